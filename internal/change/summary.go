@@ -1,0 +1,64 @@
+package change
+
+// Summary is what a plan changes, without any values: all that the gate needs.
+type Summary struct {
+	Resources []Resource `json:"resources,omitempty"` // only those that change; destroys first, then by address
+	Outputs   []string   `json:"outputs,omitempty"`   // the outputs that change
+	Drifted   []string   `json:"drifted,omitempty"`   // in a refresh-only plan, the resources whose state it updates
+	Reads     []string   `json:"reads,omitempty"`     // data sources that are read only at apply
+}
+
+// Resource is the change to one resource instance.
+type Resource struct {
+	Address   string  `json:"address"`
+	Action    Action  `json:"action"`
+	Deposed   string  `json:"deposed,omitempty"`          // set for the leftover of an unfinished replace
+	Previous  string  `json:"previous_address,omitempty"` // set if it moves
+	Importing bool    `json:"importing,omitempty"`
+	Outcome   Outcome `json:"outcome,omitempty"` // set after an apply
+}
+
+// Outcome is what became of a change in an apply.
+type Outcome string
+
+// The outcomes.
+const (
+	Done       Outcome = "done"
+	Failed     Outcome = "failed"
+	InDoubt    Outcome = "in_doubt" // it may have happened without the state knowing
+	NotStarted Outcome = "not_started"
+)
+
+// Empty reports whether there is nothing to apply.
+func (s Summary) Empty() bool {
+	return len(s.Resources)+len(s.Outputs)+len(s.Drifted)+len(s.Reads) == 0
+}
+
+// Counts tallies the resources.
+func (s Summary) Counts() Counts {
+	var c Counts
+	for _, r := range s.Resources {
+		switch r.Action {
+		case Create:
+			c.Create++
+		case Update:
+			c.Update++
+		case Replace:
+			c.Replace++
+		case Delete:
+			c.Delete++
+		case Forget:
+			c.Forget++
+		case Import, Move:
+		default:
+			c.Unknown++
+		}
+		if r.Importing {
+			c.Import++
+		}
+		if r.Previous != "" {
+			c.Move++
+		}
+	}
+	return c
+}

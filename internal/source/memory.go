@@ -1,0 +1,44 @@
+package source
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// Memory keeps blobs for commands that leave nothing behind. The zero value is ready.
+type Memory struct{ blobs sync.Map }
+
+// HasBlob reports whether the content is held.
+func (m *Memory) HasBlob(h Hash) (bool, error) {
+	_, ok := m.blobs.Load(h)
+	return ok, nil
+}
+
+// PutBlob keeps content.
+func (m *Memory) PutBlob(content []byte) (Hash, error) {
+	h := HashOf(content)
+	m.blobs.Store(h, content)
+	return h, nil
+}
+
+// Blob returns content that was put.
+func (m *Memory) Blob(h Hash) ([]byte, error) {
+	held, _ := m.blobs.Load(h)
+	content, ok := held.([]byte)
+	if !ok {
+		return nil, fmt.Errorf("no content with hash %s", h)
+	}
+	return content, nil
+}
+
+// FromMap makes a tree of the given files, keyed by path from the root, whose stack is in dir.
+func FromMap(dir string, files map[string]string) *Tree {
+	blobs, snap := &Memory{}, &Snapshot{Dir: dir}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		h, _ := blobs.PutBlob([]byte(files[name]))
+		snap.Files = append(snap.Files, File{Path: name, Hash: h, Size: int64(len(files[name]))})
+	}
+	return NewTree(snap, blobs)
+}

@@ -1,0 +1,71 @@
+// Package source takes snapshots of the user's files and answers questions about their git history.
+// Every step of a run reads a snapshot, never the working tree.
+package source
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+)
+
+// Hash is the SHA-256 of a file's content, in hex.
+type Hash string
+
+// HashOf hashes content.
+func HashOf(content []byte) Hash {
+	sum := sha256.Sum256(content)
+	return Hash(hex.EncodeToString(sum[:]))
+}
+
+// Blobs holds file contents by hash. Implementations are safe for concurrent use.
+type Blobs interface {
+	HasBlob(Hash) (bool, error)
+	PutBlob(content []byte) (Hash, error)
+	Blob(Hash) ([]byte, error)
+}
+
+// File is a regular file or a symbolic link.
+type File struct {
+	Path       string `json:"path"` // from the snapshot's root, with forward slashes
+	Hash       Hash   `json:"hash,omitempty"`
+	Size       int64  `json:"size,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	Link       string `json:"link,omitempty"` // a link's target: relative, and inside the snapshot
+}
+
+// Commit is the git commit that a snapshot was taken at; the zero Commit means no git.
+type Commit struct {
+	ID      string `json:"id,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	Author  string `json:"author,omitempty"`
+	Dirty   bool   `json:"dirty,omitempty"` // the files differ from the commit's
+}
+
+// Remote is a module that lives outside the repository.
+type Remote struct {
+	Source  string `json:"source"`
+	Version string `json:"version,omitempty"` // a constraint, for registry sources
+}
+
+// Fetched is a remote module that was copied into a snapshot.
+type Fetched struct {
+	Remote
+	Dir string `json:"dir"` // the module's folder, from the snapshot's root
+}
+
+// Snapshot lists the files around a stack at one moment.
+type Snapshot struct {
+	Dir     string    `json:"dir"`   // the stack's folder, from the root; "." if it is the root
+	Files   []File    `json:"files"` // sorted by path
+	Fetched []Fetched `json:"fetched,omitempty"`
+	Commit  Commit    `json:"commit"`
+}
+
+// ID identifies the files, whichever commit they came from.
+func (s *Snapshot) ID() Hash {
+	sum := sha256.New()
+	for _, f := range s.Files {
+		_, _ = fmt.Fprintf(sum, "%q %s %t %q\n", f.Path, f.Hash, f.Executable, f.Link)
+	}
+	return Hash(hex.EncodeToString(sum.Sum(nil)))
+}

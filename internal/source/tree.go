@@ -1,0 +1,162 @@
+package source
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Tree reads a snapshot. Names are relative to the stack's folder and may climb with "..";
+// whatever lies outside the snapshot does not exist. It is safe for concurrent use.
+type Tree struct {
+	Snapshot *Snapshot
+	Blobs    Blobs
+	files    map[string]File
+	dirs     map[string][]string
+}
+
+// Entry is a name in a folder.
+type Entry struct {
+	Name  string
+	IsDir bool
+}
+
+const maxLinkHops = 40
+
+// NewTree indexes a snapshot whose contents are in blobs.
+func NewTree(snap *Snapshot, blobs Blobs) *Tree {
+	t := &Tree{Snapshot: snap, Blobs: blobs, files: make(map[string]File, len(snap.Files)), dirs: map[string][]string{".": nil}}
+	for _, f := range snap.Files {
+		t.files[f.Path] = f
+		for p, known := f.Path, false; !known; p = path.Dir(p) {
+			_, known = t.dirs[path.Dir(p)]
+			t.dirs[path.Dir(p)] = append(t.dirs[path.Dir(p)], path.Base(p))
+		}
+	}
+	return t
+}
+
+// Rooted turns a name into a path from the snapshot's root.
+func (t *Tree) Rooted(name string) string { return path.Join(t.Snapshot.Dir, name) }
+
+// Name turns a path from the snapshot's root into a name.
+func (t *Tree) Name(rooted string) string {
+	rel, err := filepath.Rel(t.Snapshot.Dir, rooted)
+	if err != nil {
+		return rooted
+	}
+	return filepath.ToSlash(rel)
+}
+
+// resolve follows links, and returns "" for what is not in the snapshot.
+func (t *Tree) resolve(name string) string {
+	if path.IsAbs(name) {
+		return ""
+	}
+	at, rest := ".", strings.Split(t.Snapshot.Dir+"/"+name, "/")
+	for hops := 0; len(rest) > 0; {
+		next := path.Join(at, rest[0])
+		rest = rest[1:]
+		link := t.files[next].Link
+		switch {
+		case next == ".." || hops > maxLinkHops:
+			return ""
+		case link != "":
+			hops++
+			rest = append(strings.Split(link, "/"), rest...)
+		default:
+			at = next
+		}
+	}
+	return at
+}
+
+// File returns the regular file that name leads to.
+func (t *Tree) File(name string) (File, bool) {
+	f, ok := t.files[t.resolve(name)]
+	return f, ok
+}
+
+// IsDir reports whether name leads to a folder.
+func (t *Tree) IsDir(name string) bool {
+	_, ok := t.dirs[t.resolve(name)]
+	return ok
+}
+
+// ReadDir lists a folder in byte order; a missing folder is empty.
+func (t *Tree) ReadDir(name string) []Entry {
+	names := slices.Sorted(slices.Values(t.dirs[t.resolve(name)]))
+	entries := make([]Entry, len(names))
+	for i, n := range names {
+		entries[i] = Entry{Name: n, IsDir: t.IsDir(name + "/" + n)}
+	}
+	return entries
+}
+
+// Walk returns the names of all files below a folder, in byte order within each folder.
+// Links to folders are followed, each folder once.
+func (t *Tree) Walk(dir string) []string {
+	var names []string
+	seen := map[string]bool{}
+	var visit func(string)
+	visit = func(dir string) {
+		if seen[t.resolve(dir)] {
+			return
+		}
+		seen[t.resolve(dir)] = true
+		for _, e := range t.ReadDir(dir) {
+			name := path.Join(dir, e.Name)
+			if e.IsDir {
+				visit(name)
+			} else if _, ok := t.File(name); ok {
+				names = append(names, name)
+			}
+		}
+	}
+	visit(dir)
+	return names
+}
+
+// ReadFile returns a file's bytes; a missing one gives fs.ErrNotExist.
+func (t *Tree) ReadFile(name string) ([]byte, error) {
+	f, ok := t.File(name)
+	if !ok {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return t.Blobs.Blob(f.Hash)
+}
+
+// ReadText returns a file that a person saved, as UTF-8.
+func (t *Tree) ReadText(name string) ([]byte, error) {
+	raw, err := t.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := DecodeText(raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
+}
+
+// DecodeText drops a byte order mark and converts the UTF-16 that one announces. Line ends stay.
+func DecodeText(raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+// Remote returns the name of the folder that a remote module was fetched into.
+func (t *Tree) Remote(r Remote) (string, bool) {
+	for _, f := range t.Snapshot.Fetched {
+		if f.Remote == r {
+			return t.Name(f.Dir), true
+		}
+	}
+	return "", false
+}

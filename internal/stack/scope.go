@@ -1,0 +1,88 @@
+package stack
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// Phase is the half of a run that values are evaluated for.
+type Phase string
+
+// The phases, spelled as in identity tokens and Stacks rules.
+const (
+	Planning Phase = "plan"
+	Applying Phase = "apply"
+)
+
+// Scope is all that evaluating a stack may learn from outside its files.
+type Scope struct {
+	Phase    Phase
+	PlanTime time.Time
+	Given    []Given  // from the command's environment, then its flags, in order
+	Secrets  []Secret // those of this deployment and of every variable set; later ones win
+
+	// Outputs has an object of outputs for each instance that is planned or applied. It may hold
+	// unknown and Sensitive values. An instance that is absent is wholly unknown.
+	Outputs map[addr.Component]cty.Value
+
+	// Token mints an identity token. While it is nil, tokens are unknown.
+	Token func(audience []string) (Token, error)
+	// Upstream returns what another stack has published. While it is nil, that is unknown.
+	Upstream func(stack string) (map[string]cty.Value, error)
+	// Offline means that no store is at hand, so what it would supply is unknown rather than missing.
+	Offline bool
+}
+
+// Token is a workload identity token.
+type Token struct {
+	JWT  string
+	File string // a file that holds JWT; its path is the same for plan and apply
+}
+
+// Secret is a value from the secret store.
+type Secret struct {
+	Name   string
+	Value  string
+	Env    bool   // for the engine's environment rather than for a variable
+	Varset string // the variable set that it belongs to, if any
+}
+
+// Given is a variable's value from outside the snapshot: TF_VAR_, --var or --var-file.
+type Given struct {
+	Name   string          `json:"name"`
+	Text   string          `json:"text,omitempty"`  // as typed; the variable's type decides how it is read
+	Value  json.RawMessage `json:"value,omitempty"` // in place of Text, when it came parsed from a file
+	Origin Origin          `json:"origin"`
+}
+
+// OriginKind is the kind of place that a value came from.
+type OriginKind string
+
+// The kinds of origin, from the weakest.
+const (
+	FromDefault     OriginKind = "default"
+	FromEnvironment OriginKind = "environment"
+	FromFile        OriginKind = "file"
+	FromSecret      OriginKind = "secret"
+	FromFlag        OriginKind = "flag" // with a position for --var-file
+)
+
+// Origin is where a value was set.
+type Origin struct {
+	Kind OriginKind `json:"kind"`
+	diag.Pos
+}
+
+// Mark is a cty mark that Terrace puts on values.
+type Mark string
+
+// The marks.
+const (
+	Sensitive Mark = "sensitive" // never shown
+	Ephemeral Mark = "ephemeral" // never stored
+)

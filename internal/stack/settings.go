@@ -1,0 +1,78 @@
+package stack
+
+import (
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// EngineName is the name of an engine's program.
+type EngineName string
+
+// The engines that Terrace drives.
+const (
+	Tofu      EngineName = "tofu"
+	Terraform EngineName = "terraform"
+)
+
+// Engine is the engine that a stack asks for.
+type Engine struct {
+	Name     EngineName                   // "" leaves the choice to what is installed
+	Versions map[EngineName]EngineVersion // what each engine's version must be, if it is the one chosen
+}
+
+// EngineVersion is a version constraint and the place that asks for it.
+type EngineVersion struct {
+	Constraint string
+	Advice     bool // any installed version will do
+	Pos        diag.Pos
+}
+
+// Checkov holds the scanner's settings, defaults filled in.
+type Checkov struct {
+	Enable        bool     `json:"enable"`
+	Required      bool     `json:"required"` // a missing Checkov is an error, not a warning
+	Quiet         bool     `json:"-"`        // report failed checks only
+	HaltOnFailure bool     `json:"halt_on_failure"`
+	HoldOnFailure bool     `json:"hold_on_failure"`
+	SkipChecks    []string `json:"skip_checks"`
+	Baseline      string   `json:"baseline"`
+	Pos           diag.Pos `json:"-"`
+}
+
+// Policy says where the Rego files are.
+type Policy struct {
+	Paths []string
+	Pos   diag.Pos
+}
+
+// Identity is who the stack is in the tokens that Terrace issues.
+type Identity struct {
+	Issuer       string
+	Organization string
+	Project      string
+	Pos          diag.Pos
+}
+
+// Auto is a built-in approval rule.
+type Auto string
+
+// The rules, from the strictest.
+const (
+	AutoNone       Auto = "none"
+	AutoCreateOnly Auto = "create-only"
+	AutoNoDestroy  Auto = "no-destroy"
+	AutoAll        Auto = "all"
+)
+
+// Approval holds a deployment's gate settings, defaults filled in.
+type Approval struct {
+	Auto         Auto           `json:"auto"`
+	Protect      []addr.Pattern `json:"protect,omitempty"`
+	Timeout      time.Duration  `json:"timeout"`
+	Required     int            `json:"required"`
+	Notify       []string       `json:"notify,omitempty"`
+	Instructions string         `json:"instructions,omitempty"`
+	Pos          diag.Pos       `json:"-"`
+}

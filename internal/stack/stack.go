@@ -1,0 +1,90 @@
+// Package stack is the one model that root modules, Stacks files and bundles are read into.
+// Nothing past the readers knows which format a stack came from.
+package stack
+
+import (
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Stack is a folder that Terrace deploys. Its paths are names in the tree that it was read from.
+// Its functions are pure but for what a Scope gives them, and safe for concurrent use.
+type Stack struct {
+	Name        string // "" unless terrace.hcl sets one
+	Engine      Engine
+	Checkov     Checkov
+	Policy      Policy
+	Identity    Identity
+	Variables   map[string]Variable // the values that a deployment takes from outside
+	Components  []Component         // in dependency order
+	Deployments []*Deployment       // in promotion order
+
+	// Unfetched lists remote modules that the tree lacks. Fetch them and read the stack again before planning.
+	Unfetched []source.Remote
+
+	// Publish returns what other stacks may read, given the outputs of each deployment that has applied.
+	// A value that needs another deployment is left out. Nil if the stack publishes nothing.
+	Publish func(outputs map[string]map[string]cty.Value, scope Scope) (map[string]cty.Value, diag.List)
+}
+
+// Component is a node of the stack's graph. Edges join whole blocks, not instances.
+type Component struct {
+	Addr  addr.Component   // without keys
+	Needs []addr.Component // the blocks whose outputs it reads, or that it is ordered after
+	Dir   string           // its module; "" while that is unfetched
+	Pos   diag.Pos
+}
+
+// Deployment is one copy of the whole stack, with its own values.
+type Deployment struct {
+	Name     string
+	Pos      diag.Pos
+	After    []string
+	Approval Approval
+	Checkov  Checkov  // the stack's, or stricter
+	VarFiles []string // its own variable files, for scanners; Expand has already read them
+
+	// Rules decide in place of Approval.Auto. Nil if the format has none for this deployment.
+	Rules *Rules
+	// Destroy means that the files ask for this deployment to be torn down.
+	Destroy bool
+	// Adopts means that its state comes from elsewhere, so it must never plan from none.
+	Adopts bool
+
+	// Expand evaluates a component block into its instances.
+	Expand func(block addr.Component, scope Scope) (Expansion, diag.List)
+	// Env returns variables for the engine's environment, never nil as a function.
+	Env func(scope Scope) (map[string]string, diag.List)
+	// Outputs returns the deployment's outputs, marked if Sensitive. Those that are not known are left out.
+	Outputs func(scope Scope) (map[string]cty.Value, diag.List)
+}
+
+// Expansion is a component block's instances in one deployment.
+type Expansion struct {
+	Units []*Unit // live and removed ones, sorted by address
+	// Deferred says why the instances cannot be listed yet, such as an unknown for_each.
+	Deferred string
+}
+
+// Deployment returns the deployment of that name, or nil.
+func (s *Stack) Deployment(name string) *Deployment {
+	i := slices.IndexFunc(s.Deployments, func(d *Deployment) bool { return d.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return s.Deployments[i]
+}
+
+// DeploymentNames lists the deployments in promotion order.
+func (s *Stack) DeploymentNames() []string {
+	names := make([]string, len(s.Deployments))
+	for i, d := range s.Deployments {
+		names[i] = d.Name
+	}
+	return names
+}
