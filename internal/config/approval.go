@@ -1,0 +1,68 @@
+package config
+
+import (
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+const (
+	day            = 24 * time.Hour
+	defaultTimeout = day
+	maxRequired    = 100
+)
+
+var autoRules = []string{string(stack.AutoNone), string(stack.AutoCreateOnly), string(stack.AutoNoDestroy), string(stack.AutoAll)}
+
+// decodeApproval overrides a key by key, except that protect adds up.
+func decodeApproval(s *section, a *stack.Approval) {
+	a.Pos = s.pos
+	var auto, timeout string
+	if s.text("auto", &auto) {
+		if slices.Contains(autoRules, auto) {
+			a.Auto = stack.Auto(auto)
+		} else {
+			s.invalid("auto", "%q is not one of %s.%s", auto, strings.Join(autoRules, ", "), diag.Suggest(auto, autoRules))
+		}
+	}
+	for _, item := range s.list("protect") {
+		if p := addr.Pattern(strings.TrimSpace(item.Text)); !slices.Contains(a.Protect, p) {
+			a.Protect = append(a.Protect, p)
+		}
+	}
+	if s.text("timeout", &timeout) {
+		if d, err := parseDuration(timeout); err == nil && d > 0 {
+			a.Timeout = d
+		} else {
+			s.invalid("timeout", `Give a time above zero with its unit, such as "30m", "24h" or "7d".`)
+		}
+	}
+	if value, ok := s.value("required", cty.Number, "Give a number of approvals."); ok {
+		if n, exact := value.AsBigFloat().Int64(); exact == big.Exact && n >= 1 && n <= maxRequired {
+			a.Required = int(n)
+		} else {
+			s.invalid("required", "Give a whole number from 1 to %d. To apply without a person, set auto.", maxRequired)
+		}
+	}
+	if notify := s.list("notify"); notify != nil {
+		a.Notify = texts(notify)
+	}
+	s.text("instructions", &a.Instructions)
+}
+
+// parseDuration adds whole days to Go's units.
+func parseDuration(text string) (time.Duration, error) {
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * day, err
+	}
+	return time.ParseDuration(text)
+}

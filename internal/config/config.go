@@ -1,0 +1,146 @@
+// Package config reads terrace.hcl and the engine version files beside it.
+// Every format's reader starts its stack and deployments from a Config.
+package config
+
+import (
+	"net/url"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// FileName is the name of the settings file in a stack's folder.
+const FileName = "terrace.hcl"
+
+// Kind is a stack's format.
+type Kind int
+
+// The formats.
+const (
+	RootModule Kind = iota
+	Stacks
+	Bundle
+)
+
+// Config is a stack's settings, defaults filled in. It does not change once read.
+type Config struct {
+	Name     string
+	Checkov  stack.Checkov
+	Policy   stack.Policy
+	Identity stack.Identity
+	Approval stack.Approval // for deployments without an approval block
+
+	engine      engine
+	audiences   map[string][]string // by identity token
+	deployments []*Deployment       // as written
+}
+
+// Read reads the settings of the tree's stack. A missing file gives the defaults. The Config is never nil.
+func Read(tree *source.Tree) (*Config, diag.List) {
+	c := &Config{
+		Checkov:   stack.Checkov{Enable: true, Quiet: true, HoldOnFailure: true},
+		Approval:  stack.Approval{Auto: stack.AutoNone, Timeout: defaultTimeout, Required: 1},
+		audiences: map[string][]string{},
+	}
+	var diags diag.List
+	// The listing, unlike a look-up, also finds a broken link, which must not pass for "no settings".
+	if slices.ContainsFunc(tree.ReadDir("."), func(e source.Entry) bool { return e.Name == FileName }) {
+		file, parsed := module.ParseFile(tree, FileName)
+		diags = parsed
+		if file != nil {
+			if body, ok := file.Body.(*hclsyntax.Body); ok {
+				c.decode(&section{body: body, where: FileName, diags: &diags})
+			}
+		}
+	}
+	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int { return a.Line - b.Line })
+	return c, append(diags, c.engine.readVersionFiles(tree)...)
+}
+
+// Base returns a new stack with the fields that come from the settings.
+func (c *Config) Base(kind Kind) *stack.Stack {
+	return &stack.Stack{Name: c.Name, Engine: c.engine.choose(kind), Checkov: c.checkov(), Policy: c.Policy, Identity: c.Identity}
+}
+
+// checkov returns a copy that a reader may tighten.
+func (c *Config) checkov() stack.Checkov {
+	settings := c.Checkov
+	settings.SkipChecks = slices.Clone(settings.SkipChecks)
+	return settings
+}
+
+// decode reads the blocks in an order that lets deployments build on the rest.
+func (c *Config) decode(top *section) {
+	if top.text("name", &c.Name) && !addr.ValidName(c.Name) {
+		top.invalid("name", "%s", NameRule)
+	}
+	top.block("engine", c.engine.decode)
+	top.block("checkov", c.decodeCheckov)
+	top.block("policy", c.decodePolicy)
+	top.block("identity", c.decodeIdentity)
+	top.block("approval", func(s *section) { decodeApproval(s, &c.Approval) })
+	top.named("identity_token", c.decodeToken)
+	top.named("deployment", c.decodeDeployment)
+	top.refuse("backend", "This version keeps state in its own store, or in the backend that the module declares. "+
+		"Remove this block; to use a bucket, put a backend block in the module's terraform block.")
+	top.finish()
+	_, cycles := c.stages()
+	top.report(cycles...)
+}
+
+// NameRule says what addr.ValidName accepts.
+const NameRule = `A name has up to 128 letters, digits, "_", "-" and ".", and does not start with "-" or ".".`
+
+func (c *Config) decodeCheckov(s *section) {
+	k := &c.Checkov
+	k.Pos = s.pos
+	asked := s.boolean("enable", &k.Enable)
+	s.boolean("quiet", &k.Quiet)
+	s.boolean("halt_on_failure", &k.HaltOnFailure)
+	s.boolean("hold_on_failure", &k.HoldOnFailure)
+	k.SkipChecks = texts(s.list("skip_checks"))
+	if s.text("baseline", &k.Baseline) && k.Baseline != "" {
+		k.Baseline = s.path(Item{k.Baseline, s.at("baseline")})
+	}
+	k.Required = k.Enable && (asked || k.HaltOnFailure)
+	if !k.Enable && k.HaltOnFailure {
+		s.report(diag.Warnf("halt_on_failure has no effect", "Nothing is scanned while enable is false. Remove one of the two.").At(s.at("halt_on_failure")))
+	}
+}
+
+func (c *Config) decodePolicy(s *section) {
+	c.Policy = stack.Policy{Paths: []string{"policy"}, Pos: s.pos}
+	if paths := s.paths("paths"); paths != nil {
+		c.Policy = stack.Policy{Paths: texts(paths), Pos: s.at("paths")}
+	}
+}
+
+func (c *Config) decodeIdentity(s *section) {
+	id := &c.Identity
+	id.Pos = s.pos
+	s.text("organization", &id.Organization)
+	s.text("project", &id.Project)
+	if s.text("issuer", &id.Issuer) {
+		u, err := url.Parse(id.Issuer)
+		if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+			s.invalid("issuer", `Give a URL without credentials, query or fragment, such as "https://id.example.com".`)
+		}
+	}
+}
+
+func (c *Config) decodeToken(name string, s *section) {
+	if !hclsyntax.ValidIdentifier(name) {
+		s.report(diag.Errorf("Invalid identity token name", `Use letters, digits, "_" and "-", and start with a letter.`).At(s.pos))
+	}
+	before := len(*s.diags)
+	c.audiences[name] = texts(s.list("audience"))
+	if len(c.audiences[name]) == 0 && len(*s.diags) == before {
+		s.report(diag.Errorf("Identity token has no audience", `Name who will accept it, such as audience = ["sts.amazonaws.com"].`).At(s.at("audience")))
+	}
+}

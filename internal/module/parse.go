@@ -1,0 +1,117 @@
+package module
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// MaxFileSize is the size of the largest file that is parsed, in bytes.
+const MaxFileSize = 32 << 20
+
+const evalLimit = 10 * time.Second
+
+// ParseFile parses a file of the tree: as JSON if its name ends in .json, else as native syntax.
+// The file is nil if there are errors.
+func ParseFile(tree *source.Tree, name string) (*hcl.File, diag.List) {
+	if f, ok := tree.File(name); ok && f.Size > MaxFileSize {
+		return nil, tooLarge(name)
+	}
+	text, err := tree.ReadText(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, diag.List{diag.Errorf("File not found", "There is no such file, or it is a link that leads out of the repository.").At(diag.Pos{File: name})}
+	case err != nil:
+		return nil, diag.List{diag.Errorf("Cannot read file", "%s.", err).At(diag.Pos{File: name})}
+	}
+	return Parse(name, text)
+}
+
+// Parse is ParseFile for UTF-8 text that is not in a tree.
+func Parse(name string, text []byte) (*hcl.File, diag.List) {
+	if len(text) > MaxFileSize {
+		return nil, tooLarge(name)
+	}
+	var (
+		file  *hcl.File
+		diags hcl.Diagnostics
+	)
+	if strings.HasSuffix(name, ".json") {
+		if line := jsonTooDeep(text); line > 0 {
+			return nil, nestingError(name, line)
+		}
+		file, diags = hcljson.Parse(text, name)
+	} else {
+		if line := tooDeep(hclsyntax.LexConfig, text); line > 0 {
+			return nil, nestingError(name, line)
+		}
+		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	}
+	if !diags.HasErrors() {
+		return file, diag.FromHCL(diags)
+	}
+	list := diag.FromHCL(diags)
+	for i := range list {
+		if list[i].Summary == "Invalid JSON keyword" { // its detail quotes the word, which may be a secret
+			list[i].Detail = "Only true, false and null may stand without quotes."
+		}
+	}
+	return nil, list.Unique()
+}
+
+// ParseExpression parses one expression in native syntax, within the same limits as a file.
+func ParseExpression(name string, text []byte) (hcl.Expression, diag.List) {
+	if len(text) > MaxFileSize {
+		return nil, tooLarge(name)
+	}
+	if line := tooDeep(hclsyntax.LexExpression, text); line > 0 {
+		return nil, nestingError(name, line)
+	}
+	expr, diags := hclsyntax.ParseExpression(text, name, hcl.InitialPos)
+	return expr, diag.FromHCL(diags)
+}
+
+// Eval evaluates an expression, giving up after a time limit. A nil ctx allows constants only.
+// The value is unknown if there are errors.
+func Eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, diag.List) {
+	type result struct {
+		value cty.Value
+		diags diag.List
+	}
+	failed := func(detail string) result {
+		return result{diags: diag.List{diag.Errorf("Cannot evaluate expression", "%s", detail).At(diag.PosOf(expr.Range()))}}
+	}
+	done := make(chan result, 1)
+	go func() {
+		defer func() {
+			if recover() != nil { // the caller cannot recover for this goroutine
+				done <- failed("Its operands do not fit together. Write the value out.")
+			}
+		}()
+		value, diags := expr.Value(ctx)
+		done <- result{value, diag.FromHCL(diags)}
+	}()
+	var r result
+	select {
+	case r = <-done:
+	case <-time.After(evalLimit):
+		r = failed("It takes longer than " + evalLimit.String() + ". Simplify it, or write the value out.")
+	}
+	if r.diags.HasErrors() {
+		return cty.DynamicVal, r.diags
+	}
+	return r.value, r.diags
+}
+
+func tooLarge(name string) diag.List {
+	return diag.List{diag.Errorf("File is too large", "Terrace reads up to %d MiB of configuration from one file. Split it.", MaxFileSize>>20).At(diag.Pos{File: name})}
+}
