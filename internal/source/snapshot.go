@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io/fs"
+	"slices"
 )
 
 // Hash is the SHA-256 of a file's content, in hex.
@@ -31,6 +33,18 @@ type File struct {
 	Size       int64  `json:"size,omitempty"`
 	Executable bool   `json:"executable,omitempty"`
 	Link       string `json:"link,omitempty"` // a link's target: relative, and inside the snapshot
+
+	// The rest is set only on a file that the engine wrote.
+	Perm fs.FileMode `json:"perm,omitempty"`
+	Over Hash        `json:"over,omitempty"` // the Version of the source file that it replaced, if any
+}
+
+// Version identifies a file's content or a link's target; it is "" for the zero File.
+func (f File) Version() Hash {
+	if f.Link != "" {
+		return HashOf([]byte("link\x00" + f.Link))
+	}
+	return f.Hash
 }
 
 // Commit is the git commit that a snapshot was taken at; the zero Commit means no git.
@@ -68,4 +82,24 @@ func (s *Snapshot) ID() Hash {
 		_, _ = fmt.Fprintf(sum, "%q %s %t %q\n", f.Path, f.Hash, f.Executable, f.Link)
 	}
 	return Hash(hex.EncodeToString(sum.Sum(nil)))
+}
+
+// Changed lists, sorted, the paths that are in only one of two snapshots or differ between them.
+func Changed(a, b *Snapshot) []string {
+	before := make(map[string]File, len(a.Files))
+	for _, f := range a.Files {
+		before[f.Path] = f
+	}
+	var paths []string
+	for _, f := range b.Files {
+		if before[f.Path] != f {
+			paths = append(paths, f.Path)
+		}
+		delete(before, f.Path)
+	}
+	for p := range before {
+		paths = append(paths, p)
+	}
+	slices.Sort(paths)
+	return paths
 }

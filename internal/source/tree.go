@@ -54,8 +54,8 @@ func (t *Tree) Name(rooted string) string {
 	return filepath.ToSlash(rel)
 }
 
-// resolve follows links, and returns "" for what is not in the snapshot.
-func (t *Tree) resolve(name string) string {
+// Resolve follows links to a path from the snapshot's root. It returns "" for a name that leaves the snapshot.
+func (t *Tree) Resolve(name string) string {
 	if path.IsAbs(name) {
 		return ""
 	}
@@ -79,19 +79,19 @@ func (t *Tree) resolve(name string) string {
 
 // File returns the regular file that name leads to.
 func (t *Tree) File(name string) (File, bool) {
-	f, ok := t.files[t.resolve(name)]
+	f, ok := t.files[t.Resolve(name)]
 	return f, ok
 }
 
 // IsDir reports whether name leads to a folder.
 func (t *Tree) IsDir(name string) bool {
-	_, ok := t.dirs[t.resolve(name)]
+	_, ok := t.dirs[t.Resolve(name)]
 	return ok
 }
 
 // ReadDir lists a folder in byte order; a missing folder is empty.
 func (t *Tree) ReadDir(name string) []Entry {
-	names := slices.Sorted(slices.Values(t.dirs[t.resolve(name)]))
+	names := slices.Sorted(slices.Values(t.dirs[t.Resolve(name)]))
 	entries := make([]Entry, len(names))
 	for i, n := range names {
 		entries[i] = Entry{Name: n, IsDir: t.IsDir(name + "/" + n)}
@@ -106,10 +106,10 @@ func (t *Tree) Walk(dir string) []string {
 	seen := map[string]bool{}
 	var visit func(string)
 	visit = func(dir string) {
-		if seen[t.resolve(dir)] {
+		if seen[t.Resolve(dir)] {
 			return
 		}
-		seen[t.resolve(dir)] = true
+		seen[t.Resolve(dir)] = true
 		for _, e := range t.ReadDir(dir) {
 			name := path.Join(dir, e.Name)
 			if e.IsDir {

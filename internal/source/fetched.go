@@ -1,0 +1,49 @@
+package source
+
+import (
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// FetchedDir is the folder at a snapshot's root that is reserved for remote modules.
+const FetchedDir = ".terrace-modules"
+
+// WithFetched returns a new snapshot that also holds the downloaded package of r. Its module is in moduleDir,
+// which is absolute or relative to packageDir. Links that leave the package are dropped.
+func WithFetched(snap *Snapshot, blobs Blobs, r Remote, packageDir, moduleDir string) (*Snapshot, error) {
+	top, err := realDir(packageDir)
+	if err != nil {
+		return nil, err
+	}
+	if !filepath.IsAbs(moduleDir) {
+		moduleDir = filepath.Join(top, moduleDir)
+	}
+	if moduleDir = realPath(moduleDir); !within(top, moduleDir) || !isDir(moduleDir) {
+		return nil, diag.Errorf("Module not found in its package",
+			"The package has no folder %q. Check the part of the source after the double slash.", relative(top, moduleDir))
+	}
+	sel := newSelection(context.Background(), top, top, Options{Confine: true})
+	sel.addTree(top, named)
+	files, err := sel.store(blobs)
+	if err != nil {
+		return nil, err
+	}
+
+	home := path.Join(FetchedDir, string(HashOf([]byte(r.Source + "\x00" + r.Version))[:16]))
+	next := *snap
+	next.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f File) bool { return strings.HasPrefix(f.Path, home+"/") })
+	for _, f := range files {
+		f.Path = path.Join(home, f.Path)
+		next.Files = append(next.Files, f)
+	}
+	sortFiles(next.Files)
+	next.Fetched = slices.DeleteFunc(slices.Clone(snap.Fetched), func(f Fetched) bool { return f.Remote == r })
+	next.Fetched = append(next.Fetched, Fetched{Remote: r, Dir: path.Join(home, relative(top, moduleDir))})
+	slices.SortFunc(next.Fetched, func(a, b Fetched) int { return strings.Compare(a.Dir, b.Dir) })
+	return &next, nil
+}

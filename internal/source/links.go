@@ -1,0 +1,70 @@
+package source
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// pick is a file of the snapshot and the place that its content is read from.
+type pick struct {
+	File
+	from string // "" for a link
+	why  interest
+}
+
+// picks settles what becomes of each link, and names every file from the root.
+func (s *selection) picks() []pick {
+	var picks []pick
+	done := map[string]bool{}
+	// A link's target joins the selection, so go round until nothing is new.
+	for len(done) < len(s.files) && s.err == nil {
+		for _, p := range slices.Sorted(maps.Keys(s.files)) {
+			if !done[p] {
+				done[p] = true
+				picks = s.appendPicks(picks, relative(s.root, p), p, s.files[p], nil)
+			}
+		}
+	}
+	return picks
+}
+
+// appendPicks adds what is at p under the given name. Copying has the outside folders that lead to it.
+func (s *selection) appendPicks(picks []pick, name, p string, why interest, copying []string) []pick {
+	info, err := os.Lstat(p)
+	switch {
+	case err != nil:
+	case info.Mode().IsRegular():
+		picks = append(picks, pick{File{Path: name, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, p, why})
+		s.checkCount(len(picks))
+	case info.Mode()&fs.ModeSymlink != 0:
+		return s.appendLink(picks, name, p, why, copying)
+	case info.IsDir() && !slices.Contains(copying, p):
+		for _, e := range s.readDir(p) {
+			if child := filepath.Join(p, e.Name()); why == named || !e.IsDir() || !isInstalled(child) {
+				picks = s.appendPicks(picks, path.Join(name, e.Name()), child, why, append(copying, p))
+			}
+		}
+	}
+	return picks
+}
+
+func (s *selection) appendLink(picks []pick, name, p string, why interest, copying []string) []pick {
+	target, err := filepath.EvalSymlinks(p)
+	switch {
+	case err != nil || !s.admits(target):
+		return picks
+	case within(s.root, target):
+		if why > listed {
+			s.add(target, why)
+		}
+		link := relative(filepath.Dir(filepath.Join(s.root, name)), target)
+		return append(picks, pick{File: File{Path: name, Link: link}})
+	case within(target, s.root):
+		return picks // it would pull in everything around the snapshot
+	}
+	return s.appendPicks(picks, name, target, why, copying)
+}

@@ -1,0 +1,200 @@
+package source
+
+import (
+	"encoding/json"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"go.yaml.in/yaml/v3"
+)
+
+// Anchors stand in a pattern for path.module, and for path.root or path.cwd.
+const (
+	moduleAnchor = "\x01"
+	workAnchor   = "\x02"
+)
+
+const (
+	maxPatternLength = 4096
+	maxPatternSteps  = 200 // bounds locals that refer to each other
+)
+
+var (
+	pathKey    = regexp.MustCompile(`dir|path|file|source|context|folder|template|inventory|\$ref`)
+	formatVerb = regexp.MustCompile(`%[sdv]`)
+)
+
+// mention is text that may be a path, with "*" for what only the engine can work out.
+type mention struct{ file, key, pattern string }
+
+type setting struct {
+	file, key string
+	expr      hclsyntax.Expression
+}
+
+// mentions finds the paths in the files of one folder.
+type mentions struct {
+	settings []setting
+	values   map[string]hclsyntax.Expression // by "local.x" and, for defaults, "var.x"
+	steps    int
+}
+
+func (m *mentions) read(file string, text []byte) {
+	if m.values == nil {
+		m.values = map[string]hclsyntax.Expression{}
+	}
+	var data any
+	switch path.Ext(file) {
+	case ".json":
+		_ = json.Unmarshal(text, &data)
+	case ".yaml", ".yml":
+		_ = yaml.Unmarshal(text, &data)
+	default:
+		parsed, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
+		if body, ok := parsed.Body.(*hclsyntax.Body); ok {
+			m.readBody(file, body)
+		}
+	}
+	m.readData(file, "", data)
+}
+
+func (m *mentions) readBody(file string, body *hclsyntax.Body) {
+	for key, attr := range body.Attributes {
+		m.settings = append(m.settings, setting{file, key, attr.Expr})
+	}
+	for _, b := range body.Blocks {
+		for key, attr := range b.Body.Attributes {
+			if b.Type == "locals" {
+				m.values["local."+key] = attr.Expr
+			} else if b.Type == "variable" && key == "default" && len(b.Labels) == 1 {
+				m.values["var."+b.Labels[0]] = attr.Expr
+			}
+		}
+		m.readBody(file, b.Body)
+	}
+}
+
+func (m *mentions) readData(file, key string, data any) {
+	switch data := data.(type) {
+	case map[string]any:
+		for k, v := range data {
+			m.readData(file, k, v)
+		}
+	case []any:
+		for _, v := range data {
+			m.readData(file, key, v)
+		}
+	case string:
+		if expr, diags := hclsyntax.ParseTemplate([]byte(data), file, hcl.InitialPos); !diags.HasErrors() {
+			m.settings = append(m.settings, setting{file, key, expr})
+		}
+	}
+}
+
+func (m *mentions) list() []mention {
+	var out []mention
+	seen := map[mention]bool{}
+	for _, s := range m.settings {
+		if s.key == "description" || s.key == "error_message" || strings.HasPrefix(s.key, "exclude") {
+			continue
+		}
+		_ = hclsyntax.VisitAll(s.expr, func(n hclsyntax.Node) hcl.Diagnostics {
+			for _, pattern := range m.candidates(s.key, n) {
+				if found := (mention{s.file, s.key, pattern}); !seen[found] {
+					seen[found] = true
+					out = append(out, found)
+				}
+			}
+			return nil
+		})
+	}
+	return out
+}
+
+// candidates returns the paths that one node may spell: the whole of it, and the words of a command.
+func (m *mentions) candidates(key string, n hclsyntax.Node) []string {
+	var out []string
+	switch n := n.(type) {
+	case *hclsyntax.TemplateExpr, *hclsyntax.FunctionCallExpr:
+		expr, _ := n.(hclsyntax.Expression)
+		for _, defaults := range []bool{false, true} {
+			m.steps = 0
+			text := m.pattern(expr, defaults)
+			if text != "" && len(text) < maxPatternLength && (strings.Contains(text, "/") || pathKey.MatchString(key)) {
+				out = append(out, text)
+			}
+			for _, word := range strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'=;&|()", c) }) {
+				if word != text && strings.Contains(word, "/") && strings.ContainsAny(word[:1], "."+moduleAnchor+workAnchor) {
+					out = append(out, word)
+				}
+			}
+		}
+	}
+	return out
+}
+
+// pattern spells out as much of an expression as is written in the folder, with or without variables' defaults.
+func (m *mentions) pattern(expr hclsyntax.Expression, defaults bool) string {
+	switch e := expr.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		if e.Val.Type() == cty.String && e.Val.IsKnown() && !e.Val.IsNull() {
+			return e.Val.AsString()
+		}
+	case *hclsyntax.TemplateWrapExpr:
+		return m.pattern(e.Wrapped, defaults)
+	case *hclsyntax.TemplateExpr:
+		var text strings.Builder
+		for _, part := range e.Parts {
+			text.WriteString(m.pattern(part, defaults))
+		}
+		return text.String()
+	case *hclsyntax.FunctionCallExpr:
+		return m.callPattern(e, defaults)
+	case *hclsyntax.ScopeTraversalExpr:
+		return m.referencePattern(e.Traversal, defaults)
+	}
+	return "*"
+}
+
+func (m *mentions) referencePattern(t hcl.Traversal, defaults bool) string {
+	attr, ok := t[len(t)-1].(hcl.TraverseAttr)
+	if m.steps++; !ok || len(t) != 2 || m.steps > maxPatternSteps {
+		return "*"
+	}
+	switch name := t.RootName() + "." + attr.Name; {
+	case name == "path.module":
+		return moduleAnchor
+	case name == "path.root" || name == "path.cwd":
+		return workAnchor
+	case m.values[name] != nil && (defaults || t.RootName() == "local"):
+		return m.pattern(m.values[name], defaults)
+	}
+	return "*"
+}
+
+func (m *mentions) callPattern(call *hclsyntax.FunctionCallExpr, defaults bool) string {
+	args := call.Args
+	next := func(string) string {
+		if len(args) == 0 {
+			return "*"
+		}
+		arg := args[0]
+		args = args[1:]
+		return m.pattern(arg, defaults)
+	}
+	switch call.Name {
+	case "abspath", "pathexpand":
+		return next("")
+	case "dirname":
+		return next("") + "/.."
+	case "fileset":
+		return next("") + "/" + next("")
+	case "format":
+		return formatVerb.ReplaceAllStringFunc(next(""), next)
+	}
+	return "*"
+}

@@ -1,0 +1,69 @@
+package source
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const separator = string(filepath.Separator)
+
+// IsState reports whether a file or folder of this name holds an engine's state.
+func IsState(name string) bool {
+	return strings.HasSuffix(name, ".tfstate") || strings.Contains(name, ".tfstate.") && !IsConfig(name)
+}
+
+// IsConfig reports whether one of the engines reads a file of this name as part of a module.
+func IsConfig(name string) bool {
+	ext := filepath.Ext(strings.TrimSuffix(name, ".json"))
+	return (ext == ".tf" || ext == ".tofu") && !strings.HasPrefix(filepath.Base(name), ".")
+}
+
+// isBarred reports whether a name is kept out of every snapshot.
+func isBarred(name string) bool {
+	return name == ".git" || name == ".terrace" || name == ".terraform" || name == FetchedDir || IsState(name)
+}
+
+// isInstalled reports whether a tool filled the folder with packages, which are taken only when named.
+func isInstalled(dir string) bool {
+	name := filepath.Base(dir)
+	return name == "node_modules" || name == ".terragrunt-cache" || exists(filepath.Join(dir, virtualenvMarker))
+}
+
+const virtualenvMarker = "pyvenv.cfg"
+
+// within reports whether p is dir or lies below it. Both are clean and absolute.
+func within(dir, p string) bool {
+	rest, ok := strings.CutPrefix(p, dir)
+	return ok && (rest == "" || strings.HasPrefix(rest, separator) || strings.HasSuffix(dir, separator))
+}
+
+// relative returns the way from one absolute path to another, with forward slashes.
+func relative(from, to string) string {
+	rel, err := filepath.Rel(from, to)
+	if err != nil {
+		return filepath.ToSlash(to)
+	}
+	return filepath.ToSlash(rel)
+}
+
+// realPath resolves the links in as much of p as exists.
+func realPath(p string) string {
+	if resolved, err := filepath.EvalSymlinks(p); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(p); parent != p {
+		return filepath.Join(realPath(parent), filepath.Base(p))
+	}
+	return p
+}
+
+func isDir(p string) bool {
+	info, err := os.Stat(p)
+	return err == nil && info.IsDir()
+}
+
+func exists(p string) bool {
+	_, err := os.Lstat(p)
+	return err == nil
+}

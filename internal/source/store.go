@@ -1,0 +1,91 @@
+package source
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// store hashes the selected files in parallel, puts new contents into blobs, and returns the files sorted.
+func (s *selection) store(blobs Blobs) ([]File, error) {
+	picks := s.picks()
+	if s.err != nil {
+		return nil, s.err
+	}
+	for _, p := range picks {
+		if p.Size > MaxFileSize && p.why > listed {
+			return nil, TooLarge(relative(s.stackDir, p.from), p.Size)
+		}
+	}
+	picks = slices.DeleteFunc(picks, func(p pick) bool { return p.Size > MaxFileSize })
+
+	group, ctx := errgroup.WithContext(s.ctx)
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	memory := semaphore.NewWeighted(MaxFileSize)
+	var seen sync.Map
+	for i := range picks {
+		p := &picks[i]
+		if p.from == "" {
+			continue
+		}
+		group.Go(func() error {
+			if err := memory.Acquire(ctx, p.Size); err != nil {
+				return err
+			}
+			defer memory.Release(p.Size)
+			return s.storeFile(p, blobs, &seen)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	files := make([]File, 0, len(picks))
+	for _, p := range picks {
+		if p.Version() != "" {
+			files = append(files, p.File)
+		}
+	}
+	sortFiles(files)
+	return files, nil
+}
+
+// storeFile leaves the hash empty for a file that has gone, or that is closed to the engine as well.
+func (s *selection) storeFile(p *pick, blobs Blobs, seen *sync.Map) error {
+	content, err := os.ReadFile(p.from)
+	needed := p.why == named || p.why == nearby && isScanned(p.from)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && !needed {
+		return nil
+	}
+	if err != nil {
+		return diag.Errorf("Cannot read the file", "%v.", err).At(diag.Pos{File: relative(s.stackDir, p.from)})
+	}
+	p.Hash, p.Size = HashOf(content), int64(len(content))
+	if _, repeated := seen.LoadOrStore(p.Hash, true); repeated {
+		return nil
+	}
+	held, err := blobs.HasBlob(p.Hash)
+	if err == nil && !held {
+		_, err = blobs.PutBlob(content)
+	}
+	return err
+}
+
+// TooLarge is the refusal of a file that is over MaxFileSize.
+func TooLarge(name string, size int64) error {
+	return diag.Errorf("File too large", "It has %d MiB, and Terrace keeps files of at most %d MiB with a run. "+
+		"Move it out of the stack's folders; if a module needs it, give the module its absolute path.",
+		(size+1<<20-1)>>20, MaxFileSize>>20).At(diag.Pos{File: name})
+}
+
+func sortFiles(files []File) {
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+}
