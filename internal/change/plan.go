@@ -1,0 +1,120 @@
+package change
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Plan is one unit's plan. It holds sensitive values in clear; Summary and Diff are what may be stored and shown.
+// It does not change after Parse, so it is safe for concurrent use.
+type Plan struct {
+	resources []*instance // by address, including those that do not change
+	drift     []*instance // kept only in a refresh-only plan
+	outputs   map[string]*output
+	secrets   secrets
+}
+
+// Two more things that a plan can do to an instance. Neither leaves this package.
+const (
+	noAction   Action = ""
+	readAction Action = "read"
+)
+
+// instance is the planned change to one resource instance.
+type instance struct {
+	address, deposed, previous string
+	action                     Action // never Import or Move, which come on top
+	verbs                      string // the action in the engine's words
+	reason                     string
+	importing                  *value
+	before, after              *value
+	forcedBy                   [][]string
+}
+
+// output is a root output. Its action is noAction, Create, Update, Delete or Unknown.
+type output struct {
+	action        Action
+	before, after *value
+	typed         typedValue // set if the plan gives the type
+}
+
+func (i *instance) changes() bool {
+	return i.action != noAction || i.importing != nil || i.previous != ""
+}
+
+// name tells an instance from its deposed leftovers.
+func (i *instance) name() string {
+	if i.deposed != "" {
+		return i.address + " (deposed " + i.deposed + ")"
+	}
+	return i.address
+}
+
+func (i *instance) summary() Resource {
+	r := Resource{Address: i.address, Action: i.action, Deposed: i.deposed, Previous: i.previous, Importing: i.importing != nil}
+	switch {
+	case i.action == noAction && r.Importing:
+		r.Action = Import
+	case i.action == noAction:
+		r.Action = Move
+	}
+	return r
+}
+
+// Summary returns what the plan changes.
+func (p *Plan) Summary() Summary {
+	var s Summary
+	for _, i := range p.resources {
+		switch {
+		case i.action == readAction:
+			s.Reads = append(s.Reads, i.address)
+		case i.changes():
+			s.Resources = append(s.Resources, i.summary())
+		}
+	}
+	harmless := map[bool]int{false: 1}
+	slices.SortStableFunc(s.Resources, func(a, b Resource) int {
+		return cmp.Compare(harmless[a.Action.Destroys()], harmless[b.Action.Destroys()])
+	})
+	for _, i := range p.drift {
+		s.Drifted = append(s.Drifted, i.address)
+	}
+	s.Drifted = slices.Compact(s.Drifted)
+	s.Outputs = p.changedOutputs()
+	return s
+}
+
+func (p *Plan) changedOutputs() []string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(p.outputs)) {
+		if p.outputs[name].action != noAction {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Mentions reports whether some planned value of a resource or output holds the text.
+func (p *Plan) Mentions(text string) bool {
+	if text == "" {
+		return false
+	}
+	inJSON := strings.ReplaceAll(text, `\`, `\\`) // a Windows path that went through jsonencode
+	found := func(s string) bool { return strings.Contains(s, text) || strings.Contains(s, inJSON) }
+	holds := func(v *value) bool {
+		for key := range v.fields {
+			if found(key) {
+				return true
+			}
+		}
+		return v.kind == stringKind && found(v.text)
+	}
+	for _, o := range p.outputs {
+		if o.after.has(holds) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.resources, func(i *instance) bool { return i.after.has(holds) })
+}

@@ -1,0 +1,98 @@
+package change
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/redact"
+)
+
+// secrets is a set of sensitive strings and numbers. Keys are never in it: they are ordinary words.
+type secrets map[secret]bool
+
+type secret struct {
+	kind kind
+	text string
+}
+
+func (s secrets) add(v *value) {
+	v.each(func(v *value) {
+		if v.sensitive && v.text != "" && v.kind != boolKind {
+			s[secret{v.kind, v.text}] = true
+		}
+	})
+}
+
+func (s secrets) addModule(m moduleJSON) {
+	for _, r := range m.Resources {
+		s.add(newValue(r.Values.data, nil, r.Sensitive.data))
+	}
+	for _, child := range m.Children {
+		s.addModule(child)
+	}
+}
+
+func (s secrets) sorted(k kind) []string {
+	var list []string
+	for leaf := range s {
+		if leaf.kind == k {
+			list = append(list, leaf.text)
+		}
+	}
+	slices.Sort(list)
+	return list
+}
+
+// Secrets returns the strings that the engine marks sensitive anywhere in the plan, sorted.
+func (p *Plan) Secrets() []string { return p.secrets.sorted(stringKind) }
+
+// minCopy is the length from which a value that equals a secret is taken for a copy of it.
+// It is below redact.MinLength because hiding a whole value shreds no text.
+const minCopy = 4
+
+// censor hides the copies of secrets that carry no mark.
+type censor struct {
+	redactor *redact.Redactor
+	short    map[string]bool
+}
+
+func newCensor(known []string, plans ...*Plan) censor {
+	for _, p := range plans {
+		known = slices.Concat(known, p.secrets.sorted(stringKind), p.secrets.sorted(numberKind))
+	}
+	c := censor{redactor: redact.New(known...), short: map[string]bool{}}
+	for _, s := range known {
+		if len(s) >= minCopy && !redact.Hides(s) && s != "true" && s != "false" {
+			c.short[s] = true
+		}
+	}
+	return c
+}
+
+func (c censor) text(s string) string {
+	if c.short[s] {
+		return redact.Mask
+	}
+	return c.redactor.String(s)
+}
+
+var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
+
+// address hides secrets in an address's keys. The names around them come from the source.
+func (c censor) address(address string) string {
+	if !strings.Contains(address, `["`) {
+		return address
+	}
+	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
+		return `["` + c.text(key[2:len(key)-2]) + `"]`
+	})
+}
+
+// path extends an attribute path by a key. Its first step is a name from the provider's schema.
+func (c censor) path(path, key string) string {
+	if path != "" {
+		key = cut(c.text(key), 0)
+	}
+	return attributePath(path, key)
+}

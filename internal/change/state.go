@@ -1,0 +1,206 @@
+package change
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// State is what Terrace needs to know of a state file. The zero State is that of a unit never applied.
+type State struct {
+	Lineage   string
+	Serial    uint64
+	Encrypted bool // by OpenTofu; nothing else can be read, so having no addresses does not mean that it is empty
+
+	addresses []string
+	managed   map[string]bool // every address; false for data sources
+	outputs   map[string]typedValue
+	secrets   secrets
+}
+
+type stateJSON struct {
+	Version       *int
+	Lineage       string
+	Serial        uint64
+	EncryptedData string          `json:"encrypted_data"`
+	FormatVersion string          `json:"format_version"`
+	Backend       json.RawMessage `json:"backend"`
+	Outputs       map[string]typedValue
+	Resources     []stateResourceJSON
+}
+
+type stateResourceJSON struct {
+	Module, Mode, Type, Name string
+	Instances                []struct {
+		Key        document `json:"index_key"`
+		Attributes document
+		Sensitive  document `json:"sensitive_attributes"`
+	}
+}
+
+// ParseState reads a state file of version 4. Empty input gives an empty State.
+func ParseState(raw []byte) (*State, error) {
+	text, err := source.DecodeText(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the state is not text: %w", err)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return &State{}, nil
+	}
+	var doc stateJSON
+	if err := json.Unmarshal(text, &doc); err != nil {
+		return nil, stateSyntaxError(text, err)
+	}
+	s := &State{Lineage: doc.Lineage, Serial: doc.Serial, Encrypted: doc.EncryptedData != ""}
+	switch {
+	case s.Encrypted:
+		return s, nil
+	case doc.FormatVersion != "":
+		return nil, errors.New("this is the output of `show -json`, not a state file; get the state with `state pull`")
+	case doc.Backend != nil:
+		return nil, errors.New("this is the engine's record of its backend, not a state file; get the state with `state pull`")
+	case doc.Version == nil:
+		return nil, errors.New("this is not a state file: it has no version")
+	case *doc.Version < 4:
+		return nil, fmt.Errorf("the state has version %d, and Terrace reads version 4; apply once with Terraform 0.13 to upgrade it", *doc.Version)
+	case *doc.Version > 4:
+		return nil, fmt.Errorf("the state has version %d, and Terrace reads version 4; upgrade Terrace", *doc.Version)
+	}
+	s.managed, s.outputs, s.secrets = map[string]bool{}, doc.Outputs, secrets{}
+	for _, o := range doc.Outputs {
+		s.secrets.add(o.value())
+	}
+	slices.SortStableFunc(doc.Resources, compareStateResources)
+	for _, r := range doc.Resources {
+		if err := s.addResource(r); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// stateSyntaxError says where the fault is, without the decoder's words, which can quote the state.
+func stateSyntaxError(text []byte, err error) error {
+	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("the state is not valid JSON at line %d; it may be cut short, or be another kind of file", line(syntax.Offset))
+	}
+	if shape, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("this is not a state file: the value at line %d has the wrong type", line(shape.Offset))
+	}
+	return errors.New("this is not a state file")
+}
+
+// compareStateResources gives the order of `state list`: outer modules first, and in each the data sources.
+func compareStateResources(a, b stateResourceJSON) int {
+	depth := func(module string) int { return strings.Count(instanceKey.ReplaceAllString(module, ""), ".") }
+	if a.Module != b.Module {
+		return cmp.Or(cmp.Compare(depth(a.Module), depth(b.Module)), compareAddresses(a.Module, b.Module))
+	}
+	return cmp.Or(cmp.Compare(a.Mode, b.Mode), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name))
+}
+
+func (s *State) addResource(r stateResourceJSON) error {
+	if r.Type == "" || r.Name == "" {
+		return errors.New("the state has a resource without a type or a name")
+	}
+	block := r.Type + "." + r.Name
+	managed := r.Mode != "data" && r.Mode != "ephemeral"
+	if !managed {
+		block = r.Mode + "." + block
+	}
+	if r.Module != "" {
+		block = r.Module + "." + block
+	}
+	first := len(s.addresses)
+	for _, i := range r.Instances {
+		address := block
+		switch key := i.Key.data.(type) {
+		case nil:
+		case json.Number:
+			address += "[" + key.String() + "]"
+		case string:
+			address += "[" + string(hclwrite.TokensForValue(cty.StringVal(key)).Bytes()) + "]"
+		default:
+			return fmt.Errorf("the state has an instance of %s whose key is neither a number nor a string", block)
+		}
+		if !s.Has(address) { // a deposed object shares its instance's address
+			s.addresses = append(s.addresses, address)
+			s.managed[address] = managed
+		}
+		s.addSecrets(i.Attributes, newValue(i.Sensitive.data, nil, nil))
+	}
+	slices.SortFunc(s.addresses[first:], compareAddresses)
+	return nil
+}
+
+func (s *State) addSecrets(attributes document, paths *value) {
+	if len(paths.items) == 0 {
+		return
+	}
+	all := newValue(attributes.data, nil, nil)
+	for _, path := range paths.items {
+		v := all
+		for _, step := range path.items {
+			key := step.field("value")
+			if key.is(objectKind) { // an index comes with its type
+				key = key.field("value")
+			}
+			if key == nil || key.is(objectKind) || key.is(listKind) || v.is(listKind) && key.is(stringKind) {
+				break // a member of a set has no place of its own, so the whole set counts
+			}
+			v = v.child(key.text)
+		}
+		v.mark()
+	}
+	s.secrets.add(all)
+}
+
+// Addresses returns every resource instance, as `state list` prints them.
+func (s *State) Addresses() []string { return slices.Clone(s.addresses) }
+
+// Managed returns the number of instances that are not data sources.
+func (s *State) Managed() int {
+	n := 0
+	for _, managed := range s.managed {
+		if managed {
+			n++
+		}
+	}
+	return n
+}
+
+// Has reports whether address is one of Addresses.
+func (s *State) Has(address string) bool {
+	_, ok := s.managed[address]
+	return ok
+}
+
+// Outputs returns an object of the root outputs, with the marks on those that are sensitive.
+// The engine does not store an output whose value is null.
+func (s *State) Outputs(sensitive cty.ValueMarks) (cty.Value, error) {
+	if s.Encrypted {
+		return cty.NilVal, errors.New("the state is encrypted by OpenTofu, so only the engine can read its outputs")
+	}
+	all := map[string]cty.Value{}
+	for name, o := range s.outputs {
+		v, err := outputValue(name, o.value(), o, sensitive)
+		if err != nil {
+			return cty.NilVal, err
+		}
+		all[name] = v
+	}
+	return cty.ObjectVal(all), nil
+}
+
+// Secrets returns the strings in sensitive outputs and attributes, sorted.
+func (s *State) Secrets() []string { return s.secrets.sorted(stringKind) }
