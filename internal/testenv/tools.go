@@ -100,8 +100,14 @@ func atLeast(path, floor string) error {
 func probe(path, flag string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
+	// A program that lives on the real HOME would pass here and then fail under Env.
+	home, err := os.MkdirTemp("", "testenv")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(home)
 	cmd := exec.CommandContext(ctx, path, flag)
-	cmd.Env = append(os.Environ(), offline...)
+	cmd.Env = append(append(os.Environ(), "HOME="+home), offline...)
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s does not run: %w", path, err)

@@ -1,0 +1,26 @@
+# Needs Go and bash. scripts/tools.sh finds or installs every other program, under .tools/.
+
+.PHONY: build tools test lint demo clean
+.NOTPARALLEL:
+
+build:
+	go build -o bin/terrace ./cmd/terrace
+
+tools:
+	@scripts/tools.sh all
+
+test:
+	@scripts/tools.sh test
+	go test -timeout 20m ./...
+
+lint:
+	@scripts/tools.sh lint
+	.tools/bin/golangci-lint run ./...
+
+demo: build
+	@scripts/tools.sh demo
+	@. .tools/env.sh && bash examples/demo.sh
+
+# .tools/ stays, since it is slow to rebuild.
+clean:
+	rm -rf bin dist

@@ -1,0 +1,163 @@
+#!/usr/bin/env bash
+# Makes the programs that Terrace's demo, tests and linter need available under .tools/.
+# A program on PATH is used if it runs and is new enough; the rest come from conda-forge, pinned.
+#
+#   scripts/tools.sh [demo|test|lint|all]
+#   . .tools/env.sh
+set -euo pipefail
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+prefix=$tools/env
+micromamba_version=2.9.0-0
+micromamba_releases=${MICROMAMBA_RELEASES:-https://github.com/mamba-org/micromamba-releases/releases/download}
+
+# Prints the oldest version that will do from PATH ("-" for any that runs), then the pinned packages.
+# internal/testenv has the same floors.
+spec() {
+	case $1 in
+	tofu) echo 1.11 opentofu=1.11.5 ;;
+	terraform) echo 1.15 terraform=1.15.5 ;;
+	checkov) echo 3.2 checkov=3.2.489 ;;
+	moto_server) echo - moto=5.1.22 flask flask-cors ;;
+	golangci-lint) echo 2.12 golangci-lint=2.12.2 ;;
+	esac
+}
+small_providers="random=3.9.0 null=3.3.0 local=2.9.0 time=0.14.0 tls=4.3.0"
+cloud_providers="aws=6.46.0 azurerm=4.74.0 azuread=3.8.0"
+
+die() {
+	echo "tools.sh: $*" >&2
+	exit 1
+}
+
+case ${1:-all} in
+demo) programs="tofu checkov" providers=$small_providers ;;
+test) programs="tofu terraform checkov moto_server" providers="$small_providers $cloud_providers" ;;
+lint) programs="golangci-lint" providers="" ;;
+all) programs="tofu terraform checkov moto_server golangci-lint" providers="$small_providers $cloud_providers" ;;
+*) die "unknown set \"$1\"; choose demo, test, lint or all" ;;
+esac
+
+# installed PACKAGE[=VERSION]
+installed() {
+	case $1 in
+	*=*) set -- "$prefix/conda-meta/${1%=*}-${1#*=}"-*.json ;;
+	*) set -- "$prefix/conda-meta/$1"-[0-9]*.json ;;
+	esac
+	[ -e "$1" ]
+}
+
+# Prints where a program is on PATH, leaving out this script's own links.
+on_path() {
+	type -aP "$1" | grep -vF "$tools/" | head -n 1 || true
+}
+
+# usable PATH FLOOR. It runs with an empty HOME, as in the tests. A pass is remembered, since Checkov is slow to start.
+usable() {
+	local stamp=$tools/checked/${1##*/} flag=--version out
+	if [ "$stamp" -nt "$1" ] && [ "$(cat "$stamp")" = "$*" ]; then
+		return 0
+	fi
+	if [ "$2" = - ]; then
+		flag=--help
+	fi
+	out=$(HOME=$tools/checked/home CHECKPOINT_DISABLE=1 CKV_SKIP_PACKAGE_UPDATE_CHECK=true "$1" $flag 2>/dev/null </dev/null) || return 1
+	if [ "$2" != - ]; then
+		[[ $out =~ ([0-9]+)\.([0-9]+)\.[0-9]+ ]] || return 1
+		((BASH_REMATCH[1] * 1000 + BASH_REMATCH[2] >= ${2%.*} * 1000 + ${2#*.})) || return 1
+	fi
+	echo "$*" >"$stamp"
+}
+
+fetch_micromamba() {
+	local platform url sum file=$tools/micromamba
+	case $(uname -sm) in
+	"Linux x86_64") platform=linux-64 ;;
+	"Linux aarch64") platform=linux-aarch64 ;;
+	"Darwin x86_64") platform=osx-64 ;;
+	"Darwin arm64") platform=osx-arm64 ;;
+	*) die "cannot fetch micromamba for $(uname -sm); put micromamba, mamba or conda on PATH" ;;
+	esac
+	url=$micromamba_releases/$micromamba_version/micromamba-$platform
+	echo "Fetching $url" >&2
+	if ! sum=$(curl -fsSL --connect-timeout 15 "$url.sha256") || ! curl -fsSL --connect-timeout 15 -o "$file.part" "$url"; then
+		die "could not fetch micromamba; check the network, or put micromamba, mamba or conda on PATH"
+	fi
+	if [ "${sum:0:64}" != "$({ sha256sum "$file.part" 2>/dev/null || shasum -a 256 "$file.part"; } | cut -c 1-64)" ]; then
+		rm -f "$file.part"
+		die "the fetched micromamba does not match its checksum; try again"
+	fi
+	chmod +x "$file.part"
+	mv "$file.part" "$file"
+}
+
+install_packages() {
+	local conda
+	conda=$(type -P micromamba || type -P mamba || type -P conda || true)
+	if [ -z "$conda" ]; then
+		conda=$tools/micromamba
+		[ -x "$conda" ] || fetch_micromamba
+		export MAMBA_ROOT_PREFIX=$tools/mamba
+	fi
+	echo "Installing from conda-forge into .tools/env: $*" >&2
+	# An empty history makes the folder an environment, so that one command serves the first time and after a failure.
+	mkdir -p "$prefix/conda-meta"
+	touch "$prefix/conda-meta/history"
+	"$conda" install --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 ||
+		die "${conda##*/} could not install them; its output is above"
+}
+
+# link TARGET NAME
+link() {
+	[ "$(readlink "$2" || true)" = "$1" ] || ln -sfn "$1" "$2"
+}
+
+mkdir -p "$tools/bin" "$tools/checked/home" "$tools/mirror"
+wanted=()
+for program in $programs; do
+	read -r floor packages <<<"$(spec "$program")"
+	path=$(on_path "$program")
+	if [ -e "$prefix/bin/$program" ] || [ -z "$path" ] || ! usable "$path" "$floor"; then
+		path=$prefix/bin/$program
+		for package in $packages; do
+			installed "$package" || wanted+=("$package")
+		done
+	fi
+	# Links, because the environment's bin folder also holds a python, an openssl and more that would hide the system's.
+	link "$path" "$tools/bin/$program"
+done
+for provider in $providers; do
+	installed "terraform-provider-$provider" || wanted+=("terraform-provider-$provider")
+done
+if [ ${#wanted[@]} -gt 0 ]; then
+	install_packages "${wanted[@]}"
+fi
+
+# Each engine looks under its own registry's name, and follows a link only at the platform's folder.
+plugins=$prefix/plugins/registry.terraform.io
+find "$tools/mirror" -type l ! -exec test -e {} \; -delete
+for package in "$plugins"/*/*/*/*_*; do
+	[ -d "$package" ] || continue
+	for host in registry.terraform.io registry.opentofu.org; do
+		name=$tools/mirror/$host/${package#"$plugins"/}
+		mkdir -p "${name%/*}"
+		link "$package" "$name"
+	done
+done
+cat >"$tools/terraformrc" <<END
+provider_installation {
+  filesystem_mirror {
+    path = "$tools/mirror"
+  }
+}
+END
+
+quoted() {
+	printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"
+}
+cat >"$tools/env.sh" <<END
+# Written by scripts/tools.sh. Source it to get bin/terrace, the tools and the local provider mirror.
+export PATH=$(quoted "${tools%/*}/bin"):$(quoted "$tools/bin"):"\$PATH"
+export TF_CLI_CONFIG_FILE=$(quoted "$tools/terraformrc")
+export CHECKPOINT_DISABLE=1
+END
