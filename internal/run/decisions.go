@@ -1,0 +1,75 @@
+package run
+
+import (
+	"fmt"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// Approve records a person's approval of the plans that wait. A digest, if given, must be theirs.
+func (r *Run) Approve(d *Deployment, digest, comment string, a Actor) error {
+	if err := r.awaits(d); err != nil {
+		return err
+	}
+	if d.Gate.Decision != GateWaiting {
+		return diag.Errorf(d.Name+" is already approved", "It is held because %s. Carry it on with: terrace apply %s", d.Reason, r.ID)
+	}
+	if digest != "" && digest != d.Gate.Digest {
+		return diag.Errorf("That digest is not the one waiting",
+			"%s waits with digest %s. Review it with: terrace show %s", d.Name, d.Gate.Digest, r.ID)
+	}
+	r.approve(d, Approval{Comment: comment}, a)
+	d.Status = Running
+	return nil
+}
+
+// Reject ends a waiting deployment without applying what waits.
+func (r *Run) Reject(d *Deployment, comment string, a Actor) error {
+	if err := r.awaits(d); err != nil {
+		return err
+	}
+	d.Gate.Decision = GateRejected
+	d.Gate.Rejection = &Approval{By: a.By, Comment: comment, At: a.At, Digest: d.Gate.Digest}
+	r.End(d, Rejected, comment, a)
+	return nil
+}
+
+func (r *Run) awaits(d *Deployment) error {
+	if d.Status == Waiting {
+		return nil
+	}
+	return r.NotWaiting(d)
+}
+
+// NotWaiting explains why there is nothing to decide for a deployment.
+func (r *Run) NotWaiting(d *Deployment) error {
+	state := fmt.Sprintf("In run %s its status is %s", r.ID, d.Status)
+	if d.Reason != "" {
+		state += " (" + d.Reason + ")"
+	}
+	remedy := "Start a new run with: terrace apply"
+	switch {
+	case d.Status.Settled():
+		remedy = "Nothing is left to do."
+	case d.Status == Planned:
+		remedy = "Take that plan to the gate with: terrace apply " + r.ID
+	case d.Status.Active():
+		remedy = "Wait for it to reach the gate."
+	}
+	return diag.Errorf(d.Name+" is not waiting for approval", "%s. %s", state, remedy)
+}
+
+// Resume makes a deployment that was only planned, or that waits, take its next step again.
+func (r *Run) Resume(d *Deployment, a Actor) {
+	switch {
+	case d.Status != Planned && d.Status != Waiting:
+	case a.At.After(d.Gate.Deadline):
+		d.Status = Waiting
+		r.Expire(a)
+	case d.Status == Waiting && d.Gate.Decision == GateApproved:
+		d.Status = Running
+	default:
+		r.Request.Apply = true
+		d.Status, d.Gate.Current = Running, false
+	}
+}

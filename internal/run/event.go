@@ -1,0 +1,55 @@
+package run
+
+import (
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+)
+
+// Action is what an audit event records. Besides those below, each status that ends a deployment is one.
+type Action string
+
+// The actions.
+const (
+	ActionPlanned  Action = "planned"
+	ActionApproved Action = "approved"
+	ActionChanged  Action = "changed" // an apply of one unit, whatever its outcome
+	ActionState    Action = "state"
+	ActionSecret   Action = "secret"
+	ActionExec     Action = "exec"
+	ActionIdentity Action = "identity"
+)
+
+// Event is one line of the audit record.
+type Event struct {
+	At         time.Time         `json:"at"`
+	By         string            `json:"by,omitempty"`
+	Rule       string            `json:"rule,omitempty"`
+	Action     Action            `json:"action"`
+	Run        string            `json:"run,omitempty"`
+	Commit     string            `json:"commit,omitempty"`
+	Deployment string            `json:"deployment,omitempty"`
+	Component  addr.Component    `json:"component,omitempty"`
+	Digest     string            `json:"digest,omitempty"`
+	Detail     string            `json:"detail,omitempty"`
+	Resources  []change.Resource `json:"resources,omitempty"`
+}
+
+// Actor is who causes a transition, and when. By is empty for time and for crashes.
+type Actor struct {
+	By string
+	At time.Time
+}
+
+func (r *Run) emit(d *Deployment, a Actor, e Event) {
+	e.At, e.By, e.Run, e.Commit, e.Deployment = a.At, a.By, r.ID, r.Commit.ID, d.Name
+	r.events = append(r.events, e)
+}
+
+// TakeEvents returns the events since the last call, to be stored in the same transaction as the run.
+func (r *Run) TakeEvents() []Event {
+	events := r.events
+	r.events = nil
+	return events
+}

@@ -1,0 +1,91 @@
+package run
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+)
+
+var severity = []change.Level{change.Deny, change.Warn, change.Note}
+
+// Checks gathers what was found in the deployment, gravest first. A module that has no plan,
+// as when planning failed, still has its source findings.
+func (d *Deployment) Checks() change.Checks {
+	all := change.Checks{Findings: slices.Clone(d.Gate.Protected)}
+	add := func(c change.Checks) {
+		all.Findings = append(all.Findings, c.Findings...)
+		all.Passed = append(all.Passed, c.Passed...)
+		all.Skipped = append(all.Skipped, c.Skipped...)
+	}
+	merged := map[string]bool{}
+	for _, u := range d.AllUnits() {
+		add(u.Checks)
+		merged[u.Dir] = merged[u.Dir] || len(u.Checks.Findings)+len(u.Checks.Passed)+len(u.Checks.Skipped) > 0
+	}
+	for _, dir := range slices.Sorted(maps.Keys(d.Scan.Checks)) {
+		if !merged[dir] {
+			add(d.Scan.Checks[dir])
+		}
+	}
+	slices.SortStableFunc(all.Findings, func(a, b change.Finding) int {
+		return slices.Index(severity, a.Level) - slices.Index(severity, b.Level)
+	})
+	return change.Checks{Findings: Distinct(all.Findings), Passed: Distinct(all.Passed), Skipped: Distinct(all.Skipped)}
+}
+
+// Findings returns the checks that failed, gravest first.
+func (d *Deployment) Findings() []change.Finding { return d.Checks().Findings }
+
+// Distinct keeps the first of findings that differ only in level, as those of one module's instances do.
+func Distinct(findings []change.Finding) []change.Finding {
+	seen := map[change.Finding]bool{}
+	return slices.DeleteFunc(findings, func(f change.Finding) bool {
+		f.Level = ""
+		repeat := seen[f]
+		seen[f] = true
+		return repeat
+	})
+}
+
+func (d *Deployment) protected() []change.Finding {
+	var found []change.Finding
+	for _, u := range d.Units {
+		for _, res := range u.Summary().Resources {
+			if !res.Action.Destroys() {
+				continue
+			}
+			i := slices.IndexFunc(d.Approval.Protect, func(p addr.Pattern) bool {
+				return p.Matches(res.Address) || res.Previous != "" && p.Matches(res.Previous)
+			})
+			if i >= 0 {
+				found = append(found, change.Finding{
+					Source: change.Terrace, ID: "protect", Level: change.Deny, Resource: res.Address, Pos: d.ProtectPos,
+					Message: fmt.Sprintf("the plan would %s %s, which %q protects", res.Action, qualified(u.Addr, res.Address), d.Approval.Protect[i]),
+				})
+			}
+		}
+	}
+	return found
+}
+
+func (d *Deployment) denials() []string {
+	var reasons []string
+	for _, f := range atLevel(d.Findings(), change.Deny) {
+		reasons = append(reasons, describe(f))
+	}
+	return reasons
+}
+
+func atLevel(findings []change.Finding, level change.Level) []change.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f change.Finding) bool { return f.Level != level })
+}
+
+func describe(f change.Finding) string {
+	if f.Source == change.Checkov {
+		return fmt.Sprintf("%s fails %s: %s", f.Resource, f.ID, f.Message)
+	}
+	return fmt.Sprintf("%s: %s", f.ID, f.Message)
+}

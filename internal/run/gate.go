@@ -1,0 +1,195 @@
+package run
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Decision is what the gate made of a deployment's plans. It is empty while there is nothing to decide.
+type Decision string
+
+// The decisions.
+const (
+	GateBlocked  Decision = "blocked"
+	GateWaiting  Decision = "waiting"
+	GateApproved Decision = "approved"
+	GateRejected Decision = "rejected"
+)
+
+// Gate is the decision on a deployment's plans.
+type Gate struct {
+	Decision  Decision   `json:"decision,omitempty"`
+	Reasons   []string   `json:"reasons,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	Rejection *Approval  `json:"rejection,omitempty"`
+	Digest    string     `json:"digest,omitempty"`
+	Deadline  time.Time  `json:"deadline,omitzero"`
+	// Current means that no plan has changed since the decision.
+	Current bool `json:"current,omitempty"`
+	// Protected holds the destroys that approval.protect forbids.
+	Protected []change.Finding `json:"protected,omitempty"`
+}
+
+// Approval is a decision by a person or by a rule, bound to the plans that it was made on.
+type Approval struct {
+	By      string    `json:"by"`
+	Rule    string    `json:"rule"`
+	Comment string    `json:"comment"`
+	At      time.Time `json:"at"`
+	Digest  string    `json:"digest"`
+	// Advance means that the person approved before seeing the plans.
+	Advance bool `json:"in_advance,omitempty"`
+}
+
+// Facts is what the gate must know from outside the run.
+type Facts struct {
+	LastSettings string // the gate settings of the last apply; "" if there was none
+	Interrupted  bool   // the last apply was cut short
+	Rules        *stack.Rules
+	Rule         stack.Auto // from the command line, in place of the files' rules
+	Advance      *Approval  // given by the person at the keyboard
+}
+
+// Decide gates a deployment on all of its plans. It reports whether it used Facts.Advance.
+func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
+	g := &d.Gate
+	d.Step = ""
+	g.Current, g.Protected = true, d.protected()
+	if denials := d.denials(); len(denials) > 0 && !d.failedEarly() {
+		r.planned(d, a)
+		g.Decision, g.Reasons = GateBlocked, denials
+		r.End(d, Blocked, "", a)
+		return false
+	}
+	switch {
+	case d.failedEarly():
+		r.End(d, d.Outcome(), "", a)
+		return false
+	case !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.appliable() && !u.Cleared }):
+		if !r.Request.Apply {
+			r.End(d, d.Outcome(), "", a)
+		}
+		return false
+	}
+	r.planned(d, a)
+	rule, objections := r.byRule(d, f)
+	beyond := d.beyondApproval()
+	switch {
+	case !r.Request.Apply:
+		g.Decision, g.Reasons, d.Status = GateWaiting, objections, Planned
+		if rule != "" {
+			g.Decision, g.Reasons = GateApproved, []string{rule + " allows these changes"}
+		}
+	case d.approvedByPerson() && len(beyond) == 0:
+		g.Decision = GateApproved
+		d.clear()
+	case rule != "":
+		g.Reasons = []string{rule + " allows these changes"}
+		r.approve(d, Approval{Rule: rule}, Actor{At: a.At})
+	case f.Advance != nil:
+		g.Reasons = objections
+		r.approve(d, *f.Advance, a)
+		return true
+	default:
+		if d.approvedByPerson() {
+			objections = slices.Concat(beyond, objections)
+		}
+		g.Decision, g.Reasons = GateWaiting, objections
+		d.Status, d.Begun = Waiting, false
+	}
+	return false
+}
+
+// failedEarly reports a failure before anything was approved. The gate judges a whole plan or none.
+func (d *Deployment) failedEarly() bool {
+	return !d.Begun && len(d.Gate.Approvals) == 0 && (d.Diagnostics.HasErrors() || slices.ContainsFunc(d.Units, (*Unit).broken))
+}
+
+// planned fixes the digest of the plans in hand, and records them if they are new.
+func (r *Run) planned(d *Deployment, a Actor) {
+	sum := sha256.New()
+	_, _ = fmt.Fprintf(sum, "%s %q %s %s\n", r.Salt, d.Name, d.Mode, d.Snapshot)
+	for _, u := range d.Units {
+		_, _ = fmt.Fprintf(sum, "%q %t %s\n", u.Addr, u.Preview, u.Values)
+		if p := u.Plan; p != nil {
+			_, _ = fmt.Fprintf(sum, "%s %s %s %s %s %v\n", p.File, p.JSON, p.State, p.Snapshot, p.LockFile, p.Files)
+		}
+	}
+	if digest := hex.EncodeToString(sum.Sum(nil)); digest != d.Gate.Digest {
+		d.Gate.Digest, d.Gate.Deadline = digest, a.At.Add(d.Approval.Timeout)
+		r.emit(d, a, Event{Action: ActionPlanned, Digest: digest, Resources: d.pendingResources()})
+	}
+}
+
+func (r *Run) approve(d *Deployment, ap Approval, a Actor) {
+	ap.By, ap.At, ap.Digest = a.By, a.At, d.Gate.Digest
+	d.Gate.Decision, d.Gate.Approvals = GateApproved, append(d.Gate.Approvals, ap)
+	d.clear()
+	detail := ap.Comment
+	if ap.Advance {
+		detail = strings.TrimSuffix("in advance: "+detail, ": ")
+	}
+	r.emit(d, a, Event{Action: ActionApproved, Rule: ap.Rule, Digest: ap.Digest, Detail: detail, Resources: d.pendingResources()})
+	if ap.Rule != "" {
+		return
+	}
+	for _, b := range d.Blocks {
+		b.ShownDeferred = b.Status == Deferred
+	}
+	for _, u := range d.Units {
+		u.Shown, u.Uncovered = &Shown{Values: u.Values, Warnings: atLevel(u.Checks.Findings, change.Warn)}, nil
+		if u.Plan != nil {
+			u.Shown.JSON = u.Plan.JSON
+		}
+	}
+}
+
+func (d *Deployment) pendingResources() []change.Resource {
+	var resources []change.Resource
+	for _, u := range d.Units {
+		if u.pending() {
+			resources = append(resources, u.Summary().Resources...)
+		}
+	}
+	return resources
+}
+
+func (d *Deployment) clear() {
+	for _, u := range d.Units {
+		u.Cleared = u.appliable()
+	}
+}
+
+func (d *Deployment) approvedByPerson() bool {
+	return slices.ContainsFunc(d.Gate.Approvals, func(ap Approval) bool { return ap.Rule == "" })
+}
+
+// beyondApproval says how the plans that are about to be applied exceed what a person approved.
+func (d *Deployment) beyondApproval() []string {
+	var reasons []string
+	for _, u := range d.Units {
+		if !u.appliable() || u.Cleared {
+			continue
+		}
+		if u.Shown == nil {
+			reasons = append(reasons, fmt.Sprintf("%s has a plan that nobody has seen", u.Addr))
+			continue
+		}
+		for _, why := range u.Uncovered {
+			reasons = append(reasons, fmt.Sprintf("%s differs from what was approved: %s", u.Addr, why))
+		}
+		for _, w := range atLevel(u.Checks.Findings, change.Warn) {
+			if !slices.Contains(u.Shown.Warnings, w) {
+				reasons = append(reasons, fmt.Sprintf("%s has a new warning: %s", u.Addr, describe(w)))
+			}
+		}
+	}
+	return reasons
+}

@@ -1,0 +1,188 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+)
+
+// StepKind is a kind of work.
+type StepKind string
+
+// The steps, in the order that a deployment first meets them.
+const (
+	StepScan   StepKind = "scan"
+	StepExpand StepKind = "expand" // list a block's instances
+	StepPlan   StepKind = "plan"
+	StepGate   StepKind = "gate"
+	StepBegin  StepKind = "begin" // check that an approval is still good and that promotion allows it
+	StepApply  StepKind = "apply"
+	StepFinish StepKind = "finish" // publish outputs
+)
+
+// Step is one piece of work. Component is empty for steps of the whole deployment.
+type Step struct {
+	Kind StepKind
+	addr.Unit
+}
+
+// Ready returns the steps that may start now.
+func (r *Run) Ready() []Step {
+	if r.StopBy != "" {
+		return nil
+	}
+	var steps []Step
+	for _, d := range r.With(Queued, Running) {
+		steps = append(steps, r.ready(d)...)
+	}
+	return steps
+}
+
+func (r *Run) ready(d *Deployment) []Step {
+	var steps []Step
+	add := func(kind StepKind, c addr.Component) {
+		steps = append(steps, Step{kind, addr.Unit{Deployment: d.Name, Component: c}})
+	}
+	if d.Scan.Status == Queued {
+		add(StepScan, "")
+	}
+	if d.Scan.First && d.Scan.Status.Active() {
+		return steps
+	}
+	g := d.graph()
+	for _, b := range d.Blocks {
+		if g.expandable(b) {
+			add(StepExpand, b.Addr)
+		}
+	}
+	for _, u := range d.Units {
+		switch {
+		case u.Status == Queued:
+			add(StepPlan, u.Addr)
+		case d.Begun && u.Cleared && u.appliable() && all(u.Dependents, g.done):
+			add(StepApply, u.Addr)
+		}
+	}
+	// The gate sits between rounds, so that it always judges plans that stand still.
+	switch {
+	case len(steps) > 0 || d.busy():
+	case !d.Gate.Current:
+		add(StepGate, "")
+	case d.Gate.Decision != GateApproved || d.Begun:
+		add(StepFinish, "")
+	case r.Request.IgnoreAfter || !slices.ContainsFunc(d.After, r.active):
+		add(StepBegin, "")
+	}
+	return steps
+}
+
+func (r *Run) active(name string) bool {
+	d := r.Deployment(name)
+	return d != nil && d.Status.Active()
+}
+
+// Start marks a ready step as under way.
+func (r *Run) Start(s Step) {
+	d := r.Deployment(s.Deployment)
+	d.Status = Running
+	switch s.Kind {
+	case StepScan:
+		d.Scan.Status = Running
+	case StepExpand:
+		b := d.Block(s.Component)
+		b.Status, b.Provisional = Running, !all(b.Needs, d.graph().settled)
+	case StepPlan, StepApply:
+		u := d.Unit(s.Component)
+		u.Status, u.Step = Running, s.Kind
+	default:
+		d.Step = s.Kind
+	}
+}
+
+func (d *Deployment) busy() bool {
+	return d.Step != "" || d.Scan.Status == Running ||
+		slices.ContainsFunc(d.Blocks, func(b *Block) bool { return b.Status == Running }) ||
+		slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.Status == Running })
+}
+
+// graph indexes a deployment by block. A destroy has units but no blocks.
+type graph struct {
+	blocks        map[addr.Component]*Block
+	live, leaving map[addr.Component][]*Unit
+}
+
+func (d *Deployment) graph() graph {
+	g := graph{map[addr.Component]*Block{}, map[addr.Component][]*Unit{}, map[addr.Component][]*Unit{}}
+	for _, b := range d.Blocks {
+		g.blocks[b.Addr] = b
+	}
+	for _, u := range d.Units {
+		group := g.live
+		if u.Removal != "" {
+			group = g.leaving
+		}
+		group[u.Addr.Block()] = append(group[u.Addr.Block()], u)
+	}
+	return g
+}
+
+// expandable: once when its upstream has been planned, and again when that has settled.
+func (g graph) expandable(b *Block) bool {
+	if b.Status == Queued {
+		return all(b.Needs, g.planned)
+	}
+	return b.Provisional && (b.Status == Planned || b.Status == Deferred) && all(b.Needs, g.settled) &&
+		!slices.ContainsFunc(slices.Concat(g.live[b.Addr], g.leaving[b.Addr]), func(u *Unit) bool { return u.Status.Active() })
+}
+
+func (g graph) planned(c addr.Component) bool {
+	return !g.blocks[c].Status.Active() && !slices.ContainsFunc(g.live[c], func(u *Unit) bool { return u.Status.Active() })
+}
+
+// settled reports whether a block's outputs are real.
+func (g graph) settled(c addr.Component) bool {
+	b := g.blocks[c]
+	return (b == nil || b.Status == Planned && !b.Provisional) && all(g.live[c], (*Unit).settled)
+}
+
+// done reports whether a block has nothing left to do, removals included.
+func (g graph) done(c addr.Component) bool {
+	return g.settled(c) && all(g.leaving[c], (*Unit).settled)
+}
+
+func (g graph) broken(c addr.Component) bool {
+	b := g.blocks[c]
+	return b != nil && (b.Status == Failed || b.Status == Skipped) || slices.ContainsFunc(g.live[c], (*Unit).broken)
+}
+
+// skipDependents passes a failure on to whatever waits for it, and to nothing else.
+func (d *Deployment) skipDependents() {
+	g := d.graph()
+	for _, b := range d.Blocks {
+		i := slices.IndexFunc(b.Needs, g.broken)
+		if i < 0 || b.Status == Running || b.Status == Skipped {
+			continue
+		}
+		b.Status, b.Reason = Skipped, fmt.Sprintf("it needs %s, which did not finish", b.Needs[i])
+		for _, u := range slices.Concat(g.live[b.Addr], g.leaving[b.Addr]) {
+			if u.Preview && u.Status != Running {
+				u.Status, u.Reason = Skipped, b.Reason
+			}
+		}
+	}
+	stuck := func(c addr.Component) bool { return g.broken(c) || slices.ContainsFunc(g.leaving[c], (*Unit).broken) }
+	for again := true; again; {
+		again = false
+		for _, u := range d.Units {
+			if i := slices.IndexFunc(u.Dependents, stuck); i >= 0 && u.pending() {
+				u.Status, u.Reason = Skipped, fmt.Sprintf("%s still depends on it", u.Dependents[i])
+				again = true
+			}
+		}
+	}
+}
+
+func all[T any](items []T, ok func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !ok(item) })
+}

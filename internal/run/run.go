@@ -1,0 +1,188 @@
+// Package run is the state machine of a run, and its gate. It does no I/O:
+// Ready says which steps may start, and each step's result comes back through a method.
+package run
+
+import (
+	"slices"
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Run is one snapshot of the source taken through the pipeline. Its JSON is a stored format: only add to it.
+type Run struct {
+	ID      string    `json:"id"`
+	Seq     int64     `json:"-"` // its place among the store's runs
+	By      string    `json:"by"`
+	Created time.Time `json:"created"`
+	Request Request   `json:"request"`
+	// Salt keeps digests, which are public, from confirming a guess at a secret.
+	Salt string `json:"salt"`
+
+	Snapshot source.Hash   `json:"snapshot"` // the stored manifest
+	Source   source.Hash   `json:"source"`   // the snapshot's ID
+	Commit   source.Commit `json:"commit"`
+	Dir      string        `json:"dir"` // the stack's folder in its repository
+	Engine   Engine        `json:"engine"`
+	// Selectors are the environment variables that chose a cloud account or region for the plans.
+	Selectors map[string]string `json:"selectors,omitempty"`
+
+	Lease       string        `json:"lease,omitempty"`   // of the process that is driving it
+	StopBy      string        `json:"stop_by,omitempty"` // who asked that process to stop
+	Diagnostics diag.List     `json:"diagnostics,omitempty"`
+	Deployments []*Deployment `json:"deployments"`
+
+	events []Event
+}
+
+// Engine is the program that made a run's plans, and so the only one that can apply them.
+type Engine struct {
+	Name    stack.EngineName `json:"name"`
+	Version string           `json:"version"`
+}
+
+// Request is what was asked for.
+type Request struct {
+	Apply       bool          `json:"apply,omitempty"`
+	Mode        stack.Mode    `json:"mode"`
+	Targets     []string      `json:"targets,omitempty"`
+	Replace     []string      `json:"replace,omitempty"`
+	NoRefresh   bool          `json:"no_refresh,omitempty"`
+	IgnoreAfter bool          `json:"ignore_after,omitempty"`
+	EngineArgs  []string      `json:"engine_args,omitempty"` // tuning only
+	Given       []stack.Given `json:"given,omitempty"`       // never for an ephemeral variable
+	// Components narrows a destroy, a target or a replace to these blocks or instances.
+	Components []addr.Component `json:"components,omitempty"`
+	// FromFiles makes a destroy read the run's own snapshot, not those of the last apply.
+	FromFiles bool `json:"from_files,omitempty"`
+}
+
+// Selects reports whether the request's narrowing takes in an instance.
+func (q Request) Selects(c addr.Component) bool {
+	return len(q.Components) == 0 || slices.Contains(q.Components, c) || slices.Contains(q.Components, c.Block())
+}
+
+// Deployment is one deployment's part of a run.
+type Deployment struct {
+	Name     string         `json:"name"`
+	Status   Status         `json:"status"`
+	Mode     stack.Mode     `json:"mode"`
+	After    []string       `json:"after,omitempty"`
+	Approval stack.Approval `json:"approval"`
+	Settings string         `json:"settings"` // a fingerprint of all that decides at its gate
+	// ProtectPos is where the approval settings are written.
+	ProtectPos diag.Pos `json:"protect_pos,omitzero"`
+	// Snapshot defines the deployment: the run's, or an earlier one if the files no longer have it.
+	Snapshot source.Hash `json:"snapshot"`
+
+	Scan   Scan     `json:"scan"`
+	Blocks []*Block `json:"blocks,omitempty"`
+	Units  []*Unit  `json:"units,omitempty"`
+	// Earlier holds the units that were applied before a rule asked to plan again.
+	Earlier []*Unit `json:"earlier,omitempty"`
+	Replans int     `json:"replans,omitempty"`
+
+	Gate Gate `json:"gate"`
+	// Begun means that the latest approval has passed the checks for staleness and promotion.
+	Begun bool     `json:"begun,omitempty"`
+	Step  StepKind `json:"step,omitempty"` // the whole-deployment step under way
+	// Reason says why it ended, or why it waits although it is approved.
+	Reason      string    `json:"reason,omitempty"`
+	Diagnostics diag.List `json:"diagnostics,omitempty"`
+	Ended       time.Time `json:"ended,omitzero"`
+}
+
+// Scan is the check of a deployment's source.
+type Scan struct {
+	Status Status                   `json:"status"`           // Queued, Running, Skipped, or Planned once done
+	First  bool                     `json:"first,omitempty"`  // findings halt, so nothing is planned before it
+	Checks map[string]change.Checks `json:"checks,omitempty"` // by module folder
+}
+
+// Block is a component block, whose instances are found by evaluating it.
+type Block struct {
+	Addr   addr.Component   `json:"addr"`
+	Needs  []addr.Component `json:"needs,omitempty"`
+	Status Status           `json:"status"` // Planned once its instances are listed
+	// Provisional means that it was evaluated while something upstream had changes pending.
+	Provisional bool   `json:"provisional,omitempty"`
+	Reason      string `json:"reason,omitempty"`
+	// ShownDeferred means that a person approved the run while its instances were unknown.
+	ShownDeferred bool `json:"shown_deferred,omitempty"`
+}
+
+// Status returns the status of the whole run.
+func (r *Run) Status() Status { return Overall(r.Deployments) }
+
+// Deployment returns the named deployment, or nil.
+func (r *Run) Deployment(name string) *Deployment {
+	return find(r.Deployments, func(d *Deployment) bool { return d.Name == name })
+}
+
+// With returns the deployments that have one of the statuses.
+func (r *Run) With(statuses ...Status) []*Deployment {
+	return slices.DeleteFunc(slices.Clone(r.Deployments), func(d *Deployment) bool { return !slices.Contains(statuses, d.Status) })
+}
+
+// AllDiagnostics returns the run's own diagnostics and those of its parts.
+func (r *Run) AllDiagnostics() diag.List {
+	all := slices.Clone(r.Diagnostics)
+	for _, d := range r.Deployments {
+		all = append(all, d.Diagnostics...)
+		for _, u := range d.Units {
+			all = append(all, u.Diagnostics...)
+		}
+	}
+	return all.Unique()
+}
+
+// Unit returns the deployment's unit at an address, or nil.
+func (d *Deployment) Unit(c addr.Component) *Unit {
+	return find(d.Units, func(u *Unit) bool { return u.Addr == c })
+}
+
+// Block returns the deployment's block at an address, or nil.
+func (d *Deployment) Block(c addr.Component) *Block {
+	return find(d.Blocks, func(b *Block) bool { return b.Addr == c })
+}
+
+// AllUnits returns the units of every pass, earliest first.
+func (d *Deployment) AllUnits() []*Unit { return slices.Concat(d.Earlier, d.Units) }
+
+// Counts tallies all the changes that the deployment has made or plans to make in this run.
+func (d *Deployment) Counts() change.Counts {
+	var c change.Counts
+	for _, u := range d.AllUnits() {
+		c = c.Plus(u.Summary().Counts())
+	}
+	return c
+}
+
+// Upstream returns every block that a block needs, directly or not.
+func (d *Deployment) Upstream(c addr.Component) []addr.Component {
+	needed := map[addr.Component]bool{c: true}
+	var all []addr.Component
+	for _, b := range slices.Backward(d.Blocks) {
+		if !needed[b.Addr] {
+			continue
+		}
+		for _, n := range b.Needs {
+			if !needed[n] {
+				needed[n] = true
+				all = append(all, n)
+			}
+		}
+	}
+	return all
+}
+
+func find[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package run
+
+import (
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Unit is one component instance's part of a run. Hashes name content in the store.
+type Unit struct {
+	Addr   addr.Component `json:"addr"`
+	Status Status         `json:"status"`
+	Step   StepKind       `json:"step,omitempty"` // the step under way
+	Dir    string         `json:"dir"`            // its module
+	State  string         `json:"state"`          // where its state is, for people
+	// Preview means that it was planned while something upstream had changes pending.
+	Preview bool   `json:"preview,omitempty"`
+	Reason  string `json:"reason,omitempty"` // why it is deferred or skipped
+
+	Removal stack.Removal `json:"removal,omitempty"`
+	// Dependents are the blocks that needed it at their last apply, and so go before its removal.
+	Dependents []addr.Component `json:"dependents,omitempty"`
+
+	Values  source.Hash `json:"values,omitempty"`  // its inputs and provider configuration, ephemeral values aside
+	Outputs source.Hash `json:"outputs,omitempty"` // as planned, then as applied
+	Plan    *Plan       `json:"plan,omitempty"`
+	// Checks merges what was found in its source and in its plan.
+	Checks change.Checks `json:"checks,omitzero"`
+
+	// Shown is what the last person to approve saw of it; nil if they saw nothing.
+	Shown *Shown `json:"shown,omitempty"`
+	// Uncovered says how its plan goes beyond Shown.
+	Uncovered []string `json:"uncovered,omitempty"`
+	// Cleared means that the gate has approved this very plan.
+	Cleared bool `json:"cleared,omitempty"`
+
+	Logs        []Log     `json:"logs,omitempty"`
+	Diagnostics diag.List `json:"diagnostics,omitempty"`
+}
+
+// Plan is a saved plan with all that applying it needs.
+type Plan struct {
+	File    source.Hash    `json:"file,omitempty"`
+	JSON    source.Hash    `json:"json"`
+	Diff    source.Hash    `json:"diff"` // for display; holds no secret
+	Summary change.Summary `json:"summary"`
+	Checks  change.Checks  `json:"checks,omitzero"`
+
+	Snapshot source.Hash                    `json:"snapshot"`
+	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"` // the outputs that it was made from
+	State    source.Hash                    `json:"state,omitempty"`    // the state that it was made from
+	Files    []source.File                  `json:"files,omitempty"`    // written before or while planning
+	LockFile source.Hash                    `json:"lock_file,omitempty"`
+	// SensitiveOutputs are those that had to be marked because a sensitive input reaches them.
+	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
+	// Folder is the unit's absolute folder, if the plan's values hold it.
+	Folder string `json:"folder,omitempty"`
+}
+
+// Shown is a unit as a person approved it.
+type Shown struct {
+	JSON     source.Hash      `json:"json,omitempty"` // "" if it was deferred
+	Values   source.Hash      `json:"values,omitempty"`
+	Warnings []change.Finding `json:"warnings,omitempty"`
+}
+
+// Log is the engine's output for one step, with secrets hidden.
+type Log struct {
+	Step    StepKind      `json:"step"`
+	Started time.Time     `json:"started"`
+	Took    time.Duration `json:"took"`
+	Text    source.Hash   `json:"text"`
+}
+
+// Summary returns what the unit's plan changes; nothing if it has none.
+func (u *Unit) Summary() change.Summary {
+	if u.Plan == nil {
+		return change.Summary{}
+	}
+	return u.Plan.Summary
+}
+
+// pending reports whether the unit may yet change something.
+func (u *Unit) pending() bool { return u.Status == Planned || u.Status == Deferred }
+
+// appliable reports whether the unit holds a real plan with changes.
+func (u *Unit) appliable() bool { return u.Status == Planned && !u.Preview }
+
+func (u *Unit) settled() bool { return u.Status.Settled() && !u.Preview }
+
+func (u *Unit) broken() bool { return u.Status == Skipped || u.Status.Unsuccessful() }
