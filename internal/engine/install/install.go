@@ -1,0 +1,162 @@
+// Package install finds the engine that a stack asks for: on PATH, in the cache, or by downloading it.
+// A download is used only after its checksum and the checksum's signature are verified.
+package install
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Binary is an engine that is ready to run.
+type Binary struct {
+	Name    stack.EngineName `json:"name"`
+	Version string           `json:"version"`
+	Path    string           `json:"-"` // absolute
+}
+
+// Options says where to look.
+type Options struct {
+	Cache  string       // Terrace's cache folder; "" is "terrace" in the user's
+	Env    []string     // supplies PATH and the TERRACE_ download settings; nil is this process's
+	Notify func(string) // told of a download and of a program that is passed over; may be nil
+}
+
+// engines is the order of preference.
+var engines = []stack.EngineName{stack.Tofu, stack.Terraform}
+
+// Ensure returns the named engine, else tofu on PATH, else terraform on PATH, else tofu, at a version that the
+// stack allows. It downloads one only if neither PATH nor the cache has it.
+func Ensure(ctx context.Context, want stack.Engine, o Options) (Binary, error) {
+	f := newFinder(o)
+	name := want.Name
+	if name == "" {
+		name = f.defaultEngine(ctx)
+	}
+	req, err := parseRequirement(name, want.Versions[name])
+	if err != nil {
+		return Binary{}, err
+	}
+	return f.ensure(ctx, req)
+}
+
+// Exact returns the very version that made a saved plan, which no other version may apply.
+func Exact(ctx context.Context, name stack.EngineName, exact string, o Options) (Binary, error) {
+	v, err := version.NewSemver(exact)
+	if err != nil {
+		return Binary{}, diag.Errorf("Invalid engine version", "The saved plan names %s version %q. Plan again.", name, exact)
+	}
+	return newFinder(o).ensure(ctx, requirement{
+		name:   name,
+		text:   exact + ", which made the saved plan,",
+		remedy: "plan again",
+		allows: v.Equal,
+	})
+}
+
+// Installed lists the engines that run: for each, those on PATH in order, then the cached ones from the newest.
+func Installed(ctx context.Context, o Options) []Binary {
+	f := newFinder(o)
+	var all []Binary
+	for _, name := range engines {
+		all = slices.AppendSeq(all, f.installed(ctx, name))
+	}
+	return all
+}
+
+func (f *finder) defaultEngine(ctx context.Context) stack.EngineName {
+	for _, name := range engines {
+		for range f.working(ctx, name, f.onPath(name)) {
+			return name
+		}
+	}
+	return stack.Tofu
+}
+
+func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
+	if !slices.Contains(engines, req.name) {
+		return Binary{}, diag.Errorf("Unknown engine", "There is no engine %q. Choose tofu or terraform.", req.name)
+	}
+	var others []Binary
+	for b := range f.installed(ctx, req.name) {
+		if req.allows(version.Must(version.NewVersion(b.Version))) {
+			return b, nil
+		}
+		others = append(others, b)
+	}
+	if req.advice && len(others) > 0 {
+		return others[0], nil
+	}
+	if ctx.Err() != nil {
+		return Binary{}, ctx.Err()
+	}
+	b, err := f.download(ctx, req)
+	switch {
+	case err == nil:
+		return b, nil
+	case ctx.Err() != nil:
+		return Binary{}, ctx.Err()
+	}
+	return Binary{}, f.unmet(req, others, err)
+}
+
+// unmet says what was asked for, what is there instead, why no download helped, and what to do.
+func (f *finder) unmet(req requirement, others []Binary, cause error) error {
+	var detail []string
+	if req.text == "" || req.advice {
+		detail = append(detail, fmt.Sprintf("No %s is on PATH or in the cache.", req.name))
+	} else {
+		detail = append(detail, fmt.Sprintf("Version %s is not on PATH or in the cache.", req.text))
+	}
+	for _, b := range others {
+		detail = append(detail, fmt.Sprintf("%s is %s.", b.Path, b.Version))
+	}
+	for _, problem := range f.problems {
+		detail = append(detail, problem+".")
+	}
+	detail = append(detail, "It was not downloaded: "+cause.Error()+".")
+	if req.text == "" || req.advice {
+		detail = append(detail, fmt.Sprintf("You can also install %s on PATH.", req.name))
+	} else {
+		detail = append(detail, fmt.Sprintf("You can also install that version on PATH, or %s.", req.remedy))
+	}
+	return diag.Errorf("No usable "+string(req.name), "%s", strings.Join(detail, " ")).At(req.pos)
+}
+
+func (o Options) withDefaults() Options {
+	if o.Env == nil {
+		o.Env = os.Environ()
+	}
+	if o.Notify == nil {
+		o.Notify = func(string) {}
+	}
+	if o.Cache == "" {
+		// With no home there is no cache: a shared temporary folder is no place for programs that are later run.
+		if dir, err := os.UserCacheDir(); err == nil {
+			o.Cache = filepath.Join(dir, "terrace")
+		}
+	} else if abs, err := filepath.Abs(o.Cache); err == nil {
+		o.Cache = abs
+	}
+	return o
+}
+
+// getenv takes the last entry, as a child process would.
+func (o Options) getenv(name string) string {
+	for _, entry := range slices.Backward(o.Env) {
+		key, value, _ := strings.Cut(entry, "=")
+		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+			return value
+		}
+	}
+	return ""
+}
