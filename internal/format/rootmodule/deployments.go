@@ -1,0 +1,108 @@
+package rootmodule
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+)
+
+const (
+	envVars     = "env_vars"
+	defaultName = "default" // of the only deployment, and of the engine's first workspace
+)
+
+// varFileStem returns NAME for NAME.tfvars and NAME.tfvars.json.
+func varFileStem(base string) (string, bool) {
+	stem, ok := strings.CutSuffix(strings.TrimSuffix(base, ".json"), ".tfvars")
+	return stem, ok && !strings.HasPrefix(base, ".")
+}
+
+// findDeployments returns one deployment per file in env_vars and per block, in promotion order.
+func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax) ([]*deployment, diag.List) {
+	var diags diag.List
+	names, found := cfg.Names(), map[string][]string{}
+	for _, e := range tree.ReadDir(envVars) {
+		file := path.Join(envVars, e.Name)
+		switch name, ok := varFileStem(e.Name); {
+		case !ok || e.IsDir:
+		case !addr.ValidName(name):
+			diags = append(diags, diag.Errorf("Invalid deployment name", "Each variable file in %s is a deployment. %s Rename or move the file.", envVars, config.NameRule).At(diag.Pos{File: file}))
+		default:
+			names, found[name] = append(names, name), append(found[name], file)
+		}
+	}
+	if len(names) == 0 {
+		names = []string{defaultName}
+	}
+	slices.Sort(names)
+	names, problems := cfg.Order(slices.Compact(names))
+	diags = append(diags, problems...)
+
+	inDefault := func(name string) bool {
+		return slices.Contains([]string{"", defaultName}, cfg.Deployment(name).Workspace)
+	}
+	unclaimed := !slices.ContainsFunc(names, inDefault)
+	deployments := make([]*deployment, len(names))
+	for i, name := range names {
+		d := &deployment{Deployment: cfg.Deployment(name), tree: tree, root: root, ownsDefault: unclaimed || inDefault(name)}
+		diags = append(diags, d.findFiles(found[name])...)
+		deployments[i] = d
+	}
+	return deployments, diags
+}
+
+func (d *deployment) findFiles(ownVarFiles []string) diag.List {
+	if d.pos = d.Pos; d.pos.File == "" && len(ownVarFiles) > 0 {
+		d.pos = diag.Pos{File: ownVarFiles[0]}
+	}
+	var ownBackendFiles []string
+	for _, suffix := range []string{".tfbackend", "." + d.root.Module.Backend + ".tfbackend"} {
+		file := path.Join(envVars, d.Name+suffix)
+		if _, ok := d.tree.File(file); ok {
+			ownBackendFiles = append(ownBackendFiles, file)
+		}
+	}
+	d.varFiles, d.backendFiles = withListed(ownVarFiles, d.VarFiles), withListed(ownBackendFiles, d.BackendConfig)
+	diags := slices.Concat(d.missing("var_files", d.VarFiles), d.missing("backend_config", d.BackendConfig))
+	if d.root.Module.Backend == "" && len(d.backendFiles) > 0 {
+		diags = append(diags, diag.Warnf("Backend configuration is not used", "The module has no backend block, so Terrace keeps the state of %s in its store. Add the block, or remove this file.", d.Name).At(diag.Pos{File: d.backendFiles[0]}))
+	}
+	return diags
+}
+
+// withListed puts the files found by name before those that the block lists, unless it gives them a place.
+func withListed(found []string, listed []config.Item) []string {
+	files := slices.DeleteFunc(slices.Clone(found), func(file string) bool {
+		return slices.ContainsFunc(listed, func(item config.Item) bool { return item.Text == file })
+	})
+	for _, item := range listed {
+		files = append(files, item.Text)
+	}
+	return files
+}
+
+func (d *deployment) missing(key string, listed []config.Item) diag.List {
+	var diags diag.List
+	for _, item := range listed {
+		if _, ok := d.tree.File(item.Text); ok {
+			continue
+		}
+		if strings.Contains(item.Text, "=") { // as for -backend-config, so it may hold a credential
+			diags = append(diags, diag.Errorf("File not found", "%s lists files, not KEY=VALUE pairs. Move the pair into a file.", key).At(item.Pos))
+			continue
+		}
+		var near []string
+		for _, e := range d.tree.ReadDir(path.Dir(item.Text)) {
+			near = append(near, path.Join(path.Dir(item.Text), e.Name))
+		}
+		diags = append(diags, diag.Errorf("File not found", "%s of deployment %s lists %s, which is not a file in the repository. Paths start at the folder of %s.%s",
+			key, d.Name, item.Text, config.FileName, diag.Suggest(item.Text, near)).At(item.Pos))
+	}
+	return diags
+}

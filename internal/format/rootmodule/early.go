@@ -1,0 +1,108 @@
+package rootmodule
+
+import (
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// early evaluates what OpenTofu allows in a backend block: variables, locals, the workspace and functions.
+type early struct {
+	root                  *module.Syntax
+	inputs                map[string]stack.Input
+	deployment, workspace string
+	locals                map[string]cty.Value
+}
+
+var functions = map[string]function.Function{
+	"coalesce": stdlib.CoalesceFunc, "format": stdlib.FormatFunc, "join": stdlib.JoinFunc, "lookup": stdlib.LookupFunc,
+	"lower": stdlib.LowerFunc, "upper": stdlib.UpperFunc, "try": tryfunc.TryFunc,
+}
+
+// eval returns an unknown value for what only the engine can evaluate.
+func (e *early) eval(expr hcl.Expression) cty.Value {
+	variables, locals := map[string]cty.Value{}, map[string]cty.Value{}
+	for _, ref := range expr.Variables() {
+		switch name := attributeOf(ref); ref.RootName() {
+		case "var":
+			variables[name] = e.variable(name)
+		case "local":
+			locals[name] = e.local(name)
+		}
+	}
+	engine := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(e.workspace)})
+	paths := cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.UnknownVal(cty.String)})
+	value, _ := module.Eval(expr, &hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{
+		"var": cty.ObjectVal(variables), "local": cty.ObjectVal(locals), "terraform": engine, "tofu": engine, "path": paths,
+	}})
+	return value
+}
+
+func attributeOf(ref hcl.Traversal) string {
+	if len(ref) > 1 {
+		if step, ok := ref[1].(hcl.TraverseAttr); ok {
+			return step.Name
+		}
+	}
+	return ""
+}
+
+func (e *early) variable(name string) cty.Value {
+	v, declared := e.root.Module.Variables[name]
+	input, set := e.inputs[name]
+	switch {
+	case set:
+		value, marks := input.Value.UnmarkDeep()
+		if converted, err := module.Convert(v, value); err == nil {
+			return converted.WithMarks(marks)
+		}
+	case declared && !v.Required && v.Sensitive:
+		return v.Default.Mark(stack.Sensitive)
+	case declared && !v.Required:
+		return v.Default
+	}
+	return cty.DynamicVal
+}
+
+func (e *early) local(name string) cty.Value {
+	if value, seen := e.locals[name]; seen {
+		return value
+	}
+	e.locals[name] = cty.DynamicVal // what a cycle sees
+	if expr := e.root.Locals[name]; expr != nil {
+		e.locals[name] = e.eval(expr)
+	}
+	return e.locals[name]
+}
+
+// reads describes all that an expression depends on, so that equal descriptions mean equal values.
+// It is not complete while a variable has no value.
+func (e *early) reads(expr hcl.Expression) (description string, complete bool) {
+	var parts []string
+	complete = true
+	seen := map[string]bool{}
+	for pending := expr.Variables(); len(pending) > 0; pending = pending[1:] {
+		switch name := attributeOf(pending[0]); pending[0].RootName() {
+		case "var":
+			value, _ := e.variable(name).UnmarkDeep()
+			parts, complete = append(parts, value.GoString()), complete && value.IsWhollyKnown()
+		case "local":
+			if local := e.root.Locals[name]; local != nil && !seen[name] {
+				seen[name], pending = true, append(pending, local.Variables()...)
+			}
+		case "terraform", "tofu":
+			parts = append(parts, e.workspace)
+		}
+	}
+	if !complete {
+		parts = append(parts, e.deployment)
+	}
+	return strings.Join(parts, "\n"), complete
+}

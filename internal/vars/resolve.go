@@ -1,0 +1,178 @@
+package vars
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Sources are the places that one deployment's values come from.
+type Sources struct {
+	Tree    *source.Tree
+	Files   []string               // weakest first: AutoFiles, then the deployment's own
+	Env     map[string]stack.Input // the deployment's own TF_VAR_ strings, which beat the command's
+	Given   []stack.Given
+	Secrets []stack.Secret
+}
+
+// setting is one place's value for a variable. Like the engine, Resolve reads only the strongest.
+type setting struct {
+	origin stack.Origin
+	expr   hcl.Expression // from a file; nil for text
+	text   cty.Value      // a string that may be unknown or marked
+}
+
+type resolver struct {
+	declared map[string]stack.Variable
+	settings map[string][]setting // weakest first
+	diags    diag.List
+}
+
+// Resolve returns the variables that are set, each with its value as given, not converted to its type.
+// From the weakest: default, TF_VAR_, files, the secret store, flags.
+func Resolve(declared map[string]stack.Variable, from Sources) (map[string]stack.Input, diag.List) {
+	r := &resolver{declared: declared, settings: map[string][]setting{}}
+	r.addGiven(from.Given, true)
+	for name, input := range from.Env {
+		for _, origin := range slices.Backward(input.Overridden) {
+			r.add(name, setting{origin: origin})
+		}
+		r.add(name, setting{origin: input.Origin, text: input.Value})
+	}
+	for _, file := range from.Files {
+		assignments, diags := assignmentsOf(module.ParseFile(from.Tree, file))
+		r.diags = append(r.diags, diags...)
+		for _, attr := range assignments {
+			r.add(attr.Name, setting{origin: stack.Origin{Kind: stack.FromFile, Pos: diag.PosOf(attr.NameRange)}, expr: attr.Expr})
+		}
+	}
+	for _, s := range from.Secrets {
+		if !s.Env && s.Varset == "" {
+			r.add(s.Name, setting{origin: stack.Origin{Kind: stack.FromSecret}, text: cty.StringVal(s.Value).Mark(stack.Sensitive)})
+		}
+	}
+	r.addGiven(from.Given, false)
+
+	inputs := map[string]stack.Input{}
+	for _, name := range slices.Sorted(maps.Keys(r.settings)) {
+		inputs[name] = r.input(name)
+	}
+	return inputs, r.diags
+}
+
+func (r *resolver) addGiven(given []stack.Given, environment bool) {
+	for _, g := range given {
+		if (g.Origin.Kind == stack.FromEnvironment) != environment {
+			continue
+		}
+		s := setting{origin: g.Origin, text: cty.StringVal(g.Text)}
+		if len(g.Value) > 0 {
+			expr, diags := hcljson.ParseExpression(g.Value, g.Origin.File)
+			if diags.HasErrors() {
+				r.diags = append(r.diags, notConstant(g.Name).At(g.Origin.Pos))
+				continue
+			}
+			s.expr = expr
+		}
+		r.add(g.Name, s)
+	}
+}
+
+func (r *resolver) add(name string, s setting) {
+	if _, ok := r.declared[name]; ok {
+		r.settings[name] = append(r.settings[name], s)
+		return
+	}
+	if s.origin.Kind == stack.FromEnvironment || s.origin.Kind == stack.FromSecret {
+		return
+	}
+	hint := diag.Suggest(name, slices.Collect(maps.Keys(r.declared)))
+	if s.origin.File == "" {
+		r.diags = append(r.diags, diag.Errorf("Value for undeclared variable", "--var sets %q, which no variable block declares. Declare it or leave it out.%s", name, hint))
+		return
+	}
+	r.diags = append(r.diags, diag.Warnf("Value for undeclared variable", "No variable block declares %q, so this value is not used.%s", name, hint).At(s.origin.Pos))
+}
+
+// input reads a variable's strongest setting. An invalid one is unknown, so that it does not also count as missing.
+func (r *resolver) input(name string) stack.Input {
+	v, settings := r.declared[name], r.settings[name]
+	winner := settings[len(settings)-1]
+	input := stack.Input{Origin: winner.origin}
+	for _, s := range slices.Backward(settings[:len(settings)-1]) {
+		input.Overridden = append(input.Overridden, s.origin)
+	}
+	if !v.Required {
+		input.Overridden = append(input.Overridden, stack.Origin{Kind: stack.FromDefault, Pos: v.Pos})
+	}
+
+	secret := winner.expr == nil && winner.text.HasMark(stack.Sensitive)
+	value, problem := winner.read(name, v, secret || v.Sensitive || v.Ephemeral)
+	if problem != nil {
+		pos := winner.origin.Pos
+		if pos.File == "" {
+			pos = v.Pos
+		}
+		r.diags = append(r.diags, problem.At(pos))
+	}
+	if secret || v.Sensitive {
+		value = value.Mark(stack.Sensitive)
+	}
+	if v.Ephemeral {
+		value = value.Mark(stack.Ephemeral)
+	}
+	input.Value = value
+	return input
+}
+
+func (s setting) read(name string, v stack.Variable, hidden bool) (cty.Value, *diag.Diagnostic) {
+	fail := func(d diag.Diagnostic) (cty.Value, *diag.Diagnostic) { return cty.DynamicVal, &d }
+	summary, want := "Invalid value for variable "+name, typeexpr.TypeString(v.Type)
+	value, _ := s.text.Unmark()
+	ok := true
+	switch {
+	case s.expr != nil:
+		if value, ok = constant(s.expr); !ok {
+			return fail(notConstant(name))
+		}
+	case !v.Typed || v.Type.IsPrimitiveType(): // the text is the value
+	case !value.IsKnown():
+		value = cty.DynamicVal
+	default:
+		expr, diags := module.ParseExpression(name, []byte(value.AsString()))
+		if ok = !diags.HasErrors(); ok {
+			value, ok = constant(expr)
+		}
+		if !ok {
+			return fail(diag.Errorf(summary, `Its type is %s, so %s is read as HCL, and it is not a valid constant. Write it like ["a", "b"], {a = "b"} or "a", with the quotes.`, want, s.describe(name)))
+		}
+	}
+	if _, err := module.Convert(v, value); err != nil {
+		if hidden { // the reason may name a key
+			return fail(diag.Errorf(summary, "Its type is %s, which %s does not fit.", want, s.describe(name)))
+		}
+		return fail(diag.Errorf(summary, "Its type is %s, which %s does not fit: %s.", want, s.describe(name), err))
+	}
+	return value, nil
+}
+
+func (s setting) describe(name string) string {
+	switch {
+	case s.origin.File != "":
+		return "this value"
+	case s.origin.Kind == stack.FromEnvironment:
+		return "the value of TF_VAR_" + name
+	case s.origin.Kind == stack.FromSecret:
+		return "the value in the secret store"
+	}
+	return "the value given with --var"
+}
