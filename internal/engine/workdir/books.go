@@ -1,0 +1,85 @@
+package workdir
+
+import (
+	"bytes"
+	"encoding/gob"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// The files in root/workdir.
+const (
+	manifestName = "manifest"
+	indexName    = "index"
+	initName     = "init"
+	rescuedName  = "rescued"
+)
+
+// manifest is the little that a Dir must know of the last Build.
+type manifest struct {
+	Stack, Module string
+	Private       []string
+	Workspace     string // what downloaded modules were rewritten to say
+	Building      bool   // that Build did not finish, so no engine has run since
+}
+
+// index records each file as Build wrote it, so that a stat tells whether it is still so.
+type index struct {
+	Entries map[string]entry
+	Omitted map[string]source.Hash // the versions of source files that were left out
+	changed bool
+}
+
+type entry struct {
+	Key     string // the item's
+	Role    role
+	Over    source.Hash // the version of the source file at this path
+	Written source.Hash // the version of what was written
+	Stat    stat
+}
+
+type stat struct {
+	Size, Modified, Changed int64
+	Mode                    fs.FileMode
+}
+
+func statOf(info fs.FileInfo) stat {
+	return stat{Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: changeTime(info), Mode: info.Mode()}
+}
+
+func (d *Dir) book(name string) string { return filepath.Join(d.root, booksDir, name) }
+
+// load returns the zero value for a missing or damaged record: that costs a rebuild and nothing else.
+func load[T manifest | index | initRecord](d *Dir, name string) T {
+	var value, zero T
+	raw, err := os.ReadFile(d.book(name))
+	if err != nil || gob.NewDecoder(bytes.NewReader(raw)).Decode(&value) != nil {
+		return zero
+	}
+	return value
+}
+
+func save[T manifest | index | initRecord](d *Dir, name string, value T) error {
+	var raw bytes.Buffer
+	if err := gob.NewEncoder(&raw).Encode(value); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.book(""), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(d.book(name+".new"), raw.Bytes(), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(d.book(name+".new"), d.book(name))
+}
+
+func (d *Dir) saveIndex(ix *index) error {
+	if !ix.changed {
+		return nil
+	}
+	ix.changed = false
+	return save(d, indexName, *ix)
+}

@@ -1,0 +1,147 @@
+package workdir
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// config is one file of a module, in either syntax.
+type config struct {
+	name   string
+	text   []byte
+	body   hcl.Body
+	blocks []block    // the top-level ones that Terrace has business with
+	json   *jsonIndex // nil for the native syntax
+}
+
+// block is a block and the bytes that it takes up; in JSON, those of its body.
+type block struct {
+	*hcl.Block
+	span
+}
+
+type span struct{ start, end int }
+
+func (s span) holds(o span) bool { return s.start <= o.start && o.end <= s.end }
+
+func spanOf(r hcl.Range) span { return span{r.Start.Byte, r.End.Byte} }
+
+var topLevel = []hcl.BlockHeaderSchema{
+	{Type: "variable", LabelNames: []string{"name"}},
+	{Type: "output", LabelNames: []string{"name"}},
+	{Type: "provider", LabelNames: []string{"name"}},
+	{Type: "module", LabelNames: []string{"name"}},
+}
+
+// parseConfig returns nil for a file with a syntax error, which is the engine's to report.
+func parseConfig(name string, text []byte) *config {
+	c := &config{name: name, text: text}
+	var (
+		file  *hcl.File
+		diags hcl.Diagnostics
+	)
+	if path.Ext(name) == ".json" {
+		file, diags = hcljson.Parse(text, name)
+		c.json = indexJSON(text)
+	} else {
+		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	}
+	if diags.HasErrors() {
+		return nil
+	}
+	c.body = file.Body
+	c.blocks = c.blocksIn(file.Body, topLevel...)
+	return c
+}
+
+func (c *config) blocksIn(body hcl.Body, kinds ...hcl.BlockHeaderSchema) []block {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: kinds})
+	var blocks []block
+	for _, b := range content.Blocks {
+		if native, ok := b.Body.(*hclsyntax.Body); ok {
+			blocks = append(blocks, block{b, span{b.TypeRange.Start.Byte, native.SrcRange.End.Byte}})
+		} else if object, ok := c.json.objects[b.Body.MissingItemRange().Start.Byte]; ok {
+			blocks = append(blocks, block{b, object})
+		}
+	}
+	return blocks
+}
+
+func (c *config) blocksOf(kind string) []block {
+	return slices.DeleteFunc(slices.Clone(c.blocks), func(b block) bool { return b.Type != kind })
+}
+
+func (c *config) validations(variable block) []block {
+	return c.blocksIn(variable.Body, hcl.BlockHeaderSchema{Type: "validation"})
+}
+
+// attribute returns nil if the block has no such argument.
+func (b block) attribute(name string) hcl.Expression {
+	content, _, _ := b.Body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
+	if attr := content.Attributes[name]; attr != nil {
+		return attr.Expr
+	}
+	return nil
+}
+
+// computesSources reports whether what init installs depends on variables.
+func (c *config) computesSources() bool {
+	for _, b := range c.blocksOf("module") {
+		for _, name := range []string{"source", "version"} {
+			if expr := b.attribute(name); expr != nil && len(expr.Variables()) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// loaded returns those of a folder's files that the engine reads as the module.
+func loaded(names []string, engine stack.EngineName) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		stem, isJSON := strings.CutSuffix(name, ".json")
+		if !source.IsConfig(name) || strings.HasSuffix(stem, ".tofu") {
+			return !source.IsConfig(name) || engine != stack.Tofu
+		}
+		twin := strings.TrimSuffix(stem, ".tf") + ".tofu"
+		if isJSON {
+			twin += ".json"
+		}
+		return engine == stack.Tofu && slices.Contains(names, twin)
+	})
+}
+
+// readConfigs parses a module on disk.
+func readConfigs(dir string, engine stack.EngineName) ([]*config, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, e := range entries {
+		if !e.IsDir() {
+			names = append(names, e.Name())
+		}
+	}
+	var files []*config
+	for _, name := range loaded(names, engine) {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		if c := parseConfig(name, text); c != nil {
+			files = append(files, c)
+		}
+	}
+	return files, nil
+}

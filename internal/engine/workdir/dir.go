@@ -1,0 +1,150 @@
+// Package workdir keeps a unit's folder: a private copy of the snapshot in which the unit's module
+// runs as the root module, with the files that give it inputs, providers and a backend.
+package workdir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Below, a path without further qualification is relative to root/tree, with forward slashes.
+const (
+	treeDir  = "tree"
+	booksDir = "workdir"
+	// nest is the snapshot's root. It lies deep, so that a module that writes to ../../../tmp stays in the tree.
+	nest = "_/_/_/_/src"
+
+	dataDir  = ".terraform"
+	lockName = ".terraform.lock.hcl"
+)
+
+// Spec is all that decides what a unit's folder holds.
+type Spec struct {
+	Tree          *source.Tree
+	Unit          *stack.Unit
+	Engine        stack.EngineName
+	EngineVersion string
+	// Kept are files as Written returned them, with their contents in Tree.Blobs. A later one wins.
+	Kept []source.File
+	// SensitiveOutputs are marked sensitive, whatever the module says.
+	SensitiveOutputs []string
+}
+
+// Dir is one unit's folder. The caller locks it; a Dir is not safe for concurrent use.
+type Dir struct {
+	root     string
+	manifest manifest
+
+	// These are set by Build.
+	layout *layout
+	index  *index
+	ready  bool
+}
+
+// At returns the unit's folder at root, as the last step left it. It uses the names "tree" and "workdir" there.
+func At(root string) *Dir {
+	if abs, err := filepath.Abs(root); err == nil {
+		root = abs
+	}
+	d := &Dir{root: root}
+	d.manifest = load[manifest](d, manifestName)
+	return d
+}
+
+// Build makes the tree hold exactly what s describes, touching only what differs. The module's .terraform stays.
+func (d *Dir) Build(s Spec) error {
+	l, err := newLayout(s)
+	if err != nil {
+		return err
+	}
+	d.layout, d.index, d.ready = nil, nil, false
+	previous := d.manifest
+	// Saved first, so that whatever a crash leaves can be cleared and is not taken for the engine's work.
+	d.manifest = l.manifest()
+	d.manifest.Workspace, d.manifest.Building = previous.Workspace, true
+	if err := save(d, manifestName, d.manifest); err != nil {
+		return err
+	}
+	ix := load[index](d, indexName)
+	if err := d.sweep(l, &ix); err != nil {
+		return err
+	}
+	ready, err := d.reuseInit(l, previous)
+	if err != nil {
+		return err
+	}
+	if err := d.fill(l, &ix); err != nil {
+		return err
+	}
+	d.manifest = l.manifest()
+	if err := save(d, manifestName, d.manifest); err != nil {
+		return err
+	}
+	d.layout, d.index, d.ready = l, &ix, ready
+	return nil
+}
+
+// Module returns the absolute folder to run the engine in.
+func (d *Dir) Module() string { return d.abs(d.manifest.Module) }
+
+// Abs returns the absolute path of a name in the tree.
+func (d *Dir) Abs(name string) string { return d.abs(path.Join(d.manifest.Stack, name)) }
+
+// LockFile returns the module's lock file as it now stands, or nil.
+func (d *Dir) LockFile() ([]byte, error) {
+	content, err := d.read(path.Join(d.manifest.Module, lockName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return content, err
+}
+
+// Private returns the absolute paths of the files that hold values in clear.
+func (d *Dir) Private() []string {
+	paths := make([]string, len(d.manifest.Private))
+	for i, p := range d.manifest.Private {
+		paths[i] = d.abs(p)
+	}
+	return paths
+}
+
+func (d *Dir) abs(p string) string { return filepath.Join(d.root, treeDir, filepath.FromSlash(p)) }
+
+// inTree runs f with access that no link can lead out of the tree.
+func (d *Dir) inTree(f func(*os.Root) error) error {
+	tree, err := os.OpenRoot(d.abs("."))
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	return f(tree)
+}
+
+func (d *Dir) read(p string) (content []byte, err error) {
+	err = d.inTree(func(tree *os.Root) error {
+		content, err = tree.ReadFile(p)
+		return err
+	})
+	return content, err
+}
+
+// remove deletes files and folders, if they are there.
+func (d *Dir) remove(paths ...string) error {
+	err := d.inTree(func(tree *os.Root) error {
+		var errs []error
+		for _, p := range paths {
+			errs = append(errs, tree.RemoveAll(p))
+		}
+		return errors.Join(errs...)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

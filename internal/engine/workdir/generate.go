@@ -1,0 +1,90 @@
+package workdir
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// generator turns the copy of a module into a root module for one unit.
+type generator struct {
+	*layout
+	files  []*config
+	edits  map[*config][]edit
+	swaps  swaps
+	values []value // for the variable file
+
+	additions text // new blocks
+	setup     text // overrides that init reads
+	marks     text // overrides that it does not need
+}
+
+func (l *layout) generate() error {
+	g := &generator{layout: l, edits: map[*config][]edit{}, swaps: l.workspaceSwaps()}
+	for _, step := range []func() error{g.parse, g.addInputs, g.addProviders, g.writeValues} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if l.Unit.Backend == nil {
+		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"http\" {}\n}")
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(l.SensitiveOutputs))) {
+		if g.declares("output", name) {
+			g.marks.linef(l.Unit.Module.Outputs[name].Pos, "output %s { sensitive = true }", quote(name))
+		}
+	}
+	for _, f := range g.files {
+		if edits := append(g.edits[f], f.swap(g.swaps)...); len(edits) > 0 {
+			p := path.Join(l.module, f.name)
+			l.take(p)
+			l.put(p, made(f.edited(edits)))
+		}
+	}
+	l.emit(l.lastPath(".tf", func(name string) bool { return name == "zz_terrace.tofu" }), &g.additions, item{})
+	l.emit(l.lastPath("_setup_override.tf", isOverride), &g.setup, item{})
+	l.emit(l.lastPath("_values_override.tf", isOverride), &g.marks, item{late: true})
+	return nil
+}
+
+func (g *generator) parse() error {
+	for _, name := range loaded(g.names(), g.Engine) {
+		p := path.Join(g.module, name)
+		it, ok := g.follow(p)
+		if !ok {
+			continue
+		}
+		if it.role == fromSource && !it.decode { // a link to a file with another ending
+			it.decode = true
+			g.put(p, it)
+		}
+		content, err := it.bytes(g.Tree.Blobs)
+		if err != nil {
+			return fmt.Errorf("%s: %w", g.name(p), err)
+		}
+		if f := parseConfig(name, content); f != nil {
+			g.files = append(g.files, f)
+		}
+	}
+	return nil
+}
+
+func (g *generator) declares(kind, name string) bool {
+	return slices.ContainsFunc(g.files, func(f *config) bool {
+		return slices.ContainsFunc(f.blocks, func(b block) bool { return b.Type == kind && b.Labels[0] == name })
+	})
+}
+
+func (g *generator) removeBlock(f *config, b block) { g.edits[f] = append(g.edits[f], f.without(b)) }
+
+// firstPos returns the first of the positions that is a place.
+func firstPos(positions ...diag.Pos) diag.Pos {
+	for _, p := range positions {
+		if p.File != "" {
+			return p
+		}
+	}
+	return diag.Pos{}
+}

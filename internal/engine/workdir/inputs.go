@@ -1,0 +1,114 @@
+package workdir
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// value is one line of the variable file.
+type value struct {
+	name      string
+	value     cty.Value // known and unmarked
+	origin    diag.Pos
+	ephemeral bool
+}
+
+func (g *generator) addInputs() error {
+	for _, name := range slices.Sorted(maps.Keys(g.Unit.Inputs)) {
+		in, variable := g.Unit.Inputs[name], g.Unit.Module.Variables[name]
+		origin := firstPos(in.Origin.Pos, variable.Pos)
+		plain, _ := in.Value.UnmarkDeep()
+		declared := g.declares("variable", name)
+		if !plain.IsWhollyKnown() {
+			if declared {
+				g.preview(name, in.Value, origin)
+			}
+			continue
+		}
+		g.values = append(g.values, value{name, plain, origin, variable.Ephemeral})
+		if declared && hasMark(in.Value, stack.Sensitive) {
+			g.marks.linef(variable.Pos, "variable %s { sensitive = true }", quote(name))
+		}
+		if exact := exactType(variable, plain); declared && exact != "" {
+			g.marks.linef(variable.Pos, "variable %s { type = %s }", quote(name), exact)
+		}
+	}
+	return nil
+}
+
+func hasMark(v cty.Value, mark stack.Mark) bool {
+	_, marks := v.UnmarkDeep()
+	_, ok := marks[mark]
+	return ok
+}
+
+// exactType returns the type to give a variable of open type whose value holds a set, or else "".
+// JSON has no sets, and for_each refuses the tuple that one would become.
+func exactType(variable stack.Variable, v cty.Value) string {
+	if variable.Type == cty.NilType || !variable.Type.HasDynamicTypes() || variable.Defaults != nil || !holdsSet(v) {
+		return ""
+	}
+	converted, err := convert.Convert(v, variable.Type)
+	if err != nil {
+		return ""
+	}
+	if !variable.Required && variable.Default != cty.NilVal {
+		if _, err := convert.Convert(variable.Default, converted.Type()); err != nil {
+			return ""
+		}
+	}
+	spelled := typeexpr.TypeString(converted.Type())
+	expr, diags := hclsyntax.ParseExpression([]byte(spelled), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return ""
+	}
+	if _, diags := typeexpr.TypeConstraint(expr); diags.HasErrors() {
+		return ""
+	}
+	return spelled
+}
+
+func holdsSet(v cty.Value) (found bool) {
+	_ = cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) {
+		found = found || part.Type().IsSetType()
+		return !found, nil
+	})
+	return found
+}
+
+// writeValues makes the variable file. It is JSON, in which the engine takes "${" as it stands.
+func (g *generator) writeValues() error {
+	var file text
+	var static []byte
+	file.linef(diag.Pos{}, "{")
+	for i, v := range g.values {
+		encoded, err := ctyjson.Marshal(v.value, v.value.Type())
+		if err != nil {
+			return diag.Errorf("Value cannot be passed to the engine",
+				"It holds something that JSON cannot spell, such as an infinite number.").At(firstPos(v.origin, g.Unit.Pos))
+		}
+		comma := ","
+		if i == len(g.values)-1 {
+			comma = ""
+		}
+		file.linef(v.origin, "%s: %s%s", jsonString(v.name), encoded, comma)
+		if !v.ephemeral {
+			static = append(append(static, jsonString(v.name)...), encoded...)
+		}
+	}
+	file.linef(diag.Pos{}, "}")
+	g.static = source.HashOf(static)
+	g.emit(g.lastPath(".auto.tfvars.json", isAutoLoaded), &file, item{private: true})
+	return nil
+}

@@ -1,0 +1,259 @@
+package workdir
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// role says where a file of the tree comes from.
+type role int
+
+const (
+	fromSource role = iota + 1
+	kept
+	generated
+)
+
+// item is a file that the tree should hold: a link, a blob, or content made here.
+type item struct {
+	role    role
+	link    string
+	blob    source.Hash
+	content []byte
+	perm    fs.FileMode
+	decode  bool // it is text that the engine reads only as plain UTF-8
+	private bool
+	late    bool // init does not depend on it
+}
+
+func (it item) key() string {
+	version := it.blob
+	if version == "" && it.link == "" {
+		version = source.HashOf(it.content)
+	}
+	return fmt.Sprint(it.role, it.perm, it.decode, version, it.link)
+}
+
+func (it item) bytes(blobs source.Blobs) ([]byte, error) {
+	if it.blob == "" {
+		return it.content, nil
+	}
+	content, err := blobs.Blob(it.blob)
+	if err != nil || !it.decode {
+		return content, err
+	}
+	return source.DecodeText(content)
+}
+
+func made(content []byte) item { return item{role: generated, content: content, perm: 0o644} }
+
+// layout is the tree that a Spec describes, worked out without touching the disk.
+type layout struct {
+	Spec
+	module string
+	items  map[string]item
+	dirs   map[string]bool
+	over   map[string]source.Hash // the version of each source file
+	links  []string               // the source's links
+	// origins has, for each generated file, the place in the user's files that each line stands for.
+	origins map[string][]diag.Pos
+	// copies has the file that each partial copy was cut from.
+	copies map[string]string
+	// static identifies the inputs that a module's source may be computed from.
+	static source.Hash
+	lock   []byte
+}
+
+func newLayout(s Spec) (*layout, error) {
+	if !s.Tree.IsDir(s.Unit.Module.Dir) {
+		return nil, diag.Errorf("Module not found", "There is no folder %q among the stack's files.", s.Unit.Module.Dir).At(s.Unit.Pos)
+	}
+	n := len(s.Tree.Snapshot.Files)
+	l := &layout{
+		Spec: s, module: path.Join(nest, s.Tree.Resolve(s.Unit.Module.Dir)),
+		items: make(map[string]item, n), dirs: map[string]bool{".": true}, over: make(map[string]source.Hash, n),
+		origins: map[string][]diag.Pos{}, copies: map[string]string{},
+	}
+	l.addDir(l.module)
+	for _, step := range []func() error{l.addSource, l.addKept, l.addUnitFiles, l.chooseLock, l.generate} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func (l *layout) addSource() error {
+	for _, f := range l.Tree.Snapshot.Files {
+		p, it := path.Join(nest, f.Path), itemOf(f, fromSource)
+		if !l.fits(p) || !linkStaysInside(p, f.Link) {
+			return diag.Errorf("Damaged snapshot", "It cannot hold a file at %q. Plan again.", f.Path)
+		}
+		it.private = f.Link == "" && holdsValues(p)
+		it.decode = it.private || source.IsConfig(p)
+		l.over[p] = f.Version()
+		if f.Link != "" {
+			l.links = append(l.links, p)
+		}
+		l.put(p, it)
+	}
+	if backend := l.Unit.Backend; backend != nil {
+		for _, name := range backend.ConfigFiles {
+			p := l.resolve(name)
+			if it, ok := l.items[p]; ok {
+				it.decode, it.private = true, true
+				l.items[p] = it
+			}
+		}
+	}
+	for _, name := range l.names() {
+		if isAutoLoaded(name) {
+			l.take(path.Join(l.module, name))
+		}
+	}
+	return nil
+}
+
+func (l *layout) addKept() error {
+	for _, f := range l.Kept {
+		p := path.Join(nest, f.Path)
+		if f.Over == l.over[p] && l.fits(p) && linkStaysInside(p, f.Link) && !isEngines(p) {
+			l.put(p, itemOf(f, kept))
+		}
+	}
+	return nil
+}
+
+func (l *layout) addUnitFiles() error {
+	for _, name := range slices.Sorted(maps.Keys(l.Unit.Files)) {
+		p := l.resolveDir(name)
+		if !l.fits(p) {
+			return diag.Errorf("Cannot add a file", "%q is a folder, or lies below a file or outside the stack's files. Rename what is in its way.", name).At(l.Unit.Pos)
+		}
+		it := made(l.Unit.Files[name])
+		if path.Base(p) != lockName {
+			it.perm, it.private = 0o600, true
+		}
+		l.take(p)
+		l.put(p, it)
+		l.origins[p] = nil
+	}
+	return nil
+}
+
+func itemOf(f source.File, r role) item {
+	it := item{role: r, link: f.Link, blob: f.Hash, perm: 0o644}
+	if f.Executable {
+		it.perm = 0o755
+	}
+	if f.Perm != 0 {
+		it.perm = f.Perm.Perm()
+	}
+	return it
+}
+
+// resolve returns the path that a name in the source leads to.
+func (l *layout) resolve(name string) string {
+	if rooted := l.Tree.Resolve(name); rooted != "" {
+		return path.Join(nest, rooted)
+	}
+	return path.Join(nest, l.Tree.Rooted(name))
+}
+
+// resolveDir is resolve for all but the last element.
+func (l *layout) resolveDir(name string) string {
+	return path.Join(l.resolve(path.Dir(name)), path.Base(name))
+}
+
+// name is the inverse of resolve.
+func (l *layout) name(p string) string { return relative(path.Join(nest, l.Tree.Snapshot.Dir), p) }
+
+// fits reports whether a file may be at p: inside the tree, not in a folder's place, and below folders only.
+func (l *layout) fits(p string) bool {
+	if !isLocal(p) || l.dirs[p] {
+		return false
+	}
+	for dir := path.Dir(p); !l.dirs[dir]; dir = path.Dir(dir) {
+		if _, taken := l.items[dir]; taken {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *layout) put(p string, it item) {
+	l.items[p] = it
+	l.addDir(path.Dir(p))
+}
+
+func (l *layout) addDir(dir string) {
+	for ; !l.dirs[dir]; dir = path.Dir(dir) {
+		l.dirs[dir] = true
+	}
+}
+
+// take removes the file at p. Links to it become copies, since other modules may share it.
+func (l *layout) take(p string) {
+	for _, link := range l.links {
+		if it := l.items[link]; it.link != "" && path.Join(path.Dir(link), it.link) == p {
+			if target, ok := l.follow(link); ok {
+				target.role = fromSource
+				l.items[link] = target
+			}
+		}
+	}
+	delete(l.items, p)
+}
+
+// follow returns the regular file that p leads to.
+func (l *layout) follow(p string) (item, bool) {
+	it, ok := l.items[p]
+	if ok && it.link != "" {
+		it, ok = l.items[l.resolve(l.name(p))]
+	}
+	return it, ok && it.link == ""
+}
+
+// names lists the files in the module's folder, in the order that the engine loads them.
+func (l *layout) names() []string {
+	var names []string
+	for p := range l.items {
+		if name, ok := strings.CutPrefix(p, l.module+"/"); ok && !strings.Contains(name, "/") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// lastPath returns a free path in the module's folder, with the given ending, that loads after all of its kind.
+func (l *layout) lastPath(ending string, kind func(name string) bool) string {
+	name := "zz_terrace" + ending
+	for _, other := range l.names() {
+		if other == name || other > name && kind(other) {
+			name = other + "_terrace" + ending
+		}
+	}
+	return path.Join(l.module, name)
+}
+
+func (l *layout) manifest() manifest {
+	m := manifest{Stack: path.Join(nest, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace()}
+	for p, it := range l.items {
+		if it.private {
+			m.Private = append(m.Private, p)
+		}
+	}
+	if l.Unit.Backend != nil {
+		m.Private = append(m.Private, path.Join(l.module, backendCache))
+	}
+	slices.Sort(m.Private)
+	return m
+}

@@ -1,0 +1,71 @@
+package workdir
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// registries has the host that each engine assumes for a source without one.
+var registries = map[stack.EngineName]string{stack.Tofu: "registry.opentofu.org", stack.Terraform: "registry.terraform.io"}
+
+// chooseLock settles the lock file that init starts from: the one in Unit.Files, Unit.LockFile, or the module's own.
+func (l *layout) chooseLock() error {
+	p := path.Join(l.module, lockName)
+	it, ok := l.follow(p)
+	defer l.take(p)
+	if ok && it.role == generated {
+		l.lock = it.content
+		return nil
+	}
+	name := l.name(p)
+	if l.Unit.LockFile != "" {
+		name = l.Unit.LockFile
+		if it, ok = l.follow(l.resolve(name)); !ok {
+			return diag.Errorf("Lock file not found", "There is no %q among the stack's files.", name).At(l.Unit.Pos)
+		}
+	}
+	if !ok {
+		return nil
+	}
+	raw, err := it.bytes(l.Tree.Blobs)
+	if err == nil {
+		raw, err = source.DecodeText(raw)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	l.copies[p] = l.resolve(name)
+	l.lock, err = pinFor(l.Engine, name, raw)
+	return err
+}
+
+// pinFor adds an entry under the engine's own registry for each provider that is pinned only under the other's.
+// Hashes do not carry over, as each registry has its own builds. Init drops the entries that the module does not use.
+func pinFor(engine stack.EngineName, name string, lock []byte) ([]byte, error) {
+	file, diags := hclsyntax.ParseConfig(lock, name, hcl.InitialPos)
+	body, ok := file.Body.(*hclsyntax.Body)
+	if diags.HasErrors() || !ok {
+		return nil, diag.FromHCL(diags)
+	}
+	pinned := map[string]bool{}
+	for _, b := range body.Blocks {
+		pinned[strings.Join(b.Labels, " ")] = true
+	}
+	out := append([]byte(nil), lock...)
+	for _, b := range body.Blocks {
+		host, rest, _ := strings.Cut(strings.Join(b.Labels, " "), "/")
+		twin, pin := registries[engine]+"/"+rest, b.Body.Attributes["version"]
+		if b.Type == "provider" && pin != nil && !pinned[twin] && (host == registries[stack.Tofu] || host == registries[stack.Terraform]) {
+			out = fmt.Appendf(out, "\nprovider %s {\n  version = %s\n}\n", quote(twin), pin.Expr.Range().SliceBytes(lock))
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,48 @@
+package workdir
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+func isAutoLoaded(name string) bool {
+	name = strings.TrimSuffix(name, ".json")
+	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+}
+
+func holdsValues(p string) bool {
+	ext := path.Ext(strings.TrimSuffix(p, ".json"))
+	return ext == ".tfvars" || ext == ".tfbackend"
+}
+
+func isOverride(name string) bool {
+	stem := strings.TrimSuffix(name, ".json")
+	stem = strings.TrimSuffix(stem, path.Ext(stem))
+	return source.IsConfig(name) && (stem == "override" || strings.HasSuffix(stem, "_override"))
+}
+
+// isEngines reports whether p is one of the engine's own files, which are never kept.
+func isEngines(p string) bool {
+	return slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool {
+		return name == dataDir || name == lockName || source.IsState(name)
+	})
+}
+
+func isLocal(p string) bool { return filepath.IsLocal(filepath.FromSlash(p)) }
+
+// linkStaysInside is true for a file that is no link, too.
+func linkStaysInside(p, link string) bool {
+	return link == "" || !path.IsAbs(link) && !filepath.IsAbs(link) && isLocal(path.Join(path.Dir(p), link))
+}
+
+func relative(from, to string) string {
+	rel, err := filepath.Rel(from, to)
+	if err != nil {
+		return filepath.ToSlash(to)
+	}
+	return filepath.ToSlash(rel)
+}

@@ -1,0 +1,219 @@
+package workdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// sweep removes all that is not as the layout wants it, and leaves in the index only the files that are.
+// It follows no link, so every folder that is left is a real one.
+func (d *Dir) sweep(l *layout, ix *index) error {
+	intact := make(map[string]entry, len(ix.Entries))
+	if info, err := os.Lstat(d.abs(".")); err == nil && !info.IsDir() {
+		if err := os.Remove(d.abs(".")); err != nil {
+			return err
+		}
+	}
+	err := d.walk(func(p string, info fs.FileInfo) (descend bool, err error) {
+		if info.IsDir() {
+			return p != path.Join(l.module, dataDir), nil
+		}
+		e, indexed := ix.Entries[p]
+		if it, wanted := l.items[p]; wanted && indexed && e.Stat == statOf(info) && e.Over == l.over[p] && e.Key == it.key() {
+			intact[p] = e
+			return false, nil
+		}
+		if info.Mode().IsRegular() && source.IsState(info.Name()) && !strings.Contains(p, "/"+dataDir+"/") {
+			return false, d.rescue(p)
+		}
+		return false, os.Remove(d.abs(p))
+	}, func(dir string) error {
+		if l.dirs[dir] {
+			return nil
+		}
+		return os.Remove(d.abs(dir))
+	})
+	ix.changed = len(intact) != len(ix.Entries)
+	ix.Entries = intact
+	return err
+}
+
+// rescue moves a state file out of the tree. It may be the only record of what an engine made.
+func (d *Dir) rescue(p string) error {
+	if err := os.MkdirAll(d.book(rescuedName), 0o700); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(d.book(rescuedName), time.Now().UTC().Format("20060102T150405Z-"))
+	if err != nil {
+		return err
+	}
+	return os.Rename(d.abs(p), filepath.Join(dir, path.Base(p)))
+}
+
+// Rescued returns the state files, such as errored.tfstate, that a Build found in the tree and moved aside.
+// They stay until the caller removes them.
+func (d *Dir) Rescued() []string {
+	names, _ := fs.Glob(os.DirFS(d.book(rescuedName)), "*/*") // the pattern is well formed
+	for i, name := range names {
+		names[i] = d.book(path.Join(rescuedName, name))
+	}
+	return names
+}
+
+// walk visits the tree without following links, and calls leave after each folder that it went into.
+// It opens folders that a step has closed.
+func (d *Dir) walk(visit func(p string, info fs.FileInfo) (descend bool, err error), leave func(dir string) error) error {
+	var walkDir func(dir string) error
+	walkDir = func(dir string) error {
+		entries, err := os.ReadDir(d.abs(dir))
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			p := path.Join(dir, e.Name())
+			info, err := e.Info()
+			if err != nil {
+				return err
+			}
+			descend, err := visit(p, info)
+			if err == nil && descend && info.Mode().Perm()&0o700 != 0o700 {
+				err = os.Chmod(d.abs(p), 0o755)
+			}
+			if err == nil && descend {
+				err = walkDir(p)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return leave(dir)
+	}
+	if _, err := os.Lstat(d.abs(".")); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return walkDir(".")
+}
+
+// fill writes what sweep did not find. Links come last, so that nothing is written through one.
+func (d *Dir) fill(l *layout, ix *index) error {
+	var files, links []string
+	dirs := map[string]bool{}
+	need := func(dir string) {
+		for ; !dirs[dir]; dir = path.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	need(l.module)
+	for p, it := range l.items {
+		if _, intact := ix.Entries[p]; intact {
+			continue
+		}
+		need(path.Dir(p))
+		if it.link == "" {
+			files = append(files, p)
+		} else {
+			links = append(links, p)
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		if err := d.mkdir(dir); err != nil {
+			return err
+		}
+	}
+	for _, paths := range [][]string{files, links} {
+		if err := d.writeAll(l, ix, paths); err != nil {
+			return err
+		}
+	}
+	omitted := map[string]source.Hash{}
+	for p, version := range l.over {
+		if _, ok := l.items[p]; !ok {
+			omitted[p] = version
+		}
+	}
+	ix.changed = ix.changed || !maps.Equal(omitted, ix.Omitted)
+	ix.Omitted = omitted
+	return d.saveIndex(ix)
+}
+
+func (d *Dir) mkdir(dir string) error {
+	err := os.Mkdir(d.abs(dir), 0o755)
+	if errors.Is(err, fs.ErrExist) {
+		if info, statErr := os.Lstat(d.abs(dir)); statErr == nil && info.IsDir() {
+			return nil
+		}
+	}
+	return err
+}
+
+func (d *Dir) writeAll(l *layout, ix *index, paths []string) error {
+	entries := make([]entry, len(paths))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, p := range paths {
+		group.Go(func() (err error) {
+			entries[i], err = d.write(l, p, l.items[p])
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, p := range paths {
+		ix.Entries[p], ix.changed = entries[i], true
+	}
+	return nil
+}
+
+// write creates the file at p, which must not exist.
+func (d *Dir) write(l *layout, p string, it item) (entry, error) {
+	e := entry{Key: it.key(), Role: it.role, Over: l.over[p]}
+	var err error
+	if it.link != "" {
+		e.Written = source.File{Link: it.link}.Version()
+		err = os.Symlink(filepath.FromSlash(it.link), d.abs(p))
+	} else {
+		var content []byte
+		if content, err = it.bytes(l.Tree.Blobs); err != nil {
+			return e, fmt.Errorf("%s: %w", l.name(p), err)
+		}
+		e.Written = source.HashOf(content)
+		err = create(d.abs(p), content, it.perm)
+	}
+	if err != nil {
+		return e, err
+	}
+	info, err := os.Lstat(d.abs(p))
+	if err != nil {
+		return e, err
+	}
+	e.Stat = statOf(info)
+	return e, nil
+}
+
+func create(file string, content []byte, perm fs.FileMode) error {
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	// The mode is set apart from the umask, since archives record it.
+	if err := errors.Join(err, f.Chmod(perm), f.Close()); err != nil {
+		return err
+	}
+	// Dated back, so that an edit within the same tick of the file system's clock still shows.
+	return os.Chtimes(file, time.Time{}, time.Now().Add(-3*time.Second))
+}

@@ -1,0 +1,59 @@
+package workdir
+
+import (
+	"os"
+	"path"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// workspace returns what references to the workspace must be made to say, or "" if the engine's answer is right.
+func (l *layout) workspace() string {
+	if l.Unit.Backend != nil || l.Unit.Workspace == "default" {
+		return ""
+	}
+	return l.Unit.Workspace
+}
+
+// workspaceSwaps stands in for workspaces, which the http backend lacks.
+func (l *layout) workspaceSwaps() swaps {
+	s := swaps{}
+	if l.workspace() == "" {
+		return s
+	}
+	// The engine refuses a precondition that refers to nothing, so a bare literal will not do.
+	name := quote(l.workspace())
+	s["terraform.workspace"] = `(path.module == "" ? ` + name + " : " + name + ")"
+	if l.Engine == stack.Tofu {
+		s["tofu.workspace"] = s["terraform.workspace"]
+	}
+	return s
+}
+
+// setWorkspace rewrites a child module's files. The next Build puts back those that come from the snapshot.
+func (d *Dir) setWorkspace(c child, files []*config) error {
+	for _, f := range files {
+		edits := f.swap(d.layout.workspaceSwaps())
+		if len(edits) == 0 {
+			continue
+		}
+		if c.path == "" {
+			return diag.Errorf("Module outside the stack's files",
+				"Module %q reads terraform.workspace, which Terrace can set only in its own copy of a module. "+
+					"Give its source as a relative path.", c.key).At(d.layout.callPos(c.key))
+		}
+		p, it := path.Join(c.path, f.name), made(f.edited(edits))
+		if err := os.Remove(d.abs(p)); err != nil {
+			return err
+		}
+		e, err := d.write(d.layout, p, it)
+		if err != nil {
+			return err
+		}
+		if !isEngines(p) {
+			d.index.Entries[p], d.index.changed = e, true
+		}
+	}
+	return nil
+}
