@@ -1,0 +1,134 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+const insertBlob = `INSERT INTO blobs (id, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`
+
+// HasBlob reports whether the content is stored.
+func (s *Store) HasBlob(h source.Hash) (bool, error) {
+	var has bool
+	err := s.q.QueryRow(`SELECT EXISTS (SELECT 1 FROM blobs WHERE id = $1)`, s.cipher.name(string(h))).Scan(&has)
+	return has, err
+}
+
+// PutBlob stores content once, however often it is put.
+func (s *Store) PutBlob(content []byte) (source.Hash, error) {
+	b := s.Batch()
+	h, err := b.PutBlob(content)
+	if err != nil {
+		return "", err
+	}
+	return h, b.Flush()
+}
+
+// Blob returns stored content. The empty hash stands for no content.
+func (s *Store) Blob(h source.Hash) ([]byte, error) {
+	if h == "" {
+		return nil, nil
+	}
+	var sealed []byte
+	err := s.q.QueryRow(`SELECT sealed FROM blobs WHERE id = $1`, s.cipher.name(string(h))).Scan(&sealed)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, errors.New("the store lacks content that it refers to; restore its folder from a backup")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the store: %w", err)
+	}
+	return s.cipher.open(string(h), sealed)
+}
+
+// PutJSON stores a document as a blob.
+func PutJSON[T any](blobs source.Blobs, doc T) (source.Hash, error) {
+	content, err := json.Marshal(doc)
+	if err != nil {
+		return "", err
+	}
+	return blobs.PutBlob(content)
+}
+
+// JSON returns a document that PutJSON stored. The empty hash gives the zero value.
+func JSON[T any](blobs source.Blobs, h source.Hash) (doc T, err error) {
+	if h == "" {
+		return doc, nil
+	}
+	content, err := blobs.Blob(h)
+	if err == nil {
+		err = json.Unmarshal(content, &doc)
+	}
+	return doc, err
+}
+
+// Batch puts many blobs in few transactions. They are safely stored only after Flush.
+type Batch struct {
+	store   *Store
+	mu      sync.Mutex
+	pending map[source.Hash][]byte
+	size    int
+}
+
+const batchBytes = 16 << 20
+
+// Batch starts a batch.
+func (s *Store) Batch() *Batch { return &Batch{store: s, pending: map[source.Hash][]byte{}} }
+
+// HasBlob reports whether the content is stored already.
+func (b *Batch) HasBlob(h source.Hash) (bool, error) { return b.store.HasBlob(h) }
+
+// Blob returns content that was put or stored.
+func (b *Batch) Blob(h source.Hash) ([]byte, error) {
+	if err := b.Flush(); err != nil {
+		return nil, err
+	}
+	return b.store.Blob(h)
+}
+
+// PutBlob adds content to the batch.
+func (b *Batch) PutBlob(content []byte) (source.Hash, error) {
+	h := source.HashOf(content)
+	if has, err := b.HasBlob(h); has || err != nil {
+		return h, err
+	}
+	sealed, err := b.store.cipher.seal(string(h), content)
+	if err != nil {
+		return "", err
+	}
+	b.mu.Lock()
+	b.pending[h] = sealed
+	b.size += len(sealed)
+	full := b.size > batchBytes
+	b.mu.Unlock()
+	if full {
+		return h, b.Flush()
+	}
+	return h, nil
+}
+
+// Flush stores what was put.
+func (b *Batch) Flush() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.pending) == 0 {
+		return nil
+	}
+	err := b.store.Update(func(tx *Store) error {
+		for h, sealed := range b.pending {
+			if err := tx.exec(insertBlob, tx.cipher.name(string(h)), sealed); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		clear(b.pending)
+		b.size = 0
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+	"golang.org/x/crypto/argon2"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+const keyFile = "key"
+
+// unlock returns the cipher of the store's data key, which is random and kept under the user's key.
+func (s *Store) unlock(key string) (*cipher, error) {
+	var salt, sealed []byte
+	err := s.q.QueryRow(`SELECT salt, sealed FROM keys WHERE name = 'data'`).Scan(&salt, &sealed)
+	fresh := errors.Is(err, sql.ErrNoRows)
+	if err != nil && !fresh {
+		return nil, err
+	}
+	if fresh {
+		salt = random(16)
+	}
+	var stretched []byte
+	if key = strings.TrimSpace(key); key == "" {
+		if key, err = s.keyFromFile(fresh); err != nil {
+			return nil, err
+		}
+	}
+	// A key that Terrace made is random already; anything else may be a passphrase.
+	if raw, err := hex.DecodeString(key); err == nil && len(raw) == 32 {
+		stretched = raw
+	} else {
+		stretched = argon2.IDKey([]byte(key), salt, 2, 19*1024, 1, 32)
+	}
+	wrapper, err := newCipher(stretched)
+	if err != nil {
+		return nil, err
+	}
+	if fresh {
+		if sealed, err = wrapper.seal("key", random(32)); err != nil {
+			return nil, err
+		}
+		if err := s.exec(`INSERT INTO keys (name, salt, sealed) VALUES ('data', $1, $2)`, salt, sealed); err != nil {
+			return nil, err
+		}
+	}
+	dataKey, err := wrapper.open("key", sealed)
+	if err != nil {
+		return nil, diag.Errorf("Wrong key for the store",
+			"%s was made with another key. Set TERRACE_KEY to that key, or unset it if the store has its own key file.", s.dir)
+	}
+	return newCipher(dataKey)
+}
+
+func (s *Store) keyFromFile(create bool) (string, error) {
+	path := filepath.Join(s.dir, keyFile)
+	text, err := os.ReadFile(path)
+	key := strings.TrimSpace(string(text))
+	switch {
+	case key != "" || err != nil && !errors.Is(err, fs.ErrNotExist):
+		return key, err
+	case !create:
+		return "", diag.Errorf("The store's key is missing",
+			"Set TERRACE_KEY to the key that %s was made with, or put its key file back at %s.", s.dir, path)
+	}
+	key = hex.EncodeToString(random(32))
+	return key, writeSynced(path, []byte(key+"\n"))
+}
+
+func writeSynced(path string, content []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// Key returns the named key material, first storing what create returns if there is none.
+func (s *Store) Key(name string, create func() ([]byte, error)) ([]byte, error) {
+	const query = `SELECT sealed FROM keys WHERE name = $1`
+	key, err := document[[]byte](s, "key", query, name)
+	if key != nil || err != nil {
+		return key, err
+	}
+	if key, err = create(); err != nil {
+		return nil, err
+	}
+	if err := put(s, "key", key, `INSERT INTO keys (name, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name); err != nil {
+		return nil, err
+	}
+	return document[[]byte](s, "key", query, name)
+}
+
+// ReplaceKey overwrites key material that Key has made.
+func (s *Store) ReplaceKey(name string, key []byte) error {
+	return put(s, "key", key, `UPDATE keys SET sealed = $2 WHERE name = $1`, name)
+}
+
+// SpoolIdentity returns the key pair that keepers seal state to. They are given its public half only.
+func (s *Store) SpoolIdentity() (*age.X25519Identity, error) {
+	key, err := s.Key("spool", func() ([]byte, error) {
+		id, err := age.GenerateX25519Identity()
+		if err != nil {
+			return nil, err
+		}
+		return []byte(id.String()), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return age.ParseX25519Identity(string(key))
+}

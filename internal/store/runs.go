@@ -1,0 +1,115 @@
+package store
+
+import (
+	"database/sql"
+	"time"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// Latest names the newest run.
+const Latest = "latest"
+
+func (k *Stack) runs(where string, args ...any) ([]*run.Run, error) {
+	return collect(k.Store, func(rows *sql.Rows) (*run.Run, error) {
+		var sealed []byte
+		r := &run.Run{}
+		if err := rows.Scan(&r.Seq, &sealed); err != nil {
+			return nil, err
+		}
+		return r, k.cipher.openJSON("run", sealed, r)
+	}, `SELECT seq, sealed FROM runs WHERE stack = $1 `+where, append([]any{k.ID}, args...)...)
+}
+
+// Runs returns the newest runs first; all of them if limit is negative.
+func (k *Stack) Runs(limit int) ([]*run.Run, error) {
+	return k.runs(`ORDER BY seq DESC LIMIT $2`, limit)
+}
+
+// WaitingRuns returns the runs in which some deployment waits.
+func (k *Stack) WaitingRuns() ([]*run.Run, error) { return k.runs(`AND waiting ORDER BY seq`) }
+
+// Run returns the run with an ID, or with a unique start of one, or the Latest.
+func (k *Stack) Run(id string) (*run.Run, error) {
+	found, err := k.runs(`AND id >= $2 AND id < $2 || '~' AND $2 != '' LIMIT 2`, id)
+	if id == Latest {
+		found, err = k.Runs(1)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) > 1:
+		return nil, diag.Errorf("Several runs start with "+id, "Give more of the ID. List them with: terrace runs")
+	case len(found) == 0 && id == Latest:
+		return nil, diag.Errorf("There are no runs yet", "Start one with: terrace plan")
+	case len(found) == 0:
+		return nil, diag.Errorf("No such run", "This stack has no run %q. List them with: terrace runs", id)
+	}
+	return found[0], nil
+}
+
+// SaveRun stores a run, new or changed, with the events of its transitions.
+func (k *Stack) SaveRun(r *run.Run) error {
+	return k.Update(func(tx *Stack) error {
+		query := `UPDATE runs SET waiting = $3, lease = $4, stopping = $5, sealed = $6 WHERE id = $1 AND stack = $2`
+		if r.Seq == 0 {
+			query = `INSERT INTO runs (id, stack, waiting, lease, stopping, sealed) VALUES ($1, $2, $3, $4, $5, $6)`
+		}
+		if err := put(tx.Store, "run", r, query, r.ID, k.ID, len(r.With(run.Waiting)) > 0, r.Lease, r.StopBy != ""); err != nil {
+			return err
+		}
+		if err := tx.q.QueryRow(`SELECT seq FROM runs WHERE id = $1`, r.ID).Scan(&r.Seq); err != nil {
+			return err
+		}
+		return tx.Record(r.TakeEvents()...)
+	})
+}
+
+// UpdateRun reads, changes and saves a run in one transaction. The result is the caller's own copy.
+func (k *Stack) UpdateRun(id string, change func(*Stack, *run.Run) error) (r *run.Run, err error) {
+	err = k.Update(func(tx *Stack) error {
+		if r, err = tx.Run(id); err != nil {
+			return err
+		}
+		if err := change(tx, r); err != nil {
+			return err
+		}
+		return tx.SaveRun(r)
+	})
+	return r, err
+}
+
+// Stopping reports whether someone has asked a run's driver to stop.
+func (k *Stack) Stopping(id string) (bool, error) {
+	found, err := k.texts(`SELECT id FROM runs WHERE id = $1 AND stopping`, id)
+	return len(found) > 0, err
+}
+
+// RunRef names a run of any stack.
+type RunRef struct{ Stack, Run string }
+
+// LeasedRuns returns the runs that a lease's process was driving.
+func (s *Store) LeasedRuns(lease string) ([]RunRef, error) {
+	return collect(s, func(rows *sql.Rows) (ref RunRef, err error) {
+		err = rows.Scan(&ref.Stack, &ref.Run)
+		return ref, err
+	}, `SELECT stack, id FROM runs WHERE lease = $1 AND lease != ''`, lease)
+}
+
+// Record appends to the audit record.
+func (k *Stack) Record(events ...run.Event) error {
+	for _, e := range events {
+		if err := put(k.Store, "event", e, `INSERT INTO events (stack, at, sealed) VALUES ($1, $2, $3)`, k.ID, e.At.UnixMicro()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Events returns the audit record between two times, oldest first. A zero until means no end.
+func (k *Stack) Events(since, until time.Time) ([]run.Event, error) {
+	return documents[run.Event](k.Store, "event",
+		`SELECT sealed FROM events WHERE stack = $1 AND at >= $2 AND ($4 OR at <= $3) ORDER BY seq`,
+		k.ID, since.UnixMicro(), until.UnixMicro(), until.IsZero())
+}

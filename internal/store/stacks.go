@@ -1,0 +1,131 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Stack is one stack's part of a store.
+type Stack struct {
+	*Store
+	ID   string
+	Name string
+}
+
+// Update runs fn in one transaction.
+func (k *Stack) Update(fn func(*Stack) error) error {
+	return k.Store.Update(func(tx *Store) error { return fn(&Stack{tx, k.ID, k.Name}) })
+}
+
+// StackByID returns a stack whose ID the store gave out.
+func (s *Store) StackByID(id string) *Stack { return &Stack{Store: s, ID: id} }
+
+type stackRow struct{ id, name, dir string }
+
+func (s *Store) stackRows() ([]stackRow, error) {
+	return collect(s, func(rows *sql.Rows) (r stackRow, err error) {
+		err = rows.Scan(&r.id, &r.name, &r.dir)
+		return r, err
+	}, `SELECT id, name, dir FROM stacks ORDER BY name`)
+}
+
+// Stack returns the stack of that name in that folder, adding it if it is new. It never hands
+// one stack another's state, and never starts a stack afresh because its name or folder changed.
+func (s *Store) Stack(name, dir string) (stack *Stack, err error) {
+	// Folders are kept relative to the store's parent, so that the two can move together.
+	parent := filepath.Dir(s.dir)
+	if rel, err := filepath.Rel(parent, dir); err == nil {
+		dir = filepath.ToSlash(rel)
+	}
+	err = s.Update(func(tx *Store) error {
+		rows, err := tx.stackRows()
+		if err != nil {
+			return err
+		}
+		row, err := match(rows, stackRow{hex.EncodeToString(random(8)), name, dir}, parent)
+		if err != nil {
+			return err
+		}
+		stack = &Stack{s, row.id, name}
+		if slices.Contains(rows, stackRow{row.id, name, dir}) {
+			return nil
+		}
+		return tx.exec(`INSERT INTO stacks (id, name, dir) VALUES ($1, $2, $3)
+			ON CONFLICT (id) DO UPDATE SET name = $2, dir = $3`, row.id, name, dir)
+	})
+	return stack, err
+}
+
+// match returns the row that stands for want, or want itself if none does.
+func match(rows []stackRow, want stackRow, parent string) (stackRow, error) {
+	var named, here *stackRow
+	for _, r := range rows {
+		if r.name == want.name {
+			named = &r
+		}
+		if r.dir == want.dir {
+			here = &r
+		}
+	}
+	switch {
+	case named != nil && want.name == "" && named.dir != want.dir:
+		other := filepath.Join(parent, named.dir)
+		if _, err := os.Stat(other); err == nil {
+			return want, diag.Errorf("Stacks that share a store need names",
+				"The store already holds the unnamed stack in %s. Set name = \"...\" in this folder's terrace.hcl.", other).
+				At(diag.Pos{File: "terrace.hcl"})
+		}
+		return *named, nil
+	case named != nil:
+		return *named, nil
+	case here == nil:
+		return want, nil
+	case here.name == "" || here.dir == ".":
+		return *here, nil
+	}
+	return want, diag.Errorf("The stack's name has changed",
+		"The store knows this folder as %q. Put that name back in terrace.hcl, or rename it in the store with: terrace state rename --stack %s %s",
+		here.name, here.name, cmp.Or(want.name, "NAME")).At(diag.Pos{File: "terrace.hcl"})
+}
+
+// RenameStack gives a stack another name, and returns it.
+func (s *Store) RenameStack(from, to string) (stack *Stack, err error) {
+	err = s.Update(func(tx *Store) error {
+		rows, err := tx.stackRows()
+		if err != nil {
+			return err
+		}
+		var names []string
+		for _, r := range rows {
+			names = append(names, r.name)
+			if r.name == to {
+				return diag.Errorf("That name is taken", "The store already has a stack named %q.", to)
+			}
+			if r.name == from {
+				stack = &Stack{s, r.id, to}
+			}
+		}
+		if stack == nil {
+			return diag.Errorf("No such stack", "The store has no stack named %q.%s", from, diag.Suggest(from, names))
+		}
+		return tx.exec(`UPDATE stacks SET name = $2 WHERE id = $1`, stack.ID, to)
+	})
+	return stack, err
+}
+
+// Publish sets what other stacks of the store may read.
+func (k *Stack) Publish(values source.Hash) error {
+	return put(k.Store, "published", values, `UPDATE stacks SET sealed = $2 WHERE id = $1`, k.ID)
+}
+
+// Published returns what the named stack has published; "" if nothing.
+func (s *Store) Published(name string) (source.Hash, error) {
+	return document[source.Hash](s, "published", `SELECT sealed FROM stacks WHERE name = $1 AND sealed IS NOT NULL`, name)
+}
