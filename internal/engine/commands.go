@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// InitOptions are the choices for Init.
+type InitOptions struct {
+	NoBackend     bool
+	BackendConfig []string // files
+	Upgrade       bool
+}
+
+// Init installs the module's providers and child modules, and sets up its backend.
+func (s *Session) Init(ctx context.Context, o InitOptions) (Result, error) {
+	args := []string{"init", "-input=false", "-no-color"}
+	if s.atLeast("1.7", "1.9") {
+		args = append(args, "-json")
+	}
+	if o.NoBackend {
+		args = append(args, "-backend=false")
+	} else {
+		args = append(args, "-reconfigure")
+	}
+	if o.Upgrade {
+		args = append(args, "-upgrade")
+	}
+	for _, file := range o.BackendConfig {
+		args = append(args, "-backend-config="+file)
+	}
+	return s.stream(ctx, args...)
+}
+
+// Get downloads the module's child modules.
+func (s *Session) Get(ctx context.Context) (Result, error) { return s.stream(ctx, "get", "-no-color") }
+
+// LockProviders adds the hashes of providers for other platforms to the lock file.
+func (s *Session) LockProviders(ctx context.Context, platforms []string) (Result, error) {
+	args := []string{"providers", "lock", "-no-color"}
+	for _, p := range platforms {
+		args = append(args, "-platform="+p)
+	}
+	return s.stream(ctx, args...)
+}
+
+// SelectWorkspace switches to a workspace of the module's own backend, creating it if need be.
+func (s *Session) SelectWorkspace(ctx context.Context, name string) (Result, error) {
+	return s.stream(ctx, "workspace", "select", "-no-color", "-or-create", name)
+}
+
+// Validate runs the engine's own checks.
+func (s *Session) Validate(ctx context.Context) (Result, error) {
+	data, r, err := s.capture(ctx, "validate", "-json", "-no-color")
+	var report struct {
+		Diagnostics []jsonDiagnostic `json:"diagnostics"`
+	}
+	if json.Unmarshal(data, &report) == nil && len(report.Diagnostics) > 0 {
+		r.Diagnostics = nil
+		for _, d := range report.Diagnostics {
+			r.Diagnostics = append(r.Diagnostics, d.diagnostic())
+		}
+	}
+	return r, err
+}
+
+// PlanOptions are the choices for Plan.
+type PlanOptions struct {
+	Mode      stack.Mode
+	Targets   []string
+	Replace   []string
+	NoRefresh bool
+	Tuning    []string // options that do not change what is planned
+}
+
+func (s *Session) planFile() string  { return filepath.Join(s.Scratch, "plan.tfplan") }
+func (s *Session) stateFile() string { return filepath.Join(s.Scratch, "push.tfstate") }
+
+// Plan makes a plan, which SavedPlan then returns.
+func (s *Session) Plan(ctx context.Context, o PlanOptions) (Result, error) {
+	args := slices.Concat([]string{"plan", "-json", "-input=false", "-out=" + s.planFile()}, o.Tuning)
+	if o.Mode != stack.Normal {
+		args = append(args, "-"+string(o.Mode))
+	}
+	if o.NoRefresh {
+		args = append(args, "-refresh=false")
+	}
+	for _, t := range o.Targets {
+		args = append(args, "-target="+t)
+	}
+	for _, r := range o.Replace {
+		args = append(args, "-replace="+r)
+	}
+	return s.stream(ctx, args...)
+}
+
+// SavedPlan returns the file that Plan wrote, and its JSON form.
+func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Result, err error) {
+	if file, err = os.ReadFile(s.planFile()); err != nil {
+		return nil, nil, r, err
+	}
+	planJSON, r, err = s.capture(ctx, "show", "-json", "-no-color", s.planFile())
+	return file, planJSON, r, err
+}
+
+// Apply applies a saved plan.
+func (s *Session) Apply(ctx context.Context, plan []byte, tuning []string) (Result, error) {
+	if err := os.WriteFile(s.planFile(), plan, 0o600); err != nil {
+		return Result{}, err
+	}
+	return s.stream(ctx, slices.Concat([]string{"apply", "-json", "-input=false"}, tuning, []string{s.planFile()})...)
+}
+
+// PullState returns the backend's state, which is empty if there is none.
+func (s *Session) PullState(ctx context.Context) ([]byte, Result, error) {
+	return s.capture(ctx, "state", "pull", "-no-color")
+}
+
+// PushState overwrites the backend's state. The caller has checked that it should.
+func (s *Session) PushState(ctx context.Context, state []byte) (Result, error) {
+	if err := os.WriteFile(s.stateFile(), state, 0o600); err != nil {
+		return Result{}, err
+	}
+	return s.stream(ctx, "state", "push", "-no-color", "-force", s.stateFile())
+}
+
+// ForceUnlock frees a lock that a killed engine left in the backend.
+func (s *Session) ForceUnlock(ctx context.Context, id string) (Result, error) {
+	return s.stream(ctx, "force-unlock", "-no-color", "-force", id)
+}
+
+// ErroredState is the file in the module's folder where the engine leaves state that it could not save.
+const ErroredState = "errored.tfstate"

@@ -1,0 +1,157 @@
+// Package engine runs OpenTofu or Terraform for one unit, under a keeper.
+// It reads the engine's JSON, and passes its prose on only as text for people.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/redact"
+)
+
+// Session runs the engine commands of one step, one after another.
+type Session struct {
+	Binary  install.Binary
+	Keeper  *keeper.Keeper
+	Dir     string // the module's folder
+	Env     []string
+	Scratch string   // a private folder, cleared by the caller
+	Private []string // other files that hold values in clear
+	Hide    *redact.Redactor
+	// OnEvent hears of the progress of plan and apply. It may be nil.
+	OnEvent func(Event)
+
+	log     strings.Builder
+	outputs []string
+}
+
+// Result is what one command gave.
+type Result struct {
+	Code        int
+	Events      []Event
+	Diagnostics []Diagnostic
+}
+
+// Failed reports whether the command did not succeed. Its diagnostics then hold an error.
+func (r Result) Failed() bool { return r.Code != 0 }
+
+// Log returns the output of the commands so far, as text with secrets hidden.
+func (s *Session) Log() string { return s.Hide.String(s.log.String()) }
+
+func (s *Session) atLeast(tofu, terraform string) bool {
+	want := terraform
+	if s.Binary.Name == "tofu" {
+		want = tofu
+	}
+	have, err := version.NewVersion(s.Binary.Version)
+	return err == nil && have.Core().GreaterThanOrEqual(version.Must(version.NewVersion(want)))
+}
+
+func streamFiles(scratch, command string) (stdout, stderr string) {
+	return filepath.Join(scratch, command+".out"), filepath.Join(scratch, command+".err")
+}
+
+func (s *Session) command(args []string) keeper.Command {
+	c := keeper.Command{Path: s.Binary.Path, Args: args, Dir: s.Dir, Env: s.Env}
+	c.Stdout, c.Stderr = streamFiles(s.Scratch, args[0])
+	c.Cleanup = keeper.Cleanup{
+		Remove:  slices.Concat(s.Private, s.outputs, []string{s.planFile(), s.stateFile()}),
+		Secrets: s.Hide.Secrets(),
+	}
+	s.outputs = append(s.outputs, c.Stdout, c.Stderr)
+	return c
+}
+
+// stream runs a command whose output is messages, and follows them as they are written.
+func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
+	c := s.command(args)
+	c.Cleanup.Redact = []string{c.Stdout, c.Stderr}
+	c.Cleanup.Remove = slices.DeleteFunc(c.Cleanup.Remove, func(name string) bool { return slices.Contains(c.Cleanup.Redact, name) })
+	out, err := os.OpenFile(c.Stdout, os.O_RDONLY|os.O_CREATE, 0o600)
+	if err == nil {
+		defer func() { _ = out.Close() }()
+		err = os.Truncate(c.Stdout, 0)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	fmt.Fprintf(&s.log, "$ %s %s\n", s.Binary.Name, args[0])
+	messages := &reader{log: &s.log, onEvent: s.OnEvent}
+	var exit keeper.Exit
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		exit, err = s.Keeper.Run(ctx, c)
+		ended <- err
+	}()
+	for running := true; running; {
+		select {
+		case err = <-ended:
+			running = false
+		case <-time.After(50 * time.Millisecond):
+		}
+		_, _ = io.Copy(messages, out) // what is missed here is in the file for ReadApply
+	}
+	messages.flush()
+	return s.conclude(messages.Result, c, exit, messages.prose.String()), err
+}
+
+// capture runs a command whose output is data, which stays out of the log.
+func (s *Session) capture(ctx context.Context, args ...string) ([]byte, Result, error) {
+	c := s.command(args)
+	c.Cleanup.Remove = append(c.Cleanup.Remove, c.Stdout, c.Stderr)
+	exit, err := s.Keeper.Run(ctx, c)
+	if err != nil {
+		return nil, Result{}, err
+	}
+	data, err := os.ReadFile(c.Stdout)
+	return data, s.conclude(Result{}, c, exit, ""), err
+}
+
+// conclude makes sure that a failure has an error to show, even if the engine gave none as JSON.
+func (s *Session) conclude(r Result, c keeper.Command, exit keeper.Exit, prose string) Result {
+	r.Code = exit.Code
+	stderr, _ := os.ReadFile(c.Stderr)
+	s.log.Write(stderr)
+	if !r.Failed() || slices.ContainsFunc(r.Diagnostics, func(d Diagnostic) bool { return d.Severity == diag.Error }) {
+		return r
+	}
+	// Secrets are hidden before the cut, which could split one.
+	text := strings.TrimSpace(s.Hide.String(string(stderr)))
+	if text == "" {
+		text = strings.TrimSpace(s.Hide.String(prose))
+	}
+	const most = 4000
+	if len(text) > most {
+		text = "…" + strings.ToValidUTF8(text[len(text)-most:], "")
+	}
+	summary := fmt.Sprintf("%s %s failed with exit code %d", s.Binary.Name, c.Args[0], exit.Code)
+	if exit.Code < 0 {
+		summary = fmt.Sprintf("%s %s was killed", s.Binary.Name, c.Args[0])
+	}
+	r.Diagnostics = append(r.Diagnostics, Diagnostic{Diagnostic: diag.Errorf(summary, "%s", text)})
+	return r
+}
+
+// Attach runs any command on the terminal, and returns its exit code. The keeper must be Attached.
+func (s *Session) Attach(ctx context.Context, args []string) (int, error) {
+	c := s.command([]string{"exec"})
+	c.Args, c.Attached = args, true
+	exit, err := s.Keeper.Run(ctx, c)
+	if err == nil && exit.Code < 0 {
+		err = errors.New("the engine was killed")
+	}
+	return exit.Code, err
+}

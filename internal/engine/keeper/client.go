@@ -1,0 +1,93 @@
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+)
+
+// ErrLost means that the keeper died. The engine may still be stopping.
+var ErrLost = errors.New("the process that runs the engine was killed")
+
+// Keeper is Terrace's end of a keeper process. It runs one command at a time.
+type Keeper struct {
+	Endpoint Endpoint
+	process  *exec.Cmd
+	in       io.WriteCloser
+	requests *json.Encoder
+	replies  *json.Decoder
+}
+
+// Start starts a keeper from this process's own binary.
+func Start(c Config) (*Keeper, error) {
+	cmd := exec.Command(self(), Arg)
+	cmd.Args[0] = os.Args[0]
+	cmd.Env = []string{"SYSTEMROOT=" + os.Getenv("SYSTEMROOT")} // all that Windows needs for sockets
+	cmd.SysProcAttr = detached()
+	if c.Attached {
+		cmd.ExtraFiles = []*os.File{os.Stdin, os.Stdout, os.Stderr}
+	}
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("starting the keeper: %w", err)
+	}
+	k := &Keeper{process: cmd, in: in, requests: json.NewEncoder(in), replies: json.NewDecoder(out)}
+	var hello greeting
+	if err = k.requests.Encode(c); err == nil {
+		err = k.replies.Decode(&hello)
+	}
+	if err == nil && hello.Err != "" {
+		err = errors.New(hello.Err)
+	}
+	if err != nil {
+		k.Close()
+		return nil, fmt.Errorf("starting the keeper: %w", err)
+	}
+	k.Endpoint = hello.Endpoint
+	return k, nil
+}
+
+// Run runs a command to its end. Cancelling ctx asks the engine to stop, and still waits for it.
+func (k *Keeper) Run(ctx context.Context, c Command) (Exit, error) {
+	if err := ctx.Err(); err != nil {
+		return Exit{}, err
+	}
+	if k.requests.Encode(request{Run: &c}) != nil {
+		return Exit{}, ErrLost
+	}
+	asked := make(chan struct{})
+	dismiss := context.AfterFunc(ctx, func() {
+		_ = k.requests.Encode(request{Stop: true}) // a dead keeper shows in the reply
+		close(asked)
+	})
+	var exit Exit
+	err := k.replies.Decode(&exit)
+	if !dismiss() {
+		<-asked
+	}
+	switch {
+	case err != nil:
+		return exit, ErrLost
+	case exit.Err != "":
+		return exit, fmt.Errorf("starting %s: %s", c.Path, exit.Err)
+	}
+	return exit, nil
+}
+
+// Close ends the keeper and waits for it. Whether it ended well shows in its spool.
+func (k *Keeper) Close() {
+	_ = k.requests.Encode(request{Done: true})
+	_ = k.in.Close()
+	_ = k.process.Wait()
+}

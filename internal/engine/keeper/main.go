@@ -1,0 +1,133 @@
+package keeper
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/gofrs/flock"
+
+	"github.com/terrace/terrace/internal/redact"
+)
+
+// Main is the keeper process. It talks to its parent on standard input and output, and returns its exit code.
+func Main() int {
+	// The engine's parent-death signal follows the thread that started it.
+	runtime.LockOSThread()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // replying to a dead parent must not be fatal
+
+	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	var config Config
+	if in.Decode(&config) != nil {
+		return 1
+	}
+	alive := flock.New(filepath.Join(config.Spool, aliveFile))
+	err := alive.Lock()
+	var endpoint Endpoint
+	if err == nil {
+		endpoint, err = serveState(config)
+	}
+	if err != nil {
+		_ = out.Encode(greeting{Err: err.Error()})
+		return 1
+	}
+	defer func() { _ = alive.Unlock() }()
+	_ = out.Encode(greeting{Endpoint: endpoint})
+
+	k := &process{spool: config.Spool, signals: signals, requests: make(chan request)}
+	if config.Attached {
+		k.lent = lentStreams()
+	}
+	go func() {
+		defer close(k.requests)
+		for {
+			var r request
+			if in.Decode(&r) != nil {
+				return
+			}
+			k.requests <- r
+		}
+	}()
+	var cleanup Cleanup
+	for r := range k.requests {
+		switch {
+		case r.Done:
+			return 0
+		case r.Run != nil:
+			cleanup = r.Run.Cleanup
+			_ = out.Encode(k.run(*r.Run))
+		}
+	}
+	cleanup.do()
+	return 0
+}
+
+type process struct {
+	spool    string
+	signals  <-chan os.Signal
+	requests chan request // closed when the parent is gone
+	lent     []*os.File
+}
+
+func (k *process) run(c Command) Exit {
+	cmd := exec.Command(c.Path, c.Args...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = c.Dir, c.Env, supervised()
+	if c.Attached {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = k.lent[0], k.lent[1], k.lent[2]
+	} else {
+		var files [2]*os.File
+		for i, name := range []string{c.Stdout, c.Stderr} {
+			f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+			if err != nil {
+				return Exit{Err: err.Error()}
+			}
+			defer func() { _ = f.Close() }()
+			files[i] = f
+		}
+		cmd.Stdout, cmd.Stderr = files[0], files[1]
+	}
+	if err := cmd.Start(); err != nil {
+		return Exit{Err: err.Error()}
+	}
+	noteEngine(k.spool, cmd.Process.Pid)
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // the exit code says it all
+		close(ended)
+	}()
+
+	// A second signal would make the engine quit without saving its state.
+	select {
+	case <-ended:
+	case <-k.signals:
+		interrupt(cmd.Process)
+	case <-k.requests:
+		interrupt(cmd.Process)
+	}
+	<-ended
+	code := cmd.ProcessState.ExitCode()
+	if code >= 0 && code <= 2 {
+		_ = os.Remove(filepath.Join(k.spool, engineFile))
+	} else {
+		killGroup(cmd.Process.Pid) // its providers would go on working
+	}
+	return Exit{Code: code}
+}
+
+func (c Cleanup) do() {
+	for _, name := range c.Remove {
+		_ = os.Remove(name)
+	}
+	hide := redact.New(c.Secrets...)
+	for _, name := range c.Redact {
+		if text, err := os.ReadFile(name); err == nil && hide.Contains(string(text)) {
+			_ = os.WriteFile(name, []byte(hide.String(string(text))), 0o600)
+		}
+	}
+}

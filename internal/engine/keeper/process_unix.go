@@ -1,0 +1,24 @@
+//go:build unix
+
+package keeper
+
+import (
+	"os"
+	"syscall"
+)
+
+// detached keeps the terminal's Ctrl-C from the keeper and the engine, which must get one signal only.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func interrupt(p *os.Process) { _ = p.Signal(os.Interrupt) }
+
+func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
+
+func lentStreams() []*os.File {
+	var files []*os.File
+	for fd := 3; fd <= 5; fd++ {
+		syscall.CloseOnExec(fd)
+		files = append(files, os.NewFile(uintptr(fd), "lent"))
+	}
+	return files
+}

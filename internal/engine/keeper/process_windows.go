@@ -1,0 +1,40 @@
+package keeper
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+// detached keeps the console's Ctrl-C from the keeper and the engine, which must get one signal only.
+func detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+}
+
+func supervised() *syscall.SysProcAttr { return detached() }
+
+func interrupt(p *os.Process) {
+	_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(p.Pid))
+}
+
+// killGroup has nothing to go by: a Windows process group ends with its first process.
+func killGroup(int) {}
+
+// lentStreams is never reached, since Windows refuses to start a process with extra files.
+func lentStreams() []*os.File { return nil }
+
+// startTime tells a process from a later one with the same ID.
+func startTime(pid int) (string, bool) {
+	h, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
+	if err != nil {
+		return "", false
+	}
+	defer func() { _ = windows.CloseHandle(h) }()
+	var created, exited, kernel, user windows.Filetime
+	if windows.GetProcessTimes(h, &created, &exited, &kernel, &user) != nil {
+		return "", false
+	}
+	return strconv.FormatInt(created.Nanoseconds(), 10), exited == windows.Filetime{}
+}

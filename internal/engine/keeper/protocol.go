@@ -1,0 +1,59 @@
+// Package keeper runs engine commands in a child process that outlives Terrace.
+// It serves the unit's state, seals each version to disk, and stops the engine with one signal.
+package keeper
+
+// Arg is the hidden command under which the Terrace binary acts as a keeper.
+const Arg = "__keeper"
+
+// Config is what a keeper is told at its start. It holds no store credentials.
+type Config struct {
+	Spool     string `json:"spool"`
+	Recipient string `json:"recipient"` // the public key that state is sealed to
+	State     []byte `json:"state"`
+	// Attached lends the keeper this process's standard streams, for commands that want them.
+	Attached bool `json:"attached"`
+}
+
+// Command is one engine command. Its output goes to files, since an engine whose pipe breaks dies
+// without saving its state.
+type Command struct {
+	Path     string   `json:"path"`
+	Args     []string `json:"args"`
+	Dir      string   `json:"dir"`
+	Env      []string `json:"env"`
+	Stdout   string   `json:"stdout"`
+	Stderr   string   `json:"stderr"`
+	Attached bool     `json:"attached"` // use the lent streams in place of the files
+	Cleanup  Cleanup  `json:"cleanup"`
+}
+
+// Cleanup is what the keeper does with values in clear if Terrace is not there to do it.
+type Cleanup struct {
+	Remove  []string `json:"remove"`
+	Redact  []string `json:"redact"`
+	Secrets []string `json:"secrets"`
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	Code int `json:"code"` // -1 if a signal ended it
+	// Err is set if it could not be started.
+	Err string `json:"err,omitempty"`
+}
+
+// Endpoint is where the keeper serves state, as the engine's http backend expects it.
+type Endpoint struct {
+	URL      string `json:"url"`
+	Password string `json:"password"`
+}
+
+type request struct {
+	Run  *Command `json:"run,omitempty"`
+	Stop bool     `json:"stop,omitempty"`
+	Done bool     `json:"done,omitempty"` // Terrace is alive, and cleans up itself
+}
+
+type greeting struct {
+	Endpoint Endpoint `json:"endpoint"`
+	Err      string   `json:"err,omitempty"`
+}

@@ -1,0 +1,162 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"github.com/gofrs/flock"
+)
+
+// The files of a spool.
+const (
+	aliveFile   = "keeper.lock" // locked while the keeper lives
+	engineFile  = "engine.pid"  // there from an engine's start until it exits in good order
+	reserveFile = "reserve"     // disk space that is given up when state does not fit
+	stateSuffix = ".tfstate.age"
+)
+
+type spoolWriter struct {
+	dir       string
+	recipient age.Recipient
+	written   int
+}
+
+// reserve sets space aside, so that a disk that fills during an apply still takes its state.
+func (w *spoolWriter) reserve(stateSize int) {
+	f, err := os.OpenFile(filepath.Join(w.dir, reserveFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err == nil {
+		allocate(f, int64(4*stateSize+8<<20))
+		_ = f.Close()
+	}
+}
+
+// write returns once the version is on the disk.
+func (w *spoolWriter) write(state []byte) error {
+	name := filepath.Join(w.dir, fmt.Sprintf("%06d%s", w.written, stateSuffix))
+	err := w.seal(name, state)
+	if err != nil && os.Remove(filepath.Join(w.dir, reserveFile)) == nil {
+		err = w.seal(name, state)
+	}
+	if err == nil {
+		w.written++
+	}
+	return err
+}
+
+func (w *spoolWriter) seal(name string, state []byte) error {
+	f, err := os.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	sealed, err := age.Encrypt(f, w.recipient)
+	if err == nil {
+		_, err = sealed.Write(state)
+		err = errors.Join(err, sealed.Close(), f.Sync())
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), name); err != nil {
+		return err
+	}
+	if dir, err := os.Open(w.dir); err == nil {
+		_ = dir.Sync() // not every system can sync a folder
+		_ = dir.Close()
+	}
+	return nil
+}
+
+func noteEngine(spool string, pid int) {
+	started, _ := startTime(pid)
+	_ = os.WriteFile(filepath.Join(spool, engineFile), fmt.Appendf(nil, "%d %s", pid, started), 0o600)
+}
+
+// Leavings is what a keeper left in its spool.
+type Leavings struct {
+	States [][]byte // oldest first
+	// Orderly means that every engine exited by itself, and so had the chance to hand over its state.
+	Orderly bool
+}
+
+// Collect waits until the spool's keeper and engine have both ended, and returns what they left.
+// If it has to wait, it calls waiting once.
+func Collect(ctx context.Context, spool string, identity age.Identity, waiting func()) (Leavings, error) {
+	for told := false; ; told = true {
+		busy, err := inUse(spool)
+		if err != nil {
+			return Leavings{}, err
+		}
+		if !busy {
+			break
+		}
+		if !told {
+			waiting()
+		}
+		select {
+		case <-ctx.Done():
+			return Leavings{}, ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	_ = os.Remove(filepath.Join(spool, reserveFile))
+	entries, err := os.ReadDir(spool)
+	if err != nil {
+		return Leavings{}, err
+	}
+	left := Leavings{Orderly: true}
+	for _, e := range entries {
+		left.Orderly = left.Orderly && e.Name() != engineFile
+		if strings.HasSuffix(e.Name(), stateSuffix) {
+			state, err := unseal(filepath.Join(spool, e.Name()), identity)
+			if err != nil {
+				return left, fmt.Errorf("reading the state in %s: %w", spool, err)
+			}
+			left.States = append(left.States, state)
+		}
+	}
+	return left, nil
+}
+
+func inUse(spool string) (bool, error) {
+	alive := flock.New(filepath.Join(spool, aliveFile))
+	if free, err := alive.TryLock(); !free {
+		return true, err
+	}
+	if err := alive.Unlock(); err != nil {
+		return false, err
+	}
+	note, err := os.ReadFile(filepath.Join(spool, engineFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	var (
+		pid     int
+		started string
+	)
+	if n, _ := fmt.Sscan(string(note), &pid, &started); n == 0 {
+		return false, err
+	}
+	now, running := startTime(pid)
+	return running && now == started, nil
+}
+
+func unseal(name string, identity age.Identity) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	plain, err := age.Decrypt(f, identity)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(plain)
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// EventKind is the type of one of the engine's progress messages.
+type EventKind string
+
+// The kinds that Terrace follows.
+const (
+	RefreshStart  EventKind = "refresh_start"
+	ApplyStart    EventKind = "apply_start"
+	ApplyComplete EventKind = "apply_complete"
+	ApplyErrored  EventKind = "apply_errored"
+)
+
+// Event is a resource's progress.
+type Event struct {
+	Kind    EventKind
+	Address string
+	Action  string // the engine's word, such as create or read
+}
+
+// Diagnostic is one of the engine's. Its position is relative to the module's folder.
+type Diagnostic struct {
+	diag.Diagnostic
+	Address string // the resource that it is about, if any
+	Context string // the head of the block that it is in, such as `data "aws_vpc" "main"`
+}
+
+type jsonDiagnostic struct {
+	Severity diag.Severity `json:"severity"`
+	Summary  string        `json:"summary"`
+	Detail   string        `json:"detail"`
+	Address  string        `json:"address"`
+	Range    struct {
+		Filename string `json:"filename"`
+		Start    struct {
+			Line int `json:"line"`
+		} `json:"start"`
+	} `json:"range"`
+	Snippet struct {
+		Context string `json:"context"`
+	} `json:"snippet"`
+}
+
+func (j jsonDiagnostic) diagnostic() Diagnostic {
+	d := Diagnostic{Address: j.Address, Context: j.Snippet.Context}
+	d.Severity, d.Summary, d.Detail = cmp.Or(j.Severity, diag.Error), j.Summary, strings.TrimSpace(j.Detail)
+	d.Pos = diag.Pos{File: j.Range.Filename, Line: j.Range.Start.Line}
+	return d
+}
+
+type message struct {
+	Text       string          `json:"@message"`
+	Type       EventKind       `json:"type"`
+	Diagnostic *jsonDiagnostic `json:"diagnostic"`
+	Hook       struct {
+		Resource struct {
+			Addr string `json:"addr"`
+		} `json:"resource"`
+		Action string `json:"action"`
+	} `json:"hook"`
+}
+
+// reader turns the engine's lines, JSON or not, into a Result and a log.
+type reader struct {
+	Result
+	log     *strings.Builder
+	prose   strings.Builder
+	onEvent func(Event)
+	partial []byte
+}
+
+func (r *reader) Write(p []byte) (int, error) {
+	for line := range bytes.Lines(p) {
+		r.partial = append(r.partial, line...)
+		if bytes.HasSuffix(line, []byte("\n")) {
+			r.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (r *reader) flush() {
+	line := r.partial
+	r.partial = r.partial[:0]
+	var m message
+	if json.Unmarshal(line, &m) != nil {
+		r.log.Write(line)
+		r.prose.Write(line)
+		return
+	}
+	if m.Diagnostic != nil {
+		d := m.Diagnostic.diagnostic()
+		r.Diagnostics = append(r.Diagnostics, d)
+		fmt.Fprintf(r.log, "%s: %s\n", d.Severity, d.Error())
+		return
+	}
+	if text := strings.TrimSpace(m.Text); text != "" {
+		fmt.Fprintln(r.log, text)
+		fmt.Fprintln(&r.prose, text)
+	}
+	switch m.Type {
+	case RefreshStart, ApplyStart, ApplyComplete, ApplyErrored:
+		e := Event{Kind: m.Type, Address: m.Hook.Resource.Addr, Action: m.Hook.Action}
+		if e.Kind != RefreshStart {
+			r.Events = append(r.Events, e)
+		}
+		if r.onEvent != nil {
+			r.onEvent(e)
+		}
+	}
+}
+
+// ReadApply returns the events and the text of the apply that ran with a scratch folder, as far as it got.
+// It reports false if none was started.
+func ReadApply(scratch string) (events []Event, log string, started bool) {
+	stdout, stderr := streamFiles(scratch, "apply")
+	out, err := os.ReadFile(stdout)
+	if err != nil {
+		return nil, "", false
+	}
+	r := &reader{log: &strings.Builder{}}
+	_, _ = r.Write(out)
+	r.flush()
+	rest, _ := os.ReadFile(stderr)
+	return r.Events, r.log.String() + string(rest), true
+}
