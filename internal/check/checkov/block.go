@@ -1,0 +1,136 @@
+package checkov
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// file is one configuration file.
+type file struct {
+	name   string
+	text   []byte
+	blocks []*block
+}
+
+func (f *file) isJSON() bool { return strings.HasSuffix(f.name, ".json") }
+
+// block is something that a finding can be about.
+type block struct {
+	kind    string // resource, data, module or provider
+	labels  []string
+	address string // within its module
+	pos     diag.Pos
+	endLine int
+	skips   map[string]string // reasons by check
+
+	body json.RawMessage // in a JSON file
+
+	source      string // of a module call, if it is a literal
+	sourceRange hcl.Range
+	callee      *module // of a call to a local module
+}
+
+var blockSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+	{Type: "resource", LabelNames: []string{"type", "name"}},
+	{Type: "data", LabelNames: []string{"type", "name"}},
+	{Type: "module", LabelNames: []string{"name"}},
+	{Type: "provider", LabelNames: []string{"name"}},
+}}
+
+func parseFile(name string, text []byte) (*file, error) {
+	f := &file{name: name, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}
+	parsed, diags := parseHCL(name, f.text)
+	if diags.HasErrors() {
+		return nil, diag.FromHCL(diags)
+	}
+	content, _, diags := parsed.Body.PartialContent(blockSchema)
+	if diags.HasErrors() {
+		return nil, diag.FromHCL(diags)
+	}
+	lines := strings.Split(string(f.text), "\n")
+	for _, h := range content.Blocks {
+		b := &block{kind: h.Type, labels: h.Labels, address: strings.Join(h.Labels, "."), pos: diag.PosOf(h.DefRange), skips: map[string]string{}}
+		if b.kind != "resource" {
+			b.address = b.kind + "." + b.address
+		}
+		switch b.kind {
+		case "module":
+			b.source, b.sourceRange = literal(h.Body, "source")
+		case "provider":
+			if alias, _ := literal(h.Body, "alias"); alias != "" {
+				b.address += "." + alias
+			}
+		}
+		if body, ok := h.Body.(*hclsyntax.Body); ok {
+			b.endLine = body.SrcRange.End.Line
+			b.readSkipComments(lines)
+		} else {
+			b.readJSONBody(f.text[h.DefRange.Start.Byte:])
+		}
+		f.blocks = append(f.blocks, b)
+	}
+	return f, nil
+}
+
+func parseHCL(name string, text []byte) (*hcl.File, hcl.Diagnostics) {
+	if strings.HasSuffix(name, ".json") {
+		return hcljson.Parse(text, name)
+	}
+	return hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+}
+
+// literal returns an attribute's value, if it is a string that needs no evaluation.
+func literal(body hcl.Body, name string) (string, hcl.Range) {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
+	attr := content.Attributes[name]
+	if attr == nil {
+		return "", hcl.Range{}
+	}
+	v, diags := attr.Expr.Value(nil)
+	if diags.HasErrors() || v.IsNull() || !v.IsKnown() || v.Type() != cty.String {
+		return "", hcl.Range{}
+	}
+	return v.AsString(), attr.Expr.Range()
+}
+
+var skipComment = regexp.MustCompile(`(?:checkov|bridgecrew|cortex):skip= *(\w+(?:,\w+)*)(?::(.*))?`)
+
+// readSkipComments reads only the lines between the braces' own, as Checkov does.
+func (b *block) readSkipComments(lines []string) {
+	for n := b.pos.Line + 1; n < b.endLine; n++ {
+		if m := skipComment.FindStringSubmatch(lines[n-1]); m != nil {
+			for id := range strings.SplitSeq(m[1], ",") {
+				b.skips[id] = strings.TrimSpace(m[2])
+			}
+		}
+	}
+}
+
+// readJSONBody keeps the value that text starts with, and the skips in its "//" property.
+func (b *block) readJSONBody(text []byte) {
+	_ = json.NewDecoder(bytes.NewReader(text)).Decode(&b.body) // the file has parsed already
+	var list []json.RawMessage
+	if json.Unmarshal(b.body, &list) == nil && len(list) > 0 {
+		b.body = list[0]
+	}
+	var body struct {
+		Comment struct {
+			Checkov struct {
+				Skip []struct{ ID, Comment string }
+			}
+		} `json:"//"`
+	}
+	_ = json.Unmarshal(b.body, &body) // a comment of any other shape is only a comment
+	for _, s := range body.Comment.Checkov.Skip {
+		b.skips[s.ID] = s.Comment
+	}
+}

@@ -1,0 +1,179 @@
+// Package checkov runs the real Checkov on a module's source and on its plans.
+// Checkov sees only a private copy; skips, baselines and positions are worked out here, alike for both scans.
+package checkov
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Options says where Checkov is and where it may write.
+type Options struct {
+	Env  []string // only to find the program on PATH
+	Temp string   // a private folder for inputs and results, which is left empty
+}
+
+// ErrNotInstalled means that there is no checkov on PATH.
+var ErrNotInstalled = errors.New("checkov is not on PATH")
+
+var errClosed = errors.New("the Checkov scanner is closed")
+
+const timeLimit = 10 * time.Minute
+
+// Scanner runs scans. It is safe for concurrent use.
+type Scanner struct {
+	program program
+	temp    string
+	slots   chan struct{} // bounds the scans that run at once
+	results cache
+
+	life context.Context // ends at Close
+	end  context.CancelFunc
+	busy sync.WaitGroup
+
+	mu     sync.Mutex
+	worker *worker
+}
+
+// Find looks for Checkov, and starts nothing.
+func Find(o Options) (*Scanner, error) {
+	p, err := findProgram(o.Env)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scanner{program: p, temp: o.Temp, slots: make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))}
+	s.life, s.end = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// Warm starts loading Checkov in the background, so that the first scan need not wait for it.
+func (s *Scanner) Warm() { s.warmWorker() }
+
+// warmWorker returns the worker, or nil after Close. One that died after a good start is replaced.
+func (s *Scanner) warmWorker() *worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return nil
+	}
+	if s.worker == nil || s.worker.died() {
+		w := newWorker()
+		s.worker = w
+		s.busy.Go(func() { w.serve(s.life, s.program, s.temp) })
+	}
+	return s.worker
+}
+
+// Close stops whatever is running and waits until its files are gone.
+func (s *Scanner) Close() error {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.busy.Wait()
+	return nil
+}
+
+var versionLine = regexp.MustCompile(`^\d+\.\d+\S*$`)
+
+// Version asks Checkov for its version.
+func (s *Scanner) Version(ctx context.Context) (string, error) {
+	out, err := s.run(ctx, job{args: []string{"--version"}})
+	if err != nil {
+		return "", err
+	}
+	version := strings.TrimSpace(string(out.stdout))
+	if out.code != 0 || !versionLine.MatchString(version) {
+		return "", diag.Errorf("Checkov does not run", "`%s --version` gave no version (%s). Reinstall Checkov.", s.program.path, out.ending())
+	}
+	return version, nil
+}
+
+// Source scans the module in dir with the local modules that it calls.
+// varFiles come after the files that an engine loads by itself; later ones win.
+func (s *Scanner) Source(ctx context.Context, tree *source.Tree, c *Config, dir string, varFiles []string) (change.Checks, error) {
+	mods, err := readModules(tree, dir)
+	if err != nil {
+		return change.Checks{}, err
+	}
+	if err := mods.unreadable.Err(); err != nil {
+		return change.Checks{}, err
+	}
+	rules := c.forModule(dir)
+	vars, err := mergeVariables(tree, dir, varFiles)
+	if err != nil {
+		return change.Checks{}, err
+	}
+	copied := copyModules(mods, rules, vars)
+	rep, err := s.scan(ctx, job{files: copied.files, args: scanArgs(
+		"--directory="+inputDir+"/"+mods.root.folder, fmt.Sprintf("--evaluate-variables=%t", rules.evaluates()),
+		"--framework", "terraform", "terraform_json",
+	)})
+	if err != nil {
+		return change.Checks{}, err
+	}
+	if len(rep.unparsed) > 0 {
+		return change.Checks{}, copied.parseErrors(rep.unparsed)
+	}
+	var results []result
+	for _, r := range rep.records {
+		results = append(results, copied.place(r)...)
+	}
+	return rules.judge(mods, append(results, mods.placeCrashes(rep.crashes)...)), nil
+}
+
+// Plan scans the JSON of a plan for the module in dir.
+func (s *Scanner) Plan(ctx context.Context, tree *source.Tree, c *Config, dir string, planJSON []byte) (change.Checks, error) {
+	// Checkov passes any file that it does not recognise as a plan.
+	var plan struct {
+		Engine  string    `json:"terraform_version"`
+		Planned *struct{} `json:"planned_values"`
+	}
+	if json.Unmarshal(planJSON, &plan) != nil || plan.Engine == "" || plan.Planned == nil {
+		return change.Checks{}, diag.Errorf("The plan cannot be scanned", "It is not the JSON of a plan. Plan again.")
+	}
+	mods, err := readModules(tree, dir)
+	if err != nil {
+		return change.Checks{}, err
+	}
+	rep, err := s.scan(ctx, job{
+		files: map[string][]byte{"plan.json": planJSON},
+		args:  scanArgs("--file="+inputDir+"/plan.json", "--framework", "terraform_plan"),
+	})
+	if err != nil {
+		return change.Checks{}, err
+	}
+	if len(rep.unparsed) > 0 {
+		return change.Checks{}, diag.Errorf("Checkov cannot parse the plan", "Nothing in it was checked. Upgrade Checkov.")
+	}
+	var results []result
+	for _, r := range rep.records {
+		results = append(results, result{record: r, address: mods.planAddress(r.Resource)})
+	}
+	return c.forModule(dir).judge(mods, append(results, mods.placeCrashes(rep.crashes)...)), nil
+}
+
+// scanArgs leaves out --quiet, which would hide the names of files that did not parse.
+func scanArgs(args ...string) []string {
+	return append([]string{"--output=json", "--compact", "--skip-download", "--download-external-modules=false"}, args...)
+}
+
+func (s *Scanner) scan(ctx context.Context, j job) (*report, error) {
+	return s.results.once(ctx, j.key(), func() (*report, error) {
+		out, err := s.run(ctx, j)
+		if err != nil {
+			return nil, err
+		}
+		return readReport(out)
+	})
+}

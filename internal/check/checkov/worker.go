@@ -1,0 +1,139 @@
+package checkov
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+)
+
+//go:embed worker.py
+var workerScript string
+
+// worker is a Python process that has imported Checkov, which takes seconds, and forks for each scan.
+type worker struct {
+	ready chan struct{} // closed once it takes requests
+	gone  chan struct{} // closed once it has ended, or could not start
+
+	mu       sync.Mutex
+	requests *json.Encoder
+	waiting  map[string]chan int // exit codes, by job folder
+}
+
+type request struct {
+	Dir  string   `json:"dir"`
+	Args []string `json:"args,omitempty"`
+	Kill bool     `json:"kill,omitempty"`
+}
+
+type answer struct {
+	Ready bool   `json:"ready"`
+	Dir   string `json:"dir"`
+	Code  int    `json:"code"`
+}
+
+func newWorker() *worker {
+	return &worker{ready: make(chan struct{}), gone: make(chan struct{}), waiting: map[string]chan int{}}
+}
+
+func closed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (w *worker) died() bool { return closed(w.ready) && closed(w.gone) }
+
+// serve runs the process until ctx ends. It reports no error: without a worker, scans use the plain program.
+func (w *worker) serve(ctx context.Context, p program, temp string) {
+	defer close(w.gone)
+	python := p.interpreter()
+	if python == nil {
+		return
+	}
+	dir, err := privateDir(temp)
+	if err != nil {
+		return
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	cmd := exec.CommandContext(ctx, python[0], append(python[1:], "-c", workerScript)...)
+	cmd.Dir, cmd.Env = homeIn(dir), p.environment(homeIn(dir))
+	killAsGroup(cmd)
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil || cmd.Start() != nil {
+		return
+	}
+	defer func() {
+		_ = cmd.Cancel() // scans that outlived it
+		_ = cmd.Wait()
+	}()
+
+	answers := json.NewDecoder(stdout)
+	var first answer
+	if answers.Decode(&first) != nil || !first.Ready {
+		return
+	}
+	_ = os.RemoveAll(dir) // each scan brings its own home
+	w.requests = json.NewEncoder(stdin)
+	close(w.ready)
+	for {
+		var a answer
+		if answers.Decode(&a) != nil {
+			return
+		}
+		w.mu.Lock()
+		if exit, ok := w.waiting[a.Dir]; ok {
+			exit <- a.Code
+			delete(w.waiting, a.Dir)
+		}
+		w.mu.Unlock()
+	}
+}
+
+// send needs no error: a worker that cannot be written to is about to be gone.
+func (w *worker) send(r request, exit chan int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting[r.Dir] = exit
+	_ = w.requests.Encode(r)
+}
+
+// run reports false if the worker did not see the scan to its end.
+func (w *worker) run(ctx context.Context, dir string, args []string) (output, bool) {
+	if w == nil {
+		return output{}, false
+	}
+	select {
+	case <-w.ready:
+	case <-w.gone:
+		return output{}, false
+	case <-ctx.Done():
+		return output{}, false
+	}
+	exit := make(chan int, 1)
+	w.send(request{Dir: dir, Args: args}, exit)
+	defer context.AfterFunc(ctx, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		_ = w.requests.Encode(request{Dir: dir, Kill: true})
+	})()
+	select {
+	case <-w.gone:
+		return output{}, false
+	case code := <-exit:
+		stdout, outErr := os.ReadFile(filepath.Join(dir, "stdout"))
+		stderr, errErr := os.ReadFile(filepath.Join(dir, "stderr"))
+		// Some platforms' libraries abort in a forked process, so a signal earns a plain run.
+		return output{code, stdout, stderr}, code >= 0 && outErr == nil && errErr == nil
+	}
+}

@@ -1,0 +1,177 @@
+package rego
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	opa "github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/check"
+	"github.com/terrace/terrace/internal/diag"
+)
+
+const timeLimit = time.Minute
+
+// Check evaluates every rule with the plan as input.
+// Messages are the policies' own words and can quote plan values; errors never do.
+func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, error) {
+	if p.Empty() {
+		return change.Checks{}, nil
+	}
+	input, err := ast.ValueFromReader(bytes.NewReader(planJSON))
+	if _, isObject := input.(ast.Object); err != nil || !isObject {
+		return change.Checks{}, diag.Errorf("The plan cannot be checked", "It is not the JSON of a plan. Plan again.")
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, diag.Errorf("Policy timed out",
+		"The policies ran for more than %s. Look for nested loops over the plan.", timeLimit))
+	defer cancel()
+
+	excepted, err := p.exceptions(ctx, input)
+	if err != nil {
+		return change.Checks{}, err
+	}
+	var out change.Checks
+	for _, r := range p.rules {
+		whole := change.Finding{Source: change.Policy, ID: r.name, Pos: r.pos()}
+		if excepted[r.suffix()] {
+			whole.Message = "skipped by an exception rule"
+			out.Skipped = append(out.Skipped, whole)
+			continue
+		}
+		findings, err := p.findings(ctx, r, input)
+		if err != nil {
+			return change.Checks{}, err
+		}
+		if out.Findings = append(out.Findings, findings...); len(findings) == 0 {
+			whole.Message = "no findings"
+			out.Passed = append(out.Passed, whole)
+		}
+	}
+	return check.Merge(change.Checks{}, out), nil
+}
+
+// evaluate returns the members of a rule's value, as JSON values.
+func (p *Policies) evaluate(ctx context.Context, r *rule, input ast.Value, options ...opa.EvalOption) ([]any, error) {
+	var failures []topdown.Error
+	results, err := r.query.Eval(ctx, append(options, opa.EvalParsedInput(input), opa.EvalBuiltinErrorList(&failures))...)
+	if ctx.Err() != nil {
+		if timeout, ok := context.Cause(ctx).(diag.Diagnostic); ok { //nolint:errorlint // the cause set in Check
+			return nil, timeout.At(r.pos())
+		}
+		return nil, fmt.Errorf("policy rule %s did not finish: %w", r.name, context.Cause(ctx))
+	}
+	if err != nil {
+		return nil, r.unevaluable(err)
+	}
+	for _, failure := range failures {
+		if !p.harmless[placeOf(failure.Location)] {
+			return nil, r.unevaluable(&failure)
+		}
+	}
+	if len(results) == 0 {
+		return nil, nil
+	}
+	value := results[0].Expressions[0].Value
+	if members, ok := value.([]any); ok || value == false {
+		return members, nil
+	}
+	return nil, r.misshapen(r.pos())
+}
+
+func (r *rule) misshapen(at diag.Pos) diag.Diagnostic {
+	want := "messages: strings, or objects with a string under msg. Write `" + r.name + " contains msg if { ... }`, or rename it if it is a helper"
+	if r.name == exceptionName {
+		want = "lists of rule names. Write `exception contains [\"name\"] if { ... }`"
+	}
+	return diag.Errorf("Policy rule "+r.name+" has an unexpected result", "It must be a set of %s.", want).At(at)
+}
+
+// exceptions returns the suffixes of the rules that are waived for this plan.
+func (p *Policies) exceptions(ctx context.Context, input ast.Value) (map[string]bool, error) {
+	if p.exception == nil {
+		return nil, nil
+	}
+	lists, err := p.evaluate(ctx, p.exception, input)
+	if err != nil {
+		return nil, err
+	}
+	excepted := map[string]bool{}
+	for _, list := range lists {
+		names, ok := list.([]any)
+		if !ok {
+			return nil, p.exception.misshapen(p.exception.pos())
+		}
+		for _, name := range names {
+			if s, ok := name.(string); ok {
+				excepted[s] = true
+			}
+		}
+	}
+	return excepted, nil
+}
+
+func (p *Policies) findings(ctx context.Context, r *rule, input ast.Value) ([]change.Finding, error) {
+	members, err := p.evaluate(ctx, r, input)
+	if err != nil {
+		return nil, err
+	}
+	origins := &origins{rule: r, byMessage: map[[2]string]diag.Pos{}}
+	if len(members) > 0 && len(r.definitions) > 1 { // tracing is slow, so a clean plan is spared it
+		if _, err := p.evaluate(ctx, r, input, opa.EvalQueryTracer(origins)); err != nil {
+			return nil, err
+		}
+	}
+	var findings []change.Finding
+	for _, member := range members {
+		message, resource, ok := readResult(member)
+		at := cmp.Or(origins.byMessage[[2]string{message, resource}], r.pos())
+		if !ok {
+			return nil, r.misshapen(at)
+		}
+		findings = append(findings, change.Finding{Source: change.Policy, ID: r.name, Level: r.level(), Message: message, Resource: resource, Pos: at})
+	}
+	return findings, nil
+}
+
+func readResult(member any) (message, resource string, ok bool) {
+	if message, ok = member.(string); ok {
+		return message, "", true
+	}
+	object, _ := member.(document)
+	details, _ := object["details"].(document)
+	for _, named := range []any{object["address"], object["resource"], details["address"], details["resource"]} {
+		if s, isString := named.(string); isString {
+			resource = cmp.Or(resource, s)
+		}
+	}
+	message, ok = object["msg"].(string)
+	return message, resource, ok
+}
+
+// origins watches an evaluation to learn which definition of a rule gave each result.
+type origins struct {
+	rule      *rule
+	byMessage map[[2]string]diag.Pos // by message and resource
+}
+
+func (*origins) Enabled() bool               { return true }
+func (*origins) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
+
+func (o *origins) TraceEvent(e topdown.Event) {
+	def, ok := e.Node.(*ast.Rule)
+	if !ok || e.Op != topdown.ExitOp || def.Head.Key == nil || !slices.Contains(o.rule.definitions, def) {
+		return
+	}
+	if member, err := ast.JSON(e.Plug(def.Head.Key).Value); err == nil {
+		message, resource, _ := readResult(member)
+		key := [2]string{message, resource}
+		o.byMessage[key] = cmp.Or(o.byMessage[key], posOf(def.Location))
+	}
+}

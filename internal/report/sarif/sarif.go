@@ -1,0 +1,114 @@
+// Package sarif writes findings as SARIF 2.1.0,
+// with the fields that GitHub code scanning requires.
+package sarif
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/url"
+	"path"
+	"path/filepath"
+
+	"github.com/terrace/terrace/internal/change"
+)
+
+type document struct {
+	Schema  string `json:"$schema"`
+	Version string `json:"version"`
+	Runs    []run  `json:"runs"`
+}
+
+type run struct {
+	Tool struct {
+		Driver driver `json:"driver"`
+	} `json:"tool"`
+	Results []result `json:"results"`
+}
+
+type driver struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	Rules   []rule `json:"rules"`
+}
+
+type rule struct {
+	ID    string  `json:"id"`
+	Short message `json:"shortDescription"`
+	Full  message `json:"fullDescription"`
+	Help  message `json:"help"`
+}
+
+type message struct {
+	Text string `json:"text"`
+}
+
+type result struct {
+	RuleID    string     `json:"ruleId"`
+	RuleIndex int        `json:"ruleIndex"`
+	Level     string     `json:"level"`
+	Message   message    `json:"message"`
+	Locations []location `json:"locations"`
+}
+
+type location struct {
+	Physical struct {
+		Artifact struct {
+			URI string `json:"uri"`
+		} `json:"artifactLocation"`
+		Region struct {
+			StartLine int `json:"startLine"`
+		} `json:"region"`
+	} `json:"physicalLocation"`
+}
+
+var levels = map[change.Level]string{change.Deny: "error", change.Warn: "warning", change.Note: "note"}
+
+// Write writes one run. stackDir is the stack's folder from the repository's root.
+// A finding that several deployments share is written once.
+func Write(w io.Writer, version, stackDir string, findings []change.Finding) error {
+	d := driver{Name: "Terrace", Version: version, Rules: []rule{}}
+	r := run{Results: []result{}}
+	rules, seen := map[string]int{}, map[change.Finding]bool{}
+	for _, f := range findings {
+		if seen[f] {
+			continue
+		}
+		seen[f] = true
+		id := cmp.Or(f.ID, string(f.Source))
+		if _, known := rules[id]; !known {
+			rules[id] = len(d.Rules)
+			d.Rules = append(d.Rules, ruleOf(id, f))
+		}
+		text := cmp.Or(f.Message, id)
+		if f.Resource != "" {
+			text = f.Resource + ": " + text
+		}
+		r.Results = append(r.Results, result{
+			RuleID: id, RuleIndex: rules[id], Level: cmp.Or(levels[f.Level], "error"),
+			Message: message{text}, Locations: []location{locate(stackDir, f)},
+		})
+	}
+	r.Tool.Driver = d
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	return enc.Encode(document{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []run{r}})
+}
+
+func ruleOf(id string, f change.Finding) rule {
+	title, help := "Rule "+id, "Change the resource so that it meets the rule."
+	if f.Source == change.Checkov { // only Checkov's message is the same for every resource
+		title = cmp.Or(f.Message, title)
+		help = "Change the resource, or accept the finding with a comment in its block: checkov:skip=" + id + ":reason"
+	}
+	return rule{ID: id, Short: message{title}, Full: message{title}, Help: message{help}}
+}
+
+// locate always gives a file and a line, because GitHub refuses a whole report over one result without them.
+func locate(stackDir string, f change.Finding) location {
+	var l location
+	file := path.Join(filepath.ToSlash(stackDir), cmp.Or(f.File, "terrace.hcl"))
+	l.Physical.Artifact.URI = (&url.URL{Path: file}).String()
+	l.Physical.Region.StartLine = max(f.Line, 1)
+	return l
+}
