@@ -148,22 +148,11 @@ func (d *differ) items(before, after *value) []Node {
 	for at, s := range steps {
 		steps[at].same = s.same && unchanged(was[s.before], is[s.after])
 	}
-	// An item that is not paired with its successor must not show what the successor marks.
-	secret := map[string]bool{}
-	for _, list := range []*value{before, after} {
-		list.each(func(v *value) {
-			if v.sensitive && v.text != "" {
-				secret[v.text] = true
-			}
-		})
-	}
 	item := func(items []*value, i int) *value {
 		if i < 0 {
 			return nil
 		}
-		v := *items[i]
-		v.sensitive = v.sensitive || secret[v.text]
-		return &v
+		return items[i]
 	}
 	return d.rows(steps, contextItems, func(at int) (Node, bool) {
 		s := steps[at]

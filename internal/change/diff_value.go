@@ -69,10 +69,10 @@ func (d *differ) node(before, after *value) Node {
 	case both(objectKind):
 		n.Shape, n.Children = Object, d.fields(before, after)
 		return n
-	case both(listKind) && !(d.fitsLine(before) && d.fitsLine(after) && (n.Op != Changed || len(before.items)+len(after.items) <= 2)):
+	case both(listKind) && !inline(before, after):
 		n.Shape, n.Children = List, d.items(before, after)
 		return n
-	case n.Op == Changed && !after.is(unknownKind) && len(after.fields)+len(after.items) > 0 && !d.fitsLine(after):
+	case n.Op == Changed && !after.is(unknownKind) && len(after.fields)+len(after.items) > 0 && !fitsLine(after):
 		// The type changes. What it becomes matters most, so that is shown in full.
 		whole := d.node(nil, after)
 		whole.Op, whole.Note = Changed, "was "+d.literal(before)
@@ -121,9 +121,9 @@ func (d *differ) literal(v *value) string {
 	case v.kind == objectKind && len(v.fields) == 0:
 		return "{}"
 	case v.kind == objectKind:
-		return fmt.Sprintf("{… %d}", len(v.fields))
-	case v.kind == listKind && !d.fitsLine(v):
-		return fmt.Sprintf("[… %d]", len(v.items))
+		return "{…}"
+	case v.kind == listKind && !fitsLine(v):
+		return "[…]"
 	case v.kind == listKind:
 		items := make([]string, len(v.items))
 		for i, item := range v.items {
@@ -134,8 +134,18 @@ func (d *differ) literal(v *value) string {
 	return cut(d.text(v.text), 0)
 }
 
+// inline reports whether a change to a list reads best on one line.
+func inline(before, after *value) bool {
+	if before != nil && after != nil {
+		if len(before.items) > 1 || len(after.items) > 1 || before.has((*value).isMarked) || after.has((*value).isMarked) {
+			return false
+		}
+	}
+	return fitsLine(before) && fitsLine(after)
+}
+
 // fitsLine reports whether v is absent, or a short list of simple values.
-func (d *differ) fitsLine(v *value) bool {
+func fitsLine(v *value) bool {
 	if v == nil {
 		return true
 	}

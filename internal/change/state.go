@@ -149,20 +149,46 @@ func (s *State) addSecrets(attributes document, paths *value) {
 	}
 	all := newValue(attributes.data, nil, nil)
 	for _, path := range paths.items {
-		v := all
-		for _, step := range path.items {
-			key := step.field("value")
-			if key.is(objectKind) { // an index comes with its type
-				key = key.field("value")
-			}
-			if key == nil || key.is(objectKind) || key.is(listKind) || v.is(listKind) && key.is(stringKind) {
-				break // a member of a set has no place of its own, so the whole set counts
-			}
-			v = v.child(key.text)
-		}
-		v.mark()
+		all.markPath(path.items)
 	}
+	all.each(func(v *value) {
+		if v.isTyped() { // or "string" and "object" would become secrets
+			delete(v.fields, "type")
+		}
+	})
 	s.secrets.add(all)
+}
+
+// markPath marks the place that one of sensitive_attributes leads to.
+func (v *value) markPath(steps []*value) {
+	if v == nil || len(steps) == 0 {
+		v.mark()
+		return
+	}
+	if v.isTyped() { // it may also be an object that only looks so, hence both ways are followed
+		v.field("value").markPath(steps)
+	}
+	key := steps[0].field("value")
+	if key.is(objectKind) { // an index comes with its type
+		key = key.field("value")
+	}
+	if key.is(numberKind) || key.is(stringKind) && !v.is(listKind) {
+		v.child(key.text).markPath(steps[1:])
+	} else {
+		v.mark() // a member of a set has no place of its own, so the whole set counts
+	}
+}
+
+// isTyped reports whether v is the pair in which a state keeps an attribute that may have any type.
+func (v *value) isTyped() bool {
+	name := v.field("type")
+	if name == nil || v.field("value") == nil || len(v.fields) != 2 {
+		return false
+	}
+	if len(name.items) > 0 {
+		return slices.Contains([]string{"list", "set", "map", "tuple", "object"}, name.items[0].text)
+	}
+	return slices.Contains([]string{"string", "number", "bool"}, name.text)
 }
 
 // Addresses returns every resource instance, as `state list` prints them.

@@ -24,6 +24,10 @@ func Hides(secret string) bool {
 	return len(s) >= MinLength && strings.Trim(s, "{}[](),:\"' \t\r\n") != "" && !strings.Contains(Mask, s)
 }
 
+// maxEncoded is the size above which a secret is a whole file, and is hidden only as it is, in JSON and by line.
+// All of its forms together would take some fifty times its size.
+const maxEncoded = 1 << 20
+
 // scaffolding matches the lines of a document that hold no value: PEM armour, and a key that opens a block.
 var scaffolding = regexp.MustCompile(`^(-----(BEGIN|END) [A-Z0-9 ]+-----|(- )?"?[\w.-]+"?: ?[{\[|]?)$`)
 
@@ -33,9 +37,15 @@ func forms(secret string) []string {
 		return nil
 	}
 	core := strings.TrimSpace(secret)
-	all := slices.Concat(escaped(core), urlEncoded(core), inBase64(core))
-	if core != secret {
-		all = append(all, inBase64(secret)...)
+	var all []string
+	switch {
+	case len(core) > maxEncoded:
+		all = []string{core, inJSON(core, true)}
+	case core != secret:
+		all = inBase64(secret)
+		fallthrough
+	default:
+		all = slices.Concat(all, escaped(core), urlEncoded(core), inBase64(core))
 	}
 	if strings.ContainsAny(core, "\r\n") {
 		for line := range strings.FieldsFuncSeq(core, func(r rune) bool { return r == '\n' || r == '\r' }) {
