@@ -12,6 +12,9 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      # Left out: comments on every exported name, what revive checks already, and shortening x.Embedded.Field.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
     revive:
       rules:
         - name: blank-imports

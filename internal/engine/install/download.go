@@ -79,16 +79,13 @@ func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.V
 	dir := filepath.Join(f.shelf(name), v.String())
 	staging := filepath.Join(f.shelf(name), ".partial-"+v.String())
 	b := Binary{Name: name, Version: v.String(), Path: filepath.Join(dir, programFile(name))}
-	unwritable := func(err error) (Binary, error) {
-		return Binary{}, fmt.Errorf("the cache cannot be written (%w); set TERRACE_CACHE to another folder", err)
-	}
 
 	if err := os.MkdirAll(f.shelf(name), 0o755); err != nil {
-		return unwritable(err)
+		return Binary{}, unwritable(err)
 	}
 	lock := flock.New(filepath.Join(f.shelf(name), ".lock-"+v.String()))
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return unwritable(err)
+		return Binary{}, unwritable(err)
 	}
 	defer lock.Close()
 	if got, _ := f.versionOf(ctx, name, b.Path); got == b.Version {
@@ -96,7 +93,7 @@ func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.V
 	}
 
 	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o755)); err != nil {
-		return unwritable(err)
+		return Binary{}, unwritable(err)
 	}
 	defer os.RemoveAll(staging)
 	if err := fetch(staging); err != nil {
@@ -104,7 +101,7 @@ func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.V
 	}
 	program := filepath.Join(staging, programFile(name))
 	if err := os.Chmod(program, 0o755); err != nil {
-		return unwritable(err)
+		return Binary{}, unwritable(err)
 	}
 	// The list of releases is not signed, so it could pass off one signed release as another.
 	if got, err := f.ask(ctx, program); err != nil {
@@ -113,7 +110,11 @@ func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.V
 		return Binary{}, fmt.Errorf("release %s is refused: its program is version %s", v, got)
 	}
 	if err := errors.Join(os.RemoveAll(dir), os.Rename(staging, dir)); err != nil {
-		return unwritable(err)
+		return Binary{}, unwritable(err)
 	}
 	return b, nil
+}
+
+func unwritable(err error) error {
+	return fmt.Errorf("the cache cannot be written (%w); set TERRACE_CACHE to another folder", err)
 }
