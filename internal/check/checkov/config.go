@@ -19,17 +19,16 @@ type Config struct {
 
 // layer is the settings from one place. Its exported fields make up the fingerprint.
 type layer struct {
-	Dir         string   `json:",omitempty"` // the module that it holds for; the stack's folder holds for all
-	Skip        []string `json:",omitempty"`
-	Only        []string `json:",omitempty"`
-	SkipPaths   []string `json:",omitempty"`
-	NoVariables bool     `json:",omitempty"`
-	Baseline    baseline `json:",omitempty"`
-	quiet       bool
+	Dir       string   `json:",omitempty"` // the module that it holds for; the stack's folder holds for all
+	Skip      []string `json:",omitempty"`
+	Only      []string `json:",omitempty"`
+	SkipPaths []string `json:",omitempty"`
+	Baseline  baseline `json:",omitempty"`
+	quiet     bool
 }
 
 func (l *layer) loosens() bool {
-	return len(l.Skip)+len(l.Only)+len(l.SkipPaths)+len(l.Baseline) > 0 || l.NoVariables
+	return len(l.Skip)+len(l.Only)+len(l.SkipPaths)+len(l.Baseline) > 0
 }
 
 // Load reads the baseline, and the .checkov.yaml of the stack's folder and of each module in dirs.

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	honouredKeys = []string{"baseline", "check", "compact", "evaluate-variables", "quiet", "skip-check", "skip-download", "skip-path"}
+	honouredKeys = []string{"baseline", "check", "compact", "quiet", "skip-check", "skip-download", "skip-path"}
 	yamlLine     = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	platformName = regexp.MustCompile(`^(?i:BC_.*|INFO|LOW|MEDIUM|MODERATE|HIGH|IMPORTANT|CRITICAL|NONE|OFF)$`)
 )
@@ -72,18 +72,12 @@ func (l *layer) set(tree *source.Tree, key string, value *yaml.Node, at diag.Pos
 				l.SkipPaths = l.SkipPaths[1:] // it would match every file
 			}
 		}
-	case "quiet", "evaluate-variables":
-		var on bool
-		if value.Decode(&on) != nil {
+	case "quiet":
+		if value.Decode(&l.quiet) != nil {
 			var err error
-			if on, err = strconv.ParseBool(value.Value); err != nil {
-				return invalid(at, "Set "+key+" to true or false.")
+			if l.quiet, err = strconv.ParseBool(value.Value); err != nil { // Checkov takes 'true' too
+				return invalid(at, "Set quiet to true or false.")
 			}
-		}
-		if key == "quiet" {
-			l.quiet = on
-		} else {
-			l.NoVariables = !on
 		}
 	case "baseline":
 		var name string

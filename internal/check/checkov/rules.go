@@ -26,10 +26,6 @@ type rules struct {
 	layers []*layer
 }
 
-func (r rules) evaluates() bool {
-	return !slices.ContainsFunc(r.layers, func(l *layer) bool { return l.NoVariables })
-}
-
 func (r rules) skipsFile(name string) bool {
 	return slices.ContainsFunc(r.layers, func(l *layer) bool {
 		return slices.ContainsFunc(l.SkipPaths, func(pattern string) bool { return l.matchesPath(pattern, name) })

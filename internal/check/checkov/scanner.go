@@ -4,9 +4,7 @@ package checkov
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"runtime"
 	"strings"
@@ -116,8 +114,7 @@ func (s *Scanner) Source(ctx context.Context, tree *source.Tree, c *Config, dir 
 	}
 	copied := copyModules(mods, rules, vars)
 	rep, err := s.scan(ctx, job{files: copied.files, args: scanArgs(
-		"--directory="+inputDir+"/"+mods.root.folder, fmt.Sprintf("--evaluate-variables=%t", rules.evaluates()),
-		"--framework", "terraform", "terraform_json",
+		"--directory="+inputDir+"/"+mods.root.folder, "--framework", "terraform", "terraform_json",
 	)})
 	if err != nil {
 		return change.Checks{}, err
@@ -134,13 +131,9 @@ func (s *Scanner) Source(ctx context.Context, tree *source.Tree, c *Config, dir 
 
 // Plan scans the JSON of a plan for the module in dir.
 func (s *Scanner) Plan(ctx context.Context, tree *source.Tree, c *Config, dir string, planJSON []byte) (change.Checks, error) {
-	// Checkov passes any file that it does not recognise as a plan.
-	var plan struct {
-		Engine  string    `json:"terraform_version"`
-		Planned *struct{} `json:"planned_values"`
-	}
-	if json.Unmarshal(planJSON, &plan) != nil || plan.Engine == "" || plan.Planned == nil {
-		return change.Checks{}, diag.Errorf("The plan cannot be scanned", "It is not the JSON of a plan. Plan again.")
+	planJSON, err := copyPlan(planJSON)
+	if err != nil {
+		return change.Checks{}, err
 	}
 	mods, err := readModules(tree, dir)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,9 +19,9 @@ type worker struct {
 	ready chan struct{} // closed once it takes requests
 	gone  chan struct{} // closed once it has ended, or could not start
 
-	mu       sync.Mutex
-	requests *json.Encoder
-	waiting  map[string]chan int // exit codes, by job folder
+	mu      sync.Mutex
+	stdin   io.WriteCloser
+	waiting map[string]chan int // exit codes, by job folder
 }
 
 type request struct {
@@ -84,7 +85,7 @@ func (w *worker) serve(ctx context.Context, p program, temp string) {
 		return
 	}
 	_ = os.RemoveAll(dir) // each scan brings its own home
-	w.requests = json.NewEncoder(stdin)
+	w.stdin = stdin
 	close(w.ready)
 	for {
 		var a answer
@@ -105,7 +106,7 @@ func (w *worker) send(r request, exit chan int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.waiting[r.Dir] = exit
-	_ = w.requests.Encode(r)
+	_ = json.NewEncoder(w.stdin).Encode(r)
 }
 
 // run reports false if the worker did not see the scan to its end.
@@ -125,7 +126,7 @@ func (w *worker) run(ctx context.Context, dir string, args []string) (output, bo
 	defer context.AfterFunc(ctx, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		_ = w.requests.Encode(request{Dir: dir, Kill: true})
+		_ = json.NewEncoder(w.stdin).Encode(request{Dir: dir, Kill: true})
 	})()
 	select {
 	case <-w.gone:

@@ -4,6 +4,7 @@ package rego
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -140,7 +141,8 @@ func fingerprint(modules map[string]*ast.Module, data document) string {
 		parts = append(parts, m.String())
 	}
 	slices.Sort(parts)
-	return string(source.HashOf(fmt.Appendf(nil, "%q %#v", parts, data)))
+	text, _ := json.Marshal(data) // it was decoded from JSON
+	return string(source.HashOf(fmt.Appendf(text, "%q", parts)))
 }
 
 // Fingerprint changes when a rule, or data that a rule reads, changes. It is "" for an empty set.
