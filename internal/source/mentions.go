@@ -21,6 +21,7 @@ const (
 const (
 	maxPatternLength = 4096
 	maxPatternSteps  = 200 // bounds locals that refer to each other
+	maxRecursion     = 10_000
 )
 
 var (
@@ -54,12 +55,41 @@ func (m *mentions) read(file string, text []byte) {
 	case ".yaml", ".yml":
 		_ = yaml.Unmarshal(text, &data)
 	default:
+		if tooDeep(hclsyntax.LexConfig, text) {
+			return
+		}
 		parsed, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
 		if body, ok := parsed.Body.(*hclsyntax.Body); ok {
 			m.readBody(file, body)
 		}
 	}
 	m.readData(file, "", data)
+}
+
+// tooDeep reports whether text might exhaust the parser's stack. Every operator that recurses counts as a level.
+func tooDeep(lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics), text []byte) bool {
+	if len(text) <= maxRecursion {
+		return false
+	}
+	tokens, _ := lex(text, "", hcl.InitialPos)
+	depth, operators := 0, 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace, hclsyntax.TokenTemplateInterp:
+			depth++
+		case hclsyntax.TokenCParen, hclsyntax.TokenCBrack, hclsyntax.TokenCBrace, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(depth-1, 0)
+		case hclsyntax.TokenTemplateControl:
+			depth++
+			operators++
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
+			operators++
+		}
+		if depth+operators > maxRecursion {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *mentions) readBody(file string, body *hclsyntax.Body) {
@@ -89,6 +119,9 @@ func (m *mentions) readData(file, key string, data any) {
 			m.readData(file, key, v)
 		}
 	case string:
+		if tooDeep(hclsyntax.LexTemplate, []byte(data)) {
+			return
+		}
 		if expr, diags := hclsyntax.ParseTemplate([]byte(data), file, hcl.InitialPos); !diags.HasErrors() {
 			m.settings = append(m.settings, setting{file, key, expr})
 		}

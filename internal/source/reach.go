@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-const maxScannedSize = 16 << 20
+const maxScannedSize = 2 << 20
 
 // place is a folder whose files name paths, and the folder that the engine runs in when it reads them.
 type place struct{ dir, workDir string }
@@ -47,6 +47,13 @@ func (r reach) scannable(dir string) []string {
 		}
 	}
 	return files
+}
+
+func (r reach) isModule(dir string) bool {
+	return slices.ContainsFunc(r.scannable(dir), func(p string) bool {
+		name := filepath.Base(p)
+		return IsConfig(name) || name == "massdriver.yaml" || strings.Contains(name, ".tfcomponent.") || strings.Contains(name, ".tfstack.")
+	})
 }
 
 // module selects a module's folder. Of one around the stack, as when an example calls "..", it takes no subfolders.
@@ -105,9 +112,9 @@ func (r reach) follow(at place, m mention) {
 			r.scanned[resolved] = true
 			r.scan(place{filepath.Dir(file), filepath.Dir(file)}, []string{file})
 		}
-	case m.key == "source" && IsConfig(m.file) && len(r.scannable(p)) > 0:
+	case m.key == "source" && IsConfig(m.file) && r.isModule(p):
 		r.module(place{p, at.workDir})
-	case (m.key == "source" || m.key == "path" && m.file == "massdriver.yaml") && len(r.scannable(p)) > 0:
+	case (m.key == "source" || m.key == "path" && m.file == "massdriver.yaml") && r.isModule(p):
 		r.module(place{p, p})
 	default:
 		r.take(at.workDir, m.pattern)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -46,18 +46,12 @@ var topLevel = []hcl.BlockHeaderSchema{
 // parseConfig returns nil for a file with a syntax error, which is the engine's to report.
 func parseConfig(name string, text []byte) *config {
 	c := &config{name: name, text: text}
-	var (
-		file  *hcl.File
-		diags hcl.Diagnostics
-	)
-	if path.Ext(name) == ".json" {
-		file, diags = hcljson.Parse(text, name)
-		c.json = indexJSON(text)
-	} else {
-		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-	}
+	file, diags := module.Parse(name, text)
 	if diags.HasErrors() {
 		return nil
+	}
+	if path.Ext(name) == ".json" {
+		c.json = indexJSON(text)
 	}
 	c.body = file.Body
 	c.blocks = c.blocksIn(file.Body, topLevel...)
@@ -68,8 +62,9 @@ func (c *config) blocksIn(body hcl.Body, kinds ...hcl.BlockHeaderSchema) []block
 	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: kinds})
 	var blocks []block
 	for _, b := range content.Blocks {
-		if native, ok := b.Body.(*hclsyntax.Body); ok {
-			blocks = append(blocks, block{b, span{b.TypeRange.Start.Byte, native.SrcRange.End.Byte}})
+		if native, ok := body.(*hclsyntax.Body); ok {
+			i := slices.IndexFunc(native.Blocks, func(n *hclsyntax.Block) bool { return n.Body == b.Body })
+			blocks = append(blocks, block{b, spanOf(native.Blocks[i].Range())})
 		} else if object, ok := c.json.objects[b.Body.MissingItemRange().Start.Byte]; ok {
 			blocks = append(blocks, block{b, object})
 		}

@@ -35,6 +35,14 @@ func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 	case isLocal(p):
 		found.Pos = d.layout.origin(p, found.Line)
 	}
+	// For a bad value, one engine points at where it was set and the other at the variable's block.
+	if strings.HasPrefix(found.Summary, "Invalid value for") {
+		for name, in := range d.layout.Unit.Inputs {
+			if d.layout.Unit.Module.Variables[name].Pos == found.Pos {
+				return found.At(firstPos(in.Origin.Pos, found.Pos))
+			}
+		}
+	}
 	return found
 }
 
@@ -83,6 +91,8 @@ func (l *layout) origin(p string, line int) diag.Pos {
 		return firstPos(origins[line-1], l.Unit.Pos)
 	case isGenerated, isEngines(p) && l.over[p] == "":
 		return l.Unit.Pos
+	case path.Dir(p) == l.module: // by the name that the stack knows, which may lead through a link
+		return diag.Pos{File: path.Join(l.Unit.Module.Dir, path.Base(p)), Line: line}
 	}
 	return diag.Pos{File: l.name(p), Line: line}
 }
