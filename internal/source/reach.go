@@ -16,12 +16,13 @@ type place struct{ dir, workDir string }
 // reach selects what configuration files name, and what those name in turn.
 type reach struct {
 	*selection
+	top     string // the repository, or else the stack's folder
 	modules map[place]bool
 	scanned map[string]bool
 }
 
 func followReferences(sel *selection) {
-	r := reach{sel, map[place]bool{}, map[string]bool{}}
+	r := reach{sel, sel.root, map[place]bool{}, map[string]bool{}}
 	home := place{sel.stackDir, sel.stackDir}
 	sel.addTree(sel.stackDir, nearby)
 	r.module(home)
@@ -132,14 +133,16 @@ func (r reach) take(base, pattern string) {
 		fixed, open = pattern[:cut], pattern[cut:]
 	}
 	p := join(base, fixed)
-	if !within(p, r.stackDir) && !within(p, base) {
+	around := within(p, r.stackDir) || within(p, base)
+	switch parent := filepath.Dir(p); {
+	case !around && parent == filepath.Dir(parent) && isDir(p):
+		// A folder such as /tmp belongs to the machine.
+	case strings.Trim(open, "*/") != "" && (around || !within(r.top, p) && !within(base, p)):
+		// Of a folder that may hold anything, only what matches is taken.
+		r.glob(p, strings.Split(open, "/"))
+	case !around:
 		r.add(p, named)
 		r.scanVariables(base, p)
-		return
-	}
-	// The fixed part is a folder around the module, so only a pattern that says something picks from it.
-	if strings.Trim(open, "*/") != "" {
-		r.glob(p, strings.Split(open, "/"))
 	}
 }
 

@@ -188,6 +188,7 @@ func TestOutsideGitFollowsReferences(t *testing.T) {
 		"command":      {"main.tf", `locals { command = "cat ../data/b.txt | wc" }`, []string{"data/b.txt"}},
 		"value":        {"env_vars/a.tfvars", `key = "../data/b.txt"`, []string{"data/b.txt"}},
 		"bare parent":  {"main.tf", "module \"m\" { source = \"..\" }\nlocals { paths = [\"..\", \"../\", \"../..\", \"${path.module}/..\", \"../${var.x}\", \"/etc\"] }", nil},
+		"scratch":      {"main.tf", `locals { out = "${path.module}/../huge/${var.x}.zip" }`, nil},
 		"cycle":        {"main.tf", "locals {\na = \"${local.b}/${local.b}\"\nb = \"${local.a}/${local.a}\"\n}", nil},
 		"deep nesting": {"main.tf", "a = " + strings.Repeat("(", 500_000), nil},
 	} {

@@ -37,7 +37,7 @@ func (l *layout) generate() error {
 		}
 	}
 	for _, f := range g.files {
-		if edits := append(g.edits[f], f.swap(g.swaps)...); len(edits) > 0 {
+		if edits := slices.Concat(g.edits[f], f.swap(g.swaps)); len(edits) > 0 {
 			p := path.Join(l.module, f.name)
 			l.take(p)
 			l.put(p, made(f.edited(edits)))
