@@ -1,0 +1,45 @@
+package funcs
+
+import (
+	"time"
+
+	"github.com/hashicorp/go-cty-funcs/crypto"
+	"github.com/hashicorp/go-cty-funcs/uuid"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// clockFunctions are those whose result depends on when they run.
+func clockFunctions(scope stack.Scope) table {
+	t := table{"timestamp": clock(time.Now), "uuid": uuid.V4Func, "bcrypt": crypto.BcryptFunc}
+	if scope.Phase != stack.Applying {
+		for name, f := range t {
+			t[name] = function.Unpredictable(f)
+		}
+	}
+	t["plantimestamp"] = clock(func() time.Time { return scope.PlanTime })
+	return t
+}
+
+func clock(read func() time.Time) function.Function {
+	return define(cty.String, func([]cty.Value) (cty.Value, error) {
+		at := read()
+		if at.IsZero() {
+			return cty.UnknownVal(cty.String), nil
+		}
+		return cty.StringVal(at.UTC().Format(time.RFC3339)), nil
+	})
+}
+
+var timeCmp = define(cty.Number, func(args []cty.Value) (cty.Value, error) {
+	var times [2]time.Time
+	for i, arg := range args {
+		var err error
+		if times[i], err = time.Parse(time.RFC3339, arg.AsString()); err != nil {
+			return cty.NilVal, function.NewArgErrorf(i, "%q is not an RFC 3339 timestamp", arg.AsString())
+		}
+	}
+	return cty.NumberIntVal(int64(times[0].Compare(times[1]))), nil
+}, param("timestamp_a", cty.String), param("timestamp_b", cty.String))

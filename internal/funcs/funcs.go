@@ -1,0 +1,139 @@
+// Package funcs is Terraform's function library, for the expressions that Terrace evaluates itself.
+// Its functions read only a snapshot, and have no network, environment or home folder.
+package funcs
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/hashicorp/go-cty-funcs/cidr"
+	"github.com/hashicorp/go-cty-funcs/encoding"
+	"github.com/hashicorp/go-cty-funcs/uuid"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	yaml "github.com/zclconf/go-cty-yaml"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+type table = map[string]function.Function
+
+// Context returns a context that has every function and no variables; put those in a child of it.
+// File functions start from the stack's folder in tree, and fail if tree is nil.
+// Of the scope, only Phase and PlanTime are read.
+func Context(tree *source.Tree, scope stack.Scope) *hcl.EvalContext {
+	ctx := pure().NewChild()
+	ctx.Functions = files{tree}.functions()
+	maps.Copy(ctx.Functions, clockFunctions(scope))
+	maps.Copy(ctx.Functions, templates{files{tree}, ctx, 0}.functions())
+	addCoreNames(ctx.Functions)
+	return ctx
+}
+
+func addCoreNames(t table) {
+	for name, f := range maps.Clone(t) {
+		t["core::"+name] = f
+	}
+}
+
+// pure holds the functions that depend on their arguments alone.
+var pure = sync.OnceValue(func() *hcl.EvalContext {
+	t := table{
+		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
+		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
+		"signum": stdlib.SignumFunc, "sum": sum,
+
+		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
+		"indent": stdlib.IndentFunc, "join": stdlib.JoinFunc, "lower": stdlib.LowerFunc, "regex": stdlib.RegexFunc,
+		"regexall": stdlib.RegexAllFunc, "split": stdlib.SplitFunc, "strrev": stdlib.ReverseFunc,
+		"substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc,
+		"trimprefix": stdlib.TrimPrefixFunc, "trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc,
+		"upper": stdlib.UpperFunc, "replace": replace, "startswith": startsWith, "endswith": endsWith,
+		"strcontains": strContains, "basename": basename, "dirname": dirname, "pathexpand": pathExpand,
+
+		"chunklist": stdlib.ChunklistFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
+		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
+		"element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "merge": stdlib.MergeFunc,
+		"range": stdlib.RangeFunc, "reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc,
+		"setproduct": stdlib.SetProductFunc, "setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc,
+		"slice": stdlib.SliceFunc, "sort": stdlib.SortFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
+		"alltrue": quantifier(false), "anytrue": quantifier(true), "coalesce": coalesce, "index": index,
+		"length": length, "lookup": lookup, "matchkeys": matchKeys, "one": one, "transpose": transpose,
+
+		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
+		"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc,
+		"base64decode": base64Decode, "base64encode": encoding.Base64EncodeFunc,
+		"base64gzip": base64Gzip, "base64gunzip": base64Gunzip,
+		"textdecodebase64": textDecodeBase64, "textencodebase64": textEncodeBase64,
+		"urlencode": encoding.URLEncodeFunc, "urldecode": urlDecode,
+
+		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "timecmp": timeCmp,
+		"rsadecrypt": rsaDecrypt, "uuidv5": uuid.V5Func,
+		"cidrhost": cidrHost, "cidrnetmask": cidrNetmask, "cidrsubnet": cidrSubnet, "cidrsubnets": cidr.SubnetsFunc,
+		"cidrcontains": cidrContains,
+
+		"tobool": to(cty.Bool), "tonumber": to(cty.Number), "tostring": to(cty.String),
+		"tolist": to(cty.List(cty.DynamicPseudoType)), "tomap": to(cty.Map(cty.DynamicPseudoType)),
+		"toset": to(cty.Set(cty.DynamicPseudoType)),
+	}
+	for name, digest := range digests {
+		t[name] = textFunc(func(s string) (string, error) { return digest([]byte(s)), nil }, "str")
+	}
+	for name, f := range t {
+		t[name] = keepMarks(f)
+	}
+	maps.Copy(t, table{
+		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc, "convert": typeexpr.ConvertFunc,
+		"sensitive": sensitive, "nonsensitive": nonSensitive, "issensitive": isSensitive, "ephemeralasnull": ephemeralAsNull,
+	})
+	addCoreNames(t)
+	t["provider::terraform::encode_tfvars"] = encodeTfvars
+	t["provider::terraform::decode_tfvars"] = decodeTfvars
+	t["provider::terraform::encode_expr"] = encodeExpr
+	return &hcl.EvalContext{Functions: t}
+})
+
+// define makes a function whose arguments arrive unmarked and whose result takes on their marks.
+// While any part of an argument is unknown, so is the result.
+func define(result cty.Type, impl func(args []cty.Value) (cty.Value, error), params ...function.Parameter) function.Function {
+	return function.New(&function.Spec{
+		Params: params,
+		Type:   function.StaticReturnType(result),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if !cty.TupleVal(args).IsWhollyKnown() {
+				return cty.UnknownVal(result), nil
+			}
+			return impl(args)
+		},
+	})
+}
+
+func param(name string, ty cty.Type) function.Parameter {
+	return function.Parameter{Name: name, Type: ty}
+}
+
+// anything is a parameter that leaves every decision to the function.
+func anything(name string) function.Parameter {
+	return function.Parameter{
+		Name: name, Type: cty.DynamicPseudoType,
+		AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true,
+	}
+}
+
+// textFunc makes a function from one string to another.
+func textFunc(impl func(string) (string, error), name string) function.Function {
+	return define(cty.String, func(args []cty.Value) (cty.Value, error) {
+		s, err := impl(args[0].AsString())
+		if err != nil {
+			return cty.NilVal, function.NewArgError(0, err)
+		}
+		return cty.StringVal(s), nil
+	}, param(name, cty.String))
+}
+
+var dynamic = function.StaticReturnType(cty.DynamicPseudoType)
