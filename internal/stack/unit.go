@@ -31,6 +31,8 @@ type Unit struct {
 	// Strays are state files that the bare engine would have used for this unit, relative to the
 	// stack's folder. They may not exist, and are never in a snapshot.
 	Strays []string
+	// Adopts means that its module has kept state in a backend of its own, so it must never plan from none.
+	Adopts bool
 
 	// Removal is set when the files ask for this instance to go. It then runs on its last applied inputs.
 	Removal Removal
