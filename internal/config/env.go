@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -60,7 +60,7 @@ func (d *Deployment) decodeEnv(s *section) {
 	}
 	for _, pair := range pairs {
 		e := envEntry{expr: pair.Value, pos: diag.PosOf(pair.Key.Range())}
-		if key, _ := module.Eval(pair.Key, nil); key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
+		if key, _ := funcs.Eval(pair.Key, nil); key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
 			e.name = key.AsString()
 		}
 		diags := append(CheckEnvName(e.name), d.config.findTokens(&e)...)
@@ -129,7 +129,7 @@ func (c *Config) evalEntry(e envEntry, scope stack.Scope, minted map[string]cty.
 		}
 		tokens[name] = minted[name]
 	}
-	value, diags := module.Eval(e.expr, &hcl.EvalContext{Variables: map[string]cty.Value{"identity_token": cty.ObjectVal(tokens)}})
+	value, diags := funcs.Eval(e.expr, &hcl.EvalContext{Variables: map[string]cty.Value{"identity_token": cty.ObjectVal(tokens)}})
 	if diags.HasErrors() {
 		return value, diags
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/funcs"
 )
 
 // Item is a string from a list, and where it is written.
@@ -68,7 +68,7 @@ func (s *section) value(key string, want cty.Type, remedy string) (cty.Value, bo
 	if expr == nil {
 		return cty.NilVal, false
 	}
-	value, diags := module.Eval(expr, nil)
+	value, diags := funcs.Eval(expr, nil)
 	if diags.HasErrors() {
 		s.invalid(key, "%s Settings are constants, without variables or functions.", remedy)
 		return cty.NilVal, false

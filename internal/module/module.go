@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -205,7 +206,7 @@ func (r *reader) finish(d *declaration) {
 
 // literal returns a constant string, or "" for anything else.
 func literal(expr hcl.Expression) string {
-	value, _ := Eval(expr, &hcl.EvalContext{}) // a context makes JSON strings templates
+	value, _ := funcs.Eval(expr, &hcl.EvalContext{}) // a context makes JSON strings templates
 	value, err := convert.Convert(value, cty.String)
 	if err != nil || !value.IsKnown() || value.IsNull() {
 		return ""
@@ -218,7 +219,7 @@ func flag(attr *hcl.Attribute) bool {
 	if attr == nil {
 		return false
 	}
-	value, _ := Eval(attr.Expr, nil)
+	value, _ := funcs.Eval(attr.Expr, nil)
 	value, err := convert.Convert(value, cty.Bool)
 	return err != nil || !value.IsKnown() || (!value.IsNull() && value.True())
 }

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
@@ -17,8 +15,6 @@ import (
 
 // MaxFileSize is the size of the largest file that is parsed, in bytes.
 const MaxFileSize = 32 << 20
-
-const evalLimit = 10 * time.Second
 
 // ParseFile parses a file of the tree: as JSON if its name ends in .json, else as native syntax.
 // The file is nil if there are errors.
@@ -78,38 +74,6 @@ func ParseExpression(name string, text []byte) (hcl.Expression, diag.List) {
 	}
 	expr, diags := hclsyntax.ParseExpression(text, name, hcl.InitialPos)
 	return expr, diag.FromHCL(diags)
-}
-
-// Eval evaluates an expression, giving up after a time limit. A nil ctx allows constants only.
-// The value is unknown if there are errors.
-func Eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, diag.List) {
-	type result struct {
-		value cty.Value
-		diags diag.List
-	}
-	failed := func(detail string) result {
-		return result{diags: diag.List{diag.Errorf("Cannot evaluate expression", "%s", detail).At(diag.PosOf(expr.Range()))}}
-	}
-	done := make(chan result, 1)
-	go func() {
-		defer func() {
-			if recover() != nil { // the caller cannot recover for this goroutine
-				done <- failed("Its operands do not fit together. Write the value out.")
-			}
-		}()
-		value, diags := expr.Value(ctx)
-		done <- result{value, diag.FromHCL(diags)}
-	}()
-	var r result
-	select {
-	case r = <-done:
-	case <-time.After(evalLimit):
-		r = failed("It takes longer than " + evalLimit.String() + ". Simplify it, or write the value out.")
-	}
-	if r.diags.HasErrors() {
-		return cty.DynamicVal, r.diags
-	}
-	return r.value, r.diags
 }
 
 func tooLarge(name string) diag.List {

@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -24,7 +25,7 @@ func Variable(args hcl.Attributes, pos diag.Pos) (stack.Variable, diag.List) {
 	}
 	if attr := args["default"]; attr != nil {
 		v.Required = false
-		v.Default, _ = Eval(attr.Expr, nil)
+		v.Default, _ = funcs.Eval(attr.Expr, nil)
 		if converted, err := Convert(v, v.Default); err == nil {
 			v.Default = converted
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -47,7 +47,7 @@ func assignmentsOf(file *hcl.File, diags diag.List) ([]*hcl.Attribute, diag.List
 
 // constant evaluates a variable's value. HCL's own errors are dropped, since some of them quote it.
 func constant(expr hcl.Expression) (cty.Value, bool) {
-	value, diags := module.Eval(expr, nil)
+	value, diags := funcs.Eval(expr, nil)
 	if diags.HasErrors() || !value.IsWhollyKnown() {
 		return cty.DynamicVal, false
 	}

@@ -138,7 +138,7 @@ func (s setting) read(name string, v stack.Variable, hidden bool) (cty.Value, *d
 	fail := func(d diag.Diagnostic) (cty.Value, *diag.Diagnostic) { return cty.DynamicVal, &d }
 	summary, want := "Invalid value for variable "+name, typeexpr.TypeString(v.Type)
 	value, _ := s.text.Unmark()
-	ok := true
+	var ok bool
 	switch {
 	case s.expr != nil:
 		if value, ok = constant(s.expr); !ok {

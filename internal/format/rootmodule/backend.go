@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -40,7 +41,10 @@ func (d *deployment) backend(inputs map[string]stack.Input, scope stack.Scope) *
 	if b.kind == "" || hosted(b.kind) {
 		return b
 	}
-	b.early = &early{root: d.root, inputs: inputs, deployment: d.Name, workspace: b.workspace, locals: map[string]cty.Value{}}
+	b.early = &early{
+		root: d.root, functions: funcs.Context(d.tree, scope), inputs: inputs, deployment: d.Name, workspace: b.workspace,
+		locals: map[string]cty.Value{},
+	}
 	b.env, b.diags = d.Env(stack.Scope{Secrets: scope.Secrets}) // no token is part of an address
 	b.merge(d.root.Backend, false)
 	for _, name := range d.backendFiles {
@@ -110,7 +114,7 @@ func (b *backend) value(name string, arg argument) (cty.Value, bool) {
 	if !arg.fromFile {
 		return b.early.eval(arg.expr), true
 	}
-	value, diags := module.Eval(arg.expr, nil)
+	value, diags := funcs.Eval(arg.expr, nil)
 	if diags.HasErrors() {
 		b.diags = append(b.diags, diag.Errorf("Invalid backend setting", "%s must be a constant, such as text in quotes.", name).At(diag.PosOf(arg.expr.Range())))
 		return cty.NullVal(cty.String), false

@@ -19,9 +19,10 @@ func checkCalls(tree *source.Tree, parent *stack.Module, seen map[string]bool) d
 		if !strings.HasPrefix(from, "./") && !strings.HasPrefix(from, "../") {
 			continue
 		}
-		dir := realDir(tree, path.Join(parent.Dir, from))
-		switch {
-		case !tree.IsDir(dir):
+		written := path.Join(parent.Dir, from)
+		// The engine follows links to a folder before it reads "../" from there.
+		switch dir := tree.Name(tree.Resolve(written)); {
+		case !tree.IsDir(written):
 			diags = append(diags, diag.Errorf("Module folder not found", "The source of module %q is %s, which is missing, empty or outside the repository. Correct the path, or add the folder.", call.Name, call.Source).At(call.Pos))
 		case !seen[dir] && module.Has(tree, dir):
 			seen[dir] = true
@@ -30,18 +31,4 @@ func checkCalls(tree *source.Tree, parent *stack.Module, seen map[string]bool) d
 		}
 	}
 	return diags
-}
-
-// realDir follows links to a folder, as the engine does before it reads "../" from there.
-func realDir(tree *source.Tree, dir string) string {
-	entries := tree.ReadDir(dir)
-	for _, e := range entries {
-		if f, ok := tree.File(path.Join(dir, e.Name)); ok {
-			// The listings differ when it is the file, not the folder, that is a link.
-			if home := tree.Name(path.Dir(f.Path)); slices.Equal(tree.ReadDir(home), entries) {
-				return home
-			}
-		}
-	}
-	return dir
 }

@@ -4,11 +4,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function"
-	"github.com/zclconf/go-cty/cty/function/stdlib"
 
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -16,14 +14,10 @@ import (
 // early evaluates what OpenTofu allows in a backend block: variables, locals, the workspace and functions.
 type early struct {
 	root                  *module.Syntax
+	functions             *hcl.EvalContext
 	inputs                map[string]stack.Input
 	deployment, workspace string
 	locals                map[string]cty.Value
-}
-
-var functions = map[string]function.Function{
-	"coalesce": stdlib.CoalesceFunc, "format": stdlib.FormatFunc, "join": stdlib.JoinFunc, "lookup": stdlib.LookupFunc,
-	"lower": stdlib.LowerFunc, "upper": stdlib.UpperFunc, "try": tryfunc.TryFunc,
 }
 
 // eval returns an unknown value for what only the engine can evaluate.
@@ -39,9 +33,11 @@ func (e *early) eval(expr hcl.Expression) cty.Value {
 	}
 	engine := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(e.workspace)})
 	paths := cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.UnknownVal(cty.String)})
-	value, _ := module.Eval(expr, &hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{
+	ctx := e.functions.NewChild()
+	ctx.Variables = map[string]cty.Value{
 		"var": cty.ObjectVal(variables), "local": cty.ObjectVal(locals), "terraform": engine, "tofu": engine, "path": paths,
-	}})
+	}
+	value, _ := funcs.Eval(expr, ctx)
 	return value
 }
 

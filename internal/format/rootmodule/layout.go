@@ -10,7 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
 )
 
 var (
@@ -73,7 +73,7 @@ func (l *layout) list(dir string, folders bool) []string {
 
 func (l *layout) addFolder(dir string) {
 	bases := l.list(dir, false)
-	if slices.ContainsFunc(bases, module.IsFile) {
+	if slices.ContainsFunc(bases, source.IsConfig) {
 		l.stacks = append(l.stacks, dir)
 		return
 	}

@@ -71,11 +71,11 @@ func (b *backend) server(envName, address string) string {
 func (b *backend) httpLocation() string {
 	const envName = "TF_HTTP_ADDRESS"
 	address := b.get("address", envName)
-	u, err := url.Parse(address)
+	u, ok := parseURL(address)
 	switch {
 	case address == "":
 		return b.server(envName, "")
-	case err != nil || u.Host == "":
+	case !ok || u.Host == "":
 		return "http://" + standIn("address", withoutUser(address))
 	}
 	location := u.Scheme + "://" + hostOf(address) + u.EscapedPath()
@@ -99,9 +99,9 @@ var pgPair = regexp.MustCompile(`(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*
 
 func (b *backend) pgLocation() string {
 	conn, parts := b.get("conn_str", "PG_CONN_STR"), map[string]string{}
-	u, err := url.Parse(conn)
+	u, ok := parseURL(conn)
 	switch {
-	case err == nil && (u.Scheme == "postgres" || u.Scheme == "postgresql"):
+	case ok && (u.Scheme == "postgres" || u.Scheme == "postgresql"):
 		parts = map[string]string{"host": u.Hostname(), "port": u.Port(), "dbname": strings.TrimPrefix(u.Path, "/"), "user": u.User.Username()}
 		for name := range u.Query() {
 			parts[name] = u.Query().Get(name)
@@ -119,6 +119,12 @@ func (b *backend) pgLocation() string {
 	return "pg://" + server + "/" + database + "/" + table + "/" + b.workspace
 }
 
+// parseURL also fails where an unescaped password has been taken for a port and a path.
+func parseURL(address string) (*url.URL, bool) {
+	u, err := url.Parse(address)
+	return u, err == nil && (u.User != nil || u.Port() == "" || !strings.Contains(address, "@"))
+}
+
 var userInfo = regexp.MustCompile(`://.*@`)
 
 func withoutUser(address string) string { return userInfo.ReplaceAllString(address, "://") }
@@ -131,8 +137,8 @@ func hostOf(address string) string {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" {
+	u, ok := parseURL(address)
+	if !ok || u.Host == "" {
 		return standIn("host", withoutUser(address))
 	}
 	return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])

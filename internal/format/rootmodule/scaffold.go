@@ -63,7 +63,7 @@ func Scaffold(dir string) (content []byte, notes []string, err error) {
 	if i := slices.IndexFunc(bases, otherFormat.MatchString); i >= 0 {
 		return []byte(generalPart), []string{"Found " + bases[i] + ". Next, run `terrace validate`."}, nil
 	}
-	code := slices.DeleteFunc(bases, func(base string) bool { return !module.IsFile(base) })
+	code := slices.DeleteFunc(bases, func(base string) bool { return !source.IsConfig(base) })
 	tree, err := treeOf(disk.files, code, generalPart)
 	if err != nil {
 		return nil, nil, err

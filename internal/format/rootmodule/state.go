@@ -14,7 +14,6 @@ import (
 const (
 	stateFile     = "terraform.tfstate"
 	workspacesDir = "terraform.tfstate.d"
-	sharedSummary = "Deployments would share one state"
 )
 
 // hosted reports whether a backend keeps state in a service that also runs the engine.
@@ -66,13 +65,14 @@ func checkStates(deployments []*deployment) diag.List {
 	for _, d := range deployments {
 		inputs, _ := d.inputs(stack.Scope{}) // Expand reports these, for the deployments that run
 		b := d.backend(inputs, stack.Scope{})
+		location := b.location() // evaluates the arguments, and so adds to b.diags
 		if diags = append(diags, b.diags.Only(diag.Error)...); !honoured(b.kind) || b.diags.HasErrors() {
 			continue
 		}
 		if b.kind == "http" && b.workspace != defaultName {
 			diags = append(diags, diag.Errorf("The http backend has no workspaces", "Remove workspace from deployment %s, and give it an address of its own.", d.Name).At(d.pos))
 		}
-		switch location := b.location(); {
+		switch {
 		case b.unsettled:
 		case owners[location] != "":
 			diags = append(diags, SharedState(d.root.Module, location, owners[location], d.Name))
@@ -89,7 +89,7 @@ func SharedState(m *stack.Module, location, first, second string) diag.Diagnosti
 	if m.Backend != "http" {
 		workspace = ", or set a different workspace in each deployment block of " + config.FileName
 	}
-	return diag.Errorf(sharedSummary, "%s and %s would both keep their state at %s, so each would destroy what the other made. "+
+	return diag.Errorf("Deployments would share one state", "%s and %s would both keep their state at %s, so each would destroy what the other made. "+
 		"Give each its own address in %s/NAME.tfbackend or backend_config%s. For a new stack, you can also remove the backend block and let Terrace keep the state.",
 		first, second, location, envVars, workspace).At(m.BackendPos)
 }
