@@ -1,0 +1,88 @@
+package tfstacks
+
+import (
+	"cmp"
+	"path"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// componentModule is a module, with what every unit that runs it has in common.
+type componentModule struct {
+	*stack.Module
+	lockFile  string
+	uses      usage
+	stateFile string    // where the bare engine keeps the default workspace, from the module's folder
+	stateDir  string    // and the other workspaces
+	pending   cty.Value // its outputs before they are known
+}
+
+func (l *loader) module(dir string) *componentModule {
+	return memo[string, *componentModule](l.modules).get(dir, func() *componentModule {
+		syntax, diags := module.ReadSyntax(l.tree, dir)
+		l.add(diags)
+		m := &componentModule{Module: syntax.Module, stateFile: "terraform.tfstate", stateDir: "terraform.tfstate.d"}
+		m.uses = usage{defaults: map[string]bool{}, seen: map[string]bool{}}
+		m.uses.scan(l.tree, m.Module)
+		m.pending = m.outputs(func(string) cty.Value { return cty.DynamicVal })
+		for _, name := range []string{path.Join(dir, lockFile), lockFile} {
+			if _, ok := l.tree.File(name); ok {
+				m.lockFile = name
+			}
+		}
+		if m.Backend == "local" {
+			content, _, _ := syntax.Backend.PartialContent(schema("path workspace_dir"))
+			m.stateFile = cmp.Or(backendPath(content.Attributes["path"]), m.stateFile)
+			m.stateDir = cmp.Or(backendPath(content.Attributes["workspace_dir"]), m.stateDir)
+		}
+		return m
+	})
+}
+
+func backendPath(attr *hcl.Attribute) string {
+	if attr == nil {
+		return ""
+	}
+	text, _ := constantKey(attr.Expr)
+	return text
+}
+
+// outputs builds the object that component.NAME stands for.
+func (m *componentModule) outputs(value func(name string) cty.Value) cty.Value {
+	attrs := make(map[string]cty.Value, len(m.Outputs))
+	for name, o := range m.Outputs {
+		attrs[name] = marked(stack.Variable{Sensitive: o.Sensitive}, value(name))
+	}
+	return cty.ObjectVal(attrs)
+}
+
+// standsAlone reports whether the module was written to run as a root module.
+func (m *componentModule) standsAlone() bool { return len(m.ProviderBlocks) > 0 || m.Backend != "" }
+
+func (m *componentModule) hasRemoteState() bool { return m.Backend != "" && m.Backend != "local" }
+
+func (m *componentModule) strays(workspace string) []string {
+	names := []string{m.stateFile}
+	if workspace != "default" {
+		names = append(names, path.Join(m.stateDir, workspace, "terraform.tfstate"))
+	}
+	for i, name := range names {
+		if !path.IsAbs(name) {
+			names[i] = path.Join(m.Dir, name)
+		}
+	}
+	return names
+}
+
+func (l *loader) warnOfBackend(b *block) {
+	if b.module.hasRemoteState() && b.removal == "" {
+		l.warnf(b.module.BackendPos, "A component's backend is not used",
+			"Terrace keeps the state of %s itself, and will not plan it from empty state while its module has this %q block. "+
+				"Save the old state with the engine's \"state pull\" and bring it in with \"terrace state push FILE -d DEPLOYMENT -c %s\". If there is none, delete the block.",
+			b, b.module.Backend, componentAddr(b.address()))
+	}
+}

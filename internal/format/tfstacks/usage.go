@@ -1,0 +1,71 @@
+package tfstacks
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// usage says which default provider configurations a module and its local children really use.
+// Modules often list providers in required_providers that they do not, and need no configuration for those.
+type usage struct {
+	defaults map[string]bool // by canonical source
+	partial  bool            // it calls a remote module, which may use more
+	seen     map[string]bool
+}
+
+var (
+	moduleSuffixes = []string{".tf", ".tf.json", ".tofu", ".tofu.json"}
+	usersSchema    = schema("", "resource type name", "data type name", "ephemeral type name", "module name")
+)
+
+func (u *usage) scan(tree *source.Tree, m *stack.Module) {
+	u.seen[m.Dir] = true
+	use := func(name string) {
+		if r, ok := m.RequiredProviders[name]; ok && !slices.Contains(m.ProviderBlocks, name) {
+			u.defaults[canonical(r.Source)] = true
+		}
+	}
+	wired := map[string]bool{} // the calls that inherit nothing
+	for _, name := range filesIn(tree, m.Dir, moduleSuffixes) {
+		file, _ := module.ParseFile(tree, name) // its faults are reported with the module, or by the engine
+		if file == nil {
+			continue
+		}
+		content, _, _ := file.Body.PartialContent(usersSchema)
+		for _, b := range content.Blocks {
+			args, _, _ := b.Body.PartialContent(schema("provider providers"))
+			one, several := args.Attributes["provider"], args.Attributes["providers"]
+			switch {
+			case b.Type == "module" && several != nil:
+				wired[b.Labels[0]] = true
+				pairs, _ := hcl.ExprMap(several.Expr)
+				for _, pair := range pairs {
+					use(hcl.ExprAsKeyword(pair.Value))
+				}
+			case b.Type == "module":
+			case one != nil:
+				use(hcl.ExprAsKeyword(one.Expr)) // an alias is no keyword
+			default:
+				implied, _, _ := strings.Cut(b.Labels[0], "_")
+				use(implied)
+			}
+		}
+	}
+	for _, call := range m.Calls {
+		switch dir := path.Join(m.Dir, call.Source); {
+		case wired[call.Name]:
+		case !isLocal(call.Source) || len(u.seen) > maxNested:
+			u.partial = true
+		case !u.seen[dir]:
+			child, _ := module.Read(tree, dir)
+			u.scan(tree, child)
+		}
+	}
+}
