@@ -1,9 +1,9 @@
 package funcs
 
 import (
-	"crypto/md5" //nolint:gosec // the language has md5()
+	"crypto/md5"
 	"crypto/rsa"
-	"crypto/sha1" //nolint:gosec // the language has sha1()
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"

@@ -36,7 +36,7 @@ func sampleCalls() []string {
 
 // sampleFolder returns the files that the sample calls read, and a context over them.
 func sampleFolder() (map[string]string, *hcl.EvalContext) {
-	key := must(rsa.GenerateKey(rand.Reader, 1024)) //nolint:gosec // small, to be quick
+	key := must(rsa.GenerateKey(rand.Reader, 1024))
 	folder := map[string]string{
 		"a.txt": "\ufeffone\r\n", "sub/b.txt": "b", "sub/deep/.c.txt": "c", "binary": "\xff\x00",
 		"list.tftpl": "%{ for n in names ~}\n${upper(n)}\n%{ endfor ~}", "whole.tftpl": "${v}",

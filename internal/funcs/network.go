@@ -70,7 +70,7 @@ var cidrSubnet = define(cty.String, func(args []cty.Value) (cty.Value, error) {
 	if prefix+int(bits) > size || number.BitLen() > int(bits) {
 		return cty.NilVal, fmt.Errorf("a /%d extended by %d bits has no subnet number %s", prefix, bits, &number)
 	}
-	ip, err := cidr.HostBig(n, number.Lsh(&number, uint(size-prefix-int(bits)))) //nolint:gosec // checked above
+	ip, err := cidr.HostBig(n, number.Lsh(&number, uint(size-prefix-int(bits))))
 	subnet := net.IPNet{IP: ip, Mask: net.CIDRMask(prefix+int(bits), size)}
 	return cty.StringVal(subnet.String()), err
 }, param("prefix", cty.String), param("newbits", cty.Number), param("netnum", cty.Number))

@@ -44,9 +44,9 @@ func (d *deployValues) eval(x *expr, functions *hcl.EvalContext) cty.Value {
 	v, diags := funcs.Eval(x.syntax, ctx)
 	// A missing key is a fault only if the expression fails, since try() may allow for it.
 	if diags.HasErrors() && len(absent) > 0 {
-		diags = append(absent, slices.DeleteFunc(diags, func(g diag.Diagnostic) bool {
+		diags = slices.Concat(absent, slices.DeleteFunc(diags, func(g diag.Diagnostic) bool {
 			return g.Summary == "Unsupported attribute" || g.Summary == "Invalid index"
-		})...)
+		}))
 	}
 	d.add(diags)
 	return v

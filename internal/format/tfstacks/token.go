@@ -48,7 +48,7 @@ func (d *deployValues) deploymentInput(in *inputs, name string, ty cty.Type) (ct
 }
 
 func (d *deployValues) neededTokens(v cty.Value) []string {
-	if d.scope.Token == nil || len(d.unminted) == 0 || v.IsWhollyKnown() {
+	if d.scope.Token == nil || len(d.unminted) == 0 || v.IsWhollyKnown() || d.diags.HasErrors() {
 		return nil
 	}
 	needed := map[string]bool{}
