@@ -114,7 +114,7 @@ func From(err error) List {
 		list List
 		one  Diagnostic
 	)
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only a top-level join is split
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, e := range joined.Unwrap() {
 			list = append(list, From(e)...)
 		}

@@ -100,10 +100,7 @@ func (r *reader) flush() {
 		return
 	}
 	if m.Diagnostic != nil {
-		d := m.Diagnostic.diagnostic()
-		r.Diagnostics = append(r.Diagnostics, d)
-		fmt.Fprintf(r.log, "%s: %s\n", d.Severity, d.Error())
-		return
+		r.Diagnostics = append(r.Diagnostics, m.Diagnostic.diagnostic())
 	}
 	if text := strings.TrimSpace(m.Text); text != "" {
 		fmt.Fprintln(r.log, text)

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,6 +67,7 @@ func (d *Deployment) Expanded(block addr.Component, units []*Unit, deferred stri
 type PlanResult struct {
 	Plan            *Plan
 	Deferred        string
+	Location        string
 	Values, Outputs source.Hash
 	Uncovered       []string
 	Log             *Log
@@ -78,6 +80,7 @@ func (d *Deployment) Planned(c addr.Component, res PlanResult) {
 	u := d.Unit(c)
 	u.Step, u.Plan, u.Reason, u.Cleared = "", res.Plan, res.Deferred, false
 	u.Values, u.Outputs, u.Uncovered, u.Diagnostics = res.Values, res.Outputs, res.Uncovered, res.Diagnostics
+	u.Location = cmp.Or(res.Location, u.Location)
 	u.addLog(res.Log)
 	switch {
 	case res.Stopped:

@@ -55,6 +55,8 @@ type Request struct {
 	IgnoreAfter bool          `json:"ignore_after,omitempty"`
 	EngineArgs  []string      `json:"engine_args,omitempty"` // tuning only
 	Given       []stack.Given `json:"given,omitempty"`       // never for an ephemeral variable
+	// Ephemeral names the variables that were given but not stored, and so must be given again to apply.
+	Ephemeral []string `json:"ephemeral,omitempty"`
 	// Components narrows a destroy, a target or a replace to these blocks or instances.
 	Components []addr.Component `json:"components,omitempty"`
 	// FromFiles makes a destroy read the run's own snapshot, not those of the last apply.
@@ -78,6 +80,7 @@ type Deployment struct {
 	ProtectPos diag.Pos `json:"protect_pos,omitzero"`
 	// Snapshot defines the deployment: the run's, or an earlier one if the files no longer have it.
 	Snapshot source.Hash `json:"snapshot"`
+	Defined  string      `json:"defined"` // its name there, which differs after a rename
 
 	Scan   Scan     `json:"scan"`
 	Blocks []*Block `json:"blocks,omitempty"`

@@ -16,7 +16,8 @@ type Unit struct {
 	Status Status         `json:"status"`
 	Step   StepKind       `json:"step,omitempty"` // the step under way
 	Dir    string         `json:"dir"`            // its module
-	State  string         `json:"state"`          // where its state is, for people
+	// Location names its state in the module's own backend; "" if the store has it.
+	Location string `json:"location,omitempty"`
 	// Preview means that it was planned while something upstream had changes pending.
 	Preview bool   `json:"preview,omitempty"`
 	Reason  string `json:"reason,omitempty"` // why it is deferred or skipped

@@ -36,9 +36,9 @@ type UnitRecord struct {
 	Needs    []addr.Component               `json:"needs,omitempty"` // directly or not
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"`
 	Values   source.Hash                    `json:"values"`
-	LockFile source.Hash                    `json:"lock_file,omitempty"`
-	Files    []source.File                  `json:"files,omitempty"`    // written by the apply
-	Location string                         `json:"location,omitempty"` // of the state; "" for the store
+	Files    []source.File                  `json:"files,omitempty"` // written by the apply
+	// SensitiveOutputs had to be marked because a sensitive input reaches them.
+	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
 }
 
 // Deployment returns a deployment's record, which is zero if it has none.

@@ -39,11 +39,7 @@ func (s *Store) stackRows() ([]stackRow, error) {
 // Stack returns the stack of that name in that folder, adding it if it is new. It never hands
 // one stack another's state, and never starts a stack afresh because its name or folder changed.
 func (s *Store) Stack(name, dir string) (stack *Stack, err error) {
-	// Folders are kept relative to the store's parent, so that the two can move together.
-	parent := filepath.Dir(s.dir)
-	if rel, err := filepath.Rel(parent, dir); err == nil {
-		dir = filepath.ToSlash(rel)
-	}
+	parent, dir := filepath.Dir(s.dir), s.relative(dir)
 	err = s.Update(func(tx *Store) error {
 		rows, err := tx.stackRows()
 		if err != nil {
@@ -61,6 +57,24 @@ func (s *Store) Stack(name, dir string) (stack *Stack, err error) {
 			ON CONFLICT (id) DO UPDATE SET name = $2, dir = $3`, row.id, name, dir)
 	})
 	return stack, err
+}
+
+// relative keeps folders relative to the store's parent, so that the two can move together.
+func (s *Store) relative(dir string) string {
+	if rel, err := filepath.Rel(filepath.Dir(s.dir), dir); err == nil {
+		return filepath.ToSlash(rel)
+	}
+	return dir
+}
+
+// StackAt returns the one stack that was last used from a folder, or nil.
+func (s *Store) StackAt(dir string) (*Stack, error) {
+	rows, err := s.stackRows()
+	rows = slices.DeleteFunc(rows, func(r stackRow) bool { return r.dir != s.relative(dir) })
+	if len(rows) != 1 {
+		return nil, err
+	}
+	return &Stack{s, rows[0].id, rows[0].name}, nil
 }
 
 // match returns the row that stands for want, or want itself if none does.

@@ -20,6 +20,10 @@ type StateVersion struct {
 	By        string      `json:"by"`
 	Run       string      `json:"run,omitempty"`
 	Note      string      `json:"note,omitempty"`
+	// Encrypted means that OpenTofu has encrypted it, so that its resources cannot be counted.
+	Encrypted bool `json:"encrypted,omitempty"`
+	// From is the hash of the file that was pushed to make it.
+	From source.Hash `json:"from,omitempty"`
 	// Spool names the step that handed it over, so that it is taken in only once.
 	Spool string `json:"spool,omitempty"`
 	// Location is set on a copy of state that lives in a backend.

@@ -1,0 +1,64 @@
+// Package format tells which kind of stack a folder holds, and has that kind's reader read it.
+// Its subpackages are the readers.
+package format
+
+import (
+	"os"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/format/tfstacks"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+type reader func(*source.Tree, *config.Config) (*stack.Stack, diag.List)
+
+func readerOf(tree *source.Tree) reader {
+	switch {
+	case tfstacks.Has(tree):
+		return tfstacks.Read
+	case module.Has(tree, "."):
+		return rootmodule.Read
+	}
+	return nil
+}
+
+func noStack(where string) diag.Diagnostic {
+	return diag.Errorf("No stack in "+where,
+		"It has no .tf, .tofu or .tfcomponent.hcl file. Run Terrace in a stack's folder, or name one with -C DIR.")
+}
+
+// Check looks at the names in a folder on disk, so that a folder with no stack is not snapshotted.
+func Check(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return diag.Errorf("Cannot read the folder", "%v.", err)
+	}
+	names := map[string]string{}
+	for _, e := range entries {
+		if !e.IsDir() {
+			names[e.Name()] = ""
+		}
+	}
+	if readerOf(source.FromMap(".", names)) == nil {
+		return noStack(dir)
+	}
+	return nil
+}
+
+// Read reads the tree's stack. If there are errors, the stack is nil or must not run.
+func Read(tree *source.Tree) (*stack.Stack, diag.List) {
+	read := readerOf(tree)
+	if read == nil {
+		return nil, diag.List{noStack("the snapshot")}
+	}
+	cfg, diags := config.Read(tree)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	s, more := read(tree, cfg)
+	return s, append(diags, more...)
+}

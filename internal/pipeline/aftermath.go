@@ -1,0 +1,105 @@
+package pipeline
+
+import (
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/workdir"
+	"github.com/terrace/terrace/internal/redact"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// remember records what a unit is applied from, and with it the deployment's last apply.
+func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files []source.File) error {
+	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+	return putRecord(k, store.UnitRecord{
+		Origin: store.Origin{Run: r.ID, At: r.Created, Name: name, Snapshot: u.Plan.Snapshot, Given: r.Request.Given},
+		Unit:   name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: files,
+		SensitiveOutputs: u.Plan.SensitiveOutputs,
+	})
+}
+
+func putRecord(k *store.Stack, rec store.UnitRecord) error {
+	return k.Update(func(tx *store.Stack) error {
+		if err := tx.PutUnit(rec); err != nil {
+			return err
+		}
+		return tx.EditDeployment(rec.Unit.Deployment, func(d *store.DeploymentRecord) { d.Last = rec.Origin })
+	})
+}
+
+// conclude works out what an apply did, once its state has been taken in. It serves a live step
+// and one whose process died alike, and returns the state as the store now has it.
+func (p *Pipeline) conclude(spool *store.Spool, in *intake, plan *run.Plan, succeeded bool, res *run.ApplyResult) (stateFile, error) {
+	k := p.Store.StackByID(spool.Stack)
+	current, err := k.CurrentState(spool.Unit)
+	if err != nil {
+		return stateFile{}, err
+	}
+	state, err := p.storedState(current.Content)
+	if err != nil {
+		return state, err
+	}
+	ending := engine.Ending{Succeeded: succeeded, HandedOver: in.orderly, State: state.State}
+	if ownsFolder(spool) {
+		ending.Events, _, _ = engine.ReadApply(scratchOf(spool.Folder))
+		if err := keepWritten(k, spool); err != nil {
+			return state, err
+		}
+	} else {
+		// With the engine's output gone, anything may have been started.
+		ending.HandedOver = false
+		for _, r := range plan.Summary.Resources {
+			ending.Events = append(ending.Events, engine.Event{Kind: engine.ApplyStart, Address: r.Address})
+		}
+	}
+	res.Resources = ending.Outcomes(plan.Summary.Resources)
+	var doubtful []string
+	for _, r := range res.Resources {
+		if r.Outcome == change.InDoubt {
+			doubtful = append(doubtful, r.Address)
+		}
+	}
+	if len(doubtful) > 0 {
+		res.Diagnostics = append(res.Diagnostics, diag.Errorf("Resources are in doubt in "+spool.Unit.String(),
+			"The engine ended without saving what became of: %s.\nLook at them in the real world, and import any that exist but are not in the state.",
+			strings.Join(doubtful, ", ")))
+	}
+	if !in.orderly && spool.Location != "" {
+		res.Diagnostics = append(res.Diagnostics, diag.Warnf("The backend may still be locked",
+			"If the next plan says so, free it with: terrace state unlock LOCK_ID %s", flags(spool.Unit)))
+	}
+	if in.aside != 0 {
+		res.Diagnostics = append(res.Diagnostics, unsavedState(spool.Unit, in.aside))
+	}
+	return state, nil
+}
+
+// keepWritten stores the files that the engine wrote, so that the next plan finds them.
+func keepWritten(k *store.Stack, spool *store.Spool) error {
+	rec, err := k.Unit(spool.Unit)
+	if err != nil || rec.Snapshot == "" {
+		return err
+	}
+	if rec.Files, err = workdir.At(spool.Folder).Written(k); err != nil {
+		return err
+	}
+	return k.PutUnit(rec)
+}
+
+func hidePlanSecrets(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) error {
+	planJSON, err := blobs.Blob(plan.JSON)
+	if err != nil {
+		return err
+	}
+	parsed, err := change.Parse(planJSON, false)
+	if err == nil {
+		hide.Add(parsed.Secrets()...)
+	}
+	return err
+}

@@ -1,0 +1,275 @@
+package pipeline
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// applying is the apply step of one unit.
+type applying struct {
+	*driver
+	r       *run.Run
+	d       *run.Deployment
+	u       *run.Unit
+	name    addr.Unit
+	t       *target
+	session *session
+	run.ApplyResult
+}
+
+// staleError means that a plan no longer fits what it was made from.
+type staleError struct{ diag.Diagnostic }
+
+func (e staleError) Unwrap() error { return e.Diagnostic }
+
+func stale(reason string) error {
+	return staleError{diag.Errorf("The plan is stale", "It was not applied, because %s. Start a new run with: terrace apply", reason)}
+}
+
+func (v *driver) apply(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
+	step := &applying{driver: v, r: r, d: d, u: u, name: addr.Unit{Deployment: d.Name, Component: u.Addr}}
+	do := step.withEngine
+	if u.Removal == stack.RemoveForget {
+		do = step.forget
+	}
+	if err := do(ctx); err != nil {
+		step.fail(ctx, err)
+	}
+	if step.t != nil {
+		step.Diagnostics = step.t.hide.Diagnostics(step.Diagnostics)
+	}
+	err := v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+		return applied(tx, r, d, u.Addr, step.ApplyResult, v.actor())
+	})
+	// Until the result is recorded, the folder and spool are all that recovery would have.
+	if step.session == nil {
+		return err
+	}
+	if err != nil {
+		return errors.Join(err, step.session.stop(), step.session.lock.Unlock())
+	}
+	return step.session.close()
+}
+
+func (s *applying) fail(ctx context.Context, err error) {
+	switch {
+	case s.Status == "" && ctx.Err() != nil:
+		s.Status = run.Cancelled
+		return
+	case errors.As(err, &staleError{}):
+		s.Status = run.Stale
+	case s.Status != run.Interrupted:
+		s.Status = run.Failed
+	}
+	s.Diagnostics = append(s.Diagnostics, diag.From(err)...)
+}
+
+// applied records an apply's result, live or recovered.
+func applied(tx *store.Stack, r *run.Run, d *run.Deployment, c addr.Component, res run.ApplyResult, a run.Actor) error {
+	r.Applied(d, c, res, a)
+	switch {
+	case res.Status == run.Interrupted:
+		return markInterrupted(tx, d.Name)
+	case res.Status == run.Applied && d.Unit(c).Removal != "" && len(r.Request.Targets) == 0:
+		return tx.DeleteUnit(addr.Unit{Deployment: d.Name, Component: c})
+	}
+	return nil
+}
+
+// prepare evaluates the unit as it was planned. Only ephemeral values are new.
+func (s *applying) prepare() (store.UnitRecord, error) {
+	rec, err := s.Store.Unit(s.name)
+	if err != nil {
+		return rec, err
+	}
+	b, err := s.basisOf(s.r, s.d, s.u.Addr, rec)
+	if err != nil {
+		return rec, err
+	}
+	if b.upstream = s.u.Plan.Upstream; b.Snapshot != s.u.Plan.Snapshot {
+		return rec, stale(s.name.String() + " has been applied since")
+	}
+	if s.t, err = s.evaluate(s.name, b, s.r.ID, stack.Applying); err != nil {
+		return rec, err
+	}
+	if err := s.t.restore(s.Store, s.u.Values, func(stack.Input) bool { return false }); err != nil {
+		return rec, err
+	}
+	planned, err := store.JSON[unitValues](s.Store, s.u.Values)
+	if err != nil {
+		return rec, err
+	}
+	current, err := valuesOf(s.t.Unit)
+	if err != nil {
+		return rec, err
+	}
+	differences, err := uncovered("provider", planned.Providers, current.Providers)
+	if s.t.location() != s.u.Location {
+		differences = append(differences, "the state is now in "+place(s.t.location()))
+	}
+	if err == nil && len(differences) > 0 {
+		err = stale(strings.Join(differences, ", "))
+	}
+	return rec, errors.Join(err, s.t.pinProviders(s.Store, s.u.Plan.LockFile), missingInputs(s.d.Name, s.t.Unit).Err())
+}
+
+func (s *applying) withEngine(ctx context.Context) error {
+	rec, err := s.prepare()
+	if err != nil {
+		return err
+	}
+	bin, err := s.engineOf(ctx, s.r)
+	if err != nil {
+		return err
+	}
+	plan := s.u.Plan
+	s.session, err = s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: noteApply, kept: plan.Files, outputs: plan.SensitiveOutputs})
+	if err != nil {
+		return err
+	}
+	err = s.run(ctx, rec)
+	var failure error
+	s.Log, failure = s.session.log(run.StepApply)
+	return errors.Join(err, failure)
+}
+
+const noteApply = "apply"
+
+func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
+	session, plan := s.session, s.u.Plan
+	if err := session.init(ctx, engine.InitOptions{}); err != nil {
+		return err
+	}
+	if err := s.checkState(ctx); err != nil {
+		return err
+	}
+	file, badFile := s.Store.Blob(plan.File)
+	if err := errors.Join(badFile, hidePlanSecrets(s.Store, plan, s.t.hide), ctx.Err()); err != nil {
+		return err
+	}
+	// The record comes first: whatever a half-finished apply makes, this source can destroy it.
+	if s.u.Removal == "" {
+		if err := remember(s.Store, s.r, s.d, s.u, rec.Files); err != nil {
+			return err
+		}
+	}
+	session.OnEvent = s.follow()
+	session.progress("applying")
+	result, failure := session.Apply(ctx, file, s.r.Request.EngineArgs)
+	if errors.Is(failure, context.Canceled) {
+		return failure
+	}
+	succeeded := failure == nil && !result.Failed()
+	s.Status = run.Failed
+
+	// Cancelling has stopped the engine; what it did must still be recorded.
+	var pulled stateFile
+	if failure == nil && (s.t.Backend != nil || succeeded && session.encrypts(file)) {
+		if pulled, failure = session.pull(context.WithoutCancel(ctx)); failure == nil && s.t.Backend != nil {
+			failure = keepCopy(s.Store, s.name, session.copyOf(noteApply), pulled)
+		}
+	}
+	if err := session.stop(); err != nil {
+		return errors.Join(failure, err)
+	}
+	state, err := s.conclude(session.spool, session.intake, plan, succeeded, &s.ApplyResult)
+	if err != nil {
+		return errors.Join(failure, err)
+	}
+	if pulled.State != nil {
+		state = pulled
+	}
+	s.t.hide.Add(state.Secrets()...)
+	s.Diagnostics = append(session.diagnostics(result), s.Diagnostics...)
+	switch {
+	case succeeded:
+		s.Status = run.Applied
+		s.Outputs, err = s.putOutputs(state)
+	case ctx.Err() != nil || !session.intake.orderly || errors.Is(failure, keeper.ErrLost):
+		s.Status = run.Interrupted
+	}
+	return errors.Join(failure, err)
+}
+
+// encrypts reports whether OpenTofu may be encrypting the state, so that only the engine can read it.
+// A first apply shows it only by a plan file that is no zip archive.
+func (s *session) encrypts(planFile []byte) bool {
+	return s.base.Encrypted || s.base.Version == 0 && s.Binary.Name == stack.Tofu && !bytes.HasPrefix(planFile, []byte("PK"))
+}
+
+// checkState refuses a plan that was made from another state.
+func (s *applying) checkState(ctx context.Context) error {
+	state, err := s.session.state(ctx)
+	if err != nil {
+		return err
+	}
+	planned, err := s.storedState(s.u.Plan.State)
+	if err != nil {
+		return err
+	}
+	if state.Lineage != planned.Lineage || state.Serial != planned.Serial || s.t.Backend == nil && !slices.Equal(state.raw, planned.raw) {
+		return stale(stateChanged(s.name))
+	}
+	if s.t.Backend == nil {
+		return nil
+	}
+	return keepCopy(s.Store, s.name, s.session.copyOf("found in the backend"), state)
+}
+
+func (s *applying) follow() func(engine.Event) {
+	counts := s.u.Summary().Counts()
+	total, done := counts.Create+counts.Update+counts.Delete+2*counts.Replace, 0
+	verbs := map[string]string{"create": "creating", "update": "updating", "delete": "destroying", "read": "reading"}
+	return func(e engine.Event) {
+		switch {
+		case e.Kind == engine.ApplyComplete && e.Action != "read":
+			done++
+		case e.Kind == engine.ApplyStart:
+			s.session.progress(fmt.Sprintf("%s %s (%d of %d done)", cmp.Or(verbs[e.Action], "changing"), e.Address, min(done, total), total))
+		}
+	}
+}
+
+// forget empties the unit's state. The version before stays in its history.
+func (s *applying) forget(context.Context) error {
+	err := s.Store.Update(func(tx *store.Stack) error {
+		current, err := tx.CurrentState(s.name)
+		if err != nil {
+			return err
+		}
+		if current.Content != s.u.Plan.State {
+			return stale(stateChanged(s.name))
+		}
+		empty, err := json.Marshal(struct {
+			Version   int        `json:"version"`
+			Serial    uint64     `json:"serial"`
+			Lineage   string     `json:"lineage"`
+			Resources []struct{} `json:"resources"`
+		}{4, current.Serial + 1, current.Lineage, []struct{}{}})
+		if err != nil {
+			return err
+		}
+		v := store.StateVersion{At: now(), By: s.By, Run: s.r.ID, Note: "forget", Lineage: current.Lineage, Serial: current.Serial + 1}
+		_, err = tx.AddState(s.name, v, empty)
+		return err
+	})
+	if err == nil {
+		s.Status, s.Resources = run.Applied, engine.Ending{Succeeded: true, State: &change.State{}}.Outcomes(s.u.Plan.Summary.Resources)
+	}
+	return err
+}

@@ -1,0 +1,225 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Decision is a person's answer for one deployment.
+type Decision struct {
+	Deployment string
+	Digest     string // of the plans that they saw; "" takes whichever wait
+	Comment    string
+}
+
+// Approve records approvals, and makes the run ready for Drive. If it cannot be applied from here, it stays as it is.
+func (p *Pipeline) Approve(ctx context.Context, r *run.Run, decisions []Decision, ignoreAfter bool) error {
+	var names []string
+	for _, decision := range decisions {
+		d := r.Deployment(decision.Deployment)
+		if d.Status != run.Waiting {
+			return r.NotWaiting(d)
+		}
+		names = append(names, d.Name)
+	}
+	return p.claim(ctx, r, names, ignoreAfter, func(r *run.Run) error {
+		for _, decision := range decisions {
+			if err := r.Approve(r.Deployment(decision.Deployment), decision.Digest, decision.Comment, p.actor()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Resume makes deployments that were only planned, or that wait, ready for Drive.
+func (p *Pipeline) Resume(ctx context.Context, r *run.Run, names []string, ignoreAfter bool) error {
+	return p.claim(ctx, r, names, ignoreAfter, func(r *run.Run) error {
+		for _, name := range names {
+			r.Resume(r.Deployment(name), p.actor())
+		}
+		return nil
+	})
+}
+
+// claim takes an earlier run's locks and lease, and changes it. Deployments that are approved,
+// and held only by an earlier one, come along.
+func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignoreAfter bool, change func(*run.Run) error) error {
+	var wanted []*run.Deployment
+	for _, d := range r.With(run.Waiting, run.Planned) {
+		follows := d.Status == run.Waiting && d.Gate.Decision == run.GateApproved &&
+			slices.ContainsFunc(d.After, func(earlier string) bool { return slices.Contains(names, earlier) })
+		if follows {
+			names = append(names, d.Name)
+		}
+		if slices.Contains(names, d.Name) {
+			wanted = append(wanted, d)
+		}
+	}
+	if err := p.fitsHere(ctx, r, wanted); err != nil {
+		return err
+	}
+	if err := p.lockRun(ctx, r, wanted); err != nil {
+		return err
+	}
+	_, err := p.Store.UpdateRun(r.ID, func(_ *store.Stack, r *run.Run) error {
+		if r.Lease != "" {
+			return diag.Errorf("Run "+r.ID+" is being carried on by another command", "Wait for that to end, then try again.")
+		}
+		r.Lease, r.Request.IgnoreAfter = p.lease.ID, r.Request.IgnoreAfter || ignoreAfter
+		r.Expire(p.actor())
+		if err := change(r); err != nil {
+			return err
+		}
+		for _, d := range r.With(run.Waiting) {
+			if d.Gate.Decision == run.GateApproved && slices.Contains(names, d.Name) {
+				r.Resume(d, p.actor())
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return errors.Join(err, p.lease.Unlock())
+	}
+	return nil
+}
+
+// selectorNames choose the account or region that a provider reaches, unseen by the plan.
+var selectorNames = []string{
+	"AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID",
+	"GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GOOGLE_REGION", "KUBE_CTX",
+}
+
+func selectors(environ []string) map[string]string {
+	env, found := engine.Variables(environ), map[string]string{}
+	for _, name := range selectorNames {
+		if env[name] != "" {
+			found[name] = env[name]
+		}
+	}
+	return found
+}
+
+// fitsHere checks that this command can apply an earlier run's plans just as they were made.
+func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
+	_, err := p.engineOf(ctx, r)
+	diags := diag.From(err)
+	if p.Engine != "" && p.Engine != r.Engine.Name {
+		p.Observer.Notice(fmt.Sprintf("Using %s %s, since it made the plans", r.Engine.Name, r.Engine.Version))
+	}
+	for _, name := range r.Request.Ephemeral {
+		if !slices.ContainsFunc(p.Given, func(g stack.Given) bool { return g.Name == name }) {
+			diags = append(diags, diag.Errorf("No value for variable "+name,
+				"It is ephemeral, so the run did not keep it. Give it again, as TF_VAR_%[1]s or with --var %[1]s=VALUE.", name))
+		}
+	}
+	here := selectors(p.Env)
+	for _, d := range deployments {
+		_, dep, err := p.defined(d)
+		if err != nil {
+			return err
+		}
+		own, _ := dep.Env(stack.Scope{Offline: true})
+		for _, name := range selectorNames {
+			if _, fixed := own[name]; !fixed && here[name] != r.Selectors[name] {
+				diags = append(diags, diag.Errorf(name+" is not what it was for the plan",
+					"It was %q and is now %q, so the plan could reach another account or region. Set it as it was, or start a new run.",
+					r.Selectors[name], here[name]))
+			}
+		}
+		for _, u := range d.Units {
+			folder := p.folder(addr.Unit{Deployment: d.Name, Component: u.Addr})
+			if u.Status == run.Planned && u.Plan.Folder != "" && u.Plan.Folder != folder {
+				diags = append(diags, diag.Errorf("The plan can be applied only where it was made",
+					"Its values hold the folder %s, and here it would run in %s. Set TERRACE_CACHE as it was, or start a new run.", u.Plan.Folder, folder))
+			}
+		}
+	}
+	return diags.Unique().Err()
+}
+
+func (p *Pipeline) lockRun(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
+	var names []string
+	for _, d := range deployments {
+		if d.Approval.Required > 1 {
+			return diag.Errorf(fmt.Sprintf("%s needs %d approvers", d.Name, d.Approval.Required),
+				"Only a server can tell people apart. To apply from here, set required = 1.").At(d.ProtectPos)
+		}
+		names = append(names, d.Name)
+	}
+	return p.lock(ctx, "run "+r.ID, names...)
+}
+
+// lock takes the locks of deployments, until the lease frees them.
+func (p *Pipeline) lock(ctx context.Context, purpose string, names ...string) error {
+	deadline := now().Add(p.LockTimeout)
+	for {
+		// The holder may have died since this command began.
+		if err := p.Recover(ctx); err != nil {
+			return err
+		}
+		var locked *store.LockedError
+		if err := p.Store.Lock(p.lease, purpose+" ("+p.By+")", names...); !errors.As(err, &locked) {
+			return err
+		}
+		if !now().Before(deadline) {
+			return diag.Errorf(locked.Error(), "That command is still running. Wait for it, as with --lock-timeout 10m, or stop a run with terrace cancel.")
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(stopPoll):
+		}
+	}
+}
+
+// Reject ends waiting deployments without applying what waits.
+func (p *Pipeline) Reject(id string, decisions []Decision) (*run.Run, error) {
+	return p.Store.UpdateRun(id, func(_ *store.Stack, r *run.Run) error {
+		for _, decision := range decisions {
+			if err := r.Reject(r.Deployment(decision.Deployment), decision.Comment, p.actor()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Cancel ends all that is unfinished in a run. If another process is driving it, Cancel asks that to stop, and waits.
+func (p *Pipeline) Cancel(ctx context.Context, id, comment string) (*run.Run, error) {
+	r, err := p.Store.UpdateRun(id, func(_ *store.Stack, r *run.Run) error {
+		open := r.With(run.Waiting, run.Planned)
+		if len(open) == 0 && r.Lease == "" {
+			return diag.Errorf("Run "+r.ID+" has already ended", "Its status is %s, so there is nothing to cancel.", r.Status())
+		}
+		for _, d := range open {
+			r.End(d, run.Cancelled, cmp.Or(comment, "cancelled by "+p.By), p.actor())
+		}
+		if r.Lease != "" {
+			r.StopBy = p.By
+		}
+		return nil
+	})
+	for err == nil && r.Lease != "" {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lockPoll):
+		}
+		if err = p.Recover(ctx); err == nil {
+			r, err = p.Store.Run(r.ID)
+		}
+	}
+	return r, err
+}

@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// edges returns, for each unit that a deployment has in the real world, the blocks that it needed at its
+// last apply. For a unit whose state was only pushed, the files say.
+func (p *Pipeline) edges(src *Source, deployment string) (map[addr.Component][]addr.Component, error) {
+	units, err := p.Store.Units()
+	if err != nil {
+		return nil, err
+	}
+	edges := map[addr.Component][]addr.Component{}
+	for _, u := range units {
+		if u.Deployment != deployment {
+			continue
+		}
+		rec, err := p.Store.Unit(u)
+		if err != nil {
+			return nil, err
+		}
+		state, err := p.Store.CurrentState(u)
+		if err != nil {
+			return nil, err
+		}
+		if rec.Snapshot != "" {
+			edges[u.Component] = rec.Needs
+		} else if state.Resources > 0 {
+			edges[u.Component] = src.upstream(u.Component)
+		}
+	}
+	return edges, nil
+}
+
+// dependents returns the blocks that needed a unit at their last apply.
+func dependents(edges map[addr.Component][]addr.Component, of addr.Component) []addr.Component {
+	var blocks []addr.Component
+	for c, needs := range edges {
+		if c.Block() != of.Block() && slices.Contains(needs, of.Block()) {
+			blocks = append(blocks, c.Block())
+		}
+	}
+	slices.Sort(blocks)
+	return slices.Compact(blocks)
+}
+
+// unitsToDestroy lists what a deployment has, dependents first.
+func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment, name string) ([]*run.Unit, error) {
+	edges, err := p.edges(src, name)
+	if err != nil {
+		return nil, err
+	}
+	// State that is kept outside the store may exist without Terrace knowing, so such a unit is always planned.
+	inFiles, _ := p.rehearse(src, dep, false)
+	for _, u := range inFiles {
+		if _, known := edges[u.Addr]; !known && dep.Name == name {
+			if u.Backend != nil || dep.Adopts || u.Adopts || p.guardStrays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
+				edges[u.Addr] = nil
+			}
+		}
+	}
+	order := slices.SortedFunc(maps.Keys(edges), func(a, b addr.Component) int {
+		if more := len(edges[b]) - len(edges[a]); more != 0 {
+			return more
+		}
+		return strings.Compare(string(a), string(b))
+	})
+	var (
+		units []*run.Unit
+		names []string
+	)
+	for _, c := range order {
+		names = append(names, string(c))
+		if r.Request.Selects(c) {
+			units = append(units, &run.Unit{Addr: c, Status: run.Queued, Removal: stack.RemoveDestroy, Dependents: dependents(edges, c)})
+		}
+	}
+	for _, c := range r.Request.Components {
+		if !slices.ContainsFunc(order, func(have addr.Component) bool { return have == c || have.Block() == c }) &&
+			!slices.ContainsFunc(src.Stack.Components, func(have stack.Component) bool { return have.Addr == c }) {
+			return nil, noSuchComponent(c, names)
+		}
+	}
+	for _, u := range units {
+		// Edges join whole blocks, so one instance may go alone; so may what the files have dropped.
+		live := slices.ContainsFunc(inFiles, func(f *stack.Unit) bool { return f.Addr == u.Addr && f.Removal == "" })
+		for _, c := range order {
+			if live && !r.Request.Selects(c) && slices.Contains(u.Dependents, c.Block()) {
+				return nil, diag.Errorf(string(c)+" depends on "+string(u.Addr),
+					"Destroy it too, by adding -c %s, or first apply files in which it does not.", shellWord(string(c)))
+			}
+		}
+	}
+	return units, nil
+}
+
+// forgetPlan is the JSON of a plan that forgets all of a state's resources. The engine has no part in it,
+// but policies and people read it like any other.
+func forgetPlan(state stateFile) ([]byte, error) {
+	type resourceChange struct {
+		Address string `json:"address"`
+		Mode    string `json:"mode"`
+		Type    string `json:"type"`
+		Name    string `json:"name"`
+		Change  struct {
+			Actions []string `json:"actions"`
+		} `json:"change"`
+	}
+	changes := []resourceChange{}
+	for _, address := range state.Addresses() {
+		steps := strings.Split(addr.WithoutKeys(address), ".")
+		for len(steps) > 2 && steps[0] == "module" {
+			steps = steps[2:]
+		}
+		if len(steps) == 2 {
+			c := resourceChange{Address: address, Mode: "managed", Type: steps[0], Name: steps[1]}
+			c.Change.Actions = []string{"forget"}
+			changes = append(changes, c)
+		}
+	}
+	return json.Marshal(struct {
+		FormatVersion string           `json:"format_version"`
+		PlannedValues struct{}         `json:"planned_values"`
+		Changes       []resourceChange `json:"resource_changes"`
+	}{FormatVersion: "1.2", Changes: changes})
+}

@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Consent is what the person at the keyboard has agreed to before seeing any plan.
+type Consent struct {
+	Rule       stack.Auto // decides in place of the files' rules
+	Approves   bool       // one approval for each deployment
+	EveryRound bool       // and another each time that it returns to the gate
+	Comment    string
+}
+
+// driver takes one run as far as it can go without a person.
+type driver struct {
+	*Pipeline
+	id      string
+	consent Consent
+	used    sync.Map // the deployments that have had their approval in advance
+	// publishing keeps a deployment that finishes first from overwriting what a later one publishes.
+	publishing sync.Mutex
+}
+
+const stopPoll = 300 * time.Millisecond
+
+// Drive takes the steps of a run that this pipeline has started or resumed, until none is ready.
+// Cancelling ctx stops the engines in good order and ends the run. Locks are free on return.
+func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.Run, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	v := &driver{Pipeline: p, id: id, consent: consent}
+	var (
+		failure error
+		running int
+		results = make(chan error)
+		poll    = time.NewTicker(stopPoll)
+	)
+	defer poll.Stop()
+	for advance := true; ; {
+		if advance {
+			r, steps, err := v.take(ctx.Err() == nil, max(p.Parallelism, 1)-running)
+			if failure = errors.Join(failure, err); failure != nil {
+				stop()
+			}
+			for _, step := range steps {
+				running++
+				go func() { results <- v.do(ctx, r, step) }()
+			}
+		}
+		if running == 0 {
+			break
+		}
+		select {
+		case err := <-results:
+			running--
+			if failure, advance = errors.Join(failure, err), true; failure != nil {
+				stop()
+			}
+		case <-poll.C:
+			if asked, _ := p.Store.Stopping(id); asked {
+				stop()
+			}
+			advance = false
+		}
+	}
+	if failure != nil {
+		return nil, failure // the run keeps its lease, so the next command recovers it
+	}
+	r, err := v.update(func(tx *store.Stack, r *run.Run) error {
+		a := p.actor()
+		if r.StopBy != "" {
+			a.By = r.StopBy
+		}
+		return halt(tx, r, "stopped by "+a.By, false, a)
+	})
+	return r, errors.Join(err, p.lease.Unlock())
+}
+
+// take marks up to n ready steps as started.
+func (v *driver) take(wanted bool, n int) (*run.Run, []run.Step, error) {
+	var steps []run.Step
+	r, err := v.update(func(_ *store.Stack, r *run.Run) error {
+		if wanted {
+			steps = r.Ready()
+			steps = steps[:min(n, len(steps))]
+		}
+		for _, step := range steps {
+			r.Start(step)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	v.Observer.Changed(r)
+	return r, steps, nil
+}
+
+// do carries out a step and records its result. An error means that it could not even be recorded.
+func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
+	d := r.Deployment(step.Deployment)
+	switch step.Kind {
+	case run.StepScan:
+		return v.scan(ctx, d)
+	case run.StepExpand:
+		return v.expand(r, d, step.Component)
+	case run.StepPlan:
+		return v.plan(ctx, r, d, d.Unit(step.Component))
+	case run.StepGate:
+		return v.gate(d)
+	case run.StepBegin:
+		return v.begin(d)
+	case run.StepApply:
+		return v.apply(ctx, r, d, d.Unit(step.Component))
+	default:
+		return v.finish(r, d)
+	}
+}
+
+func (v *driver) update(change func(*store.Stack, *run.Run) error) (*run.Run, error) {
+	return v.Store.UpdateRun(v.id, change)
+}
+
+// result records a step's result on the run as it now stands; the step itself worked from a copy.
+func (v *driver) result(name string, record func(*store.Stack, *run.Run, *run.Deployment) error) error {
+	_, err := v.update(func(tx *store.Stack, r *run.Run) error { return record(tx, r, r.Deployment(name)) })
+	return err
+}
+
+// defined returns the files' side of a run's deployment.
+func (p *Pipeline) defined(d *run.Deployment) (*Source, *stack.Deployment, error) {
+	src, err := p.source(d.Snapshot)
+	if err != nil {
+		return nil, nil, err
+	}
+	dep, err := src.Deployment(d.Defined)
+	return src, dep, err
+}
+
+// halt ends what is under way in a run, and remembers where an apply was cut short.
+func halt(tx *store.Stack, r *run.Run, reason string, died bool, a run.Actor) error {
+	for _, d := range r.Halt(reason, died, a) {
+		if err := markInterrupted(tx, d.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func markInterrupted(tx *store.Stack, deployment string) error {
+	return tx.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Interrupted = true })
+}

@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/redact"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+const noteExec = "exec"
+
+// Exec runs any engine command in a unit's folder, on this process's standard streams, and returns its exit code.
+func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []string, ungated bool) (code int, err error) {
+	command := ""
+	if i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && arg != "" }); i >= 0 {
+		command = args[i]
+	}
+	applies, phase := command == "apply" || command == "destroy", stack.Planning
+	switch {
+	case slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.TrimLeft(arg, "-"), "chdir=") }):
+		return 0, diag.Errorf("exec runs in the unit's own folder", "Leave out -chdir, and choose the unit with -C, -d and -c.")
+	case applies && !ungated:
+		return 0, diag.Errorf("That would bypass the gate",
+			"Use terrace %[1]s. To run the engine's own %[1]s with no checks and no approval, add --ungated; it is recorded.", command)
+	case applies:
+		phase = stack.Applying
+	}
+	if err := p.lock(ctx, "terrace exec", u.Deployment); err != nil {
+		return 0, err
+	}
+	t, err := p.current(src, u, phase)
+	if err != nil {
+		return 0, err
+	}
+	for name, in := range t.Inputs {
+		if value, _ := in.Value.UnmarkDeep(); !value.IsWhollyKnown() {
+			return 0, diag.Errorf("Input "+name+" is not known yet", "Apply the components that %s needs first.", u.Component).At(in.Origin.Pos)
+		}
+	}
+	if reason := unknownProvider(t.Unit); reason != "" {
+		return 0, diag.Errorf("A provider cannot be configured", "For %s, %s. Apply the components that it needs first.", u, reason).At(t.Pos)
+	}
+	if err := p.guardStrays(u, t.Strays); err != nil {
+		return 0, err
+	}
+	err = p.withSession(ctx, src, t, sessionOptions{note: noteExec, attached: true}, func(s *session) error {
+		before, err := s.state(ctx)
+		if err == nil {
+			err = s.guardState(before)
+		}
+		if err == nil && t.Backend != nil {
+			err = keepCopy(p.Store, u, s.copyOf("found in the backend"), before)
+		}
+		if err != nil {
+			return err
+		}
+		// Recorded first, so that a kill does not leave the command off the record.
+		line := commandLine(args, t.hide)
+		if applies {
+			line = "ungated: " + line
+		}
+		if err := p.record(p.Store, run.ActionExec, u, line); err != nil {
+			return err
+		}
+		code, err = s.Attach(ctx, args)
+		return errors.Join(err, p.afterExec(context.WithoutCancel(ctx), s, before, command))
+	})
+	return code, err
+}
+
+// afterExec takes in what a command did to the state, so that later runs and a destroy know of it.
+func (p *Pipeline) afterExec(ctx context.Context, s *session, before stateFile, command string) error {
+	u := s.t.name
+	if s.t.Backend != nil {
+		after, err := s.pull(ctx)
+		if err == nil {
+			err = keepCopy(p.Store, u, s.copyOf(noteExec), after)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.stop(); err != nil {
+		return err
+	}
+	if s.intake.aside != 0 {
+		return unsavedState(u, s.intake.aside)
+	}
+	current, err := p.Store.CurrentState(u)
+	if err != nil || current.Lineage == before.Lineage && current.Serial == before.Serial {
+		return err
+	}
+	values, err := valuesOf(s.t.Unit)
+	if err != nil {
+		return err
+	}
+	return p.Store.Update(func(tx *store.Stack) error {
+		rec, err := tx.Unit(u)
+		if err != nil {
+			return err
+		}
+		if rec.Snapshot == "" || command == "apply" {
+			rec.Origin, rec.Upstream, rec.Needs = s.t.basis.Origin, s.t.basis.upstream, s.t.src.upstream(u.Component)
+			if rec.Values, err = store.PutJSON(tx, values); err != nil {
+				return err
+			}
+			if err := putRecord(tx, rec); err != nil {
+				return err
+			}
+		}
+		return errors.Join(keepWritten(tx, s.spool), p.stateEdited(tx, u, fmt.Sprintf("changed by exec %s, as version %d", command, current.Version)))
+	})
+}
+
+// commandLine leaves out the values of options that often hold secrets.
+func commandLine(args []string, hide *redact.Redactor) string {
+	words := slices.Clone(args)
+	for i, word := range args {
+		for _, option := range []string{"var", "backend-config"} {
+			value, joined := strings.CutPrefix(strings.TrimLeft(word, "-"), option+"=")
+			if name, _, assigns := strings.Cut(value, "="); assigns && (joined || i > 0 && strings.TrimLeft(args[i-1], "-") == option) {
+				words[i] = strings.TrimSuffix(word, value) + name + "=" + redact.Mask
+			}
+		}
+	}
+	return hide.String(strings.Join(words, " "))
+}

@@ -1,0 +1,66 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+func (v *driver) expand(r *run.Run, d *run.Deployment, block addr.Component) error {
+	units, deferred, err := v.instances(r, d, block)
+	return v.result(d.Name, func(_ *store.Stack, _ *run.Run, d *run.Deployment) error {
+		d.Expanded(block, units, deferred, diag.From(err))
+		return nil
+	})
+}
+
+// instances lists a block's units, and refuses to leave out any that has resources.
+func (v *driver) instances(r *run.Run, d *run.Deployment, block addr.Component) (units []*run.Unit, deferred string, err error) {
+	src, dep, err := v.defined(d)
+	if err != nil {
+		return nil, "", err
+	}
+	b, err := v.basisOf(r, d, block, store.UnitRecord{})
+	if err != nil {
+		return nil, "", err
+	}
+	scope, err := v.scope(src, d.Name, b, stack.Planning)
+	if err != nil {
+		return nil, "", err
+	}
+	expansion, diags := dep.Expand(block, scope)
+	if diags = redactorOf(scope).Diagnostics(diags).Only(diag.Error); len(diags) > 0 || expansion.Deferred != "" {
+		return nil, expansion.Deferred, diags.Err()
+	}
+	occupied, err := v.occupied(func(u addr.Unit) bool { return u.Deployment == d.Name && u.Component.Block() == block })
+	if err != nil {
+		return nil, "", err
+	}
+	var edges map[addr.Component][]addr.Component
+	for _, u := range expansion.Units {
+		unit := &run.Unit{Addr: u.Addr, Dir: u.Module.Dir, Location: locationOf(u), Removal: u.Removal}
+		if u.Removal != "" {
+			if edges == nil {
+				if edges, err = v.edges(src, d.Name); err != nil {
+					return nil, "", err
+				}
+			}
+			if _, exists := edges[u.Addr]; !exists || d.Mode == stack.RefreshOnly {
+				continue
+			}
+			unit.Dependents = dependents(edges, u.Addr)
+		}
+		units = append(units, unit)
+	}
+	for _, u := range occupied {
+		if !slices.ContainsFunc(expansion.Units, func(have *stack.Unit) bool { return have.Addr == u.Component }) {
+			i := slices.IndexFunc(src.Stack.Components, func(c stack.Component) bool { return c.Addr == block })
+			diags = append(diags, orphanedUnit(u).At(src.Stack.Components[i].Pos))
+		}
+	}
+	return units, "", diags.Err()
+}

@@ -1,0 +1,105 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// fetch copies a stack's remote modules into its snapshot, so that later steps and a destroy read the
+// same code. The engine downloads them, with the user's own credentials and mirrors.
+func (p *Pipeline) fetch(ctx context.Context, src *Source, blobs source.Blobs) (*source.Snapshot, error) {
+	snap := src.Tree.Snapshot
+	for _, remote := range src.Stack.Unfetched {
+		p.Observer.Notice("Fetching " + remote.Source)
+		file := hclwrite.NewEmptyFile()
+		call := file.Body().AppendNewBlock("module", []string{"fetched"}).Body()
+		call.SetAttributeValue("source", cty.StringVal(remote.Source))
+		if remote.Version != "" {
+			call.SetAttributeValue("version", cty.StringVal(remote.Version))
+		}
+		err := p.inEmptyModule(ctx, src, map[string][]byte{"main.tf": file.Bytes()}, func(s *engine.Session) error {
+			result, err := s.Get(ctx)
+			if err != nil {
+				return err
+			}
+			// The engine may go on to complain of the call's missing arguments; only the download matters.
+			dir := fetchedDir(s.Dir)
+			if dir == "" {
+				return diag.Errorf("Cannot fetch "+remote.Source,
+					"%v\nCheck the source, and that this machine may read it.", unplaced(result))
+			}
+			snap, err = source.WithFetched(snap, blobs, remote, filepath.Join(s.Dir, ".terraform", "modules", "fetched"), dir)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return snap, nil
+}
+
+func fetchedDir(root string) string {
+	var manifest struct {
+		Modules []struct{ Key, Dir string }
+	}
+	text, err := os.ReadFile(filepath.Join(root, ".terraform", "modules", "modules.json"))
+	if err != nil || json.Unmarshal(text, &manifest) != nil {
+		return ""
+	}
+	for _, m := range manifest.Modules {
+		if m.Key == "fetched" {
+			return filepath.Join(root, m.Dir)
+		}
+	}
+	return ""
+}
+
+// unplaced returns a command's errors without their places, which are in a generated file.
+func unplaced(r engine.Result) diag.List {
+	var list diag.List
+	for _, d := range r.Diagnostics {
+		list = append(list, d.At(diag.Pos{}))
+	}
+	return list.Only(diag.Error)
+}
+
+// inEmptyModule runs engine commands in a throw-away folder that holds the given files and has no state.
+func (p *Pipeline) inEmptyModule(ctx context.Context, src *Source, files map[string][]byte, use func(*engine.Session) error) error {
+	bin, err := p.engineFor(ctx, src)
+	if err != nil {
+		return err
+	}
+	identity, err := p.Store.SpoolIdentity()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(p.temp, 0o700); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(p.temp, "module")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	k, err := keeper.Start(keeper.Config{Spool: dir, Recipient: identity.Recipient().String()})
+	if err != nil {
+		return err
+	}
+	defer k.Close()
+	return use(&engine.Session{Binary: bin, Keeper: k, Dir: dir, Scratch: dir, Env: engine.Environment{User: p.Env}.List()})
+}

@@ -1,0 +1,114 @@
+package pipeline
+
+import (
+	"errors"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+func (v *driver) finish(r *run.Run, d *run.Deployment) error {
+	src, dep, err := v.defined(d)
+	if err != nil {
+		return err
+	}
+	if err := v.rememberUnchanged(r, d); err != nil {
+		return err
+	}
+	var diags diag.List
+	if d.Outcome().Settled() {
+		diags = diag.From(v.publish(r, src, d.Name))
+	}
+	replan := false
+	if dep.Rules != nil && dep.Rules.Replan != nil && d.MayReplan() {
+		verdict, faults := dep.Rules.Replan(d.RuleContext(stack.Applying))
+		replan, diags = verdict.Passed, append(diags, faults...)
+	}
+	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+		r.Finished(d, replan, diags, v.actor())
+		if !d.Status.Settled() || len(r.Request.Targets) > 0 {
+			return nil
+		}
+		err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
+			// Settings that no person has seen do not become the last applied ones by way of an empty plan.
+			if rec.Settings == "" && len(d.Units) > 0 {
+				rec.Settings = d.Settings
+			}
+			rec.Interrupted = rec.Interrupted && d.Mode == stack.RefreshOnly
+		})
+		return errors.Join(err, promote(tx, r, d))
+	})
+}
+
+// promote lets later deployments follow one that now matches the run's source.
+func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 {
+		return nil
+	}
+	return tx.Promote(d.Name, r.Source)
+}
+
+// rememberUnchanged brings the records of units with nothing to apply up to this source.
+func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
+	return v.Store.Update(func(tx *store.Stack) error {
+		for _, u := range d.Units {
+			if u.Status != run.NoChanges || u.Preview || len(r.Request.Targets) > 0 {
+				continue
+			}
+			name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+			var err error
+			if u.Removal != "" {
+				err = tx.DeleteUnit(name)
+			} else {
+				err = remember(tx, r, d, u, u.Plan.Files)
+			}
+			if err == nil && u.Location != "" {
+				var state stateFile
+				if state, err = v.storedState(u.Plan.State); err == nil {
+					err = keepCopy(tx, name, store.StateVersion{By: v.By, Run: r.ID, Note: "found in the backend", Location: u.Location}, state)
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// publish checks that a deployment's outputs can be evaluated, and stores what other stacks may read.
+func (v *driver) publish(r *run.Run, src *Source, name string) error {
+	if _, err := v.Outputs(name); err != nil || src.Stack.Publish == nil {
+		return err
+	}
+	v.publishing.Lock()
+	defer v.publishing.Unlock()
+	outputs := map[string]map[string]cty.Value{}
+	for _, dep := range src.Stack.Deployments {
+		values, err := v.Outputs(dep.Name)
+		if err != nil {
+			return err
+		}
+		if len(values) > 0 {
+			outputs[dep.Name] = values
+		}
+	}
+	scope, err := v.scope(src, name, basis{Origin: store.Origin{At: r.Created, Given: r.Request.Given}}, stack.Applying)
+	if err != nil {
+		return err
+	}
+	values, diags := src.Stack.Publish(outputs, scope)
+	if err := redactorOf(scope).Diagnostics(diags).Err(); err != nil {
+		return err
+	}
+	h, err := putValues(v.Store, values)
+	if err != nil {
+		return err
+	}
+	return v.Store.Publish(h)
+}

@@ -1,0 +1,128 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/store"
+)
+
+func (v *driver) gate(d *run.Deployment) error {
+	_, dep, err := v.defined(d)
+	if err != nil {
+		return err
+	}
+	facts := run.Facts{Rules: dep.Rules, Rule: v.consent.Rule}
+	if _, used := v.used.Load(d.Name); v.consent.EveryRound || v.consent.Approves && !used {
+		facts.Advance = &run.Approval{Comment: v.consent.Comment, Advance: true}
+	}
+	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+		rec, err := tx.Deployment(d.Name)
+		if err != nil {
+			return err
+		}
+		if r.Request.Apply && rec.Newest > r.Seq {
+			r.End(d, run.Stale, supersededBy(rec.NewestRun), v.actor())
+			return nil
+		}
+		facts.LastSettings, facts.Interrupted = rec.Settings, rec.Interrupted
+		mergeChecks(d, dep.Checkov)
+		if r.Decide(d, facts, v.actor()) {
+			v.used.Store(d.Name, true)
+		}
+		switch {
+		case !r.Request.Apply:
+			return promote(tx, r, d)
+		case d.Status.Unsuccessful() || rec.Newest == r.Seq:
+			return nil
+		}
+		if err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Newest, rec.NewestRun = r.Seq, r.ID }); err != nil {
+			return err
+		}
+		return outdate(tx, d.Name, r.ID, supersededBy(r.ID), v.actor())
+	})
+}
+
+func supersededBy(id string) string { return "run " + id + " is newer" }
+
+// outdate makes stale whatever waits for a deployment, but for one run.
+func outdate(tx *store.Stack, deployment, except, reason string, a run.Actor) error {
+	waiting, err := tx.WaitingRuns()
+	if err != nil {
+		return err
+	}
+	for _, r := range waiting {
+		if d := r.Deployment(deployment); r.ID != except && d != nil && d.Status == run.Waiting {
+			r.End(d, run.Stale, reason, a)
+			if err := tx.SaveRun(r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// begin is the last look before the first apply of an approval.
+func (v *driver) begin(d *run.Deployment) error {
+	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+		reason, err := staleness(tx, r, d)
+		if err != nil {
+			return err
+		}
+		if reason != "" {
+			r.End(d, run.Stale, reason, v.actor())
+			return nil
+		}
+		held, err := heldBy(tx, r, d)
+		if err != nil {
+			return err
+		}
+		if r.Began(d, held); !d.Begun {
+			return nil
+		}
+		return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
+			rec.Settings = d.Settings
+			rec.Interrupted = rec.Interrupted && len(r.Request.Targets) > 0
+		})
+	})
+}
+
+// staleness says why a deployment's plans are no longer good, or "" if they are.
+// State in a module's own backend is compared when its unit is applied.
+func staleness(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
+	rec, err := tx.Deployment(d.Name)
+	if err != nil || rec.Newest > r.Seq {
+		return supersededBy(rec.NewestRun), err
+	}
+	for _, u := range d.Units {
+		if u.Plan == nil || u.Location != "" || !slices.Contains([]run.Status{run.Planned, run.NoChanges}, u.Status) {
+			continue
+		}
+		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+		current, err := tx.CurrentState(name)
+		if err != nil || current.Location == "" && current.Content != u.Plan.State {
+			return stateChanged(name), err
+		}
+	}
+	return "", nil
+}
+
+func stateChanged(u addr.Unit) string {
+	return "the state of " + u.String() + " has changed since the plan"
+}
+
+// heldBy says which earlier deployment has yet to take this source, or "" if none.
+func heldBy(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
+	for _, earlier := range d.After {
+		promoted, err := tx.Promoted(earlier, r.Source)
+		if err != nil {
+			return "", err
+		}
+		if !promoted && !r.Request.IgnoreAfter {
+			return fmt.Sprintf("it comes after %s, which has not applied this source", earlier), nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// flags returns the options that select a unit on the command line.
+func flags(u addr.Unit) string {
+	if u.Component == addr.Main || u.Component == "" {
+		return "-d " + u.Deployment
+	}
+	return fmt.Sprintf("-d %s -c %s", u.Deployment, shellWord(string(u.Component)))
+}
+
+func shellWord(s string) string {
+	if !strings.ContainsAny(s, `[]" '$`) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// occupied lists the units whose state has resources.
+func (p *Pipeline) occupied(match func(addr.Unit) bool) ([]addr.Unit, error) {
+	units, err := p.Store.Units()
+	if err != nil {
+		return nil, err
+	}
+	var found []addr.Unit
+	for _, u := range units {
+		if !match(u) {
+			continue
+		}
+		state, err := p.Store.CurrentState(u)
+		if err != nil {
+			return nil, err
+		}
+		holds := state.Resources > 0
+		if state.Encrypted {
+			rec, err := p.Store.Unit(u)
+			if err != nil {
+				return nil, err
+			}
+			holds = rec.Snapshot != ""
+		}
+		if holds {
+			found = append(found, u)
+		}
+	}
+	return found, nil
+}
+
+func orphanedDeployment(name string) diag.Diagnostic {
+	return diag.Errorf("Deployment "+name+" has resources, but is no longer in the files",
+		"Nothing is planned until they have a home. Put it back, or:\n"+
+			"  destroy them:  terrace destroy -d %[1]s\n"+
+			"  rename it:     terrace state rename %[1]s NEW_NAME", name)
+}
+
+func orphanedUnit(u addr.Unit) diag.Diagnostic {
+	return diag.Errorf(fmt.Sprintf("Component %s has resources in %s, but is no longer in the files", u.Component, u.Deployment),
+		"Nothing is planned until they have a home. Put it back, or:\n"+
+			"  remove it in the files:  add a removed block for it\n"+
+			"  destroy them:            terrace destroy %s\n"+
+			"  rename it:               terrace state rename %s NEW_NAME -d %s", flags(u), shellWord(string(u.Component)), u.Deployment)
+}
+
+// guardStrays refuses to plan beside a state file that the bare engine would have used, until it is brought in.
+func (p *Pipeline) guardStrays(u addr.Unit, strays []string) error {
+	for _, name := range strays {
+		file := name
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(p.Dir, name)
+		}
+		raw, err := os.ReadFile(file)
+		if os.IsNotExist(err) {
+			continue
+		}
+		state, unreadable := parseState(raw)
+		if err = cmp.Or(err, unreadable); err != nil {
+			return diag.Errorf("Cannot read a state file beside the module", "%v. Mend it, or move it away if it is of no use.", err).At(diag.Pos{File: name})
+		}
+		if state.Managed() == 0 && !state.Encrypted {
+			continue
+		}
+		if adopted, err := p.adopted(source.HashOf(raw)); err != nil {
+			return err
+		} else if !adopted {
+			return diag.Errorf("This state file has not been brought in",
+				"Terrace does not use the file, so a plan would create its resources again. Bring it in with:\n"+
+					"  terrace state push %s %s\nName the deployment that it belongs to. If it is of no use, move it away.",
+				shellWord(name), flags(u)).At(diag.Pos{File: name})
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) adopted(file source.Hash) (bool, error) {
+	units, err := p.Store.Units()
+	if err != nil {
+		return false, err
+	}
+	for _, u := range units {
+		history, err := p.Store.StateHistory(u, -1)
+		if err != nil || slices.ContainsFunc(history, func(v store.StateVersion) bool { return v.From == file || v.Content == file }) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func place(location string) string { return cmp.Or(location, "the store") }
+
+// guardState refuses to plan from a state that lacks what the unit is known to have.
+func (s *session) guardState(state stateFile) error {
+	t, known, at := s.t, s.base, s.t.Module.BackendPos
+	if chosen := engine.Variables(s.p.Env)["TF_WORKSPACE"]; t.Backend != nil && chosen != "" && chosen != t.Workspace {
+		return diag.Errorf("TF_WORKSPACE names another workspace",
+			"Deployment %s uses workspace %q, not %q. Unset the variable, and set workspace in a deployment block of terrace.hcl.",
+			t.name.Deployment, t.Workspace, chosen).At(at)
+	}
+	switch {
+	case known.Resources > 0 && known.Location != t.location() && known.Lineage != state.Lineage:
+		return diag.Errorf("The state of "+t.name.String()+" is somewhere else",
+			"Its resources are in %s, but the files now point to %s. Put the backend back, or move the state with:\n  terrace state migrate %s",
+			place(known.Location), place(t.location()), flags(t.name)).At(at)
+	case known.Resources > 0 && len(state.raw) == 0:
+		return diag.Errorf("The state of "+t.name.String()+" is gone",
+			"%s is empty, but had resources at the last apply. Check the credentials, or put Terrace's copy back with:\n  terrace state restore %d %s",
+			t.location(), known.Version, flags(t.name)).At(at)
+	case known.Version == 0 && t.Backend == nil && s.adopts():
+		return diag.Errorf("The state of "+t.name.String()+" has not been brought in",
+			"The files say that it is kept elsewhere, so Terrace will not plan from none. Download it, as with terraform state pull > old.json, then run:\n"+
+				"  terrace state push old.json %s\nIf there is nothing to bring in, remove that setting.", flags(t.name)).At(cmp.Or(at, t.Pos))
+	}
+	if t.Backend != nil && known.Version == 0 && state.Managed() == 0 {
+		if err := s.p.guardStrays(t.name, []string{"terraform.tfstate"}); err != nil {
+			return err
+		}
+	}
+	newest, err := s.p.Store.StateHistory(t.name, 1)
+	if err == nil && len(newest) == 1 && newest[0].Aside && newest[0].Location == t.location() && newest[0].Serial > state.Serial {
+		return unsavedState(t.name, newest[0].Version)
+	}
+	return err
+}
+
+func (s *session) adopts() bool {
+	return s.t.src.Stack.Deployment(s.t.basis.Name.Deployment).Adopts || s.t.Adopts
+}
+
+func unsavedState(u addr.Unit, version int) diag.Diagnostic {
+	return diag.Errorf("The newest state of "+u.String()+" did not reach its backend",
+		"Terrace has kept it as version %[1]d. Put it in place with:\n  terrace state restore %[1]d %[2]s", version, flags(u))
+}

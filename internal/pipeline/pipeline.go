@@ -1,0 +1,121 @@
+// Package pipeline carries out the steps of a run, and the other work on a stack that needs its engine or state.
+// The run package says what comes next; this one does it and records the result.
+package pipeline
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/check/checkov"
+	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/identity"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Options are the surroundings of a pipeline.
+type Options struct {
+	Dir     string   // the stack's folder, absolute
+	Cache   string   // holds engines and the units' folders
+	Exclude []string // absolute paths to keep out of snapshots
+	Env     []string
+	By      string           // who is at the keyboard
+	Engine  stack.EngineName // in place of the stack's choice
+	Given   []stack.Given
+	// Parallelism is how many engines and scans may run at once.
+	Parallelism int
+	// LockTimeout is how long to wait for a deployment that another process holds.
+	LockTimeout time.Duration
+	Observer    Observer
+}
+
+// Observer is told what is going on. Its methods are called concurrently.
+type Observer interface {
+	// Changed gets the run after each transition, and must not change it.
+	Changed(*run.Run)
+	// Progress says what a unit is doing now.
+	Progress(u addr.Unit, doing string)
+	// Notice is something that the user should know at once.
+	Notice(text string)
+}
+
+// Pipeline works on one stack for one process.
+type Pipeline struct {
+	Options
+	Store *store.Stack
+
+	lease   *store.Lease
+	temp    string
+	sources memo[source.Hash, *Source]
+	engines memo[run.Engine, install.Binary]
+	scanner func() (*checkov.Scanner, error)
+	keys    func() (*identity.Keys, error)
+	closers []func() error
+}
+
+// New returns a pipeline for a stack of a store. Call Recover before anything else.
+func New(k *store.Stack, o Options) (*Pipeline, error) {
+	lease, err := k.NewLease()
+	if err != nil {
+		return nil, err
+	}
+	p := &Pipeline{Options: o, Store: k, lease: lease, temp: tempOf(o.Cache, lease.ID)}
+	p.keys = sync.OnceValues(p.loadKeys)
+	p.scanner = sync.OnceValues(func() (*checkov.Scanner, error) {
+		if err := os.MkdirAll(p.temp, 0o700); err != nil {
+			return nil, err
+		}
+		s, err := checkov.Find(checkov.Options{Env: o.Env, Temp: p.temp})
+		if err == nil {
+			p.closers = append(p.closers, s.Close)
+		}
+		return s, err
+	})
+	return p, nil
+}
+
+// tempOf is named after the lease, so that whoever reaps the lease can clear it.
+func tempOf(cache, lease string) string { return filepath.Join(cache, "tmp", lease) }
+
+// Close frees what the pipeline holds. The store stays open.
+func (p *Pipeline) Close() error {
+	var err error
+	for _, closer := range p.closers {
+		err = errors.Join(err, closer())
+	}
+	return errors.Join(err, os.RemoveAll(p.temp), p.lease.End())
+}
+
+func (p *Pipeline) actor() run.Actor { return run.Actor{By: p.By, At: now()} }
+
+func now() time.Time { return time.Now().UTC() }
+
+// record adds an event by the person at the keyboard to the audit record.
+func (p *Pipeline) record(tx *store.Stack, action run.Action, u addr.Unit, detail string) error {
+	return tx.Record(run.Event{At: now(), By: p.By, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})
+}
+
+// memo computes a value once per key, however many ask at once.
+type memo[K comparable, V any] struct {
+	mu     sync.Mutex
+	values map[K]func() (V, error)
+}
+
+func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
+	m.mu.Lock()
+	if m.values == nil {
+		m.values = map[K]func() (V, error){}
+	}
+	if m.values[key] == nil {
+		m.values[key] = sync.OnceValues(compute)
+	}
+	once := m.values[key]
+	m.mu.Unlock()
+	return once()
+}

@@ -1,0 +1,289 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// planning is the plan step of one unit.
+type planning struct {
+	*driver
+	r   *run.Run
+	d   *run.Deployment
+	u   *run.Unit
+	t   *target
+	rec store.UnitRecord
+	run.PlanResult
+}
+
+func (v *driver) plan(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
+	step := &planning{driver: v, r: r, d: d, u: u}
+	if err := step.do(ctx); err != nil {
+		step.Plan, step.Outputs = nil, ""
+		if step.Stopped = ctx.Err() != nil; !step.Stopped {
+			step.Diagnostics = append(step.Diagnostics, diag.From(err)...)
+		}
+	}
+	if step.t != nil {
+		step.Location = step.t.location()
+		for i, reason := range step.Uncovered {
+			step.Uncovered[i] = step.t.hide.String(reason)
+		}
+		step.Diagnostics = step.t.hide.Diagnostics(step.Diagnostics).Unique()
+	}
+	return v.result(d.Name, func(_ *store.Stack, _ *run.Run, d *run.Deployment) error {
+		d.Planned(u.Addr, step.PlanResult)
+		return nil
+	})
+}
+
+func (s *planning) do(ctx context.Context) error {
+	if err := s.evaluateUnit(); err != nil {
+		return err
+	}
+	values, err := valuesOf(s.t.Unit)
+	if err != nil {
+		return err
+	}
+	if s.Values, err = store.PutJSON(s.Store, values); err != nil {
+		return err
+	}
+	if s.Deferred = unknownProvider(s.t.Unit); s.Deferred != "" {
+		return s.deferrable()
+	}
+	s.Plan = &run.Plan{Snapshot: s.t.basis.Snapshot, Upstream: s.t.basis.upstream}
+	var planJSON []byte
+	if s.u.Removal == stack.RemoveForget {
+		planJSON, err = s.forget()
+	} else {
+		planJSON, err = s.withEngine(ctx)
+	}
+	if err != nil || s.Deferred != "" {
+		s.Plan = nil
+		return errors.Join(err, s.deferrable())
+	}
+	return s.digest(ctx, planJSON, values)
+}
+
+func (s *planning) evaluateUnit() (err error) {
+	name := addr.Unit{Deployment: s.d.Name, Component: s.u.Addr}
+	if s.rec, err = s.Store.Unit(name); err != nil {
+		return err
+	}
+	b, err := s.basisOf(s.r, s.d, s.u.Addr, s.rec)
+	if err != nil {
+		return err
+	}
+	if s.t, err = s.evaluate(name, b, s.r.ID, stack.Planning); err != nil {
+		return err
+	}
+	if s.u.Removal != "" && s.rec.Snapshot != "" && !s.r.Request.FromFiles {
+		// A credential may have been replaced since, so what does not come from the files still counts.
+		fresh := func(in stack.Input) bool {
+			return in.Origin.Kind != stack.FromFile && in.Origin.Kind != stack.FromDefault
+		}
+		if err := s.t.restore(s.Store, s.rec.Values, fresh); err != nil {
+			return err
+		}
+	}
+	if s.u.Removal == stack.RemoveForget {
+		return nil
+	}
+	return errors.Join(missingInputs(s.d.Name, s.t.Unit).Err(), s.guardStrays(name, s.t.Strays))
+}
+
+// deferrable refuses a deferral that no later round could lift.
+func (s *planning) deferrable() error {
+	if s.Deferred == "" || s.u.Preview {
+		return nil
+	}
+	return diag.Errorf("The stack cannot converge",
+		"Everything that %s needs has been applied, and still %s. Give it values that are known when planning.", s.u.Addr, s.Deferred).At(s.t.Pos)
+}
+
+func (s *planning) forget() ([]byte, error) {
+	current, err := s.Store.CurrentState(s.t.name)
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.storedState(current.Content)
+	if err != nil {
+		return nil, err
+	}
+	s.Plan.State = current.Content
+	return forgetPlan(state)
+}
+
+// withEngine makes the saved plan, and returns its JSON.
+func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) {
+	bin, err := s.engineOf(ctx, s.r)
+	if err != nil {
+		return nil, err
+	}
+	session, err := s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: "plan", kept: s.rec.Files})
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		var failure error
+		s.Log, failure = session.log(run.StepPlan)
+		err = errors.Join(err, failure, session.close())
+	}()
+	if err := session.init(ctx, engine.InitOptions{}); err != nil {
+		return nil, err
+	}
+	state, err := session.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.guardState(state); err != nil {
+		return nil, err
+	}
+	result, err := s.planUntilMarked(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	if result.Failed() {
+		if s.u.Preview && ctx.Err() == nil {
+			s.Deferred = session.deferral(result)
+		}
+		if s.Deferred != "" {
+			return nil, nil
+		}
+		return nil, s.withRemedy(session.diagnostics(result))
+	}
+	s.Diagnostics = session.diagnostics(result)
+	file, planJSON, result, err := session.SavedPlan(ctx)
+	if err := session.check(result, err); err != nil {
+		return nil, err
+	}
+	if parsed, err := change.Parse(planJSON, false); err == nil {
+		s.t.hide.Add(parsed.Secrets()...) // before the log is stored
+	}
+	return planJSON, s.save(session, file, state)
+}
+
+// withRemedy says how to get past a fault in source that the user can no longer edit.
+func (s *planning) withRemedy(diags diag.List) diag.List {
+	if s.t.basis.Snapshot != s.r.Snapshot {
+		diags = append(diags, diag.Warnf("A destroy runs the source of the last apply",
+			"That is run %s. To use the files as they are now, apply them first, or add --from-files.", s.rec.Run))
+	}
+	return diags
+}
+
+// planUntilMarked plans, marking as sensitive the outputs that a sensitive input turns out to reach.
+func (s *planning) planUntilMarked(ctx context.Context, session *session) (engine.Result, error) {
+	q := s.r.Request
+	options := engine.PlanOptions{Mode: s.d.Mode, NoRefresh: q.NoRefresh, Tuning: q.EngineArgs}
+	if s.u.Removal != "" {
+		options.Mode = stack.Destroy
+	}
+	if q.Selects(s.u.Addr) {
+		options.Targets, options.Replace = q.Targets, q.Replace
+	}
+	session.OnEvent = func(e engine.Event) { session.progress("reading " + e.Address) }
+	for {
+		session.progress("planning")
+		result, err := session.Plan(ctx, options)
+		reached := session.reachedOutputs(result)
+		if err != nil || len(reached) == 0 {
+			return result, err
+		}
+		s.Plan.SensitiveOutputs = append(s.Plan.SensitiveOutputs, reached...)
+		session.spec.SensitiveOutputs = s.Plan.SensitiveOutputs
+		if err := session.dir.Build(session.spec); err != nil {
+			return result, err
+		}
+		if err := session.init(ctx, engine.InitOptions{}); err != nil {
+			return result, err
+		}
+	}
+}
+
+// save stores all that the apply will need.
+func (s *planning) save(session *session, file []byte, state stateFile) (err error) {
+	if s.Plan.Files, err = session.dir.Written(s.Store); err != nil {
+		return err
+	}
+	lockFile, err := session.dir.LockFile()
+	if err != nil {
+		return err
+	}
+	batch := s.Store.Batch()
+	for h, content := range map[*source.Hash][]byte{&s.Plan.File: file, &s.Plan.LockFile: lockFile, &s.Plan.State: state.raw} {
+		if len(content) > 0 {
+			if *h, err = batch.PutBlob(content); err != nil {
+				return err
+			}
+		}
+	}
+	return batch.Flush()
+}
+
+// digest classifies and checks the plan, and compares it with what a person may have approved.
+func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValues) error {
+	plan, err := change.Parse(planJSON, s.d.Mode == stack.RefreshOnly)
+	if err != nil {
+		return err
+	}
+	s.Plan.Summary = plan.Summary()
+	if folder := s.folder(s.t.name); plan.Mentions(folder) {
+		s.Plan.Folder = folder
+	}
+	outputs, err := plan.Outputs(sensitive)
+	if err != nil {
+		return err
+	}
+	batch := s.Store.Batch()
+	var failures [3]error
+	s.Plan.JSON, failures[0] = batch.PutBlob(planJSON)
+	s.Plan.Diff, failures[1] = store.PutJSON(batch, plan.Diff(s.t.hide))
+	s.Outputs, failures[2] = putValues(batch, outputs.AsValueMap())
+	if err := errors.Join(append(failures[:], batch.Flush())...); err != nil {
+		return err
+	}
+	s.Observer.Progress(s.t.name, "checking")
+	if s.Plan.Checks, err = s.checkPlan(ctx, s.d, s.u, planJSON, s.t.hide); err != nil {
+		return err
+	}
+	if s.u.Shown != nil {
+		s.Uncovered, err = s.beyond(s.u.Shown, plan, values)
+	}
+	return err
+}
+
+// beyond says how a plan and its values go beyond what a person was shown.
+func (s *planning) beyond(shown *run.Shown, plan *change.Plan, values unitValues) ([]string, error) {
+	var before *change.Plan
+	if shown.JSON != "" {
+		planJSON, err := s.Store.Blob(shown.JSON)
+		if err != nil {
+			return nil, err
+		}
+		if before, err = change.Parse(planJSON, s.d.Mode == stack.RefreshOnly); err != nil {
+			return nil, err
+		}
+	}
+	reasons := change.Uncovered(before, plan)
+	if shown.Values == "" {
+		return reasons, nil
+	}
+	was, err := store.JSON[unitValues](s.Store, shown.Values)
+	if err != nil {
+		return nil, err
+	}
+	inputs, badInput := uncovered("input", was.Inputs, values.Inputs)
+	providers, badProvider := uncovered("provider", was.Providers, values.Providers)
+	return slices.Concat(reasons, inputs, providers), errors.Join(badInput, badProvider)
+}

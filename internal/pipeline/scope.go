@@ -1,0 +1,75 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// basis is what a unit is evaluated from.
+type basis struct {
+	store.Origin
+	upstream map[addr.Component]source.Hash
+}
+
+// scope gathers what a deployment's files may read. It mints no tokens.
+func (p *Pipeline) scope(src *Source, deployment string, b basis, phase stack.Phase) (stack.Scope, error) {
+	scope := stack.Scope{
+		Phase: phase, PlanTime: b.At, Given: slices.Clone(b.Given),
+		Outputs: map[addr.Component]cty.Value{}, Upstream: p.published,
+	}
+	for _, g := range p.Given {
+		if src.Stack.Variables[g.Name].Ephemeral {
+			scope.Given = append(scope.Given, g)
+		}
+	}
+	secrets, err := p.Store.Secrets()
+	if err != nil {
+		return scope, err
+	}
+	for _, s := range secrets {
+		if s.Deployment == "" || s.Deployment == deployment {
+			scope.Secrets = append(scope.Secrets, stack.Secret{Name: s.Name, Value: s.Value, Env: s.Env, Varset: s.Varset})
+		}
+	}
+	for c, h := range b.upstream {
+		outputs, err := getValues(p.Store, h)
+		if err != nil {
+			return scope, err
+		}
+		scope.Outputs[c] = cty.ObjectVal(outputs)
+	}
+	return scope, nil
+}
+
+func (p *Pipeline) published(name string) (map[string]cty.Value, error) {
+	h, err := p.Store.Published(name)
+	if err == nil && h == "" {
+		err = fmt.Errorf("no stack named %q has published outputs to the store in %s; give that stack this name in its terrace.hcl, and apply it with the same --store",
+			name, p.Store.Dir())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return getValues(p.Store, h)
+}
+
+// storable splits this command's values into those that a run may keep and the names of those that it may not.
+func (p *Pipeline) storable(src *Source) (kept []stack.Given, ephemeral []string) {
+	for _, g := range p.Given {
+		v, declared := src.Stack.Variables[g.Name]
+		switch {
+		case v.Ephemeral:
+			ephemeral = append(ephemeral, g.Name)
+		case declared:
+			kept = append(kept, g)
+		}
+	}
+	return kept, ephemeral
+}

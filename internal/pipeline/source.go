@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/check/checkov"
+	"github.com/terrace/terrace/internal/check/rego"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Source is a snapshot with the stack that it holds.
+type Source struct {
+	Tree     *source.Tree
+	Stack    *stack.Stack
+	Warnings diag.List
+
+	manifest source.Hash // in the store
+	policies memo[struct{}, *rego.Policies]
+	scans    memo[string, scanConfig]
+}
+
+// ReadSource reads the stack of a snapshot.
+func ReadSource(tree *source.Tree) (*Source, error) {
+	s, diags := format.Read(tree)
+	if err := diags.Err(); err != nil {
+		return nil, err
+	}
+	return &Source{Tree: tree, Stack: s, Warnings: diags}, nil
+}
+
+// Snapshot stores the stack's files as they are now, with its remote modules, and reads them.
+func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
+	batch := p.Store.Batch()
+	snap, err := source.Take(ctx, p.Dir, batch, source.Options{Exclude: append([]string{p.Store.Dir(), p.Cache}, p.Exclude...)})
+	for err == nil {
+		if err := batch.Flush(); err != nil {
+			return nil, err
+		}
+		src, failure := ReadSource(source.NewTree(snap, p.Store))
+		if failure != nil {
+			return nil, failure
+		}
+		if len(src.Stack.Unfetched) > 0 {
+			snap, err = p.fetch(ctx, src, batch)
+			continue
+		}
+		if src.manifest, err = store.PutJSON(p.Store, snap); err == nil {
+			return p.sources.get(src.manifest, func() (*Source, error) { return src, nil })
+		}
+	}
+	return nil, err
+}
+
+// LastSource returns the source of the newest run, or nil if there is none.
+func (p *Pipeline) LastSource() (*Source, error) {
+	runs, err := p.Store.Runs(1)
+	if len(runs) == 0 {
+		return nil, err
+	}
+	return p.source(runs[0].Snapshot)
+}
+
+// source returns a snapshot that an earlier step stored.
+func (p *Pipeline) source(manifest source.Hash) (*Source, error) {
+	return p.sources.get(manifest, func() (*Source, error) {
+		snap, err := store.JSON[*source.Snapshot](p.Store, manifest)
+		if err != nil {
+			return nil, err
+		}
+		src, err := ReadSource(source.NewTree(snap, p.Store))
+		if err == nil {
+			src.manifest = manifest
+		}
+		return src, err
+	})
+}
+
+// Deployment returns the named deployment, or an error that lists those there are.
+func (s *Source) Deployment(name string) (*stack.Deployment, error) {
+	if d := s.Stack.Deployment(name); d != nil {
+		return d, nil
+	}
+	return nil, NoSuchDeployment(name, s.Stack.DeploymentNames())
+}
+
+// NoSuchDeployment explains a wrong deployment name.
+func NoSuchDeployment(name string, known []string) error {
+	return diag.Errorf("No deployment named "+name, "Choose from: %s.%s", list(known), diag.Suggest(name, known))
+}
+
+func (s *Source) blocks() []*run.Block {
+	var blocks []*run.Block
+	for _, c := range s.Stack.Components {
+		blocks = append(blocks, &run.Block{Addr: c.Addr, Needs: c.Needs, Status: run.Queued})
+	}
+	return blocks
+}
+
+// upstream returns every block that the files make a unit need.
+func (s *Source) upstream(c addr.Component) []addr.Component {
+	return (&run.Deployment{Blocks: s.blocks()}).Upstream(c.Block())
+}
+
+// modules lists the folders of the stack's components.
+func (s *Source) modules() []string {
+	var dirs []string
+	for _, c := range s.Stack.Components {
+		if c.Dir != "" && !slices.Contains(dirs, c.Dir) {
+			dirs = append(dirs, c.Dir)
+		}
+	}
+	return dirs
+}
+
+func (s *Source) policy(ctx context.Context) (*rego.Policies, error) {
+	return s.policies.get(struct{}{}, func() (*rego.Policies, error) {
+		policies, diags := rego.Load(ctx, s.Tree, s.Stack.Policy)
+		return policies, diags.Err()
+	})
+}
+
+type scanConfig struct {
+	*checkov.Config
+	warnings diag.List
+}
+
+func (s *Source) scanConfig(d *stack.Deployment) (scanConfig, error) {
+	return s.scans.get(d.Name, func() (scanConfig, error) {
+		c, diags := checkov.Load(s.Tree, d.Checkov, s.modules())
+		return scanConfig{c, diags}, diags.Err()
+	})
+}
+
+func (p *Pipeline) installOptions() install.Options {
+	return install.Options{Cache: p.Cache, Env: p.Env, Notify: p.Observer.Notice}
+}
+
+// engineFor finds or installs the engine that a stack asks for.
+func (p *Pipeline) engineFor(ctx context.Context, src *Source) (install.Binary, error) {
+	want := src.Stack.Engine
+	want.Name = cmp.Or(p.Engine, want.Name)
+	bin, err := install.Ensure(ctx, want, p.installOptions())
+	if err != nil {
+		return bin, err
+	}
+	return p.engines.get(run.Engine{Name: bin.Name, Version: bin.Version}, func() (install.Binary, error) { return bin, nil })
+}
+
+// engineOf finds or installs the very engine that made a run's plans.
+func (p *Pipeline) engineOf(ctx context.Context, r *run.Run) (install.Binary, error) {
+	return p.engines.get(r.Engine, func() (install.Binary, error) {
+		return install.Exact(ctx, r.Engine.Name, r.Engine.Version, p.installOptions())
+	})
+}

@@ -1,0 +1,219 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Start records a new run of some deployments, ready for Drive. Bad input is refused before anything is recorded.
+func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run.Request) (*run.Run, error) {
+	snap := src.Tree.Snapshot
+	q.Given, q.Ephemeral = p.storable(src)
+	r := &run.Run{
+		ID: strings.ToLower(rand.Text()[:10]), Salt: rand.Text(), By: p.By, Created: now(), Request: q, Lease: p.lease.ID,
+		Snapshot: src.manifest, Source: snap.ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: selectors(p.Env),
+	}
+	diags := slices.Clone(src.Warnings)
+	if q.Mode != stack.Destroy {
+		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
+	}
+	diags = append(diags, diag.From(checkNarrowing(src, q))...)
+	for _, name := range names {
+		d, found := p.newDeployment(ctx, r, src, name)
+		diags = append(diags, found...)
+		r.Deployments = append(r.Deployments, d)
+	}
+	if !diags.HasErrors() {
+		diags = append(diags, diag.From(p.guardSharedState(src))...)
+	}
+	bin, err := p.engineFor(ctx, src)
+	r.Engine, r.Diagnostics = run.Engine{Name: bin.Name, Version: bin.Version}, append(diags, diag.From(err)...).Unique()
+	if err := r.Diagnostics.Err(); err != nil {
+		return nil, err
+	}
+	if q.Apply {
+		if err := p.lockRun(ctx, r, r.Deployments); err != nil {
+			return nil, err
+		}
+	}
+	return r, p.Store.SaveRun(r)
+}
+
+// Deployments lists those in the files, and then those that only the store still has.
+func (p *Pipeline) Deployments(src *Source) ([]string, error) {
+	names := src.Stack.DeploymentNames()
+	orphans, err := p.occupied(func(u addr.Unit) bool { return !slices.Contains(names, u.Deployment) })
+	for _, u := range orphans {
+		names = append(names, u.Deployment)
+	}
+	return slices.Compact(names), err
+}
+
+func checkNarrowing(src *Source, q run.Request) error {
+	if q.Mode == stack.Destroy && len(q.Targets) == 0 {
+		return nil // it may name a component that the files no longer have
+	}
+	var blocks []string
+	for _, c := range src.Stack.Components {
+		blocks = append(blocks, string(c.Addr))
+	}
+	narrowed := len(q.Targets)+len(q.Replace) > 0
+	switch {
+	case narrowed && len(blocks) > 1 && len(q.Components) == 0:
+		return diag.Errorf("Say which component the addresses are in", "Add -c with one of: %s.", list(blocks))
+	case !narrowed && len(q.Components) > 0:
+		return diag.Errorf("A plan covers a whole deployment", "-c only says where --target and --replace apply, or what to destroy.")
+	}
+	for _, c := range q.Components {
+		if !slices.Contains(blocks, string(c.Block())) {
+			return noSuchComponent(c, blocks)
+		}
+	}
+	return nil
+}
+
+func noSuchComponent(c addr.Component, known []string) error {
+	return diag.Errorf("No component "+string(c), "Choose from: %s.%s", list(known), diag.Suggest(string(c), known))
+}
+
+func (p *Pipeline) guardOrphans(src *Source, names []string) error {
+	orphans, err := p.occupied(func(u addr.Unit) bool {
+		dep := src.Stack.Deployment(u.Deployment)
+		return dep == nil || !dep.Destroy && slices.Contains(names, u.Deployment) &&
+			!slices.ContainsFunc(src.Stack.Components, func(c stack.Component) bool { return c.Addr == u.Component.Block() })
+	})
+	for _, u := range orphans {
+		if src.Stack.Deployment(u.Deployment) == nil {
+			err = errors.Join(err, orphanedDeployment(u.Deployment))
+		} else {
+			err = errors.Join(err, orphanedUnit(u))
+		}
+	}
+	return err
+}
+
+func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, name string) (*run.Deployment, diag.List) {
+	d := &run.Deployment{Name: name, Status: run.Queued, Mode: r.Request.Mode, Scan: run.Scan{Status: run.Skipped}}
+	dep := src.Stack.Deployment(name)
+	if dep == nil && d.Mode != stack.Destroy {
+		return d, diag.List{orphanedDeployment(name)}
+	}
+	if dep == nil {
+		var err error
+		if src, dep, err = p.lastApplied(name); err != nil {
+			return d, diag.From(err)
+		}
+	}
+	d.Snapshot, d.Defined, d.Approval, d.ProtectPos = src.manifest, dep.Name, dep.Approval, dep.Approval.Pos
+	settings, diags := gateSettings(ctx, src, dep)
+	d.Settings = settings
+	if dep.Destroy && d.Mode == stack.Normal {
+		d.Mode = stack.Destroy
+	}
+	if d.Mode == stack.Destroy {
+		var err error
+		d.Units, err = p.unitsToDestroy(r, src, dep, name)
+		return d, append(diags, diag.From(err)...)
+	}
+	d.After, d.Blocks = dep.After, src.blocks()
+	scans, missing := p.scans(dep)
+	if scans {
+		d.Scan = run.Scan{Status: run.Queued, First: dep.Checkov.HaltOnFailure}
+	}
+	_, faults := p.rehearse(src, dep, true)
+	return d, slices.Concat(diags, missing, faults)
+}
+
+// lastApplied returns a deployment as the files had it at its last apply.
+func (p *Pipeline) lastApplied(name string) (*Source, *stack.Deployment, error) {
+	rec, err := p.Store.Deployment(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if rec.Last.Snapshot == "" {
+		return nil, nil, diag.Errorf("Deployment "+name+" has state but was never applied",
+			"So there is no source to destroy it with. Put it back in the files, or rename it with: terrace state rename %s NEW_NAME", name)
+	}
+	src, err := p.source(rec.Last.Snapshot)
+	if err != nil {
+		return nil, nil, err
+	}
+	dep, err := src.Deployment(rec.Last.Name.Deployment)
+	return src, dep, err
+}
+
+// gateSettings fingerprints everything that decides at a deployment's gate.
+func gateSettings(ctx context.Context, src *Source, dep *stack.Deployment) (string, diag.List) {
+	policies, badPolicy := src.policy(ctx)
+	scan, badScan := src.scanConfig(dep)
+	if err := errors.Join(badPolicy, badScan); err != nil {
+		return "", diag.From(err)
+	}
+	approval, rules := dep.Approval, ""
+	approval.Notify, approval.Instructions = nil, ""
+	if dep.Rules != nil {
+		rules = dep.Rules.Fingerprint
+	}
+	text, err := json.Marshal(struct {
+		Approval                 stack.Approval
+		After                    []string
+		Checkov, Policies, Rules string
+	}{approval, dep.After, scan.Fingerprint(), policies.Fingerprint(), rules})
+	return string(source.HashOf(text)), append(diag.From(err), scan.warnings...)
+}
+
+// rehearse evaluates a deployment with no outputs known, which finds most faults before an engine starts.
+func (p *Pipeline) rehearse(src *Source, dep *stack.Deployment, complete bool) ([]*stack.Unit, diag.List) {
+	scope, err := p.scope(src, dep.Name, basis{Origin: store.Origin{At: now()}}, stack.Planning)
+	if err != nil {
+		return nil, diag.From(err)
+	}
+	scope.Given = p.Given
+	units, diags := src.expandAll(dep, scope)
+	for _, u := range units {
+		if complete && u.Removal == "" {
+			diags = append(diags, missingInputs(dep.Name, u)...)
+		}
+	}
+	return units, redactorOf(scope).Diagnostics(diags)
+}
+
+func (s *Source) expandAll(dep *stack.Deployment, scope stack.Scope) ([]*stack.Unit, diag.List) {
+	var units []*stack.Unit
+	_, diags := dep.Env(scope)
+	for _, c := range s.Stack.Components {
+		expansion, found := dep.Expand(c.Addr, scope)
+		units, diags = append(units, expansion.Units...), append(diags, found...)
+	}
+	return units, diags.Unique()
+}
+
+// guardSharedState looks at every deployment, since one that is not in this run can be harmed just as well.
+func (p *Pipeline) guardSharedState(src *Source) error {
+	owners := map[string]string{}
+	for _, dep := range src.Stack.Deployments {
+		units, diags := p.rehearse(src, dep, false)
+		for _, u := range units {
+			if u.Backend == nil {
+				return nil
+			}
+			if first, taken := owners[u.Backend.Location]; taken && !diags.HasErrors() {
+				return rootmodule.SharedState(u.Module, u.Backend.Location, first, dep.Name)
+			}
+			owners[u.Backend.Location] = dep.Name
+		}
+	}
+	return nil
+}
