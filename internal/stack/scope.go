@@ -58,6 +58,9 @@ type Given struct {
 	Text   string          `json:"text,omitempty"`  // as typed; the variable's type decides how it is read
 	Value  json.RawMessage `json:"value,omitempty"` // in place of Text, when it came parsed from a file
 	Origin Origin          `json:"origin"`
+
+	// Document is set in place of Name when Text is a whole file of values.
+	Document Document `json:"document,omitempty"`
 }
 
 // OriginKind is the kind of place that a value came from.

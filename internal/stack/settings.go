@@ -20,6 +20,7 @@ const (
 type Engine struct {
 	Name     EngineName                   // "" leaves the choice to what is installed
 	Versions map[EngineName]EngineVersion // what each engine's version must be, if it is the one chosen
+	Prefer   EngineName                   // chosen if Name is "" and it is installed
 }
 
 // EngineVersion is a version constraint and the place that asks for it.

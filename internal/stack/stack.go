@@ -24,6 +24,9 @@ type Stack struct {
 	Components  []Component         // in dependency order
 	Deployments []*Deployment       // in promotion order
 
+	// Documents are the kinds of file that it takes from a command.
+	Documents []Document
+
 	// Unfetched lists remote modules that the tree lacks. Fetch them and read the stack again before planning.
 	Unfetched []source.Remote
 
@@ -38,6 +41,8 @@ type Component struct {
 	Needs []addr.Component // the blocks whose outputs it reads, or that it is ordered after
 	Dir   string           // its module; "" while that is unfetched
 	Pos   diag.Pos
+
+	Guards Guards
 }
 
 // Deployment is one copy of the whole stack, with its own values.

@@ -34,6 +34,15 @@ type Unit struct {
 	// Adopts means that its module has kept state in a backend of its own, so it must never plan from none.
 	Adopts bool
 
+	// Checkov takes the place of the deployment's settings, if it is not nil.
+	Checkov *Checkov
+	// Publish is nil if it makes no artifacts.
+	Publish Publisher
+	// StandIn is nil if its providers need none.
+	StandIn *StandIn
+	// ExactMarks asks that the engine see only the Sensitive parts of an input as sensitive, not all of it.
+	ExactMarks bool
+
 	// Removal is set when the files ask for this instance to go. It then runs on its last applied inputs.
 	Removal Removal
 }

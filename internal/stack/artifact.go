@@ -1,0 +1,67 @@
+package stack
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// Publisher makes a unit's artifacts: validated values that are stored with it and read like its outputs.
+// It is asked after each plan, when some of what it is given is unknown, and after each apply.
+type Publisher func(outputs cty.Value, resources []Resource) (map[string]cty.Value, diag.List)
+
+// Resource is a managed resource instance, as a state has it or as a plan will leave it.
+type Resource struct {
+	Address, Type string
+	Attributes    map[string]json.RawMessage // those that are not known yet are absent
+}
+
+// Text returns a string attribute, and whether it is known.
+func (r Resource) Text(name string) (text string, known bool) {
+	return text, json.Unmarshal(r.Attributes[name], &text) == nil
+}
+
+// No output's name has a dot.
+const artifactPrefix = "artifact."
+
+// ArtifactKey is the name that an artifact has among its unit's outputs in Scope.Outputs.
+func ArtifactKey(name string) string { return artifactPrefix + name }
+
+// ArtifactName is the inverse of ArtifactKey. It reports false for an ordinary output.
+func ArtifactName(key string) (string, bool) { return strings.CutPrefix(key, artifactPrefix) }
+
+// StandIn is a service that a unit's providers must reach on loopback, in place of the real one.
+type StandIn struct {
+	// Handler serves one step, given the resources that the unit's state has.
+	Handler func([]Resource) http.Handler
+	// Env points the providers at url. It wins over every other setting of these variables.
+	Env func(url string) map[string]string
+}
+
+// Guards are what a component's own files ask of the gate and of a destroy.
+type Guards struct {
+	Protect    []addr.Pattern `json:"protect,omitempty"` // as Approval.Protect, for this component alone
+	ProtectPos diag.Pos       `json:"-"`
+	Immutable  []Immutable    `json:"immutable,omitempty"`
+	// Retain means that destroying the deployment leaves its resources and state.
+	Retain bool `json:"retain,omitempty"`
+	// Checks changes whenever the way to its units' Checkov settings does.
+	Checks string `json:"checks,omitempty"`
+}
+
+// Immutable is a part of an input that may not change while the unit has resources.
+type Immutable struct {
+	Path []string `json:"path"` // starts with the input's name
+	Pos  diag.Pos `json:"-"`
+}
+
+// EachElement stands for every element of a collection in an Immutable's path.
+const EachElement = "*"
+
+// Document is a kind of file that a command hands to a stack's reader whole.
+type Document string
