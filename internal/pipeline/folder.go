@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -20,7 +21,7 @@ const lockPoll = 50 * time.Millisecond
 
 // folder is where a unit's engine runs. It does not depend on where the stack's files are.
 func (p *Pipeline) folder(u addr.Unit) string {
-	return filepath.Join(p.Cache, "work", p.Store.ID, string(source.HashOf([]byte(u.String())))[:16])
+	return filepath.Join(cmp.Or(p.Work, filepath.Join(p.Cache, "work")), p.Store.ID, string(source.HashOf([]byte(u.String())))[:16])
 }
 
 // scratchOf holds what a step has in clear, for as long as the step lasts.

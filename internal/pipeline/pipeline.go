@@ -23,6 +23,7 @@ import (
 type Options struct {
 	Dir     string   // the stack's folder, absolute
 	Cache   string   // holds engines and the units' folders
+	Work    string   // if set, holds the units' folders in place of Cache
 	Exclude []string // absolute paths to keep out of snapshots
 	Env     []string
 	By      string           // who is at the keyboard

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -38,6 +39,14 @@ func (p *Pipeline) scans(dep *stack.Deployment) (bool, diag.List) {
 
 func missingCheckov() diag.Diagnostic {
 	return diag.Errorf("Checkov is not installed", "Install it, as with pipx install checkov, and put it on PATH.")
+}
+
+// Scannable returns the named deployments, or a stand-in if the stack has none, since its modules can still be scanned.
+func (s *Source) Scannable(names []string) []*stack.Deployment {
+	if len(s.Stack.Deployments) == 0 {
+		return []*stack.Deployment{{Name: "stack", Checkov: s.Stack.Checkov}}
+	}
+	return slices.DeleteFunc(slices.Clone(s.Stack.Deployments), func(d *stack.Deployment) bool { return !slices.Contains(names, d.Name) })
 }
 
 // ScanSource runs Checkov on each of the stack's modules with a deployment's values. It returns the checks by folder.

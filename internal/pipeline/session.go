@@ -132,6 +132,9 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 		_ = os.Remove(filepath.Join(s.Dir, ".terraform", "environment"))
 	}
 	if engine.SharesPluginCache(s.Env) {
+		if err := os.MkdirAll(s.p.Cache, 0o700); err != nil {
+			return err
+		}
 		turn := flock.New(filepath.Join(s.p.Cache, "init.lock"))
 		if _, err := turn.TryLockContext(ctx, lockPoll); err != nil {
 			return err

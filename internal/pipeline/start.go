@@ -29,6 +29,9 @@ func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run
 	if q.Mode != stack.Destroy {
 		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
 	}
+	if len(names) == 0 {
+		diags = append(diags, diag.Errorf("The stack has no deployment", "Add a deployment block to a .tfdeploy.hcl file."))
+	}
 	diags = append(diags, diag.From(checkNarrowing(src, q))...)
 	for _, name := range names {
 		d, found := p.newDeployment(ctx, r, src, name)
@@ -52,9 +55,15 @@ func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run
 }
 
 // Deployments lists those in the files, and then those that only the store still has.
-func (p *Pipeline) Deployments(src *Source) ([]string, error) {
+// With none named, those that have been emptied are left out.
+func (p *Pipeline) Deployments(src *Source, named []string) ([]string, error) {
 	names := src.Stack.DeploymentNames()
-	orphans, err := p.occupied(func(u addr.Unit) bool { return !slices.Contains(names, u.Deployment) })
+	gone := func(u addr.Unit) bool { return src.Stack.Deployment(u.Deployment) == nil }
+	orphans, err := p.occupied(gone)
+	if err == nil && len(named) > 0 {
+		orphans, err = p.Store.Units()
+		orphans = slices.DeleteFunc(orphans, func(u addr.Unit) bool { return !gone(u) })
+	}
 	for _, u := range orphans {
 		names = append(names, u.Deployment)
 	}

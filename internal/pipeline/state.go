@@ -262,22 +262,30 @@ func (p *Pipeline) stateEdited(tx *store.Stack, u addr.Unit, detail string) erro
 	return errors.Join(p.record(tx, run.ActionState, u, detail), outdate(tx, u.Deployment, "", stateChanged(u), p.actor()))
 }
 
-// Rename gives a deployment, or with components one unit, another name. Its history moves with it.
-func (p *Pipeline) Rename(ctx context.Context, from, to addr.Unit) error {
-	if err := p.lock(ctx, "terrace state rename", from.Deployment, to.Deployment); err != nil {
-		return err
-	}
-	return p.Store.Update(func(tx *store.Stack) (err error) {
-		detail := "rename from " + from.Deployment
-		if from.Component == "" {
-			err = tx.RenameDeployment(from.Deployment, to.Deployment)
-		} else {
-			detail, err = "rename from "+from.String(), tx.RenameUnit(from, to)
-		}
-		if err != nil {
+// Rename gives deployments, or with components units, other names: all of them or none. History moves along.
+func (p *Pipeline) Rename(ctx context.Context, moves [][2]addr.Unit) error {
+	for _, move := range moves {
+		if err := p.lock(ctx, "terrace state rename", move[0].Deployment, move[1].Deployment); err != nil {
 			return err
 		}
-		return errors.Join(p.stateEdited(tx, to, detail), outdate(tx, from.Deployment, "", stateChanged(from), p.actor()))
+	}
+	return p.Store.Update(func(tx *store.Stack) (err error) {
+		for _, move := range moves {
+			from, to := move[0], move[1]
+			detail := "rename from " + from.Deployment
+			if from.Component == "" {
+				err = tx.RenameDeployment(from.Deployment, to.Deployment)
+			} else {
+				detail, err = "rename from "+from.String(), tx.RenameUnit(from, to)
+			}
+			if err == nil {
+				err = errors.Join(p.stateEdited(tx, to, detail), outdate(tx, from.Deployment, "", stateChanged(from), p.actor()))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 

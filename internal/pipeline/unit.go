@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
@@ -43,6 +44,7 @@ func (p *Pipeline) Unit(src *Source, deployment string, c addr.Component) (addr.
 	if err != nil {
 		return addr.Unit{}, err
 	}
+	c = addr.Component(strings.TrimPrefix(string(c), "component."))
 	var names []string
 	for _, have := range all {
 		names = append(names, string(have))

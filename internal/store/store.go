@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -204,4 +205,13 @@ func put[T any](s *Store, kind string, doc T, query string, args ...any) error {
 		return err
 	}
 	return s.exec(query, append(args, sealed)...)
+}
+
+// Verify checks the structure of the database.
+func (s *Store) Verify() error {
+	faults, err := s.texts(`PRAGMA quick_check`)
+	if err == nil && !slices.Equal(faults, []string{"ok"}) {
+		return diag.Errorf("The store is damaged", "%s. Restore %s from a backup.", strings.Join(faults, "; "), s.dir)
+	}
+	return err
 }

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/itchyny/gojq"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/terrace/terrace/internal/testenv"
+)
+
+// commands are the words that scripts have beyond testscript's own.
+func commands(t *testing.T) map[string]func(*testscript.TestScript, bool, []string) {
+	return map[string]func(*testscript.TestScript, bool, []string){
+		"exits": exits, "json": assertJSON, "keep": keep, "edit": edit, "absent": absent, "await": await, "killpid": killPid,
+		// use checkov|moto|PROVIDER...: makes a slow or large tool available. moto sets $MOTO and AWS_*.
+		"use": func(ts *testscript.TestScript, _ bool, args []string) {
+			for _, name := range args {
+				switch name {
+				case "checkov":
+					ts.Check(os.Symlink(testenv.Tool(t, name), filepath.Join(ts.Getenv("TOOLS"), name)))
+				case "moto":
+					url := testenv.Moto(t)
+					for name, value := range map[string]string{
+						"MOTO": url, "AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing",
+					} {
+						ts.Setenv(name, value)
+					}
+				default:
+					testenv.Providers(t, name)
+				}
+			}
+		},
+	}
+}
+
+// exits CODE PROGRAM ARGS...: runs a program and checks its exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	var failure *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); errors.As(err, &failure) {
+		code = failure.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}
+
+// query runs a jq program on a file that holds exactly one JSON document, and returns its first result.
+func query(ts *testscript.TestScript, program, file string) any {
+	var doc any
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile(file)), &doc))
+	parsed, err := gojq.Parse(program)
+	ts.Check(err)
+	result, _ := parsed.Run(doc).Next()
+	if err, failed := result.(error); failed {
+		ts.Check(err)
+	}
+	return result
+}
+
+// json PROGRAM [FILE]: checks that a jq program gives true for the last command's output, or for a file.
+func assertJSON(ts *testscript.TestScript, _ bool, args []string) {
+	if result := query(ts, args[0], append(args, "stdout")[1]); result != true {
+		ts.Fatalf("got %v, want true", result)
+	}
+}
+
+// keep NAME PROGRAM [FILE]: sets $NAME to what a jq program gives.
+func keep(ts *testscript.TestScript, _ bool, args []string) {
+	result := query(ts, args[1], append(args, "stdout")[2])
+	if result == nil || result == "" {
+		ts.Fatalf("%s gives nothing", args[1])
+	}
+	ts.Setenv(args[0], fmt.Sprint(result))
+}
+
+// edit FILE OLD NEW: replaces text that must be there.
+func edit(ts *testscript.TestScript, _ bool, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[1]) {
+		ts.Fatalf("%s does not hold %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o666))
+}
+
+// absent TEXT PATH...: checks that no file at or below the paths holds the text.
+func absent(ts *testscript.TestScript, _ bool, args []string) {
+	for _, root := range args[1:] {
+		ts.Check(filepath.WalkDir(ts.MkAbs(root), func(path string, e fs.DirEntry, err error) error {
+			if err != nil || !e.Type().IsRegular() {
+				return err
+			}
+			content, err := os.ReadFile(path)
+			if bytes.Contains(content, []byte(args[0])) {
+				ts.Fatalf("%s holds it", path)
+			}
+			return err
+		}))
+	}
+}
+
+// await FILE: waits until a file has content.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if info, err := os.Stat(ts.MkAbs(args[0])); err == nil && info.Size() > 0 {
+			return
+		}
+	}
+	ts.Fatalf("%s did not appear", args[0])
+}
+
+// killpid FILE: kills the process, started by this script, whose ID is in a file.
+func killPid(ts *testscript.TestScript, _ bool, args []string) {
+	pid, err := strconv.Atoi(strings.TrimSpace(ts.ReadFile(args[0])))
+	ts.Check(err)
+	process, err := os.FindProcess(pid)
+	ts.Check(err)
+	ts.Check(process.Kill())
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/terrace/terrace/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"terrace": main}) }
+
+// TestScripts runs each scenario of testdata/script with each engine. A script whose name ends in
+// _once does not depend on the engine, and runs with the first only.
+func TestScripts(t *testing.T) {
+	scripts, err := filepath.Glob("testdata/script/*.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, engine := range testenv.Engines {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			testenv.Tool(t, engine)
+			var files []string
+			for _, name := range scripts {
+				if i == 0 || !strings.HasSuffix(name, "_once.txtar") {
+					files = append(files, name)
+				}
+			}
+			testscript.Run(t, testscript.Params{Files: files, Setup: setUp(t, engine), Cmds: commands(t)})
+		})
+	}
+}
+
+// setUp gives a script the real tools, and a home and a cache outside its folder.
+// Checkov takes seconds to load, so it is on PATH only after the script's "use checkov".
+func setUp(t *testing.T, engine string) func(*testscript.Env) error {
+	return func(env *testscript.Env) error {
+		self, _, _ := strings.Cut(env.Getenv("PATH"), string(os.PathListSeparator))
+		for _, entry := range testenv.Env(t) {
+			name, value, _ := strings.Cut(entry, "=")
+			env.Setenv(name, value)
+		}
+		tools, _, _ := strings.Cut(env.Getenv("PATH"), string(os.PathListSeparator))
+		if err := os.RemoveAll(filepath.Join(tools, "checkov")); err != nil {
+			return err
+		}
+		repo, err := filepath.Abs("../..")
+		for name, value := range map[string]string{
+			"PATH": self + string(os.PathListSeparator) + env.Getenv("PATH"), "TOOLS": tools, "REPO": repo,
+			"ENGINE": engine, "TERRACE_ENGINE": engine, "TERRACE_USER": "tester", "TERRACE_CACHE": t.TempDir(), "TMPDIR": t.TempDir(),
+			"GIT_AUTHOR_NAME": "tester", "GIT_AUTHOR_EMAIL": "tester@example.com",
+			"GIT_COMMITTER_NAME": "tester", "GIT_COMMITTER_EMAIL": "tester@example.com",
+		} {
+			env.Setenv(name, value)
+		}
+		return err
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/vars"
+)
+
+// choice is what the command line and the environment say about deployments and values.
+type choice struct {
+	names    []string // in promotion order
+	explicit bool     // they were named, rather than being all there are
+	given    []stack.Given
+	words    []string // the rest of TF_CLI_ARGS
+}
+
+// choose reads -d, --var, --var-file, TF_VAR_ and TF_CLI_ARGS. A variable file that is one deployment's
+// own selects that deployment, so that its values never reach another.
+func (a *app) choose(s *stack.Stack, known []string) (choice, error) {
+	flags, words, diags := vars.SplitArgs(os.Environ())
+	wanted := slices.Clone(a.deployments)
+	var shared []vars.Flag
+	for _, flag := range append(flags, a.variables...) {
+		var owners []string
+		for _, d := range s.Deployments {
+			if flag.File && slices.Contains(d.VarFiles, vars.FileName(flag.Value, a.dir, a.dir)) {
+				owners = append(owners, d.Name)
+			}
+		}
+		switch {
+		case len(owners) != 1:
+			shared = append(shared, flag)
+		case len(a.deployments) == 0:
+			wanted = append(wanted, owners[0])
+		case !slices.Contains(wanted, owners[0]):
+			diags = append(diags, diag.Errorf(flag.Value+" belongs to deployment "+owners[0],
+				"Its values must not reach %s. Leave out -d, or the -var-file option (look in TF_CLI_ARGS too).", strings.Join(wanted, " or ")))
+		}
+	}
+	c := choice{explicit: len(wanted) > 0, words: words}
+	var faults diag.List
+	c.given, faults = vars.Gather(os.Environ(), shared, a.dir, a.dir)
+	names, err := pick(known, wanted)
+	c.names, diags = names, slices.Concat(diags, faults, diag.From(err))
+	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
+	return c, diags.Only(diag.Error).Err()
+}
+
+// pick returns the wanted names in the known order, or all if none is wanted.
+func pick(known, wanted []string) ([]string, error) {
+	for _, name := range wanted {
+		if !slices.Contains(known, name) {
+			return nil, pipeline.NoSuchDeployment(name, known)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(known), func(name string) bool { return len(wanted) > 0 && !slices.Contains(wanted, name) }), nil
+}
+
+// deliberate refuses to act on several deployments unless the user has named them or said --all.
+func (c choice) deliberate(all bool) error {
+	if len(c.names) > 1 && !c.explicit && !all {
+		return diag.Errorf("Say which deployment", "Add -d with one of: %s. Or add --all.", strings.Join(c.names, ", "))
+	}
+	return nil
+}
+
+// one returns the only deployment chosen.
+func (c choice) one() (string, error) {
+	if len(c.names) != 1 {
+		return "", diag.Errorf("Say which deployment", "Add -d with one of: %s.", strings.Join(c.names, ", "))
+	}
+	return c.names[0], nil
+}
+
+// addEngineWords reads what TF_CLI_ARGS asks of a plan into the request, where the gate can see it.
+func addEngineWords(q *run.Request, words []string) diag.List {
+	var diags diag.List
+	for i := 0; i < len(words); i++ {
+		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
+		if !joined && i+1 < len(words) && slices.Contains([]string{"target", "replace", "parallelism", "lock-timeout"}, name) {
+			i++
+			value = words[i]
+		}
+		switch name {
+		case "target":
+			q.Targets = append(q.Targets, value)
+		case "replace":
+			q.Replace = append(q.Replace, value)
+		case "refresh":
+			q.NoRefresh = q.NoRefresh || value == "false"
+		case "parallelism", "lock-timeout":
+			q.EngineArgs = append(q.EngineArgs, "-"+name+"="+value)
+		case "no-color", "input", "compact-warnings", "concise":
+		case "destroy", "refresh-only", "exclude", "exclude-file", "target-file":
+			diags = append(diags, diag.Errorf("TF_CLI_ARGS has -"+name,
+				"That changes what a plan means, so Terrace does not take it from the environment. Remove it, and see terrace plan --help."))
+		default:
+			diags = append(diags, diag.Warnf("TF_CLI_ARGS has an option that Terrace leaves out", "-%s has no effect here.", name))
+		}
+	}
+	return diags
+}
+
+// givenAgain returns the values that an earlier run could not store. It uses its stored ones for all the rest.
+func (a *app) givenAgain(r *run.Run) ([]stack.Given, error) {
+	flags, _, _ := vars.SplitArgs(os.Environ())
+	ambient, _ := vars.Gather(os.Environ(), flags, a.dir, a.dir) // these were meant for the plan, and must not break its apply
+	typed, diags := vars.Gather(nil, a.variables, a.dir, a.dir)
+	stored := func(g stack.Given) bool { return !slices.Contains(r.Request.Ephemeral, g.Name) }
+	if slices.ContainsFunc(typed, stored) {
+		a.warnings = append(a.warnings, diag.Warnf("Run "+r.ID+" keeps the values that it was planned with",
+			"Only ephemeral variables are taken from --var and --var-file now. To change another, start a new run."))
+	}
+	return slices.DeleteFunc(append(ambient, typed...), stored), diags.Err()
+}

@@ -1,0 +1,182 @@
+// Package cli is the command line: it reads flags, drives the pipeline with goroutines,
+// and chooses what to print and which exit code to give.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/report"
+)
+
+// exit is an exit code, for a command that has already said all there is to say.
+type exit int
+
+const (
+	exitError   exit = 1
+	exitChanges exit = 2
+	exitWaiting exit = 3
+	exitBlocked exit = 4
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// Main runs one command and returns its exit code.
+func Main(args []string) int {
+	a := &app{}
+	root := a.root()
+	args = withLongDashes(root, args)
+	// Known before parsing, so that even a wrong flag is answered in the form asked for.
+	a.json, a.noColor = slices.Contains(own(args), "--json"), slices.Contains(own(args), "--no-color")
+	a.setUpOutput()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	a.onSignals(cancel)
+
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	a.live.Clear()
+	code := exit(0)
+	if errors.Is(err, context.Canceled) {
+		err = diag.Errorf("Cancelled", "")
+	}
+	if err != nil && !errors.As(err, &code) {
+		code = exitError
+		a.fail(diag.From(err))
+	}
+	if err := a.close(); err != nil {
+		a.err.Diagnostics(diag.From(err))
+		return int(exitError)
+	}
+	return int(code)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "terrace",
+		Short: "Take Terraform and OpenTofu code from a commit to a cloud safely",
+		Long: "Terrace scans and plans, applies safe changes by rule, stops destroys for a person,\n" +
+			"and applies exactly what was approved.\n\n" +
+			"Exit codes: 0 done, 1 error, 2 changes (--detailed-exitcode), 3 waiting for approval, 4 blocked.",
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUp() },
+	}
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return usage(c, err) })
+	a.commonFlags(root.PersistentFlags())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, c := range commands {
+			c.GroupID = title
+			root.AddCommand(c)
+		}
+	}
+	cobra.EnableCommandSorting = false
+	group("Make changes", a.initCommand(), a.validateCommand(), a.scanCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand())
+	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
+	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.auditCommand())
+	group("Look after", a.stateCommand(), a.secretCommand(), a.execCommand())
+	root.AddCommand(a.doctorCommand(), a.versionCommand())
+	return root
+}
+
+func usage(c *cobra.Command, err error) error {
+	return diag.Errorf(err.Error(), "Usage: %s\nSee %s --help.", c.UseLine(), c.CommandPath())
+}
+
+// takes checks the number of arguments.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return usage(c, errors.New("an argument is missing"))
+		case len(args) > most:
+			return usage(c, errors.New("too many arguments")) // not quoted: one may be a secret
+		}
+		return nil
+	}
+}
+
+// parent makes a command that only holds others, and refuses any that it lacks.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, args []string) error {
+		var names []string
+		for _, child := range children {
+			names = append(names, child.Name())
+		}
+		if len(args) == 0 {
+			return diag.Errorf("Say what to do", "%s takes one of: %s.", c.CommandPath(), strings.Join(names, ", "))
+		}
+		return diag.Errorf("No such command: "+args[0], "%s takes one of: %s.%s", c.CommandPath(), strings.Join(names, ", "), diag.Suggest(args[0], names))
+	}}
+	c.AddCommand(children...)
+	return c
+}
+
+// own returns the arguments before "--", which are Terrace's.
+func own(args []string) []string {
+	if i := slices.Index(args, "--"); i >= 0 {
+		return args[:i]
+	}
+	return args
+}
+
+// withLongDashes accepts the engine's habit of one dash, so that -destroy is never read as -d estroy.
+func withLongDashes(root *cobra.Command, args []string) []string {
+	long := map[string]bool{"help": true, "version": true}
+	var visit func(*cobra.Command)
+	visit = func(c *cobra.Command) {
+		for _, flags := range []*pflag.FlagSet{c.Flags(), c.PersistentFlags()} {
+			flags.VisitAll(func(f *pflag.Flag) { long[f.Name] = true })
+		}
+		for _, child := range c.Commands() {
+			visit(child)
+		}
+	}
+	visit(root)
+	args = slices.Clone(args)
+	for i, arg := range own(args) {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && long[name[1:]] {
+			args[i] = "-" + arg
+		}
+	}
+	return args
+}
+
+// onSignals stops the work at the first signal. The engine is asked once, however many follow.
+func (a *app) onSignals(cancel func()) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed pipe must not end an apply
+	signals := make(chan os.Signal, 3)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	live := a.live
+	go func() {
+		<-signals
+		live.Notice("Stopping. Any engine that is running will save its state first.")
+		cancel()
+		<-signals
+		live.Notice("Still stopping. Once more leaves it to finish by itself; the next command takes in its state.")
+		<-signals
+		os.Exit(int(exitError))
+	}()
+}
+
+// fail reports what stopped a command.
+func (a *app) fail(diags diag.List) {
+	diags = append(a.warnings, diags...).Unique()
+	if !a.reported {
+		diags = append(diags, diag.From(a.writeReports(nil, nil, diags))...)
+	}
+	a.err.Diagnostics(diags)
+	if a.json {
+		_ = report.WriteJSON(os.Stdout, report.Head(diags))
+	}
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// earlier opens the stack and finds one of its runs.
+func (a *app) earlier(ctx context.Context, id string) (*pipeline.Pipeline, *run.Run, error) {
+	p, err := a.open(ctx, reads)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := p.Store.Run(id)
+	return p, r, err
+}
+
+func deploymentNames(deployments []*run.Deployment) []string {
+	var names []string
+	for _, d := range deployments {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
+// undecided returns the run's deployments that -d chooses and that have one of the statuses.
+// One that is named must have it, unless it had nothing to do.
+func (a *app) undecided(r *run.Run, statuses ...run.Status) ([]string, error) {
+	names, err := pick(deploymentNames(r.Deployments), a.deployments)
+	open := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(statuses, r.Deployment(name).Status) })
+	for _, name := range names {
+		d := r.Deployment(name)
+		if !slices.Contains(open, name) && d.Status != run.NoChanges && (len(a.deployments) > 0 || len(open) == 0) {
+			err = errors.Join(err, r.NotWaiting(d))
+		}
+	}
+	return open, err
+}
+
+// decisions returns a decision for each chosen deployment that waits; there is at least one.
+func (a *app) decisions(r *run.Run, digest, comment string) ([]pipeline.Decision, error) {
+	names, err := a.undecided(r, run.Waiting)
+	if err == nil && len(names) == 0 {
+		err = r.NotWaiting(r.Deployment(append(a.deployments, r.Deployments[0].Name)[0]))
+	}
+	var decisions []pipeline.Decision
+	for _, name := range names {
+		decisions = append(decisions, pipeline.Decision{Deployment: name, Digest: digest, Comment: comment})
+	}
+	return decisions, err
+}
+
+// narrow keeps the decisions that match, unless that would leave none.
+func narrow(decisions []pipeline.Decision, match func(pipeline.Decision) bool) []pipeline.Decision {
+	if !slices.ContainsFunc(decisions, match) {
+		return decisions
+	}
+	return slices.DeleteFunc(decisions, func(d pipeline.Decision) bool { return !match(d) })
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	var (
+		digest, comment  string
+		all, ignoreAfter bool
+	)
+	c := &cobra.Command{
+		Use: "approve RUN", Short: "Approve what waits, and apply exactly that", Args: takes(1, 1),
+		RunE: func(c *cobra.Command, args []string) error {
+			p, r, err := a.earlier(c.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			decisions, err := a.decisions(r, digest, comment)
+			if err != nil {
+				return err
+			}
+			decisions = narrow(decisions, func(d pipeline.Decision) bool { return r.Deployment(d.Deployment).Gate.Decision == run.GateWaiting })
+			if len(a.deployments) == 0 && !all {
+				decisions = narrow(decisions, func(d pipeline.Decision) bool { return r.Deployment(d.Deployment).Gate.Digest == digest })
+			}
+			chosen := choice{explicit: len(a.deployments) > 0}
+			for _, d := range decisions {
+				chosen.names = append(chosen.names, d.Deployment)
+			}
+			if err := chosen.deliberate(all); err != nil {
+				return err
+			}
+			if p.Given, err = a.givenAgain(r); err != nil {
+				return err
+			}
+			if err := p.Approve(c.Context(), r, decisions, ignoreAfter); err != nil {
+				return err
+			}
+			d := a.driving(p, r)
+			for _, dep := range r.Deployments {
+				d.shown[dep.Name] = dep.Gate.Digest
+			}
+			return d.finish(c.Context(), pipeline.Consent{})
+		},
+	}
+	c.Flags().StringVar(&digest, "digest", "", "approve only if this is the `DIGEST` of the plans that wait")
+	c.Flags().StringVar(&comment, "comment", "", "`TEXT` to record with the approval")
+	c.Flags().BoolVar(&all, "all", false, "every deployment that waits")
+	c.Flags().BoolVar(&ignoreAfter, "ignore-after", false, "do not wait for the deployments named in after")
+	return c
+}
+
+func (a *app) rejectCommand() *cobra.Command {
+	var comment string
+	c := &cobra.Command{
+		Use: "reject RUN", Short: "Reject what waits; nothing more is applied", Args: takes(1, 1),
+		RunE: func(c *cobra.Command, args []string) error {
+			p, r, err := a.earlier(c.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			decisions, err := a.decisions(r, "", comment)
+			if err != nil {
+				return err
+			}
+			if r, err = p.Reject(r.ID, decisions); err != nil {
+				return err
+			}
+			return a.printRun(p, r, false)
+		},
+	}
+	c.Flags().StringVar(&comment, "comment", "", "`TEXT` to record with the rejection")
+	c.Flags().Bool("all", false, "every deployment that waits, which is the default")
+	return c
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	var comment string
+	c := &cobra.Command{
+		Use: "cancel RUN", Short: "Stop a whole run, whether it is working or waiting", Args: takes(1, 1),
+		RunE: func(c *cobra.Command, args []string) error {
+			if len(a.deployments) > 0 {
+				return usage(c, errors.New("cancel stops a whole run; to turn down one deployment, use reject"))
+			}
+			p, r, err := a.earlier(c.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if r, err = p.Cancel(c.Context(), r.ID, comment); err != nil {
+				return err
+			}
+			return a.printRun(p, r, false)
+		},
+	}
+	c.Flags().StringVar(&comment, "comment", "", "`TEXT` to record as the reason")
+	return c
+}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/terrace/terrace/internal/check/checkov"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return strings.TrimPrefix(info.Main.Version, "v")
+	}
+	return "0.0.0-dev"
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	type document struct {
+		report.Header
+		Version  string `json:"version"`
+		Platform string `json:"platform"`
+	}
+	platform := runtime.GOOS + "_" + runtime.GOARCH
+	return &cobra.Command{
+		Use: "version", Short: "Print Terrace's version", Args: takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			return answer(a, func(h report.Header) document { return document{h, version(), platform} },
+				func() { a.out.Linef("terrace %s on %s", version(), platform) })
+		},
+	}
+}
+
+type health string
+
+const (
+	healthy health = "ok"
+	lacking health = "warning"
+	broken  health = "error"
+)
+
+type checkup struct {
+	Name   string `json:"name"`
+	Status health `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check this machine, the stack and its store; downloads nothing", Args: takes(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			checks := a.examine(c.Context())
+			var rows [][]string
+			for _, check := range checks {
+				mark := map[health]string{healthy: a.out.Green("✓"), lacking: a.out.Yellow("!"), broken: a.out.Red("✗")}[check.Status]
+				rows = append(rows, []string{mark, check.Name, report.Line(check.Detail)})
+				if check.Status == broken && a.json {
+					a.warnings = append(a.warnings, diag.Errorf(check.Name, "%s", check.Detail))
+				}
+			}
+			type document struct {
+				report.Header
+				Checks []checkup `json:"checks"`
+			}
+			err := answer(a, func(h report.Header) document { return document{h, checks} }, func() { a.out.Table("", rows) })
+			for _, check := range checks {
+				if err == nil && check.Status == broken {
+					return exitError
+				}
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) examine(ctx context.Context) []checkup {
+	var checks []checkup
+	add := func(name string, failure health, detail string, err error) {
+		if err != nil {
+			checks = append(checks, checkup{name, failure, err.Error()})
+		} else {
+			checks = append(checks, checkup{name, healthy, detail})
+		}
+	}
+	settings := &stack.Stack{}
+	if err := format.Check(a.dir); err != nil {
+		add("stack", lacking, "", err)
+	} else if src, err := a.readFiles(ctx); err != nil {
+		add("stack", broken, "", err)
+	} else {
+		settings = src.Stack
+		names := settings.DeploymentNames()
+		add("stack", broken, fmt.Sprintf("%s; deployments: %s", report.Count(len(settings.Components), "component"), strings.Join(names, ", ")),
+			src.Check(ctx, names, nil).Err())
+	}
+
+	cache, err := cacheDir()
+	if err == nil {
+		err = writable(cache)
+	}
+	add("cache", broken, cache, err)
+
+	want := settings.Engine
+	want.Name = cmp.Or(stack.EngineName(a.engine), want.Name)
+	bin, err := install.Ensure(ctx, want, install.Options{Cache: cache, Env: append(os.Environ(), "TERRACE_NO_DOWNLOAD=1")})
+	if err != nil && os.Getenv("TERRACE_NO_DOWNLOAD") == "" {
+		add("engine", lacking, "", errors.New("none that fits is installed, so the first run will try to download one"))
+	} else {
+		add("engine", broken, fmt.Sprintf("%s %s at %s", bin.Name, bin.Version, bin.Path), err)
+	}
+
+	scanner, err := checkovVersion(ctx)
+	add("checkov", map[bool]health{true: broken, false: lacking}[settings.Checkov.Required], scanner, err)
+
+	git, err := exec.LookPath("git")
+	if err != nil {
+		err = errors.New("not on PATH, so runs cannot name their commit")
+	}
+	add("git", lacking, git, err)
+
+	detail, err := a.examineStore(ctx)
+	add("store", broken, detail, err)
+	return checks
+}
+
+func writable(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.MkdirTemp(dir, "probe")
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
+}
+
+func checkovVersion(ctx context.Context) (string, error) {
+	scanner, err := checkov.Find(checkov.Options{Env: os.Environ(), Temp: os.TempDir()})
+	if err != nil {
+		return "", fmt.Errorf("%w; install it to have source and plans scanned", err)
+	}
+	found, err := scanner.Version(ctx)
+	return found, errors.Join(err, scanner.Close())
+}
+
+func (a *app) examineStore(ctx context.Context) (string, error) {
+	dir, err := a.storeDir()
+	if err != nil || !store.Exists(dir) {
+		return "none yet; the first run makes " + dir, err
+	}
+	p, err := a.open(ctx, reads)
+	if err != nil {
+		return "", err
+	}
+	waiting, err := p.Store.WaitingRuns()
+	return fmt.Sprintf("%s; %s waiting", dir, report.Count(len(waiting), "run")), errors.Join(err, p.Store.Verify())
+}

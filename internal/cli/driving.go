@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// driving is a run that this command takes forward and reports on.
+type driving struct {
+	*report.Live
+	app     *app
+	p       *pipeline.Pipeline
+	run     *run.Run
+	printer report.RunPrinter
+	asks    bool // a person at a terminal is asked to decide
+	idle    bool // there is no step to take
+	// counted are the deployments that decide the exit code: those that had not ended before this command.
+	counted []*run.Deployment
+	shown   map[string]string // by deployment, the digest whose plan has been printed
+	failure error
+}
+
+func (a *app) runPrinter(p *pipeline.Pipeline) report.RunPrinter {
+	where := p.Store.Dir()
+	if rel, err := filepath.Rel(a.dir, where); err == nil && filepath.IsLocal(rel) {
+		where = rel
+	}
+	return report.RunPrinter{Printer: a.out, Blobs: p.Store, Store: "the store in " + where, Command: a.invocation()}
+}
+
+func (a *app) driving(p *pipeline.Pipeline, r *run.Run) *driving {
+	d := &driving{
+		Live: a.live, app: a, p: p, run: r, printer: a.runPrinter(p),
+		counted: r.With(run.Queued, run.Running, run.Planned, run.Waiting), shown: map[string]string{},
+	}
+	if a.json {
+		d.printer.Printer = a.err
+	}
+	d.printer.Title(r)
+	p.Observer = d
+	return d
+}
+
+// Changed prints each plan as the gate decides on it, before any of it is applied.
+func (d *driving) Changed(r *run.Run) {
+	d.Live.Changed(r)
+	for _, dep := range r.Deployments {
+		if dep.Gate.Current && dep.Gate.Digest != "" && dep.Status.Active() {
+			d.Above(func() { d.showPlan(dep) })
+		}
+	}
+}
+
+func (d *driving) showPlan(dep *run.Deployment) {
+	digest, seen := d.shown[dep.Name]
+	// A later round that the approval covers has nothing new to read.
+	covered := seen && dep.Gate.Decision == run.GateApproved
+	if d.app.json || seen && digest == dep.Gate.Digest || covered || !d.counts(dep) {
+		return
+	}
+	d.shown[dep.Name] = dep.Gate.Digest
+	d.failure = errors.Join(d.failure, d.printer.Plan(dep, func(u *run.Unit) bool { return u.Status != run.Applied }))
+	if dep.Status.Active() {
+		d.printer.Linef("")
+	}
+}
+
+func (d *driving) counts(dep *run.Deployment) bool {
+	return slices.ContainsFunc(d.counted, func(c *run.Deployment) bool { return c.Name == dep.Name })
+}
+
+// finish drives the run, asking the person at the terminal where it waits, and reports on it.
+func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err error) {
+	asked := map[string]bool{}
+	for drive := !d.idle; ; {
+		if drive {
+			if d.run, err = d.p.Drive(ctx, d.run.ID, consent); err != nil {
+				return err
+			}
+			d.Live.Changed(d.run)
+			consent.Approves = false
+		}
+		for _, dep := range d.run.Deployments {
+			d.showPlan(dep)
+		}
+		i := slices.IndexFunc(d.run.Deployments, func(dep *run.Deployment) bool {
+			return dep.Status == run.Waiting && dep.Gate.Decision == run.GateWaiting && !asked[dep.Gate.Digest] &&
+				(len(d.app.deployments) == 0 || slices.Contains(d.app.deployments, dep.Name))
+		})
+		if i < 0 || !d.asks || d.app.json || ctx.Err() != nil || !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+			if d.failure != nil {
+				return d.failure
+			}
+			return d.report()
+		}
+		asked[d.run.Deployments[i].Gate.Digest] = true
+		if drive, err = d.ask(ctx, d.run.Deployments[i], consent.Comment); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *driving) report() error {
+	a, r := d.app, d.run
+	unwritten := a.writeReports(r, nil, nil)
+	diags := slices.Concat(a.warnings, r.AllDiagnostics(), diag.From(unwritten)).Unique()
+	counted := slices.DeleteFunc(slices.Clone(r.Deployments), func(dep *run.Deployment) bool { return !d.counts(dep) })
+	if a.json {
+		doc := report.RunOf(r, d.p.Store.Dir())
+		doc.Diagnostics = diags
+		if err := report.WriteJSON(os.Stdout, doc); err != nil {
+			return err
+		}
+	}
+	d.printer.Linef("")
+	problems := d.printer
+	problems.Printer = a.err
+	for _, dep := range counted {
+		if err := problems.FailedOutput(dep); err != nil {
+			return err
+		}
+	}
+	a.err.Diagnostics(diags)
+	if !a.json {
+		d.printOutputs(counted)
+	}
+	d.printer.Summary(r)
+	d.printer.Next(r)
+
+	switch status := run.Overall(counted); {
+	case status.Unsuccessful() || unwritten != nil:
+		return exitError
+	case status == run.Blocked:
+		return exitBlocked
+	case status == run.Waiting:
+		return exitWaiting
+	}
+	return nil
+}
+
+func (d *driving) printOutputs(deployments []*run.Deployment) {
+	for _, dep := range deployments {
+		if dep.Status != run.Applied {
+			continue
+		}
+		// A fault in them has already failed the deployment.
+		if outputs, _ := d.p.Outputs(dep.Name); len(outputs) > 0 {
+			d.printer.Linef("%s", d.printer.Bold("Outputs of "+dep.Name))
+			printOutputs(d.printer.Printer, "  ", outputs, false)
+			d.printer.Linef("")
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// access is how a command uses the store.
+type access int
+
+const (
+	writes  access = iota // makes the store if there is none
+	reads                 // takes a missing store for an empty one
+	ignores               // works in a throw-away store, and leaves nothing behind
+)
+
+const defaultStore = ".terrace"
+
+func (a *app) storeDir() (string, error) {
+	dir := cmp.Or(a.storeFlag, os.Getenv("TERRACE_STORE"))
+	switch {
+	case strings.Contains(dir, "://"):
+		return "", diag.Errorf("The store must be a folder", "This version of Terrace has only its embedded store. Give --store or TERRACE_STORE a folder.")
+	case a.storeFlag != "" || dir == "":
+		return a.path(cmp.Or(dir, defaultStore)), nil
+	}
+	return filepath.Abs(dir)
+}
+
+func cacheDir() (string, error) {
+	if dir := os.Getenv("TERRACE_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", diag.Errorf("No folder for the cache", "%v. Set TERRACE_CACHE to a folder that you can write to.", err)
+	}
+	return filepath.Join(dir, "terrace"), nil
+}
+
+func (a *app) openStore(dir string) (*store.Store, error) {
+	s, err := store.Open(dir, os.Getenv("TERRACE_KEY"))
+	if err == nil {
+		a.closers = append(a.closers, s.Close)
+	}
+	return s, err
+}
+
+// open returns the stack's pipeline, with whatever a dead process left taken in.
+func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) {
+	dir, badStore := a.storeDir()
+	cache, badCache := cacheDir()
+	if err := errors.Join(badStore, badCache); err != nil {
+		return nil, err
+	}
+	o := pipeline.Options{
+		Dir: a.dir, Cache: cache, Exclude: a.excluded(), Env: os.Environ(), By: person(),
+		Engine: stack.EngineName(a.engine), Parallelism: a.parallelism, LockTimeout: a.lockTimeout, Observer: a.live,
+	}
+	name, badConfig := a.stackName()
+	if exists := store.Exists(dir); !exists || how == ignores {
+		if err := errors.Join(format.Check(a.dir), badConfig); err != nil {
+			return nil, err
+		}
+		if how != writes {
+			temp, err := os.MkdirTemp("", "terrace")
+			if err != nil {
+				return nil, err
+			}
+			a.closers = append(a.closers, func() error { return os.RemoveAll(temp) })
+			dir, o.Work = temp, filepath.Join(temp, "work")
+		}
+	}
+	s, err := a.openStore(dir)
+	if err != nil {
+		return nil, err
+	}
+	var k *store.Stack
+	if badConfig == nil {
+		k, err = s.Stack(name, a.dir)
+	} else if k, err = s.StackAt(a.dir); k == nil {
+		err = errors.Join(err, badConfig) // else what waits can still be decided, however the file has been edited
+	}
+	if err != nil {
+		return nil, err
+	}
+	p, err := pipeline.New(k, o)
+	if err != nil {
+		return nil, err
+	}
+	a.closers = append(a.closers, p.Close)
+	return p, p.Recover(ctx)
+}
+
+// excluded lists what Terrace itself writes, which must not make one snapshot differ from the next.
+func (a *app) excluded() []string {
+	dir, _ := a.storeDir()
+	cache, _ := cacheDir()
+	paths := []string{dir, cache}
+	for _, name := range []string{a.junit, a.sarif, a.markdown} {
+		if name != "" {
+			paths = append(paths, a.path(name))
+		}
+	}
+	return paths
+}
+
+// stackName reads terrace.hcl alone, since the store must be open before the snapshot is taken.
+func (a *app) stackName() (string, error) {
+	text, err := os.ReadFile(a.path(config.FileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	cfg, diags := config.Read(source.FromMap(".", map[string]string{config.FileName: string(text)}))
+	return cfg.Name, diags.Err()
+}
+
+// readFiles reads the stack without any store, engine or network.
+func (a *app) readFiles(ctx context.Context) (*pipeline.Source, error) {
+	if err := format.Check(a.dir); err != nil {
+		return nil, err
+	}
+	blobs := &source.Memory{}
+	snap, err := source.Take(ctx, a.dir, blobs, source.Options{Exclude: a.excluded()})
+	if err != nil {
+		return nil, err
+	}
+	return pipeline.ReadSource(source.NewTree(snap, blobs))
+}
+
+// workspace is a stack's pipeline and files, with the deployments that the command line chose.
+type workspace struct {
+	*pipeline.Pipeline
+	src *pipeline.Source
+	choice
+}
+
+// load opens the stack and snapshots its files. A command that only reads falls back on the last run's files.
+func (a *app) load(ctx context.Context, how access) (*workspace, error) {
+	p, err := a.open(ctx, how)
+	if err != nil {
+		return nil, err
+	}
+	w := &workspace{Pipeline: p}
+	if err = format.Check(a.dir); err == nil {
+		w.src, err = p.Snapshot(ctx)
+	}
+	if err != nil && how == reads {
+		if w.src, _ = p.LastSource(); w.src != nil {
+			a.warnings = append(a.warnings, diag.Warnf("The files have errors, so those of the last run are used", "See them with: terrace validate"))
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	known, err := p.Deployments(w.src, a.deployments)
+	if err != nil {
+		return nil, err
+	}
+	w.choice, err = a.choose(w.src.Stack, known)
+	p.Given = w.given
+	return w, err
+}

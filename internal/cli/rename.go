@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/store"
+)
+
+func (a *app) stateRenameCommand() *cobra.Command {
+	var wholeStack bool
+	c := &cobra.Command{
+		Use: "rename FROM TO", Short: "Give a deployment or a component's state another name", Args: takes(2, 2),
+		Long: "Give a deployment or a component's state the name that it now has in the files. Its history moves with it.\n" +
+			"A component is renamed in every deployment that has it, unless -d chooses some.",
+		Example: "  terrace state rename default dev\n  terrace state rename db 'db[\"eu\"]' -d prd",
+		RunE: func(c *cobra.Command, args []string) error {
+			if wholeStack {
+				return a.renameStack(args[0], args[1])
+			}
+			return a.rename(c.Context(), args[0], args[1])
+		},
+	}
+	c.Flags().BoolVar(&wholeStack, "stack", false, "rename the stack itself in a shared store")
+	return c
+}
+
+func (a *app) rename(ctx context.Context, from, to string) error {
+	w, err := a.load(ctx, writes)
+	if err != nil {
+		return err
+	}
+	stored, err := w.Store.Units()
+	if err != nil {
+		return err
+	}
+	var (
+		moves [][2]addr.Unit
+		known []string
+	)
+	for _, u := range stored {
+		known = append(known, u.Deployment, string(u.Component))
+		if string(u.Component) == strings.TrimPrefix(from, "component.") && slices.Contains(w.names, u.Deployment) {
+			target, err := w.Unit(w.src, u.Deployment, addr.Component(to))
+			if err != nil {
+				return err
+			}
+			moves = append(moves, [2]addr.Unit{u, target})
+		}
+	}
+	if slices.ContainsFunc(stored, func(u addr.Unit) bool { return u.Deployment == from }) && (len(moves) == 0 || !w.explicit) {
+		if _, err := w.src.Deployment(to); err != nil {
+			return diag.Errorf("The files have no deployment named "+to, "Rename it there first; they have: %s.", strings.Join(w.src.Stack.DeploymentNames(), ", "))
+		}
+		moves = [][2]addr.Unit{{{Deployment: from}, {Deployment: to}}}
+	}
+	switch {
+	case len(moves) == 0:
+		return diag.Errorf("Nothing named "+from+" has state", "FROM is a deployment or a component that has been applied.%s", diag.Suggest(from, known))
+	case moves[0][0] == moves[0][1]:
+		return diag.Errorf("FROM and TO are the same", "Give the old name and then the new one.")
+	}
+	if err := w.Rename(ctx, moves); err != nil {
+		return err
+	}
+	return a.done(fmt.Sprintf("%s is now %s. Check it with: %s plan", from, to, a.invocation()))
+}
+
+func (a *app) renameStack(from, to string) error {
+	dir, err := a.storeDir()
+	switch {
+	case err != nil:
+		return err
+	case !store.Exists(dir):
+		return diag.Errorf("There is no store in "+dir, "Name the store with --store.")
+	case !addr.ValidName(to):
+		return diag.Errorf("Invalid stack name", "%s", config.NameRule)
+	}
+	s, err := a.openStore(dir)
+	if err != nil {
+		return err
+	}
+	err = s.Update(func(tx *store.Store) error {
+		k, err := tx.RenameStack(from, to)
+		if err != nil {
+			return err
+		}
+		return k.Record(run.Event{At: time.Now().UTC(), By: person(), Action: run.ActionState, Detail: "rename the stack from " + from})
+	})
+	if err != nil {
+		return err
+	}
+	return a.done(fmt.Sprintf("The stack %s is now %s.", from, to))
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/report"
+)
+
+// unitCommand is a command on one unit.
+type unitCommand func(ctx context.Context, w *workspace, u addr.Unit, args []string) error
+
+// onUnit gives a command the flag -c, and runs it on the unit that -d and -c choose.
+func (a *app) onUnit(c *cobra.Command, how access, do unitCommand) *cobra.Command {
+	component := c.Flags().StringP("component", "c", "", "the component `NAME`, if the stack has several")
+	c.RunE = func(c *cobra.Command, args []string) error {
+		w, err := a.load(c.Context(), how)
+		if err != nil {
+			return err
+		}
+		name, err := w.one()
+		if err != nil {
+			return err
+		}
+		u, err := w.Unit(w.src, name, addr.Component(*component))
+		if err != nil {
+			return err
+		}
+		return do(c.Context(), w, u, args)
+	}
+	return c
+}
+
+func (a *app) stateCommand() *cobra.Command {
+	return parent("state", "Read and change a unit's state; every version is kept",
+		a.onUnit(&cobra.Command{Use: "list", Short: "List the resources", Args: takes(0, 0)}, reads, a.stateList),
+		a.statePullCommand(),
+		a.statePushCommand(),
+		a.onUnit(&cobra.Command{Use: "history", Short: "List the versions, newest first", Args: takes(0, 0)}, reads, a.stateHistory),
+		a.onUnit(&cobra.Command{Use: "restore VERSION", Short: "Make an earlier version the state again", Args: takes(1, 1)}, writes, a.stateRestore),
+		a.stateRenameCommand(),
+		a.onUnit(&cobra.Command{Use: "migrate", Short: "Copy the state to where the files now keep it", Args: takes(0, 0)}, writes, a.stateMigrate),
+		a.onUnit(&cobra.Command{Use: "unlock [LOCK_ID]", Short: "Free a lock that a killed engine left in a backend", Args: takes(0, 1)}, writes, a.stateUnlock),
+	)
+}
+
+func (a *app) stateList(ctx context.Context, w *workspace, u addr.Unit, _ []string) error {
+	state, _, err := w.State(ctx, w.src, u)
+	if err != nil {
+		return err
+	}
+	type document struct {
+		report.Header
+		addr.Unit
+		Resources []string `json:"resources"`
+	}
+	return answer(a, func(h report.Header) document { return document{h, u, report.List(state.Addresses())} }, func() {
+		for _, address := range state.Addresses() {
+			a.out.Text("", address)
+		}
+	})
+}
+
+func (a *app) statePullCommand() *cobra.Command {
+	c := &cobra.Command{Use: "pull", Short: "Print the state file, secrets and all", Args: takes(0, 0)}
+	version := c.Flags().Int("version", 0, "print version `N` of the history")
+	return a.onUnit(c, reads, func(ctx context.Context, w *workspace, u addr.Unit, _ []string) (err error) {
+		var raw []byte
+		if *version != 0 {
+			raw, err = w.StateVersion(u, *version)
+		} else {
+			_, raw, err = w.State(ctx, w.src, u)
+		}
+		if err == nil && len(raw) == 0 {
+			err = diag.Errorf(u.String()+" has no state yet", "It gets one from terrace apply or terrace state push.")
+		}
+		if err != nil {
+			return err
+		}
+		a.err.Diagnostics(a.warnings)
+		_, err = os.Stdout.Write(raw)
+		return err
+	})
+}
+
+func (a *app) statePushCommand() *cobra.Command {
+	c := &cobra.Command{Use: "push FILE", Short: "Make a state file the unit's state; - reads standard input", Args: takes(1, 1)}
+	force := c.Flags().Bool("force", false, "even if it is older, or another state altogether")
+	return a.onUnit(c, writes, func(ctx context.Context, w *workspace, u addr.Unit, args []string) (err error) {
+		var file []byte
+		if args[0] == "-" {
+			file, err = io.ReadAll(os.Stdin)
+		} else {
+			file, err = os.ReadFile(a.path(args[0]))
+		}
+		if err != nil {
+			return diag.Errorf("Cannot read the state file", "%v.", err)
+		}
+		if err := w.PushState(ctx, w.src, u, args[0], file, *force); err != nil {
+			return err
+		}
+		return a.done(fmt.Sprintf("%s is now the state of %s. The file is left as it is, and is not kept up to date.\nCheck it with: %s plan -d %s",
+			args[0], report.UnitName(u), a.invocation(), u.Deployment))
+	})
+}
+
+func (a *app) stateHistory(_ context.Context, w *workspace, u addr.Unit, _ []string) error {
+	history, err := w.Store.StateHistory(u, -1)
+	if err != nil {
+		return err
+	}
+	type version struct {
+		Version   int       `json:"version"`
+		Serial    uint64    `json:"serial"`
+		Lineage   string    `json:"lineage"`
+		Resources int       `json:"resources"`
+		At        time.Time `json:"at"`
+		By        string    `json:"by"`
+		Run       string    `json:"run"`
+		Note      string    `json:"note"`
+		Location  string    `json:"location,omitempty"`
+		Aside     bool      `json:"aside,omitempty"`
+	}
+	type document struct {
+		report.Header
+		addr.Unit
+		Versions []version `json:"versions"`
+	}
+	versions := []version{}
+	rows := [][]string{{"VERSION", "WHEN", "BY", "RUN", "SERIAL", "RESOURCES", "WHAT"}}
+	for _, v := range history {
+		versions = append(versions, version{v.Version, v.Serial, v.Lineage, v.Resources, v.At, v.By, v.Run, v.Note, v.Location, v.Aside})
+		if v.Aside {
+			v.Note += " (kept aside, never the state)"
+		}
+		rows = append(rows, []string{
+			strconv.Itoa(v.Version), report.Time(v.At), report.Line(v.By), v.Run, strconv.FormatUint(v.Serial, 10), strconv.Itoa(v.Resources), report.Line(v.Note),
+		})
+	}
+	return answer(a, func(h report.Header) document { return document{h, u, versions} }, func() { a.out.Table("", rows) })
+}
+
+func (a *app) stateRestore(ctx context.Context, w *workspace, u addr.Unit, args []string) error {
+	version, err := strconv.Atoi(args[0])
+	if err != nil {
+		return diag.Errorf(args[0]+" is not a version", "Give a number from terrace state history.")
+	}
+	if err := w.RestoreState(ctx, w.src, u, version); err != nil {
+		return err
+	}
+	return a.done(fmt.Sprintf("Version %d is the state of %s again. No resource was changed.", version, report.UnitName(u)))
+}
+
+func (a *app) stateMigrate(ctx context.Context, w *workspace, u addr.Unit, _ []string) error {
+	from, to, err := w.MigrateState(ctx, w.src, u)
+	if err != nil {
+		return err
+	}
+	return a.done(fmt.Sprintf("The state of %s is now in %s. The copy in %s is left as it is.", report.UnitName(u), to, from))
+}
+
+func (a *app) stateUnlock(ctx context.Context, w *workspace, u addr.Unit, args []string) error {
+	if err := w.Unlock(ctx, w.src, u, append(args, "")[0]); err != nil {
+		return err
+	}
+	return a.done(report.UnitName(u) + " is not locked.")
+}
+
+func (a *app) execCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use: "exec [--ungated] -- ARGS", Short: "Run any engine command in a unit's folder, with its variables and lock",
+		Long: "Run any engine command in a private copy of a unit's module, with its variables, state and lock.\n" +
+			"The command is recorded, its output is passed on as it is, and its exit code becomes Terrace's.",
+		Example: "  terrace exec -d prd -- state mv aws_s3_bucket.old aws_s3_bucket.new",
+		Args: func(c *cobra.Command, args []string) error {
+			if a.json || len(args) == 0 {
+				return usage(c, errors.New("give the engine's command, with its own -json if you want that, after --"))
+			}
+			return nil
+		},
+	}
+	ungated := c.Flags().Bool("ungated", false, "allow the engine's own apply and destroy")
+	return a.onUnit(c, writes, func(ctx context.Context, w *workspace, u addr.Unit, args []string) error {
+		a.err.Diagnostics(a.warnings)
+		code, err := w.Exec(ctx, w.src, u, args, *ungated)
+		if err == nil && code != 0 {
+			return exit(code)
+		}
+		return err
+	})
+}

@@ -1,0 +1,165 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// Live shows progress: on a terminal one line per busy unit, redrawn in place; elsewhere a plain line per event.
+// It is safe for concurrent use.
+type Live struct {
+	out  Printer
+	size func() (columns, rows int) // nil unless out is a terminal
+
+	mu     sync.Mutex
+	busy   []*activity
+	drawn  int
+	ticker *time.Timer
+}
+
+type activity struct {
+	unit  addr.Unit
+	step  run.StepKind
+	doing string
+	since time.Time
+}
+
+const frame = 100 * time.Millisecond
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// NewLive starts a display.
+func NewLive(out Printer, size func() (columns, rows int)) *Live { return &Live{out: out, size: size} }
+
+// Above runs write with the live lines out of the way.
+func (l *Live) Above(write func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.erase()
+	write()
+	l.draw()
+}
+
+// Notice writes a line that stays.
+func (l *Live) Notice(text string) { l.Above(func() { l.out.Linef("%s", l.out.Yellow(Line(text))) }) }
+
+// Progress says what a busy unit is doing.
+func (l *Live) Progress(u addr.Unit, doing string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, a := range l.busy {
+		if a.unit != u {
+			continue
+		}
+		// A plan reads every resource, which would flood a log.
+		if a.doing = doing; l.size == nil && a.step == run.StepApply {
+			l.out.Linef("%s: %s", UnitName(u), Line(doing))
+		}
+	}
+}
+
+// Changed follows a run's units as they start and end.
+func (l *Live) Changed(r *run.Run) {
+	var now []*activity
+	for _, d := range r.Deployments {
+		if d.Scan.Status == run.Running && d.Status.Active() {
+			now = append(now, &activity{unit: addr.Unit{Deployment: d.Name}, step: run.StepScan, doing: "scanning the source"})
+		}
+		for _, u := range d.Units {
+			if u.Step != "" {
+				now = append(now, &activity{unit: addr.Unit{Deployment: d.Name, Component: u.Addr}, step: u.Step, doing: "starting"})
+			}
+		}
+	}
+	same := func(a *activity) func(*activity) bool {
+		return func(b *activity) bool { return a.unit == b.unit && a.step == b.step }
+	}
+	l.Above(func() {
+		for _, a := range l.busy {
+			if i := slices.IndexFunc(now, same(a)); i >= 0 {
+				now[i] = a
+			} else {
+				l.ended(r, a)
+			}
+		}
+		for _, a := range now {
+			if a.since.IsZero() {
+				a.since = time.Now()
+				if l.size == nil {
+					l.out.Linef("%s: %s started", UnitName(a.unit), a.step)
+				}
+			}
+		}
+		l.busy = now
+	})
+}
+
+// Clear drops the live lines, as when the run is over or cannot be followed.
+func (l *Live) Clear() { l.Above(func() { l.busy = nil }) }
+
+func (l *Live) ended(r *run.Run, a *activity) {
+	d := r.Deployment(a.unit.Deployment)
+	var words string
+	switch u := d.Unit(a.unit.Component); {
+	case a.step == run.StepScan && d.Scan.Status == run.Planned && !d.Diagnostics.HasErrors():
+		n := 0
+		for _, checks := range d.Scan.Checks {
+			n += len(checks.Findings)
+		}
+		words = "scanned, " + Count(n, "finding")
+	case u == nil:
+		return
+	default:
+		words = strings.ReplaceAll(string(u.Status), "_", " ")
+		if u.Status == run.Planned || u.Status == run.Applied {
+			words = join([]string{words, tally([]change.Summary{u.Summary()}, u.Status == run.Applied, l.out.Style)}, ", ")
+		}
+	}
+	l.out.Linef("%s: %s %s", UnitName(a.unit), words, l.out.Dim(fmt.Sprintf("(%.1fs)", time.Since(a.since).Seconds())))
+}
+
+func (l *Live) erase() {
+	if l.drawn > 0 {
+		_, _ = fmt.Fprintf(l.out.W, "\r\x1b[%dA\x1b[J", l.drawn)
+		l.drawn = 0
+	}
+}
+
+func (l *Live) draw() {
+	if l.size == nil || len(l.busy) == 0 {
+		return
+	}
+	columns, rows := l.size()
+	var b strings.Builder
+	for _, a := range l.busy[:min(len(l.busy), max(rows-2, 1))] {
+		elapsed := time.Since(a.since)
+		line := []rune(fmt.Sprintf("%s: %s (%s)", UnitName(a.unit), Line(a.doing), elapsed.Truncate(time.Second)))
+		// A line that wraps could not be erased, and characters outside ASCII may take two cells.
+		for cells(line) > max(columns-4, 10) {
+			line = append(line[:len(line)-2], '…')
+		}
+		fmt.Fprintf(&b, "%s %s\n", l.out.Cyan(string(spinner[int(elapsed/frame)%len(spinner)])), string(line))
+		l.drawn++
+	}
+	_, _ = fmt.Fprint(l.out.W, b.String())
+	if l.ticker == nil {
+		l.ticker = time.AfterFunc(frame, func() { l.Above(func() { l.ticker = nil }) })
+	}
+}
+
+func cells(line []rune) int {
+	n := len(line)
+	for _, r := range line {
+		if r >= 0x2E80 {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,233 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/report/term"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// RunPrinter writes runs for people.
+type RunPrinter struct {
+	Printer
+	Blobs source.Blobs
+	Store string // the store's folder, as the user would name it
+	// Command is how to call Terrace on this stack again, such as "terrace -C infra".
+	Command string
+}
+
+// Title writes the line that says which run this is.
+func (p RunPrinter) Title(r *run.Run) {
+	details := join([]string{command(r), fmt.Sprintf("%s %s", r.Engine.Name, r.Engine.Version), commitWords(r)}, " · ")
+	p.Linef("%s %s", p.Bold("Run "+r.ID), p.Dim("· "+Line(details)))
+}
+
+// Plan writes a deployment's diffs and findings, leaving out the units that wanted refuses.
+func (p RunPrinter) Plan(d *run.Deployment, wanted func(*run.Unit) bool) error {
+	units := slices.DeleteFunc(d.AllUnits(), func(u *run.Unit) bool { return !wanted(u) })
+	slices.SortStableFunc(units, func(a, b *run.Unit) int {
+		return min(b.Summary().Counts().Destroys(), 1) - min(a.Summary().Counts().Destroys(), 1)
+	})
+	var unchanged []string
+	for _, u := range units {
+		switch {
+		case u.Status == run.Deferred:
+			p.deferred(d, u.Addr, u.Reason)
+		case u.Status == run.NoChanges:
+			unchanged = append(unchanged, string(u.Addr))
+		case u.Plan != nil && !u.Summary().Empty():
+			if err := p.diff(d, u); err != nil {
+				return err
+			}
+		}
+	}
+	for _, b := range unlisted(d) {
+		if b.Status == run.Deferred {
+			p.deferred(d, b.Addr, b.Reason)
+		}
+	}
+	if len(unchanged) > 0 && len(unchanged) < len(units) {
+		p.Linef("\n%s", p.Dim(Line(d.Name+": no changes in "+strings.Join(unchanged, ", "))))
+	}
+	if findings := d.Findings(); len(findings) > 0 {
+		p.Linef("\n%s", p.Bold(d.Name+": "+Count(len(findings), "finding")))
+		p.Findings("  ", findings)
+	}
+	return nil
+}
+
+func (p RunPrinter) deferred(d *run.Deployment, c addr.Component, reason string) {
+	p.Linef("\n%s  %s", p.Bold(UnitName(addr.Unit{Deployment: d.Name, Component: c})), p.Yellow("deferred"))
+	p.Linef("  It is planned once its upstream is applied: %s.", Line(reason))
+}
+
+func (p RunPrinter) diff(d *run.Deployment, u *run.Unit) error {
+	diff, err := store.JSON[change.Diff](p.Blobs, u.Plan.Diff)
+	if err != nil {
+		return err
+	}
+	note := ""
+	if u.Preview {
+		note = p.Dim("  (a preview: planned again once its upstream is applied)")
+	}
+	p.Linef("\n%s  %s%s\n", p.Bold(UnitName(addr.Unit{Deployment: d.Name, Component: u.Addr})), tally([]change.Summary{u.Summary()}, false, p.Style), note)
+	_ = term.Diff(p.W, diff, p.Style, "  ")
+	return nil
+}
+
+// UnitName names a unit, leaving out a root module's only component.
+func UnitName(u addr.Unit) string {
+	if u.Component == addr.Main || u.Component == "" {
+		return Line(u.Deployment)
+	}
+	return term.Clean(u.String())
+}
+
+// Summary writes where each deployment stands and why.
+func (p RunPrinter) Summary(r *run.Run) {
+	pad := 0
+	for _, d := range r.Deployments {
+		pad = max(pad, width(d.Name))
+	}
+	for _, d := range r.Deployments {
+		name := p.Bold(d.Name) + strings.Repeat(" ", pad-width(d.Name))
+		p.Linef("%s", join([]string{name, Status(d.Status, p.Style), Changes(d, p.Style)}, "  "))
+		for _, line := range p.details(d) {
+			p.Linef("  %s", line)
+		}
+	}
+}
+
+func (p RunPrinter) details(d *run.Deployment) []string {
+	var lines []string
+	add := func(paint func(string) string, text string) { lines = append(lines, paint(Line(text))) }
+	plain := func(s string) string { return s }
+	for _, a := range d.Gate.Approvals {
+		add(plain, approvalWords(a))
+	}
+	switch {
+	case d.Gate.Rejection != nil:
+		add(plain, join([]string{"rejected by " + d.Gate.Rejection.By, d.Gate.Rejection.Comment}, ": "))
+	case d.Reason != "":
+		add(plain, d.Reason)
+	case d.Status == run.Planned && d.Gate.Decision == run.GateApproved:
+		add(plain, "would apply by itself: "+strings.Join(d.Gate.Reasons, "; "))
+	case d.Status == run.Planned || d.Status == run.Waiting || d.Status == run.Blocked:
+		lead := map[run.Status]string{run.Planned: "would need a person: ", run.Waiting: "needs a person: "}[d.Status]
+		const most = 8
+		for _, reason := range d.Gate.Reasons[:min(most, len(d.Gate.Reasons))] {
+			add(plain, lead+reason)
+		}
+		if more := len(d.Gate.Reasons) - most; more > 0 {
+			add(plain, fmt.Sprintf("and %d more", more))
+		}
+	}
+	if d.Status == run.Waiting {
+		if d.Approval.Instructions != "" {
+			add(p.Yellow, d.Approval.Instructions)
+		}
+		add(p.Dim, "expires at "+Time(d.Gate.Deadline))
+	}
+	var places []string
+	for _, u := range d.Units {
+		places = append(places, cmp.Or(u.Location, p.Store))
+		if len(d.Units) > 1 && (u.Status.Unsuccessful() || u.Status == run.Skipped) {
+			add(plain, join([]string{fmt.Sprintf("%s: %s", u.Addr, u.Status), u.Reason}, ", since "))
+		}
+		for _, res := range u.Summary().Resources {
+			if res.Outcome == change.Failed || res.Outcome == change.InDoubt {
+				add(p.Red, fmt.Sprintf("%s: %s %s", strings.ReplaceAll(string(res.Outcome), "_", " "), res.Action, res.Address))
+			}
+		}
+	}
+	for _, b := range unlisted(d) {
+		if b.Status == run.Skipped {
+			add(plain, fmt.Sprintf("%s: skipped, since %s", b.Addr, b.Reason))
+		}
+	}
+	if places = slices.Compact(places); len(places) > 0 {
+		add(p.Dim, "state: "+strings.Join(places, ", "))
+	}
+	return lines
+}
+
+// Next writes the commands that take a run further.
+func (p RunPrinter) Next(r *run.Run) {
+	var rows [][]string
+	add := func(args, why string) { rows = append(rows, []string{p.Cyan(p.Command + " " + args), p.Dim(why)}) }
+	waiting := r.With(run.Waiting)
+	for _, d := range waiting {
+		which := r.ID
+		if len(r.Deployments) > 1 {
+			which += " -d " + d.Name
+		}
+		if d.Gate.Decision == run.GateApproved {
+			if !slices.ContainsFunc(waiting, func(w *run.Deployment) bool { return slices.Contains(d.After, w.Name) }) {
+				add("apply "+which, "once "+strings.Join(d.After, " and ")+" has applied this source")
+			}
+			continue
+		}
+		why := "apply exactly this plan"
+		if n := d.Counts().Destroys(); n > 0 {
+			why += ", destroying " + Count(n, "resource")
+		}
+		add("approve "+which, why)
+		add("reject "+which, "apply nothing")
+	}
+	if len(r.With(run.Planned)) > 0 {
+		add("apply "+r.ID, "take this plan to the gate")
+	}
+	if slices.ContainsFunc(r.With(run.Failed, run.Interrupted), func(d *run.Deployment) bool {
+		return slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return len(u.Logs) > 0 })
+	}) {
+		add("logs "+r.ID, "the engine's output")
+	}
+	if len(r.With(run.Stale, run.Expired, run.Interrupted)) > 0 {
+		add(strings.Replace(command(r), "plan", "apply", 1), "start a new run")
+	}
+	if len(rows) > 0 {
+		p.Linef("\n%s", p.Bold("Next"))
+		p.Table("  ", rows)
+	}
+}
+
+// FailedOutput writes the output of the engine command that failed, for each unit whose apply did.
+// A failed plan prints nothing that its errors do not.
+func (p RunPrinter) FailedOutput(d *run.Deployment) error {
+	for _, u := range d.Units {
+		if u.Status != run.Failed || len(u.Logs) == 0 || u.Logs[len(u.Logs)-1].Step != run.StepApply {
+			continue
+		}
+		text, err := p.Blobs.Blob(u.Logs[len(u.Logs)-1].Text)
+		if err != nil {
+			return err
+		}
+		p.Linef("%s", p.Bold("Output of "+UnitName(addr.Unit{Deployment: d.Name, Component: u.Addr})))
+		p.Text("  ", string(text))
+		p.Linef("")
+	}
+	return nil
+}
+
+// Runs writes a list of runs.
+func (p RunPrinter) Runs(runs []*run.Run) {
+	rows := [][]string{{"RUN", "STARTED", "COMMAND", "STATUS", "BY", "DEPLOYMENTS", "COMMIT"}}
+	for _, r := range runs {
+		var names []string
+		for _, d := range r.Deployments {
+			names = append(names, d.Name)
+		}
+		if len(names) > 4 {
+			names = append(names[:3], fmt.Sprintf("and %d more", len(names)-3))
+		}
+		rows = append(rows, []string{r.ID, Time(r.Created), command(r), Status(r.Status(), p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(r))})
+	}
+	p.Table("", rows)
+}

@@ -1,0 +1,146 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/report/term"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// Count returns a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Line makes text safe for one line of a terminal.
+func Line(s string) string { return strings.Join(strings.Fields(term.Clean(s)), " ") }
+
+// Time formats a time for people.
+func Time(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05") }
+
+// tally words a set of changes, destroys first, as planned or as done.
+func tally(summaries []change.Summary, done bool, st term.Style) string {
+	var c change.Counts
+	outputs, drifted, reads := 0, 0, 0
+	for _, s := range summaries {
+		c = c.Plus(s.Counts())
+		outputs, drifted, reads = outputs+len(s.Outputs), drifted+len(s.Drifted), reads+len(s.Reads)
+	}
+	var parts []string
+	add := func(n int, planned, past string, paint func(string) string) {
+		if word := "to " + planned; n > 0 {
+			if done {
+				word = past
+			}
+			parts = append(parts, paint(fmt.Sprintf("%d %s", n, word)))
+		}
+	}
+	add(c.Delete, "destroy", "destroyed", st.Red)
+	add(c.Replace, "replace", "replaced", st.Red)
+	add(c.Forget, "forget", "forgotten", st.Red)
+	add(c.Unknown, "change in an unknown way", "changed in an unknown way", st.Red)
+	add(c.Update, "update", "updated", st.Yellow)
+	add(c.Create, "create", "created", st.Green)
+	add(c.Import, "import", "imported", st.Cyan)
+	add(c.Move, "move", "moved", st.Cyan)
+	add(drifted, "refresh", "refreshed", st.Cyan)
+	if len(parts) == 0 {
+		add(reads, "read", "read", st.Cyan)
+		if outputs > 0 {
+			parts = append(parts, Count(outputs, "output change"))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Changes words what a deployment has changed or plans to.
+func Changes(d *run.Deployment, st term.Style) string {
+	var done, planned []change.Summary
+	deferred := 0
+	for _, u := range d.AllUnits() {
+		finished, rest := change.Summary{}, u.Summary()
+		switch u.Status {
+		case run.Applied:
+			finished, rest = rest, finished
+		case run.Deferred:
+			deferred++
+		default:
+			rest.Resources = nil
+			for _, r := range u.Summary().Resources {
+				if r.Outcome == change.Done {
+					finished.Resources = append(finished.Resources, r)
+				} else {
+					rest.Resources = append(rest.Resources, r)
+				}
+			}
+		}
+		done, planned = append(done, finished), append(planned, rest)
+	}
+	for _, b := range unlisted(d) {
+		if b.Status == run.Deferred {
+			deferred++
+		}
+	}
+	parts := []string{tally(done, true, st), tally(planned, false, st)}
+	if deferred > 0 {
+		parts = append(parts, Count(deferred, "component")+" deferred")
+	}
+	return join(parts, "; ")
+}
+
+func join(parts []string, separator string) string {
+	var kept []string
+	for _, p := range parts {
+		if p != "" {
+			kept = append(kept, p)
+		}
+	}
+	return strings.Join(kept, separator)
+}
+
+// Status words a status, with a symbol so that it does not depend on colour.
+func Status(s run.Status, st term.Style) string {
+	word := strings.ReplaceAll(string(s), "_", " ")
+	switch {
+	case s.Settled():
+		return st.Green("✓ " + word)
+	case s.Unsuccessful() || s == run.Blocked:
+		return st.Red("✗ " + word)
+	case s == run.Waiting:
+		return st.Yellow("● " + word)
+	case s == run.Planned:
+		return st.Cyan("○ " + word)
+	}
+	return st.Dim("· " + word)
+}
+
+func approvalWords(a run.Approval) string {
+	words := "approved by " + a.By
+	switch {
+	case a.Rule != "":
+		words = "approved by rule: " + a.Rule
+	case a.Advance:
+		words += ", in advance"
+	}
+	if a.Comment != "" {
+		words += fmt.Sprintf(": %q", a.Comment)
+	}
+	return words
+}
+
+func commitWords(r *run.Run) string {
+	if r.Commit.ID == "" {
+		return ""
+	}
+	words := r.Commit.ID[:min(7, len(r.Commit.ID))] + " " + r.Commit.Subject
+	if r.Commit.Dirty {
+		words += " (with uncommitted changes)"
+	}
+	return words
+}
