@@ -35,6 +35,7 @@ type Config struct {
 	Policy   stack.Policy
 	Identity stack.Identity
 	Approval stack.Approval // for deployments without an approval block
+	Generate []Generate
 
 	engine      engine
 	audiences   map[string][]string // by identity token
@@ -87,6 +88,7 @@ func (c *Config) decode(top *section) {
 	top.block("approval", func(s *section) { decodeApproval(s, &c.Approval) })
 	top.named("identity_token", c.decodeToken)
 	top.named("deployment", c.decodeDeployment)
+	top.named("generate", c.decodeGenerate)
 	top.refuse("backend", "This version keeps state in its own store, or in the backend that the module declares. "+
 		"Remove this block; to use a bucket, put a backend block in the module's terraform block.")
 	top.finish()
