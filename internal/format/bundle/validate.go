@@ -1,0 +1,261 @@
+package bundle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/big"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"github.com/zclconf/go-cty/cty"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// schema is a JSON Schema with its references inlined, ready to validate.
+type schema struct {
+	*node
+	compiled *jsonschema.Schema
+}
+
+func compileSchema(n *node) (schema, diag.List) {
+	const address = "terrace:///schema.json"
+	c := jsonschema.NewCompiler()
+	c.DefaultDraft(jsonschema.Draft7)
+	c.UseLoader(jsonschema.SchemeURLLoader{}) // it reads no file and no URL
+	c.UseRegexpEngine(compilePattern)
+	s := schema{node: n}
+	err := c.AddResource(address, n.plain())
+	if err == nil {
+		s.compiled, err = c.Compile(address)
+	}
+	if err == nil {
+		return s, nil
+	}
+	var diags diag.List
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		if cause, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
+			for _, f := range (validation{}).faults(cause) {
+				diags = append(diags, diag.Errorf("Invalid schema", "%s %s.", spell(f.path), f.problem).At(n.nearest(f.path)))
+			}
+		}
+	}
+	if diags == nil {
+		diags = diag.List{diag.Errorf("Invalid schema", "%s.", err).At(n.pos)}
+	}
+	return s, diags
+}
+
+// lookaround is a pattern that needs more than Go's own syntax. One that takes too long does not match.
+type lookaround struct{ *regexp2.Regexp }
+
+func (l lookaround) MatchString(s string) bool {
+	matched, err := l.Regexp.MatchString(s)
+	return matched && err == nil
+}
+
+func compilePattern(pattern string) (jsonschema.Regexp, error) {
+	if re, err := regexp.Compile(pattern); err == nil {
+		return re, nil
+	}
+	re, err := regexp2.Compile(pattern, regexp2.ECMAScript)
+	if err != nil {
+		return nil, err
+	}
+	re.MatchTimeout = time.Second
+	return lookaround{re}, nil
+}
+
+// fault is one way in which a value breaks its schema. Its words come from the schema, never from the value.
+type fault struct {
+	path    []string
+	problem string // completes a sentence about the path
+	missing bool
+}
+
+// validate returns every fault that is certain, whatever the unknown parts turn out to be.
+func (s schema) validate(v cty.Value) []fault {
+	cause, ok := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(toPlain(v)))
+	if !ok {
+		return nil
+	}
+	faults := validation{s.node, unknownPaths(v, nil)}.faults(cause)
+	slices.SortFunc(faults, func(a, b fault) int { return cmp.Or(slices.Compare(a.path, b.path), cmp.Compare(a.problem, b.problem)) })
+	return slices.CompactFunc(faults, func(a, b fault) bool { return slices.Equal(a.path, b.path) && a.problem == b.problem })
+}
+
+type validation struct {
+	schema  *node
+	unknown [][]string
+}
+
+func hasPrefix(path, prefix []string) bool {
+	return len(path) >= len(prefix) && slices.Equal(path[:len(prefix)], prefix)
+}
+
+// undecided reports whether an error may be due only to the null that stood in for something unknown.
+func (v validation) undecided(e *jsonschema.ValidationError) bool {
+	return slices.ContainsFunc(v.unknown, func(unknown []string) bool {
+		if hasPrefix(e.InstanceLocation, unknown) || slices.ContainsFunc(schemaPath(e), func(key string) bool { return key == "then" || key == "else" }) {
+			return true
+		}
+		switch e.ErrorKind.(type) {
+		case *kind.OneOf, *kind.AnyOf, *kind.Not, *kind.Enum, *kind.Const, *kind.UniqueItems, *kind.Contains:
+			return hasPrefix(unknown, e.InstanceLocation)
+		}
+		return false
+	})
+}
+
+func schemaPath(e *jsonschema.ValidationError) []string {
+	_, pointer, _ := strings.Cut(e.SchemaURL, "#")
+	pointer, _ = url.PathUnescape(pointer)
+	return strings.Split(pointer, "/")[1:]
+}
+
+func (v validation) faults(e *jsonschema.ValidationError) (found []fault) {
+	if v.undecided(e) {
+		return nil
+	}
+	at, rule := e.InstanceLocation, v.schema.get(schemaPath(e)...)
+	each := func(names []string, missing bool, problem func(name string) string) []fault {
+		for _, name := range names {
+			found = append(found, fault{append(slices.Clone(at), name), problem(name), missing})
+		}
+		return found
+	}
+	switch k := e.ErrorKind.(type) {
+	case *kind.Required:
+		return each(k.Missing, true, func(name string) string {
+			if usual := rule.get("properties", name); usual.get("default") != nil && !usual.get("$md.sensitive").isTrue() {
+				return "is required (the schema suggests " + compact(usual.get("default").plain()) + ")"
+			}
+			return "is required"
+		})
+	case *kind.Dependency:
+		return each(k.Missing, true, func(string) string { return "is required when " + k.Prop + " is set" })
+	case *kind.AdditionalProperties:
+		return each(k.Properties, false, func(name string) string {
+			return strings.TrimSuffix("is not in the schema."+diag.Suggest(name, rule.get("properties").keys()), ".")
+		})
+	case *kind.OneOf, *kind.AnyOf:
+		return v.closest(e, rule)
+	case *kind.Schema, *kind.Group, *kind.AllOf, *kind.Reference:
+		for _, cause := range e.Causes {
+			found = append(found, v.faults(cause)...)
+		}
+		return found
+	}
+	return []fault{{path: at, problem: describe(e.ErrorKind, rule)}}
+}
+
+// closest explains a failed choice by the alternative that the value was most likely meant for.
+func (v validation) closest(e *jsonschema.ValidationError, rule *node) []fault {
+	if len(e.Causes) == 0 {
+		return []fault{{path: e.InstanceLocation, problem: "fits more than one of the alternatives in its schema"}}
+	}
+	var choices []any
+	for _, alternative := range slices.Concat(rule.get("oneOf").list(), rule.get("anyOf").list()) {
+		if c := alternative.get("const"); c != nil {
+			choices = append(choices, c.plain())
+		}
+	}
+	if len(choices) == len(e.Causes) {
+		return []fault{{path: e.InstanceLocation, problem: oneOf(choices)}}
+	}
+	return v.faults(slices.MinFunc(e.Causes, func(a, b *jsonschema.ValidationError) int { return distance(a) - distance(b) }))
+}
+
+// distance counts errors. A wrong constant or type is what tells alternatives apart, so it weighs most.
+func distance(e *jsonschema.ValidationError) int {
+	sum := 1
+	switch e.ErrorKind.(type) {
+	case *kind.Const, *kind.Enum:
+		sum = 100
+	case *kind.Type:
+		sum = 10
+	}
+	for _, cause := range e.Causes {
+		sum += distance(cause)
+	}
+	return sum
+}
+
+func oneOf(choices []any) string {
+	const most = 30
+	var texts []string
+	for _, c := range choices[:min(len(choices), most)] {
+		texts = append(texts, compact(c))
+	}
+	if len(choices) > most {
+		texts = append(texts, fmt.Sprintf("and %d more", len(choices)-most))
+	}
+	return "must be one of " + strings.Join(texts, ", ")
+}
+
+func describe(problem jsonschema.ErrorKind, rule *node) string {
+	bound := func(words string, n *big.Rat) string {
+		f, _ := n.Float64()
+		return "must be " + words + " " + compact(f)
+	}
+	switch k := problem.(type) {
+	case *kind.Type:
+		text := fmt.Sprintf("must be of type %s, not %s", strings.Join(k.Want, " or "), k.Got)
+		if slices.Contains(k.Want, "string") && (k.Got == "number" || k.Got == "boolean") {
+			text += "; put it in quotes"
+		}
+		return text
+	case *kind.Enum:
+		return oneOf(k.Want)
+	case *kind.Const:
+		return "must be " + compact(k.Want)
+	case *kind.Pattern:
+		if own := rule.get("message", "pattern").text(); own != "" {
+			return "is not valid: " + strings.TrimSuffix(strings.TrimSpace(own), ".")
+		}
+		return "must match the pattern " + k.Want
+	case *kind.Format:
+		return "must have the format " + k.Want
+	case *kind.MinLength:
+		return fmt.Sprintf("must have at least %d characters", k.Want)
+	case *kind.MaxLength:
+		return fmt.Sprintf("must have at most %d characters", k.Want)
+	case *kind.MinItems:
+		return fmt.Sprintf("must have at least %d items", k.Want)
+	case *kind.MaxItems:
+		return fmt.Sprintf("must have at most %d items", k.Want)
+	case *kind.Minimum:
+		return bound("at least", k.Want)
+	case *kind.Maximum:
+		return bound("at most", k.Want)
+	case *kind.ExclusiveMinimum:
+		return bound("above", k.Want)
+	case *kind.ExclusiveMaximum:
+		return bound("below", k.Want)
+	case *kind.MultipleOf:
+		return bound("a multiple of", k.Want)
+	case *kind.FalseSchema, *kind.Not:
+		return "is not allowed by its schema"
+	case *kind.UniqueItems, *kind.MinProperties, *kind.MaxProperties, *kind.AdditionalItems, *kind.Contains: // these quote no value
+		return "is not valid: " + k.LocalizedString(message.NewPrinter(language.English))
+	}
+	return "breaks the rule " + strings.Join(problem.KeywordPath(), "/") + " of its schema"
+}
+
+// sentence states a fault of the value that is called root.
+func (f fault) sentence(root ...string) string {
+	text := spell(slices.Concat(root, f.path)) + " " + f.problem
+	if strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}
