@@ -23,7 +23,7 @@ spec() {
 	esac
 }
 small_providers="random=3.9.0 null=3.3.0 local=2.9.0 time=0.14.0 tls=4.3.0"
-cloud_providers="aws=6.46.0 azurerm=4.74.0 azuread=3.8.0"
+cloud_providers="aws=6.46.0 azurerm=4.74.0 azuread=3.8.0 google=7.33.0"
 
 die() {
 	echo "tools.sh: $*" >&2

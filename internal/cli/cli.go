@@ -81,7 +81,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Make changes", a.initCommand(), a.validateCommand(), a.scanCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand())
+	group("Make changes", a.initCommand(), a.generateCommand(), a.validateCommand(), a.scanCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand())
 	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
 	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.auditCommand())
 	group("Look after", a.stateCommand(), a.secretCommand(), a.execCommand())

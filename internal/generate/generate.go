@@ -39,6 +39,16 @@ func (o Output) Diff() string {
 	return udiff.Unified(from, "b/"+o.Name, o.Current, o.Content)
 }
 
+// Fault is the error for a stale output, for whoever must not go on with it.
+func (o Output) Fault() diag.Diagnostic {
+	summary := "Generated file is stale"
+	if !o.Exists {
+		summary = "Generated file is missing"
+	}
+	return diag.Errorf(summary, "It is not what generate %q gives now, so what was reviewed is not what would run. "+
+		"Run terrace generate and commit the result; terrace generate --check shows the difference.", o.Block).At(diag.Pos{File: o.Name})
+}
+
 // Render renders every generate block. The diagnostics include each output's warnings; with errors there are no outputs.
 func Render(ctx context.Context, tree *source.Tree, cfg *config.Config) ([]Output, diag.List) {
 	if len(cfg.Generate) == 0 {

@@ -28,6 +28,7 @@ func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run
 	diags := slices.Clone(src.Warnings)
 	if q.Mode != stack.Destroy {
 		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
+		diags = append(diags, src.checkGenerated(ctx)...)
 	}
 	if len(names) == 0 {
 		diags = append(diags, diag.Errorf("The stack has no deployment", "Add a deployment block to a .tfdeploy.hcl file."))

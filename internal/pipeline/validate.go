@@ -21,6 +21,7 @@ import (
 func (s *Source) Check(ctx context.Context, names []string, given []stack.Given) diag.List {
 	_, err := s.policy(ctx)
 	diags := append(slices.Clone(s.Warnings), diag.From(err)...)
+	diags = append(diags, s.checkGenerated(ctx)...)
 	for _, name := range names {
 		dep := s.Stack.Deployment(name)
 		config, err := s.scanConfig(dep)

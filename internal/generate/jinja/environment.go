@@ -1,11 +1,13 @@
 package jinja
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/nikolalohinski/gonja/v2/builtins"
 	tags "github.com/nikolalohinski/gonja/v2/builtins/control_structures"
@@ -25,9 +27,26 @@ func environment() *exec.Environment {
 	}
 	methods := builtins.Methods
 	methods.Dict = dictMethods()
-	structures := exec.NewControlStructureSet(map[string]parser.ControlStructureParser{}).Update(builtins.ControlStructures)
-	_ = structures.Replace("for", parseFor) // it fails only for an unknown name
-	return &exec.Environment{Context: globals, Filters: filters(), Tests: builtins.Tests, ControlStructures: structures, Methods: methods}
+	parsers := map[string]parser.ControlStructureParser{"for": withLine(parseFor)}
+	for _, name := range strings.Fields("autoescape block break call continue do extends filter from if import include macro raw set with") {
+		parse, _ := builtins.ControlStructures.Get(name)
+		parsers[name] = withLine(parse)
+	}
+	return &exec.Environment{
+		Context: globals, Filters: filters(), Tests: builtins.Tests, ControlStructures: exec.NewControlStructureSet(parsers), Methods: methods,
+	}
+}
+
+// withLine places a tag's syntax errors, some of which the library leaves without a line.
+func withLine(parse parser.ControlStructureParser) parser.ControlStructureParser {
+	return func(p, args *parser.Parser) (nodes.ControlStructure, error) {
+		line := cmp.Or(args.Current().Line, p.Current().Line)
+		parsed, err := parse(p, args)
+		if err != nil {
+			err = fmt.Errorf("at line %d: %w", line, err)
+		}
+		return parsed, err
+	}
 }
 
 // conditionFilter has a name that no template can spell.

@@ -15,7 +15,7 @@ var (
 	lineMark      = regexp.MustCompile(`at line (\d+): |\(Line: (\d+) Col: \d+, near "(?s:(.*?))"\)`)
 	undefinedName = regexp.MustCompile(`Unable to evaluate name "([^"]*)"`)
 	undefinedKey  = regexp.MustCompile(`(?:attribute|item) '+([^']*)'+ not found`)
-	noise         = regexp.MustCompile(`^(?s:.*)(?:ControlStructure\([^)]*\): |controlStructure "\w+": |failed to (?:resolve filename|reader template '[^']*'|parse template ''): |unable to execute template: )`)
+	noise         = regexp.MustCompile(`^(?s:.*)(?:ControlStructure\([^)]*\): |controlStructure "\w+": |at line \d+: |map\[.*?\][})]: |failed to (?:resolve filename|reader template '[^']*'|parse template ''): |unable to execute template: )`)
 )
 
 const maxCause = 300

@@ -85,9 +85,11 @@ func toJSON(e *exec.Evaluator, in *exec.Value, args *exec.VarArgs) *exec.Value {
 	return library("tojson")(e, exec.AsValue(in.ToGoSimpleType(false)), args)
 }
 
-// mapEach fails where the library would drop an element that lacks the attribute.
+// mapEach fails where the library would give none for an element that lacks the attribute.
 func mapEach(e *exec.Evaluator, in *exec.Value, args *exec.VarArgs) *exec.Value {
-	attribute := args.KwArgs["attribute"]
+	if attribute := args.KwArgs["attribute"]; len(args.Args) == 0 && attribute != nil && args.KwArgs["default"] == nil {
+		args.KwArgs["default"] = exec.AsValue(fmt.Errorf("attribute '%s' not found", attribute.String()))
+	}
 	out := library("map")(e, in, args)
 	if out.IsError() {
 		return out
@@ -96,9 +98,6 @@ func mapEach(e *exec.Evaluator, in *exec.Value, args *exec.VarArgs) *exec.Value 
 		if element.IsError() {
 			return element
 		}
-	}
-	if attribute != nil && out.Len() != len(elements(in)) {
-		return exec.AsValue(fmt.Errorf("attribute '%s' not found", attribute.String()))
 	}
 	return out
 }

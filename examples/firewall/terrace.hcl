@@ -1,0 +1,6 @@
+generate "nacl" {
+  inventory = "inventory.cue"
+  firewall  = "nacl"
+  builtin   = "aws-nacl"
+  output    = "nacl.tf"
+}
