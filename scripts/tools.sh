@@ -19,6 +19,7 @@ spec() {
 	terraform) echo 1.15 terraform=1.15.5 ;;
 	checkov) echo 3.2 checkov=3.2.489 ;;
 	moto_server) echo - moto=5.1.22 flask flask-cors ;;
+	actionlint) echo 1.7 actionlint=1.7.12 ;;
 	golangci-lint) echo 2.12 golangci-lint=2.12.2 ;;
 	esac
 }
@@ -32,9 +33,9 @@ die() {
 
 case ${1:-all} in
 demo) programs="tofu checkov" providers=$small_providers ;;
-test) programs="tofu terraform checkov moto_server" providers="$small_providers $cloud_providers" ;;
+test) programs="tofu terraform checkov moto_server actionlint" providers="$small_providers $cloud_providers" ;;
 lint) programs="golangci-lint" providers="" ;;
-all) programs="tofu terraform checkov moto_server golangci-lint" providers="$small_providers $cloud_providers" ;;
+all) programs="tofu terraform checkov moto_server actionlint golangci-lint" providers="$small_providers $cloud_providers" ;;
 *) die "unknown set \"$1\"; choose demo, test, lint or all" ;;
 esac
 

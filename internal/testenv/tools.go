@@ -20,7 +20,7 @@ import (
 var Engines = []string{"tofu", "terraform"}
 
 // minimum is the oldest version of a program on PATH that the tests can use. scripts/tools.sh has the same floors.
-var minimum = map[string]string{"tofu": "1.11", "terraform": "1.15", "checkov": "3.2"}
+var minimum = map[string]string{"tofu": "1.11", "terraform": "1.15", "checkov": "3.2", "actionlint": "1.7"}
 
 // pinned is the environment that scripts/tools.sh installs. It is located before any test changes directory.
 var pinned = filepath.Join(moduleRoot(), ".tools", "env")
