@@ -1,6 +1,7 @@
 package funcs
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/hashicorp/go-cty-funcs/crypto"
@@ -13,8 +14,10 @@ import (
 
 // clockFunctions are those whose result depends on when they run.
 func clockFunctions(scope stack.Scope) table {
-	t := table{"timestamp": clock(time.Now), "uuid": uuid.V4Func, "bcrypt": crypto.BcryptFunc}
-	if scope.Phase != stack.Applying {
+	// One time serves the whole run, so that a unit is applied with the values that it was planned with.
+	now := func() time.Time { return cmp.Or(scope.PlanTime, time.Now()) }
+	t := table{"timestamp": clock(now), "uuid": uuid.V4Func, "bcrypt": crypto.BcryptFunc}
+	if scope.Phase != stack.Applying && !scope.Final {
 		for name, f := range t {
 			t[name] = function.Unpredictable(f)
 		}

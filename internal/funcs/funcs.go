@@ -25,7 +25,7 @@ type table = map[string]function.Function
 
 // Context returns a context that has every function and no variables; put those in a child of it.
 // File functions start from the stack's folder in tree, and fail if tree is nil.
-// Of the scope, only Phase and PlanTime are read.
+// Of the scope, only Phase, Final and PlanTime are read.
 func Context(tree *source.Tree, scope stack.Scope) *hcl.EvalContext {
 	ctx := pure().NewChild()
 	ctx.Functions = files{tree}.functions()

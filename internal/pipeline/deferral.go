@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,16 @@ func unknownProvider(u *stack.Unit) string {
 	for _, p := range u.Providers {
 		if config, _ := bodyValue(p.Config).UnmarkDeep(); !config.IsWhollyKnown() {
 			return fmt.Sprintf("the configuration of provider %s is not known yet", providerName(p))
+		}
+	}
+	return ""
+}
+
+// unknownInput says which input is not known yet, or "" if all are.
+func unknownInput(u *stack.Unit) string {
+	for _, name := range slices.Sorted(maps.Keys(u.Inputs)) {
+		if value, _ := u.Inputs[name].Value.UnmarkDeep(); !value.IsWhollyKnown() {
+			return fmt.Sprintf("input %s is not known yet", name)
 		}
 	}
 	return ""

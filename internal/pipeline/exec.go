@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,13 +41,8 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	if err != nil {
 		return 0, err
 	}
-	for name, in := range t.Inputs {
-		if value, _ := in.Value.UnmarkDeep(); !value.IsWhollyKnown() {
-			return 0, diag.Errorf("Input "+name+" is not known yet", "Apply the components that %s needs first.", u.Component).At(in.Origin.Pos)
-		}
-	}
-	if reason := unknownProvider(t.Unit); reason != "" {
-		return 0, diag.Errorf("A provider cannot be configured", "For %s, %s. Apply the components that it needs first.", u, reason).At(t.Pos)
+	if reason := cmp.Or(unknownInput(t.Unit), unknownProvider(t.Unit)); reason != "" {
+		return 0, diag.Errorf(u.String()+" cannot run yet", "Apply the components that it needs first: %s.", reason).At(t.Pos)
 	}
 	if err := p.guardStrays(u, t.Strays); err != nil {
 		return 0, err

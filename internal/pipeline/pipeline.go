@@ -27,8 +27,10 @@ type Options struct {
 	Exclude []string // absolute paths to keep out of snapshots
 	Env     []string
 	By      string           // who is at the keyboard
+	Link    string           // to the CI job, if this is one
 	Engine  stack.EngineName // in place of the stack's choice
 	Given   []stack.Given
+	Types   []string // absolute folders of type definitions
 	// Parallelism is how many engines and scans may run at once.
 	Parallelism int
 	// LockTimeout is how long to wait for a deployment that another process holds.
@@ -93,13 +95,13 @@ func (p *Pipeline) Close() error {
 	return errors.Join(err, os.RemoveAll(p.temp), p.lease.End())
 }
 
-func (p *Pipeline) actor() run.Actor { return run.Actor{By: p.By, At: now()} }
+func (p *Pipeline) actor() run.Actor { return run.Actor{By: p.By, At: now(), Link: p.Link} }
 
 func now() time.Time { return time.Now().UTC() }
 
 // record adds an event by the person at the keyboard to the audit record.
 func (p *Pipeline) record(tx *store.Stack, action run.Action, u addr.Unit, detail string) error {
-	return tx.Record(run.Event{At: now(), By: p.By, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})
+	return tx.Record(run.Event{At: now(), By: p.By, Link: p.Link, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})
 }
 
 // memo computes a value once per key, however many ask at once.

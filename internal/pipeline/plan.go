@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
@@ -24,6 +26,8 @@ type planning struct {
 	t   *target
 	rec store.UnitRecord
 	run.PlanResult
+
+	artifacts map[string]cty.Value // as far as the plan knows them
 }
 
 func (v *driver) plan(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
@@ -58,7 +62,10 @@ func (s *planning) do(ctx context.Context) error {
 	if s.Values, err = store.PutJSON(s.Store, values); err != nil {
 		return err
 	}
-	if s.Deferred = unknownProvider(s.t.Unit); s.Deferred != "" {
+	if s.Deferred = unknownProvider(s.t.Unit); s.Deferred == "" && !s.u.Preview {
+		s.Deferred = unknownInput(s.t.Unit) // a plan made on a stand-in for an unknown must never be applied
+	}
+	if s.Deferred != "" {
 		return s.deferrable()
 	}
 	s.Plan = &run.Plan{Snapshot: s.t.basis.Snapshot, Upstream: s.t.basis.upstream}
@@ -84,6 +91,7 @@ func (s *planning) evaluateUnit() (err error) {
 	if err != nil {
 		return err
 	}
+	b.preview = s.u.Preview
 	if s.t, err = s.evaluate(name, b, s.r.ID, stack.Planning); err != nil {
 		return err
 	}
@@ -170,6 +178,9 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	if parsed, err := change.Parse(planJSON, false); err == nil {
 		s.t.hide.Add(parsed.Secrets()...) // before the log is stored
 	}
+	if err := s.previewArtifacts(planJSON); err != nil {
+		return nil, err
+	}
 	return planJSON, s.save(session, file, state)
 }
 
@@ -249,14 +260,19 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 	var failures [3]error
 	s.Plan.JSON, failures[0] = batch.PutBlob(planJSON)
 	s.Plan.Diff, failures[1] = store.PutJSON(batch, plan.Diff(s.t.hide))
-	s.Outputs, failures[2] = putValues(batch, outputs.AsValueMap())
+	s.Outputs, failures[2] = putValues(batch, withArtifacts(outputs, s.artifacts).AsValueMap())
 	if err := errors.Join(append(failures[:], batch.Flush())...); err != nil {
 		return err
 	}
 	s.Observer.Progress(s.t.name, "checking")
-	if s.Plan.Checks, err = s.checkPlan(ctx, s.d, s.u, planJSON, s.t.hide); err != nil {
+	if s.Plan.Checks, err = s.checkPlan(ctx, s.d, s.u, planJSON, s.t); err != nil {
 		return err
 	}
+	denied, err := s.guardFindings()
+	if err != nil {
+		return err
+	}
+	s.Plan.Checks.Findings = append(s.Plan.Checks.Findings, denied...)
 	if s.u.Shown != nil {
 		s.Uncovered, err = s.beyond(s.u.Shown, plan, values)
 	}

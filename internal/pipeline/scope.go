@@ -16,6 +16,7 @@ import (
 type basis struct {
 	store.Origin
 	upstream map[addr.Component]source.Hash
+	preview  bool // some of upstream is only planned
 }
 
 // scope gathers what a deployment's files may read. It mints no tokens.
@@ -67,7 +68,7 @@ func (p *Pipeline) storable(src *Source) (kept []stack.Given, ephemeral []string
 		switch {
 		case v.Ephemeral:
 			ephemeral = append(ephemeral, g.Name)
-		case declared:
+		case declared || g.Document != "":
 			kept = append(kept, g)
 		}
 	}

@@ -167,7 +167,7 @@ func (p *Pipeline) stateAt(ctx context.Context, src *Source, u addr.Unit, known 
 	if known.Location == "" || rec.Snapshot == "" {
 		return p.storedState(known.Content)
 	}
-	old, err := p.evaluate(u, basis{rec.Origin, rec.Upstream}, "", stack.Planning)
+	old, err := p.evaluate(u, basis{Origin: rec.Origin, upstream: rec.Upstream}, "", stack.Planning)
 	if err != nil {
 		return state, err
 	}

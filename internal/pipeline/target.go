@@ -40,6 +40,7 @@ func (p *Pipeline) evaluate(name addr.Unit, b basis, runID string, phase stack.P
 	if err != nil {
 		return nil, err
 	}
+	scope.Final = !b.preview
 	t := &target{name: name, basis: b, src: src, hide: redactorOf(scope)}
 	mint := p.minter(src, t, runID, phase)
 	scope.Token, t.tokens = mint.token, mint.files

@@ -65,6 +65,13 @@ func (p *Pipeline) Unit(src *Source, deployment string, c addr.Component) (addr.
 
 func (p *Pipeline) fromFiles(src *Source, u addr.Unit) (b basis, err error) {
 	b.Origin = p.originOf(src, u)
+	if len(src.Stack.Documents) > 0 { // such a stack cannot be evaluated without them
+		rec, err := p.Store.Deployment(u.Deployment)
+		if err != nil {
+			return b, err
+		}
+		b.Given = slices.Concat(rec.Last.Given, b.Given)
+	}
 	b.upstream, err = p.appliedOutputs(u.Deployment)
 	return b, err
 }
@@ -79,7 +86,7 @@ func (p *Pipeline) current(src *Source, u addr.Unit, phase stack.Phase) (*target
 	if err != nil {
 		return nil, err
 	}
-	b := basis{rec.Origin, rec.Upstream}
+	b := basis{Origin: rec.Origin, upstream: rec.Upstream}
 	if rec.Snapshot == "" || slices.Contains(inFiles, u.Component) {
 		if b, err = p.fromFiles(src, u); err != nil {
 			return nil, err

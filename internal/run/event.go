@@ -25,6 +25,7 @@ const (
 type Event struct {
 	At         time.Time         `json:"at"`
 	By         string            `json:"by,omitempty"`
+	Link       string            `json:"link,omitempty"`
 	Rule       string            `json:"rule,omitempty"`
 	Action     Action            `json:"action"`
 	Run        string            `json:"run,omitempty"`
@@ -38,12 +39,13 @@ type Event struct {
 
 // Actor is who causes a transition, and when. By is empty for time and for crashes.
 type Actor struct {
-	By string
-	At time.Time
+	By   string
+	At   time.Time
+	Link string // to the CI job, if any
 }
 
 func (r *Run) emit(d *Deployment, a Actor, e Event) {
-	e.At, e.By, e.Run, e.Commit, e.Deployment = a.At, a.By, r.ID, r.Commit.ID, d.Name
+	e.At, e.By, e.Link, e.Run, e.Commit, e.Deployment = a.At, a.By, a.Link, r.ID, r.Commit.ID, d.Name
 	r.events = append(r.events, e)
 }
 

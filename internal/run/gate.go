@@ -92,7 +92,7 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 		d.clear()
 	case rule != "":
 		g.Reasons = []string{rule + " allows these changes"}
-		r.approve(d, Approval{Rule: rule}, Actor{At: a.At})
+		r.approve(d, Approval{Rule: rule}, Actor{At: a.At, Link: a.Link})
 	case f.Advance != nil:
 		g.Reasons = objections
 		r.approve(d, *f.Advance, a)

@@ -23,8 +23,10 @@ const (
 type Scope struct {
 	Phase    Phase
 	PlanTime time.Time
-	Given    []Given  // from the command's environment, then its flags, in order
-	Secrets  []Secret // those of this deployment and of every variable set; later ones win
+	// Final means that the plan will be applied as it is, so no function may leave its result unknown.
+	Final   bool
+	Given   []Given  // from the command's environment, then its flags, in order
+	Secrets []Secret // those of this deployment and of every variable set; later ones win
 
 	// Outputs has an object of outputs for each instance that is planned or applied. It may hold
 	// unknown and Sensitive values. An instance that is absent is wholly unknown.
