@@ -15,7 +15,7 @@ import (
 const maxErrors = 20
 
 // The YAML decoder gives the place only in its text.
-var placeInText = regexp.MustCompile(`^/(.+?):(\d+): `)
+var placeInText = regexp.MustCompile(`^/([^:]+)(?::(\d+))?: `)
 
 func (r reader) explain(err error) diag.List {
 	var own diag.Diagnostic
@@ -27,7 +27,7 @@ func (r reader) explain(err error) diag.List {
 	}
 	var diags diag.List
 	for _, e := range cueerrors.Errors(err) {
-		text := cueerrors.String(e)
+		text := strings.Replace(cueerrors.String(e), " for file "+strconv.Quote("/"+r.tree.Rooted(r.name)), "", 1)
 		var places []diag.Pos
 		if m := placeInText.FindStringSubmatch(text); m != nil {
 			line, _ := strconv.Atoi(m[2])

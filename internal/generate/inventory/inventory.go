@@ -3,6 +3,7 @@
 package inventory
 
 import (
+	"bytes"
 	"fmt"
 	"path"
 	"slices"
@@ -91,6 +92,9 @@ func (r reader) build() (cue.Value, error) {
 	text, err := readText(r.tree, r.name)
 	if err != nil {
 		return cue.Value{}, diag.Errorf("Cannot read the inventory", "%v. It must be a file inside the repository.", err)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return cue.Value{}, diag.Errorf("The inventory is empty", "Restore its content, or remove the generate block.")
 	}
 	switch strings.ToLower(path.Ext(r.name)) {
 	case ".cue":

@@ -50,7 +50,9 @@ func TestRead(t *testing.T) {
 		{"i.json", map[string]string{"s/i.json": "{\"a\": 1,\n\"a\": 2}"}, "i.json:1: Invalid inventory: a: conflicting values"},
 		{"i.yaml", map[string]string{"s/i.yaml": "a: 1\nb: c: d\n"}, "i.yaml:2: Invalid inventory"},
 		{"i.yaml", map[string]string{"s/i.yaml": "a: 1\n---\nb: 2\n"}, "i.yaml: Invalid inventory: It must be one document"},
-		{"i.toml", map[string]string{"s/i.toml": ""}, "i.toml: Unknown inventory format"},
+		{"i.toml", map[string]string{"s/i.toml": "a = 1"}, "i.toml: Unknown inventory format"},
+		{"i.cue", map[string]string{"s/i.cue": "\n"}, "i.cue: The inventory is empty"},
+		{"i.yaml", map[string]string{"s/i.yaml": "a:\r  - x\r  - y\r"}, `(a=("x"@i.yaml:2 "y"@i.yaml:3))`},
 		{"../../i.cue", map[string]string{"i.cue": ""}, "../../i.cue: Cannot read the inventory"},
 		{"i.cue", map[string]string{"s/cue.mod/module.cue": moduleFile, "s/i.cue": "@extern(embed)\npackage p\na: _ @embed(file=../x.json)", "x.json": "1"}, "i.cue:3: Invalid inventory"},
 		{"i.cue", map[string]string{

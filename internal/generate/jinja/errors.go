@@ -48,6 +48,9 @@ func (l *loader) explain(err error, name string, values map[string]any) diag.Dia
 	if m := undefinedKey.FindStringSubmatch(cause); m != nil {
 		return diag.Errorf("Undefined name in template", "The value has no field or item %q. %s", m[1], optional).At(pos)
 	}
+	if strings.Contains(l.texts[pos.File], "\u00a0") {
+		cause = strings.TrimSuffix(cause, ".") + ". The file has a no-break space, which a tag does not take for a space"
+	}
 	runes := []rune(noise.ReplaceAllString(cause, ""))
 	return diag.Errorf("Invalid template", "%s.", strings.TrimSuffix(string(runes[max(len(runes)-maxCause, 0):]), ".")).At(pos)
 }

@@ -27,8 +27,10 @@ func Render(tree *source.Tree, name string, values map[string]any) (text []byte,
 			text, diags = nil, diag.List{files.explain(fmt.Errorf("%v", r), name, values)}
 		}
 	}()
-	if _, found := tree.File(name); !found {
+	if f, found := tree.File(name); !found {
 		return nil, diag.List{diag.Errorf("Template not found", "There is no such file, or it is a link that leads out of the repository.").At(diag.Pos{File: name})}
+	} else if f.Size == 0 {
+		return nil, diag.List{diag.Errorf("The template is empty", "Restore its content, or remove the generate block.").At(diag.Pos{File: name})}
 	}
 	settings := config.New()
 	settings.StrictUndefined, settings.KeepTrailingNewline = true, true

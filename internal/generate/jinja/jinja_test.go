@@ -81,6 +81,8 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		"\n{{ word ":                                                        "t/main.j2:2: Invalid template",
 		"\n{% for r in rows %}":                                             "t/main.j2:2: Invalid template",
 		"{{ rows | random }}":                                               "t/main.j2:1: Invalid template: filter 'random' not found",
+		"":                                                                  "t/main.j2: The template is empty",
+		"{%\u00a0if word %}{% endif %}":                                     "t/main.j2:1: Invalid template: ControlStructure '' not found (or beginning not provided). The file has a no-break space",
 		"{{ lipsum() }}":                                                    "t/main.j2:1: Invalid template: lipsum is not callable",
 		"{{ 1 % 0 }}":                                                       "t/main.j2: Invalid template",
 		"{{ range(2000000) }}":                                              "t/main.j2:1: Invalid template",
