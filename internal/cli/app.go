@@ -26,6 +26,7 @@ type app struct {
 	chdir, storeFlag, engine string
 	deployments              []string
 	variables                []vars.Flag
+	bundle                   bundleFlags
 	parallelism              int
 	lockTimeout              time.Duration
 	json, noColor            bool
@@ -45,6 +46,7 @@ func (a *app) commonFlags(f *pflag.FlagSet) {
 	f.StringSliceVarP(&a.deployments, "deployment", "d", nil, "only the deployment `NAME`; repeatable")
 	f.Var(variableFlag{&a.variables, false}, "var", "set a variable, as `NAME=VALUE`; repeatable")
 	f.Var(variableFlag{&a.variables, true}, "var-file", "read variables from `FILE`; repeatable")
+	a.bundle.add(f)
 	f.StringVar(&a.engine, "engine", "", "`tofu` or terraform (TERRACE_ENGINE)")
 	f.IntVar(&a.parallelism, "parallelism", min(max(2*runtime.NumCPU(), 4), 16), "work on `N` units at once")
 	f.DurationVar(&a.lockTimeout, "lock-timeout", 0, "how long to wait for a deployment that another command holds")

@@ -46,6 +46,8 @@ func (a *app) choose(s *stack.Stack, known []string) (choice, error) {
 	c := choice{explicit: len(wanted) > 0, words: words}
 	var faults diag.List
 	c.given, faults = vars.Gather(os.Environ(), shared, a.dir, a.dir)
+	documents, unread := a.documents(s)
+	c.given, faults = append(c.given, documents...), append(faults, unread...)
 	names, err := pick(known, wanted)
 	c.names, diags = names, slices.Concat(diags, faults, diag.From(err))
 	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
@@ -112,6 +114,7 @@ func (a *app) givenAgain(r *run.Run) ([]stack.Given, error) {
 	flags, _, _ := vars.SplitArgs(os.Environ())
 	ambient, _ := vars.Gather(os.Environ(), flags, a.dir, a.dir) // these were meant for the plan, and must not break its apply
 	typed, diags := vars.Gather(nil, a.variables, a.dir, a.dir)
+	a.warnOfDocuments(r)
 	stored := func(g stack.Given) bool { return !slices.Contains(r.Request.Ephemeral, g.Name) }
 	if slices.ContainsFunc(typed, stored) {
 		a.warnings = append(a.warnings, diag.Warnf("Run "+r.ID+" keeps the values that it was planned with",

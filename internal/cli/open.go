@@ -69,6 +69,7 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 	o := pipeline.Options{
 		Dir: a.dir, Cache: cache, Exclude: a.excluded(), Env: os.Environ(), By: person(),
 		Engine: stack.EngineName(a.engine), Parallelism: a.parallelism, LockTimeout: a.lockTimeout, Observer: a.live,
+		Types: a.typeFolders(),
 	}
 	name, badConfig := a.stackName()
 	if exists := store.Exists(dir); !exists || how == ignores {
@@ -138,6 +139,9 @@ func (a *app) readFiles(ctx context.Context) (*pipeline.Source, error) {
 	}
 	blobs := &source.Memory{}
 	snap, err := source.Take(ctx, a.dir, blobs, source.Options{Exclude: a.excluded()})
+	if err == nil {
+		err = pipeline.AddTypes(snap, blobs, a.dir, a.typeFolders())
+	}
 	if err != nil {
 		return nil, err
 	}

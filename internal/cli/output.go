@@ -15,6 +15,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/term"
@@ -90,7 +91,7 @@ func printRaw(name string, value cty.Value, reveal bool) error {
 
 func (a *app) outputJSON(all map[string]map[string]cty.Value, reveal bool) error {
 	type output struct {
-		Value     json.RawMessage `json:"value"` // null if it is hidden
+		Value     json.RawMessage `json:"value"` // null if all of it is hidden
 		Sensitive bool            `json:"sensitive"`
 	}
 	deployments := map[string]map[string]output{}
@@ -99,7 +100,10 @@ func (a *app) outputJSON(all map[string]map[string]cty.Value, reveal bool) error
 		for name, value := range values {
 			plain, marks := value.UnmarkDeep()
 			out := output{Sensitive: len(marks) > 0}
-			if reveal || !out.Sensitive {
+			if !reveal {
+				plain = pipeline.Masked(value)
+			}
+			if reveal || !value.IsMarked() {
 				var err error
 				if out.Value, err = (ctyjson.SimpleJSONValue{Value: plain}).MarshalJSON(); err != nil {
 					return fmt.Errorf("output %s: %w", name, err)
@@ -131,8 +135,10 @@ func (a *app) outputText(names []string, all map[string]map[string]cty.Value, re
 func printOutputs(out report.Printer, indent string, outputs map[string]cty.Value, reveal bool) {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		text := redact.Mask
-		if plain, marks := outputs[name].UnmarkDeep(); reveal || len(marks) == 0 {
+		if plain, _ := outputs[name].UnmarkDeep(); reveal {
 			text = string(hclwrite.TokensForValue(plain).Bytes())
+		} else if !outputs[name].IsMarked() {
+			text = string(hclwrite.TokensForValue(pipeline.Masked(outputs[name])).Bytes())
 		}
 		out.Text(indent, name+" = "+text)
 	}

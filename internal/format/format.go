@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/bundle"
 	"github.com/terrace/terrace/internal/format/rootmodule"
 	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/module"
@@ -20,6 +21,8 @@ func readerOf(tree *source.Tree) reader {
 	switch {
 	case tfstacks.Has(tree):
 		return tfstacks.Read
+	case bundle.Has(tree, "."):
+		return bundle.Read
 	case module.Has(tree, "."):
 		return rootmodule.Read
 	}
@@ -28,7 +31,7 @@ func readerOf(tree *source.Tree) reader {
 
 func noStack(where string) diag.Diagnostic {
 	return diag.Errorf("No stack in "+where,
-		"It has no .tf, .tofu or .tfcomponent.hcl file. Run Terrace in a stack's folder, or name one with -C DIR.")
+		"It has no .tf, .tofu, .tfcomponent.hcl or massdriver.yaml file. Run Terrace in a stack's folder, or name one with -C DIR.")
 }
 
 // Check looks at the names in a folder on disk, so that a folder with no stack is not snapshotted.

@@ -17,10 +17,14 @@ import (
 // remember records what a unit is applied from, and with it the deployment's last apply.
 func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files []source.File) error {
 	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+	artifacts, err := currentArtifacts(k, name, u)
+	if err != nil {
+		return err
+	}
 	return putRecord(k, store.UnitRecord{
 		Origin: store.Origin{Run: r.ID, At: r.Created, Name: name, Snapshot: u.Plan.Snapshot, Given: r.Request.Given},
 		Unit:   name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: files,
-		SensitiveOutputs: u.Plan.SensitiveOutputs,
+		SensitiveOutputs: u.Plan.SensitiveOutputs, Artifacts: artifacts,
 	})
 }
 

@@ -87,6 +87,8 @@ func applied(tx *store.Stack, r *run.Run, d *run.Deployment, c addr.Component, r
 		return markInterrupted(tx, d.Name)
 	case res.Status == run.Applied && d.Unit(c).Removal != "" && len(r.Request.Targets) == 0:
 		return tx.DeleteUnit(addr.Unit{Deployment: d.Name, Component: c})
+	case res.Status == run.Applied && d.Unit(c).Removal == "" && res.Outputs != "":
+		return keepArtifacts(tx, addr.Unit{Deployment: d.Name, Component: c}, res.Outputs)
 	}
 	return nil
 }
@@ -199,7 +201,7 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	switch {
 	case succeeded:
 		s.Status = run.Applied
-		s.Outputs, err = s.putOutputs(state)
+		s.Outputs, err = s.publishArtifacts(rec, state)
 	case ctx.Err() != nil || !session.intake.orderly || errors.Is(failure, keeper.ErrLost):
 		s.Status = run.Interrupted
 	}

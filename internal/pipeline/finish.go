@@ -41,7 +41,7 @@ func (v *driver) finish(r *run.Run, d *run.Deployment) error {
 			}
 			rec.Interrupted = rec.Interrupted && d.Mode == stack.RefreshOnly
 		})
-		return errors.Join(err, promote(tx, r, d))
+		return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
 	})
 }
 

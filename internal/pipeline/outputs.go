@@ -49,7 +49,11 @@ func (p *Pipeline) appliedOutputs(deployment string) (map[addr.Component]source.
 		if state.Encrypted {
 			continue
 		}
-		if outputs[c], err = p.putOutputs(state); err != nil {
+		values, err := p.outputsOf(addr.Unit{Deployment: deployment, Component: c}, state)
+		if err != nil {
+			return nil, err
+		}
+		if outputs[c], err = putValues(p.Store, values.AsValueMap()); err != nil {
 			return nil, err
 		}
 	}
@@ -123,7 +127,7 @@ func (p *Pipeline) outputsFrom(name string, origin store.Origin, states map[addr
 		if state.Encrypted {
 			continue
 		}
-		if scope.Outputs[c], err = state.Outputs(sensitive); err != nil {
+		if scope.Outputs[c], err = p.outputsOf(addr.Unit{Deployment: name, Component: c}, state); err != nil {
 			return nil, err
 		}
 		rec, err := p.Store.Unit(addr.Unit{Deployment: name, Component: c})
@@ -138,7 +142,7 @@ func (p *Pipeline) outputsFrom(name string, origin store.Origin, states map[addr
 	outputs, diags := dep.Outputs(scope)
 	// Providers copy sensitive values into attributes that are not marked.
 	for name, value := range outputs {
-		if slices.ContainsFunc(secretsIn(value, true), hide.Contains) {
+		if slices.ContainsFunc(secretsIn(Masked(value), true), hide.Contains) {
 			outputs[name] = value.Mark(stack.Sensitive)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -55,7 +54,8 @@ func (p *Pipeline) ScanSource(ctx context.Context, src *Source, dep *stack.Deplo
 	if errors.Is(err, checkov.ErrNotInstalled) {
 		err = missingCheckov()
 	}
-	config, badConfig := src.scanConfig(dep)
+	own := src.moduleChecks(dep, p.Given)
+	config, badConfig := src.scanConfig(own.strictest(dep))
 	if err := errors.Join(err, badConfig); err != nil {
 		return nil, diag.From(err)
 	}
@@ -66,6 +66,10 @@ func (p *Pipeline) ScanSource(ctx context.Context, src *Source, dep *stack.Deplo
 	)
 	group.SetLimit(max(p.Parallelism, 1))
 	for _, dir := range src.modules() {
+		config, wanted := own.configFor(src, dep, dir, config)
+		if !wanted {
+			continue
+		}
 		group.Go(func() error {
 			found, err := scanner.Source(ctx, src.Tree, config.Config, dir, dep.VarFiles)
 			mu.Lock()
@@ -94,7 +98,7 @@ func (v *driver) scan(ctx context.Context, d *run.Deployment) error {
 }
 
 // checkPlan runs the policies and Checkov on a plan. A plan that only removes has nothing for Checkov.
-func (p *Pipeline) checkPlan(ctx context.Context, d *run.Deployment, u *run.Unit, planJSON []byte, hide *redact.Redactor) (change.Checks, error) {
+func (p *Pipeline) checkPlan(ctx context.Context, d *run.Deployment, u *run.Unit, planJSON []byte, t *target) (change.Checks, error) {
 	src, dep, err := p.defined(d)
 	if err != nil {
 		return change.Checks{}, err
@@ -107,14 +111,15 @@ func (p *Pipeline) checkPlan(ctx context.Context, d *run.Deployment, u *run.Unit
 	if dep.Checkov.Quiet {
 		checks.Passed = nil
 	}
-	if err == nil && d.Scan.Status != run.Skipped && u.Removal == "" {
+	dep = withCheckov(dep, checkovOf(dep, t.Unit))
+	if k := dep.Checkov; err == nil && k.Enable && (k.Required || d.Scan.Status != run.Skipped) && u.Removal == "" {
 		var scanned change.Checks
 		scanned, err = p.scanPlan(ctx, src, dep, u.Dir, planJSON)
 		checks.Findings = append(checks.Findings, scanned.Findings...)
 		checks.Passed, checks.Skipped = append(checks.Passed, scanned.Passed...), append(checks.Skipped, scanned.Skipped...)
 	}
 	for i, f := range checks.Findings {
-		checks.Findings[i].Message, checks.Findings[i].Resource = hide.String(f.Message), hide.String(f.Resource)
+		checks.Findings[i].Message, checks.Findings[i].Resource = t.hide.String(f.Message), t.hide.String(f.Resource)
 	}
 	return checks, err
 }

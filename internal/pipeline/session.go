@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,8 @@ type session struct {
 	started time.Time
 	// intake is what the keeper left, once it has been stopped.
 	intake *intake
+
+	standIn *http.Server // nil unless the unit has one
 }
 
 type sessionOptions struct {
@@ -71,8 +74,9 @@ func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *se
 	if err := claimFolder(s.spool); err != nil {
 		return nil, err
 	}
+	tree, unit := t.forEngine()
 	s.spec = workdir.Spec{
-		Tree: t.src.Tree, Unit: t.Unit, Engine: o.bin.Name, EngineVersion: o.bin.Version, Kept: o.kept, SensitiveOutputs: o.outputs,
+		Tree: tree, Unit: unit, Engine: o.bin.Name, EngineVersion: o.bin.Version, Kept: o.kept, SensitiveOutputs: o.outputs,
 	}
 	if err := s.dir.Build(s.spec); err != nil {
 		return nil, err
@@ -99,11 +103,15 @@ func (s *session) startKeeper(o sessionOptions) error {
 			return err
 		}
 	}
+	own, err := s.startStandIn(config.State)
+	if err != nil {
+		return err
+	}
 	k, err := keeper.Start(config)
 	if err != nil {
 		return err
 	}
-	env := engine.Environment{User: s.p.Env, Deployment: s.t.env, Module: s.t.Module}
+	env := engine.Environment{User: s.p.Env, Deployment: own, Module: s.t.Module}
 	if s.t.Backend == nil {
 		env.State = &k.Endpoint
 		s.t.hide.Add(k.Endpoint.Password)
@@ -237,6 +245,7 @@ func (s *session) stop() (err error) {
 	if s.Session != nil {
 		s.Keeper.Close()
 	}
+	s.stopStandIn()
 	s.intake, err = s.p.takeIn(context.Background(), s.spool)
 	return err
 }

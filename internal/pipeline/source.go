@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -41,6 +42,9 @@ func ReadSource(tree *source.Tree) (*Source, error) {
 func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 	batch := p.Store.Batch()
 	snap, err := source.Take(ctx, p.Dir, batch, source.Options{Exclude: append([]string{p.Store.Dir(), p.Cache}, p.Exclude...)})
+	if err == nil {
+		err = p.addTypes(snap, batch)
+	}
 	for err == nil {
 		if err := batch.Flush(); err != nil {
 			return nil, err
@@ -134,7 +138,7 @@ type scanConfig struct {
 }
 
 func (s *Source) scanConfig(d *stack.Deployment) (scanConfig, error) {
-	return s.scans.get(d.Name, func() (scanConfig, error) {
+	return s.scans.get(fmt.Sprint(d.Checkov), func() (scanConfig, error) {
 		c, diags := checkov.Load(s.Tree, d.Checkov, s.modules())
 		return scanConfig{c, diags}, diags.Err()
 	})
@@ -147,7 +151,9 @@ func (p *Pipeline) installOptions() install.Options {
 // engineFor finds or installs the engine that a stack asks for.
 func (p *Pipeline) engineFor(ctx context.Context, src *Source) (install.Binary, error) {
 	want := src.Stack.Engine
-	want.Name = cmp.Or(p.Engine, want.Name)
+	if want.Name = cmp.Or(p.Engine, want.Name); want.Name == "" && want.Prefer != "" {
+		want.Name = p.ifOnPath(want.Prefer)
+	}
 	bin, err := install.Ensure(ctx, want, p.installOptions())
 	if err != nil {
 		return bin, err

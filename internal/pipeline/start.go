@@ -127,15 +127,20 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 		}
 	}
 	d.Snapshot, d.Defined, d.Approval, d.ProtectPos = src.manifest, dep.Name, dep.Approval, dep.Approval.Pos
+	own, err := p.runChecks(src, dep, d)
+	if err != nil {
+		return d, diag.From(err)
+	}
+	dep = own.strictest(dep)
 	settings, diags := gateSettings(ctx, src, dep)
-	d.Settings = settings
+	d.Settings = src.withGuards(settings, own)
 	if dep.Destroy && d.Mode == stack.Normal {
 		d.Mode = stack.Destroy
 	}
 	if d.Mode == stack.Destroy {
 		var err error
 		d.Units, err = p.unitsToDestroy(r, src, dep, name)
-		return d, append(diags, diag.From(err)...)
+		return d, slices.Concat(diags, diag.From(err), p.retain(r, src, d))
 	}
 	d.After, d.Blocks = dep.After, src.blocks()
 	scans, missing := p.scans(dep)

@@ -21,6 +21,7 @@ var sensitive = cty.NewValueMarks(stack.Sensitive)
 type packed struct {
 	Value     []byte       `json:"value"`
 	Sensitive bool         `json:"sensitive,omitempty"`
+	Parts     [][]string   `json:"parts,omitempty"` // the sensitive ones, unless the whole is
 	Origin    stack.Origin `json:"origin,omitzero"`
 }
 
@@ -28,11 +29,14 @@ func pack(v cty.Value) (packed, error) {
 	plain, marks := v.UnmarkDeep()
 	_, hidden := marks[stack.Sensitive]
 	data, err := msgpack.Marshal(plain, cty.DynamicPseudoType)
-	return packed{Value: data, Sensitive: hidden}, err
+	return packed{Value: data, Sensitive: hidden, Parts: sensitiveParts(v)}, err
 }
 
 func (p packed) unpack() (cty.Value, error) {
 	v, err := msgpack.Unmarshal(p.Value, cty.DynamicPseudoType)
+	if err == nil && p.Parts != nil {
+		return markParts(v, p.Parts)
+	}
 	if err == nil && p.Sensitive {
 		v = v.Mark(stack.Sensitive)
 	}

@@ -37,6 +37,8 @@ type UnitRecord struct {
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"`
 	Values   source.Hash                    `json:"values"`
 	Files    []source.File                  `json:"files,omitempty"` // written by the apply
+	// Artifacts has the outputs that it last published, among which are its artifacts.
+	Artifacts source.Hash `json:"artifacts,omitempty"`
 	// SensitiveOutputs had to be marked because a sensitive input reaches them.
 	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -41,21 +40,13 @@ func (p publisher) publish(outputs cty.Value, resources []stack.Resource) (map[s
 		drafts, diags = append(drafts, draft{name, "The template", v, template.pos}), append(diags, failed...)
 	}
 
-	// A payload is one sensitive string, so only its type and the secrets that went in say which parts are secret.
-	delete(visible, "outputs")
-	secrets := redact.New(secretTexts(cty.ObjectVal(visible), false)...)
-	for _, output := range fieldsOf(outputs) {
-		if _, isText := scalarText(output); isText {
-			secrets.Add(secretTexts(output, false)...)
-		}
-	}
 	artifacts := map[string]cty.Value{}
 	for _, d := range drafts {
 		if _, twice := artifacts[d.name]; twice {
 			diags = append(diags, diag.Errorf("Artifact is made twice", "%s makes %s, and so does a resource of this step. Remove one of the two.", d.maker, d.name).At(d.pos))
 		}
 		v, invalid := b.conform(d)
-		artifacts[d.name], diags = markCopies(v, secrets), append(diags, invalid...)
+		artifacts[d.name], diags = v, append(diags, invalid...)
 	}
 	for name := range b.artifacts.properties {
 		if _, made := artifacts[name]; undecided && !made {

@@ -27,7 +27,7 @@ func (s *Step) loadConfig(config *node) diag.List {
 		return diag.List{diag.Errorf("Invalid step config", "It must be a mapping, such as checkov: {halt_on_failure: true}.").At(config.pos)}
 	}
 	diags := s.addSettings("", config)
-	for _, name := range []string{settingEnable, settingHalt} {
+	for _, name := range []string{settingEnable, settingQuiet, settingHalt} {
 		if p := s.config[name]; p != nil {
 			s.Guards.Checks += name + ": " + p.query.String() + "\n"
 		}

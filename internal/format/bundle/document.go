@@ -17,11 +17,13 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
+// MaxFileSize is the size of the largest JSON or YAML file that is parsed, in bytes.
+const MaxFileSize = 8 << 20
+
 // The limits of one document or jq result. Aliases and references could otherwise unfold without end.
 const (
-	maxFileSize = 8 << 20
-	maxNodes    = 500_000
-	maxDepth    = 200
+	maxNodes = 500_000
+	maxDepth = 200
 )
 
 const invalidFile = "Invalid file"
@@ -127,8 +129,8 @@ func parseDocument(file string, text []byte) (*node, diag.List) {
 	p := &parser{file: file, text: text, line: 1}
 	var root *node
 	switch isJSON := json.Valid(text); {
-	case len(text) > maxFileSize:
-		p.fail(0, "It is larger than %d MB.", maxFileSize>>20)
+	case len(text) > MaxFileSize:
+		p.fail(0, "It is larger than %d MB.", MaxFileSize>>20)
 	case isJSON:
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.UseNumber()

@@ -164,6 +164,14 @@ type documentFile struct {
 	kind stack.Document
 }
 
+// Owner returns the deployment that a file in env_vars is for, or "" for any other file.
+func Owner(file string) string {
+	if name, _, ok := deploymentOf(path.Base(file)); ok && path.Dir(file) == envVars {
+		return name
+	}
+	return ""
+}
+
 // deploymentOf says which deployment a file in env_vars is for, and its kind unless it is a variable file.
 func deploymentOf(base string) (name string, kind stack.Document, ok bool) {
 	if strings.HasPrefix(base, ".") {
@@ -173,7 +181,7 @@ func deploymentOf(base string) (name string, kind stack.Document, ok bool) {
 		return name, "", true
 	}
 	for _, kind := range []stack.Document{Params, Connections} {
-		if name, ok := strings.CutSuffix(stem(base), "."+string(kind)); ok && slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(base)) {
+		if name, ok := strings.CutSuffix(stem(base), "."+string(kind)); ok && IsDocument(base) {
 			return name, kind, true
 		}
 	}

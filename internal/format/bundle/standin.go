@@ -66,7 +66,7 @@ func newAPI(resources []stack.Resource) http.Handler {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		mux.ServeHTTP(w, r)
-	}), maxFileSize)
+	}), MaxFileSize)
 }
 
 const unsupported = "Terrace stands in for the Massdriver API, and serves only artifacts, resources and alarms"

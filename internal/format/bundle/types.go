@@ -25,6 +25,11 @@ func TypesRemote(shown string, rank int) source.Remote {
 // IsTypes reports whether TypesRemote made r.
 func IsTypes(r source.Remote) bool { return strings.HasPrefix(r.Source, typesSource) }
 
+// IsDocument reports whether a file's name is that of JSON or YAML.
+func IsDocument(name string) bool {
+	return slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(name))
+}
+
 // Types finds what references name in a tree. One serves all the bundles of a stack, one after the other.
 type Types struct {
 	tree    *source.Tree
@@ -48,7 +53,7 @@ func NewTypes(tree *source.Tree) *Types {
 	t.files = sync.OnceValue(func() (files []string) {
 		for _, folder := range t.folders {
 			for _, name := range tree.Walk(tree.Name(folder.Dir)) {
-				if slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(name)) {
+				if IsDocument(name) {
 					files = append(files, name)
 				}
 			}
@@ -151,5 +156,5 @@ func isURL(ref string) bool {
 }
 
 func isPath(ref string) bool {
-	return strings.HasPrefix(ref, "./") || strings.HasPrefix(ref, "../") || slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(ref))
+	return strings.HasPrefix(ref, "./") || strings.HasPrefix(ref, "../") || IsDocument(ref)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -157,18 +158,22 @@ func (s *Step) addVariables() (diags diag.List) {
 	return diags
 }
 
-// VariablesFiles returns each step's variables file as it should be, by name in the tree.
+// Build returns the variables file that each step of the tree's bundle should have, by name in the tree.
 // It is nil for a step whose other files declare everything.
-func (b *Bundle) VariablesFiles() map[string][]byte {
+func Build(tree *source.Tree) (map[string][]byte, diag.List) {
+	// The old files play no part, so one that a merge has broken is mended.
+	snap := *tree.Snapshot
+	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return path.Base(f.Path) == variablesFile })
+	b, diags := Load(NewTypes(source.NewTree(&snap, tree.Blobs)), ".")
+	if b == nil {
+		return nil, diags
+	}
 	files := map[string][]byte{}
 	for _, s := range b.Steps {
 		file := path.Join(s.Module.Dir, variablesFile)
-		files[file] = variablesText(slices.DeleteFunc(b.declarations(), func(d declaration) bool {
-			in := s.Module.Variables[d.name].Pos.File
-			return in != file && in != d.pos.File
-		}))
+		files[file] = s.generated[file]
 	}
-	return files
+	return files, diags
 }
 
 // untyped returns a variable that takes any value. Text given for it is read as HCL, unless its schema wants text.

@@ -50,6 +50,10 @@ func (in *instance) check() {
 		in.slotsOf(b)
 		s := anySlot(b.forEach)
 		s.address = b.address()
+		if b.bundle() != nil {
+			in.checkBundle(b, s)
+			continue
+		}
 		if b.module != nil {
 			in.checkWiring(b)
 		}

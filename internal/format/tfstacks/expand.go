@@ -34,7 +34,7 @@ func (e *evaluation) expand(address addr.Component) stack.Expansion {
 				x.Deferred = cmp.Or(x.Deferred, unknownInstances(b))
 			}
 			for _, s := range slots.list {
-				unit, deferred := in.unit(b, s)
+				unit, deferred := in.unitOf(address, b, s)
 				x.Units, x.Deferred = append(x.Units, unit), cmp.Or(x.Deferred, deferred)
 			}
 		}

@@ -87,6 +87,9 @@ func (in *instance) component(b *block) cty.Value {
 			if b.module == nil {
 				return cty.DynamicVal
 			}
+			if b.bundle() != nil {
+				return in.artifacts(b, s)
+			}
 			all, ok := in.scope.Outputs[componentAddr(s.address)]
 			if !ok || !all.IsKnown() {
 				return b.module.pending

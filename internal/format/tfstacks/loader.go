@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/bundle"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
@@ -41,6 +42,7 @@ type loader struct {
 	modules   map[string]*componentModule // by folder
 	unfetched []source.Remote
 	nested    int // how many stack blocks have been loaded
+	types     *bundle.Types
 }
 
 func newLoader(tree *source.Tree) *loader {

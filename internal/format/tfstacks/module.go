@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/format/bundle"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -19,6 +20,8 @@ type componentModule struct {
 	stateFile string    // where the bare engine keeps the default workspace, from the module's folder
 	stateDir  string    // and the other workspaces
 	pending   cty.Value // its outputs before they are known
+
+	bundle *bundle.Bundle // set if the source is one; Module then has only its inputs and artifacts
 }
 
 func (l *loader) module(dir string) *componentModule {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/bundle"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -61,6 +62,8 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 		l.errorf(at, "Source is not a stack", "%q has no *.tfcomponent.hcl or *.tfstack.hcl files. For a module, use a component block.", dir)
 	case b.isStack():
 		l.nest(b, dir, at)
+	case bundle.Has(l.tree, dir):
+		b.module = l.bundle(dir)
 	case !module.Has(l.tree, dir) && holdsStack:
 		l.errorf(at, "Source is not a module", "%q holds a stack. Use a stack block for it.", dir)
 	case !module.Has(l.tree, dir):

@@ -76,6 +76,7 @@ func load(tree *source.Tree, cfg *config.Config) (*program, diag.List) {
 	p.unfetched = l.unfetched
 	if !l.diags.HasErrors() { // a block that failed to decode would make every reference to it look wrong
 		l.link(p)
+		p.splitBundles()
 		l.linkDeployFiles(p)
 		p.mendedLock = l.checkLock(p.root)
 	}
@@ -87,6 +88,9 @@ func (p *program) model(d *deployment) *stack.Deployment {
 	m.Pos, m.Destroy, m.Adopts, m.Rules = d.pos, d.destroy, d.adopts, p.rules(d)
 	m.Expand = func(block addr.Component, scope stack.Scope) (stack.Expansion, diag.List) {
 		return evaluate(p, d, scope, func(e *evaluation) stack.Expansion { return e.expand(block) })
+	}
+	m.Inputs = func(scope stack.Scope) (map[string]stack.Input, diag.List) {
+		return evaluate(p, d, scope, (*evaluation).rootInputs)
 	}
 	m.Outputs = func(scope stack.Scope) (map[string]cty.Value, diag.List) {
 		return evaluate(p, d, scope, func(e *evaluation) map[string]cty.Value {
@@ -100,28 +104,6 @@ func (p *program) model(d *deployment) *stack.Deployment {
 		})
 	}
 	return m
-}
-
-// Inputs returns the value of each stack variable in a deployment, and where it came from.
-// A variable that has no value is left out and reported.
-func Inputs(tree *source.Tree, cfg *config.Config, deployment string, scope stack.Scope) (map[string]stack.Input, diag.List) {
-	p, diags := load(tree, cfg)
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	d := p.deploy.deployment(deployment)
-	if d == nil {
-		return nil, diag.List{diag.Errorf("Unknown deployment", "This stack has no deployment %q.", deployment)}
-	}
-	return evaluate(p, d, scope, func(e *evaluation) map[string]stack.Input {
-		inputs := map[string]stack.Input{}
-		for name := range sorted(p.root.variables) {
-			if input := e.top.variable(name); input.Origin.Kind != "" {
-				inputs[name] = input
-			}
-		}
-		return inputs
-	})
 }
 
 // Requirements lists the required_providers of the stack and of the nested stacks that the tree holds,

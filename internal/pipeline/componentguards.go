@@ -1,0 +1,186 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// component returns the block that a unit is an instance of, and whether the files have it.
+func (s *Source) component(c addr.Component) (stack.Component, bool) {
+	i := slices.IndexFunc(s.Stack.Components, func(have stack.Component) bool { return have.Addr == c.Block() })
+	if i < 0 {
+		return stack.Component{}, false
+	}
+	return s.Stack.Components[i], true
+}
+
+// withGuards adds to the fingerprint of the gate's settings all that components and units set for themselves.
+func (s *Source) withGuards(settings string, checks moduleChecks) string {
+	guards := map[addr.Component]json.RawMessage{}
+	for _, c := range s.Stack.Components {
+		if text, _ := json.Marshal(c.Guards); string(text) != "{}" { // strings and booleans always encode
+			guards[c.Addr] = text
+		}
+	}
+	if len(guards) == 0 {
+		return settings
+	}
+	text, _ := json.Marshal([]any{settings, guards, checks})
+	return string(source.HashOf(text))
+}
+
+// guardFindings denies what a plan does against its component's guards.
+func (s *planning) guardFindings() ([]change.Finding, error) {
+	src, _, err := s.defined(s.d)
+	if err != nil {
+		return nil, err
+	}
+	c, _ := src.component(s.u.Addr)
+	var found []change.Finding
+	for _, res := range s.Plan.Summary.Resources {
+		i := slices.IndexFunc(c.Guards.Protect, func(p addr.Pattern) bool {
+			return p.Matches(res.Address) || res.Previous != "" && p.Matches(res.Previous)
+		})
+		if i >= 0 && res.Action.Destroys() {
+			found = append(found, change.Finding{
+				Source: change.Terrace, ID: "protect", Level: change.Deny, Resource: res.Address, Pos: c.Guards.ProtectPos,
+				Message: fmt.Sprintf("the plan would %s %s in %s, which %q protects", res.Action, res.Address, s.u.Addr, c.Guards.Protect[i]),
+			})
+		}
+	}
+	changed, err := s.changedImmutables(c.Guards.Immutable)
+	return append(found, changed...), err
+}
+
+// changedImmutables compares the inputs with those of the last apply, unless that made nothing.
+func (s *planning) changedImmutables(immutables []stack.Immutable) (found []change.Finding, err error) {
+	if len(immutables) == 0 || s.u.Removal != "" || s.rec.Snapshot == "" {
+		return nil, nil
+	}
+	if occupied, err := s.occupied(func(u addr.Unit) bool { return u == s.t.name }); err != nil || len(occupied) == 0 {
+		return nil, err
+	}
+	last, err := store.JSON[unitValues](s.Store, s.rec.Values)
+	if err != nil {
+		return nil, err
+	}
+	for _, rule := range immutables {
+		name := rule.Path[0]
+		stored, had := last.Inputs[name]
+		in, has := s.t.Inputs[name]
+		if !had || !has {
+			continue
+		}
+		was, err := stored.unpack()
+		if err != nil {
+			return nil, err
+		}
+		at := rule.Pos
+		if in.Origin.Kind != stack.FromDefault && in.Origin.File != "" {
+			at = in.Origin.Pos
+		}
+		variable := s.t.Module.Variables[name]
+		for _, place := range differences(asSeen(variable, was), asSeen(variable, in.Value), name, rule.Path[1:]) {
+			found = append(found, change.Finding{
+				Source: change.Terrace, ID: "immutable", Level: change.Deny, Resource: place, Pos: at,
+				Message: fmt.Sprintf("%s is immutable (%s) and differs from the last apply; put it back, or destroy first", place, rule.Pos),
+			})
+		}
+	}
+	return found, nil
+}
+
+// asSeen returns a value as the module sees it, so that how it was written makes no difference.
+func asSeen(variable stack.Variable, v cty.Value) cty.Value {
+	v, _ = v.UnmarkDeep()
+	if converted, err := module.Convert(variable, v); err == nil {
+		return converted
+	}
+	return v
+}
+
+// differences names the places at path where two values certainly differ. An element may be added or removed whole.
+func differences(was, is cty.Value, at string, path []string) (places []string) {
+	if len(path) == 0 {
+		if !change.CoversValue(is, was) {
+			return []string{at}
+		}
+		return nil
+	}
+	before, after := partsOf(was), partsOf(is)
+	if before == nil || after == nil {
+		return nil
+	}
+	if path[0] != stack.EachElement {
+		for _, parts := range []map[string]cty.Value{before, after} {
+			if _, set := parts[path[0]]; !set {
+				parts[path[0]] = cty.NullVal(cty.DynamicPseudoType)
+			}
+		}
+		return differences(before[path[0]], after[path[0]], at+"."+path[0], path[1:])
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if part, kept := after[key]; kept {
+			places = append(places, differences(before[key], part, at+"["+key+"]", path[1:])...)
+		}
+	}
+	return places
+}
+
+// partsOf indexes a collection. It is nil for any other value.
+func partsOf(v cty.Value) map[string]cty.Value {
+	if !v.IsKnown() || v.IsNull() || !v.CanIterateElements() {
+		return nil
+	}
+	parts := map[string]cty.Value{}
+	for key, part := range v.Elements() {
+		parts[pathKeys(cty.IndexPath(key))[0]] = part
+	}
+	return parts
+}
+
+// retain takes out of a destroy the units that ask to be left, unless they are named, and says so.
+func (p *Pipeline) retain(r *run.Run, src *Source, d *run.Deployment) (diags diag.List) {
+	d.Units = slices.DeleteFunc(d.Units, func(u *run.Unit) bool {
+		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+		c, err := p.lastDeclared(src, name)
+		diags = append(diags, diag.From(err)...)
+		if !c.Guards.Retain || len(r.Request.Components) > 0 {
+			return false
+		}
+		diags = append(diags, diag.Warnf(name.String()+" is not destroyed",
+			"Its files ask that a destroy skip it, so its resources stay and Terrace keeps its state. To destroy it all the same, run:\n  terrace destroy -d %s -c %s",
+			d.Name, shellWord(string(u.Addr))).At(c.Pos))
+		return true
+	})
+	return diags
+}
+
+// lastDeclared returns a unit's block from the files, or else from the source of its last apply.
+func (p *Pipeline) lastDeclared(src *Source, u addr.Unit) (stack.Component, error) {
+	if c, ok := src.component(u.Component); ok {
+		return c, nil
+	}
+	rec, err := p.Store.Unit(u)
+	if err != nil || rec.Snapshot == "" {
+		return stack.Component{}, err
+	}
+	if src, err = p.source(rec.Snapshot); err != nil {
+		return stack.Component{}, err
+	}
+	c, _ := src.component(rec.Name.Component)
+	return c, nil
+}

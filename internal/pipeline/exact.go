@@ -1,0 +1,156 @@
+package pipeline
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+const markedLocal = "terrace_marked_"
+
+// forEngine returns the tree and the unit that the folder is built from.
+//
+// A variable is sensitive as a whole or not at all, and one password would then hide a whole object and
+// keep it out of every for_each. So for ExactMarks, the copy reads such a variable through a local value
+// that marks just those parts. Every line stays where it was.
+func (t *target) forEngine() (*source.Tree, *stack.Unit) {
+	tree, unit := t.src.Tree, *t.Unit
+	if !t.ExactMarks {
+		return tree, t.Unit
+	}
+	unit.Inputs, unit.Files = cloned(t.Inputs), cloned(t.Files)
+	locals, routed := "", map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(t.Inputs)) {
+		in, variable := t.Inputs[name], t.Module.Variables[name]
+		if sensitiveParts(in.Value) == nil || variable.Sensitive || isEphemeral(t.Unit, name) {
+			continue
+		}
+		if seen, err := module.Convert(variable, in.Value); err == nil {
+			locals += fmt.Sprintf("  %s%s = %s\n", markedLocal, name, markingExpression("var."+name, seen))
+			in.Value, _ = in.Value.UnmarkDeep()
+			unit.Inputs[name], routed[name] = in, true
+		}
+	}
+	if len(routed) == 0 {
+		return tree, t.Unit
+	}
+	edited := map[string][]byte{}
+	for _, e := range tree.ReadDir(t.Module.Dir) {
+		if name := path.Join(t.Module.Dir, e.Name); !e.IsDir && source.IsConfig(name) {
+			text, ok := reroute(tree, name, routed)
+			if !ok {
+				return tree, t.Unit // so the whole variable is sensitive
+			}
+			edited[tree.Resolve(name)] = text
+		}
+	}
+	unit.Files[path.Join(t.Module.Dir, "zz_terrace_marked.tf")] = []byte("locals {\n" + locals + "}\n")
+	return overlay(tree, edited), &unit
+}
+
+// markingExpression gives the value of expr with the marks that v has. A list is marked as a whole.
+func markingExpression(expr string, v cty.Value) string {
+	switch {
+	case !v.HasMarkDeep(stack.Sensitive):
+		return expr
+	case v.IsMarked() || !v.Type().IsObjectType() && !v.Type().IsMapType():
+		return "sensitive(" + expr + ")"
+	}
+	var marked []string
+	fields := v.AsValueMap()
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if key := string(hclwrite.TokensForValue(cty.StringVal(name)).Bytes()); fields[name].HasMarkDeep(stack.Sensitive) {
+			marked = append(marked, key+" = "+markingExpression(expr+"["+key+"]", fields[name]))
+		}
+	}
+	return "merge(" + expr + ", { " + strings.Join(marked, ", ") + " })"
+}
+
+// reroute points a file's references to the variables at their local values. It cannot do that for JSON.
+func reroute(tree *source.Tree, name string, variables map[string]bool) ([]byte, bool) {
+	file, _ := module.ParseFile(tree, name)
+	if file == nil {
+		return nil, false
+	}
+	body, native := file.Body.(*hclsyntax.Body)
+	if !native {
+		return nil, false
+	}
+	var references []hcl.Traversal
+	// Whether a value is null is no secret, and often decides a for_each.
+	comparedWithNull := map[hclsyntax.Expression]bool{}
+	isNull := func(e hclsyntax.Expression) bool {
+		literal, ok := e.(*hclsyntax.LiteralValueExpr)
+		return ok && literal.Val.IsNull()
+	}
+	visit := func(n hclsyntax.Node) hcl.Diagnostics {
+		switch n := n.(type) {
+		case *hclsyntax.BinaryOpExpr:
+			comparedWithNull[n.LHS], comparedWithNull[n.RHS] = isNull(n.RHS), isNull(n.LHS)
+		case *hclsyntax.ScopeTraversalExpr:
+			if n.Traversal.RootName() == "var" && len(n.Traversal) > 1 && !comparedWithNull[n] {
+				references = append(references, n.Traversal)
+			}
+		}
+		return nil
+	}
+	for _, block := range body.Blocks {
+		if block.Type != "variable" && block.Type != "terraform" {
+			_ = hclsyntax.VisitAll(block, visit)
+		}
+	}
+	slices.SortFunc(references, func(a, b hcl.Traversal) int { return a.SourceRange().Start.Byte - b.SourceRange().Start.Byte })
+	var text []byte
+	done := 0
+	for _, ref := range references {
+		variable := ""
+		switch step := ref[1].(type) {
+		case hcl.TraverseAttr:
+			variable = step.Name
+		case hcl.TraverseIndex:
+			variable = pathKeys(cty.IndexPath(step.Key))[0]
+		}
+		if at := ref[:2].SourceRange(); variables[variable] && at.Start.Byte >= done {
+			text = append(append(text, file.Bytes[done:at.Start.Byte]...), "local."+markedLocal+variable...)
+			done = at.End.Byte
+		}
+	}
+	return append(text, file.Bytes[done:]...), true
+}
+
+// editedBlobs serves some contents from memory.
+type editedBlobs struct {
+	source.Blobs
+	edited map[source.Hash][]byte
+}
+
+func (b editedBlobs) Blob(h source.Hash) ([]byte, error) {
+	if content, ok := b.edited[h]; ok {
+		return content, nil
+	}
+	return b.Blobs.Blob(h)
+}
+
+// overlay returns a tree in which some files, keyed by path from the root, have other contents.
+func overlay(tree *source.Tree, edited map[string][]byte) *source.Tree {
+	snap, blobs := *tree.Snapshot, editedBlobs{tree.Blobs, map[source.Hash][]byte{}}
+	snap.Files = slices.Clone(snap.Files)
+	for i, f := range snap.Files {
+		if content, ok := edited[f.Path]; ok {
+			f.Hash, f.Size = source.HashOf(content), int64(len(content))
+			snap.Files[i], blobs.edited[f.Hash] = f, content
+		}
+	}
+	return source.NewTree(&snap, blobs)
+}
