@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	"github.com/terrace/terrace/internal/backend/ensure"
 	"github.com/terrace/terrace/internal/cli"
 	"github.com/terrace/terrace/internal/engine/keeper"
 )
@@ -11,6 +12,9 @@ import (
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == keeper.Arg {
 		os.Exit(keeper.Main())
+	}
+	if len(os.Args) == 2 && os.Args[1] == ensure.Arg {
+		os.Exit(ensure.Main())
 	}
 	os.Exit(cli.Main(os.Args[1:]))
 }
