@@ -83,8 +83,8 @@ func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	group("Make changes", a.initCommand(), a.generateCommand(), a.validateCommand(), a.scanCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand())
 	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
-	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.auditCommand())
-	group("Look after", a.stateCommand(), a.secretCommand(), a.execCommand())
+	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.graphCommand(), a.auditCommand())
+	group("Look after", a.stateCommand(), a.secretCommand(), a.execCommand(), a.bundleCommand(), a.providersCommand(), a.identityCommand(), a.ejectCommand())
 	root.AddCommand(a.doctorCommand(), a.versionCommand())
 	return root
 }

@@ -43,6 +43,9 @@ func (s *Session) Get(ctx context.Context) (Result, error) { return s.stream(ctx
 // LockProviders adds the hashes of providers for other platforms to the lock file.
 func (s *Session) LockProviders(ctx context.Context, platforms []string) (Result, error) {
 	args := []string{"providers", "lock", "-no-color"}
+	if mirror := onlyMirror(s.Env); mirror != "" {
+		args = append(args, mirror)
+	}
 	for _, p := range platforms {
 		args = append(args, "-platform="+p)
 	}

@@ -10,12 +10,15 @@ import (
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
 )
 
 const identityKeys = "identity"
 
-func (p *Pipeline) loadKeys() (*identity.Keys, error) {
-	text, err := p.Store.Key(identityKeys, func() ([]byte, error) {
+func (p *Pipeline) loadKeys() (*identity.Keys, error) { return keysIn(p.Store) }
+
+func keysIn(k *store.Stack) (*identity.Keys, error) {
+	text, err := k.Key(identityKeys, func() ([]byte, error) {
 		keys, err := identity.NewKeys(now())
 		if err != nil {
 			return nil, err

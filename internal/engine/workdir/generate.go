@@ -28,8 +28,12 @@ func (l *layout) generate() error {
 			return err
 		}
 	}
-	if l.Unit.Backend == nil {
+	switch {
+	case l.Unit.Backend != nil:
+	case l.ejected == nil:
 		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"http\" {}\n}")
+	case l.Unit.Module.Backend != "":
+		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"local\" {}\n}")
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(l.SensitiveOutputs))) {
 		if g.declares("output", name) {

@@ -30,6 +30,10 @@ func (g *generator) addInputs() error {
 		origin := firstPos(in.Origin.Pos, variable.Pos)
 		plain, _ := in.Value.UnmarkDeep()
 		declared := g.declares("variable", name)
+		if g.ejected != nil && (variable.Ephemeral || hasMark(in.Value, stack.Ephemeral)) {
+			g.ejected.Supply = append(g.ejected.Supply, name)
+			continue
+		}
 		if !plain.IsWhollyKnown() {
 			if declared {
 				g.preview(name, in.Value, origin)

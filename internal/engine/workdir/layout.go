@@ -69,9 +69,13 @@ type layout struct {
 	// static identifies the inputs that a module's source may be computed from.
 	static source.Hash
 	lock   []byte
+	// ejected is set when the tree is for the bare engine rather than for a step.
+	ejected *Ejected
 }
 
-func newLayout(s Spec) (*layout, error) {
+func newLayout(s Spec) (*layout, error) { return layOut(s, nil) }
+
+func layOut(s Spec, ejected *Ejected) (*layout, error) {
 	if !s.Tree.IsDir(s.Unit.Module.Dir) {
 		return nil, diag.Errorf("Module not found", "There is no folder %q among the stack's files.", s.Unit.Module.Dir).At(s.Unit.Pos)
 	}
@@ -79,7 +83,7 @@ func newLayout(s Spec) (*layout, error) {
 	l := &layout{
 		Spec: s, module: path.Join(nest, s.Tree.Resolve(s.Unit.Module.Dir)),
 		items: make(map[string]item, n), dirs: map[string]bool{".": true}, over: make(map[string]source.Hash, n),
-		origins: map[string][]diag.Pos{}, copies: map[string]string{},
+		origins: map[string][]diag.Pos{}, copies: map[string]string{}, ejected: ejected,
 	}
 	l.addDir(l.module)
 	for _, step := range []func() error{l.addSource, l.addKept, l.addUnitFiles, l.chooseLock, l.generate} {

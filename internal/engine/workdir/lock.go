@@ -43,13 +43,13 @@ func (l *layout) chooseLock() error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	l.copies[p] = l.resolve(name)
-	l.lock, err = pinFor(l.Engine, name, raw)
+	l.lock, err = PinFor(l.Engine, name, raw)
 	return err
 }
 
-// pinFor adds an entry under the engine's own registry for each provider that is pinned only under the other's.
+// PinFor adds an entry under the engine's own registry for each provider that is pinned only under the other's.
 // Hashes do not carry over, as each registry has its own builds. Init drops the entries that the module does not use.
-func pinFor(engine stack.EngineName, name string, lock []byte) ([]byte, error) {
+func PinFor(engine stack.EngineName, name string, lock []byte) ([]byte, error) {
 	file, diags := hclsyntax.ParseConfig(lock, name, hcl.InitialPos)
 	body, ok := file.Body.(*hclsyntax.Body)
 	if diags.HasErrors() || !ok {

@@ -30,18 +30,35 @@ func (g *generator) addProviders() error {
 			g.require(p)
 		}
 		g.removeOwn(p)
-		values := &carrier{name: fmt.Sprint(providerCarrier, i), sensitive: true, ephemeral: g.hasEphemeral()}
 		g.additions.linef(p.Pos, "provider %s {", quote(p.Name))
 		if p.Alias != "" {
 			g.additions.linef(p.Pos, "  alias = %s", quote(p.Alias))
 		}
-		if err := g.writeBody(p.Config, values, p.Pos, "  "); err != nil {
+		finish := g.carryProvider
+		if g.ejected != nil {
+			finish = g.ejectProvider
+		}
+		if err := finish(p, i); err != nil {
 			return err
 		}
-		g.additions.linef(p.Pos, "}")
-		g.declare(values, p.Pos)
 	}
 	return nil
+}
+
+// carryProvider finishes the block of the i-th provider, with all of its values in one variable.
+func (g *generator) carryProvider(p stack.Provider, i int) error {
+	values := &carrier{name: fmt.Sprint(providerCarrier, i), sensitive: true, ephemeral: g.hasEphemeral()}
+	err := g.writeBody(p.Config, p.Pos, "  ", func(name string, v cty.Value) (string, error) {
+		if !values.ephemeral && hasMark(v, stack.Ephemeral) {
+			return "", diag.Errorf("Engine too old for ephemeral values", "%s %s would save the provider's %q in the plan. Use version %s or later.",
+				g.Engine, g.EngineVersion, name, firstWithEphemeral[g.Engine]).At(p.Pos)
+		}
+		plain, _ := v.UnmarkDeep()
+		return values.expression(plain), nil
+	})
+	g.additions.linef(p.Pos, "}")
+	g.declare(values, p.Pos)
+	return err
 }
 
 func (g *generator) hasEphemeral() bool {
@@ -50,18 +67,16 @@ func (g *generator) hasEphemeral() bool {
 	return err != nil || !known || !have.Core().LessThan(version.Must(version.NewVersion(first)))
 }
 
-func (g *generator) writeBody(body stack.Body, values *carrier, pos diag.Pos, indent string) error {
+func (g *generator) writeBody(body stack.Body, pos diag.Pos, indent string, spell func(name string, v cty.Value) (string, error)) error {
 	for _, name := range slices.Sorted(maps.Keys(body.Attributes)) {
-		v := body.Attributes[name]
 		if !hclsyntax.ValidIdentifier(name) {
 			return invalidName(name, pos)
 		}
-		if !values.ephemeral && hasMark(v, stack.Ephemeral) {
-			return diag.Errorf("Engine too old for ephemeral values", "%s %s would save the provider's %q in the plan. Use version %s or later.",
-				g.Engine, g.EngineVersion, name, firstWithEphemeral[g.Engine]).At(pos)
+		expression, err := spell(name, body.Attributes[name])
+		if err != nil {
+			return err
 		}
-		plain, _ := v.UnmarkDeep()
-		g.additions.linef(pos, "%s%s = %s", indent, name, values.expression(plain))
+		g.additions.linef(pos, "%s%s = %s", indent, name, expression)
 	}
 	for _, b := range body.Blocks {
 		if !hclsyntax.ValidIdentifier(b.Type) {
@@ -72,7 +87,7 @@ func (g *generator) writeBody(body stack.Body, values *carrier, pos diag.Pos, in
 			header += " " + quote(label)
 		}
 		g.additions.linef(pos, "%s%s {", indent, header)
-		if err := g.writeBody(b.Body, values, pos, indent+"  "); err != nil {
+		if err := g.writeBody(b.Body, pos, indent+"  ", spell); err != nil {
 			return err
 		}
 		g.additions.linef(pos, "%s}", indent)
@@ -125,18 +140,18 @@ func (g *generator) require(p stack.Provider) {
 	g.setup.linef(p.Pos, "terraform {\n  required_providers {\n    %s = { %s }\n  }\n}", p.Name, entry)
 }
 
-func sameSource(a, b string) bool {
-	short := func(s string) string {
-		s = strings.ToLower(s)
-		for _, host := range registries {
-			s = strings.TrimPrefix(s, host+"/")
-		}
-		if !strings.Contains(s, "/") {
-			return "hashicorp/" + s
-		}
-		return s
+func sameSource(a, b string) bool { return shortSource(a) == shortSource(b) }
+
+// shortSource spells a provider's source the same for both engines.
+func shortSource(s string) string {
+	s = strings.ToLower(s)
+	for _, host := range registries {
+		s = strings.TrimPrefix(s, host+"/")
 	}
-	return short(a) == short(b)
+	if !strings.Contains(s, "/") {
+		return "hashicorp/" + s
+	}
+	return s
 }
 
 var versionNumber = regexp.MustCompile(`\d+(\.\d+)*(-[\w.]+)?`)

@@ -34,6 +34,8 @@ func (l *layout) emit(p string, t *text, it item) {
 	it.role, it.content, it.perm = generated, t.content.Bytes(), 0o644
 	if it.private {
 		it.perm = 0o600
+	} else if l.ejected != nil {
+		it.content = hclwrite.Format(it.content)
 	}
 	l.put(p, it)
 	l.origins[p] = t.origins

@@ -1,0 +1,92 @@
+package workdir
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Requiring returns a module that only requires providers: a stack's, and those of its modules.
+// Constraints are joined as they are for a unit, so that the version locked is one that each unit can use.
+func Requiring(declared []stack.Provider, modules []*stack.Module) []byte {
+	required := map[string]stack.Provider{}
+	add := func(source, constraint string) {
+		p, known := required[shortSource(source)]
+		if !known {
+			p.Source = source
+		}
+		if !slices.Contains(strings.Split(p.Version, ", "), constraint) {
+			p.Version = bothVersions(p.Version, constraint)
+		}
+		required[shortSource(source)] = p
+	}
+	for _, p := range declared {
+		add(p.Source, p.Version)
+	}
+	for _, m := range modules {
+		for _, name := range slices.Sorted(maps.Keys(m.RequiredProviders)) {
+			// A name that resources only imply stands for whichever provider the stack passes.
+			own := m.RequiredProviders[name]
+			passed := slices.ContainsFunc(declared, func(p stack.Provider) bool { return p.Name == name })
+			if name != "terraform" && own.Source != "" && (own.Declared || !passed) {
+				add(own.Source, own.Version)
+			}
+		}
+	}
+	out := []byte("terraform {\n  required_providers {\n")
+	for i, key := range slices.Sorted(maps.Keys(required)) {
+		out = fmt.Appendf(out, "    provider%d = { source = %s", i, quote(required[key].Source))
+		if constraint := required[key].Version; constraint != "" {
+			out = fmt.Appendf(out, ", version = %s", quote(constraint))
+		}
+		out = append(out, " }\n"...)
+	}
+	return append(out, "  }\n}\n"...)
+}
+
+// Pin is an entry of a lock file.
+type Pin struct {
+	Source  string `json:"source"`
+	Version string `json:"version"`
+	text    []byte
+}
+
+func pinsIn(lock []byte) []Pin {
+	file, _ := hclsyntax.ParseConfig(lock, lockName, hcl.InitialPos) // the engine has read or written it
+	body, _ := file.Body.(*hclsyntax.Body)
+	var pins []Pin
+	for _, b := range body.Blocks {
+		if attr := b.Body.Attributes["version"]; b.Type == "provider" && len(b.Labels) == 1 && attr != nil {
+			if v, diags := attr.Expr.Value(nil); !diags.HasErrors() && v.Type() == cty.String {
+				pins = append(pins, Pin{b.Labels[0], v.AsString(), b.Range().SliceBytes(lock)})
+			}
+		}
+	}
+	return pins
+}
+
+// MergeLocks returns the lock file that an engine wrote, and its pins. To it are added the other engine's
+// entries from the file before, hashes and all, where they pin the same version.
+func MergeLocks(before, written []byte) ([]byte, []Pin) {
+	pins := pinsIn(written)
+	all := slices.Clone(pins)
+	for _, old := range pinsIn(before) {
+		agrees := slices.ContainsFunc(pins, func(p Pin) bool { return sameSource(p.Source, old.Source) && p.Version == old.Version })
+		if agrees && !slices.ContainsFunc(pins, func(p Pin) bool { return p.Source == old.Source }) {
+			all = append(all, old)
+		}
+	}
+	slices.SortFunc(all, func(a, b Pin) int { return strings.Compare(a.Source, b.Source) })
+	out := []byte("# Written by \"terrace providers lock\". It pins providers on OpenTofu and Terraform alike.\n")
+	for _, p := range all {
+		out = fmt.Appendf(out, "\n%s\n", strings.ReplaceAll(string(p.text), "\r\n", "\n"))
+	}
+	return out, pins
+}

@@ -1,0 +1,59 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/identity"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// IdentityDocuments returns the issuer's public documents, by path below its URL.
+func (p *Pipeline) IdentityDocuments(id stack.Identity) (map[string][]byte, error) {
+	keys, err := p.keys()
+	if err != nil {
+		return nil, err
+	}
+	return keys.Documents(id)
+}
+
+// RotateKeys starts signing with the next key, or with revoke replaces all keys. It returns the signing key's ID.
+func (p *Pipeline) RotateKeys(revoke bool) (id string, err error) {
+	err = p.Store.Update(func(tx *store.Stack) error {
+		keys, err := keysIn(tx)
+		detail := "rotate"
+		if revoke { // this works on damaged keys too
+			keys, err = identity.NewKeys(now())
+			detail = "revoke all keys"
+		} else if err == nil {
+			err = keys.Rotate(now())
+		}
+		if err != nil {
+			return err
+		}
+		text, err := json.Marshal(keys)
+		if err != nil {
+			return err
+		}
+		id = keys.Signing.JWK.KeyID
+		return errors.Join(tx.ReplaceKey(identityKeys, text), p.record(tx, run.ActionIdentity, addr.Unit{}, detail+"; signing with "+id))
+	})
+	return id, err
+}
+
+// Trust returns a root module that makes a cloud trust the tokens of some deployments. It needs no store.
+func (s *Source) Trust(cloud string, names []string, given []stack.Given) ([]byte, error) {
+	var audiences []string
+	scope := offline(given)
+	scope.Token = func(audience []string) (stack.Token, error) {
+		audiences = append(audiences, audience...)
+		return stack.Token{}, nil
+	}
+	for _, name := range names {
+		_, _ = s.expandAll(s.Stack.Deployment(name), scope) // only to learn which tokens it asks for; validate reports its faults
+	}
+	return identity.Trust(cloud, s.Stack.Identity, s.Stack.Name, names, audiences)
+}
