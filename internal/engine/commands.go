@@ -15,6 +15,7 @@ type InitOptions struct {
 	NoBackend     bool
 	BackendConfig []string // files
 	Upgrade       bool
+	Env           []string // added for this command
 }
 
 // Init installs the module's providers and child modules, and sets up its backend.
@@ -34,6 +35,8 @@ func (s *Session) Init(ctx context.Context, o InitOptions) (Result, error) {
 	for _, file := range o.BackendConfig {
 		args = append(args, "-backend-config="+file)
 	}
+	defer func(env []string) { s.Env = env }(s.Env)
+	s.Env = slices.Concat(s.Env, o.Env)
 	return s.stream(ctx, args...)
 }
 
@@ -59,6 +62,10 @@ func (s *Session) SelectWorkspace(ctx context.Context, name string) (Result, err
 
 // Validate runs the engine's own checks.
 func (s *Session) Validate(ctx context.Context) (Result, error) {
+	return s.orStock(ctx, "validate", func() (Result, error) { return s.validate(ctx) })
+}
+
+func (s *Session) validate(ctx context.Context) (Result, error) {
 	data, r, err := s.capture(ctx, "validate", "-json", "-no-color")
 	var report struct {
 		Diagnostics []jsonDiagnostic `json:"diagnostics"`
@@ -99,7 +106,7 @@ func (s *Session) Plan(ctx context.Context, o PlanOptions) (Result, error) {
 	for _, r := range o.Replace {
 		args = append(args, "-replace="+r)
 	}
-	return s.stream(ctx, args...)
+	return s.orStock(ctx, "plan", func() (Result, error) { return s.stream(ctx, args...) })
 }
 
 // SavedPlan returns the file that Plan wrote, and its JSON form.
@@ -107,7 +114,10 @@ func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Resul
 	if file, err = os.ReadFile(s.planFile()); err != nil {
 		return nil, nil, r, err
 	}
-	planJSON, r, err = s.capture(ctx, "show", "-json", "-no-color", s.planFile())
+	r, err = s.orStock(ctx, "show", func() (r Result, err error) {
+		planJSON, r, err = s.capture(ctx, "show", "-json", "-no-color", s.planFile())
+		return r, err
+	})
 	return file, planJSON, r, err
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/engine/providerhost"
 	"github.com/terrace/terrace/internal/redact"
 )
 
@@ -32,7 +33,13 @@ type Session struct {
 	Hide    *redact.Redactor
 	// OnEvent hears of the progress of plan and apply. It may be nil.
 	OnEvent func(Event)
+	// Verified are providers that the caller has checked against the configuration and the lock file,
+	// so that the engine need not. For Host, they must be all that the lock file has.
+	Verified []providerhost.Provider
 
+	hosted  bool
+	types   []string
+	report  *providerhost.Report // of the last command
 	log     strings.Builder
 	outputs []string
 }
@@ -71,6 +78,7 @@ func (s *Session) command(args []string) keeper.Command {
 		Secrets: s.Hide.Secrets(),
 	}
 	s.outputs = append(s.outputs, c.Stdout, c.Stderr)
+	s.spare(&c)
 	return c
 }
 
@@ -125,6 +133,7 @@ func (s *Session) conclude(r Result, c keeper.Command, exit keeper.Exit, prose s
 	r.Code = exit.Code
 	stderr, _ := os.ReadFile(c.Stderr)
 	s.log.Write(stderr)
+	s.noteHosting(c, exit)
 	if !r.Failed() || slices.ContainsFunc(r.Diagnostics, func(d Diagnostic) bool { return d.Severity == diag.Error }) {
 		return r
 	}

@@ -79,6 +79,8 @@ func (k *Keeper) Run(ctx context.Context, c Command) (Exit, error) {
 	switch {
 	case err != nil:
 		return exit, ErrLost
+	case exit.Stopped:
+		return exit, context.Canceled
 	case exit.Err != "":
 		return exit, fmt.Errorf("starting %s: %s", c.Path, exit.Err)
 	}

@@ -61,7 +61,7 @@ func Main() int {
 			return 0
 		case r.Run != nil:
 			cleanup = r.Run.Cleanup
-			_ = out.Encode(k.run(*r.Run))
+			_ = out.Encode(k.runHosted(*r.Run))
 		}
 	}
 	cleanup.do()
@@ -111,13 +111,13 @@ func (k *process) run(c Command) Exit {
 		interrupt(cmd.Process)
 	}
 	<-ended
-	code := cmd.ProcessState.ExitCode()
-	if code >= 0 && code <= 2 {
+	exit := Exit{Code: cmd.ProcessState.ExitCode()}
+	if exit.orderly() {
 		_ = os.Remove(filepath.Join(k.spool, engineFile))
 	} else {
 		killGroup(cmd.Process.Pid) // its providers would go on working
 	}
-	return Exit{Code: code}
+	return exit
 }
 
 func (c Cleanup) do() {

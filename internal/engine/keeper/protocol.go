@@ -2,6 +2,8 @@
 // It serves the unit's state, seals each version to disk, and stops the engine with one signal.
 package keeper
 
+import "github.com/terrace/terrace/internal/engine/providerhost"
+
 // Arg is the hidden command under which the Terrace binary acts as a keeper.
 const Arg = "__keeper"
 
@@ -25,6 +27,8 @@ type Command struct {
 	Stderr   string   `json:"stderr"`
 	Attached bool     `json:"attached"` // use the lent streams in place of the files
 	Cleanup  Cleanup  `json:"cleanup"`
+	// Host, if set, has the command's providers hosted where that is possible.
+	Host *providerhost.Config `json:"host,omitempty"`
 }
 
 // Cleanup is what the keeper does with values in clear if Terrace is not there to do it.
@@ -39,7 +43,15 @@ type Exit struct {
 	Code int `json:"code"` // -1 if a signal ended it
 	// Err is set if it could not be started.
 	Err string `json:"err,omitempty"`
+	// Stopped means that it was asked to stop before it had started.
+	Stopped bool `json:"stopped,omitempty"`
+	// A command with a Host gets either the host's report, or the reason why it ran without one.
+	Hosted    *providerhost.Report `json:"hosted,omitempty"`
+	NotHosted string               `json:"not_hosted,omitempty"`
 }
+
+// orderly reports whether the engine ended by itself, and so had the chance to save its state.
+func (e Exit) orderly() bool { return e.Code >= 0 && e.Code <= 2 }
 
 // Endpoint is where the keeper serves state, as the engine's http backend expects it.
 type Endpoint struct {

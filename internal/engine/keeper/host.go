@@ -1,0 +1,53 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/engine/providerhost"
+)
+
+// runHosted runs a command with its providers hosted, or as it is if they cannot be.
+// The host lives here so that it outlives Terrace for as long as the engine does.
+func (k *process) runHosted(c Command) Exit {
+	if c.Host == nil {
+		return k.run(c)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var (
+		host *providerhost.Host
+		err  error
+	)
+	started := make(chan struct{})
+	go func() {
+		defer close(started)
+		host, err = providerhost.Start(ctx, *c.Host, c.Dir, c.Env)
+	}()
+	select {
+	case <-started:
+	case <-k.signals:
+		cancel()
+	case <-k.requests:
+		cancel()
+	}
+	<-started
+	switch {
+	case ctx.Err() != nil:
+		if err == nil {
+			host.Close(false)
+		}
+		return Exit{Stopped: true}
+	case err != nil:
+		exit := k.run(c)
+		exit.NotHosted, _, _ = strings.Cut(err.Error(), "\n")
+		return exit
+	}
+	// Pruned schemas keep the engine's heap small, so it can collect less often. The user's own setting comes later, and wins.
+	c.Env = slices.Concat([]string{"GOGC=400"}, c.Env, []string{host.Setting()})
+	exit := k.run(c)
+	report := host.Close(exit.orderly())
+	exit.Hosted = &report
+	return exit
+}

@@ -1,0 +1,68 @@
+package providerhost
+
+import (
+	"net"
+	"sync"
+)
+
+// listener lets in only the engine. That is the first process to connect, since an engine reads the schemas
+// before it starts anything. An engine that it starts in turn would get providers that work in the wrong folder.
+type listener struct {
+	net.Listener
+	host *Host
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		pid, err := peerID(conn)
+		if err == nil && (l.host.client.CompareAndSwap(0, pid) || l.host.client.Load() == pid) {
+			return &connection{Conn: conn, instance: &instance{}}, nil
+		}
+		_ = l.host.refuse("a process other than the engine connected to the provider host")
+		_ = conn.Close()
+	}
+}
+
+// connection carries its instance to the calls that arrive on it, as their peer's address.
+type connection struct {
+	net.Conn
+	instance *instance
+}
+
+func (c *connection) RemoteAddr() net.Addr { return c.instance }
+
+func (c *connection) Close() error {
+	go c.instance.end()
+	return c.Conn.Close()
+}
+
+// instance is what the engine takes for one provider process: one configuration, in one walk of its graph.
+type instance struct {
+	mu        sync.Mutex
+	validated []byte   // the last request to validate the provider's configuration
+	process   *process // nil until it is configured
+	ended     bool
+}
+
+func (*instance) Network() string { return "unix" }
+func (*instance) String() string  { return "engine" }
+
+func (i *instance) configured() *process {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.process
+}
+
+func (i *instance) end() {
+	i.mu.Lock()
+	p := i.process
+	i.ended = true
+	i.mu.Unlock()
+	if p != nil {
+		p.shutDown()
+	}
+}

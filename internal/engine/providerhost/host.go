@@ -1,0 +1,200 @@
+// Package providerhost stands between one engine command and its providers. It answers schema calls from a cache,
+// cut to the types in use, and passes all other calls to provider processes of its own.
+package providerhost
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+)
+
+// Variable is how an engine is told of providers that are already running.
+const Variable = "TF_REATTACH_PROVIDERS"
+
+// Provider is a package that the caller has checked against the lock file. The engine checks nothing of it.
+type Provider struct {
+	Address string `json:"address"` // such as registry.opentofu.org/hashicorp/aws
+	Program string `json:"program"`
+	Schemas string `json:"schemas"` // a cache folder that belongs to this package's content
+}
+
+// Config says what to host.
+type Config struct {
+	Providers []Provider `json:"providers"`
+	// Names holds every type to keep in the schemas, among any other words.
+	Names []string `json:"names"`
+}
+
+// Report is what a host has to say once its engine has ended.
+type Report struct {
+	Kept    []string `json:"kept"`
+	Dropped []string `json:"dropped"`
+	// Trouble is the first thing that the host refused or failed to do.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// Host serves one engine command.
+type Host struct {
+	dir     string
+	env     []string
+	sockets string
+	proxies []*proxy
+	client  atomic.Int64 // the engine's process ID, once it has connected
+
+	mu        sync.Mutex
+	trouble   string
+	processes []*process
+	closed    bool
+}
+
+// Start starts a host whose providers run in dir with env. After an error the engine can still run them itself.
+func Start(ctx context.Context, c Config, dir string, env []string) (_ *Host, err error) {
+	if !Supported {
+		return nil, errors.New("this system has no provider host")
+	}
+	h := &Host{dir: dir, env: env}
+	if h.sockets, err = socketFolder(env); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			h.Close(false)
+		}
+	}()
+	names := make(map[string]bool, len(c.Names))
+	for _, name := range c.Names {
+		names[name] = true
+	}
+	var group errgroup.Group
+	for i, provider := range c.Providers {
+		p := &proxy{host: h, provider: provider, socket: filepath.Join(h.sockets, strconv.Itoa(i))}
+		h.proxies = append(h.proxies, p)
+		group.Go(func() error {
+			if err := p.start(ctx, names); err != nil {
+				return fmt.Errorf("%s: %w", provider.Address, err)
+			}
+			return nil
+		})
+	}
+	return h, group.Wait()
+}
+
+// socketFolder makes a private folder whose name leaves room in a socket's 108 bytes.
+func socketFolder(env []string) (string, error) {
+	parent := os.TempDir()
+	for _, pair := range env {
+		if dir, ok := strings.CutPrefix(pair, "TMPDIR="); ok && filepath.IsAbs(dir) && len(dir) < 64 {
+			parent = dir
+		}
+	}
+	return os.MkdirTemp(parent, "terrace")
+}
+
+func (p *proxy) start(ctx context.Context, names map[string]bool) error {
+	full, err := p.describe(ctx)
+	if err != nil {
+		return err
+	}
+	if p.schema, err = full.pruned(names); err != nil {
+		return err
+	}
+	socket, err := net.Listen("unix", p.socket)
+	if err != nil {
+		return err
+	}
+	p.server = grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.UnknownServiceHandler(p.handle),
+		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.MaxSendMsgSize(math.MaxInt32))
+	go func() { _ = p.server.Serve(listener{socket, p.host}) }() // it serves until Close
+	return nil
+}
+
+type reattach struct {
+	Protocol        string
+	ProtocolVersion int
+	Pid             int
+	Test            bool // the engine leaves the process alone
+	Addr            struct{ Network, String string }
+}
+
+func reattachTo(socket string, protocol int) reattach {
+	r := reattach{Protocol: "grpc", ProtocolVersion: protocol, Pid: os.Getpid(), Test: true}
+	r.Addr.Network, r.Addr.String = "unix", socket
+	return r
+}
+
+func setting(entries map[string]reattach) string {
+	text, _ := json.Marshal(entries) // strings and numbers cannot fail
+	return Variable + "=" + string(text)
+}
+
+// Setting returns the entry of the engine's environment that leads it to the host.
+func (h *Host) Setting() string {
+	entries := map[string]reattach{}
+	for _, p := range h.proxies {
+		entries[p.provider.Address] = reattachTo(p.socket, p.schema.Protocol)
+	}
+	return setting(entries)
+}
+
+// Placeholder returns a setting for commands that call no provider. It stops the engine from installing and
+// hashing the providers, and leads nowhere: a command that does call one fails.
+func Placeholder(providers []Provider) string {
+	entries := map[string]reattach{}
+	for _, p := range providers {
+		entries[p.Address] = reattachTo(os.DevNull, 5)
+	}
+	return setting(entries)
+}
+
+// refuse notes something that the engine would not have met without the host.
+func (h *Host) refuse(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.trouble == "" {
+		h.trouble = err.Error()
+	}
+	return err
+}
+
+// Close ends every provider, and waits for them. Unless the engine ended in good order, they are killed
+// with all that they started.
+func (h *Host) Close(orderly bool) Report {
+	h.mu.Lock()
+	h.closed = true
+	processes, trouble := h.processes, h.trouble
+	h.mu.Unlock()
+	var group sync.WaitGroup
+	for _, p := range processes {
+		if orderly {
+			group.Go(p.shutDown)
+		} else {
+			group.Go(p.kill)
+		}
+	}
+	group.Wait()
+	kept, dropped := map[string]bool{}, map[string]bool{}
+	for _, p := range h.proxies {
+		if p.server != nil {
+			p.server.Stop()
+			maps.Copy(kept, p.schema.kept)
+			maps.Copy(dropped, p.schema.dropped)
+		}
+	}
+	_ = os.RemoveAll(h.sockets)
+	return Report{Kept: slices.Sorted(maps.Keys(kept)), Dropped: slices.Collect(maps.Keys(dropped)), Trouble: trouble}
+}

@@ -1,0 +1,240 @@
+package providerhost
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+)
+
+// The engines wait as long.
+const (
+	startLimit = time.Minute
+	endLimit   = 2 * time.Second
+)
+
+// process is a running provider.
+type process struct {
+	address string
+	cmd     *exec.Cmd
+	stderr  lastWords
+	ended   chan struct{}
+
+	ready    chan struct{} // closed once the fields below are set
+	protocol int
+	conn     *grpc.ClientConn
+}
+
+// launch starts a provider as the engine would, and connects to it.
+func (h *Host) launch(ctx context.Context, provider Provider) (*process, error) {
+	p := &process{address: provider.Address, cmd: exec.Command(provider.Program), ended: make(chan struct{}), ready: make(chan struct{})}
+	greeting := make(chan string, 1)
+	err := h.spawn(p, greeting)
+	if err == nil {
+		select {
+		case line := <-greeting:
+			err = p.connect(line)
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-time.After(startLimit):
+			err = errors.New("it gave no sign of life for a minute")
+		}
+		if err != nil {
+			p.kill()
+		}
+	}
+	if err != nil {
+		return nil, h.refuse("starting provider %s: %w\n%s", provider.Address, err, p.stderr.String())
+	}
+	return p, nil
+}
+
+func (h *Host) spawn(p *process, greeting chan<- string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return errors.New("the engine has ended")
+	}
+	stdout, written := io.Pipe()
+	p.cmd.Dir, p.cmd.SysProcAttr, p.cmd.Stdout, p.cmd.Stderr = h.dir, hosted(), written, &p.stderr
+	p.cmd.Env = append(slices.Clone(h.env), magicCookie, "PLUGIN_PROTOCOL_VERSIONS=5,6",
+		"PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000", "PLUGIN_UNIX_SOCKET_DIR="+h.sockets)
+	p.cmd.WaitDelay = endLimit / 2 // a child of the provider may hold its output open
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // the parent-death signal follows the thread that started the process
+		defer runtime.UnlockOSThread()
+		err := p.cmd.Start()
+		started <- err
+		if err == nil {
+			_ = p.cmd.Wait() // a crash shows in the calls that it breaks
+		}
+		_ = written.Close()
+		close(p.ended)
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	go func() {
+		line, _ := bufio.NewReader(stdout).ReadString('\n')
+		greeting <- line
+		_, _ = io.Copy(io.Discard, stdout)
+	}()
+	h.processes = append(h.processes, p)
+	return nil
+}
+
+// connect follows a greeting such as "1|6|unix|/tmp/plugin1|grpc|".
+func (p *process) connect(greeting string) (err error) {
+	parts := strings.Split(strings.TrimSpace(greeting), "|")
+	if len(parts) < 5 || parts[0] != "1" || parts[2] != "unix" || parts[4] != "grpc" {
+		return errors.New("it did not greet as a gRPC plugin on a Unix socket")
+	}
+	p.protocol, _ = strconv.Atoi(parts[1])
+	if _, known := protocols[p.protocol]; !known {
+		return fmt.Errorf("it speaks protocol %q", parts[1])
+	}
+	p.conn, err = grpc.NewClient("passthrough:///provider",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", parts[3])
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithIdleTimeout(0), grpc.WithDisableRetry(),
+		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return err
+	}
+	close(p.ready)
+	// What a provider prints arrives on this stream, and it blocks once nobody reads.
+	go func() {
+		printed, err := p.open(context.Background(), stdioCall, nil)
+		for err == nil {
+			err = printed.RecvMsg(new([]byte))
+		}
+	}()
+	return nil
+}
+
+func (p *process) open(ctx context.Context, method string, request []byte) (grpc.ClientStream, error) {
+	stream, err := p.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+	if err != nil {
+		return nil, err
+	}
+	if err := stream.SendMsg(&request); err != nil && !errors.Is(err, io.EOF) { // the reason for EOF comes with the reply
+		return nil, err
+	}
+	return stream, stream.CloseSend()
+}
+
+func (p *process) call(ctx context.Context, method string, request []byte) (reply []byte, err error) {
+	err = p.conn.Invoke(ctx, method, &request, &reply)
+	return reply, p.explain(err)
+}
+
+// explain adds what a dead provider last wrote. The engine shows the text of an error only under the code Unknown.
+func (p *process) explain(err error) error {
+	if status.Code(err) != codes.Unavailable {
+		return err
+	}
+	select {
+	case <-p.ended:
+		return status.Errorf(codes.Unknown, "provider %s crashed (%s)\n\n%s", p.address, p.cmd.ProcessState, p.stderr.String())
+	case <-time.After(endLimit):
+		return err
+	}
+}
+
+func (p *process) hasEnded() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// shutDown lets the provider clean up, and kills it if it lingers.
+func (p *process) shutDown() {
+	select {
+	case <-p.ready:
+		ctx, cancel := context.WithTimeout(context.Background(), endLimit)
+		defer cancel()
+		_ = p.conn.Invoke(ctx, shutdownCall, new([]byte), new([]byte)) // it may end before it replies
+		_ = p.conn.Close()
+		select {
+		case <-p.ended:
+			return
+		case <-ctx.Done():
+		}
+	default:
+	}
+	p.kill()
+}
+
+func (p *process) kill() {
+	if !p.hasEnded() {
+		killGroup(p.cmd.Process)
+	}
+	<-p.ended
+}
+
+// lastWords keeps the start of a panic, or else the end of what a provider wrote beside its log.
+type lastWords struct {
+	mu       sync.Mutex
+	line     []byte
+	text     []byte
+	panicked bool
+}
+
+const mostWords = 8 << 10
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for piece := range bytes.Lines(data) {
+		if len(w.line) <= mostWords {
+			w.line = append(w.line, piece...)
+		}
+		if bytes.HasSuffix(piece, []byte("\n")) {
+			w.keep(w.line)
+			w.line = w.line[:0]
+		}
+	}
+	return len(data), nil
+}
+
+// keep takes whole lines only, since a secret that is cut short can no longer be found and hidden.
+func (w *lastWords) keep(line []byte) {
+	if !w.panicked && (bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))) {
+		w.panicked, w.text = true, nil
+	}
+	isLog := bytes.HasPrefix(line, []byte("{")) || bytes.Contains(line, []byte("[TRACE]")) || bytes.Contains(line, []byte("[DEBUG]"))
+	if len(line) > mostWords || w.panicked && len(w.text) > mostWords || !w.panicked && isLog {
+		return
+	}
+	w.text = append(w.text, line...)
+	for !w.panicked && len(w.text) > mostWords {
+		_, w.text, _ = bytes.Cut(w.text, []byte("\n"))
+	}
+}
+
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(w.text), "?"))
+}

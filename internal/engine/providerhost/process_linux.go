@@ -1,0 +1,36 @@
+package providerhost
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+)
+
+// Supported reports whether this system can host providers.
+const Supported = true
+
+// hosted keeps signals for the engine from a provider, and ends it if the host is killed.
+func hosted() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func killGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }
+
+func peerID(conn net.Conn) (int64, error) {
+	raw, err := conn.(*net.UnixConn).SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var (
+		peer    *syscall.Ucred
+		failure error
+	)
+	err = raw.Control(func(fd uintptr) {
+		peer, failure = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	})
+	if err := errors.Join(err, failure); err != nil {
+		return 0, err
+	}
+	return int64(peer.Pid), nil
+}

@@ -1,0 +1,96 @@
+package providerhost
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// protocol has the names that differ between versions of the plugin protocol.
+type protocol struct{ service, schema, validate, configure, stop string }
+
+var protocols = map[int]protocol{
+	5: {"/tfplugin5.Provider/", "GetSchema", "PrepareProviderConfig", "Configure", "Stop"},
+	6: {"/tfplugin6.Provider/", "GetProviderSchema", "ValidateProviderConfig", "ConfigureProvider", "StopProvider"},
+}
+
+const (
+	identitiesCall = "GetResourceIdentitySchemas"
+	shutdownCall   = "/plugin.GRPCController/Shutdown"
+	stdioCall      = "/plugin.GRPCStdio/StreamStdio"
+	// magicCookie tells a provider that a plugin client started it. It is public, and the same everywhere.
+	magicCookie = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+)
+
+func needsNoConfiguration(call string) bool {
+	return strings.HasPrefix(call, "Validate") || call == "GetMetadata" || call == "GetFunctions" || call == "CallFunction"
+}
+
+// Field numbers, which both versions share.
+const (
+	schemaDiagnostics   = 4
+	schemaCapabilities  = 6
+	identityDiagnostics = 2
+	schemaOptional      = 2 // in the capabilities
+	severity            = 1 // in a diagnostic
+	severityWarning     = 2
+	entryKey            = 1 // in a map's entry
+)
+
+var (
+	// schemaTypes are the maps of resources, data sources, ephemeral resources, list resources and actions.
+	schemaTypes   = []protowire.Number{2, 3, 8, 9, 11}
+	identityTypes = []protowire.Number{1}
+)
+
+// field is one field of an encoded message.
+type field struct {
+	number protowire.Number
+	whole  []byte // with its tag
+	bytes  []byte
+	varint uint64
+}
+
+func fields(message []byte) ([]field, error) {
+	var list []field
+	for len(message) > 0 {
+		number, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return nil, fmt.Errorf("decoding a schema: %w", protowire.ParseError(size))
+		}
+		f := field{number: number, whole: message[:size]}
+		_, _, tag := protowire.ConsumeTag(message)
+		switch kind {
+		case protowire.BytesType:
+			f.bytes, _ = protowire.ConsumeBytes(message[tag:])
+		case protowire.VarintType:
+			f.varint, _ = protowire.ConsumeVarint(message[tag:])
+		}
+		list, message = append(list, f), message[size:]
+	}
+	return list, nil
+}
+
+// child returns a field of the message in f, or the zero field.
+func (f field) child(number protowire.Number) (found field) {
+	list, _ := fields(f.bytes)
+	for _, c := range list {
+		if c.number == number {
+			found = c
+		}
+	}
+	return found
+}
+
+// rawCodec leaves messages encoded, so that fields of later protocol versions pass unharmed.
+type rawCodec struct{}
+
+func (rawCodec) Name() string { return "proto" }
+
+func (rawCodec) Marshal(v any) ([]byte, error) { return *v.(*[]byte), nil }
+
+func (rawCodec) Unmarshal(data []byte, v any) error {
+	*v.(*[]byte) = data
+	return nil
+}

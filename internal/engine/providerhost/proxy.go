@@ -1,0 +1,151 @@
+package providerhost
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+)
+
+// proxy serves one provider.
+type proxy struct {
+	host     *Host
+	provider Provider
+	socket   string
+	server   *grpc.Server
+	schema   prunedSchema
+
+	mu    sync.Mutex
+	spare *process // never configured, so any connection may use it
+	busy  int      // calls that the spare is serving
+}
+
+func (p *proxy) handle(_ any, stream grpc.ServerStream) error {
+	method, _ := grpc.MethodFromServerStream(stream)
+	from, _ := peer.FromContext(stream.Context())
+	inst, _ := from.Addr.(*instance) // the listener makes every connection
+	names := protocols[p.schema.Protocol]
+	if method != shutdownCall && !strings.HasPrefix(method, names.service) {
+		return status.Error(codes.Unimplemented, "not a provider call")
+	}
+	var request []byte
+	if err := stream.RecvMsg(&request); err != nil {
+		return err
+	}
+	call := path.Base(method)
+	switch {
+	case method == shutdownCall:
+		inst.end()
+		return stream.SendMsg(new([]byte))
+	case call == names.schema:
+		return stream.SendMsg(&p.schema.Schema)
+	case call == identitiesCall && !p.schema.HasIdentities:
+		return status.Error(codes.Unimplemented, "unknown method "+call)
+	case call == identitiesCall:
+		return stream.SendMsg(&p.schema.Identities)
+	case call == names.configure:
+		if err := p.dedicate(stream.Context(), inst); err != nil {
+			return err
+		}
+	case call == names.validate:
+		inst.mu.Lock()
+		inst.validated = request
+		inst.mu.Unlock()
+	}
+	if own := inst.configured(); own != nil {
+		return own.forward(stream, method, request)
+	}
+	switch {
+	case call == names.stop:
+		return stream.SendMsg(new([]byte))
+	case call != names.validate && !needsNoConfiguration(call):
+		// The engine dials a lost connection again without configuring it, and a provider would work with no settings.
+		return p.host.refuse("the connection to provider %s was lost, or was never configured; %s was not sent", p.provider.Address, call)
+	}
+	spare, err := p.borrow(stream.Context())
+	if err != nil {
+		return err
+	}
+	defer p.giveBack()
+	return spare.forward(stream, method, request)
+}
+
+func (p *proxy) borrow(ctx context.Context) (*process, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.spare == nil || p.spare.hasEnded() {
+		spare, err := p.host.launch(ctx, p.provider)
+		if err != nil {
+			return nil, err
+		}
+		p.spare = spare
+	}
+	p.busy++
+	return p.spare, nil
+}
+
+func (p *proxy) giveBack() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.busy--
+}
+
+// takeSpare returns nil unless there is an idle one.
+func (p *proxy) takeSpare() *process {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	spare := p.spare
+	if spare == nil || p.busy > 0 || spare.hasEnded() {
+		return nil
+	}
+	p.spare = nil
+	return spare
+}
+
+// dedicate gives an instance a process of its own. A shared one would act on the last configuration that it got.
+func (p *proxy) dedicate(ctx context.Context, inst *instance) (err error) {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	if inst.ended {
+		return errors.New("the provider was shut down")
+	}
+	if inst.process != nil {
+		return nil
+	}
+	own := p.takeSpare()
+	if own == nil {
+		if own, err = p.host.launch(ctx, p.provider); err != nil {
+			return err
+		}
+	}
+	// Run by the engine, a process validates its own configuration just before it gets it.
+	if names := protocols[p.schema.Protocol]; inst.validated != nil {
+		if _, err := own.call(ctx, names.service+names.validate, inst.validated); err != nil {
+			return err
+		}
+	}
+	inst.process = own
+	return nil
+}
+
+// forward passes on a call with one request and any number of replies, as all of a provider's are.
+func (p *process) forward(engine grpc.ServerStream, method string, request []byte) error {
+	replies, err := p.open(engine.Context(), method, request)
+	for err == nil {
+		var reply []byte
+		if err = replies.RecvMsg(&reply); errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = engine.SendMsg(&reply)
+		}
+	}
+	return p.explain(err)
+}

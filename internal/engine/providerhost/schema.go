@@ -1,0 +1,79 @@
+package providerhost
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// schema is a provider's replies to the two schema calls.
+type schema struct {
+	Protocol      int
+	HasIdentities bool
+	Schema        []byte
+	Identities    []byte
+}
+
+type prunedSchema struct {
+	schema
+	kept, dropped map[string]bool
+}
+
+// ask gets the schema from the provider itself. The process then serves as the spare.
+func (p *proxy) ask(ctx context.Context) (schema, error) {
+	process, err := p.borrow(ctx)
+	if err != nil {
+		return schema{}, err
+	}
+	defer p.giveBack()
+	s, names := schema{Protocol: process.protocol}, protocols[process.protocol]
+	if s.Schema, err = process.call(ctx, names.service+names.schema, nil); err != nil {
+		return s, err
+	}
+	s.Identities, err = process.call(ctx, names.service+identitiesCall, nil)
+	if s.HasIdentities = err == nil; err != nil && status.Code(err) != codes.Unimplemented {
+		return s, err
+	}
+	return s, errors.Join(succeeded(s.Schema, schemaDiagnostics), succeeded(s.Identities, identityDiagnostics))
+}
+
+func succeeded(reply []byte, diagnostics protowire.Number) error {
+	list, err := fields(reply)
+	if slices.ContainsFunc(list, func(f field) bool { return f.number == diagnostics && f.child(severity).varint != severityWarning }) {
+		return errors.New("it could not give its schema")
+	}
+	return err
+}
+
+// pruned cuts every map of types to one set of names: Terraform crashes on a type without its identity.
+func (s schema) pruned(names map[string]bool) (prunedSchema, error) {
+	p := prunedSchema{schema: s, kept: map[string]bool{}, dropped: map[string]bool{}}
+	schemas, badSchemas := fields(s.Schema)
+	identities, badIdentities := fields(s.Identities)
+	if err := errors.Join(badSchemas, badIdentities); err != nil {
+		return p, err
+	}
+	if !slices.ContainsFunc(schemas, func(f field) bool { return f.number == schemaCapabilities && f.child(schemaOptional).varint != 0 }) {
+		return p, errors.New("it needs to be asked for its schema at each start")
+	}
+	prune := func(list []field, types []protowire.Number) (reply []byte) {
+		for _, f := range list {
+			if slices.Contains(types, f.number) {
+				name := string(f.child(entryKey).bytes)
+				if !names[name] {
+					p.dropped[name] = true
+					continue
+				}
+				p.kept[name] = true
+			}
+			reply = append(reply, f.whole...)
+		}
+		return reply
+	}
+	p.Schema, p.Identities = prune(schemas, schemaTypes), prune(identities, identityTypes)
+	return p, nil
+}

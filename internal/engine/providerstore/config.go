@@ -1,0 +1,82 @@
+package providerstore
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+)
+
+// Config is what the user's CLI configuration and environment mean for the store.
+type Config struct {
+	// Bypass says why providers must be left wholly to the engine, if they must.
+	Bypass string
+	// PluginCache means that init writes to a cache of the user's, which two at once can corrupt.
+	PluginCache bool
+	// origin stands for where the engine gets providers. What one mirror calls a version says nothing of another's.
+	origin string
+}
+
+var (
+	installOptions = regexp.MustCompile(`-(upgrade|plugin-dir|lockfile|get)\b`)
+	commentLines   = regexp.MustCompile(`(?m)^\s*(#|//).*`)
+)
+
+// ReadConfig looks at every file that either engine might read when it runs in dir with env.
+func ReadConfig(env map[string]string, dir string) Config {
+	c := Config{PluginCache: env["TF_PLUGIN_CACHE_DIR"] != ""}
+	origin := []string{platform, env["HOME"], env["XDG_DATA_HOME"]}
+	for _, name := range configFiles(env, dir) {
+		text, err := os.ReadFile(name)
+		if err != nil || filepath.Base(name) == "credentials.tfrc.json" {
+			continue
+		}
+		text = commentLines.ReplaceAll(text, nil)
+		origin = append(origin, name, string(text))
+		c.PluginCache = c.PluginCache || bytes.Contains(text, []byte("plugin_cache_dir"))
+		if bytes.Contains(text, []byte("dev_overrides")) {
+			c.Bypass = "the CLI configuration has dev_overrides"
+		}
+	}
+	c.origin = key(origin...)
+	_, noMirror := os.Lstat(filepath.Join(dir, "terraform.d"))
+	switch {
+	case runtime.GOOS == "windows":
+		c.Bypass = "Windows does not let every user make links"
+	case env["TF_REATTACH_PROVIDERS"] != "":
+		c.Bypass = "TF_REATTACH_PROVIDERS is set"
+	case installOptions.MatchString(env["TF_CLI_ARGS_init"]):
+		c.Bypass = "TF_CLI_ARGS_init changes what init installs"
+	case noMirror == nil:
+		c.Bypass = "the module brings its own providers in terraform.d"
+	}
+	return c
+}
+
+func configFiles(env map[string]string, dir string) []string {
+	home := env["HOME"]
+	if home == "" {
+		home, _ = os.UserHomeDir()
+	}
+	xdg := filepath.Join(cmp.Or(env["XDG_CONFIG_HOME"], filepath.Join(home, ".config")), "opentofu")
+	if name := cmp.Or(env["TF_CLI_CONFIG_FILE"], env["TERRAFORM_CONFIG"]); filepath.IsAbs(name) {
+		return []string{name}
+	} else if name != "" {
+		return []string{filepath.Join(dir, name)}
+	}
+	files := []string{filepath.Join(home, ".terraformrc"), filepath.Join(home, ".tofurc"), filepath.Join(xdg, "tofurc")}
+	if data := env["APPDATA"]; data != "" {
+		files = append(files, filepath.Join(data, "terraform.rc"), filepath.Join(data, "tofu.rc"))
+	}
+	for _, folder := range []string{filepath.Join(home, ".terraform.d"), xdg} {
+		entries, _ := os.ReadDir(folder)
+		for _, e := range entries {
+			if matched, _ := filepath.Match("*.tfrc*", e.Name()); matched {
+				files = append(files, filepath.Join(folder, e.Name()))
+			}
+		}
+	}
+	return files
+}

@@ -1,0 +1,97 @@
+package providerstore
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apparentlymart/go-versions/versions"
+	"github.com/apparentlymart/go-versions/versions/constraints"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Entry is one provider's block in a lock file.
+type Entry struct {
+	Address     string   `hcl:"address,label"`
+	Version     string   `hcl:"version"`
+	Constraints string   `hcl:"constraints,optional"`
+	Hashes      []string `hcl:"hashes,optional"`
+}
+
+// Lock is a lock file, by address.
+type Lock map[string]Entry
+
+// ParseLock reads a lock file. It refuses all that it does not fully understand, which is then the engine's to judge.
+func ParseLock(text []byte) (Lock, error) {
+	file, diags := hclsyntax.ParseConfig(text, ".terraform.lock.hcl", hcl.InitialPos)
+	var content struct {
+		Entries []Entry `hcl:"provider,block"`
+	}
+	if !diags.HasErrors() {
+		diags = gohcl.DecodeBody(file.Body, nil, &content)
+	}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	lock := Lock{}
+	for _, e := range content.Entries {
+		_, twice := lock[e.Address]
+		if twice || !e.valid() {
+			return nil, fmt.Errorf("the lock file's entry for %q is not valid", e.Address)
+		}
+		lock[e.Address] = e
+	}
+	return lock, nil
+}
+
+// valid also makes the address and version safe to use in a path.
+func (e Entry) valid() bool {
+	address, badAddress := tfaddr.ParseProviderSource(e.Address)
+	version, badVersion := versions.ParseVersion(e.Version)
+	return badAddress == nil && address.HasKnownNamespace() && address.String() == e.Address &&
+		badVersion == nil && version.String() == e.Version && !strings.ContainsAny(e.Version, `/\`) &&
+		!slices.ContainsFunc(e.Hashes, func(h string) bool { return strings.Index(h, ":") < 1 })
+}
+
+// Bytes returns the file, or nil if it would be empty.
+func (l Lock) Bytes() []byte {
+	if len(l) == 0 {
+		return nil
+	}
+	file := hclwrite.NewEmptyFile()
+	for _, address := range slices.Sorted(maps.Keys(l)) {
+		e, body := l[address], file.Body().AppendNewBlock("provider", []string{address}).Body()
+		body.SetAttributeValue("version", cty.StringVal(e.Version))
+		if e.Constraints != "" {
+			body.SetAttributeValue("constraints", cty.StringVal(e.Constraints))
+		}
+		var hashes []cty.Value
+		for _, h := range e.Hashes {
+			hashes = append(hashes, cty.StringVal(h))
+		}
+		if len(hashes) > 0 {
+			body.SetAttributeValue("hashes", cty.ListVal(hashes))
+		}
+	}
+	return file.Bytes()
+}
+
+// meets reports whether the entry's version is one that all the constraints allow.
+func (e Entry) meets(wanted []string) bool {
+	var all constraints.IntersectionSpec
+	for _, text := range wanted {
+		spec, err := constraints.ParseRubyStyleMulti(text)
+		if err != nil {
+			return false
+		}
+		all = append(all, spec...)
+	}
+	version, err := versions.ParseVersion(e.Version)
+	return err == nil && versions.MeetingConstraints(all).Has(version)
+}

@@ -1,0 +1,144 @@
+package providerstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/sumdb/dirhash"
+)
+
+// Package is a provider whose files have one of its entry's hashes.
+type Package struct {
+	Entry
+	Dir  string
+	hash string
+	home string
+}
+
+// Program returns the file that the engine would run, or "".
+func (p Package) Program() string {
+	want := "terraform-provider-" + path.Base(p.Address)
+	entries, _ := os.ReadDir(p.Dir)
+	for _, e := range entries {
+		if rest, ok := strings.CutPrefix(e.Name(), want); ok && !e.IsDir() && (rest == "" || rest[0] == '_' || rest[0] == '.') {
+			return filepath.Join(p.Dir, e.Name())
+		}
+	}
+	return ""
+}
+
+// Schemas returns a folder for what is learnt by running exactly these files.
+func (p Package) Schemas() string { return filepath.Join(p.home, "schemas") }
+
+// owned is false for a package that stays in the user's unpacked mirror.
+func (p Package) owned() bool { return p.Dir == filepath.Join(p.home, "files") }
+
+func (p Package) record() string { return filepath.Join(p.home, "verified.json") }
+
+// verified says that a folder had the package's hash while its files looked like this.
+type verified struct{ Dir, Look string }
+
+func (s *Store) packageOf(e Entry, hash string) Package {
+	return Package{Entry: e, hash: hash, home: filepath.Join(s.dir, "packages", e.Address, e.Version, platform+"-"+key(hash))}
+}
+
+// look stands for the names, sizes and times of a folder's files, which no edit leaves as they were.
+func look(dir string) (string, error) {
+	names, err := dirhash.DirFiles(dir, "")
+	for i, name := range names {
+		info, err := os.Stat(filepath.Join(dir, name))
+		if err != nil {
+			return "", err
+		}
+		names[i] = fmt.Sprintln(name, info.Size(), info.Mode(), info.ModTime().UnixNano(), identity(info))
+	}
+	return key(names...), err
+}
+
+// measure returns a folder's h1 hash, and how it looked meanwhile.
+func measure(dir string) (hash, looked string, err error) {
+	if looked, err = look(dir); err != nil {
+		return "", "", err
+	}
+	if hash, err = dirhash.HashDir(dir, "", dirhash.Hash1); err != nil {
+		return "", "", err
+	}
+	if after, err := look(dir); err != nil || after != looked {
+		return "", "", errors.Join(fmt.Errorf("%s changed while it was read", dir), err)
+	}
+	return hash, looked, nil
+}
+
+// unchanged sets Dir from the record, if there is one.
+func (p *Package) unchanged() bool {
+	v, ok := read[verified](p.record())
+	if !ok {
+		return false
+	}
+	p.Dir = v.Dir
+	now, err := look(v.Dir)
+	return err == nil && now == v.Look
+}
+
+// find returns the package that has one of the entry's hashes. It hashes only files that have changed.
+func (s *Store) find(ctx context.Context, e Entry) (Package, bool) {
+	for _, hash := range e.Hashes {
+		if p := s.packageOf(e, hash); strings.HasPrefix(hash, "h1:") && (p.unchanged() || p.Dir != "" && s.verifyAgain(ctx, &p)) {
+			return p, true
+		}
+	}
+	return Package{}, false
+}
+
+func (s *Store) verifyAgain(ctx context.Context, p *Package) bool {
+	done, err := s.turn(ctx, p.home)
+	if err != nil {
+		return false
+	}
+	defer done()
+	if p.unchanged() {
+		return true
+	}
+	hash, looked, err := measure(p.Dir)
+	if err != nil || hash != p.hash {
+		_ = os.Remove(p.record())
+		return false
+	}
+	return write(p.record(), verified{p.Dir, looked}) == nil
+}
+
+// admit checks a folder against an entry and makes it a package. With take, the store gets the files themselves.
+func (s *Store) admit(ctx context.Context, e Entry, dir string, take bool) (Package, error) {
+	hash, looked, err := measure(dir)
+	if err != nil {
+		return Package{}, err
+	}
+	if !slices.Contains(e.Hashes, hash) {
+		return Package{}, fmt.Errorf("its files match none of the lock file's hashes; theirs is %s", hash)
+	}
+	p := s.packageOf(e, hash)
+	done, err := s.turn(ctx, p.home)
+	if err != nil {
+		return p, err
+	}
+	defer done()
+	if p.unchanged() {
+		return p, nil
+	}
+	if p.Dir = dir; take {
+		p.Dir = filepath.Join(p.home, "files")
+		if err := errors.Join(os.RemoveAll(p.Dir), os.MkdirAll(p.home, 0o700)); err != nil {
+			return p, err
+		}
+		if err := os.Rename(dir, p.Dir); err != nil {
+			return p, err
+		}
+	}
+	return p, write(p.record(), verified{p.Dir, looked})
+}

@@ -1,0 +1,193 @@
+package workdir
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Needs has the version constraints on each provider, by its full address.
+type Needs map[string][]string
+
+type requirement struct{ source, version string }
+
+var (
+	typed = []string{"type", "name"}
+	// providerUsers are the blocks that need a provider, whether or not the module declares it.
+	providerUsers = []hcl.BlockHeaderSchema{
+		{Type: "resource", LabelNames: typed}, {Type: "data", LabelNames: typed},
+		{Type: "ephemeral", LabelNames: typed}, {Type: "action", LabelNames: typed},
+	}
+)
+
+// literal reports false for an expression that is not a plain string. A missing one is "".
+func literal(expr hcl.Expression) (string, bool) {
+	if expr == nil {
+		return "", true
+	}
+	v, diags := expr.Value(nil)
+	if diags.HasErrors() || v.IsNull() || !v.IsKnown() || v.Type() != cty.String || len(expr.Variables()) > 0 {
+		return "", false
+	}
+	return v.AsString(), true
+}
+
+func blocksIn(body hcl.Body, kinds ...hcl.BlockHeaderSchema) []block {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: kinds})
+	blocks := make([]block, len(content.Blocks))
+	for i, b := range content.Blocks {
+		blocks[i] = block{Block: b}
+	}
+	return blocks
+}
+
+// add takes one module's needs, from files in the order that the engine merges them.
+// It reports false if only the engine can tell what they are.
+func (n Needs) add(files []*config, engine stack.EngineName) bool {
+	required, sure := requirements(files)
+	users := map[string]string{} // the local name of each block's provider
+	pins := map[string][]string{}
+	for _, f := range files {
+		blocks := blocksIn(f.body, providerUsers...)
+		for _, check := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "check", LabelNames: []string{"name"}}) {
+			blocks = append(blocks, blocksIn(check.Body, providerUsers...)...)
+		}
+		for _, b := range blocks {
+			id := b.Type + " " + strings.Join(b.Labels, " ")
+			implied, _, _ := strings.Cut(b.Labels[0], "_")
+			users[id] = cmp.Or(rootName(b.attribute("provider")), users[id], implied)
+		}
+		for _, b := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "provider", LabelNames: []string{"name"}}) {
+			pin, ok := literal(b.attribute("version"))
+			pins[b.Labels[0]], sure = append(pins[b.Labels[0]], pin), sure && ok
+		}
+	}
+	for _, name := range users {
+		pins[name] = append(pins[name], "")
+	}
+	for name, r := range required {
+		pins[name] = append(pins[name], r.version)
+	}
+	for name, versions := range pins {
+		source := required[name].source
+		if source == "" && name == "terraform" {
+			continue
+		}
+		sure = n.want(cmp.Or(source, name), engine, versions...) && sure
+	}
+	return sure
+}
+
+// rootName returns the first name in a reference such as aws.west[each.key], or "".
+func rootName(expr hcl.Expression) string {
+	if expr == nil {
+		return ""
+	}
+	if text, ok := literal(expr); ok { // JSON, or the old quoted form
+		name, _, _ := strings.Cut(strings.TrimPrefix(text, "${"), ".")
+		return strings.TrimSuffix(name, "}")
+	}
+	if references := expr.Variables(); len(references) > 0 {
+		return references[0].RootName()
+	}
+	return ""
+}
+
+func requirements(files []*config) (map[string]requirement, bool) {
+	required := map[string]requirement{}
+	for _, f := range files {
+		for _, settings := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "terraform"}) {
+			for _, b := range blocksIn(settings.Body, hcl.BlockHeaderSchema{Type: "required_providers"}) {
+				attrs, diags := b.Body.JustAttributes()
+				if diags.HasErrors() {
+					return required, false
+				}
+				for name, attr := range attrs {
+					r, ok := requirementOf(attr.Expr)
+					if !ok {
+						return required, false
+					}
+					required[name] = r
+				}
+			}
+		}
+	}
+	return required, true
+}
+
+func requirementOf(expr hcl.Expression) (r requirement, ok bool) {
+	pairs, diags := hcl.ExprMap(expr)
+	if diags.HasErrors() {
+		r.version, ok = literal(expr)
+		return r, ok
+	}
+	for _, pair := range pairs {
+		key, ok := literal(pair.Key)
+		switch key {
+		case "source":
+			r.source, ok = literal(pair.Value)
+		case "version":
+			r.version, ok = literal(pair.Value)
+		}
+		if !ok {
+			return r, false
+		}
+	}
+	return r, true
+}
+
+func (n Needs) want(source string, engine stack.EngineName, versions ...string) bool {
+	switch strings.Count(source, "/") {
+	case 0:
+		source = registries[engine] + "/hashicorp/" + source
+	case 1:
+		source = registries[engine] + "/" + source
+	}
+	provider, err := tfaddr.ParseProviderSource(source)
+	if err != nil || !provider.HasKnownNamespace() {
+		return false
+	}
+	if !provider.IsBuiltIn() {
+		n[provider.String()] = append(n[provider.String()], slices.DeleteFunc(versions, func(v string) bool { return v == "" })...)
+	}
+	return true
+}
+
+// AddState adds the providers of the resources in a state file. It reports false if it cannot read them all.
+func (n Needs) AddState(state []byte, engine stack.EngineName) bool {
+	type user struct{ Provider string }
+	var doc struct {
+		Encrypted string `json:"encrypted_data"`
+		Resources []struct {
+			Provider  string
+			Instances []user // with for_each on the provider
+		}
+	}
+	if len(state) > 0 && json.Unmarshal(state, &doc) != nil || doc.Encrypted != "" {
+		return false
+	}
+	for _, r := range doc.Resources {
+		for _, u := range append(r.Instances, user{r.Provider}) {
+			if u.Provider == "" {
+				continue
+			}
+			_, rest, _ := strings.Cut(u.Provider, `provider["`)
+			address, _, _ := strings.Cut(rest, `"`)
+			// OpenTofu reads Terraform's registry as its own, unless the configuration names it.
+			if _, named := n[address]; !named && engine == stack.Tofu {
+				address = strings.TrimPrefix(address, registries[stack.Terraform]+"/")
+			}
+			if !n.want(address, engine) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,116 @@
+package workdir
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Survey is what the module and all that it calls ask of init.
+type Survey struct {
+	Needs Needs
+	// Texts are the configuration files.
+	Texts [][]byte
+	// Sure is false if a file or a module could not be read, so that the rest may be incomplete.
+	Sure bool
+
+	calls    []string // those made by the tree's own files, each with the folder that it led to
+	computed bool     // a module's source or version is an expression
+}
+
+// HasCalls reports whether there are child modules to install.
+func (s *Survey) HasCalls() bool { return len(s.calls) > 0 || s.computed }
+
+// Survey reads the folder as it stands, through the child modules that are installed.
+func (d *Dir) Survey() *Survey { return d.survey(filepath.Join(d.Module(), modulesCache), true) }
+
+// survey follows the engine's list in the folder modules. Unless deep, it stops at downloaded modules.
+func (d *Dir) survey(modules string, deep bool) *Survey {
+	var list struct{ Modules []struct{ Key, Dir string } }
+	if raw, err := os.ReadFile(filepath.Join(modules, path.Base(modulesList))); err == nil {
+		_ = json.Unmarshal(raw, &list) // a call that is not listed makes the survey unsure
+	}
+	w := &surveyor{Survey: &Survey{Needs: Needs{}, Sure: true}, d: d, deep: deep, dirs: map[string]string{}, read: map[string][]*config{}}
+	for _, m := range list.Modules {
+		w.dirs[m.Key] = filepath.ToSlash(m.Dir)
+	}
+	w.visit("", ".")
+	slices.Sort(w.calls)
+	return w.Survey
+}
+
+type surveyor struct {
+	*Survey
+	d    *Dir
+	deep bool
+	dirs map[string]string    // by the module's key
+	read map[string][]*config // by folder
+}
+
+func (w *surveyor) visit(key, dir string) {
+	downloaded := strings.HasPrefix(dir, modulesCache+"/")
+	if downloaded && !w.deep {
+		return
+	}
+	calls := map[string]string{}
+	for _, f := range w.files(dir) {
+		for _, b := range f.blocksOf("module") {
+			from, plainSource := literal(b.attribute("source"))
+			version, plainVersion := literal(b.attribute("version"))
+			w.computed = w.computed || !plainSource || !plainVersion
+			calls[b.Labels[0]] += fmt.Sprintf("%q %q ", from, version)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(calls)) {
+		child := strings.TrimPrefix(key+"."+name, ".")
+		childDir, installed := w.dirs[child]
+		if !downloaded {
+			w.calls = append(w.calls, fmt.Sprintln(child, calls[name], childDir))
+		}
+		if w.Sure = w.Sure && installed; installed {
+			w.visit(child, childDir)
+		}
+	}
+}
+
+// files returns a module's files, overrides last.
+func (w *surveyor) files(dir string) []*config {
+	if files, ok := w.read[dir]; ok {
+		return files
+	}
+	abs := filepath.FromSlash(dir)
+	if !filepath.IsAbs(abs) {
+		abs = filepath.Join(w.d.Module(), abs)
+	}
+	entries, err := os.ReadDir(abs)
+	w.Sure = w.Sure && err == nil
+	var names []string
+	for _, e := range entries {
+		if !e.IsDir() && source.IsConfig(e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	var files, overrides []*config
+	for _, name := range loaded(names, w.d.layout.Engine) {
+		text, err := os.ReadFile(filepath.Join(abs, name))
+		w.Texts = append(w.Texts, text)
+		switch f := parseConfig(name, text); {
+		case err != nil || f == nil:
+			w.Sure = false
+		case isOverride(name):
+			overrides = append(overrides, f)
+		default:
+			files = append(files, f)
+		}
+	}
+	w.read[dir] = append(files, overrides...)
+	w.Sure = w.Needs.add(w.read[dir], w.d.layout.Engine) && w.Sure
+	return w.read[dir]
+}
