@@ -1,0 +1,1 @@
+{ url: .outputs.url, database_host: .envs.DATABASE_HOST }

@@ -1,0 +1,4 @@
+{
+  auth: { host: .outputs.host, password: .outputs.password },
+  roles: .params.roles
+}

@@ -1,0 +1,1 @@
+{ id: .outputs.id, cidr: .params.cidr }

@@ -1,0 +1,8 @@
+resource "random_pet" "network" {
+  prefix  = "net"
+  keepers = { cidr = var.cidr }
+}
+
+output "id" {
+  value = random_pet.network.id
+}
