@@ -89,7 +89,7 @@ var (
 		{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: oneLabel},
 	}}
 	arguments = map[string][]string{
-		"variable":  {"type", "default", "sensitive", "ephemeral"},
+		"variable":  {"type", "default", "sensitive", "ephemeral", "nullable"},
 		"output":    {"sensitive"},
 		"module":    {"source"},
 		"provider":  {"alias"},

@@ -18,6 +18,7 @@ func Variable(args hcl.Attributes, pos diag.Pos) (stack.Variable, diag.List) {
 		Type: cty.DynamicPseudoType, Default: cty.NullVal(cty.DynamicPseudoType), Required: true,
 		Sensitive: flag(args["sensitive"]), Ephemeral: flag(args["ephemeral"]), Pos: pos,
 	}
+	v.NotNull = args["nullable"] != nil && !flag(args["nullable"])
 	var diags diag.List
 	if attr := args["type"]; attr != nil {
 		v.Typed = true

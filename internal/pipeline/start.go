@@ -52,6 +52,9 @@ func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run
 			return nil, err
 		}
 	}
+	if err := p.recordVariables(ctx, r, src); err != nil {
+		return nil, err
+	}
 	return r, p.Store.SaveRun(r)
 }
 

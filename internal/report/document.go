@@ -68,6 +68,11 @@ type Deployment struct {
 	Gate       Gate             `json:"gate"`
 	Findings   []change.Finding `json:"findings"`
 	Components []Component      `json:"components"`
+
+	Variables []run.Variable `json:"variables"`
+	// ChangedVariables are those that differ from the run LastApply, if there is one.
+	ChangedVariables []run.VariableChange `json:"changed_variables"`
+	LastApply        string               `json:"last_apply,omitempty"`
 }
 
 // Gate is the decision on a Deployment.
@@ -110,6 +115,7 @@ func RunOf(r *run.Run, store string) Run {
 		doc.Deployments = append(doc.Deployments, Deployment{
 			Name: d.Name, Status: d.Status, Reason: d.Reason, Mode: d.Mode, Digest: d.Gate.Digest, Changes: d.Counts(),
 			Gate: gate, Findings: List(d.Findings()), Components: components(d, store),
+			Variables: List(d.Variables.List), ChangedVariables: List(d.Variables.Changes), LastApply: d.Variables.Since,
 		})
 	}
 	return doc

@@ -68,6 +68,7 @@ func markdownDeployment(b *strings.Builder, d *run.Deployment) {
 			notes = append(notes, code(string(u.Addr))+" is deferred: "+code(u.Reason))
 		}
 	}
+	notes = append(notes, markdownVariables(d.Variables)...)
 	for _, a := range d.Gate.Approvals {
 		notes = append(notes, code(approvalWords(a)))
 	}

@@ -109,6 +109,7 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 	var lines []string
 	add := func(paint func(string) string, text string) { lines = append(lines, paint(Line(text))) }
 	plain := func(s string) string { return s }
+	lines = append(lines, variableChanges(d.Variables)...)
 	for _, a := range d.Gate.Approvals {
 		add(plain, approvalWords(a))
 	}

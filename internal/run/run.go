@@ -82,6 +82,8 @@ type Deployment struct {
 	Snapshot source.Hash `json:"snapshot"`
 	Defined  string      `json:"defined"` // its name there, which differs after a rename
 
+	Variables Variables `json:"variables,omitzero"`
+
 	Scan   Scan     `json:"scan"`
 	Blocks []*Block `json:"blocks,omitempty"`
 	Units  []*Unit  `json:"units,omitempty"`

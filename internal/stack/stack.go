@@ -61,6 +61,9 @@ type Deployment struct {
 	// Adopts means that its state comes from elsewhere, so it must never plan from none.
 	Adopts bool
 
+	// Inputs returns the effective value of each of the stack's variables that has one, defaults included.
+	// It is nil if a file of values cannot be read.
+	Inputs func(scope Scope) (map[string]Input, diag.List)
 	// Expand evaluates a component block into its instances.
 	Expand func(block addr.Component, scope Scope) (Expansion, diag.List)
 	// Env returns variables for the engine's environment, never nil as a function.

@@ -61,6 +61,11 @@ type Input struct {
 	Value      cty.Value
 	Origin     Origin
 	Overridden []Origin // the weaker settings, strongest first
+
+	// Via is the input that refers to Origin, if the value is written elsewhere.
+	Via diag.Pos
+	// Varset and Key name the secret, if Origin is in a variable set.
+	Varset, Key string
 }
 
 // Provider is a provider configuration, under the name that the module knows it by.
@@ -132,6 +137,7 @@ type Variable struct {
 	Defaults  *typeexpr.Defaults
 	Default   cty.Value // meaningless if Required
 	Required  bool
+	NotNull   bool // nullable = false, so that null asks for the default
 	Sensitive bool
 	Ephemeral bool
 	Pos       diag.Pos

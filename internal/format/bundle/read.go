@@ -45,7 +45,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	for _, d := range deployments {
 		d.bundle, d.stack, d.variables = b, s, s.Variables
 		built := d.Start()
-		built.VarFiles, built.Expand, built.Outputs = d.varFiles, d.expand, d.outputs
+		built.VarFiles, built.Inputs, built.Expand, built.Outputs = d.varFiles, d.effective, d.expand, d.outputs
 		s.Deployments = append(s.Deployments, built)
 	}
 	return s, append(diags, problems...)

@@ -43,7 +43,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	for _, d := range deployments {
 		built := d.Start()
 		built.Pos, built.VarFiles, built.Adopts = d.pos, d.varFiles, hosted(root.Module.Backend)
-		built.Expand, built.Outputs = d.expand, d.outputs
+		built.Inputs, built.Expand, built.Outputs = d.effective, d.expand, d.outputs
 		s.Deployments = append(s.Deployments, built)
 	}
 	if !diags.HasErrors() {
@@ -72,6 +72,14 @@ func (d *deployment) inputs(scope stack.Scope) (map[string]stack.Input, diag.Lis
 		Env: env, Given: scope.Given, Secrets: scope.Secrets,
 	})
 	return inputs, append(diags, problems...)
+}
+
+func (d *deployment) effective(scope stack.Scope) (map[string]stack.Input, diag.List) {
+	inputs, diags := d.inputs(scope)
+	if diags.HasErrors() && !vars.Readable(d.tree, slices.Concat(vars.AutoFiles(d.tree, "."), d.varFiles)) {
+		return nil, diags
+	}
+	return vars.Effective(d.root.Module.Variables, inputs), diags
 }
 
 func (d *deployment) outputs(scope stack.Scope) (map[string]cty.Value, diag.List) {

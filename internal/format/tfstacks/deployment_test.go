@@ -36,7 +36,8 @@ func TestVariablePrecedence(t *testing.T) {
 		{"set", stack.Scope{Secrets: secrets}, "{3}(S) secret:0 file:4 default:1"},
 		{"set", stack.Scope{Given: []stack.Given{flag}, Secrets: secrets}, "{12345678901234567890} flag:0 secret:0 file:4 default:1"},
 	} {
-		inputs, diags := Inputs(tree, cfg, c.deployment, c.scope)
+		s, _ := Read(tree, cfg)
+		inputs, diags := s.Deployment(c.deployment).Inputs(c.scope)
 		got := show(inputs["v"].Value)
 		for _, o := range append([]stack.Origin{inputs["v"].Origin}, inputs["v"].Overridden...) {
 			got += fmt.Sprintf(" %s:%d", o.Kind, o.Line)

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
+)
+
+func (a *app) listVariables(ctx context.Context, q *inquiry, _ []string) error {
+	type document struct {
+		report.Header
+		Deployments map[string]map[string]run.Variable `json:"deployments"`
+	}
+	all, tables := map[string]map[string]run.Variable{}, map[string][][]string{}
+	for _, deployment := range q.names {
+		values, err := a.valuesOf(q, deployment)
+		if err != nil {
+			return err
+		}
+		all[deployment] = map[string]run.Variable{}
+		for _, name := range values.Names() {
+			v := q.Trace(ctx, values, name)
+			all[deployment][name] = v
+			tables[deployment] = append(tables[deployment], []string{
+				report.Line(name), report.ShortValue(v.Display), report.Place(name, v.Source.Origin), a.out.Dim(report.Who(v.Source.Authorship)),
+			})
+		}
+	}
+	return answer(a, func(h report.Header) document { return document{h, all} }, func() {
+		for i, deployment := range q.names {
+			if indent := a.heading(q.names, i); len(tables[deployment]) == 0 {
+				a.out.Linef("%s%s", indent, a.out.Dim("(no variables)"))
+			} else {
+				a.out.Table(indent, append([][]string{{"NAME", "VALUE", "SOURCE", "CHANGED"}}, tables[deployment]...))
+			}
+		}
+	})
+}
+
+func (a *app) explainVariable(ctx context.Context, q *inquiry, args []string) error {
+	type document struct {
+		report.Header
+		Name       string `json:"name"`
+		Deployment string `json:"deployment,omitempty"`
+		*run.Variable
+		Deployments map[string]run.Variable `json:"deployments"`
+	}
+	name := strings.TrimPrefix(args[0], "var.")
+	if err := q.declares(name); err != nil {
+		return err
+	}
+	doc := document{Name: name, Deployments: map[string]run.Variable{}}
+	for _, deployment := range q.names {
+		values, err := a.valuesOf(q, deployment)
+		if err != nil {
+			return err
+		}
+		v := q.Trace(ctx, values, name)
+		if doc.Deployments[deployment] = v; len(q.names) == 1 {
+			doc.Deployment, doc.Variable = deployment, &v
+		}
+	}
+	return answer(a, func(h report.Header) document { doc.Header = h; return doc }, func() {
+		for i, deployment := range q.names {
+			indent, v := a.heading(q.names, i), doc.Deployments[deployment]
+			a.out.Linef("%s%s = %s", indent, a.out.Bold(report.Line(name)), report.Value(v.Display))
+			var rows [][]string
+			add := func(label string, p run.Provenance) {
+				rows = append(rows, []string{label, report.Place(name, p.Origin), report.Who(p.Authorship), a.out.Dim(report.Line(p.Subject))})
+			}
+			if !v.Unset {
+				add("from", v.Source)
+			}
+			if v.Source.Via.File != "" {
+				rows = append(rows, []string{"via", report.Line(v.Source.Via.String())})
+			}
+			for _, weaker := range v.Overridden {
+				add("overrides", weaker)
+			}
+			a.out.Table(indent+"  ", rows)
+		}
+	})
+}
+
+func (a *app) diffVariables(ctx context.Context, q *inquiry, args []string) error {
+	type difference struct {
+		Name string       `json:"name"`
+		A    run.Variable `json:"a"`
+		B    run.Variable `json:"b"`
+	}
+	type document struct {
+		report.Header
+		A           string       `json:"a"`
+		B           string       `json:"b"`
+		Differences []difference `json:"differences"`
+		Same        []string     `json:"same"`
+	}
+	left, badLeft := a.valuesOf(q, args[0])
+	right, badRight := a.valuesOf(q, args[1])
+	if err := errors.Join(badLeft, badRight); err != nil {
+		return err
+	}
+	doc := document{A: args[0], B: args[1], Differences: []difference{}, Same: []string{}}
+	rows := [][]string{{"NAME", args[0], args[1]}}
+	for _, name := range left.Names() {
+		if left.Text(name) == right.Text(name) && !left.Display(name).Unknown {
+			doc.Same = append(doc.Same, name)
+			continue
+		}
+		d := difference{name, q.Trace(ctx, left, name), q.Trace(ctx, right, name)}
+		if d.A.Sensitive || d.B.Sensitive {
+			d.A.Display, d.B.Display = d.A.Hidden(), d.B.Hidden()
+		}
+		doc.Differences = append(doc.Differences, d)
+		if report.Value(d.A.Display) != report.ShortValue(d.A.Display) || report.Value(d.B.Display) != report.ShortValue(d.B.Display) {
+			rows = append(rows, []string{report.Line(name), "(below)", "(below)"})
+		} else {
+			rows = append(rows, []string{report.Line(name), report.Value(d.A.Display), report.Value(d.B.Display)})
+		}
+	}
+	return answer(a, func(h report.Header) document { doc.Header = h; return doc }, func() {
+		if len(doc.Differences) > 0 {
+			a.out.Table("", rows)
+		}
+		for i, d := range doc.Differences {
+			if rows[i+1][1] == "(below)" {
+				a.out.Linef("\n%s", a.out.Bold(report.Line(d.Name)))
+				a.out.Table("  ", [][]string{{doc.A, report.Value(d.A.Display)}, {doc.B, report.Value(d.B.Display)}})
+			}
+		}
+		a.out.Linef("%s", a.out.Dim(report.Count(len(doc.Differences), "difference")+"; "+report.Count(len(doc.Same), "variable")+" the same"))
+	})
+}

@@ -1,0 +1,45 @@
+package bundle
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/vars"
+)
+
+// effective returns the params, connections and secrets as they were given, and what the steps take in place of the rest.
+func (d *deployment) effective(scope stack.Scope) (map[string]stack.Input, diag.List) {
+	b := d.bundle
+	values, diags := d.gather(scope)
+	unparsed := slices.ContainsFunc(diags, func(d diag.Diagnostic) bool { return d.Summary == invalidFile })
+	if unparsed || diags.HasErrors() && !vars.Readable(b.tree, d.varFiles) {
+		return nil, diags
+	}
+	in, invalid := b.Instantiate(Request{
+		Place: Place{d.stack.Name, d.Name, b.Name}, Values: values, Scope: scope, Checkov: d.stack.Checkov,
+		OmitsParams: scope.Offline, OmitsConnections: scope.Offline,
+	})
+	inputs := map[string]stack.Input{}
+	for _, s := range b.Steps {
+		own, _ := in.inputsOf(s)
+		maps.Copy(inputs, vars.Effective(s.Module.Variables, own))
+	}
+	for name, given := range in.inputs {
+		// A step may be all that says that it is sensitive.
+		inputs[name] = vars.Marked(given, stack.Variable{Sensitive: inputs[name].Value.HasMark(stack.Sensitive)})
+	}
+	for name, declared := range b.secrets {
+		_, given := in.inputs[name]
+		switch v, set := in.secrets[name]; {
+		case given:
+			inputs[name] = vars.Marked(inputs[name], stack.Variable{Sensitive: true})
+		case set && v.IsKnown():
+			inputs[name] = stack.Input{Value: v, Origin: stack.Origin{Kind: stack.FromSecret}}
+		case !declared.get("required").isTrue():
+			inputs[name] = stack.Input{Value: null, Origin: stack.Origin{Kind: stack.FromDefault, Pos: declared.pos}}
+		}
+	}
+	return inputs, append(diags, invalid...)
+}

@@ -1,0 +1,138 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/vars"
+)
+
+// SourceOf returns the files that a run was made from.
+func (p *Pipeline) SourceOf(r *run.Run) (*Source, error) { return p.source(r.Snapshot) }
+
+// recordVariables gives each deployment of a new run its values, and their changes since its last apply.
+func (p *Pipeline) recordVariables(ctx context.Context, r *run.Run, src *Source) error {
+	v, err := p.Variables(src)
+	if err != nil {
+		return err
+	}
+	for _, d := range r.Deployments {
+		last, commit, err := p.lastVariables(d.Name)
+		if err != nil {
+			return err
+		}
+		if src.Stack.Deployment(d.Name) == nil || d.Mode == stack.Destroy && !r.Request.FromFiles && last.Since != "" {
+			d.Variables = last // a destroy runs on these
+			continue
+		}
+		values, _ := v.Of(d.Name)
+		d.Variables = v.record(ctx, values, last, cmp.Or(last.Salt, r.Salt))
+		if err := v.credit(ctx, d, commit); err != nil {
+			d.Diagnostics = append(d.Diagnostics, diag.Warnf("Cannot tell which commits changed the variables", "%v", err))
+		}
+	}
+	return ctx.Err()
+}
+
+// lastVariables returns the values of a deployment's last apply, and its commit. Since is "" if there was none.
+func (p *Pipeline) lastVariables(deployment string) (last run.Variables, commit string, err error) {
+	rec, err := p.Store.Deployment(deployment)
+	if err != nil || rec.Last.Run == "" {
+		return last, "", err
+	}
+	r, err := p.Store.Run(rec.Last.Run)
+	if err != nil {
+		return last, "", err
+	}
+	if d := r.Deployment(rec.Last.Name.Deployment); d != nil && d.Variables.Salt != "" {
+		last = d.Variables
+		last.Since, last.Changes = r.ID, nil
+	}
+	return last, r.Commit.ID, nil
+}
+
+func (v *Variables) record(ctx context.Context, values vars.Values, last run.Variables, salt string) run.Variables {
+	now := run.Variables{Salt: salt, Since: last.Since, Fingerprints: map[string]string{}}
+	earlier := map[string]run.Variable{}
+	for _, was := range last.List {
+		earlier[was.Name] = was
+	}
+	for _, name := range values.Names() {
+		input, set := values.Inputs[name]
+		if !set {
+			continue
+		}
+		if !input.Value.HasMarkDeep(stack.Ephemeral) && input.Value.IsWhollyKnown() {
+			now.Fingerprints[name] = string(source.HashOf([]byte(salt + "\x00" + name + "\x00" + values.Text(name))))
+		}
+		was, had := earlier[name]
+		delete(earlier, name)
+		same := had && now.Fingerprints[name] == last.Fingerprints[name]
+		var settled []run.Provenance
+		if same {
+			settled = append([]run.Provenance{was.Source}, was.Overridden...)
+		}
+		is := v.Trace(ctx, values, name, settled...)
+		now.List = append(now.List, is)
+		// Nothing is kept of an ephemeral value, so only the store can say that it has changed.
+		if same && now.Fingerprints[name] == "" && (is.Source.Kind == stack.FromSecret || was.Source.Kind == stack.FromSecret) {
+			same = is.Source.Kind == was.Source.Kind && is.Source.Authorship == was.Source.Authorship
+		}
+		if !had {
+			was.Unset = true
+		}
+		if is.Sensitive {
+			was.Display = was.Hidden()
+		}
+		if !same && last.Since != "" {
+			now.Changes = append(now.Changes, run.VariableChange{Name: name, Before: was.Display, Display: is.Display, Origin: is.Source.Origin, Authorship: is.Source.Authorship})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(earlier)) {
+		now.Changes = append(now.Changes, run.VariableChange{
+			Name: name, Before: earlier[name].Display, Display: run.Display{Unset: true}, Origin: stack.Origin{Kind: run.Nowhere},
+		})
+	}
+	return now
+}
+
+// credit finds the commit behind each change to the files. The commit of a line cannot tell: the change
+// may have been to remove a line, or an item of a list.
+func (v *Variables) credit(ctx context.Context, d *run.Deployment, since string) error {
+	var names []string
+	for _, c := range d.Variables.Changes {
+		if c.Kind == run.Nowhere || c.Kind != stack.FromFlag && c.File != "" {
+			names = append(names, c.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	history, err := v.history(ctx, since)
+	if history == nil {
+		return err
+	}
+	defer history.Close()
+	past := vars.NewPast(history, format.Read, names...)
+	for i, c := range d.Variables.Changes {
+		if !slices.Contains(names, c.Name) {
+			continue
+		}
+		log, err := past.Log(ctx, v.src.Stack, d.Name, c.Name, 1)
+		if err != nil {
+			return err
+		}
+		d.Variables.Changes[i].Authorship = run.Authorship{Note: "changed by no commit since the last apply"}
+		if len(log) > 0 {
+			d.Variables.Changes[i].Authorship = log[0].Authorship
+		}
+	}
+	return nil
+}

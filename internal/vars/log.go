@@ -1,0 +1,158 @@
+package vars
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// step is a commit with the deployment as it has it.
+type step struct {
+	commit string
+	reading
+}
+
+type logEntry struct {
+	commit        string
+	gap           source.Gap
+	before, after Values
+}
+
+// Log returns, newest first, the changes to the value that the files give a variable in a deployment of now.
+// It stops after limit changes, unless that is 0. A value that was ever sensitive is hidden throughout.
+func (p *Past) Log(ctx context.Context, now *stack.Stack, deployment, name string, limit int) ([]run.VariableChange, error) {
+	working := readingOf(identity{dir: p.history.Dir, name: deployment}, now, nil, p.names)
+	head, err := p.readable(p.history.Head, working.identity)
+	if err != nil {
+		return nil, err
+	}
+	var entries []logEntry
+	if working.Text(name) != head.Text(name) {
+		entries = append(entries, logEntry{gap: source.Uncommitted, before: head.Values, after: working.Values})
+	}
+	hidden, uncommitted := working.Display(name).Sensitive, len(entries)
+	visited := map[string]bool{}
+	for pending := []step{head}; len(pending) > 0 && (limit == 0 || len(entries) < limit); {
+		at := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if _, listed := p.history.Parents(at.commit); !listed || !at.exists || visited[at.commit] {
+			continue
+		}
+		visited[at.commit] = true
+		next, changed, err := p.back(ctx, at, name)
+		if err != nil {
+			return nil, err
+		}
+		if changed != nil {
+			entries = append(entries, *changed)
+		}
+		pending, hidden = append(pending, next...), hidden || at.Declared[name].Sensitive || at.Declared[name].Ephemeral
+	}
+	slices.SortFunc(entries[uncommitted:], func(a, b logEntry) int { return p.history.Age(a.commit) - p.history.Age(b.commit) })
+	return p.describe(ctx, entries, name, hidden)
+}
+
+// back looks at one commit. It changed the value if no parent has the same, so a merge
+// leaves the credit to the commit that it brought in.
+func (p *Past) back(ctx context.Context, at step, name string) (next []step, changed *logEntry, err error) {
+	parents, _ := p.history.Parents(at.commit)
+	if len(parents) > 0 {
+		if touches, err := p.touches(ctx, at.commit); !touches {
+			return []step{{parents[0], at.reading}}, nil, err
+		}
+	}
+	for _, parent := range parents {
+		before, err := p.before(ctx, at, parent)
+		if err != nil || before.Text(name) == at.Text(name) {
+			return []step{before}, nil, err
+		}
+		next = append(next, before)
+	}
+	changed = &logEntry{commit: at.commit, after: at.Values}
+	switch {
+	case len(next) > 0:
+		changed.before = next[0].Values
+	case p.history.Cut(at.commit):
+		changed.gap = source.Shallow
+	case at.Text(name) == "":
+		return nil, nil, nil
+	}
+	return next, changed, nil
+}
+
+// before finds a commit's deployment in its parent, across a move of its files or of the whole stack.
+func (p *Past) before(ctx context.Context, at step, parent string) (step, error) {
+	found, err := p.readable(parent, at.identity)
+	if err != nil || found.exists {
+		return found, err
+	}
+	renames, err := p.history.Renames(ctx, parent, at.commit)
+	if err != nil || len(renames) == 0 {
+		return found, err
+	}
+	moved := identity{dir: at.dir, name: at.name, files: slices.Clone(at.files)}
+	for i, file := range moved.files {
+		if old, ok := renames[file]; ok {
+			moved.files[i] = old
+		}
+	}
+	dirs := []string{at.dir}
+	for _, file := range slices.Sorted(maps.Keys(renames)) {
+		if old := path.Dir(renames[file]); path.Dir(file) == at.dir && !slices.Contains(dirs, old) {
+			dirs = append(dirs, old)
+		}
+	}
+	for _, moved.dir = range dirs {
+		if found, err = p.readable(parent, moved); err != nil || found.exists {
+			break
+		}
+	}
+	return found, err
+}
+
+// readable returns the nearest commit whose files can be read. One that is broken gave no value to any run.
+func (p *Past) readable(commit string, id identity) (step, error) {
+	for {
+		r, err := p.at(commit, id)
+		if err != nil || !r.broken {
+			return step{commit, r}, err
+		}
+		parents, _ := p.history.Parents(commit)
+		if len(parents) == 0 {
+			return step{commit, reading{identity: id}}, nil
+		}
+		commit = parents[0]
+	}
+}
+
+func (p *Past) describe(ctx context.Context, entries []logEntry, name string, hidden bool) ([]run.VariableChange, error) {
+	var commits []string
+	for _, e := range entries {
+		if hidden = hidden || e.before.Display(name).Sensitive || e.after.Display(name).Sensitive; e.gap == "" {
+			commits = append(commits, e.commit)
+		}
+	}
+	revisions, err := p.history.Describe(ctx, commits)
+	changes := make([]run.VariableChange, len(entries))
+	for i, e := range entries {
+		revision := revisions[e.commit]
+		revision.Gap = e.gap
+		c := run.VariableChange{Name: name, Before: e.before.Display(name), Display: e.after.Display(name), Origin: e.after.Inputs[name].Origin, Authorship: authorship(revision)}
+		if c.Unset {
+			c.Kind = run.Nowhere
+		}
+		if e.gap == source.Shallow {
+			c.Before = run.Display{Unknown: true}
+		}
+		if hidden {
+			c.Before, c.Display = c.Before.Hidden(), c.Hidden()
+		}
+		changes[i] = c
+	}
+	return changes, err
+}
