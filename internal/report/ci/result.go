@@ -1,0 +1,207 @@
+package ci
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/report/junit"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// Result is all that one command has to tell the CI.
+type Result struct {
+	Version string // Terrace's
+	Stacks  []Stack
+	// Decides means that later jobs go by this command, so the variables are set even if it made no run.
+	Decides bool
+	// Failed means that it ended in an error or a block, whatever its runs say.
+	Failed bool
+}
+
+// Stack is what a command found in one stack: a run, a scan, or only diagnostics.
+type Stack struct {
+	Dir         string // its folder in its repository
+	Run         *run.Run
+	Scan        []junit.Suite
+	Diagnostics diag.List // beyond the run's own
+}
+
+func (s Stack) diagnostics() diag.List {
+	if s.Run == nil {
+		return s.Diagnostics.Unique()
+	}
+	return slices.Concat(s.Diagnostics, s.Run.AllDiagnostics()).Unique()
+}
+
+// suites returns the stack's checks and errors, with files named from the repository's root.
+func (s Stack) suites() []junit.Suite {
+	suites := slices.Clone(s.Scan)
+	if s.Run != nil {
+		for _, d := range s.Run.Deployments {
+			suites = append(suites, junit.Suite{Name: d.Name, Checks: d.Checks()})
+		}
+	}
+	if errs := s.diagnostics().Only(diag.Error); len(errs) > 0 {
+		suites = append(suites, junit.Suite{Name: "terrace", Errors: errs})
+	}
+	for i := range suites {
+		suite := &suites[i]
+		suite.Name = path.Join(s.Dir, suite.Name)
+		for _, list := range []*[]change.Finding{&suite.Checks.Findings, &suite.Checks.Passed, &suite.Checks.Skipped} {
+			*list = slices.Clone(*list)
+			for j := range *list {
+				(*list)[j].Pos = s.locate((*list)[j].Pos)
+			}
+		}
+		for j := range suite.Errors {
+			suite.Errors[j].Pos = s.locate(suite.Errors[j].Pos)
+		}
+	}
+	return suites
+}
+
+func (s Stack) locate(p diag.Pos) diag.Pos {
+	if p.File != "" && !path.IsAbs(p.File) {
+		p.File = path.Join(s.Dir, p.File)
+	}
+	return p
+}
+
+func findingsOf(suites []junit.Suite) []change.Finding {
+	var all []change.Finding
+	for _, suite := range suites {
+		all = append(all, suite.Checks.Findings...)
+	}
+	return run.Distinct(all)
+}
+
+func (r Result) suites() (all []junit.Suite) {
+	for _, s := range r.Stacks {
+		all = append(all, s.suites()...)
+	}
+	return all
+}
+
+func (r Result) deployments() (all []*run.Deployment) {
+	for _, s := range r.Stacks {
+		if s.Run != nil {
+			all = append(all, s.Run.Deployments...)
+		}
+	}
+	return all
+}
+
+func (r Result) counts() (sum change.Counts) {
+	for _, d := range r.deployments() {
+		sum = sum.Plus(d.Counts())
+	}
+	return sum
+}
+
+// stopped reports whether nothing may be applied on the strength of this result.
+func (r Result) stopped() bool {
+	status := run.Overall(r.deployments())
+	return r.Failed || status.Unsuccessful() || status.Active() || status == run.Blocked
+}
+
+func needsPerson(d *run.Deployment) bool {
+	return (d.Status == run.Planned || d.Status == run.Waiting) && d.Gate.Decision != run.GateApproved
+}
+
+// Variable is an output variable of a step.
+type Variable struct {
+	Name  string
+	Value bool
+}
+
+// Variables returns every variable, true or false. All are false after an error or a block.
+func (r Result) Variables() []Variable {
+	changes := !r.stopped() && run.Overall(r.deployments()) != run.NoChanges
+	destroys := changes && r.counts().Destroys() > 0
+	return []Variable{
+		{"HAS_CHANGES", changes},
+		{"HAS_CHANGES_ONLY", changes && !destroys},
+		{"HAS_DESTROY_CHANGES", destroys},
+		{"NEEDS_APPROVAL", changes && slices.ContainsFunc(r.deployments(), needsPerson)},
+	}
+}
+
+// annotation is a message for the CI's page of the job.
+type annotation struct {
+	level      change.Level
+	code, text string
+	diag.Pos
+}
+
+// mostPerLevel is as many annotations as GitHub keeps of a step. The summary and the reports have all the findings.
+const mostPerLevel = 10
+
+// annotations returns diagnostics, then the gate's verdicts, then findings, so that the limit drops findings first.
+func (r Result) annotations() []annotation {
+	var all []annotation
+	for _, s := range r.Stacks {
+		for _, d := range s.diagnostics() {
+			level := change.Warn
+			if d.Severity == diag.Error {
+				level = change.Deny
+			}
+			all = append(all, annotation{level, "", strings.TrimSpace(d.Summary + "\n" + d.Detail), s.locate(d.Pos)})
+		}
+		if s.Run != nil {
+			for _, d := range s.Run.Deployments {
+				all = append(all, verdict(path.Join(s.Dir, d.Name), d)...)
+			}
+		}
+	}
+	for _, f := range findingsOf(r.suites()) {
+		all = append(all, annotation{cmp.Or(f.Level, change.Note), f.ID, strings.TrimPrefix(f.Resource+": "+f.Message, ": "), f.Pos})
+	}
+	seen := map[change.Level]int{}
+	return slices.DeleteFunc(all, func(a annotation) bool {
+		seen[a.level]++
+		return seen[a.level] > mostPerLevel
+	})
+}
+
+func verdict(name string, d *run.Deployment) []annotation {
+	reasons := strings.Join(d.Gate.Reasons, "; ")
+	switch {
+	case d.Status == run.Blocked:
+		return []annotation{{level: change.Deny, text: strings.TrimSuffix(name+" is blocked: "+reasons, ": ")}}
+	case d.Status.Unsuccessful() && d.Reason != "":
+		return []annotation{{level: change.Deny, text: name + " " + string(d.Status) + ": " + d.Reason}}
+	case needsPerson(d):
+		return []annotation{{level: change.Warn, text: name + " needs a person's approval: " + reasons}}
+	case d.Status == run.Planned:
+		return []annotation{{level: change.Note, text: name + " needs no person: " + reasons}}
+	case d.Status == run.NoChanges:
+		return []annotation{{level: change.Note, text: name + " has no changes"}}
+	}
+	return nil
+}
+
+// summary returns Markdown, or "" if the command had neither a run, a scan nor an error.
+func (r Result) summary() string {
+	var b strings.Builder
+	for _, s := range r.Stacks {
+		if s.Run == nil && s.Scan == nil && !s.Diagnostics.HasErrors() {
+			continue
+		}
+		if len(r.Stacks) > 1 {
+			b.WriteString("## `" + strings.ReplaceAll(report.Line(s.Dir), "`", "'") + "`\n\n")
+		}
+		if s.Run != nil {
+			_ = report.Markdown(&b, s.Run)
+		}
+		if s.Run == nil || s.Diagnostics.HasErrors() && !s.Run.Status().Unsuccessful() {
+			_ = report.ScanMarkdown(&b, findingsOf(s.suites()), s.Diagnostics)
+		}
+		b.WriteString("\n")
+	}
+	return b.String()
+}
