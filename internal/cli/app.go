@@ -38,6 +38,8 @@ type app struct {
 	warnings diag.List // met on the way, and reported with the result
 	reported bool      // the report files are written
 	closers  []func() error
+
+	mayLackModules bool // the command runs the source of the last apply
 }
 
 func (a *app) commonFlags(f *pflag.FlagSet) {

@@ -162,6 +162,7 @@ func (a *app) load(ctx context.Context, how access) (*workspace, error) {
 		return nil, err
 	}
 	w := &workspace{Pipeline: p}
+	p.MayLackModules = a.mayLackModules
 	if err = format.Check(a.dir); err == nil {
 		w.src, err = p.Snapshot(ctx)
 	}

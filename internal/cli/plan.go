@@ -153,6 +153,7 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.mayLackModules = f.destroy && !q.FromFiles
 	w, err := a.load(ctx, writes)
 	if err != nil {
 		return nil, err

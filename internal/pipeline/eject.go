@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/install"
@@ -86,7 +84,7 @@ func (p *Pipeline) ejectUnit(e *Ejection, src *Source, bin install.Binary, u run
 	if err != nil || t.Removal != "" && !exists {
 		return err
 	}
-	t.withholdTokens()
+	t.markEphemeral(slices.Collect(maps.Keys(t.tokens))) // only a step has a token's file
 	if what := t.unknown(); what != "" {
 		if exists {
 			return diag.Errorf("Cannot eject "+u.String(), "It has state, but %s is not known. Apply the deployment first.", what).At(t.Pos)
@@ -151,39 +149,6 @@ func (p *Pipeline) asApplied(src *Source, u addr.Unit, rec store.UnitRecord) (*t
 		}
 	}
 	return t, err
-}
-
-// withholdTokens marks as ephemeral whatever holds a token or the name of its file, which only a step has.
-func (t *target) withholdTokens() {
-	mark := func(v cty.Value) cty.Value {
-		for _, text := range secretsIn(v, true) {
-			for file, token := range t.tokens {
-				if strings.Contains(text, file) || strings.Contains(text, token) {
-					return v.Mark(stack.Ephemeral)
-				}
-			}
-		}
-		return v
-	}
-	for name, in := range t.Inputs {
-		in.Value = mark(in.Value)
-		t.Inputs[name] = in
-	}
-	var marked func(stack.Body) stack.Body
-	marked = func(b stack.Body) stack.Body {
-		b.Attributes, b.Blocks = cloned(b.Attributes), slices.Clone(b.Blocks)
-		for name, v := range b.Attributes {
-			b.Attributes[name] = mark(v)
-		}
-		for i := range b.Blocks {
-			b.Blocks[i].Body = marked(b.Blocks[i].Body)
-		}
-		return b
-	}
-	t.Providers = slices.Clone(t.Providers)
-	for i := range t.Providers {
-		t.Providers[i].Config = marked(t.Providers[i].Config)
-	}
 }
 
 // unknown names a value that would have to be written but is not known, or is "".

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -36,7 +37,8 @@ func (p *Pipeline) fetch(ctx context.Context, src *Source, blobs source.Blobs) (
 			dir := fetchedDir(s.Dir)
 			if dir == "" {
 				return diag.Errorf("Cannot fetch "+remote.Source,
-					"%v\nCheck the source, and that this machine may read it.", unplaced(result))
+					"%s\nCheck the source, and that this machine may read it.",
+					generatedPlace.ReplaceAllString(unplaced(result).Error(), "")).At(src.Stack.NamedAt[remote])
 			}
 			snap, err = source.WithFetched(snap, blobs, remote, filepath.Join(s.Dir, ".terraform", "modules", "fetched"), dir)
 			return err
@@ -47,6 +49,9 @@ func (p *Pipeline) fetch(ctx context.Context, src *Source, blobs source.Blobs) (
 	}
 	return snap, nil
 }
+
+// generatedPlace matches where the engine's prose points at the generated call.
+var generatedPlace = regexp.MustCompile(`\n +on main\.tf line .*\n(?: +\d+: .*\n)*\n?| "fetched" \(main\.tf:\d+\)`)
 
 func fetchedDir(root string) string {
 	var manifest struct {

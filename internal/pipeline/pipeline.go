@@ -31,6 +31,8 @@ type Options struct {
 	Engine  stack.EngineName // in place of the stack's choice
 	Given   []stack.Given
 	Types   []string // absolute folders of type definitions
+	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
+	MayLackModules bool
 	// Parallelism is how many engines and scans may run at once.
 	Parallelism int
 	// LockTimeout is how long to wait for a deployment that another process holds.

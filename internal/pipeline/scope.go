@@ -40,6 +40,9 @@ func (p *Pipeline) scope(src *Source, deployment string, b basis, phase stack.Ph
 		}
 	}
 	for c, h := range b.upstream {
+		if isOtherStack(c) {
+			continue
+		}
 		outputs, err := getValues(p.Store, h)
 		if err != nil {
 			return scope, err

@@ -54,8 +54,11 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 			return nil, failure
 		}
 		if len(src.Stack.Unfetched) > 0 {
-			snap, err = p.fetch(ctx, src, batch)
-			continue
+			if snap, err = p.fetch(ctx, src, batch); err == nil || !p.MayLackModules || ctx.Err() != nil {
+				continue
+			}
+			p.Observer.Notice("A module cannot be fetched. A destroy runs the copy from the last apply, so it goes on.")
+			snap = src.Tree.Snapshot
 		}
 		if src.manifest, err = store.PutJSON(p.Store, snap); err == nil {
 			return p.sources.get(src.manifest, func() (*Source, error) { return src, nil })

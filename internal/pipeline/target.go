@@ -44,6 +44,7 @@ func (p *Pipeline) evaluate(name addr.Unit, b basis, runID string, phase stack.P
 	t := &target{name: name, basis: b, src: src, hide: redactorOf(scope)}
 	mint := p.minter(src, t, runID, phase)
 	scope.Token, t.tokens = mint.token, mint.files
+	scope.Upstream, scope.Only = p.pinPublished(&t.basis), b.Name.Component
 
 	expansion, diags := dep.Expand(b.Name.Component.Block(), scope)
 	env, more := dep.Env(scope)
@@ -55,6 +56,8 @@ func (p *Pipeline) evaluate(name addr.Unit, b basis, runID string, phase stack.P
 	i := slices.IndexFunc(expansion.Units, func(u *stack.Unit) bool { return u.Addr == b.Name.Component })
 	if i < 0 {
 		var known []string
+		scope.Only = ""
+		expansion, _ = dep.Expand(b.Name.Component.Block(), scope)
 		for _, u := range expansion.Units {
 			known = append(known, string(u.Addr))
 		}
@@ -64,7 +67,7 @@ func (p *Pipeline) evaluate(name addr.Unit, b basis, runID string, phase stack.P
 	unit.Inputs, unit.Files = cloned(unit.Inputs), cloned(unit.Files)
 	t.Unit = &unit
 	t.hideValues()
-	return t, nil
+	return t, t.keepTokensOut()
 }
 
 func cloned[V any](m map[string]V) map[string]V {

@@ -32,6 +32,9 @@ type Scope struct {
 	// unknown and Sensitive values. An instance that is absent is wholly unknown.
 	Outputs map[addr.Component]cty.Value
 
+	// Only names the one instance that is wanted, so that Expand may leave out the others.
+	Only addr.Component
+
 	// Token mints an identity token. While it is nil, tokens are unknown.
 	Token func(audience []string) (Token, error)
 	// Upstream returns what another stack has published. While it is nil, that is unknown.

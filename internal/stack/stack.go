@@ -29,6 +29,8 @@ type Stack struct {
 
 	// Unfetched lists remote modules that the tree lacks. Fetch them and read the stack again before planning.
 	Unfetched []source.Remote
+	// NamedAt has the first place that names each of them.
+	NamedAt map[source.Remote]diag.Pos
 
 	// Publish returns what other stacks may read, given the outputs of each deployment that has applied.
 	// A value that needs another deployment is left out. Nil if the stack publishes nothing.

@@ -43,9 +43,9 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 			e.BackendConfig = append(e.BackendConfig, relative(l.module, l.resolve(name)))
 		}
 	}
-	// These hold the values of other deployments, and ephemeral ones.
+	// These may hold the values of other units, and ephemeral ones.
 	maps.DeleteFunc(l.items, func(p string, it item) bool {
-		return it.role == fromSource && (holdsValues(p) || strings.Contains(path.Base(p), ".tfdeploy.")) && !slices.Contains(backendFiles, p)
+		return it.role == fromSource && (holdsValues(p) || stackFile.MatchString(p)) && !slices.Contains(backendFiles, p)
 	})
 	if e.root, err = l.reach(backendFiles); err != nil {
 		return nil, err
@@ -67,7 +67,10 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 	return e, nil
 }
 
-var climbs = regexp.MustCompile(`\.\.[/\\"]|dirname\(`)
+var (
+	stackFile = regexp.MustCompile(`(?:/terrace\.hcl|\.tf(?:deploy|component|stack)\.(?:hcl|json))$`)
+	climbs    = regexp.MustCompile(`\.\.[/\\"]|dirname\(`)
+)
 
 // reach returns the folder that holds all that the module may read: its own, unless something points above that.
 func (l *layout) reach(needed []string) (string, error) {

@@ -34,6 +34,9 @@ func (e *evaluation) expand(address addr.Component) stack.Expansion {
 				x.Deferred = cmp.Or(x.Deferred, unknownInstances(b))
 			}
 			for _, s := range slots.list {
+				if c := componentAddr(s.address); e.scope.Only != "" && c != e.scope.Only && c.Block() == address {
+					continue
+				}
 				unit, deferred := in.unitOf(address, b, s)
 				x.Units, x.Deferred = append(x.Units, unit), cmp.Or(x.Deferred, deferred)
 			}

@@ -41,12 +41,13 @@ type loader struct {
 	tree      *source.Tree
 	modules   map[string]*componentModule // by folder
 	unfetched []source.Remote
+	namedAt   map[source.Remote]diag.Pos
 	nested    int // how many stack blocks have been loaded
 	types     *bundle.Types
 }
 
 func newLoader(tree *source.Tree) *loader {
-	return &loader{tree: tree, modules: map[string]*componentModule{}}
+	return &loader{namedAt: map[source.Remote]diag.Pos{}, tree: tree, modules: map[string]*componentModule{}}
 }
 
 // filesIn skips hidden files, which editors leave behind.

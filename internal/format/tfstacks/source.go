@@ -49,7 +49,7 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 		var fetched bool
 		if dir, fetched = l.tree.Remote(remote); !fetched {
 			if !slices.Contains(l.unfetched, remote) {
-				l.unfetched = append(l.unfetched, remote)
+				l.unfetched, l.namedAt[remote] = append(l.unfetched, remote), at
 			}
 			return
 		}

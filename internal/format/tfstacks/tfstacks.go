@@ -26,6 +26,7 @@ type program struct {
 	components []stack.Component
 	producers  map[addr.Component][]*block // the component and removed blocks behind each address
 	unfetched  []source.Remote
+	namedAt    map[source.Remote]diag.Pos
 	mendedLock []byte // stands in for the lock file, if that has stale pins
 }
 
@@ -37,7 +38,7 @@ func Has(tree *source.Tree) bool { return len(filesIn(tree, ".", componentSuffix
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	s := cfg.Base(config.Stacks)
 	p, diags := load(tree, cfg)
-	s.Unfetched = p.unfetched
+	s.Unfetched, s.NamedAt = p.unfetched, p.namedAt
 	if diags.HasErrors() {
 		return s, diags
 	}
@@ -73,7 +74,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 func load(tree *source.Tree, cfg *config.Config) (*program, diag.List) {
 	l := newLoader(tree)
 	p := &program{tree: tree, settings: cfg, root: l.configuration(".", nil), deploy: l.deployFiles()}
-	p.unfetched = l.unfetched
+	p.unfetched, p.namedAt = l.unfetched, l.namedAt
 	if !l.diags.HasErrors() { // a block that failed to decode would make every reference to it look wrong
 		l.link(p)
 		p.splitBundles()
