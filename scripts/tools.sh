@@ -134,6 +134,15 @@ if [ ${#wanted[@]} -gt 0 ]; then
 	install_packages "${wanted[@]}"
 fi
 
+# Azurite, Microsoft's emulator of Azure Storage, is only on npm.
+if [[ $programs == *moto_server* ]] && [ ! -e "$prefix/bin/azurite-blob" ]; then
+	node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null && type -P npm >/dev/null || install_packages nodejs=22
+	echo "Installing Azurite from npm into .tools/azurite" >&2
+	PATH=$prefix/bin:$PATH npm install --prefix "$tools/azurite" --ignore-scripts --no-audit --no-fund --loglevel=error azurite@3.37.0 >&2 ||
+		die "npm could not install Azurite; its output is above"
+	link "$tools/azurite/node_modules/.bin/azurite-blob" "$prefix/bin/azurite-blob"
+fi
+
 # Each engine looks under its own registry's name, and follows a link only at the platform's folder.
 plugins=$prefix/plugins/registry.terraform.io
 find "$tools/mirror" -type l ! -exec test -e {} \; -delete

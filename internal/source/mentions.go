@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	pathKey    = regexp.MustCompile(`dir|path|file|source|context|folder|template|inventory|\$ref`)
+	pathKey    = regexp.MustCompile(`dir|path|file|source|context|folder|template|inventory|baseline|backend_config|\$ref`)
 	formatVerb = regexp.MustCompile(`%[sdv]`)
 )
 

@@ -26,6 +26,7 @@ func followReferences(sel *selection) {
 	home := place{sel.stackDir, sel.stackDir}
 	sel.addTree(sel.stackDir, nearby)
 	r.module(home)
+	r.inherit()
 	r.scan(home, r.scannable(filepath.Join(sel.stackDir, "env_vars")))
 }
 
@@ -51,10 +52,7 @@ func (r reach) scannable(dir string) []string {
 }
 
 func (r reach) isModule(dir string) bool {
-	return slices.ContainsFunc(r.scannable(dir), func(p string) bool {
-		name := filepath.Base(p)
-		return IsConfig(name) || name == "massdriver.yaml" || strings.Contains(name, ".tfcomponent.") || strings.Contains(name, ".tfstack.")
-	})
+	return slices.ContainsFunc(r.scannable(dir), MakesStack)
 }
 
 // module selects a module's folder. Of one around the stack, as when an example calls "..", it takes no subfolders.

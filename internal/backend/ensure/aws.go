@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -30,6 +31,12 @@ func awsConfig(ctx context.Context, s settings) (aws.Config, error) {
 	if err != nil {
 		return aws.Config{}, err
 	}
+	// Only from here does the SDK take it for the roles that a profile or the environment names.
+	if endpoint := awsEndpoint(s, "sts", "sts_endpoint", "AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"); endpoint != nil {
+		if err := os.Setenv("AWS_ENDPOINT_URL_STS", *endpoint); err != nil {
+			return aws.Config{}, err
+		}
+	}
 	cfg, err := config.LoadDefaultConfig(ctx, func(o *config.LoadOptions) error {
 		o.Region, o.SharedConfigProfile = s.text("region"), s.text("profile")
 		o.SharedConfigFiles = awsFiles(s, "shared_config_files", "shared_config_file", "AWS_SHARED_CONFIG_FILE")
@@ -52,15 +59,6 @@ func awsConfig(ctx context.Context, s settings) (aws.Config, error) {
 		}
 		o.RetryMaxAttempts, _ = strconv.Atoi(s.text("max_retries"))
 		o.HTTPClient = awsHTTP(s)
-		// Roles that a profile or the environment names are assumed at the backend's endpoint too.
-		o.ServiceOptions = append(o.ServiceOptions, func(_ string, options any) {
-			if o, ok := options.(*sts.Options); ok {
-				o.Region = cmp.Or(s.text("sts_region"), o.Region)
-				if endpoint := awsEndpoint(s, "sts", "sts_endpoint", "AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"); endpoint != nil {
-					o.BaseEndpoint = endpoint
-				}
-			}
-		})
 		return nil
 	})
 	if err != nil {
@@ -70,12 +68,12 @@ func awsConfig(ctx context.Context, s settings) (aws.Config, error) {
 		return cfg, missingSetting("region", "Nor is AWS_REGION set.")
 	}
 	if web := s.object("assume_role_with_web_identity"); s.has("assume_role_with_web_identity") {
-		cfg.Credentials = aws.NewCredentialsCache(webIdentity(sts.NewFromConfig(cfg), web))
+		cfg.Credentials = aws.NewCredentialsCache(webIdentity(stsClient(cfg, s), web))
 	}
 	// Older configurations have role_arn and its companions at the top.
 	for _, role := range []settings{s.object("assume_role"), s} {
 		if role.text("role_arn") != "" {
-			cfg.Credentials = aws.NewCredentialsCache(assumedRole(sts.NewFromConfig(cfg), role))
+			cfg.Credentials = aws.NewCredentialsCache(assumedRole(stsClient(cfg, s), role))
 			break
 		}
 	}
@@ -83,6 +81,10 @@ func awsConfig(ctx context.Context, s settings) (aws.Config, error) {
 		return cfg, diag.Errorf("Cannot sign in to AWS", "%v. Give the credentials that the s3 backend needs, in its config or the deployment's env.", err)
 	}
 	return cfg, nil
+}
+
+func stsClient(cfg aws.Config, s settings) *sts.Client {
+	return sts.NewFromConfig(cfg, func(o *sts.Options) { o.Region = cmp.Or(s.text("sts_region"), o.Region) })
 }
 
 func awsFiles(s settings, many, one string, variables ...string) []string {
@@ -178,7 +180,7 @@ func checkAccount(ctx context.Context, cfg aws.Config, s settings) error {
 	if allowed == nil && forbidden == nil {
 		return nil
 	}
-	caller, err := sts.NewFromConfig(cfg).GetCallerIdentity(ctx, nil)
+	caller, err := stsClient(cfg, s).GetCallerIdentity(ctx, nil)
 	if err != nil {
 		return diag.Errorf("Cannot tell the AWS account", "%v.", err)
 	}

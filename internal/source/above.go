@@ -1,0 +1,136 @@
+package source
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// SettingsName is the name of a settings file, in a stack's folder or in one above it.
+const SettingsName = "terrace.hcl"
+
+// MakesStack reports whether a file of this name makes its folder a module, a bundle or a Stacks configuration.
+func MakesStack(name string) bool {
+	base := filepath.Base(name)
+	return IsConfig(base) || base == "massdriver.yaml" || strings.Contains(base, ".tfcomponent.") || strings.Contains(base, ".tfstack.")
+}
+
+// foldersAbove lists where a stack's settings may come from: the folders around it up to the top of its repository.
+// Outside one it stops short of the home folder, the file system's root and folders such as /tmp, which are no project's.
+func foldersAbove(dir string) []string {
+	var folders []string
+	for at := dir; !exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
+		if filepath.Dir(at) == at {
+			home, _ := os.UserHomeDir()
+			end := slices.IndexFunc(append([]string{dir}, folders...), func(folder string) bool {
+				info, err := os.Stat(folder)
+				return err != nil || info.Mode()&fs.ModeSticky != 0 || folder == filepath.Dir(folder) || home != "" && folder == realPath(home)
+			})
+			return folders[:max(end-1, 0)]
+		}
+		folders = append(folders, filepath.Dir(at))
+	}
+	return folders
+}
+
+// selectSettings selects the settings files above the stack, and returns them. With each goes
+// a file that shows whether its folder is a stack too.
+func (s *selection) selectSettings() (files []string) {
+	for _, dir := range foldersAbove(s.stackDir) {
+		file := filepath.Join(dir, SettingsName)
+		if !exists(file) || !s.admits(file) {
+			continue
+		}
+		s.addFile(file, named)
+		s.add(file, named) // what it links to
+		files = append(files, file)
+		entries := s.readDir(dir)
+		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && MakesStack(e.Name()) }); i >= 0 {
+			s.addFile(filepath.Join(dir, entries[i].Name()), nearby)
+		}
+	}
+	return files
+}
+
+// inherit selects the settings above the stack, and the files that they name.
+func (r reach) inherit() {
+	for _, file := range r.selectSettings() {
+		dir := filepath.Dir(file)
+		r.scan(place{dir, dir}, []string{file})
+		r.add(filepath.Join(dir, "policy"), nearby) // what a policy block means by default
+	}
+}
+
+// Settings returns a tree of just the settings files that a snapshot of the stack in dir would hold.
+func Settings(ctx context.Context, dir string) (*Tree, error) {
+	stackDir, err := realDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	sel := newSelection(ctx, stackDir, stackDir, Options{})
+	sel.selectSettings()
+	if own := filepath.Join(stackDir, SettingsName); exists(own) {
+		sel.addFile(own, named)
+		sel.add(own, named)
+	}
+	return sel.tree()
+}
+
+// Survey returns a tree of just the configuration files below dir and in the repository around it, enough to
+// tell which folders are stacks. Ignored has those of them that git ignores, by name in the tree.
+func Survey(ctx context.Context, dir string, o Options) (tree *Tree, ignored map[string]bool, err error) {
+	top, err := realDir(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	repo, err := findRepository(ctx, top)
+	if err != nil {
+		return nil, nil, err
+	}
+	sel := newSelection(ctx, top, top, o)
+	if repo != nil {
+		if _, err := repo.selectUnignored(ctx, sel); err != nil {
+			return nil, nil, err
+		}
+	}
+	onDisk := newSelection(ctx, top, top, o)
+	onDisk.addTree(top, nearby)
+	ignored = map[string]bool{}
+	for p := range onDisk.files {
+		if repo != nil && sel.files[p] == 0 && isScanned(p) {
+			ignored[relative(top, p)] = true
+		}
+		sel.addFile(p, nearby)
+	}
+	if onDisk.err != nil {
+		return nil, nil, onDisk.err
+	}
+	for p := range sel.files {
+		if !isScanned(p) {
+			delete(sel.files, p)
+		}
+	}
+	sel.selectSettings()
+	tree, err = sel.tree()
+	return tree, ignored, err
+}
+
+func (s *selection) tree() (*Tree, error) {
+	blobs := &Memory{}
+	files, err := s.store(blobs)
+	if err != nil {
+		return nil, err
+	}
+	return NewTree(&Snapshot{Dir: relative(s.root, s.stackDir), Files: files}, blobs), nil
+}
+
+// From returns the same files, named from another folder.
+func (t *Tree) From(dir string) *Tree {
+	moved, snap := *t, *t.Snapshot
+	snap.Dir = t.Rooted(dir)
+	moved.Snapshot = &snap
+	return &moved
+}
