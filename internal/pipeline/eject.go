@@ -108,15 +108,17 @@ func (p *Pipeline) ejectUnit(e *Ejection, src *Source, bin install.Binary, u run
 		if err := p.guardStrays(u.Unit, t.Strays); err != nil {
 			return err
 		}
-	} else if t.Workspace != "default" {
+	} else if t.Workspace != "default" && !t.Backend.Generated() {
 		u.Workspace = t.Workspace
 	}
 	if bytes.Contains(state, []byte(filepath.ToSlash(p.folder(u.Unit)))) {
 		e.Warnings = append(e.Warnings, diag.Warnf("The state of "+u.String()+" holds an absolute path",
 			"It leads into Terrace's folder for the unit, so the first plan elsewhere may show a change.").At(t.Pos))
 	}
+	e.Warnings = append(e.Warnings, t.withoutStandIn()...)
+	tree, unit := t.forEngine()
 	module, err := workdir.Eject(workdir.Spec{
-		Tree: t.src.Tree, Unit: t.Unit, Engine: bin.Name, EngineVersion: bin.Version, Kept: rec.Files, SensitiveOutputs: rec.SensitiveOutputs,
+		Tree: tree, Unit: unit, Engine: bin.Name, EngineVersion: bin.Version, Kept: rec.Files, SensitiveOutputs: rec.SensitiveOutputs,
 	}, state)
 	if err != nil {
 		return err

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/terrace/terrace/internal/diag"
 )
 
 // startStandIn serves the unit's stand-in on loopback until the session closes, and returns the environment that leads to it.
@@ -26,6 +28,15 @@ func (s *session) startStandIn(state []byte) (map[string]string, error) {
 	env := cloned(s.t.env)
 	maps.Copy(env, s.t.StandIn.Env("http://"+listener.Addr().String()))
 	return env, nil
+}
+
+// withoutStandIn warns that a unit which leaves Terrace leaves its stand-in behind.
+func (t *target) withoutStandIn() diag.List {
+	if t.StandIn == nil {
+		return nil
+	}
+	return diag.List{diag.Warnf(t.name.String()+" loses its stand-in for "+t.StandIn.Service,
+		"If its module uses that service's provider, the bare engine will call the real service. Remove those resources first, if you do not want that.").At(t.Pos)}
 }
 
 func (s *session) stopStandIn() {

@@ -37,6 +37,7 @@ func ArtifactName(key string) (string, bool) { return strings.CutPrefix(key, art
 
 // StandIn is a service that a unit's providers must reach on loopback, in place of the real one.
 type StandIn struct {
+	Service string // what people call the real one
 	// Handler serves one step, given the resources that the unit's state has.
 	Handler func([]Resource) http.Handler
 	// Env points the providers at url. It wins over every other setting of these variables.

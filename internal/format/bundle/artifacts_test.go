@@ -53,7 +53,7 @@ func TestJQIsConfined(t *testing.T) {
 		`empty`:                              "no result",
 		`repeat(1)`:                          "more than one result",
 		`infinite`:                           "out of range",
-		`"a" | until(false; . + .)`:          "more than 512 MB",
+		`"a" | until(false; . + .)`:          "was stopped",
 		`reduce range(60) as $i (1; [., .])`: "more than 500000 values",
 		`.key + 1`:                           "(sensitive)",
 		`.key | if test("^h") then error(.[0:7]) else 1 end`: "not shown",

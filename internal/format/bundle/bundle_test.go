@@ -100,6 +100,7 @@ func TestManifestFaults(t *testing.T) {
 		"same key":     {files{ManifestName: "name: a\nname: b"}, `massdriver.yaml:2 The key "name" is also set at line 1`},
 		"own alias":    {files{ManifestName: "a: &a [*a]"}, "massdriver.yaml:1 It unfolds to more than"},
 		"schema":       {files{ManifestName: "params:\n  properties:\n    a: {minimum: low}"}, "massdriver.yaml:3 properties.a.minimum must be of type number"},
+		"type's case":  {files{ManifestName: "params:\n  properties:\n    a: {type: String}"}, `massdriver.yaml:3 properties.a.type must be one of "array", "boolean"`},
 		"missing file": {files{ManifestName: "params:\n  properties:\n    a: {$ref: ../../etc/a.json}"}, "massdriver.yaml:3 There is no file ../../etc/a.json"},
 		"no type":      {files{ManifestName: "connections:\n  properties:\n    a: {$ref: acme/vpc}"}, "massdriver.yaml:3 No --types folder has acme/vpc"},
 		"bad type":     {files{ManifestName: "connections: {properties: {a: {$ref: vpc}}}", "types/vpc.json": "{\n,}"}, "types/vpc.json:2 It is not valid JSON"},
@@ -290,9 +291,12 @@ params:
 }
 
 func TestAnOldVariablesFileIsKeptAndAddedTo(t *testing.T) {
-	u := unitOf(t, files{ManifestName: "params: {properties: {old: {}, new: {}}}", "src/" + variablesFile: `variable "old" { default = 1 }`})
+	u := unitOf(t, files{ManifestName: "params: {properties: {old: {default: 2}, new: {}}}", "src/" + variablesFile: `variable "old" { default = 1 }`})
 	added := string(u.Files["src/"+addedFile])
 	if u.Files["src/"+variablesFile] != nil || !strings.Contains(added, `"new"`) || strings.Contains(added, `"old"`) {
 		t.Errorf("added:\n%s", added)
+	}
+	if got := show(u.Inputs["old"].Value); got != "2" {
+		t.Errorf("the old file's default won: %s", got)
 	}
 }

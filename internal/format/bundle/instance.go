@@ -98,6 +98,7 @@ func (in *Instance) take(s section, key string, omits bool) (given map[string]ct
 		switch top := len(f.path) == 1 && f.missing; {
 		case (top || len(f.path) == 0) && omits, top && f.path[0] == metadataName:
 		case top:
+			in.inputs[f.path[0]] = stack.Input{Value: cty.DynamicVal} // so that it is not reported again as a variable
 			remedy := cmp.Or(in.Remedy, "Give it with --"+key+" FILE, or in a deployment's file in "+envVars+".")
 			diags = append(diags, diag.Errorf("Missing "+s.word, "%s %s", f.sentence(), remedy).At(cmp.Or(in.Pos, s.nearest([]string{"properties", f.path[0]}))))
 		case len(f.path) == 0:
@@ -215,16 +216,26 @@ func (in *Instance) inputsOf(s *Step) (map[string]stack.Input, diag.List) {
 	for name, v := range s.Module.Variables {
 		given, set := in.inputs[name]
 		_, owned := own[name]
-		switch {
-		case set:
+		if set {
 			inputs[name] = given
-		case owned && !v.Required && v.Default.IsWhollyKnown():
-			// Recording the default lets a later run see that it has changed, and hides it if it is sensitive.
-			usual := markSensitive(v.Default, partSchemas(variants(in.bundle.params.node), name))
-			inputs[name] = stack.Input{Value: usual, Origin: stack.Origin{Kind: stack.FromDefault, Pos: v.Pos}}
+		} else if usual, has := in.bundle.defaultInput(name, v); owned && has {
+			inputs[name] = usual
 		}
 	}
 	return inputs, diags
+}
+
+// defaultInput returns the schema's default for an optional param, as the vendor's form would fill it in, or else the
+// variable's own. Passing it lets a later run see that it has changed, and hides it if it is sensitive.
+func (b *Bundle) defaultInput(name string, v stack.Variable) (stack.Input, bool) {
+	usual, pos := v.Default, v.Pos
+	if written := b.params.get("properties", name, "default"); written != nil && !requires(b.params.node, name) {
+		usual, pos = written.value(), written.pos
+	} else if v.Required || !usual.IsWhollyKnown() {
+		return stack.Input{}, false
+	}
+	usual = markSensitive(usual, partSchemas(variants(b.params.node), name))
+	return stack.Input{Value: usual, Origin: stack.Origin{Kind: stack.FromDefault, Pos: pos}}, true
 }
 
 // knownJSON writes values as a file. What a preview does not know yet reaches the module another way.

@@ -12,6 +12,7 @@ import (
 
 func (in *Instance) standIn() *stack.StandIn {
 	return &stack.StandIn{
+		Service: "the Massdriver API",
 		Handler: newAPI,
 		Env: func(url string) map[string]string {
 			return map[string]string{

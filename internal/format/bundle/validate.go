@@ -172,20 +172,23 @@ func (v validation) closest(e *jsonschema.ValidationError, rule *node) []fault {
 	if len(choices) == len(e.Causes) {
 		return []fault{{path: e.InstanceLocation, problem: oneOf(choices)}}
 	}
-	return v.faults(slices.MinFunc(e.Causes, func(a, b *jsonschema.ValidationError) int { return distance(a) - distance(b) }))
+	depth := len(e.InstanceLocation)
+	return v.faults(slices.MinFunc(e.Causes, func(a, b *jsonschema.ValidationError) int { return distance(a, depth) - distance(b, depth) }))
 }
 
-// distance counts errors. A wrong constant or type is what tells alternatives apart, so it weighs most.
-func distance(e *jsonschema.ValidationError) int {
+// distance counts the errors of a value at some depth. Its own type tells alternatives apart most, and then a constant.
+func distance(e *jsonschema.ValidationError, depth int) int {
 	sum := 1
 	switch e.ErrorKind.(type) {
 	case *kind.Const, *kind.Enum:
 		sum = 100
 	case *kind.Type:
-		sum = 10
+		if len(e.InstanceLocation) == depth {
+			sum = 1000
+		}
 	}
 	for _, cause := range e.Causes {
-		sum += distance(cause)
+		sum += distance(cause, depth)
 	}
 	return sum
 }
