@@ -60,6 +60,7 @@ func Parse(name string, text []byte) (*hcl.File, diag.List) {
 		if list[i].Summary == "Invalid JSON keyword" { // its detail quotes the word, which may be a secret
 			list[i].Detail = "Only true, false and null may stand without quotes."
 		}
+		list[i].Detail += likelyCause(text, list[i].Line)
 	}
 	return nil, list.Unique()
 }

@@ -37,6 +37,11 @@ func TestOutputsFlowDownstream(t *testing.T) {
 	equal(t, `{} {o="7"(S)}`, show(cty.ObjectVal(before))+" "+show(cty.ObjectVal(after)))
 }
 
+func TestOnlyOneInstanceIsEvaluated(t *testing.T) {
+	s := read(t, files{components: echo("a", `for_each = toset(["x", "y"]);inputs = { in = each.key }`)})
+	wantUnits(t, expand(t, s, "a", stack.Scope{Only: `a["y"]`}), `a["y"] {in="y"}`)
+}
+
 func TestUnknownForEachDefers(t *testing.T) {
 	s := read(t, files{components: echo("a", "") + echo("b", "for_each = toset(component.a.out);inputs = { in = each.key }") +
 		echo("c", "inputs = { in = { for k, b in component.b : k => b.out } }")})

@@ -1,0 +1,33 @@
+package module
+
+import (
+	"bytes"
+	"regexp"
+)
+
+// causes are slips that the parser's own message does not name, most of which cannot be seen in an editor.
+var causes = []struct {
+	slip   *regexp.Regexp
+	remedy string
+}{
+	{regexp.MustCompile(`=\s*<[\pL][\pL\pN _-]*>`), "This line still has a <placeholder>. Put your own value there, in quotes."},
+	{regexp.MustCompile(`\r[^\r]`), "Lines end in a bare carriage return here. Save the file with LF or CRLF."},
+	{regexp.MustCompile(`[^\P{Zs} ]|\p{Cf}`), "This line has a non-breaking space or an invisible character, as from a web page. Type it again."},
+	{regexp.MustCompile(`[\x00-\x08\x0e-\x1f]`), "This line has a control character, as from a terminal's colours. Type it again."},
+}
+
+// likelyCause returns a sentence to add to a syntax error on a line, or "".
+func likelyCause(text []byte, line int) string {
+	for content := range bytes.SplitSeq(text, []byte("\n")) {
+		if line--; line != 0 {
+			continue
+		}
+		for _, c := range causes {
+			if c.slip.Match(content) {
+				return " " + c.remedy
+			}
+		}
+		break
+	}
+	return ""
+}
