@@ -11,9 +11,14 @@ import (
 )
 
 // startStandIn serves the unit's stand-in on loopback until the session closes, and returns the environment that leads to it.
-func (s *session) startStandIn(state []byte) (map[string]string, error) {
+func (s *session) startStandIn(state []byte) (_ map[string]string, err error) {
 	if s.t.StandIn == nil {
 		return s.t.env, nil
+	}
+	if s.base.Location != "" { // a backend has the state, and the store a copy
+		if state, err = s.p.Store.Blob(s.base.Content); err != nil {
+			return nil, err
+		}
 	}
 	resources, err := stateResources(state)
 	if err != nil {
