@@ -24,6 +24,7 @@ import (
 func commands(t *testing.T) map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"exits": exits, "json": assertJSON, "keep": keep, "edit": edit, "absent": absent, "await": await, "killpid": killPid,
+		"verifies": verifies,
 		// use checkov|moto|PROVIDER...: makes a slow or large tool available. moto sets $MOTO and AWS_*.
 		"use": func(ts *testscript.TestScript, _ bool, args []string) {
 			for _, name := range args {
