@@ -2,8 +2,10 @@ package run
 
 import (
 	"encoding/json"
+	"maps"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -15,6 +17,21 @@ type Variables struct {
 	Salt         string            `json:"salt,omitempty"`
 	Since        string            `json:"since,omitempty"` // the run of the last apply
 	Changes      []VariableChange  `json:"changes,omitempty"`
+	// Files has the content of those that hold values. While that stays, so do the commits of their lines.
+	Files  map[string]source.Hash `json:"files,omitempty"`
+	Commit string                 `json:"commit,omitempty"`
+}
+
+// Applied returns the variables as a deployment remembers them after a run. That record may leave
+// the store unencrypted, so it has nothing that could confirm a guess at a secret.
+func (v Variables) Applied(run string) Variables {
+	v.Since, v.Changes, v.Fingerprints = run, nil, maps.Clone(v.Fingerprints)
+	for _, variable := range v.List {
+		if variable.Sensitive {
+			delete(v.Fingerprints, variable.Name)
+		}
+	}
+	return v
 }
 
 // Variable is an effective value with its trace, free of secrets. Its JSON is also a promise to users.
@@ -61,8 +78,8 @@ type Authorship struct {
 // VariableChange is a value that differs from an earlier one.
 // Its authorship is that of the change, which need not be that of the line that now holds the value.
 type VariableChange struct {
-	Name   string `json:"name"`
-	Before Display  `json:"before"`
+	Name   string  `json:"name"`
+	Before Display `json:"before"`
 	Display
 	stack.Origin
 	Authorship

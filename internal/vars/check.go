@@ -78,13 +78,14 @@ func Exposed(ctx context.Context, dir string, values Values, severity diag.Sever
 }
 
 // undeclared has the summaries with which the readers warn of a value that no variable takes.
-var undeclared = []string{"Value for undeclared variable", "Undeclared input", "Unknown param", "Unknown connection"}
+var undeclared = []string{"Value for undeclared variable", "Unknown param", "Unknown connection"}
 
 // Strictly makes an error of each value for an undeclared variable, which the engine only warns of.
 func Strictly(diags diag.List) diag.List {
 	diags = slices.Clone(diags)
 	for i, d := range diags {
-		if slices.Contains(undeclared, d.Summary) {
+		// A component's inputs are the stack's own wiring, not a deployment's values.
+		if slices.Contains(undeclared, d.Summary) || d.Summary == "Undeclared input" && strings.Contains(d.File, ".tfdeploy.") {
 			diags[i].Severity = diag.Error
 		}
 	}

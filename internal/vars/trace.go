@@ -87,15 +87,16 @@ func (t *Tracer) Trace(ctx context.Context, values Values, name string, settled 
 	}
 	provenance := func(origin stack.Origin, varset, key string) run.Provenance {
 		p, last := run.Provenance{Origin: origin}, 0
-		switch i := slices.IndexFunc(settled, func(s run.Provenance) bool { return s.Kind == origin.Kind && s.File == origin.File && s.Commit != "" }); {
+		if origin.File != "" {
+			p.Line, last = t.extent(origin)
+		}
+		switch i := slices.IndexFunc(settled, func(s run.Provenance) bool { return s.Origin == p.Origin && s.Commit != "" }); {
 		case origin.Kind == stack.FromSecret && t.SetBy != nil:
 			p.Authorship = t.SetBy(values.Deployment, varset, key)
 		case origin.File == "":
 		case i >= 0:
-			p.Line, _ = t.extent(origin)
 			p.Authorship = settled[i].Authorship
 		default:
-			p.Line, last = t.extent(origin)
 			p.Authorship = t.blame(ctx, origin.File, p.Line, last)
 		}
 		return p
