@@ -30,16 +30,20 @@ type app struct {
 	parallelism              int
 	lockTimeout              time.Duration
 	json, noColor            bool
+	outFile                  string
 	junit, sarif, markdown   string
 
 	dir      string // the stack's folder, absolute
 	out, err report.Printer
 	live     *report.Live
 	warnings diag.List // met on the way, and reported with the result
+	file     *runFile  // the run file that this command was given
 	reported bool      // the report files are written
 	closers  []func() error
 
-	mayLackModules bool // the command runs the source of the last apply
+	mayLackModules bool    // the command runs the source of the last apply
+	member         *member // nil unless this is one stack of several
+	ci             *ciSession
 }
 
 func (a *app) commonFlags(f *pflag.FlagSet) {
@@ -49,7 +53,7 @@ func (a *app) commonFlags(f *pflag.FlagSet) {
 	f.Var(variableFlag{&a.variables, false}, "var", "set a variable, as `NAME=VALUE`; repeatable")
 	f.Var(variableFlag{&a.variables, true}, "var-file", "read variables from `FILE`; repeatable")
 	a.bundle.add(f)
-	f.StringVar(&a.engine, "engine", "", "`tofu` or terraform (TERRACE_ENGINE)")
+	f.StringVar(&a.engine, "engine", "", "the engine `NAME`: tofu or terraform (TERRACE_ENGINE)")
 	f.IntVar(&a.parallelism, "parallelism", min(max(2*runtime.NumCPU(), 4), 16), "work on `N` units at once")
 	f.DurationVar(&a.lockTimeout, "lock-timeout", 0, "how long to wait for a deployment that another command holds")
 	f.StringVar(&a.storeFlag, "store", "", "keep runs and state in `DIR` (TERRACE_STORE; default .terrace)")
@@ -141,7 +145,7 @@ func (a *app) invocation() string {
 
 // person names whoever is at the keyboard, for the record.
 func person() string {
-	if name := os.Getenv("TERRACE_USER"); name != "" {
+	if name := cmp.Or(os.Getenv("TERRACE_USER"), ciJob().Actor); name != "" {
 		return name
 	}
 	if u, err := user.Current(); err == nil {
@@ -153,7 +157,7 @@ func person() string {
 // answer prints a command's result: the document with --json, and otherwise the warnings and then text.
 func answer[T any](a *app, doc func(report.Header) T, text func()) error {
 	if a.json {
-		return report.WriteJSON(os.Stdout, doc(report.Head(a.warnings.Unique())))
+		return report.WriteJSON(a.documentOut(), doc(report.Head(a.warnings.Unique())))
 	}
 	a.err.Diagnostics(a.warnings.Unique())
 	text()

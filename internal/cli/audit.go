@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 )
@@ -28,7 +30,7 @@ func (a *app) auditCommand() *cobra.Command {
 			if err := errors.Join(badSince, badUntil); err != nil {
 				return err
 			}
-			p, err := a.open(c.Context(), reads)
+			p, err := a.openWithRecords(c.Context())
 			if err != nil {
 				return err
 			}
@@ -113,4 +115,16 @@ func (a *app) printEvents(events []run.Event) {
 		}
 	}
 	a.out.Table("", rows)
+}
+
+// openWithRecords opens the store, brought up to date from the stack's backend if its files can be read and name one.
+func (a *app) openWithRecords(ctx context.Context) (*pipeline.Pipeline, error) {
+	if src, err := a.readFiles(ctx); err != nil || src.Stack.Backends == nil {
+		return a.open(ctx, reads)
+	}
+	w, err := a.load(ctx, reads)
+	if err != nil {
+		return nil, err
+	}
+	return w.Pipeline, nil
 }

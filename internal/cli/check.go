@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -33,7 +32,7 @@ func (a *app) validateCommand() *cobra.Command {
 			doc.Header, doc.Valid = report.Head(diags), !diags.HasErrors()
 			a.err.Diagnostics(diags)
 			if a.json {
-				if err := report.WriteJSON(os.Stdout, doc); err != nil {
+				if err := report.WriteJSON(a.documentOut(), doc); err != nil {
 					return err
 				}
 			} else if doc.Valid {
@@ -62,6 +61,7 @@ func (a *app) validate(ctx context.Context, configOnly bool, doc *validation) di
 	if err != nil {
 		return diag.From(err)
 	}
+	a.warnings = append(a.warnings, src.CheckVariables(ctx, a.dir, chosen.names, chosen.given)...)
 	diags := src.Check(ctx, chosen.names, chosen.given)
 	if configOnly || diags.HasErrors() {
 		return diags
@@ -78,7 +78,8 @@ func (a *app) validate(ctx context.Context, configOnly bool, doc *validation) di
 }
 
 func (a *app) scanCommand() *cobra.Command {
-	return &cobra.Command{
+	var halt bool
+	c := &cobra.Command{
 		Use: "scan", Short: "Run Checkov on the source; needs no credentials", Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			w, err := a.load(c.Context(), ignores)
@@ -87,7 +88,9 @@ func (a *app) scanCommand() *cobra.Command {
 			}
 			scan, diags := &scanned{dir: w.src.Tree.Snapshot.Dir}, slices.Clone(w.src.Warnings)
 			for _, dep := range w.src.Scannable(w.names) {
-				checks, found := w.ScanSource(c.Context(), w.src, dep)
+				dep := *dep
+				dep.Checkov.HaltOnFailure = dep.Checkov.HaltOnFailure || halt
+				checks, found := w.ScanSource(c.Context(), w.src, &dep)
 				d := run.Deployment{Scan: run.Scan{Checks: checks}}
 				scan.suites, diags = append(scan.suites, junit.Suite{Name: dep.Name, Checks: d.Checks()}), append(diags, found...)
 			}
@@ -101,6 +104,8 @@ func (a *app) scanCommand() *cobra.Command {
 			return a.printScan(scan.findings())
 		},
 	}
+	c.Flags().BoolVar(&halt, "halt", false, "exit 4 on any finding, as halt_on_failure does")
+	return c
 }
 
 func (a *app) printScan(findings []change.Finding) error {

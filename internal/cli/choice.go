@@ -24,32 +24,15 @@ type choice struct {
 // own selects that deployment, so that its values never reach another.
 func (a *app) choose(s *stack.Stack, known []string) (choice, error) {
 	flags, words, diags := vars.SplitArgs(os.Environ())
-	wanted := slices.Clone(a.deployments)
-	var shared []vars.Flag
-	for _, flag := range append(flags, a.variables...) {
-		var owners []string
-		for _, d := range s.Deployments {
-			if flag.File && slices.Contains(d.VarFiles, vars.FileName(flag.Value, a.dir, a.dir)) {
-				owners = append(owners, d.Name)
-			}
-		}
-		switch {
-		case len(owners) != 1:
-			shared = append(shared, flag)
-		case len(a.deployments) == 0:
-			wanted = append(wanted, owners[0])
-		case !slices.Contains(wanted, owners[0]):
-			diags = append(diags, diag.Errorf(flag.Value+" belongs to deployment "+owners[0],
-				"Its values must not reach %s. Leave out -d, or the -var-file option (look in TF_CLI_ARGS too).", strings.Join(wanted, " or ")))
-		}
-	}
+	flags = append(flags, a.variables...)
+	wanted, foreign := a.selected(s, flags)
 	c := choice{explicit: len(wanted) > 0, words: words}
+	names, err := pick(known, wanted)
 	var faults diag.List
-	c.given, faults = vars.Gather(os.Environ(), shared, a.dir, a.dir)
+	c.given, faults = a.gather(s, flags, names)
 	documents, unread := a.documents(s)
 	c.given, faults = append(c.given, documents...), append(faults, unread...)
-	names, err := pick(known, wanted)
-	c.names, diags = names, slices.Concat(diags, faults, diag.From(err))
+	c.names, diags = names, slices.Concat(diags, foreign, faults, diag.From(err))
 	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
 	return c, diags.Only(diag.Error).Err()
 }
@@ -84,8 +67,12 @@ func (c choice) one() (string, error) {
 func addEngineWords(q *run.Request, words []string) diag.List {
 	var diags diag.List
 	for i := 0; i < len(words); i++ {
+		if !strings.HasPrefix(words[i], "-") { // not quoted: it may be the rest of a secret
+			diags = append(diags, diag.Errorf("TF_CLI_ARGS has a word that is no option", "Put quotes around any value that holds a space."))
+			continue
+		}
 		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
-		if !joined && i+1 < len(words) && slices.Contains([]string{"target", "replace", "parallelism", "lock-timeout"}, name) {
+		if !joined && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
 			i++
 			value = words[i]
 		}
@@ -110,10 +97,15 @@ func addEngineWords(q *run.Request, words []string) diag.List {
 }
 
 // givenAgain returns the values that an earlier run could not store. It uses its stored ones for all the rest.
-func (a *app) givenAgain(r *run.Run) ([]stack.Given, error) {
+func (a *app) givenAgain(p *pipeline.Pipeline, r *run.Run) ([]stack.Given, error) {
+	src, err := p.SourceOf(r)
+	if err != nil {
+		return nil, err
+	}
 	flags, _, _ := vars.SplitArgs(os.Environ())
+	flags = a.withoutForeign(src.Stack, flags, deploymentNames(r.Deployments))
 	ambient, _ := vars.Gather(os.Environ(), flags, a.dir, a.dir) // these were meant for the plan, and must not break its apply
-	typed, diags := vars.Gather(nil, a.variables, a.dir, a.dir)
+	typed, diags := vars.Gather(nil, a.withoutForeign(src.Stack, a.variables, deploymentNames(r.Deployments)), a.dir, a.dir)
 	a.warnOfDocuments(r)
 	stored := func(g stack.Given) bool { return !slices.Contains(r.Request.Ephemeral, g.Name) }
 	if slices.ContainsFunc(typed, stored) {

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,10 +33,16 @@ const (
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Main runs one command and returns its exit code.
-func Main(args []string) int {
-	a := &app{}
+func Main(args []string) (status int) {
+	session, err := joinCI()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Error: cannot guard the CI's log:", err)
+		return int(exitError)
+	}
+	a := &app{ci: session}
 	root := a.root()
 	args = withLongDashes(root, args)
+	defer func() { status = a.leaveCI(root, args, status) }()
 	// Known before parsing, so that even a wrong flag is answered in the form asked for.
 	a.json, a.noColor = slices.Contains(own(args), "--json"), slices.Contains(own(args), "--no-color")
 	a.setUpOutput()
@@ -44,10 +51,10 @@ func Main(args []string) int {
 	a.onSignals(cancel)
 
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	err = root.ExecuteContext(ctx)
 	a.live.Clear()
 	code := exit(0)
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) || err != nil && ctx.Err() != nil && !errors.As(err, &code) && strings.Contains(err.Error(), context.Canceled.Error()) {
 		err = diag.Errorf("Cancelled", "")
 	}
 	if err != nil && !errors.As(err, &code) {
@@ -69,7 +76,7 @@ func (a *app) root() *cobra.Command {
 			"and applies exactly what was approved.\n\n" +
 			"Exit codes: 0 done, 1 error, 2 changes (--detailed-exitcode), 3 waiting for approval, 4 blocked.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUp() },
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error { return cmp.Or(noEmptyFlags(c), a.setUp()) },
 	}
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return usage(c, err) })
 	a.commonFlags(root.PersistentFlags())
@@ -81,16 +88,34 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Make changes", a.initCommand(), a.generateCommand(), a.validateCommand(), a.scanCommand(), a.planCommand(), a.applyCommand(), a.destroyCommand())
+	group("Make changes", a.initCommand(), a.generateCommand(), a.recursive(a.validateCommand()), a.recursive(a.scanCommand()),
+		a.recursive(a.planCommand()), a.recursive(a.applyCommand()), a.destroyCommand())
 	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
-	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.graphCommand(), a.auditCommand())
+	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.varsCommand(), a.graphCommand(), a.auditCommand())
 	group("Look after", a.stateCommand(), a.secretCommand(), a.execCommand(), a.bundleCommand(), a.providersCommand(), a.identityCommand(), a.ejectCommand())
-	root.AddCommand(a.doctorCommand(), a.versionCommand())
+	root.AddCommand(a.ciCommand(), a.doctorCommand(), a.versionCommand())
 	return root
 }
 
 func usage(c *cobra.Command, err error) error {
 	return diag.Errorf(err.Error(), "Usage: %s\nSee %s --help.", c.UseLine(), c.CommandPath())
+}
+
+// noEmptyFlags refuses what an unset shell variable leaves, since an empty -d or --digest would widen the command.
+func noEmptyFlags(c *cobra.Command) (err error) {
+	c.Flags().Visit(func(f *pflag.Flag) {
+		empty := f.Value.String() == ""
+		switch v := f.Value.(type) {
+		case variableFlag:
+			return
+		case pflag.SliceValue:
+			empty = len(v.GetSlice()) == 0 || slices.Contains(v.GetSlice(), "")
+		}
+		if empty && f.Name != "comment" {
+			err = diag.Errorf("--"+f.Name+" is empty", "Give it a value, or leave it out. If a script set it, look for a variable that is not set.")
+		}
+	})
+	return err
 }
 
 // takes checks the number of arguments.
@@ -160,10 +185,10 @@ func (a *app) onSignals(cancel func()) {
 	live := a.live
 	go func() {
 		<-signals
-		live.Notice("Stopping. Any engine that is running will save its state first.")
+		live.Notice("Stopping.")
 		cancel()
 		<-signals
-		live.Notice("Still stopping. Once more leaves it to finish by itself; the next command takes in its state.")
+		live.Notice("An engine may be saving its state. Once more leaves it to finish by itself, for the next command to take in.")
 		<-signals
 		os.Exit(int(exitError))
 	}()
@@ -172,11 +197,12 @@ func (a *app) onSignals(cancel func()) {
 // fail reports what stopped a command.
 func (a *app) fail(diags diag.List) {
 	diags = append(a.warnings, diags...).Unique()
+	a.tellCI(nil, nil, diags)
 	if !a.reported {
 		diags = append(diags, diag.From(a.writeReports(nil, nil, diags))...)
 	}
 	a.err.Diagnostics(diags)
 	if a.json {
-		_ = report.WriteJSON(os.Stdout, report.Head(diags))
+		_ = report.WriteJSON(a.documentOut(), report.Head(diags))
 	}
 }

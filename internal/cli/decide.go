@@ -70,11 +70,14 @@ func (a *app) approveCommand() *cobra.Command {
 		all, ignoreAfter bool
 	)
 	c := &cobra.Command{
-		Use: "approve RUN", Short: "Approve what waits, and apply exactly that", Args: takes(1, 1),
+		Use: "approve RUN|FILE", Short: "Approve what waits, and apply exactly that", Args: takes(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
-			p, r, err := a.earlier(c.Context(), args[0])
+			p, r, err := a.earlierOrFile(c.Context(), args[0], writes)
 			if err != nil {
 				return err
+			}
+			if a.file != nil {
+				return a.approveFile(c.Context(), p, r, pipeline.Decision{Digest: digest, Comment: comment}, all, ignoreAfter)
 			}
 			decisions, err := a.decisions(r, digest, comment)
 			if err != nil {
@@ -91,7 +94,7 @@ func (a *app) approveCommand() *cobra.Command {
 			if err := chosen.deliberate(all); err != nil {
 				return err
 			}
-			if p.Given, err = a.givenAgain(r); err != nil {
+			if p.Given, err = a.givenAgain(p, r); err != nil {
 				return err
 			}
 			if err := p.Approve(c.Context(), r, decisions, ignoreAfter); err != nil {

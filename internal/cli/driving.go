@@ -26,6 +26,9 @@ type driving struct {
 	counted []*run.Deployment
 	shown   map[string]string // by deployment, the digest whose plan has been printed
 	failure error
+	// outdated are the deployments of an earlier run whose gate settings have changed since.
+	outdated []string
+	prompted bool
 }
 
 func (a *app) runPrinter(p *pipeline.Pipeline) report.RunPrinter {
@@ -46,6 +49,9 @@ func (a *app) driving(p *pipeline.Pipeline, r *run.Run) *driving {
 	}
 	d.printer.Title(r)
 	p.Observer = d
+	if d.printer.File = a.outFile; a.file != nil {
+		d.printer.File = a.file.name
+	}
 	return d
 }
 
@@ -88,14 +94,19 @@ func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err err
 			d.Live.Changed(d.run)
 			consent.Approves = false
 		}
-		for _, dep := range d.run.Deployments {
-			d.showPlan(dep)
-		}
-		i := slices.IndexFunc(d.run.Deployments, func(dep *run.Deployment) bool {
-			return dep.Status == run.Waiting && dep.Gate.Decision == run.GateWaiting && !asked[dep.Gate.Digest] &&
+		interactive := d.asks && !d.app.json && ctx.Err() == nil && isTerminal(os.Stdin) && isTerminal(os.Stdout)
+		toAsk := func(dep *run.Deployment) bool {
+			return interactive && dep.Status == run.Waiting && dep.Gate.Decision == run.GateWaiting && !asked[dep.Gate.Digest] &&
 				(len(d.app.deployments) == 0 || slices.Contains(d.app.deployments, dep.Name))
-		})
-		if i < 0 || !d.asks || d.app.json || ctx.Err() != nil || !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+		}
+		// A plan that will be asked about is printed right above its question.
+		for _, dep := range d.run.Deployments {
+			if !toAsk(dep) {
+				d.showPlan(dep)
+			}
+		}
+		i := slices.IndexFunc(d.run.Deployments, toAsk)
+		if i < 0 {
 			if d.failure != nil {
 				return d.failure
 			}
@@ -110,13 +121,13 @@ func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err err
 
 func (d *driving) report() error {
 	a, r := d.app, d.run
-	unwritten := a.writeReports(r, nil, nil)
+	unwritten := errors.Join(d.writeRunFile(), a.writeReports(r, nil, nil))
 	diags := slices.Concat(a.warnings, r.AllDiagnostics(), diag.From(unwritten)).Unique()
 	counted := slices.DeleteFunc(slices.Clone(r.Deployments), func(dep *run.Deployment) bool { return !d.counts(dep) })
 	if a.json {
 		doc := report.RunOf(r, d.p.Store.Dir())
 		doc.Diagnostics = diags
-		if err := report.WriteJSON(os.Stdout, doc); err != nil {
+		if err := report.WriteJSON(a.documentOut(), doc); err != nil {
 			return err
 		}
 	}
@@ -128,15 +139,17 @@ func (d *driving) report() error {
 			return err
 		}
 	}
-	a.err.Diagnostics(diags)
+	a.err.Diagnostics(slices.Concat(a.warnings, report.Problems(r, counted), diag.From(unwritten)).Unique())
 	if !a.json {
 		d.printOutputs(counted)
 	}
 	d.printer.Summary(r)
-	d.printer.Next(r)
+	if a.member == nil { // of several stacks, all next steps come last
+		d.printer.Next(r)
+	}
 
 	switch status := run.Overall(counted); {
-	case status.Unsuccessful() || unwritten != nil:
+	case status.Unsuccessful() || unwritten != nil || r.Diagnostics.HasErrors():
 		return exitError
 	case status == run.Blocked:
 		return exitBlocked

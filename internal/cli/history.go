@@ -69,9 +69,9 @@ func (a *app) only(r *run.Run) error {
 
 func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "show RUN", Short: "Show a run with its diff; RUN may be latest", Args: takes(1, 1),
+		Use: "show RUN|FILE", Short: "Show a run with its diff; RUN may be latest", Args: takes(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
-			p, r, err := a.earlier(c.Context(), args[0])
+			p, r, err := a.earlierOrFile(c.Context(), args[0], ignores)
 			if err != nil {
 				return err
 			}
@@ -90,6 +90,9 @@ func (a *app) printRun(p *pipeline.Pipeline, r *run.Run, diffs bool) (failure er
 	}
 	err := answer(a, func(report.Header) report.Run { return report.RunOf(r, p.Store.Dir()) }, func() {
 		out := a.runPrinter(p)
+		if a.file != nil {
+			out.File = a.file.name
+		}
 		out.Title(r)
 		out.Linef("%s\n", out.Dim(fmt.Sprintf("Started by %s at %s", report.Line(r.By), report.Time(r.Created))))
 		out.Summary(r)

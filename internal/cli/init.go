@@ -8,25 +8,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/rootmodule"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/report/ci"
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
+	var system string
+	c := &cobra.Command{
 		Use: "init", Short: "Look at the folder and write a commented terrace.hcl; overwrites nothing", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(c *cobra.Command, _ []string) error {
+			if c.Flags().Changed("ci") && setUpNotes[ci.System(system)] == "" {
+				return diag.Errorf("Unknown CI "+system, "--ci takes azure, github or gitlab.")
+			}
 			content, notes, err := rootmodule.Scaffold(a.dir)
 			if err != nil {
 				return err
 			}
 			type document struct {
 				report.Header
-				Written []string `json:"written"`
-				Kept    []string `json:"kept"`
-				Notes   []string `json:"notes"`
+				initialized
 			}
-			doc := document{Written: []string{}, Kept: []string{}, Notes: report.List(notes)}
+			doc := document{initialized: initialized{[]string{}, []string{}, report.List(notes)}}
 			switch err := createFile(a.path(config.FileName), content); {
 			case errors.Is(err, fs.ErrExist):
 				doc.Kept, doc.Notes = append(doc.Kept, config.FileName), []string{}
@@ -34,6 +38,11 @@ func (a *app) initCommand() *cobra.Command {
 				return err
 			default:
 				doc.Written = append(doc.Written, config.FileName)
+			}
+			if system != "" {
+				if err := a.writePipelines(c.Context(), ci.System(system), &doc.initialized); err != nil {
+					return err
+				}
 			}
 			return answer(a, func(h report.Header) document { doc.Header = h; return doc }, func() {
 				for _, name := range doc.Written {
@@ -48,6 +57,8 @@ func (a *app) initCommand() *cobra.Command {
 			})
 		},
 	}
+	c.Flags().StringVar(&system, "ci", "", "also write pipelines for `SYSTEM`: azure, github or gitlab")
+	return c
 }
 
 // createFile writes a file that must not exist yet.

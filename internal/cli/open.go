@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
@@ -67,13 +68,17 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 		return nil, err
 	}
 	o := pipeline.Options{
-		Dir: a.dir, Cache: cache, Exclude: a.excluded(), Env: os.Environ(), By: person(),
+		Dir: a.dir, Cache: cache, Exclude: a.excluded(), Env: os.Environ(), By: person(), Link: ciJob().Link,
 		Engine: stack.EngineName(a.engine), Parallelism: a.parallelism, LockTimeout: a.lockTimeout, Observer: a.live,
+		Key: os.Getenv("TERRACE_KEY"), ReadOnly: how != writes,
 		Types: a.typeFolders(),
 	}
-	name, badConfig := a.stackName()
+	name, badConfig := a.stackName(ctx)
+	if a.file != nil {
+		name, badConfig = a.file.StackName, nil
+	}
 	if exists := store.Exists(dir); !exists || how == ignores {
-		if err := errors.Join(format.Check(a.dir), badConfig); err != nil {
+		if err := errors.Join(format.Check(a.dir), badConfig); err != nil && a.file == nil {
 			return nil, err
 		}
 		if how != writes {
@@ -90,7 +95,9 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 		return nil, err
 	}
 	var k *store.Stack
-	if badConfig == nil {
+	if a.file != nil {
+		k, err = a.file.stackIn(s, a.dir)
+	} else if badConfig == nil {
 		k, err = s.Stack(name, a.dir)
 	} else if k, err = s.StackAt(a.dir); k == nil {
 		err = errors.Join(err, badConfig) // else what waits can still be decided, however the file has been edited
@@ -111,7 +118,10 @@ func (a *app) excluded() []string {
 	dir, _ := a.storeDir()
 	cache, _ := cacheDir()
 	paths := []string{dir, cache}
-	for _, name := range []string{a.junit, a.sarif, a.markdown} {
+	if a.ci != nil {
+		paths = append(paths, a.ci.Reports)
+	}
+	for _, name := range []string{a.junit, a.sarif, a.markdown, a.outFile} {
 		if name != "" {
 			paths = append(paths, a.path(name))
 		}
@@ -119,16 +129,16 @@ func (a *app) excluded() []string {
 	return paths
 }
 
-// stackName reads terrace.hcl alone, since the store must be open before the snapshot is taken.
-func (a *app) stackName() (string, error) {
-	text, err := os.ReadFile(a.path(config.FileName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
+// stackName reads the settings alone, since the store must be open before the snapshot is taken.
+func (a *app) stackName(ctx context.Context) (string, error) {
+	tree, err := source.Settings(ctx, a.dir)
 	if err != nil {
 		return "", err
 	}
-	cfg, diags := config.Read(source.FromMap(".", map[string]string{config.FileName: string(text)}))
+	cfg, diags := config.Read(tree)
+	if dir, _ := a.storeDir(); dir != a.path(defaultStore) {
+		return cfg.SharedName(), diags.Err()
+	}
 	return cfg.Name, diags.Err()
 }
 
@@ -175,6 +185,11 @@ func (a *app) load(ctx context.Context, how access) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	if how != ignores {
+		if err := a.sync(ctx, w); err != nil {
+			return nil, err
+		}
+	}
 	known, err := p.Deployments(w.src, a.deployments)
 	if err != nil {
 		return nil, err
@@ -182,4 +197,53 @@ func (a *app) load(ctx context.Context, how access) (*workspace, error) {
 	w.choice, err = a.choose(w.src.Stack, known)
 	p.Given = w.given
 	return w, err
+}
+
+// sync reads the records that the stack keeps in its backend. Which deployments exist is known only afterwards.
+func (a *app) sync(ctx context.Context, w *workspace) error {
+	names := w.src.Stack.DeploymentNames()
+	for _, name := range a.deployments {
+		if !slices.Contains(names, name) && addr.ValidName(name) {
+			names = append(names, name)
+		}
+	}
+	chosen, err := a.choose(w.src.Stack, names)
+	if err != nil {
+		return err
+	}
+	diags := w.Sync(ctx, w.src, chosen.names)
+	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
+	return diags.Only(diag.Error).Err()
+}
+
+// guardOwnStore refuses to start afresh in another store while the folder's own holds the stack's resources.
+func (a *app) guardOwnStore(w *workspace) error {
+	own := a.path(defaultStore)
+	units, err := w.Store.Units()
+	if err != nil || len(units) > 0 || w.Store.Dir() == own || !store.Exists(own) {
+		return err
+	}
+	s, err := a.openStore(own)
+	if err != nil {
+		return nil //nolint:nilerr // a store with another key is not this user's
+	}
+	k, err := s.StackAt(a.dir)
+	if k == nil {
+		return err
+	}
+	if units, err = k.Units(); err != nil {
+		return err
+	}
+	for _, u := range units {
+		state, err := k.CurrentState(u)
+		if err != nil {
+			return err
+		}
+		if state.Resources > 0 && state.Location == "" && slices.Contains(w.names, u.Deployment) {
+			return diag.Errorf("The state of "+u.String()+" is in "+defaultStore,
+				"A run with the store in %s would create its resources again. Leave out --store and TERRACE_STORE, or carry the state over with "+
+					"terrace state pull and terrace state push.", w.Store.Dir())
+		}
+	}
+	return nil
 }

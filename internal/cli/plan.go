@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,6 +89,9 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan", Short: "Plan, check, and show what the gate would say; apply nothing", Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			f.all = true
+			if err := a.clearOutFile(); err != nil {
+				return err
+			}
 			d, err := a.start(c.Context(), &f)
 			if err != nil {
 				return err
@@ -100,6 +104,7 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	f.addPlanning(c)
 	c.Flags().BoolVar(&f.destroy, "destroy", false, "plan to tear everything down")
+	c.Flags().StringVar(&a.outFile, "out", "", "write the run to `FILE`, to apply it elsewhere; needs TERRACE_KEY")
 	c.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if there are changes")
 	return c
 }
@@ -107,8 +112,8 @@ func (a *app) planCommand() *cobra.Command {
 func (a *app) applyCommand() *cobra.Command {
 	f := runFlags{request: run.Request{Apply: true}, all: true}
 	c := &cobra.Command{
-		Use: "apply [RUN]", Short: "Scan, plan, gate and apply, or carry on an earlier run", Args: takes(0, 1),
-		Long: "Scan, plan, gate and apply. With RUN, carry on a run that was only planned or that waits.\n" +
+		Use: "apply [RUN|FILE]", Short: "Scan, plan, gate and apply, or carry on an earlier run", Args: takes(0, 1),
+		Long: "Scan, plan, gate and apply. With RUN, or a FILE from plan --out, carry on a run that was only planned or that waits.\n" +
 			"When a person must decide, it asks on a terminal, and otherwise leaves the run waiting and exits 3.",
 		RunE: func(c *cobra.Command, args []string) error { return a.apply(c.Context(), &f, args) },
 	}
@@ -135,6 +140,9 @@ func (a *app) apply(ctx context.Context, f *runFlags, args []string) error {
 	if err != nil {
 		return err
 	}
+	if f.autoApprove == once && len(args) == 1 && slices.Contains([]stack.Auto{stack.AutoAll, stack.AutoNoDestroy, stack.AutoCreateOnly}, stack.Auto(args[0])) {
+		return diag.Errorf("--auto-approve takes its value after =", "Write --auto-approve=%s.", args[0])
+	}
 	var d *driving
 	if len(args) == 0 {
 		d, err = a.start(ctx, f)
@@ -144,7 +152,7 @@ func (a *app) apply(ctx context.Context, f *runFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	d.asks = true
+	d.asks, consent.Outdated = true, d.outdated
 	return d.finish(ctx, consent)
 }
 
@@ -166,6 +174,10 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if err := errors.Join(diags.Only(diag.Error).Err(), w.deliberate(f.all)); err != nil {
 		return nil, err
 	}
+	if err := a.guardOwnStore(w); err != nil {
+		return nil, err
+	}
+	a.warnOfLoss(w, q)
 	r, err := w.Start(ctx, w.src, w.names, q)
 	if err != nil {
 		return nil, err
@@ -177,21 +189,27 @@ func (a *app) resume(ctx context.Context, f *runFlags, id string) (*driving, err
 	if q := f.request; len(q.Targets)+len(q.Replace)+len(f.components) > 0 || q.NoRefresh || f.refreshOnly {
 		return nil, diag.Errorf("An earlier run is already planned", "--target, --replace, --refresh-only and --no-refresh belong to a new run.")
 	}
-	p, r, err := a.earlier(ctx, id)
+	p, r, err := a.earlierOrFile(ctx, id, writes)
 	if err != nil {
 		return nil, err
 	}
-	names, err := a.undecided(r, run.Planned, run.Waiting)
+	names, err := a.undecided(r, run.Planned, run.Waiting, run.Blocked)
 	if err != nil {
 		return nil, err
 	}
-	if p.Given, err = a.givenAgain(r); err != nil {
+	names = slices.DeleteFunc(names, func(name string) bool { return r.Deployment(name).Status == run.Blocked })
+	if p.Given, err = a.givenAgain(p, r); err != nil {
 		return nil, err
 	}
 	d := a.driving(p, r)
-	if len(names) == 0 {
-		d.idle, d.counted = true, r.Deployments
+	d.counted = slices.DeleteFunc(append(d.counted, r.With(run.Blocked)...), func(dep *run.Deployment) bool {
+		return len(a.deployments) > 0 && !slices.Contains(a.deployments, dep.Name)
+	})
+	if d.idle = len(names) == 0; d.idle {
 		return d, nil
+	}
+	if a.file == nil {
+		d.outdated = p.Outdated(ctx, r)
 	}
 	return d, p.Resume(ctx, r, names, f.request.IgnoreAfter)
 }

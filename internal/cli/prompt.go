@@ -44,6 +44,7 @@ func readLine(ctx context.Context) string {
 // ask lets the person at the terminal decide on a deployment, and reports whether the run can now go on.
 // No lock is held meanwhile, so the decision may also come from elsewhere.
 func (d *driving) ask(ctx context.Context, dep *run.Deployment, comment string) (bool, error) {
+	d.showPlan(dep)
 	out := d.printer
 	out.Linef("")
 	out.Summary(&run.Run{Deployments: []*run.Deployment{dep}})
@@ -52,7 +53,12 @@ func (d *driving) ask(ctx context.Context, dep *run.Deployment, comment string) 
 		question = fmt.Sprintf("Apply this to %s, %s?", dep.Name, out.Red("destroying "+report.Count(n, "resource")))
 	}
 	out.Linef("\n%s\n%s", out.Bold(question), out.Dim("yes applies, no rejects, and Enter leaves it waiting. A comment may follow yes or no."))
-	for {
+	// What was typed while an earlier deployment applied is no answer to this question.
+	if d.prompted {
+		keyboard().Reset(os.Stdin)
+		dropTypeahead()
+	}
+	for d.prompted = true; ; {
 		_, _ = fmt.Fprint(out.W, "> ")
 		word, rest, _ := strings.Cut(readLine(ctx), " ")
 		decision := []pipeline.Decision{{Deployment: dep.Name, Digest: dep.Gate.Digest, Comment: cmp.Or(strings.TrimSpace(rest), comment)}}

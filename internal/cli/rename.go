@@ -69,7 +69,7 @@ func (a *app) rename(ctx context.Context, from, to string) error {
 	case moves[0][0] == moves[0][1]:
 		return diag.Errorf("FROM and TO are the same", "Give the old name and then the new one.")
 	}
-	if err := w.Rename(ctx, moves); err != nil {
+	if err := w.Rename(ctx, w.src, moves); err != nil {
 		return err
 	}
 	return a.done(fmt.Sprintf("%s is now %s. Check it with: %s plan", from, to, a.invocation()))

@@ -51,6 +51,7 @@ func (a *app) checkReportFiles() error {
 // or of errors alone, so that a stale report never stands for a command that failed.
 func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 	a.reported = true
+	a.tellCI(r, scan, diags)
 	if scan == nil {
 		scan = &scanned{dir: "."}
 	}
@@ -63,6 +64,10 @@ func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 	}
 	if diags.HasErrors() {
 		scan.suites = append(scan.suites, junit.Suite{Name: "terrace", Errors: diags.Only(diag.Error)})
+	}
+	if a.member != nil {
+		a.member.keep(r, scan, diags)
+		return nil
 	}
 	return errors.Join(
 		a.writeReport(a.junit, func(w io.Writer) error { return junit.Write(w, scan.suites) }),

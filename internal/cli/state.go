@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
 )
 
 // unitCommand is a command on one unit.
@@ -48,8 +52,8 @@ func (a *app) stateCommand() *cobra.Command {
 		a.onUnit(&cobra.Command{Use: "history", Short: "List the versions, newest first", Args: takes(0, 0)}, reads, a.stateHistory),
 		a.onUnit(&cobra.Command{Use: "restore VERSION", Short: "Make an earlier version the state again", Args: takes(1, 1)}, writes, a.stateRestore),
 		a.stateRenameCommand(),
-		a.onUnit(&cobra.Command{Use: "migrate", Short: "Copy the state to where the files now keep it", Args: takes(0, 0)}, writes, a.stateMigrate),
-		a.onUnit(&cobra.Command{Use: "unlock [LOCK_ID]", Short: "Free a lock that a killed engine left in a backend", Args: takes(0, 1)}, writes, a.stateUnlock),
+		a.stateMigrateCommand(),
+		a.stateUnlockCommand(),
 	)
 }
 
@@ -108,8 +112,12 @@ func (a *app) statePushCommand() *cobra.Command {
 		if err := w.PushState(ctx, w.src, u, args[0], file, *force); err != nil {
 			return err
 		}
-		return a.done(fmt.Sprintf("%s is now the state of %s. The file is left as it is, and is not kept up to date.\nCheck it with: %s plan -d %s",
-			args[0], report.UnitName(u), a.invocation(), u.Deployment))
+		if workspace := w.WorkspaceRead(w.src, u); workspace != "" && !strings.Contains(filepath.ToSlash(args[0]), "/"+workspace+"/") {
+			a.warnings = append(a.warnings, diag.Warnf("terraform.workspace is now "+strconv.Quote(workspace),
+				"The module reads it. If this state was made in another workspace, such as default, set workspace in a deployment %q block of terrace.hcl.", u.Deployment))
+		}
+		return a.done(fmt.Sprintf("%s has that state now. Terrace does not keep the file up to date.\nCheck it with: %s plan -d %s",
+			report.UnitName(u), a.invocation(), u.Deployment))
 	})
 }
 
@@ -160,19 +168,56 @@ func (a *app) stateRestore(ctx context.Context, w *workspace, u addr.Unit, args 
 	return a.done(fmt.Sprintf("Version %d is the state of %s again. No resource was changed.", version, report.UnitName(u)))
 }
 
-func (a *app) stateMigrate(ctx context.Context, w *workspace, u addr.Unit, _ []string) error {
-	from, to, err := w.MigrateState(ctx, w.src, u)
-	if err != nil {
-		return err
+func (a *app) stateMigrateCommand() *cobra.Command {
+	c := &cobra.Command{Use: "migrate", Short: "Copy state from where it was last applied to where the files now keep it", Args: takes(0, 0)}
+	component := c.Flags().StringP("component", "c", "", "only the component `NAME`")
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		w, err := a.load(c.Context(), writes)
+		if err != nil {
+			return err
+		}
+		only := run.Request{}
+		if *component != "" {
+			only.Components = []addr.Component{addr.Component(*component)}
+		}
+		moves, err := w.Migrate(c.Context(), w.src, func(u addr.Unit) bool { return slices.Contains(w.names, u.Deployment) && only.Selects(u.Component) }, false)
+		for _, m := range moves {
+			a.live.Notice(fmt.Sprintf("Copied the state of %s from %s to %s", report.UnitName(m.Unit), m.From, m.To))
+		}
+		if err = errors.Join(err, w.Release(c.Context())); err == nil && len(moves) == 0 {
+			err = diag.Errorf("Nothing to migrate",
+				"The files keep each state where it was last applied. Change the backend block first; to bring in a state file, use terrace state push.")
+		}
+		if err != nil {
+			return err
+		}
+		return a.done(fmt.Sprintf("Migrated %s. The old copies are left as they are, and are no longer used.", report.Count(len(moves), "state")))
 	}
-	return a.done(fmt.Sprintf("The state of %s is now in %s. The copy in %s is left as it is.", report.UnitName(u), to, from))
+	return c
 }
 
-func (a *app) stateUnlock(ctx context.Context, w *workspace, u addr.Unit, args []string) error {
-	if err := w.Unlock(ctx, w.src, u, append(args, "")[0]); err != nil {
-		return err
+func (a *app) stateUnlockCommand() *cobra.Command {
+	c := &cobra.Command{Use: "unlock [LOCK_ID]", Short: "Free the locks that a killed process left in a backend", Args: takes(0, 1)}
+	component := c.Flags().StringP("component", "c", "", "the component `NAME` that LOCK_ID belongs to")
+	c.RunE = func(c *cobra.Command, args []string) error {
+		w, err := a.load(c.Context(), writes)
+		if err != nil {
+			return err
+		}
+		name, err := w.one()
+		if err != nil {
+			return err
+		}
+		u, err := w.Unit(w.src, name, addr.Component(*component))
+		if err != nil && (len(args) > 0 || *component != "") {
+			return err
+		}
+		if err := w.Unlock(c.Context(), w.src, u, append(args, "")[0]); err != nil {
+			return err
+		}
+		return a.done(report.UnitName(u) + " is not locked.")
 	}
-	return a.done(report.UnitName(u) + " is not locked.")
+	return c
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -188,7 +233,7 @@ func (a *app) execCommand() *cobra.Command {
 			return nil
 		},
 	}
-	ungated := c.Flags().Bool("ungated", false, "allow the engine's own apply and destroy")
+	ungated := c.Flags().Bool("ungated", false, "allow the engine's own apply, destroy and test")
 	return a.onUnit(c, writes, func(ctx context.Context, w *workspace, u addr.Unit, args []string) error {
 		a.err.Diagnostics(a.warnings)
 		code, err := w.Exec(ctx, w.src, u, args, *ungated)

@@ -3,20 +3,19 @@
 package config
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
 // FileName is the name of the settings file in a stack's folder.
-const FileName = "terrace.hcl"
+const FileName = source.SettingsName
 
 // Kind is a stack's format.
 type Kind int
@@ -36,31 +35,25 @@ type Config struct {
 	Identity stack.Identity
 	Approval stack.Approval // for deployments without an approval block
 	Generate []Generate
+	Backend  *Backend // nil if there is no block
 
+	pathName    string // its way down from the outermost file that it inherits
 	engine      engine
 	audiences   map[string][]string // by identity token
 	deployments []*Deployment       // as written
 }
 
-// Read reads the settings of the tree's stack. A missing file gives the defaults. The Config is never nil.
+// Read reads the settings of the tree's stack, over those that it inherits. Without a file it gives the defaults. The Config is never nil.
 func Read(tree *source.Tree) (*Config, diag.List) {
 	c := &Config{
 		Checkov:   stack.Checkov{Enable: true, Quiet: true, HoldOnFailure: true},
 		Approval:  stack.Approval{Auto: stack.AutoNone, Timeout: defaultTimeout, Required: 1},
 		audiences: map[string][]string{},
 	}
-	var diags diag.List
-	// The listing, unlike a look-up, also finds a broken link, which must not pass for "no settings".
-	if slices.ContainsFunc(tree.ReadDir("."), func(e source.Entry) bool { return e.Name == FileName }) {
-		file, parsed := module.ParseFile(tree, FileName)
-		diags = parsed
-		if file != nil {
-			if body, ok := file.Body.(*hclsyntax.Body); ok {
-				c.decode(&section{body: body, where: FileName, diags: &diags})
-			}
-		}
-	}
-	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int { return a.Line - b.Line })
+	layers, diags := readLayers(tree)
+	c.decode(&section{body: mergeLayers(layers), where: FileName, diags: &diags, keys: []string{"root"}, blocks: []string{"stacks"}})
+	c.nameFrom(layers)
+	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	return c, append(diags, c.engine.readVersionFiles(tree)...)
 }
 
@@ -78,9 +71,7 @@ func (c *Config) checkov() stack.Checkov {
 
 // decode reads the blocks in an order that lets deployments build on the rest.
 func (c *Config) decode(top *section) {
-	if top.text("name", &c.Name) && !addr.ValidName(c.Name) {
-		top.invalid("name", "%s", NameRule)
-	}
+	decodeName(top, &c.Name)
 	top.block("engine", c.engine.decode)
 	top.block("checkov", c.decodeCheckov)
 	top.block("policy", c.decodePolicy)
@@ -89,8 +80,7 @@ func (c *Config) decode(top *section) {
 	top.named("identity_token", c.decodeToken)
 	top.named("deployment", c.decodeDeployment)
 	top.named("generate", c.decodeGenerate)
-	top.refuse("backend", "This version keeps state in its own store, or in the backend that the module declares. "+
-		"Remove this block; to use a bucket, put a backend block in the module's terraform block.")
+	top.named("backend", c.decodeBackend)
 	top.finish()
 	_, cycles := c.stages()
 	top.report(cycles...)
@@ -117,7 +107,7 @@ func (c *Config) decodeCheckov(s *section) {
 }
 
 func (c *Config) decodePolicy(s *section) {
-	c.Policy = stack.Policy{Paths: []string{"policy"}, Pos: s.pos}
+	c.Policy = stack.Policy{Paths: []string{s.path(Item{"policy", s.pos})}, Pos: s.pos}
 	if paths := s.paths("paths"); paths != nil {
 		c.Policy = stack.Policy{Paths: texts(paths), Pos: s.at("paths")}
 	}
@@ -128,10 +118,12 @@ func (c *Config) decodeIdentity(s *section) {
 	id.Pos = s.pos
 	s.text("organization", &id.Organization)
 	s.text("project", &id.Project)
-	if s.text("issuer", &id.Issuer) {
+	if named := s.text("issuer", &id.Issuer); id.Issuer == "ci" {
+		id.Issuer, id.CI = "", true
+	} else if named {
 		u, err := url.Parse(id.Issuer)
 		if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-			s.invalid("issuer", `Give a URL without credentials, query or fragment, such as "https://id.example.com".`)
+			s.invalid("issuer", `Give a URL without credentials, query or fragment, such as "https://id.example.com", or "ci" for the CI's own tokens.`)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func TestBadInput(t *testing.T) {
 		{`identity { issuer = "id.example.com" }`, "1", "URL"},
 		{`identity_token "a" {}`, "1", "no audience"},
 		{`policy { paths = ["/etc"] }`, "1", "not relative"},
-		{`backend "s3" {}`, "1", "its own store"},
+		{`backend "s3" {}`, "1", "no config"},
 		{`deployment {}`, "1", `deployment "NAME"`},
 		{`deployment "a/b" {}`, "1", "Invalid deployment name"},
 		{prd("") + "\n" + prd(""), "4", "Duplicate deployment"},

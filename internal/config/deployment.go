@@ -24,11 +24,13 @@ type Deployment struct {
 	env    []envEntry
 }
 
-// Names lists the deployments that have a block, as written.
+// Names lists the deployments that have a block in the stack's own file. An inherited block makes no deployment.
 func (c *Config) Names() []string {
-	names := make([]string, len(c.deployments))
-	for i, d := range c.deployments {
-		names[i] = d.Name
+	names := []string{}
+	for _, d := range c.deployments {
+		if !inherited(d.Pos) {
+			names = append(names, d.Name)
+		}
 	}
 	return names
 }

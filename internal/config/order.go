@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,12 +9,12 @@ import (
 )
 
 // Order sorts all of a stack's deployments into promotion order; ties keep the order given.
-// It reports each block and each name in after that is not among them.
+// It reports each block and each name in after that is not among them; inherited ones it takes out of after.
 func (c *Config) Order(names []string) ([]string, diag.List) {
 	var diags diag.List
 	check := func(name string, pos diag.Pos) {
-		if !slices.Contains(names, name) {
-			diags = append(diags, diag.Errorf("Unknown deployment", "This stack has no deployment %q; it has %s.%s", name, strings.Join(names, ", "), diag.Suggest(name, names)).At(pos))
+		if !slices.Contains(names, name) && !inherited(pos) {
+			diags = append(diags, diag.Errorf("Unknown deployment", "This stack has no deployment %q; it has %s.%s", name, cmp.Or(strings.Join(names, ", "), "none"), diag.Suggest(name, names)).At(pos))
 		}
 	}
 	for _, d := range c.deployments {
@@ -22,10 +23,30 @@ func (c *Config) Order(names []string) ([]string, diag.List) {
 			check(item.Text, item.Pos)
 		}
 	}
+	for _, d := range c.deployments {
+		d.After = c.among(names, d.After, map[string]bool{})
+	}
 	stages, _ := c.stages()
 	ordered := slices.Clone(names)
 	slices.SortStableFunc(ordered, func(a, b string) int { return stages[a] - stages[b] })
 	return ordered, diags
+}
+
+// among puts, in the place of each name that the stack lacks, those that it would have waited for.
+func (c *Config) among(names []string, after []Item, seen map[string]bool) []Item {
+	var kept []Item
+	for _, item := range after {
+		if seen[item.Text] {
+			continue
+		}
+		seen[item.Text] = true
+		if slices.Contains(names, item.Text) || !inherited(item.Pos) {
+			kept = append(kept, item)
+		} else {
+			kept = append(kept, c.among(names, c.Deployment(item.Text).After, seen)...)
+		}
+	}
+	return kept
 }
 
 // stages gives each deployment the length of the longest chain before it, and reports cycles.

@@ -34,11 +34,11 @@ func texts(items []Item) []string {
 // section decodes one body. It remembers what it was asked for, so that finish can report the rest.
 // A setting that is absent, null or invalid leaves its destination alone.
 type section struct {
-	body                  *hclsyntax.Body
-	where                 string
-	pos                   diag.Pos
-	diags                 *diag.List
-	keys, blocks, refused []string
+	body         *hclsyntax.Body
+	where        string
+	pos          diag.Pos
+	diags        *diag.List
+	keys, blocks []string
 }
 
 func (s *section) report(diags ...diag.Diagnostic) { *s.diags = append(*s.diags, diags...) }
@@ -135,7 +135,7 @@ func (s *section) path(item Item) string {
 	if absolute.MatchString(name) {
 		s.report(diag.Errorf("Path is not relative", "A run reads only the repository. Give %q as a path from the folder of %s.", item.Text, FileName).At(item.Pos))
 	}
-	return path.Clean(name)
+	return path.Join(path.Dir(item.Pos.File), name)
 }
 
 // block decodes a block that has no label and appears at most once.
@@ -171,16 +171,6 @@ func (s *section) each(kind string, labels int, form string, decode func([]strin
 	}
 }
 
-// refuse reports each block of a kind that users may expect but that is not supported.
-func (s *section) refuse(kind, why string) {
-	s.refused = append(s.refused, kind)
-	for _, b := range s.body.Blocks {
-		if b.Type == kind {
-			s.report(diag.Errorf("Unsupported "+kind+" block", "%s", why).At(diag.PosOf(b.TypeRange)))
-		}
-	}
-}
-
 // finish reports what nothing asked for.
 func (s *section) finish() {
 	known := slices.Concat(s.keys, s.blocks)
@@ -197,7 +187,7 @@ func (s *section) finish() {
 	for _, b := range s.body.Blocks {
 		if slices.Contains(s.keys, b.Type) {
 			s.report(diag.Errorf("Expected a setting", "%q is not a block. Write it as %s = ...", b.Type, b.Type).At(diag.PosOf(b.TypeRange)))
-		} else if !slices.Contains(s.blocks, b.Type) && !slices.Contains(s.refused, b.Type) {
+		} else if !slices.Contains(s.blocks, b.Type) {
 			unknown("block", b.Type, diag.PosOf(b.TypeRange))
 		}
 	}

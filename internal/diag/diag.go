@@ -128,7 +128,8 @@ func From(err error) List {
 	case errors.As(err, &one):
 		return List{one}
 	}
-	return List{{Severity: Error, Summary: err.Error()}}
+	summary, detail, _ := strings.Cut(err.Error(), "\n")
+	return List{{Severity: Error, Summary: summary, Detail: strings.TrimSpace(detail)}}
 }
 
 // FromHCL converts the HCL library's diagnostics.

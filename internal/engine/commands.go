@@ -136,10 +136,19 @@ func (s *Session) PullState(ctx context.Context) ([]byte, Result, error) {
 
 // PushState overwrites the backend's state. The caller has checked that it should.
 func (s *Session) PushState(ctx context.Context, state []byte) (Result, error) {
+	return s.push(ctx, state, "-force")
+}
+
+// PushNewerState writes a state only if it follows the backend's own, by lineage and serial.
+func (s *Session) PushNewerState(ctx context.Context, state []byte) (Result, error) {
+	return s.push(ctx, state, "-lock-timeout=30s")
+}
+
+func (s *Session) push(ctx context.Context, state []byte, option string) (Result, error) {
 	if err := os.WriteFile(s.stateFile(), state, 0o600); err != nil {
 		return Result{}, err
 	}
-	return s.stream(ctx, "state", "push", "-no-color", "-force", s.stateFile())
+	return s.stream(ctx, "state", "push", "-no-color", option, s.stateFile())
 }
 
 // ForceUnlock frees a lock that a killed engine left in the backend.

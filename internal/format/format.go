@@ -63,5 +63,8 @@ func Read(tree *source.Tree) (*stack.Stack, diag.List) {
 		return nil, diags
 	}
 	s, more := read(tree, cfg)
-	return s, append(diags, more...)
+	if diags = append(diags, more...); !diags.HasErrors() {
+		diags = append(diags, placeStates(s, cfg)...)
+	}
+	return s, diags
 }

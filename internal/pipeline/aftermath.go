@@ -18,6 +18,9 @@ import (
 func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files []source.File) error {
 	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 	artifacts, err := currentArtifacts(k, name, u)
+	if err == nil {
+		err = k.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Variables = d.Variables.Applied(r.ID) })
+	}
 	if err != nil {
 		return err
 	}

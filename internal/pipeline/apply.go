@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/keeper"
@@ -103,9 +101,7 @@ func (s *applying) prepare() (store.UnitRecord, error) {
 	if err != nil {
 		return rec, err
 	}
-	if b.upstream = s.u.Plan.Upstream; b.Snapshot != s.u.Plan.Snapshot {
-		return rec, stale(s.name.String() + " has been applied since")
-	}
+	b.upstream, b.Snapshot = s.u.Plan.Upstream, s.u.Plan.Snapshot
 	if s.t, err = s.evaluate(s.name, b, s.r.ID, stack.Applying); err != nil {
 		return rec, err
 	}
@@ -167,6 +163,11 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	// The record comes first: whatever a half-finished apply makes, this source can destroy it.
 	if s.u.Removal == "" {
 		if err := remember(s.Store, s.r, s.d, s.u, rec.Files); err != nil {
+			return err
+		}
+	}
+	if s.u.Removal == "" && rec.Snapshot == "" {
+		if err := s.announce(ctx, s.d.Name); err != nil {
 			return err
 		}
 	}
@@ -245,33 +246,4 @@ func (s *applying) follow() func(engine.Event) {
 			s.session.progress(fmt.Sprintf("%s %s (%d of %d done)", cmp.Or(verbs[e.Action], "changing"), e.Address, min(done, total), total))
 		}
 	}
-}
-
-// forget empties the unit's state. The version before stays in its history.
-func (s *applying) forget(context.Context) error {
-	err := s.Store.Update(func(tx *store.Stack) error {
-		current, err := tx.CurrentState(s.name)
-		if err != nil {
-			return err
-		}
-		if current.Content != s.u.Plan.State {
-			return stale(stateChanged(s.name))
-		}
-		empty, err := json.Marshal(struct {
-			Version   int        `json:"version"`
-			Serial    uint64     `json:"serial"`
-			Lineage   string     `json:"lineage"`
-			Resources []struct{} `json:"resources"`
-		}{4, current.Serial + 1, current.Lineage, []struct{}{}})
-		if err != nil {
-			return err
-		}
-		v := store.StateVersion{At: now(), By: s.By, Run: s.r.ID, Note: "forget", Lineage: current.Lineage, Serial: current.Serial + 1}
-		_, err = tx.AddState(s.name, v, empty)
-		return err
-	})
-	if err == nil {
-		s.Status, s.Resources = run.Applied, engine.Ending{Succeeded: true, State: &change.State{}}.Outcomes(s.u.Plan.Summary.Resources)
-	}
-	return err
 }

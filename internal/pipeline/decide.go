@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -67,7 +68,7 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 			wanted = append(wanted, d)
 		}
 	}
-	if err := p.fitsHere(ctx, r, wanted); err != nil {
+	if err := errors.Join(p.fitsHere(ctx, r, wanted), p.syncRun(ctx, r, wanted).Err()); err != nil {
 		return err
 	}
 	if err := p.lockRun(ctx, r, wanted); err != nil {
@@ -139,10 +140,13 @@ func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.
 			}
 		}
 		for _, u := range d.Units {
-			folder := p.folder(addr.Unit{Deployment: d.Name, Component: u.Addr})
-			if u.Status == run.Planned && u.Plan.Folder != "" && u.Plan.Folder != folder {
+			if u.Plan == nil || u.Plan.Folder == "" {
+				continue
+			}
+			p.folders.Store(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Plan.Folder)
+			if err := os.MkdirAll(u.Plan.Folder, 0o700); err != nil {
 				diags = append(diags, diag.Errorf("The plan can be applied only where it was made",
-					"Its values hold the folder %s, and here it would run in %s. Set TERRACE_CACHE as it was, or start a new run.", u.Plan.Folder, folder))
+					"Its values hold its own folder, which cannot be had here: %v. Give both machines the same TERRACE_CACHE, and start a new run.", err))
 			}
 		}
 	}
@@ -159,6 +163,17 @@ func (p *Pipeline) lockRun(ctx context.Context, r *run.Run, deployments []*run.D
 		names = append(names, d.Name)
 	}
 	return p.lock(ctx, "run "+r.ID, names...)
+}
+
+// hold takes deployments for a change outside a run: here, and among machines.
+func (p *Pipeline) hold(ctx context.Context, purpose string, names ...string) error {
+	err := p.lock(ctx, purpose, names...)
+	for _, name := range names {
+		if err == nil {
+			err = p.claimRecord(ctx, name, "", purpose, func() (bool, error) { return true, nil })
+		}
+	}
+	return err
 }
 
 // lock takes the locks of deployments, until the lease frees them.

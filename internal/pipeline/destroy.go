@@ -63,7 +63,7 @@ func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment
 	inFiles, _ := p.rehearse(src, dep, false)
 	for _, u := range inFiles {
 		if _, known := edges[u.Addr]; !known && dep.Name == name {
-			if u.Backend != nil || dep.Adopts || u.Adopts || p.guardStrays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
+			if u.Backend != nil && u.Removal == "" && len(src.upstream(u.Addr)) == 0 || dep.Adopts || u.Adopts || p.guardStrays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
 				edges[u.Addr] = nil
 			}
 		}

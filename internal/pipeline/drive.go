@@ -6,17 +6,22 @@ import (
 	"sync"
 	"time"
 
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Consent is what the person at the keyboard has agreed to before seeing any plan.
+// Consent is what the person at the keyboard has agreed to before the gate is reached.
 type Consent struct {
 	Rule       stack.Auto // decides in place of the files' rules
 	Approves   bool       // one approval for each deployment
 	EveryRound bool       // and another each time that it returns to the gate
 	Comment    string
+	// Outdated names the deployments whose rules, as an earlier run has them, no longer stand.
+	Outdated []string
+	// Seen approves the plans that the person has read in a run file, by deployment and digest.
+	Seen map[string]string
 }
 
 // driver takes one run as far as it can go without a person.
@@ -81,6 +86,15 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 		}
 		return halt(tx, r, "stopped by "+a.By, false, a)
 	})
+	if err != nil {
+		return nil, err
+	}
+	if unshared := p.Release(ctx); unshared != nil {
+		r, err = v.update(func(_ *store.Stack, r *run.Run) error {
+			r.Diagnostics = append(r.Diagnostics, diag.From(unshared)...)
+			return nil
+		})
+	}
 	return r, errors.Join(err, p.lease.Unlock())
 }
 
@@ -117,7 +131,7 @@ func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
 	case run.StepGate:
 		return v.gate(d)
 	case run.StepBegin:
-		return v.begin(d)
+		return v.begin(ctx, r, d)
 	case run.StepApply:
 		return v.apply(ctx, r, d, d.Unit(step.Component))
 	default:
@@ -149,6 +163,19 @@ func (p *Pipeline) defined(d *run.Deployment) (*Source, *stack.Deployment, error
 func halt(tx *store.Stack, r *run.Run, reason string, died bool, a run.Actor) error {
 	for _, d := range r.Halt(reason, died, a) {
 		if err := markInterrupted(tx, d.Name); err != nil {
+			return err
+		}
+	}
+	for _, d := range r.Deployments {
+		if len(d.Gate.Approvals) == 0 {
+			continue
+		}
+		err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
+			if _, used := rec.UsedBy(r.ID); used {
+				rec.Use(r.ID, d.Status)
+			}
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -24,17 +24,17 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	if i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && arg != "" }); i >= 0 {
 		command = args[i]
 	}
-	applies, phase := command == "apply" || command == "destroy", stack.Planning
+	applies, phase := command == "apply" || command == "destroy" || command == "test", stack.Planning
 	switch {
 	case slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.TrimLeft(arg, "-"), "chdir=") }):
 		return 0, diag.Errorf("exec runs in the unit's own folder", "Leave out -chdir, and choose the unit with -C, -d and -c.")
 	case applies && !ungated:
 		return 0, diag.Errorf("That would bypass the gate",
-			"Use terrace %[1]s. To run the engine's own %[1]s with no checks and no approval, add --ungated; it is recorded.", command)
+			"The engine's own %s changes real resources with no checks and no approval. To run it all the same, add --ungated; it is recorded.", command)
 	case applies:
 		phase = stack.Applying
 	}
-	if err := p.lock(ctx, "terrace exec", u.Deployment); err != nil {
+	if err := p.hold(ctx, "terrace exec", u.Deployment); err != nil {
 		return 0, err
 	}
 	t, err := p.current(src, u, phase)

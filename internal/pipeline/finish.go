@@ -20,6 +20,7 @@ func (v *driver) finish(r *run.Run, d *run.Deployment) error {
 	if err := v.rememberUnchanged(r, d); err != nil {
 		return err
 	}
+	v.shared.owe(d.Name, nil)
 	var diags diag.List
 	if d.Outcome().Settled() {
 		diags = diag.From(v.publish(r, src, d.Name))
@@ -39,6 +40,10 @@ func (v *driver) finish(r *run.Run, d *run.Deployment) error {
 			if rec.Settings == "" && len(d.Units) > 0 {
 				rec.Settings = d.Settings
 			}
+			// Finding nothing to change outdates a run file that would change something.
+			if !d.Begun && rec.Applies == d.Base {
+				rec.Applies++
+			}
 			rec.Interrupted = rec.Interrupted && d.Mode == stack.RefreshOnly
 		})
 		return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
@@ -50,7 +55,7 @@ func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 {
 		return nil
 	}
-	return tx.Promote(d.Name, r.Source)
+	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Promote(r.Source) })
 }
 
 // rememberUnchanged brings the records of units with nothing to apply up to this source.

@@ -19,9 +19,14 @@ import (
 
 const lockPoll = 50 * time.Millisecond
 
-// folder is where a unit's engine runs. It does not depend on where the stack's files are.
+// folder is where a unit's engine runs. It does not depend on where the stack's files are,
+// nor, for a stack with a name, on which store it is in.
 func (p *Pipeline) folder(u addr.Unit) string {
-	return filepath.Join(cmp.Or(p.Work, filepath.Join(p.Cache, "work")), p.Store.ID, string(source.HashOf([]byte(u.String())))[:16])
+	moved, _ := p.folders.Load(u)
+	if folder, ok := moved.(string); ok {
+		return folder
+	}
+	return filepath.Join(cmp.Or(p.Work, filepath.Join(p.Cache, "work")), cmp.Or(p.Store.Name, p.Store.ID), string(source.HashOf([]byte(u.String())))[:16])
 }
 
 // scratchOf holds what a step has in clear, for as long as the step lasts.

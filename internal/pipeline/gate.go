@@ -1,11 +1,15 @@
 package pipeline
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -14,9 +18,12 @@ func (v *driver) gate(d *run.Deployment) error {
 	if err != nil {
 		return err
 	}
-	facts := run.Facts{Rules: dep.Rules, Rule: v.consent.Rule}
+	facts := run.Facts{Rules: dep.Rules, Rule: v.consent.Rule, Outdated: slices.Contains(v.consent.Outdated, d.Name)}
 	if _, used := v.used.Load(d.Name); v.consent.EveryRound || v.consent.Approves && !used {
 		facts.Advance = &run.Approval{Comment: v.consent.Comment, Advance: true}
+	}
+	if digest := v.consent.Seen[d.Name]; digest != "" {
+		facts.Advance = &run.Approval{Comment: v.consent.Comment, Digest: digest}
 	}
 	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 		rec, err := tx.Deployment(d.Name)
@@ -65,8 +72,18 @@ func outdate(tx *store.Stack, deployment, except, reason string, a run.Actor) er
 }
 
 // begin is the last look before the first apply of an approval.
-func (v *driver) begin(d *run.Deployment) error {
+func (v *driver) begin(ctx context.Context, r *run.Run, d *run.Deployment) error {
+	unclaimed := v.claimRecord(ctx, d.Name, r.ID, "run "+r.ID, func() (bool, error) {
+		reason, stale := staleness(v.Store, r, d)
+		held, early := heldBy(v.Store, r, d)
+		return reason == "" && held == "", errors.Join(stale, early)
+	})
 	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+		if unclaimed != nil {
+			d.Diagnostics = append(d.Diagnostics, diag.From(unclaimed)...)
+			r.End(d, run.Failed, "", v.actor())
+			return nil
+		}
 		reason, err := staleness(tx, r, d)
 		if err != nil {
 			return err
@@ -83,7 +100,9 @@ func (v *driver) begin(d *run.Deployment) error {
 			return nil
 		}
 		return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
-			rec.Settings = d.Settings
+			rec.Applies++
+			rec.Use(r.ID, run.Running)
+			rec.Settings, d.Base = d.Settings, rec.Applies
 			rec.Interrupted = rec.Interrupted && len(r.Request.Targets) > 0
 		})
 	})
@@ -95,6 +114,9 @@ func staleness(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 	rec, err := tx.Deployment(d.Name)
 	if err != nil || rec.Newest > r.Seq {
 		return supersededBy(rec.NewestRun), err
+	}
+	if rec.Applies != d.Base {
+		return d.Name + " has been applied or changed since the plan", nil
 	}
 	for _, u := range d.Units {
 		if u.Plan == nil || u.Location != "" || !slices.Contains([]run.Status{run.Planned, run.NoChanges}, u.Status) {
@@ -116,9 +138,13 @@ func stateChanged(u addr.Unit) string {
 // heldBy says which earlier deployment has yet to take this source, or "" if none.
 func heldBy(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 	for _, earlier := range d.After {
-		promoted, err := tx.Promoted(earlier, r.Source)
+		rec, err := tx.Deployment(earlier)
 		if err != nil {
 			return "", err
+		}
+		promoted := slices.Contains(rec.Promoted, r.Source)
+		if own := r.Deployment(earlier); own != nil && own.Status == run.NoChanges && own.Mode == stack.Normal && len(r.Request.Targets) == 0 {
+			promoted = true // a plan's finding is on record only in the store that made it
 		}
 		if !promoted && !r.Request.IgnoreAfter {
 			return fmt.Sprintf("it comes after %s, which has not applied this source", earlier), nil

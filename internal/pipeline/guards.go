@@ -46,7 +46,7 @@ func (p *Pipeline) occupied(match func(addr.Unit) bool) ([]addr.Unit, error) {
 			return nil, err
 		}
 		holds := state.Resources > 0
-		if state.Encrypted {
+		if state.Encrypted || state.Unsure {
 			rec, err := p.Store.Unit(u)
 			if err != nil {
 				return nil, err
@@ -124,7 +124,10 @@ func place(location string) string { return cmp.Or(location, "the store") }
 // guardState refuses to plan from a state that lacks what the unit is known to have.
 func (s *session) guardState(state stateFile) error {
 	t, known, at := s.t, s.base, s.t.Module.BackendPos
-	if chosen := engine.Variables(s.p.Env)["TF_WORKSPACE"]; t.Backend != nil && chosen != "" && chosen != t.Workspace {
+	if t.Backend.Generated() {
+		at = t.Backend.Pos
+	}
+	if chosen := engine.Variables(s.p.Env)["TF_WORKSPACE"]; t.Backend != nil && !t.Backend.Generated() && chosen != "" && chosen != t.Workspace {
 		return diag.Errorf("TF_WORKSPACE names another workspace",
 			"Deployment %s uses workspace %q, not %q. Unset the variable, and set workspace in a deployment block of terrace.hcl.",
 			t.name.Deployment, t.Workspace, chosen).At(at)
@@ -132,13 +135,18 @@ func (s *session) guardState(state stateFile) error {
 	switch {
 	case known.Resources > 0 && known.Location != t.location() && known.Lineage != state.Lineage:
 		return diag.Errorf("The state of "+t.name.String()+" is somewhere else",
-			"Its resources are in %s, but the files now point to %s. Put the backend back, or move the state with:\n  terrace state migrate %s",
-			place(known.Location), place(t.location()), flags(t.name)).At(at)
+			"Its resources are in %s, but the files now point to %s. Put the backend back, or move the state with:\n  terrace state migrate %s%s",
+			place(known.Location), place(t.location()), flags(t.name), s.afterMigration()).At(at)
+	case known.Resources > 0 && len(state.raw) == 0 && known.Stub:
+		return diag.Errorf("The state of "+t.name.String()+" is gone",
+			"%s is empty, but had resources at the last apply. Check the credentials, or restore an earlier version of that object.", place(t.location())).At(at)
+	case known.Stub && t.Backend == nil && known.Location == "" && known.Resources > 0:
+		return diag.Errorf("The state of "+t.name.String()+" is in another store", "Run terrace state migrate on the machine that has it.").At(at)
 	case known.Resources > 0 && len(state.raw) == 0:
 		return diag.Errorf("The state of "+t.name.String()+" is gone",
 			"%s is empty, but had resources at the last apply. Check the credentials, or put Terrace's copy back with:\n  terrace state restore %d %s",
 			t.location(), known.Version, flags(t.name)).At(at)
-	case known.Version == 0 && t.Backend == nil && s.adopts():
+	case len(state.raw) == 0 && (t.Backend == nil || t.Backend.Generated()) && s.adopts():
 		return diag.Errorf("The state of "+t.name.String()+" has not been brought in",
 			"The files say that it is kept elsewhere, so Terrace will not plan from none. Download it, as with terraform state pull > old.json, then run:\n"+
 				"  terrace state push old.json %s\nIf there is nothing to bring in, remove that setting.", flags(t.name)).At(cmp.Or(at, t.Pos))
@@ -153,6 +161,14 @@ func (s *session) guardState(state stateFile) error {
 		return unsavedState(t.name, newest[0].Version)
 	}
 	return err
+}
+
+// afterMigration adds a remedy for a destroy, whose earlier source still names the old backend.
+func (s *session) afterMigration() string {
+	if s.t.basis.Run == s.spool.Run {
+		return ""
+	}
+	return "\nIf it has been moved already, add --from-files."
 }
 
 func (s *session) adopts() bool {

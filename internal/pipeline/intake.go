@@ -97,7 +97,7 @@ func describe(v store.StateVersion, state stateFile) store.StateVersion {
 func keepCopy(k *store.Stack, u addr.Unit, v store.StateVersion, state stateFile) error {
 	return k.Update(func(tx *store.Stack) error {
 		last, err := tx.CurrentState(u)
-		if err != nil || len(state.raw) == 0 || last.Location == v.Location && last.Lineage == state.Lineage && last.Serial == state.Serial {
+		if err != nil || len(state.raw) == 0 || !last.Stub && last.Location == v.Location && last.Lineage == state.Lineage && last.Serial == state.Serial {
 			return err
 		}
 		_, err = tx.AddState(u, describe(v, state), state.raw)

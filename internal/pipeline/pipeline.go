@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/identity"
@@ -31,6 +33,9 @@ type Options struct {
 	Engine  stack.EngineName // in place of the stack's choice
 	Given   []stack.Given
 	Types   []string // absolute folders of type definitions
+	Key     string   // TERRACE_KEY, for records and run files
+	// ReadOnly commands create no storage.
+	ReadOnly bool
 	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
 	MayLackModules bool
 	// Parallelism is how many engines and scans may run at once.
@@ -62,6 +67,14 @@ type Pipeline struct {
 	scanner func() (*checkov.Scanner, error)
 	keys    func() (*identity.Keys, error)
 	closers []func() error
+
+	shared  sharing
+	carried backend.Carried // from a run file
+	folders sync.Map        // by unit, where a plan from elsewhere must run
+	turns   memo[string, *sync.Mutex]
+	ensured memo[string, bool]
+	earlier memo[string, []string]
+	trimmed memo[source.Hash, source.Hash]
 }
 
 // New returns a pipeline for a stack of a store. Call Recover before anything else.
@@ -90,7 +103,7 @@ func tempOf(cache, lease string) string { return filepath.Join(cache, "tmp", lea
 
 // Close frees what the pipeline holds. The store stays open.
 func (p *Pipeline) Close() error {
-	var err error
+	err := p.Release(context.Background())
 	for _, closer := range p.closers {
 		err = errors.Join(err, closer())
 	}

@@ -71,7 +71,7 @@ func (s *planning) do(ctx context.Context) error {
 	s.Plan = &run.Plan{Snapshot: s.t.basis.Snapshot, Upstream: s.t.basis.upstream}
 	var planJSON []byte
 	if s.u.Removal == stack.RemoveForget {
-		planJSON, err = s.forget()
+		planJSON, err = s.forget(ctx)
 	} else {
 		planJSON, err = s.withEngine(ctx)
 	}
@@ -117,19 +117,6 @@ func (s *planning) deferrable() error {
 	}
 	return diag.Errorf("The stack cannot converge",
 		"Everything that %s needs has been applied, and still %s. Give it values that are known when planning.", s.u.Addr, s.Deferred).At(s.t.Pos)
-}
-
-func (s *planning) forget() ([]byte, error) {
-	current, err := s.Store.CurrentState(s.t.name)
-	if err != nil {
-		return nil, err
-	}
-	state, err := s.storedState(current.Content)
-	if err != nil {
-		return nil, err
-	}
-	s.Plan.State = current.Content
-	return forgetPlan(state)
 }
 
 // withEngine makes the saved plan, and returns its JSON.
@@ -249,7 +236,7 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 		return err
 	}
 	s.Plan.Summary = plan.Summary()
-	if folder := s.folder(s.t.name); plan.Mentions(folder) {
+	if folder := s.folder(s.t.name); plan.Mentions(folder) || values.mentions(folder) {
 		s.Plan.Folder = folder
 	}
 	outputs, err := plan.Outputs(sensitive)

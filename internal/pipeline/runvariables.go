@@ -24,7 +24,7 @@ func (p *Pipeline) recordVariables(ctx context.Context, r *run.Run, src *Source)
 		return err
 	}
 	for _, d := range r.Deployments {
-		last, commit, err := p.lastVariables(d.Name)
+		last, err := p.lastVariables(d.Name)
 		if err != nil {
 			return err
 		}
@@ -34,32 +34,33 @@ func (p *Pipeline) recordVariables(ctx context.Context, r *run.Run, src *Source)
 		}
 		values, _ := v.Of(d.Name)
 		d.Variables = v.record(ctx, values, last, cmp.Or(last.Salt, r.Salt))
-		if err := v.credit(ctx, d, commit); err != nil {
+		if err := v.credit(ctx, d, last.Commit); err != nil {
 			d.Diagnostics = append(d.Diagnostics, diag.Warnf("Cannot tell which commits changed the variables", "%v", err))
 		}
 	}
 	return ctx.Err()
 }
 
-// lastVariables returns the values of a deployment's last apply, and its commit. Since is "" if there was none.
-func (p *Pipeline) lastVariables(deployment string) (last run.Variables, commit string, err error) {
+// lastVariables returns the values of a deployment's last apply. Since is "" if there was none.
+func (p *Pipeline) lastVariables(deployment string) (run.Variables, error) {
 	rec, err := p.Store.Deployment(deployment)
-	if err != nil || rec.Last.Run == "" {
-		return last, "", err
+	last := rec.Variables
+	if err != nil || last.Salt == "" {
+		return run.Variables{}, err
 	}
-	r, err := p.Store.Run(rec.Last.Run)
-	if err != nil {
-		return last, "", err
+	// Only the run has the fingerprints of secrets, and it may have been made on another machine.
+	if r, err := p.Store.Run(last.Since); err == nil {
+		if d := r.Deployment(rec.Last.Name.Deployment); d != nil && d.Variables.Salt == last.Salt {
+			last.Fingerprints = d.Variables.Fingerprints
+		}
 	}
-	if d := r.Deployment(rec.Last.Name.Deployment); d != nil && d.Variables.Salt != "" {
-		last = d.Variables
-		last.Since, last.Changes = r.ID, nil
-	}
-	return last, r.Commit.ID, nil
+	return last, nil
 }
 
 func (v *Variables) record(ctx context.Context, values vars.Values, last run.Variables, salt string) run.Variables {
-	now := run.Variables{Salt: salt, Since: last.Since, Fingerprints: map[string]string{}}
+	now := run.Variables{
+		Salt: salt, Since: last.Since, Commit: v.Tree.Snapshot.Commit.ID, Fingerprints: map[string]string{}, Files: map[string]source.Hash{},
+	}
 	earlier := map[string]run.Variable{}
 	for _, was := range last.List {
 		earlier[was.Name] = was
@@ -72,18 +73,23 @@ func (v *Variables) record(ctx context.Context, values vars.Values, last run.Var
 		if !input.Value.HasMarkDeep(stack.Ephemeral) && input.Value.IsWhollyKnown() {
 			now.Fingerprints[name] = string(source.HashOf([]byte(salt + "\x00" + name + "\x00" + values.Text(name))))
 		}
+		for _, origin := range append([]stack.Origin{input.Origin}, input.Overridden...) {
+			if f, ok := v.Tree.File(origin.File); ok {
+				now.Files[origin.File] = f.Hash
+			}
+		}
 		was, had := earlier[name]
 		delete(earlier, name)
-		same := had && now.Fingerprints[name] == last.Fingerprints[name]
-		var settled []run.Provenance
-		if same {
-			settled = append([]run.Provenance{was.Source}, was.Overridden...)
-		}
+		kept := now.Fingerprints[name] != "" && last.Fingerprints[name] != ""
+		same := kept && now.Fingerprints[name] == last.Fingerprints[name]
+		settled := slices.DeleteFunc(append([]run.Provenance{was.Source}, was.Overridden...), func(p run.Provenance) bool {
+			untouched := now.Files[p.File] != "" && now.Files[p.File] == last.Files[p.File]
+			return !untouched && (!same || p != was.Source)
+		})
 		is := v.Trace(ctx, values, name, settled...)
 		now.List = append(now.List, is)
-		// Nothing is kept of an ephemeral value, so only the store can say that it has changed.
-		if same && now.Fingerprints[name] == "" && (is.Source.Kind == stack.FromSecret || was.Source.Kind == stack.FromSecret) {
-			same = is.Source.Kind == was.Source.Kind && is.Source.Authorship == was.Source.Authorship
+		if had && !kept {
+			same = sameSetting(was.Source, is.Source)
 		}
 		if !had {
 			was.Unset = true
@@ -101,6 +107,14 @@ func (v *Variables) record(ctx context.Context, values vars.Values, last run.Var
 		})
 	}
 	return now
+}
+
+// sameSetting judges a value of which nothing is kept, such as an ephemeral one, by who last set it.
+func sameSetting(was, is run.Provenance) bool {
+	if was.Kind == stack.FromSecret || is.Kind == stack.FromSecret {
+		return was.Kind == is.Kind && was.Authorship == is.Authorship
+	}
+	return was.Commit == "" || is.Commit == "" || was.Commit == is.Commit
 }
 
 // credit finds the commit behind each change to the files. The commit of a line cannot tell: the change

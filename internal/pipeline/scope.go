@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -30,14 +31,9 @@ func (p *Pipeline) scope(src *Source, deployment string, b basis, phase stack.Ph
 			scope.Given = append(scope.Given, g)
 		}
 	}
-	secrets, err := p.Store.Secrets()
-	if err != nil {
+	var err error
+	if scope.Secrets, err = p.secretsOf(deployment); err != nil {
 		return scope, err
-	}
-	for _, s := range secrets {
-		if s.Deployment == "" || s.Deployment == deployment {
-			scope.Secrets = append(scope.Secrets, stack.Secret{Name: s.Name, Value: s.Value, Env: s.Env, Varset: s.Varset})
-		}
 	}
 	for c, h := range b.upstream {
 		if isOtherStack(c) {
@@ -52,9 +48,21 @@ func (p *Pipeline) scope(src *Source, deployment string, b basis, phase stack.Ph
 	return scope, nil
 }
 
+// secretsOf returns the secrets that a deployment may read, the weakest first.
+func (p *Pipeline) secretsOf(deployment string) ([]stack.Secret, error) {
+	secrets := slices.Clone(p.carried.Secrets[deployment])
+	stored, err := p.Store.Secrets()
+	for _, s := range stored {
+		if s.Deployment == "" || s.Deployment == deployment {
+			secrets = append(secrets, stack.Secret{Name: s.Name, Value: s.Value, Env: s.Env, Varset: s.Varset})
+		}
+	}
+	return secrets, err
+}
+
 func (p *Pipeline) published(name string) (map[string]cty.Value, error) {
 	h, err := p.Store.Published(name)
-	if err == nil && h == "" {
+	if h = cmp.Or(h, p.carried.Published[name]); err == nil && h == "" {
 		err = fmt.Errorf("no stack named %q has published outputs to the store in %s; give that stack this name in its terrace.hcl, and apply it with the same --store",
 			name, p.Store.Dir())
 	}

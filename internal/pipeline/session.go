@@ -152,7 +152,7 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 	if err := s.check(s.Init(ctx, o)); err != nil {
 		return err
 	}
-	if own && s.t.Workspace != "" && s.t.Workspace != "default" {
+	if own && !s.t.Backend.Generated() && s.t.Workspace != "" && s.t.Workspace != "default" {
 		if err := s.check(s.SelectWorkspace(ctx, s.t.Workspace)); err != nil {
 			return err
 		}
@@ -172,6 +172,9 @@ func (s *session) check(r engine.Result, err error) error {
 func (s *session) diagnostics(r engine.Result) diag.List {
 	var list diag.List
 	for _, d := range r.Diagnostics {
+		if d.Summary == "Unable to find remote state" {
+			d.Detail += "\nA run does not see state files in the repository. For a local one, give an absolute path."
+		}
 		if d.Address != "" {
 			d.Summary += " (" + d.Address + ")"
 		}

@@ -26,6 +26,12 @@ func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run
 		Snapshot: src.manifest, Source: snap.ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: selectors(p.Env),
 	}
 	diags := slices.Clone(src.Warnings)
+	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
+		var err error
+		if r.Source, err = releaseID(src.Tree); err != nil {
+			return nil, err
+		}
+	}
 	if q.Mode != stack.Destroy {
 		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
 		diags = append(diags, src.checkGenerated(ctx)...)
@@ -130,18 +136,20 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 		}
 	}
 	d.Snapshot, d.Defined, d.Approval, d.ProtectPos = src.manifest, dep.Name, dep.Approval, dep.Approval.Pos
-	own, err := p.runChecks(src, dep, d)
+	rec, err := p.Store.Deployment(name)
 	if err != nil {
 		return d, diag.From(err)
 	}
-	dep = own.strictest(dep)
-	settings, diags := gateSettings(ctx, src, dep)
-	d.Settings = src.withGuards(settings, own)
+	d.Base = rec.Applies
+	dep, diags := p.settle(ctx, src, dep, d)
+	if dep == nil {
+		return d, diags
+	}
+	diags = append(diags, fromNothing(src, name, rec)...)
 	if dep.Destroy && d.Mode == stack.Normal {
 		d.Mode = stack.Destroy
 	}
 	if d.Mode == stack.Destroy {
-		var err error
 		d.Units, err = p.unitsToDestroy(r, src, dep, name)
 		return d, slices.Concat(diags, diag.From(err), p.retain(r, src, d))
 	}
@@ -152,6 +160,37 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 	}
 	_, faults := p.rehearse(src, dep, true)
 	return d, slices.Concat(diags, missing, faults)
+}
+
+// settle fills in a deployment's gate settings, and returns it with its strictest checks; nil if it cannot.
+func (p *Pipeline) settle(ctx context.Context, src *Source, dep *stack.Deployment, d *run.Deployment) (*stack.Deployment, diag.List) {
+	own, err := p.runChecks(src, dep, d)
+	if err != nil {
+		return nil, diag.From(err)
+	}
+	dep = own.strictest(dep)
+	settings, diags := gateSettings(ctx, src, dep)
+	d.Settings = src.withGuards(settings, own)
+	return dep, diags
+}
+
+// Outdated names the deployments of an earlier run whose gate settings are not those in the files today.
+func (p *Pipeline) Outdated(ctx context.Context, r *run.Run) []string {
+	today, err := p.Snapshot(ctx)
+	var names []string
+	for _, d := range r.Deployments {
+		now := run.Deployment{Name: d.Name, Mode: d.Mode, Approval: d.Approval}
+		if err == nil {
+			if dep := today.Stack.Deployment(d.Name); dep != nil {
+				now.Snapshot, now.Defined = today.manifest, dep.Name
+				p.settle(ctx, today, dep, &now)
+			}
+		}
+		if now.Settings != d.Settings {
+			names = append(names, d.Name)
+		}
+	}
+	return names
 }
 
 // lastApplied returns a deployment as the files had it at its last apply.
@@ -224,7 +263,7 @@ func (p *Pipeline) guardSharedState(src *Source) error {
 	for _, dep := range src.Stack.Deployments {
 		units, diags := p.rehearse(src, dep, false)
 		for _, u := range units {
-			if u.Backend == nil {
+			if u.Backend == nil || u.Backend.Generated() {
 				return nil
 			}
 			if first, taken := owners[u.Backend.Location]; taken && !diags.HasErrors() {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,28 +44,53 @@ func (p *Pipeline) State(ctx context.Context, src *Source, u addr.Unit) (*change
 	return state.State, state.raw, err
 }
 
-func (p *Pipeline) readState(ctx context.Context, src *Source, u addr.Unit) (state stateFile, err error) {
+func (p *Pipeline) readState(ctx context.Context, src *Source, u addr.Unit) (stateFile, error) {
 	t, err := p.ownBackend(src, u)
 	if err != nil {
-		return state, err
+		return stateFile{}, err
 	}
 	if t == nil {
 		current, err := p.Store.CurrentState(u)
 		if err != nil {
-			return state, err
+			return stateFile{}, err
 		}
 		if !current.Encrypted {
-			return p.storedState(current.Content)
+			return p.wholeState(u, current)
 		}
 		if t, err = p.current(src, u, stack.Planning); err != nil {
-			return state, err
+			return stateFile{}, err
 		}
 	}
+	return p.pullState(ctx, src, t)
+}
+
+// stateOf returns the state of a unit that has been evaluated.
+func (p *Pipeline) stateOf(ctx context.Context, t *target) (stateFile, error) {
+	current, err := p.Store.CurrentState(t.name)
+	switch {
+	case err != nil:
+		return stateFile{}, err
+	case t.Backend == nil:
+		return p.wholeState(t.name, current)
+	}
+	return p.pullState(ctx, t.src, t)
+}
+
+func (p *Pipeline) pullState(ctx context.Context, src *Source, t *target) (state stateFile, err error) {
 	err = p.withSession(ctx, src, t, sessionOptions{note: "pull"}, func(s *session) (err error) {
 		state, err = s.pull(ctx)
 		return err
 	})
 	return state, err
+}
+
+// wholeState returns a version's content, unless the store has only a stub of it.
+func (p *Pipeline) wholeState(u addr.Unit, v store.StateVersion) (stateFile, error) {
+	if v.Stub && v.Resources > 0 {
+		return stateFile{}, diag.Errorf(fmt.Sprintf("Version %d of %s was made on another machine", v.Version, u),
+			"This store has only its outputs. The state itself is in %s.", place(v.Location))
+	}
+	return p.storedState(v.Content)
 }
 
 // PushState makes a file the unit's state. Unless forced, it refuses one that is older or of another lineage.
@@ -79,6 +105,17 @@ func (p *Pipeline) PushState(ctx context.Context, src *Source, u addr.Unit, name
 	}
 	if err != nil {
 		return diag.Errorf("Not a state file", "%v. Push a file as the engine's state pull writes it.", err).At(diag.Pos{File: name})
+	}
+	twins, err := p.occupied(func(other addr.Unit) bool {
+		state, _ := p.Store.CurrentState(other)
+		return other != u && state.Lineage == pushed.Lineage
+	})
+	if err == nil && len(twins) > 0 && pushed.Managed() > 0 && !force {
+		err = diag.Errorf(name+" is already the state of "+twins[0].String(),
+			"Two units would then manage the same resources. Check -d and -c, or use terrace state rename. If the file has been split, add --force.")
+	}
+	if err != nil {
+		return err
 	}
 	v := store.StateVersion{Note: "push " + name, From: source.HashOf(file)}
 	return p.replaceState(ctx, src, u, v, pushed, func(current stateFile) error {
@@ -104,6 +141,10 @@ func (p *Pipeline) StateVersion(u addr.Unit, version int) ([]byte, error) {
 	}
 	for _, v := range history {
 		if v.Version == version {
+			if v.Stub {
+				_, err := p.wholeState(u, v)
+				return nil, cmp.Or(err, errors.New("that version has no content in this store"))
+			}
 			return p.Store.Blob(v.Content)
 		}
 	}
@@ -123,121 +164,71 @@ func (p *Pipeline) RestoreState(ctx context.Context, src *Source, u addr.Unit, v
 	return p.replaceState(ctx, src, u, store.StateVersion{Note: fmt.Sprintf("restore version %d", version)}, state, func(stateFile) error { return nil })
 }
 
-// MigrateState copies a unit's state from where it was last applied to where the files now keep it.
-// The old place is left as it is.
-func (p *Pipeline) MigrateState(ctx context.Context, src *Source, u addr.Unit) (from, to string, err error) {
-	if err := p.lock(ctx, "terrace state migrate", u.Deployment); err != nil {
-		return "", "", err
-	}
-	known, err := p.Store.CurrentState(u)
-	if err != nil {
-		return "", "", err
-	}
-	t, err := p.ownBackend(src, u)
-	if t != nil {
-		to = t.location()
-	}
-	if err != nil {
-		return "", "", err
-	}
-	if known.Version == 0 || known.Location == to {
-		return "", "", diag.Errorf("Nothing to migrate for "+u.String(),
-			"The files keep its state where it was last applied. Change the backend block first; to bring in a state file, use terrace state push.")
-	}
-	state, err := p.stateAt(ctx, src, u, known)
-	if err != nil {
-		return "", "", err
-	}
-	v := store.StateVersion{Note: "migrate from " + place(known.Location)}
-	return place(known.Location), place(to), p.replaceState(ctx, src, u, v, state, func(current stateFile) error {
-		if current.Managed() > 0 && (current.Lineage != state.Lineage || current.Serial > state.Serial) {
-			return diag.Errorf(place(to)+" already holds other state",
-				"Nothing was moved. Point the backend at an empty place, or overwrite it with: terrace state restore %d %s", known.Version, flags(u))
-		}
-		return nil
-	})
-}
-
-// stateAt reads a state from the place that a version came from, which may hold a newer one by now.
-func (p *Pipeline) stateAt(ctx context.Context, src *Source, u addr.Unit, known store.StateVersion) (state stateFile, err error) {
-	rec, err := p.Store.Unit(u)
-	if err != nil {
-		return state, err
-	}
-	if known.Location == "" || rec.Snapshot == "" {
-		return p.storedState(known.Content)
-	}
-	old, err := p.evaluate(u, basis{Origin: rec.Origin, upstream: rec.Upstream}, "", stack.Planning)
-	if err != nil {
-		return state, err
-	}
-	if old.location() != known.Location {
-		return p.storedState(known.Content)
-	}
-	err = p.withSession(ctx, src, old, sessionOptions{note: "pull"}, func(s *session) (err error) {
-		state, err = s.pull(ctx)
-		return err
-	})
-	if err == nil && len(state.raw) == 0 {
-		return p.storedState(known.Content)
-	}
-	return state, err
-}
-
 // replaceState writes a unit's state wherever the files keep it, if accept agrees to lose the current one.
 func (p *Pipeline) replaceState(ctx context.Context, src *Source, u addr.Unit, v store.StateVersion, next stateFile, accept func(current stateFile) error) error {
-	if err := p.lock(ctx, "terrace state", u.Deployment); err != nil {
+	if err := p.hold(ctx, "terrace state", u.Deployment); err != nil {
 		return err
 	}
 	t, err := p.ownBackend(src, u)
 	if err != nil {
 		return err
 	}
+	version, err := p.writeState(ctx, src, t, u, v, next, accept)
+	if err != nil {
+		return err
+	}
+	return p.Store.Update(func(tx *store.Stack) error {
+		return p.stateEdited(tx, u, fmt.Sprintf("%s, as version %d", v.Note, version))
+	})
+}
+
+// writeState writes to a target's backend, or with none to the store, and returns the new version.
+func (p *Pipeline) writeState(ctx context.Context, src *Source, t *target, u addr.Unit, v store.StateVersion, next stateFile, accept func(stateFile) error) (int, error) {
 	v.By = p.By
-	commit := func(state stateFile) error {
-		return p.Store.Update(func(tx *store.Stack) error {
-			added, err := tx.AddState(u, describe(v, state), state.raw)
-			if err != nil {
-				return err
-			}
-			return p.stateEdited(tx, u, fmt.Sprintf("%s, as version %d", v.Note, added.Version))
+	var err error
+	if t == nil || t.Backend == nil {
+		next, err = p.followStored(u, next, accept)
+	} else {
+		v.Location = t.location()
+		err = p.withSession(ctx, src, t, sessionOptions{note: v.Note}, func(s *session) (err error) {
+			next, err = s.push(ctx, next, accept)
+			return err
 		})
 	}
-	if t == nil {
-		known, err := p.Store.CurrentState(u)
-		if known.Location != "" {
-			known.Content = ""
-		}
-		current, unreadable := p.storedState(known.Content)
-		if err := errors.Join(err, unreadable); err != nil {
-			return err
-		}
-		if next, err = follow(current, next, accept); err != nil {
-			return err
-		}
-		return commit(next)
+	if err == nil {
+		v, err = p.Store.AddState(u, describe(v, next), next.raw)
 	}
-	v.Location = t.location()
-	return p.withSession(ctx, src, t, sessionOptions{note: v.Note}, func(s *session) error {
-		current, err := s.pull(ctx)
-		if err != nil {
-			return err
-		}
-		if next, err = follow(current, next, accept); err != nil {
-			return err
-		}
-		if err := keepCopy(p.Store, u, s.copyOf("found in the backend"), current); err != nil {
-			return err
-		}
-		if err := s.check(s.PushState(ctx, next.raw)); err != nil {
-			return err
-		}
-		pushed, err := s.pull(context.WithoutCancel(ctx))
-		if err != nil {
-			return err
-		}
-		return commit(pushed)
-	})
+	return v.Version, err
+}
+
+func (p *Pipeline) followStored(u addr.Unit, next stateFile, accept func(stateFile) error) (stateFile, error) {
+	known, err := p.Store.CurrentState(u)
+	if known.Location != "" || known.Stub {
+		known.Content = ""
+	}
+	current, unreadable := p.storedState(known.Content)
+	if err := errors.Join(err, unreadable); err != nil {
+		return next, err
+	}
+	return follow(current, next, accept)
+}
+
+// push overwrites the backend's state, keeping a copy of what was there, and returns it as it then stands.
+func (s *session) push(ctx context.Context, next stateFile, accept func(stateFile) error) (stateFile, error) {
+	current, err := s.pull(ctx)
+	if err != nil {
+		return next, err
+	}
+	if next, err = follow(current, next, accept); err != nil {
+		return next, err
+	}
+	if err := keepCopy(s.p.Store, s.t.name, s.copyOf("found in the backend"), current); err != nil {
+		return next, err
+	}
+	if err := s.check(s.PushState(ctx, next.raw)); err != nil {
+		return next, err
+	}
+	return s.pull(context.WithoutCancel(ctx))
 }
 
 // follow gives next a serial above the current one, since the engine tells states apart by nothing else.
@@ -259,45 +250,22 @@ func follow(current, next stateFile, accept func(stateFile) error) (stateFile, e
 
 // stateEdited records a change of state outside a run, which no waiting plan has seen.
 func (p *Pipeline) stateEdited(tx *store.Stack, u addr.Unit, detail string) error {
-	return errors.Join(p.record(tx, run.ActionState, u, detail), outdate(tx, u.Deployment, "", stateChanged(u), p.actor()))
+	outdated := tx.EditDeployment(u.Deployment, func(rec *store.DeploymentRecord) { rec.Applies++ })
+	return errors.Join(outdated, p.record(tx, run.ActionState, u, detail), outdate(tx, u.Deployment, "", stateChanged(u), p.actor()))
 }
 
-// Rename gives deployments, or with components units, other names: all of them or none. History moves along.
-func (p *Pipeline) Rename(ctx context.Context, moves [][2]addr.Unit) error {
-	for _, move := range moves {
-		if err := p.lock(ctx, "terrace state rename", move[0].Deployment, move[1].Deployment); err != nil {
-			return err
-		}
-	}
-	return p.Store.Update(func(tx *store.Stack) (err error) {
-		for _, move := range moves {
-			from, to := move[0], move[1]
-			detail := "rename from " + from.Deployment
-			if from.Component == "" {
-				err = tx.RenameDeployment(from.Deployment, to.Deployment)
-			} else {
-				detail, err = "rename from "+from.String(), tx.RenameUnit(from, to)
-			}
-			if err == nil {
-				err = errors.Join(p.stateEdited(tx, to, detail), outdate(tx, from.Deployment, "", stateChanged(from), p.actor()))
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// Unlock frees a lock that a killed engine left in a module's own backend. Terrace's own locks free
-// themselves, so with no ID it only checks that none is held.
+// Unlock frees what a killed process left: a deployment's claim in its record, and with an ID, the engine's
+// lock on a unit's state. The store's own locks free themselves.
 func (p *Pipeline) Unlock(ctx context.Context, src *Source, u addr.Unit, id string) error {
 	if err := p.lock(ctx, "terrace state unlock", u.Deployment); err != nil {
 		return err
 	}
+	if err := p.breakClaim(ctx, u.Deployment); err != nil || u.Component == "" {
+		return err
+	}
 	t, err := p.ownBackend(src, u)
 	switch {
-	case err != nil || t == nil:
+	case err != nil || t == nil || id == "" && p.shared.active():
 		return err
 	case id == "":
 		return diag.Errorf("Say which lock", "The state is in %s. Give the lock's ID, from the error of the plan that met it.", t.location())

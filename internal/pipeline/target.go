@@ -65,6 +65,9 @@ func (p *Pipeline) evaluate(name addr.Unit, b basis, runID string, phase stack.P
 	}
 	unit := *expansion.Units[i]
 	unit.Inputs, unit.Files = cloned(unit.Inputs), cloned(unit.Files)
+	if err := p.followMove(&unit, b.Moved); err != nil {
+		return nil, err
+	}
 	t.Unit = &unit
 	t.hideValues()
 	return t, t.keepTokensOut()
@@ -169,6 +172,7 @@ func (p *Pipeline) basisOf(r *run.Run, d *run.Deployment, c addr.Component, rec 
 		}
 	case rec.Snapshot != "" && !r.Request.FromFiles:
 		b.Name, b.Snapshot, b.Given, b.upstream = rec.Name, rec.Snapshot, slices.Concat(rec.Given, b.Given), rec.Upstream
+		b.Moved = rec.Moved
 	default:
 		b.upstream, err = p.appliedOutputs(d.Name)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -35,6 +36,7 @@ func keysIn(k *store.Stack) (*identity.Keys, error) {
 // minter mints the tokens of one unit and phase, one per audience.
 type minter struct {
 	keys    func() (*identity.Keys, error)
+	ci      identity.CI
 	request identity.Request
 	folder  string // where their files will be while the engine runs
 	mu      sync.Mutex
@@ -43,7 +45,7 @@ type minter struct {
 
 func (p *Pipeline) minter(src *Source, t *target, runID string, phase stack.Phase) *minter {
 	return &minter{
-		keys: p.keys, folder: scratchOf(p.folder(t.name)), files: map[string]string{},
+		keys: p.keys, ci: engine.Variables(p.Env), folder: scratchOf(p.folder(t.name)), files: map[string]string{},
 		request: identity.Request{
 			Identity: src.Stack.Identity, Stack: cmp.Or(p.Store.Name, src.Stack.Name),
 			Deployment: t.name.Deployment, Phase: phase, RunID: runID,
@@ -56,13 +58,7 @@ func (m *minter) token(audience []string) (stack.Token, error) {
 	defer m.mu.Unlock()
 	file := filepath.Join(m.folder, "token-"+string(source.HashOf([]byte(strings.Join(audience, "\n"))))[:12])
 	if m.files[file] == "" {
-		keys, err := m.keys()
-		if err != nil {
-			return stack.Token{}, err
-		}
-		request := m.request
-		request.Audience = audience
-		jwt, err := keys.Mint(request)
+		jwt, err := m.issue(audience)
 		if err != nil {
 			return stack.Token{}, err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -117,4 +118,20 @@ func (p *Pipeline) withSession(ctx context.Context, src *Source, t *target, o se
 		err = use(s)
 	}
 	return t.hide.Diagnostics(diag.From(errors.Join(err, s.close()))).Err()
+}
+
+// WorkspaceRead returns a unit's workspace if its module reads that and it is not the engine's default; otherwise "".
+func (p *Pipeline) WorkspaceRead(src *Source, u addr.Unit) string {
+	t, err := p.current(src, u, stack.Planning)
+	if err != nil || t.Workspace == "default" {
+		return ""
+	}
+	for _, name := range t.src.Tree.Walk(t.Module.Dir) {
+		if source.IsConfig(name) {
+			if text, _ := t.src.Tree.ReadText(name); strings.Contains(string(text), "terraform.workspace") {
+				return t.Workspace
+			}
+		}
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -201,4 +202,10 @@ func hideStoredValues(blobs source.Blobs, h source.Hash, hide *redact.Redactor) 
 		hide.Add(secretsIn(v, false)...)
 	}
 	return nil
+}
+
+// mentions reports whether an input or a provider's setting holds a text, as one does the path of a token's file.
+func (v unitValues) mentions(text string) bool {
+	return slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(v.Inputs)), slices.Collect(maps.Values(v.Providers))),
+		func(p packed) bool { return bytes.Contains(p.Value, []byte(text)) })
 }

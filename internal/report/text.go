@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -21,6 +22,8 @@ type RunPrinter struct {
 	Store string // the store's folder, as the user would name it
 	// Command is how to call Terrace on this stack again, such as "terrace -C infra".
 	Command string
+	// File is the run file that stands for the run, if there is one.
+	File string
 }
 
 // Title writes the line that says which run this is.
@@ -161,11 +164,18 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 
 // Next writes the commands that take a run further.
 func (p RunPrinter) Next(r *run.Run) {
+	if rows := p.nextRows(r); len(rows) > 0 {
+		p.Linef("\n%s", p.Bold("Next"))
+		p.Table("  ", rows)
+	}
+}
+
+func (p RunPrinter) nextRows(r *run.Run) [][]string {
 	var rows [][]string
 	add := func(args, why string) { rows = append(rows, []string{p.Cyan(p.Command + " " + args), p.Dim(why)}) }
 	waiting := r.With(run.Waiting)
 	for _, d := range waiting {
-		which := r.ID
+		which := cmp.Or(p.File, r.ID)
 		if len(r.Deployments) > 1 {
 			which += " -d " + d.Name
 		}
@@ -180,23 +190,34 @@ func (p RunPrinter) Next(r *run.Run) {
 			why += ", destroying " + Count(n, "resource")
 		}
 		add("approve "+which, why)
-		add("reject "+which, "apply nothing")
+		if p.File == "" {
+			add("reject "+which, "apply nothing")
+		}
 	}
 	if len(r.With(run.Planned)) > 0 {
-		add("apply "+r.ID, "take this plan to the gate")
+		add("apply "+cmp.Or(p.File, r.ID), "take this plan to the gate")
+		if p.File != "" && slices.ContainsFunc(r.With(run.Planned), func(d *run.Deployment) bool { return d.Gate.Decision == run.GateWaiting }) {
+			add("approve "+p.File, "approve it, and apply exactly this")
+		}
 	}
 	if slices.ContainsFunc(r.With(run.Failed, run.Interrupted), func(d *run.Deployment) bool {
 		return slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return len(u.Logs) > 0 })
 	}) {
 		add("logs "+r.ID, "the engine's output")
 	}
-	if len(r.With(run.Stale, run.Expired, run.Interrupted)) > 0 {
-		add(strings.Replace(command(r), "plan", "apply", 1), "start a new run")
+	if again := r.With(run.Stale, run.Expired, run.Interrupted); len(again) > 0 {
+		args, why := strings.Replace(command(r), "plan", "apply", 1), "start a new run"
+		for _, d := range again {
+			if d.Name != "default" {
+				args += " -d " + d.Name
+			}
+		}
+		if slices.ContainsFunc(r.Request.Given, func(g stack.Given) bool { return g.Origin.Kind == stack.FromFlag }) {
+			why += ", and give its variables again"
+		}
+		add(args, why)
 	}
-	if len(rows) > 0 {
-		p.Linef("\n%s", p.Bold("Next"))
-		p.Table("  ", rows)
-	}
+	return rows
 }
 
 // FailedOutput writes the output of the engine command that failed, for each unit whose apply did.

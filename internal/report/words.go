@@ -2,10 +2,12 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/run"
 )
@@ -143,4 +145,23 @@ func commitWords(r *run.Run) string {
 		words += " (with uncommitted changes)"
 	}
 	return words
+}
+
+// Problems returns the diagnostics of a run and some of its deployments. One that is not common to all
+// of the run's deployments says whose it is.
+func Problems(r *run.Run, deployments []*run.Deployment) diag.List {
+	var list diag.List
+	owners := map[diag.Diagnostic][]string{}
+	for _, d := range deployments {
+		for _, found := range (&run.Run{Deployments: []*run.Deployment{d}}).AllDiagnostics() {
+			list, owners[found] = append(list, found), append(owners[found], d.Name)
+		}
+	}
+	list = list.Unique()
+	for i, found := range list {
+		if len(owners[found]) < len(r.Deployments) {
+			list[i].Summary += " [" + strings.Join(owners[found], ", ") + "]"
+		}
+	}
+	return append(slices.Clone(r.Diagnostics), list...)
 }

@@ -51,10 +51,11 @@ type Approval struct {
 // Facts is what the gate must know from outside the run.
 type Facts struct {
 	LastSettings string // the gate settings of the last apply; "" if there was none
+	Outdated     bool   // the files have other gate settings by now
 	Interrupted  bool   // the last apply was cut short
 	Rules        *stack.Rules
 	Rule         stack.Auto // from the command line, in place of the files' rules
-	Advance      *Approval  // given by the person at the keyboard
+	Advance      *Approval  // by the person at the keyboard: in advance, or of one digest
 }
 
 // Decide gates a deployment on all of its plans. It reports whether it used Facts.Advance.
@@ -93,7 +94,7 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 	case rule != "":
 		g.Reasons = []string{rule + " allows these changes"}
 		r.approve(d, Approval{Rule: rule}, Actor{At: a.At, Link: a.Link})
-	case f.Advance != nil:
+	case f.Advance != nil && (f.Advance.Advance || f.Advance.Digest == g.Digest):
 		g.Reasons = objections
 		r.approve(d, *f.Advance, a)
 		return true

@@ -25,7 +25,14 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	if f.LastSettings != "" && f.LastSettings != d.Settings {
 		objections = append(objections, "the gate's settings or policies differ from the last applied ones")
 	}
+	if f.Outdated {
+		objections = append(objections, "the gate's settings or policies have changed since the plan")
+	}
 	verdict := d.verdict(f)
+	// There are resources to destroy, so something was applied under settings that are not known here.
+	if f.LastSettings == "" && d.Counts().Destroys() > 0 && verdict.Passed {
+		objections = append(objections, "the gate's settings at the last apply are not on record, so no rule approves a destroy")
+	}
 	if verdict.Passed && len(objections) == 0 {
 		return verdict.Rule, nil
 	}

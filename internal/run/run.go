@@ -92,6 +92,8 @@ type Deployment struct {
 	Replans int     `json:"replans,omitempty"`
 
 	Gate Gate `json:"gate"`
+	// Base is the number of applies that the deployment had seen when it was planned, and then its own.
+	Base int `json:"base,omitempty"`
 	// Begun means that the latest approval has passed the checks for staleness and promotion.
 	Begun bool     `json:"begun,omitempty"`
 	Step  StepKind `json:"step,omitempty"` // the whole-deployment step under way

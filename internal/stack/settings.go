@@ -51,6 +51,7 @@ type Policy struct {
 // Identity is who the stack is in the tokens that Terrace issues.
 type Identity struct {
 	Issuer       string
+	CI           bool // the CI must issue them; Issuer is then ""
 	Organization string
 	Project      string
 	Pos          diag.Pos

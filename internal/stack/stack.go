@@ -24,6 +24,9 @@ type Stack struct {
 	Components  []Component         // in dependency order
 	Deployments []*Deployment       // in promotion order
 
+	// Backends is nil unless terrace.hcl has a backend block.
+	Backends Backends
+
 	// Documents are the kinds of file that it takes from a command.
 	Documents []Document
 

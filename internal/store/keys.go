@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"filippo.io/age"
-	"golang.org/x/crypto/argon2"
 
 	"github.com/terrace/terrace/internal/diag"
 )
@@ -26,21 +25,14 @@ func (s *Store) unlock(key string) (*cipher, error) {
 		return nil, err
 	}
 	if fresh {
-		salt = random(16)
+		salt = random(saltSize)
 	}
-	var stretched []byte
 	if key = strings.TrimSpace(key); key == "" {
 		if key, err = s.keyFromFile(fresh); err != nil {
 			return nil, err
 		}
 	}
-	// A key that Terrace made is random already; anything else may be a passphrase.
-	if raw, err := hex.DecodeString(key); err == nil && len(raw) == 32 {
-		stretched = raw
-	} else {
-		stretched = argon2.IDKey([]byte(key), salt, 2, 19*1024, 1, 32)
-	}
-	wrapper, err := newCipher(stretched)
+	wrapper, err := cipherOf(key, salt)
 	if err != nil {
 		return nil, err
 	}

@@ -2,9 +2,11 @@ package store
 
 import (
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -18,6 +20,45 @@ type DeploymentRecord struct {
 	NewestRun string `json:"newest_run,omitempty"`
 	// Last is the last apply; its Snapshot is "" if there was none.
 	Last Origin `json:"last,omitzero"`
+	// Variables are those of the last run that applied.
+	Variables run.Variables `json:"variables,omitzero"`
+	// Applies counts the approvals that were acted on. A plan made at another count is stale, on any machine.
+	Applies int   `json:"applies,omitempty"`
+	Used    []Use `json:"used,omitempty"`
+	// Promoted are the latest snapshots that it applied, or found nothing to change in.
+	Promoted []source.Hash `json:"promoted,omitempty"`
+	// Home and Revision say which record in a backend this one is as new as.
+	Home     string `json:"home,omitempty"`
+	Revision int    `json:"revision,omitempty"`
+}
+
+// Use is how a run that began to apply has left the deployment.
+type Use struct {
+	Run    string     `json:"run"`
+	Status run.Status `json:"status"`
+}
+
+// remembered bounds a record's lists. A use that has dropped out is still stale by Applies.
+const remembered = 100
+
+// Use notes where a run that has begun to apply stands.
+func (d *DeploymentRecord) Use(id string, status run.Status) {
+	d.Used = append(slices.DeleteFunc(d.Used, func(u Use) bool { return u.Run == id }), Use{id, status})
+	d.Used = d.Used[max(0, len(d.Used)-remembered):]
+}
+
+// UsedBy returns what Use noted for a run.
+func (d *DeploymentRecord) UsedBy(id string) (run.Status, bool) {
+	if i := slices.IndexFunc(d.Used, func(u Use) bool { return u.Run == id }); i >= 0 {
+		return d.Used[i].Status, true
+	}
+	return "", false
+}
+
+// Promote notes that the deployment matches a snapshot, so that later deployments may take it.
+func (d *DeploymentRecord) Promote(id source.Hash) {
+	d.Promoted = append(slices.DeleteFunc(d.Promoted, func(h source.Hash) bool { return h == id }), id)
+	d.Promoted = d.Promoted[max(0, len(d.Promoted)-remembered):]
 }
 
 // Origin is what an apply was made from: enough to evaluate the stack as it did.
@@ -27,6 +68,15 @@ type Origin struct {
 	Name     addr.Unit     `json:"name"` // in that snapshot, whatever it has been renamed to since
 	Snapshot source.Hash   `json:"snapshot"`
 	Given    []stack.Given `json:"given,omitempty"`
+	// Moved is set if the state has since been migrated from where that snapshot keeps it.
+	Moved *Place `json:"moved,omitempty"`
+}
+
+// Place is a backend that Terrace writes, or with no Type, the store.
+type Place struct {
+	Type     string      `json:"type,omitempty"`
+	Config   source.Hash `json:"config,omitempty"`
+	Location string      `json:"location,omitempty"`
 }
 
 // UnitRecord is what Terrace remembers of a unit's last apply, so that it can be destroyed without its files.
@@ -60,19 +110,6 @@ func (k *Stack) EditDeployment(name string, edit func(*DeploymentRecord)) error 
 		return put(tx.Store, "deployment", rec, `INSERT INTO deployments (stack, deployment, sealed) VALUES ($1, $2, $3)
 			ON CONFLICT DO UPDATE SET sealed = $3`, k.ID, name)
 	})
-}
-
-// Promote records that a deployment has applied a snapshot, or found nothing in it to change.
-func (k *Stack) Promote(deployment string, id source.Hash) error {
-	return k.exec(`INSERT INTO promotions (stack, deployment, source) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-		k.ID, deployment, k.cipher.name(string(id)))
-}
-
-// Promoted reports whether Promote has recorded that.
-func (k *Stack) Promoted(deployment string, id source.Hash) (bool, error) {
-	found, err := k.texts(`SELECT deployment FROM promotions WHERE stack = $1 AND deployment = $2 AND source = $3`,
-		k.ID, deployment, k.cipher.name(string(id)))
-	return len(found) > 0, err
 }
 
 // Unit returns a unit's record, whose Snapshot is "" if it has none.

@@ -73,7 +73,7 @@ func (k *Stack) RenameDeployment(from, to string) error {
 			}
 		}
 		// A secret that was already set for the new name is the newer wish.
-		for _, update := range []string{`OR REPLACE deployments`, `OR REPLACE promotions`, `OR IGNORE secrets`} {
+		for _, update := range []string{`OR REPLACE deployments`, `OR IGNORE secrets`} {
 			if err := tx.exec(`UPDATE `+update+` SET deployment = $3 WHERE stack = $1 AND deployment = $2`, k.ID, from, to); err != nil {
 				return err
 			}

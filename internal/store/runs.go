@@ -110,6 +110,6 @@ func (k *Stack) Record(events ...run.Event) error {
 // Events returns the audit record between two times, oldest first. A zero until means no end.
 func (k *Stack) Events(since, until time.Time) ([]run.Event, error) {
 	return documents[run.Event](k.Store, "event",
-		`SELECT sealed FROM events WHERE stack = $1 AND at >= $2 AND ($4 OR at <= $3) ORDER BY seq`,
+		`SELECT sealed FROM events WHERE stack = $1 AND at >= $2 AND ($4 OR at <= $3) ORDER BY at, seq`,
 		k.ID, since.UnixMicro(), until.UnixMicro(), until.IsZero())
 }

@@ -143,3 +143,24 @@ func (k *Stack) Publish(values source.Hash) error {
 func (s *Store) Published(name string) (source.Hash, error) {
 	return document[source.Hash](s, "published", `SELECT sealed FROM stacks WHERE name = $1 AND sealed IS NOT NULL`, name)
 }
+
+// AllPublished returns what each named stack has published.
+func (s *Store) AllPublished() (map[string]source.Hash, error) {
+	names, err := s.texts(`SELECT name FROM stacks WHERE sealed IS NOT NULL`)
+	all := map[string]source.Hash{}
+	for _, name := range names {
+		if all[name], err = s.Published(name); err != nil {
+			break
+		}
+	}
+	return all, err
+}
+
+// FindStack returns the stack with an ID, or nil if this store did not give it out.
+func (s *Store) FindStack(id string) (*Stack, error) {
+	names, err := s.texts(`SELECT name FROM stacks WHERE id = $1`, id)
+	if len(names) == 0 {
+		return nil, err
+	}
+	return &Stack{s, id, names[0]}, nil
+}

@@ -28,6 +28,10 @@ type StateVersion struct {
 	Spool string `json:"spool,omitempty"`
 	// Location is set on a copy of state that lives in a backend.
 	Location string `json:"location,omitempty"`
+	// Stub means that it came from a deployment's record, which has only a state's outputs.
+	Stub bool `json:"stub,omitempty"`
+	// Unsure means that an apply was under way on another machine, so that there may be more resources.
+	Unsure bool `json:"unsure,omitempty"`
 	// Aside marks a version that is kept but never became the unit's state, as when it came late.
 	Aside bool `json:"aside,omitempty"`
 }

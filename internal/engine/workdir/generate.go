@@ -29,6 +29,8 @@ func (l *layout) generate() error {
 		}
 	}
 	switch {
+	case l.Unit.Backend.Generated():
+		g.setup.linef(l.Unit.Backend.Pos, "%s", BackendBlock(l.Unit.Backend))
 	case l.Unit.Backend != nil:
 	case l.ejected == nil:
 		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"http\" {}\n}")

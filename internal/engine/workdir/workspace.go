@@ -10,7 +10,7 @@ import (
 
 // workspace returns what references to the workspace must be made to say, or "" if the engine's answer is right.
 func (l *layout) workspace() string {
-	if l.Unit.Backend != nil || l.Unit.Workspace == "default" {
+	if l.Unit.Backend != nil && !l.Unit.Backend.Generated() || l.Unit.Workspace == "default" {
 		return ""
 	}
 	return l.Unit.Workspace

@@ -8,10 +8,6 @@ CREATE TABLE deployments (
   stack TEXT NOT NULL, deployment TEXT NOT NULL, sealed BLOB NOT NULL,
   PRIMARY KEY (stack, deployment)
 );
-CREATE TABLE promotions (
-  stack TEXT NOT NULL, deployment TEXT NOT NULL, source TEXT NOT NULL,
-  PRIMARY KEY (stack, deployment, source)
-);
 CREATE TABLE units (
   stack TEXT NOT NULL, deployment TEXT NOT NULL, component TEXT NOT NULL, sealed BLOB NOT NULL,
   PRIMARY KEY (stack, deployment, component)

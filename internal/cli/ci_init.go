@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/report/ci"
+	"github.com/terrace/terrace/internal/report/ci/starter"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// setUpNotes say what is left to do in each CI's own settings.
+var setUpNotes = map[ci.System]string{
+	ci.Azure:  "In Azure DevOps, create a pipeline from each file, and give both the secret variable TERRACE_KEY.",
+	ci.GitHub: "On GitHub, add the secret TERRACE_KEY, and an environment terrace-approval with required reviewers.",
+	ci.GitLab: "On GitLab, add the masked variable TERRACE_KEY, and protect the environment terrace-approval.",
+}
+
+// initialized is what init has done. Files are named from the stack's folder.
+type initialized struct {
+	Written []string `json:"written"`
+	Kept    []string `json:"kept"`
+	Notes   []string `json:"notes"`
+}
+
+// writePipelines writes a CI's files where that CI looks for them.
+func (a *app) writePipelines(ctx context.Context, system ci.System, done *initialized) error {
+	src, err := a.readFiles(ctx)
+	if err != nil {
+		return err
+	}
+	top, inside := repositoryAround(a.dir)
+	needs := src.Needs(src.Stack.DeploymentNames(), nil)
+	s := starter.Stack{Dir: inside, Branch: defaultBranch(ctx, top), Version: installableVersion(), Audiences: needs.Audiences}
+	for _, d := range src.Stack.Deployments {
+		s.Approvals, s.Scan = append(s.Approvals, d.Approval), s.Scan || d.Checkov.Enable
+	}
+	drafts, err := starter.Draft(system, s)
+	if err != nil {
+		return err
+	}
+	before := len(done.Written)
+	for _, draft := range drafts {
+		if err := a.place(top, draft, done); err != nil {
+			return err
+		}
+	}
+	if len(done.Written) > before {
+		done.Notes = append(done.Notes, pipelineNotes(system, s, needs)...)
+	}
+	return nil
+}
+
+// place writes a file under the first of its names that is free, unless one of them is that file already.
+func (a *app) place(top string, draft starter.File, done *initialized) error {
+	var file, shown string
+	for i, name := range draft.Names {
+		file = filepath.Join(top, filepath.FromSlash(name))
+		shown, _ = filepath.Rel(a.dir, file)
+		shown = filepath.ToSlash(shown)
+		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+			return diag.Errorf("Cannot write "+shown, "%v.", err)
+		}
+		switch err := createFile(file, draft.Content); {
+		case err == nil:
+			done.Written = append(done.Written, shown)
+			if i > 0 && draft.Names[0] == ".gitlab-ci.yml" {
+				done.Notes = append(done.Notes, "Add this to .gitlab-ci.yml: include: [{local: "+name+"}]")
+			}
+			return nil
+		case !errors.Is(err, fs.ErrExist):
+			return diag.Errorf("Cannot write "+shown, "%v.", err)
+		}
+		done.Kept = append(done.Kept, shown)
+		raw, _ := os.ReadFile(file)
+		if text, err := source.DecodeText(raw); err == nil && draft.Is(string(text)) {
+			break
+		}
+	}
+	return nil
+}
+
+func pipelineNotes(system ci.System, s starter.Stack, needs pipeline.Needs) []string {
+	notes := []string{setUpNotes[system], "Make the key with: openssl rand -base64 32"}
+	if system != ci.GitLab {
+		notes = append(notes, "Only the branch "+s.Branch+" is applied.")
+	}
+	if needs.StoreState {
+		notes = append(notes, "Before the first run, add a backend block to terrace.hcl. Without one, the state is lost with each CI machine.")
+	}
+	if !slices.ContainsFunc(s.Approvals, func(a stack.Approval) bool { return a.Auto != stack.AutoNone }) {
+		notes = append(notes, `To apply safe changes without a person, set auto = "no-destroy" in the approval block.`)
+	}
+	if s.Version == "latest" {
+		notes = append(notes, "This build of Terrace has no version. Set TERRACE_VERSION in the pipeline to a tag or commit.")
+	}
+	return notes
+}
+
+func installableVersion() string {
+	if version() == "0.0.0-dev" {
+		return "latest"
+	}
+	return "v" + strings.TrimSuffix(version(), "+dirty")
+}
+
+// defaultBranch goes by the remote, else by the usual names. The branch that is checked out may be anyone's.
+func defaultBranch(ctx context.Context, top string) string {
+	git := func(args ...string) string {
+		out, _ := exec.CommandContext(ctx, "git", append([]string{"-C", top}, args...)...).Output()
+		return strings.TrimSpace(string(out))
+	}
+	if name, ok := strings.CutPrefix(git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"), "refs/remotes/origin/"); ok {
+		return name
+	}
+	if git("for-each-ref", "--format=%(refname)", "refs/heads/main", "refs/heads/master") == "refs/heads/master" {
+		return "master"
+	}
+	return "main"
+}

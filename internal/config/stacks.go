@@ -1,0 +1,58 @@
+package config
+
+import (
+	"path"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// reach is a stacks block: patterns of folders, from the folder of its file.
+type reach struct{ include, exclude []Item }
+
+func (r *reach) decode(s *section) {
+	patterns := func(key string) []Item {
+		items := s.list(key)
+		for i, item := range items {
+			pattern := path.Clean(strings.ReplaceAll(item.Text, `\`, "/"))
+			if !doublestar.ValidatePattern(pattern) || absolute.MatchString(pattern) || strings.HasPrefix(pattern+"/", "../") {
+				s.report(diag.Errorf("Invalid value for "+key, `Name folders below this file, such as "legacy" or "apps/*/infra".`).At(item.Pos))
+			}
+			items[i].Text = pattern
+		}
+		return items
+	}
+	r.include, r.exclude = patterns("include"), patterns("exclude")
+}
+
+// Choice is what the stacks blocks say about running a folder with the others. The zero value says nothing.
+type Choice struct {
+	Included, Excluded bool
+	Pos                diag.Pos
+}
+
+// Choose returns what the nearest file with a word on the tree's folder says. Read reports faults in the files.
+func Choose(tree *source.Tree) Choice {
+	layers, _ := readLayers(tree)
+	for _, l := range layers {
+		for _, item := range l.reach.exclude {
+			if matches(item.Text, l.below) || item.Text != "." && matches(item.Text+"/**", l.below) {
+				return Choice{Excluded: true, Pos: item.Pos}
+			}
+		}
+		for _, item := range l.reach.include {
+			if matches(item.Text, l.below) {
+				return Choice{Included: true, Pos: item.Pos}
+			}
+		}
+	}
+	return Choice{}
+}
+
+func matches(pattern, dir string) bool {
+	ok, _ := doublestar.Match(pattern, dir)
+	return ok
+}

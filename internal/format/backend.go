@@ -1,0 +1,71 @@
+package format
+
+import (
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Backends returns where the backend block of terrace.hcl puts each state, or nil if there is no block.
+func Backends(cfg *config.Config) stack.Backends {
+	if cfg.Backend == nil {
+		return nil
+	}
+	return func(u addr.Unit) (*stack.Backend, diag.List) {
+		b, diags := cfg.BackendOf(u)
+		if diags.HasErrors() {
+			return nil, diags
+		}
+		env, _ := cfg.Deployment(u.Deployment).Env(stack.Scope{Offline: true}) // its faults show when it is used
+		location, faults := rootmodule.Locate(b, env)
+		b.Location = location
+		return b, append(diags, faults...)
+	}
+}
+
+// placeStates gives the backend of terrace.hcl to every unit whose module has none of its own.
+func placeStates(s *stack.Stack, cfg *config.Config) diag.List {
+	if s.Backends = Backends(cfg); s.Backends == nil {
+		return nil
+	}
+	for _, d := range s.Deployments {
+		expand := d.Expand
+		d.Expand = func(block addr.Component, scope stack.Scope) (stack.Expansion, diag.List) {
+			expansion, diags := expand(block, scope)
+			expansion.Units = slices.Clone(expansion.Units)
+			for i, u := range expansion.Units {
+				if u.Backend == nil {
+					placed := *u
+					var faults diag.List
+					placed.Backend, faults = s.Backends(addr.Unit{Deployment: d.Name, Component: u.Addr})
+					expansion.Units[i], diags = &placed, append(diags, faults.Only(diag.Error)...)
+				}
+			}
+			return expansion, diags
+		}
+	}
+	return checkSeparate(s.Backends)
+}
+
+// checkSeparate makes sure that no two units can get the same state, whatever they come to be called.
+func checkSeparate(backends stack.Backends) diag.List {
+	one, diags := backends(addr.Unit{Deployment: "a", Component: "a"})
+	if diags.HasErrors() {
+		return diags
+	}
+	for _, probe := range []struct {
+		variable string
+		unit     addr.Unit
+	}{{"deployment", addr.Unit{Deployment: "b", Component: "a"}}, {"component", addr.Unit{Deployment: "a", Component: "b"}}} {
+		if other, _ := backends(probe.unit); other == nil || other.Location == one.Location {
+			diags = append(diags, diag.Errorf("Each "+probe.variable+" needs a state of its own",
+				`Put ${%s} in the setting that names the state, as in key = "${stack}/${deployment}/${component}.tfstate". `+
+					"Even one module has a second state beside it, for the deployment's record.", probe.variable).At(one.Pos))
+		}
+	}
+	return diags
+}

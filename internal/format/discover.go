@@ -1,0 +1,145 @@
+package format
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Found is a stack at or below a folder.
+type Found struct {
+	Dir   string
+	Name  string   // in a shared store; "" if it has none
+	After []string // the folders of the stacks whose published outputs it reads
+}
+
+// LeftOut is a folder that has Terraform files but is not run as a stack.
+type LeftOut struct {
+	Dir    string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// libraries are the names of folders whose contents are, by custom, not deployed.
+var libraries = []string{"modules", "examples", "vendor", "testdata", "fixtures"}
+
+// Discover finds the stacks in a tree from source.Survey, each after those whose outputs it reads.
+// A folder whose files have faults is still a stack, so that running it reports them.
+func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left []LeftOut, diags diag.List) {
+	// A folder counts as ignored only if all that makes it a stack is.
+	var dirs []string
+	visible := map[string]bool{}
+	for _, f := range tree.Snapshot.Files {
+		if name := tree.Name(f.Path); source.MakesStack(name) {
+			dirs = append(dirs, path.Dir(name))
+			visible[path.Dir(name)] = visible[path.Dir(name)] || !ignored[name]
+		}
+	}
+	slices.SortFunc(dirs, func(a, b string) int { return slices.Compare(segments(a), segments(b)) })
+	dirs = slices.Compact(dirs)
+
+	outlines, partOf := map[string]outline{}, map[string]string{}
+	for _, dir := range dirs {
+		outlines[dir] = outlineOf(tree.From(dir))
+		for _, used := range outlines[dir].uses {
+			if at := tree.Resolve(dir + "/" + used); visible[dir] && !hidden(dir) && partOf[at] == "" && at != tree.Resolve(dir) {
+				partOf[at] = outlines[dir].role + " of " + dir
+			}
+		}
+	}
+	upstreams := map[string][]string{}
+	for _, dir := range dirs {
+		own := tree.From(dir)
+		if slices.Contains(segments(dir), "..") || readerOf(own) == nil {
+			continue
+		}
+		reason := ""
+		switch choice := config.Choose(own); {
+		case choice.Included:
+		case choice.Excluded:
+			reason = "excluded at " + diag.Pos{File: path.Join(dir, choice.Pos.File), Line: choice.Pos.Line}.String()
+		case !visible[dir]:
+			reason = "ignored by git"
+		case hidden(dir):
+			reason = "in a hidden folder"
+		case partOf[tree.Resolve(dir)] != "":
+			reason = partOf[tree.Resolve(dir)]
+		case library(tree, dir) != "":
+			reason = "under " + library(tree, dir) + "/"
+		default:
+			reason = outlines[dir].idle
+		}
+		if reason != "" {
+			left = append(left, LeftOut{dir, reason})
+			continue
+		}
+		cfg, _ := config.Read(own)
+		stacks, upstreams[dir] = append(stacks, Found{Dir: dir, Name: cfg.SharedName()}), outlines[dir].upstreams
+	}
+	for i, s := range stacks {
+		for _, other := range stacks {
+			if other.Dir != s.Dir && slices.Contains(upstreams[s.Dir], other.Name) {
+				stacks[i].After = append(stacks[i].After, other.Dir)
+			}
+		}
+	}
+	stacks, diags = inOrder(stacks)
+	return stacks, left, diags
+}
+
+func segments(dir string) []string {
+	if dir == "." {
+		return nil
+	}
+	return strings.Split(dir, "/")
+}
+
+func hidden(dir string) bool {
+	return slices.ContainsFunc(segments(dir), func(name string) bool { return name != ".." && strings.HasPrefix(name, ".") })
+}
+
+// library returns the name of the folder around dir that marks it as not deployed, or "".
+// Someone who starts inside examples means them; nobody means to deploy all modules.
+func library(tree *source.Tree, dir string) string {
+	if path.Base(tree.Snapshot.Dir) == libraries[0] {
+		return libraries[0]
+	}
+	for _, name := range segments(dir) {
+		if slices.Contains(libraries, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// inOrder moves each stack behind those that it reads, and otherwise keeps the order.
+func inOrder(stacks []Found) (ordered []Found, diags diag.List) {
+	var (
+		trail []string
+		visit func(Found)
+	)
+	done := map[string]bool{}
+	visit = func(s Found) {
+		if i := slices.Index(trail, s.Dir); i >= 0 {
+			diags = append(diags, diag.Warnf("Stacks read each other's outputs", "%s reads %s, so one of them runs on the values that were published before.",
+				strings.Join(trail[i:], " reads "), s.Dir))
+		}
+		if done[s.Dir] {
+			return
+		}
+		done[s.Dir], trail = true, append(trail, s.Dir)
+		for _, other := range stacks {
+			if slices.Contains(s.After, other.Dir) {
+				visit(other)
+			}
+		}
+		trail, ordered = trail[:len(trail)-1], append(ordered, s)
+	}
+	for _, s := range stacks {
+		visit(s)
+	}
+	return ordered, diags
+}

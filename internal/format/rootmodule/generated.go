@@ -1,0 +1,22 @@
+package rootmodule
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Locate names the state of a backend that Terrace writes, just as it would a module's own.
+func Locate(generated *stack.Backend, env map[string]string) (string, diag.List) {
+	b := &backend{kind: generated.Type, workspace: defaultName, args: map[string]argument{}, env: env}
+	at := hcl.Range{Filename: generated.Pos.File, Start: hcl.Pos{Line: generated.Pos.Line}}
+	for name, value := range generated.Config {
+		b.args[name] = argument{hcl.StaticExpr(value, at), true}
+	}
+	if b.kind == "local" {
+		return "file://" + b.get("path"), b.diags
+	}
+	location := b.location()
+	return location, b.diags
+}

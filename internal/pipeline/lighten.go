@@ -1,0 +1,90 @@
+package pipeline
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// lighten fits a unit's record for the bucket: a small snapshot, and with no key to seal them, no sensitive inputs.
+func (p *Pipeline) lighten(rec *store.UnitRecord) (err error) {
+	src, err := p.source(rec.Snapshot)
+	if err != nil {
+		return err
+	}
+	if rec.Snapshot, err = p.trimmed.get(rec.Snapshot, func() (source.Hash, error) { return p.trim(src) }); err != nil || p.Key != "" {
+		return err
+	}
+	rec.Given = slices.DeleteFunc(slices.Clone(rec.Given), func(g stack.Given) bool { return src.Stack.Variables[g.Name].Sensitive })
+	if rec.Values == "" {
+		return nil
+	}
+	values, err := store.JSON[unitValues](p.Store, rec.Values)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(values.Inputs, func(_ string, in packed) bool { return in.Sensitive && in.Origin.Kind != stack.FromFile })
+	values.Providers = nil
+	rec.Values, err = store.PutJSON(p.Store, values)
+	return err
+}
+
+// Below this size a snapshot travels whole, so that even a path that is computed finds its file.
+const wholeSnapshot = 1 << 20
+
+var climbingPath = regexp.MustCompile(`(?:\.\./)+[^"'\s$*]*`)
+
+// trim cuts a large snapshot down to the stack's folder, its modules, and what their files reach with "../".
+func (p *Pipeline) trim(src *Source) (source.Hash, error) {
+	tree, snap := src.Tree, *src.Tree.Snapshot
+	var size int64
+	for _, f := range snap.Files {
+		size += f.Size + int64(len(f.Path))
+	}
+	if size <= wholeSnapshot {
+		return src.manifest, nil
+	}
+	kept, queue := map[string]bool{}, slices.Concat([]string{"."}, src.modules(), src.Stack.Policy.Paths)
+	for _, f := range snap.Fetched {
+		queue = append(queue, tree.Name(strings.Join(strings.SplitN(f.Dir, "/", 3)[:2], "/")))
+	}
+	for len(queue) > 0 {
+		names := []string{queue[0]}
+		if queue = queue[1:]; tree.IsDir(names[0]) {
+			names = tree.Walk(names[0])
+		}
+		for _, name := range names {
+			f, exists := tree.File(name)
+			if !exists || kept[f.Path] {
+				continue
+			}
+			kept[f.Path] = true
+			if !source.IsConfig(name) && !slices.Contains([]string{".hcl", ".yaml", ".json"}, path.Ext(name)) {
+				continue
+			}
+			text, err := tree.ReadText(name)
+			if err != nil {
+				return "", err
+			}
+			for _, reached := range climbingPath.FindAllString(string(text), -1) {
+				if strings.Trim(reached, "./") != "" {
+					queue = append(queue, path.Join(path.Dir(name), reached), path.Clean(reached))
+				}
+			}
+		}
+	}
+	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool {
+		inherited := strings.HasPrefix(snap.Dir+"/", strings.TrimPrefix(path.Dir(f.Path)+"/", "./")) && f.Size < 64<<10
+		return !kept[f.Path] && f.Link == "" && !inherited
+	})
+	if _, err := ReadSource(source.NewTree(&snap, p.Store)); err != nil {
+		return src.manifest, nil //nolint:nilerr // the stack needs more than was found, so all of it travels
+	}
+	return store.PutJSON(p.Store, &snap)
+}

@@ -1,0 +1,122 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/backend"
+	"github.com/terrace/terrace/internal/backend/ensure"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/workdir"
+	"github.com/terrace/terrace/internal/redact"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// recordPlace is one record in a backend, and how to reach it.
+type recordPlace struct {
+	src      *Source
+	backends stack.Backends
+	name     string // the deployment whose record it is
+	as       string // the deployment whose environment reaches it
+	phase    stack.Phase
+}
+
+func (rp recordPlace) backend() (*stack.Backend, error) {
+	b, diags := rp.backends(addr.Unit{Deployment: rp.name, Component: backend.RecordComponent})
+	return b, diags.Err()
+}
+
+// exchange reads a record, which is nil if there is none, and writes what edit returns unless that is nil.
+// The engine refuses the write if anyone else has written meanwhile.
+func (p *Pipeline) exchange(ctx context.Context, rp recordPlace, edit func(location string, remote *backend.Record) (*backend.Record, error)) error {
+	b, err := rp.backend()
+	if err != nil {
+		return err
+	}
+	turn, _ := p.turns.get(b.Location, func() (*sync.Mutex, error) { return &sync.Mutex{}, nil })
+	turn.Lock()
+	defer turn.Unlock()
+	return p.inEmptyModule(ctx, rp.src, map[string][]byte{"main.tf": workdir.BackendBlock(b)}, func(s *engine.Session) error {
+		if err := p.signIn(s, rp); err != nil {
+			return err
+		}
+		check := func(doing string, r engine.Result, err error) error {
+			if err == nil && r.Failed() {
+				err = diag.Errorf(fmt.Sprintf("Cannot %s the record of %s", doing, rp.name),
+					"It is kept in %s. Check the backend block, and this machine's credentials.\n%s", b.Location, s.Hide.String(unplaced(r).Error())).At(b.Pos)
+			}
+			return err
+		}
+		if err := p.ensureStorage(ctx, b, s.Env); err != nil {
+			return err
+		}
+		result, err := s.Init(ctx, engine.InitOptions{})
+		if err := check("reach", result, err); err != nil {
+			return err
+		}
+		raw, result, err := s.PullState(ctx)
+		if err := check("read", result, err); err != nil {
+			return err
+		}
+		state, unreadable := parseState(raw)
+		remote, err := backend.Decode(p.Key, b.Location, raw)
+		if err := errors.Join(unreadable, err); err != nil {
+			return err
+		}
+		next, err := edit(b.Location, remote)
+		if err != nil || next == nil {
+			return err
+		}
+		if state.Lineage == "" {
+			state.Lineage = strings.ToLower(rand.Text())
+		}
+		if raw, err = next.Encode(p.Key, state.Lineage, state.Serial+1); err != nil {
+			return err
+		}
+		result, err = s.PushNewerState(ctx, raw)
+		return check("write", result, err)
+	})
+}
+
+// signIn gives a session with no unit the environment of a deployment, tokens included.
+func (p *Pipeline) signIn(s *engine.Session, rp recordPlace) error {
+	dep := rp.src.Stack.Deployment(rp.as)
+	if dep == nil {
+		return nil
+	}
+	scope, err := p.scope(rp.src, rp.as, basis{}, rp.phase)
+	if err != nil {
+		return err
+	}
+	mint := p.minter(rp.src, &target{name: addr.Unit{Deployment: rp.as, Component: backend.RecordComponent}, hide: redact.New()}, "", rp.phase)
+	mint.folder, scope.Token = s.Scratch, mint.token
+	env, diags := dep.Env(scope)
+	s.Hide = redactorOf(scope)
+	s.Hide.Add(slices.Collect(maps.Values(mint.files))...)
+	s.Env = engine.Environment{User: p.Env, Deployment: env}.List()
+	for file, token := range mint.files {
+		s.Private = append(s.Private, file)
+		diags = append(diags, diag.From(os.WriteFile(filepath.Clean(file), []byte(token), 0o600))...)
+	}
+	return s.Hide.Diagnostics(diags).Err()
+}
+
+// ensureStorage creates a backend's storage if the block asks for that, once for all the states in it.
+func (p *Pipeline) ensureStorage(ctx context.Context, b *stack.Backend, environ []string) error {
+	if b.Ensure == nil || p.ReadOnly {
+		return nil
+	}
+	storage := fmt.Sprintf("%#v %#v %#v", b.Config["bucket"], b.Config["storage_account_name"], b.Config["container_name"])
+	_, err := p.ensured.get(storage, func() (bool, error) { return true, ensure.Storage(ctx, *b, environ, p.Observer.Notice) })
+	return err
+}

@@ -1,0 +1,130 @@
+package pipeline
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/backend"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// WriteRunFile writes a run, with all that it needs, to one encrypted file.
+func (p *Pipeline) WriteRunFile(r *run.Run, path string) error {
+	carried := backend.Carried{Secrets: map[string][]stack.Secret{}, Published: map[string]source.Hash{}}
+	for _, d := range r.Deployments {
+		secrets, err := p.secretsOf(d.Name)
+		if err != nil {
+			return err
+		}
+		carried.Secrets[d.Name] = secrets
+	}
+	published, err := p.Store.AllPublished()
+	if err != nil {
+		return err
+	}
+	maps.Copy(carried.Published, p.carried.Published)
+	maps.Copy(carried.Published, published)
+	f, err := backend.NewRunFile(p.Store, r, carried)
+	if err != nil {
+		return err
+	}
+	return f.Write(path, p.Key)
+}
+
+// ShowRunFile makes a file's run readable through the store, and changes nothing else.
+func (p *Pipeline) ShowRunFile(f *backend.RunFile) (*run.Run, error) {
+	f.Run.Expire(run.Actor{At: now()})
+	return f.Run, f.Blobs.Store(p.Store.Store)
+}
+
+// TakeRunFile brings a file's run into the store. Deployments for which it has been used, here or elsewhere, have ended in it.
+func (p *Pipeline) TakeRunFile(ctx context.Context, f *backend.RunFile, only []string) (*run.Run, diag.List) {
+	r := f.Run
+	p.carried = f.Carried
+	if err := f.Blobs.Store(p.Store.Store); err != nil {
+		return nil, diag.From(err)
+	}
+	diags := p.syncRun(ctx, r, slices.DeleteFunc(r.With(run.Planned, run.Waiting), func(d *run.Deployment) bool {
+		return len(only) > 0 && !slices.Contains(only, d.Name)
+	}))
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	if known, err := p.Store.Run(r.ID); err == nil {
+		// The file is ahead of the store only if another machine has carried it on.
+		r.Seq = known.Seq
+		if !slices.ContainsFunc(r.Deployments, func(d *run.Deployment) bool { return d.Base > known.Deployment(d.Name).Base }) {
+			r = known
+		}
+	}
+	if r.Lease != "" {
+		return nil, diag.List{diag.Errorf("Run "+r.ID+" is being carried on by another command", "Wait for that to end.")}
+	}
+	if err := p.takeRecords(f, r); err != nil {
+		return nil, diag.From(err)
+	}
+	for _, d := range r.With(run.Planned, run.Waiting) {
+		rec, err := p.Store.Deployment(d.Name)
+		if err != nil {
+			return nil, diag.From(err)
+		}
+		if status, used := rec.UsedBy(r.ID); used && rec.Applies != d.Base {
+			if status.Active() || status == run.Waiting {
+				status = run.Stale
+			}
+			d.Status, d.Reason = status, "this run file has already been used for it"
+		}
+	}
+	return r, append(diags, diag.From(p.Store.SaveRun(r))...)
+}
+
+// takeRecords gives a store that knows nothing of a deployment what the planning one knew.
+func (p *Pipeline) takeRecords(f *backend.RunFile, r *run.Run) error {
+	units, err := p.Store.Units()
+	if err != nil {
+		return err
+	}
+	for name, record := range f.Records {
+		local, err := p.Store.Deployment(name)
+		if err != nil {
+			return err
+		}
+		blank := local.Applies == 0 && local.Home == "" && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name })
+		inStore := slices.ContainsFunc(record.Units, func(u backend.Unit) bool { return u.State.Location == "" && u.State.Lineage != "" })
+		switch d := r.Deployment(name); {
+		case blank && inStore && d != nil && (d.Status == run.Planned || d.Status == run.Waiting):
+			return diag.Errorf("The state of "+name+" is not on this machine",
+				"The plan was made from state in another store. Apply the file with that store, or keep state in a backend: see docs/backends.md.")
+		case blank && !inStore:
+			err = backend.Import(p.Store, name, record)
+		default:
+			err = backend.ImportEvents(p.Store, record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncRun is Sync for deployments of an earlier run, once per command.
+func (p *Pipeline) syncRun(ctx context.Context, r *run.Run, deployments []*run.Deployment) diag.List {
+	src, err := p.source(r.Snapshot)
+	if err != nil || p.shared.src == src || src.Stack.Backends == nil {
+		return diag.From(err)
+	}
+	if _, err := p.engineOf(ctx, r); err != nil {
+		return diag.From(err)
+	}
+	p.Engine = r.Engine.Name
+	var names []string
+	for _, d := range deployments {
+		names = append(names, d.Name)
+	}
+	return p.Sync(ctx, src, names).Only(diag.Error)
+}

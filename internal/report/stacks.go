@@ -1,0 +1,142 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/report/term"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// Passed is the status of a stack that validate or scan has nothing against.
+const Passed run.Status = "passed"
+
+// StackResult is what came of a command in one of several stacks.
+type StackResult struct {
+	Path        string // from the folder that the command was given
+	Command     string // how to call Terrace on this stack alone
+	Status      run.Status
+	Run         *run.Run         // nil if none started
+	Findings    []change.Finding // of a scan outside a run
+	Diagnostics diag.List
+	Document    []byte // what the command alone would have printed with --json
+}
+
+// StacksStatus returns the status most in need of attention.
+func StacksStatus(results []StackResult) run.Status {
+	var parts []*run.Deployment
+	passed := true
+	for _, r := range results {
+		parts, passed = append(parts, &run.Deployment{Status: r.Status}), passed && r.Status == Passed
+	}
+	if passed {
+		return Passed
+	}
+	return run.Overall(parts)
+}
+
+// Within returns a place in a stack as seen from above it.
+func Within(dir string, pos diag.Pos) diag.Pos {
+	if pos.File != "" && !path.IsAbs(pos.File) {
+		pos.File = path.Join(dir, pos.File)
+	}
+	return pos
+}
+
+// MarshalJSON gives the stack's own document, with its path and status first.
+func (r StackResult) MarshalJSON() ([]byte, error) {
+	head, err := json.Marshal(struct {
+		Path   string     `json:"path"`
+		Status run.Status `json:"status"`
+	}{r.Path, r.Status})
+	fields := map[string]json.RawMessage{}
+	if err == nil && len(r.Document) > 0 {
+		err = json.Unmarshal(r.Document, &fields)
+	}
+	delete(fields, "status")
+	delete(fields, "format_version")
+	if err != nil || len(fields) == 0 {
+		return head, err
+	}
+	var rest bytes.Buffer
+	err = WriteJSON(&rest, fields)
+	return append(append(bytes.TrimSuffix(head, []byte("}")), ','), rest.Bytes()[1:]...), err
+}
+
+func stackStatus(s run.Status, st term.Style) string {
+	if s == Passed {
+		return st.Green("✓ " + string(s))
+	}
+	return Status(s, st)
+}
+
+// stackRows has a row for each deployment, or for the stack if it has no run.
+func stackRows(results []StackResult, st term.Style, quote func(string) string) (rows [][]string) {
+	for _, r := range results {
+		if r.Run != nil && len(r.Run.Deployments) > 0 {
+			for _, d := range r.Run.Deployments {
+				rows = append(rows, []string{quote(r.Path), quote(d.Name), Status(d.Status, st), Changes(d, st)})
+			}
+			continue
+		}
+		detail := ""
+		if errs := r.Diagnostics.Only(diag.Error); len(errs) > 0 {
+			detail = quote(errs[0].Summary)
+		} else if len(r.Findings) > 0 {
+			detail = Count(len(r.Findings), "finding")
+		}
+		rows = append(rows, []string{quote(r.Path), "", stackStatus(r.Status, st), detail})
+	}
+	return rows
+}
+
+// Stacks writes the end of a command over several stacks: how each fared, and what to do next.
+func (p Printer) Stacks(results []StackResult) {
+	p.Linef("\n%s %s", p.Bold(Count(len(results), "stack")+":"), stackStatus(StacksStatus(results), p.Style))
+	p.Table("  ", stackRows(results, p.Style, Line))
+	var next [][]string
+	for _, r := range results {
+		if r.Run != nil {
+			next = append(next, RunPrinter{Printer: p, Command: Line(r.Command)}.nextRows(r.Run)...)
+		}
+	}
+	if len(next) > 0 {
+		p.Linef("\n%s", p.Bold("Next"))
+		p.Table("  ", next)
+	}
+}
+
+// StacksMarkdown writes one table of all stacks, and then the details of those that have any.
+func StacksMarkdown(w io.Writer, command string, results []StackResult) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "### Terrace %s, %s: %s\n\n", command, Count(len(results), "stack"), stackStatus(StacksStatus(results), term.Style{}))
+	b.WriteString("| Stack | Deployment | Status | Changes |\n|---|---|---|---|\n")
+	for _, row := range stackRows(results, term.Style{}, code) {
+		fmt.Fprintf(&b, "| %s |\n", strings.Join(row, " | "))
+	}
+	for _, r := range results {
+		section := func(title string, write func(*strings.Builder)) {
+			var part strings.Builder
+			if write(&part); part.Len() > 0 {
+				fmt.Fprintf(&b, "\n#### %s\n%s", title, part.String())
+			}
+		}
+		if r.Run != nil {
+			for _, d := range r.Run.Deployments {
+				section(code(r.Path)+" · "+code(d.Name)+" · run "+code(r.Run.ID), func(part *strings.Builder) { markdownDeployment(part, d) })
+			}
+		}
+		section(code(r.Path), func(part *strings.Builder) {
+			markdownFindings(part, r.Findings)
+			markdownErrors(part, r.Diagnostics)
+		})
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
