@@ -50,6 +50,7 @@ func TestContainer(t *testing.T) {
 			ID: got.ID, Name: name, Location: "westeurope", Kind: "StorageV2", SKU: map[string]string{"name": "Standard_ZRS"}, Tags: map[string]string{"team": "platform"},
 			Properties: map[string]any{
 				"provisioningState": "Succeeded", "accessTier": "Hot", "supportsHttpsTrafficOnly": true, "minimumTlsVersion": "TLS1_2", "allowBlobPublicAccess": false,
+				"primaryEndpoints": got.Properties["primaryEndpoints"],
 			},
 		}, got); d != "" {
 			t.Error(d)

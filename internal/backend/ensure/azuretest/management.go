@@ -113,6 +113,7 @@ func (a *Azure) putAccount(w http.ResponseWriter, r *http.Request, group string,
 		fail(w, http.StatusConflict, "StorageAccountOperationInProgress")
 	default:
 		sent.Properties["provisioningState"] = "Creating"
+		sent.Properties["primaryEndpoints"] = map[string]string{"blob": "https://" + sent.Name + blobSuffix + "/"}
 		a.resources[group+"/"+sent.Name] = sent
 		w.Header().Set("Location", managementURL+r.URL.Path+"/operation?"+r.URL.RawQuery)
 		w.WriteHeader(http.StatusAccepted)
