@@ -7,12 +7,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/terrace/terrace/internal/backend/ensure/azuretest"
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 // useAzure gives a script an empty subscription on loopback, in which it can create the storage account acmestate.
 func useAzure(t *testing.T, ts *testscript.TestScript) {
 	t.Helper()
-	for _, entry := range azuretest.Start(t, "acmestate").Env {
+	for _, entry := range azuretest.Start(t, testenv.Tool(t, "azurite-blob"), "acmestate").Env {
 		name, value, _ := strings.Cut(entry, "=")
 		ts.Setenv(name, value)
 	}

@@ -20,12 +20,13 @@ import (
 
 	"github.com/terrace/terrace/internal/backend/ensure/azuretest"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 const bySecret = "ARM_CLIENT_SECRET=" + azuretest.Secret
 
 func TestContainer(t *testing.T) {
-	az := azuretest.Start(t, "fresh", "theirs", "half", "race")
+	az := azuretest.Start(t, testenv.Tool(t, "azurite-blob"), "fresh", "theirs", "half", "race")
 	backend := func(account, container string, env ...string) call {
 		return call{
 			kind: "azurerm", config: fmt.Sprintf(`resource_group_name = "rg-%s", storage_account_name = %[1]q, container_name = %q`, account, container),

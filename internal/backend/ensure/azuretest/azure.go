@@ -52,7 +52,8 @@ type Azure struct {
 }
 
 // Start starts an Azure in which the named storage accounts can be created. It stops with the test.
-func Start(t testing.TB, accounts ...string) *Azure {
+// azurite is the path of azurite-blob.
+func Start(t testing.TB, azurite string, accounts ...string) *Azure {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("only on Linux do Go programs trust SSL_CERT_FILE")
@@ -66,7 +67,7 @@ func Start(t testing.TB, accounts ...string) *Azure {
 	api.Config.ErrorLog = log.New(io.Discard, "", 0)
 	api.StartTLS()
 	t.Cleanup(api.Close)
-	blobs := startAzurite(t, certFile, keyFile, accounts)
+	blobs := startAzurite(t, azurite, certFile, keyFile, accounts)
 
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := r.URL.Hostname()

@@ -18,16 +18,13 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
-
-	"github.com/terrace/terrace/internal/testenv"
 )
 
 var listening = regexp.MustCompile(`listens on https://(127\.0\.0\.1:\d+)`)
 
 // startAzurite returns the address of a blob service that checks keys, signatures and the claims of tokens.
-func startAzurite(t testing.TB, certFile, keyFile string, accounts []string) string {
+func startAzurite(t testing.TB, program, certFile, keyFile string, accounts []string) string {
 	t.Helper()
-	program := testenv.Tool(t, "azurite-blob")
 	cmd := exec.Command(program, "--blobHost", "127.0.0.1", "--blobPort", "0", "--cert", certFile, "--key", keyFile,
 		"--oauth", "basic", "--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent")
 	cmd.Dir = t.TempDir()
