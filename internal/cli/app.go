@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	xterm "golang.org/x/term"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/stack"
@@ -29,7 +29,7 @@ type app struct {
 	bundle                   bundleFlags
 	parallelism              int
 	lockTimeout              time.Duration
-	json, noColor            bool
+	json, noColor, timing    bool
 	outFile                  string
 	junit, sarif, markdown   string
 
@@ -54,13 +54,14 @@ func (a *app) commonFlags(f *pflag.FlagSet) {
 	f.Var(variableFlag{&a.variables, true}, "var-file", "read variables from `FILE`; repeatable")
 	a.bundle.add(f)
 	f.StringVar(&a.engine, "engine", "", "the engine `NAME`: tofu or terraform (TERRACE_ENGINE)")
-	f.IntVar(&a.parallelism, "parallelism", min(max(2*runtime.NumCPU(), 4), 16), "work on `N` units at once")
+	f.IntVar(&a.parallelism, "parallelism", pipeline.DefaultParallelism(), "work on `N` units at once")
 	f.DurationVar(&a.lockTimeout, "lock-timeout", 0, "how long to wait for a deployment that another command holds")
 	f.StringVar(&a.storeFlag, "store", "", "keep runs and state in `DIR` (TERRACE_STORE; default .terrace)")
 	f.BoolVar(&a.json, "json", a.json, "print one JSON document; progress goes to standard error")
 	f.StringVar(&a.junit, "junit", "", "write the findings to `FILE` as JUnit XML")
 	f.StringVar(&a.sarif, "sarif", "", "write the findings to `FILE` as SARIF")
 	f.StringVar(&a.markdown, "markdown", "", "write a summary to `FILE` as Markdown")
+	f.BoolVar(&a.timing, "timing", false, "print how long each step of a run took")
 	f.BoolVar(&a.noColor, "no-color", a.noColor, "print no colour (NO_COLOR)")
 }
 

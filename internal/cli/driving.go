@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -29,7 +30,10 @@ type driving struct {
 	// outdated are the deployments of an earlier run whose gate settings have changed since.
 	outdated []string
 	prompted bool
+	timings  []report.Timing // with --timing
 }
+
+var began = time.Now()
 
 func (a *app) runPrinter(p *pipeline.Pipeline) report.RunPrinter {
 	where := p.Store.Dir()
@@ -49,6 +53,13 @@ func (a *app) driving(p *pipeline.Pipeline, r *run.Run) *driving {
 	}
 	d.printer.Title(r)
 	p.Observer = d
+	if a.timing {
+		p.OnStep = func(step run.Step, started time.Time, took time.Duration) {
+			d.Above(func() {
+				d.timings = append(d.timings, report.Timing{Step: step, StartedAt: started, Seconds: took.Seconds()})
+			})
+		}
+	}
 	if d.printer.File = a.outFile; a.file != nil {
 		d.printer.File = a.file.name
 	}
@@ -126,7 +137,7 @@ func (d *driving) report() error {
 	counted := slices.DeleteFunc(slices.Clone(r.Deployments), func(dep *run.Deployment) bool { return !d.counts(dep) })
 	if a.json {
 		doc := report.RunOf(r, d.p.Store.Dir())
-		doc.Diagnostics = diags
+		doc.Diagnostics, doc.Timings = diags, d.timings
 		if err := report.WriteJSON(a.documentOut(), doc); err != nil {
 			return err
 		}
@@ -142,6 +153,9 @@ func (d *driving) report() error {
 	a.err.Diagnostics(slices.Concat(a.warnings, report.Problems(r, counted), diag.From(unwritten)).Unique())
 	if !a.json {
 		d.printOutputs(counted)
+	}
+	if a.timing {
+		d.printer.Timings(began, d.timings)
 	}
 	d.printer.Summary(r)
 	if a.member == nil { // of several stacks, all next steps come last

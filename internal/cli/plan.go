@@ -36,6 +36,7 @@ func (f *runFlags) addNarrowing(c *cobra.Command) {
 func (f *runFlags) addPlanning(c *cobra.Command) {
 	f.addNarrowing(c)
 	c.Flags().StringArrayVar(&f.request.Replace, "replace", nil, "replace this resource `ADDRESS` even if it is unchanged")
+	c.Flags().BoolVar(&f.request.Changed, "changed", false, "skip units whose files, inputs, providers and state are as at their last apply")
 	c.Flags().BoolVar(&f.refreshOnly, "refresh-only", false, "only bring the state up to date with the real world")
 	c.Flags().BoolVar(&f.request.IgnoreAfter, "ignore-after", false, "do not wait for the deployments named in after")
 }

@@ -86,7 +86,7 @@ func applied(tx *store.Stack, r *run.Run, d *run.Deployment, c addr.Component, r
 	case res.Status == run.Applied && d.Unit(c).Removal != "" && len(r.Request.Targets) == 0:
 		return tx.DeleteUnit(addr.Unit{Deployment: d.Name, Component: c})
 	case res.Status == run.Applied && d.Unit(c).Removal == "" && res.Outputs != "":
-		return keepArtifacts(tx, addr.Unit{Deployment: d.Name, Component: c}, res.Outputs)
+		return errors.Join(keepArtifacts(tx, addr.Unit{Deployment: d.Name, Component: c}, res.Outputs), markSettled(tx, r, d, d.Unit(c)))
 	}
 	return nil
 }

@@ -32,6 +32,16 @@ type driver struct {
 	used    sync.Map // the deployments that have had their approval in advance
 	// publishing keeps a deployment that finishes first from overwriting what a later one publishes.
 	publishing sync.Mutex
+	results    chan outcome
+	pulls      chan struct{} // turns at reading a backend's state outside a plan
+}
+
+// outcome is a step's result on its way into the run, or with no record, the news that the step has returned.
+type outcome struct {
+	step   run.Step
+	record func(*store.Stack, *run.Run) error
+	stored chan error
+	err    error
 }
 
 const stopPoll = 300 * time.Millisecond
@@ -41,43 +51,9 @@ const stopPoll = 300 * time.Millisecond
 func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.Run, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	v := &driver{Pipeline: p, id: id, consent: consent}
-	var (
-		failure error
-		running int
-		results = make(chan error)
-		poll    = time.NewTicker(stopPoll)
-	)
-	defer poll.Stop()
-	for advance := true; ; {
-		if advance {
-			r, steps, err := v.take(ctx.Err() == nil, max(p.Parallelism, 1)-running)
-			if failure = errors.Join(failure, err); failure != nil {
-				stop()
-			}
-			for _, step := range steps {
-				running++
-				go func() { results <- v.do(ctx, r, step) }()
-			}
-		}
-		if running == 0 {
-			break
-		}
-		select {
-		case err := <-results:
-			running--
-			if failure, advance = errors.Join(failure, err), true; failure != nil {
-				stop()
-			}
-		case <-poll.C:
-			if asked, _ := p.Store.Stopping(id); asked {
-				stop()
-			}
-			advance = false
-		}
-	}
-	if failure != nil {
-		return nil, failure // the run keeps its lease, so the next command recovers it
+	v := &driver{Pipeline: p, id: id, consent: consent, results: make(chan outcome, 1024), pulls: make(chan struct{}, max(p.Parallelism, 1))}
+	if err := v.loop(ctx, stop); err != nil {
+		return nil, err // the run keeps its lease, so the next command recovers it
 	}
 	r, err := v.update(func(tx *store.Stack, r *run.Run) error {
 		a := p.actor()
@@ -98,24 +74,93 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 	return r, errors.Join(err, p.lease.Unlock())
 }
 
-// take marks up to n ready steps as started.
-func (v *driver) take(wanted bool, n int) (*run.Run, []run.Step, error) {
-	var steps []run.Step
-	r, err := v.update(func(_ *store.Stack, r *run.Run) error {
-		if wanted {
-			steps = r.Ready()
-			steps = steps[:min(n, len(steps))]
+// loop stores results and starts steps. All the results at hand, and the steps that they make ready, share one transaction.
+func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
+	var (
+		r               *run.Run
+		batch           []outcome
+		running, loaded int // all steps, and the heavy ones
+	)
+	poll := time.NewTicker(stopPoll)
+	defer poll.Stop()
+	startable := func(r *run.Run) []run.Step {
+		if ctx.Err() != nil {
+			return nil
 		}
+		return admit(r.Ready(), loaded, v.Parallelism, freeMemory)
+	}
+	for {
+		if r == nil || len(batch) > 0 || len(startable(r)) > 0 {
+			next, steps, err := v.advance(batch, startable)
+			if failure, batch = errors.Join(failure, err), nil; err != nil {
+				stop()
+			} else {
+				r = next
+			}
+			for _, step := range steps {
+				if running++; heavy(step) {
+					loaded++
+				}
+				go v.timed(ctx, next, step)
+			}
+		}
+		if running == 0 {
+			return failure
+		}
+		for waiting := true; waiting || len(v.results) > 0; waiting = false {
+			select {
+			case <-poll.C:
+				if asked, _ := v.Store.Stopping(v.id); asked {
+					stop()
+				}
+			case o := <-v.results:
+				if o.record != nil {
+					batch = append(batch, o)
+					continue
+				}
+				if running--; heavy(o.step) {
+					loaded--
+				}
+				if failure = errors.Join(failure, o.err); failure != nil {
+					stop()
+				}
+			}
+		}
+	}
+}
+
+// advance records results, and marks the steps that may then start.
+func (v *driver) advance(batch []outcome, startable func(*run.Run) []run.Step) (*run.Run, []run.Step, error) {
+	var steps []run.Step
+	r, err := v.update(func(tx *store.Stack, r *run.Run) error {
+		for _, o := range batch {
+			if err := o.record(tx, r); err != nil {
+				return err
+			}
+		}
+		steps = startable(r)
 		for _, step := range steps {
 			r.Start(step)
 		}
 		return nil
 	})
+	for _, o := range batch {
+		o.stored <- err
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	v.Observer.Changed(r)
 	return r, steps, nil
+}
+
+func (v *driver) timed(ctx context.Context, r *run.Run, step run.Step) {
+	started := time.Now()
+	err := v.do(ctx, r, step)
+	if v.OnStep != nil {
+		v.OnStep(step, started, time.Since(started))
+	}
+	v.results <- outcome{step: step, err: err}
 }
 
 // do carries out a step and records its result. An error means that it could not even be recorded.
@@ -125,7 +170,7 @@ func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
 	case run.StepScan:
 		return v.scan(ctx, d)
 	case run.StepExpand:
-		return v.expand(r, d, step.Component)
+		return v.expand(ctx, r, d, step.Component)
 	case run.StepPlan:
 		return v.plan(ctx, r, d, d.Unit(step.Component))
 	case run.StepGate:
@@ -145,8 +190,9 @@ func (v *driver) update(change func(*store.Stack, *run.Run) error) (*run.Run, er
 
 // result records a step's result on the run as it now stands; the step itself worked from a copy.
 func (v *driver) result(name string, record func(*store.Stack, *run.Run, *run.Deployment) error) error {
-	_, err := v.update(func(tx *store.Stack, r *run.Run) error { return record(tx, r, r.Deployment(name)) })
-	return err
+	stored := make(chan error, 1)
+	v.results <- outcome{stored: stored, record: func(tx *store.Stack, r *run.Run) error { return record(tx, r, r.Deployment(name)) }}
+	return <-stored
 }
 
 // defined returns the files' side of a run's deployment.

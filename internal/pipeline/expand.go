@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"slices"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -10,8 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-func (v *driver) expand(r *run.Run, d *run.Deployment, block addr.Component) error {
-	units, deferred, err := v.instances(r, d, block)
+func (v *driver) expand(ctx context.Context, r *run.Run, d *run.Deployment, block addr.Component) error {
+	units, deferred, err := v.instances(ctx, r, d, block)
 	return v.result(d.Name, func(_ *store.Stack, _ *run.Run, d *run.Deployment) error {
 		d.Expanded(block, units, deferred, diag.From(err))
 		return nil
@@ -19,7 +20,7 @@ func (v *driver) expand(r *run.Run, d *run.Deployment, block addr.Component) err
 }
 
 // instances lists a block's units, and refuses to leave out any that has resources.
-func (v *driver) instances(r *run.Run, d *run.Deployment, block addr.Component) (units []*run.Unit, deferred string, err error) {
+func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, block addr.Component) (units []*run.Unit, deferred string, err error) {
 	src, dep, err := v.defined(d)
 	if err != nil {
 		return nil, "", err
@@ -40,6 +41,7 @@ func (v *driver) instances(r *run.Run, d *run.Deployment, block addr.Component) 
 	if err != nil {
 		return nil, "", err
 	}
+	env, _ := dep.Env(scope) // its faults have stopped the run already
 	var edges map[addr.Component][]addr.Component
 	for _, u := range expansion.Units {
 		unit := &run.Unit{Addr: u.Addr, Dir: u.Module.Dir, Location: locationOf(u), Removal: u.Removal}
@@ -53,6 +55,12 @@ func (v *driver) instances(r *run.Run, d *run.Deployment, block addr.Component) 
 				continue
 			}
 			unit.Dependents = dependents(edges, u.Addr)
+		}
+		if unit.Fingerprint, err = fingerprint(r, d, src, u, env); err == nil && r.Request.Changed {
+			err = v.skipIfUnchanged(ctx, r, d, unit, b)
+		}
+		if err != nil {
+			return nil, "", err
 		}
 		units = append(units, unit)
 	}

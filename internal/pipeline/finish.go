@@ -67,6 +67,12 @@ func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 			}
 			name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 			var err error
+			if u.Unchanged {
+				if err := rememberSkipped(tx, r, d, name); err != nil {
+					return err
+				}
+				continue
+			}
 			if u.Removal != "" {
 				err = tx.DeleteUnit(name)
 			} else {
@@ -78,12 +84,24 @@ func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 					err = keepCopy(tx, name, store.StateVersion{By: v.By, Run: r.ID, Note: "found in the backend", Location: u.Location}, state)
 				}
 			}
-			if err != nil {
+			if err = errors.Join(err, markSettled(tx, r, d, u)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// rememberSkipped keeps up with what can change around a unit that does not: its edges, and the stack's outputs.
+func rememberSkipped(tx *store.Stack, r *run.Run, d *run.Deployment, name addr.Unit) error {
+	rec, err := tx.Unit(name)
+	if err != nil {
+		return err
+	}
+	rec.Needs = d.Upstream(name.Component.Block())
+	return errors.Join(tx.PutUnit(rec), tx.EditDeployment(d.Name, func(deployment *store.DeploymentRecord) {
+		deployment.Last = store.Origin{Run: r.ID, At: r.Created, Name: name, Snapshot: d.Snapshot, Given: r.Request.Given}
+	}))
 }
 
 // publish checks that a deployment's outputs can be evaluated, and stores what other stacks may read.

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -29,7 +28,11 @@ func (p *Pipeline) lighten(rec *store.UnitRecord) (err error) {
 	if err != nil {
 		return err
 	}
+	all := len(values.Inputs)
 	maps.DeleteFunc(values.Inputs, func(_ string, in packed) bool { return in.Sensitive && in.Origin.Kind != stack.FromFile })
+	if len(values.Inputs) < all {
+		rec.Settled = nil // its hash of the inputs would confirm a guess
+	}
 	values.Providers = nil
 	rec.Values, err = store.PutJSON(p.Store, values)
 	return err
@@ -37,8 +40,6 @@ func (p *Pipeline) lighten(rec *store.UnitRecord) (err error) {
 
 // Below this size a snapshot travels whole, so that even a path that is computed finds its file.
 const wholeSnapshot = 1 << 20
-
-var climbingPath = regexp.MustCompile(`(?:\.\./)+[^"'\s$*]*`)
 
 // trim cuts a large snapshot down to the stack's folder, its modules, and what their files reach with "../".
 func (p *Pipeline) trim(src *Source) (source.Hash, error) {
@@ -50,34 +51,17 @@ func (p *Pipeline) trim(src *Source) (source.Hash, error) {
 	if size <= wholeSnapshot {
 		return src.manifest, nil
 	}
-	kept, queue := map[string]bool{}, slices.Concat([]string{"."}, src.modules(), src.Stack.Policy.Paths)
+	roots := slices.Concat([]string{"."}, src.modules(), src.Stack.Policy.Paths)
 	for _, f := range snap.Fetched {
-		queue = append(queue, tree.Name(strings.Join(strings.SplitN(f.Dir, "/", 3)[:2], "/")))
+		roots = append(roots, tree.Name(strings.Join(strings.SplitN(f.Dir, "/", 3)[:2], "/")))
 	}
-	for len(queue) > 0 {
-		names := []string{queue[0]}
-		if queue = queue[1:]; tree.IsDir(names[0]) {
-			names = tree.Walk(names[0])
-		}
-		for _, name := range names {
-			f, exists := tree.File(name)
-			if !exists || kept[f.Path] {
-				continue
-			}
-			kept[f.Path] = true
-			if !source.IsConfig(name) && !slices.Contains([]string{".hcl", ".yaml", ".json"}, path.Ext(name)) {
-				continue
-			}
-			text, err := tree.ReadText(name)
-			if err != nil {
-				return "", err
-			}
-			for _, reached := range climbingPath.FindAllString(string(text), -1) {
-				if strings.Trim(reached, "./") != "" {
-					queue = append(queue, path.Join(path.Dir(name), reached), path.Clean(reached))
-				}
-			}
-		}
+	fp, err := footprintOf(tree, roots...)
+	if err != nil {
+		return "", err
+	}
+	kept := map[string]bool{}
+	for _, f := range fp.files {
+		kept[f.Path] = true
 	}
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool {
 		inherited := strings.HasPrefix(snap.Dir+"/", strings.TrimPrefix(path.Dir(f.Path)+"/", "./")) && f.Size < 64<<10

@@ -42,7 +42,9 @@ type Options struct {
 	Parallelism int
 	// LockTimeout is how long to wait for a deployment that another process holds.
 	LockTimeout time.Duration
-	Observer    Observer
+	// OnStep, if set, hears how long each step took. It is called concurrently.
+	OnStep   func(step run.Step, started time.Time, took time.Duration)
+	Observer Observer
 }
 
 // Observer is told what is going on. Its methods are called concurrently.

@@ -24,9 +24,10 @@ type Source struct {
 	Stack    *stack.Stack
 	Warnings diag.List
 
-	manifest source.Hash // in the store
-	policies memo[struct{}, *rego.Policies]
-	scans    memo[string, scanConfig]
+	manifest   source.Hash // in the store
+	footprints memo[string, source.Hash]
+	policies   memo[struct{}, *rego.Policies]
+	scans      memo[string, scanConfig]
 }
 
 // ReadSource reads the stack of a snapshot.

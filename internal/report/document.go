@@ -55,6 +55,7 @@ type Run struct {
 	Dirty       bool         `json:"dirty"`
 	Engine      run.Engine   `json:"engine"`
 	Deployments []Deployment `json:"deployments"`
+	Timings     []Timing     `json:"timings,omitempty"`
 }
 
 // Deployment is a deployment's part of a Run.
@@ -133,7 +134,10 @@ func components(d *run.Deployment, store string) []Component {
 		if !replanned || u.Status != run.NoChanges {
 			c.Status = u.Status
 		}
-		c.Preview, c.Reason, c.State = u.Preview && u.Plan != nil, u.Reason, cmp.Or(u.Location, store)
+		if u.Unchanged && !replanned {
+			c.Status = run.Skipped
+		}
+		c.Preview, c.Reason, c.State = u.Preview && u.Plan != nil, cmp.Or(u.Reason, u.Why), cmp.Or(u.Location, store)
 		c.Resources, c.Outputs = append(c.Resources, u.Summary().Resources...), append(c.Outputs, u.Summary().Outputs...)
 	}
 	for _, b := range unlisted(d) {

@@ -43,6 +43,7 @@ func (p RunPrinter) Plan(d *run.Deployment, wanted func(*run.Unit) bool) error {
 		switch {
 		case u.Status == run.Deferred:
 			p.deferred(d, u.Addr, u.Reason)
+		case u.Unchanged:
 		case u.Status == run.NoChanges:
 			unchanged = append(unchanged, string(u.Addr))
 		case u.Plan != nil && !u.Summary().Empty():
@@ -138,6 +139,9 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 			add(p.Yellow, d.Approval.Instructions)
 		}
 		add(p.Dim, "expires at "+Time(d.Gate.Deadline))
+	}
+	for _, line := range whyLines(d) {
+		add(p.Dim, line)
 	}
 	var places []string
 	for _, u := range d.Units {

@@ -165,3 +165,30 @@ func Problems(r *run.Run, deployments []*run.Deployment) diag.List {
 	}
 	return append(slices.Clone(r.Diagnostics), list...)
 }
+
+// whyLines says why --changed planned or skipped each unit, one line per reason.
+func whyLines(d *run.Deployment) []string {
+	var reasons []string
+	names := map[string][]string{}
+	for _, u := range d.Units {
+		if u.Why == "" {
+			continue
+		}
+		reason := "planned, since " + u.Why
+		if u.Unchanged {
+			reason = "skipped, since " + u.Why
+		}
+		if names[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		names[reason] = append(names[reason], string(u.Addr))
+	}
+	for i, reason := range reasons {
+		who := strings.Join(names[reason], ", ")
+		if n := len(names[reason]); n > 10 {
+			who = Count(n, "component")
+		}
+		reasons[i] = who + ": " + reason
+	}
+	return reasons
+}

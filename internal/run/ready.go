@@ -23,7 +23,7 @@ const (
 
 // Step is one piece of work. Component is empty for steps of the whole deployment.
 type Step struct {
-	Kind StepKind
+	Kind StepKind `json:"step"`
 	addr.Unit
 }
 

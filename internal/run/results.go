@@ -47,7 +47,9 @@ func (d *Deployment) Expanded(block addr.Component, units []*Unit, deferred stri
 		b.Status, units = Failed, nil
 	}
 	for _, u := range units {
-		u.Status, u.Preview = Queued, b.Provisional
+		if u.Status, u.Preview = Queued, b.Provisional; u.Unchanged {
+			u.Status = NoChanges
+		}
 		if old := d.Unit(u.Addr); old != nil {
 			u.Shown, u.Logs = old.Shown, old.Logs
 		} else if b.ShownDeferred {

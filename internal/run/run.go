@@ -59,6 +59,8 @@ type Request struct {
 	Ephemeral []string `json:"ephemeral,omitempty"`
 	// Components narrows a destroy, a target or a replace to these blocks or instances.
 	Components []addr.Component `json:"components,omitempty"`
+	// Changed skips the units that are as at their last apply.
+	Changed bool `json:"changed,omitempty"`
 	// FromFiles makes a destroy read the run's own snapshot, not those of the last apply.
 	FromFiles bool `json:"from_files,omitempty"`
 }

@@ -22,6 +22,11 @@ type Unit struct {
 	Preview bool   `json:"preview,omitempty"`
 	Reason  string `json:"reason,omitempty"` // why it is deferred or skipped
 
+	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
+	// Unchanged means that it has no plan because nothing that it depends on has changed. Why says so, or why not.
+	Unchanged bool   `json:"unchanged,omitempty"`
+	Why       string `json:"why,omitempty"`
+
 	Removal stack.Removal `json:"removal,omitempty"`
 	// Dependents are the blocks that needed it at their last apply, and so go before its removal.
 	Dependents []addr.Component `json:"dependents,omitempty"`

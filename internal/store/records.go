@@ -87,10 +87,20 @@ type UnitRecord struct {
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"`
 	Values   source.Hash                    `json:"values"`
 	Files    []source.File                  `json:"files,omitempty"` // written by the apply
+	// Settled is set once the apply has succeeded whole.
+	Settled *Settled `json:"settled,omitempty"`
 	// Artifacts has the outputs that it last published, among which are its artifacts.
 	Artifacts source.Hash `json:"artifacts,omitempty"`
 	// SensitiveOutputs had to be marked because a sensitive input reaches them.
 	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
+}
+
+// Settled is a unit as it stood when the real world last matched it.
+type Settled struct {
+	Fingerprint run.Fingerprint `json:"fingerprint"`
+	Lineage     string          `json:"lineage"`
+	Serial      uint64          `json:"serial"`
+	Outputs     source.Hash     `json:"outputs"`
 }
 
 // Deployment returns a deployment's record, which is zero if it has none.

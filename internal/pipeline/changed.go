@@ -1,0 +1,161 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+func hashOf[T any](doc T) (source.Hash, error) {
+	text, err := json.Marshal(doc)
+	return source.HashOf(text), err
+}
+
+// filesOf hashes the files that a module may read; "" if that cannot be told.
+func (s *Source) filesOf(dir string) (source.Hash, error) {
+	return s.footprints.get(dir, func() (source.Hash, error) {
+		fp, err := footprintOf(s.Tree, dir)
+		if err != nil || fp.open {
+			return "", err
+		}
+		versions := map[string]string{}
+		for name, f := range fp.files {
+			// These count by the values and settings that they give, so that one deployment's edit spares the others.
+			if resolved := name == config.FileName || strings.Contains(name, ".tfvars") && !fp.readsVariableFiles; !resolved {
+				versions[name] = fmt.Sprint(f.Hash, f.Executable)
+			}
+		}
+		return hashOf(versions)
+	})
+}
+
+func fingerprint(r *run.Run, d *run.Deployment, src *Source, u *stack.Unit, env map[string]string) (f run.Fingerprint, err error) {
+	f.Engine, f.Settings = r.Engine, d.Settings
+	if f.Files, err = src.filesOf(u.Module.Dir); err != nil {
+		return f, err
+	}
+	values, err := valuesOf(u)
+	if err != nil {
+		return f, err
+	}
+	known := true
+	for name, in := range values.Inputs {
+		value, _ := u.Inputs[name].Value.UnmarkDeep()
+		if known = known && value.IsWhollyKnown(); slices.ContainsFunc(secretsIn(value, true), leadsOutside) {
+			f.Files = ""
+		}
+		in.Origin = stack.Origin{}
+		values.Inputs[name] = in
+	}
+	requirements := map[string]string{}
+	for _, p := range u.Providers {
+		config, _ := withoutEphemeral(bodyValue(p.Config)).UnmarkDeep()
+		known, requirements[providerName(p)] = known && config.IsWhollyKnown(), p.Source+" "+p.Version
+	}
+	if !known {
+		return f, nil
+	}
+	lock, _ := src.Tree.File(u.LockFile)
+	var failures [3]error
+	f.Inputs, failures[0] = hashOf([]any{values.Inputs, u.Files})
+	f.Providers, failures[1] = hashOf([]any{values.Providers, requirements, lock.Hash})
+	f.Environment, failures[2] = hashOf([]any{env, r.Selectors, u.Workspace, locationOf(u)})
+	return f, errors.Join(failures[:]...)
+}
+
+// leadsOutside reports whether an input may name a file that is not among its module's.
+func leadsOutside(text string) bool {
+	if !filepath.IsAbs(text) {
+		return strings.Contains(text, "../")
+	}
+	info, err := os.Stat(text)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// skipIfUnchanged marks a unit as needing no plan if all is as at its last apply, and says why either way.
+func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deployment, unit *run.Unit, b basis) error {
+	name := addr.Unit{Deployment: d.Name, Component: unit.Addr}
+	rec, err := v.Store.Unit(name)
+	if err != nil {
+		return err
+	}
+	deployment, err := v.Store.Deployment(d.Name)
+	if err != nil {
+		return err
+	}
+	switch {
+	case unit.Removal != "":
+		unit.Why = "it is being removed"
+	case d.Mode != stack.Normal || len(r.Request.Targets)+len(r.Request.Replace) > 0 || d.Replans > 0:
+		unit.Why = "this is no ordinary plan"
+	case rec.Settled == nil:
+		unit.Why = "no finished apply is on record"
+	case deployment.Interrupted:
+		unit.Why = "the last apply was interrupted"
+	default:
+		unit.Why = unit.Fingerprint.Differs(rec.Settled.Fingerprint)
+	}
+	if unit.Why != "" {
+		return nil
+	}
+	current, err := v.Store.CurrentState(name)
+	if err != nil {
+		return err
+	}
+	// Anyone may have written to a backend, so it is asked.
+	if unit.Location != "" {
+		b.Name = name
+		state, err := v.liveState(ctx, name, b, r.ID)
+		if err != nil {
+			unit.Why = "its state could not be read"
+			return nil //nolint:nilerr // the plan will meet the same fault, and report it
+		}
+		current.Lineage, current.Serial = state.Lineage, state.Serial
+	}
+	if current.Lineage != rec.Settled.Lineage || current.Serial != rec.Settled.Serial || current.Location != unit.Location {
+		unit.Why = "its state has changed"
+		return nil
+	}
+	unit.Unchanged, unit.Outputs, unit.Why = true, rec.Settled.Outputs, "its files, inputs, providers and state are as at its last apply"
+	return nil
+}
+
+func (v *driver) liveState(ctx context.Context, name addr.Unit, b basis, runID string) (stateFile, error) {
+	v.pulls <- struct{}{}
+	defer func() { <-v.pulls }()
+	t, err := v.evaluate(name, b, runID, stack.Planning)
+	if err != nil {
+		return stateFile{}, err
+	}
+	return v.stateOf(ctx, t)
+}
+
+// markSettled notes that the real world was made to match a unit, which --changed may later rely on.
+func markSettled(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) error {
+	if d.Mode != stack.Normal || len(r.Request.Targets) > 0 || u.Removal != "" {
+		return nil
+	}
+	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+	rec, err := tx.Unit(name)
+	if err != nil {
+		return err
+	}
+	state, err := tx.CurrentState(name)
+	if err != nil {
+		return err
+	}
+	rec.Settled = &store.Settled{Fingerprint: u.Fingerprint, Lineage: state.Lineage, Serial: state.Serial, Outputs: u.Outputs}
+	return tx.PutUnit(rec)
+}

@@ -1,0 +1,37 @@
+package run
+
+import "github.com/terrace/terrace/internal/source"
+
+// Fingerprint stands for all that a unit's plan depends on, but for its state and the real world.
+// An empty part could not be worked out.
+type Fingerprint struct {
+	Files       source.Hash `json:"files,omitempty"`
+	Inputs      source.Hash `json:"inputs,omitempty"`
+	Providers   source.Hash `json:"providers,omitempty"`
+	Environment source.Hash `json:"environment,omitempty"`
+	Engine      Engine      `json:"engine"`
+	Settings    string      `json:"settings"`
+}
+
+// Differs says why a unit with this fingerprint must be planned, given that of its last apply; "" if it need not.
+func (f Fingerprint) Differs(last Fingerprint) string {
+	switch {
+	case f.Files == "":
+		return "it may read files that Terrace cannot follow"
+	case f.Files != last.Files:
+		return "its files have changed"
+	case f.Inputs == "" || f.Providers == "":
+		return "some of its values are not known yet"
+	case f.Inputs != last.Inputs:
+		return "its inputs have changed"
+	case f.Providers != last.Providers:
+		return "its providers have changed"
+	case f.Environment != last.Environment:
+		return "its environment has changed"
+	case f.Engine != last.Engine:
+		return "the engine has changed"
+	case f.Settings != last.Settings:
+		return "the gate's settings or policies have changed"
+	}
+	return ""
+}
