@@ -1,6 +1,6 @@
 # Needs Go and bash. scripts/tools.sh finds or installs every other program, under .tools/.
 
-.PHONY: build tools test lint demo clean
+.PHONY: build cross tools test lint demo clean
 .NOTPARALLEL:
 
 build:
@@ -16,6 +16,11 @@ test:
 lint:
 	@scripts/tools.sh lint
 	.tools/bin/golangci-lint run ./...
+
+# Compiling the dependencies again takes minutes per system, so CI leaves this out.
+cross:
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
 
 demo: build
 	@scripts/tools.sh demo
