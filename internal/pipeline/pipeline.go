@@ -91,7 +91,7 @@ func New(k *store.Stack, o Options) (*Pipeline, error) {
 		if err := os.MkdirAll(p.temp, 0o700); err != nil {
 			return nil, err
 		}
-		s, err := checkov.Find(checkov.Options{Env: o.Env, Temp: p.temp})
+		s, err := checkov.Find(checkov.Options{Env: o.Env, Temp: p.temp, Cache: filepath.Join(p.Cache, "checkov")})
 		if err == nil {
 			p.closers = append(p.closers, s.Close)
 		}

@@ -34,6 +34,7 @@ type report struct {
 	records  []record
 	crashes  []record // checks that raised an exception; Resource has no module
 	unparsed []string
+	version  string
 }
 
 type summary struct {
@@ -83,6 +84,7 @@ func readReport(out output) (*report, error) {
 		if sum.Failed > 0 {
 			wantCode = 1
 		}
+		rep.version = sum.Version
 		rep.unparsed = append(rep.unparsed, res.Unparsed...)
 		for v, records := range [][]record{failed: res.Failed, passed: res.Passed, skipped: res.Skipped} {
 			for _, r := range records {

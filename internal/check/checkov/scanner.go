@@ -20,6 +20,8 @@ import (
 type Options struct {
 	Env  []string // only to find the program on PATH
 	Temp string   // a private folder for inputs and results, which is left empty
+	// Cache is a folder that keeps results between runs; if empty, none are kept.
+	Cache string
 }
 
 // ErrNotInstalled means that there is no checkov on PATH.
@@ -36,6 +38,12 @@ type Scanner struct {
 	slots   chan struct{} // bounds the scans that run at once
 	results cache
 
+	cacheDir string
+	opening  sync.Once
+	opened   chan struct{} // closed once disk and version are set
+	disk     *disk         // nil if there is none to use
+	version  string
+
 	life context.Context // ends at Close
 	end  context.CancelFunc
 	busy sync.WaitGroup
@@ -51,12 +59,37 @@ func Find(o Options) (*Scanner, error) {
 		return nil, err
 	}
 	s := &Scanner{program: p, temp: o.Temp, slots: make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))}
+	s.cacheDir, s.opened = o.Cache, make(chan struct{})
 	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
 }
 
 // Warm starts loading Checkov in the background, so that the first scan need not wait for it.
-func (s *Scanner) Warm() { s.warmWorker() }
+// If the cache knows this installation, the first scan that misses starts it.
+func (s *Scanner) Warm() {
+	if s.cacheDir == "" {
+		s.warmWorker()
+	}
+	s.open()
+}
+
+// open prepares the disk cache in the background. Without a version there is none, and the scans report the fault.
+func (s *Scanner) open() {
+	s.opening.Do(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.cacheDir == "" || s.life.Err() != nil {
+			close(s.opened)
+			return
+		}
+		s.busy.Go(func() {
+			defer close(s.opened)
+			if in, err := s.identify(s.life); err == nil {
+				s.disk, s.version = openDisk(s.cacheDir, in.scope(s.program)), in.Version
+			}
+		})
+	})
+}
 
 // warmWorker returns the worker, or nil after Close. One that died after a good start is replaced.
 func (s *Scanner) warmWorker() *worker {
@@ -162,11 +195,27 @@ func scanArgs(args ...string) []string {
 }
 
 func (s *Scanner) scan(ctx context.Context, j job) (*report, error) {
-	return s.results.once(ctx, j.key(), func() (*report, error) {
+	s.open()
+	select {
+	case <-s.opened:
+	case <-ctx.Done():
+		return nil, stopped(ctx)
+	}
+	key := j.key()
+	return s.results.once(ctx, key, func() (*report, error) {
+		if s.disk != nil {
+			if rep := s.disk.load(key); rep != nil {
+				return rep, nil
+			}
+		}
 		out, err := s.run(ctx, j)
 		if err != nil {
 			return nil, err
 		}
-		return readReport(out)
+		rep, err := readReport(out)
+		if err == nil && s.disk != nil && rep.version == s.version { // it may have been upgraded since
+			s.disk.save(key, rep)
+		}
+		return rep, err
 	})
 }
