@@ -1,6 +1,6 @@
 # Needs Go and bash. scripts/tools.sh finds or installs every other program, under .tools/.
 
-.PHONY: build cross tools test lint demo clean
+.PHONY: build cross tools test lint demo bench clean
 .NOTPARALLEL:
 
 build:
@@ -25,6 +25,11 @@ cross:
 demo: build
 	@scripts/tools.sh demo
 	@. .tools/env.sh && bash examples/demo.sh
+
+# For example: make bench BENCH='-n 1 -only light'
+bench: build
+	@scripts/tools.sh bench
+	@. .tools/env.sh && go run ./bench $(BENCH)
 
 # .tools/ stays, since it is slow to rebuild.
 clean:

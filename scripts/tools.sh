@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Makes the programs that Terrace's demo, tests and linter need available under .tools/.
+# Makes the programs that Terrace's demo, tests, linter and benchmark need available under .tools/.
 # A program on PATH is used if it runs and is new enough; the rest come from conda-forge, pinned.
 #
-#   scripts/tools.sh [demo|test|lint|all]
+#   scripts/tools.sh [demo|test|lint|bench|all]
 #   . .tools/env.sh
 set -euo pipefail
 
@@ -20,6 +20,7 @@ spec() {
 	checkov) echo 3.2 checkov=3.2.489 ;;
 	moto_server) echo - moto=5.1.22 flask flask-cors ;;
 	actionlint) echo 1.7 actionlint=1.7.12 ;;
+	terragrunt) echo 1.0 terragrunt=1.0.6 ;;
 	golangci-lint) echo 2.12 golangci-lint=2.12.2 ;;
 	esac
 }
@@ -35,8 +36,9 @@ case ${1:-all} in
 demo) programs="tofu checkov" providers=$small_providers ;;
 test) programs="tofu terraform checkov moto_server actionlint" providers="$small_providers $cloud_providers" ;;
 lint) programs="golangci-lint" providers="" ;;
+bench) programs="tofu checkov moto_server terragrunt" providers="$small_providers aws=6.46.0" ;;
 all) programs="tofu terraform checkov moto_server actionlint golangci-lint" providers="$small_providers $cloud_providers" ;;
-*) die "unknown set \"$1\"; choose demo, test, lint or all" ;;
+*) die "unknown set \"$1\"; choose demo, test, lint, bench or all" ;;
 esac
 
 # installed PACKAGE[=VERSION]
@@ -135,7 +137,7 @@ if [ ${#wanted[@]} -gt 0 ]; then
 fi
 
 # Azurite, Microsoft's emulator of Azure Storage, is only on npm.
-if [[ $programs == *moto_server* ]] && [ ! -e "$prefix/bin/azurite-blob" ]; then
+if [[ ${1:-all} =~ ^(test|all)$ ]] && [ ! -e "$prefix/bin/azurite-blob" ]; then
 	node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null && type -P npm >/dev/null || install_packages nodejs=22
 	echo "Installing Azurite from npm into .tools/azurite" >&2
 	PATH=$prefix/bin:$PATH npm install --prefix "$tools/azurite" --ignore-scripts --no-audit --no-fund --loglevel=error azurite@3.37.0 >&2 ||

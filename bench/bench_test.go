@@ -1,0 +1,34 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestStateMustShowTheWork(t *testing.T) {
+	const pet = `{"type": "random_pet", "name": "main", "instances": [{"id": "dev-cat"}]}`
+	const file = `{"type": "local_file", "name": "main", "instances": [{"id": "dev.txt"}]}`
+	for resources, done := range map[string]bool{
+		pet + "," + file:             true,
+		"":                           false,
+		pet:                          false,
+		pet + "," + pet + "," + file: false,
+		pet + "," + strings.Replace(file, "dev", "old", 1): false,
+	} {
+		if err := light("top").checkState([]byte(`{"resources": [`+resources+`]}`), "dev"); (err == nil) != done {
+			t.Errorf("%s: got %v", resources, err)
+		}
+	}
+}
+
+func TestRowsUseMediansAndSayWhatIsMissed(t *testing.T) {
+	slow, fast := []sample{{90, 1, 301}, {10, 3, 5}, {12, 2, 5}}, []sample{{1, 1, 9}, {3, 2, 9}}
+	got := row{work: "a", theirs: "b", target: 6}.format(fast, slow) + row{work: "c", theirs: "d", target: 5, growth: true}.format(slow, fast)
+	want := `| a | 2.00 (1.50) | b: 12.00 (2.00) | 6.00 times faster | at least 6 | yes |
+| c | 12.00 (2.00) | d: 2.00 (1.50) | 6.00 times the time | at most 5 | **no** |
+| Terrace's own peak memory | 301 MB | d: 9 MB | | under 300 MB | **no** |
+`
+	if got != want {
+		t.Errorf("got\n%s", got)
+	}
+}

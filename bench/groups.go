@@ -1,0 +1,232 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// side does one side's work once, checks that it was done, and returns the cost of the work alone.
+type side func(context.Context) (sample, error)
+
+// group is the rows that share a set-up. setUp is told which sides will be run.
+type group struct {
+	setUp func(b *bench, ctx context.Context, needed []string) (map[string]side, error)
+	rows  []row
+}
+
+const (
+	byTerrace    = "Terrace"
+	byTerragrunt = "Terragrunt"
+	withScan     = "Terrace with Checkov"
+	byEngine     = "tofu"
+	onlyChanged  = "--changed"
+	allUnits     = "all 200 units"
+	fewUnits     = "20 units"
+)
+
+// The first apply comes first, because the plans then use what it made.
+var groups = []group{
+	{(*bench).firstApply, []row{
+		{name: "aws-apply", work: "AWS, first apply, cold caches", ours: byTerrace, theirs: byTerragrunt, target: 2},
+	}},
+	{(*bench).awsPlans, []row{
+		{name: "aws-plan", work: "AWS, no-change plan, scan off", ours: byTerrace, theirs: byTerragrunt, target: 6},
+		{name: "aws-scan", work: "AWS, no-change plan, Checkov on and its cache cold", ours: withScan, theirs: byTerragrunt, target: 3},
+	}},
+	{(*bench).lightPlans, []row{
+		{name: "light", work: "light, no-change plan", ours: byTerrace, theirs: byTerragrunt, target: 3},
+	}},
+	{(*bench).rootModule, []row{
+		{name: "root", work: "one AWS root module, plan and apply", ours: byTerrace, theirs: byEngine, target: 4},
+	}},
+	{(*bench).widePlans, []row{
+		{name: "changed", work: "`--changed`, 1 unit of 200 edited", ours: onlyChanged, theirs: allUnits, target: 30},
+		{name: "scale", work: "plan of 200 units", ours: allUnits, theirs: fewUnits, target: 11, growth: true},
+	}},
+}
+
+// pair is one workload as each tool last applied it.
+type pair struct {
+	terrace    *terrace
+	terragrunt *terragrunt
+}
+
+// applies returns sides that each apply a new copy of the workload, with nothing cached, and leave it in p.
+func (b *bench) applies(w *workload, p *pair) map[string]side {
+	return map[string]side{
+		byTerrace: func(ctx context.Context) (s sample, err error) {
+			t, err := b.newTerrace(ctx, w)
+			if err != nil {
+				return s, err
+			}
+			if s, err = t.apply(ctx); err != nil {
+				return s, err
+			}
+			if err = w.checkStates(ctx, t.state); err == nil {
+				p.terrace = t
+			}
+			return s, err
+		},
+		byTerragrunt: func(ctx context.Context) (s sample, err error) {
+			t, err := b.newTerragrunt(ctx, w)
+			if err != nil {
+				return s, err
+			}
+			if s, err = t.apply(ctx); err != nil {
+				return s, err
+			}
+			if err = w.checkStates(ctx, t.state); err == nil {
+				p.terragrunt = t
+			}
+			return s, err
+		},
+	}
+}
+
+// plans returns sides that plan no change, after applying whatever p lacks.
+func (b *bench) plans(ctx context.Context, w *workload, p *pair) (map[string]side, error) {
+	for name, apply := range b.applies(w, p) {
+		if name == byTerrace && p.terrace == nil || name == byTerragrunt && p.terragrunt == nil {
+			if _, err := apply(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return map[string]side{
+		byTerragrunt: p.terragrunt.plan,
+		withScan:     p.terrace.planAndScan,
+		byTerrace: func(ctx context.Context) (sample, error) {
+			s, _, err := p.terrace.plan(ctx, "")
+			return s, err
+		},
+	}, nil
+}
+
+func (b *bench) firstApply(ctx context.Context, _ []string) (map[string]side, error) {
+	return b.applies(awsWorkload, &b.aws), b.startMoto(ctx)
+}
+
+func (b *bench) awsPlans(ctx context.Context, _ []string) (map[string]side, error) {
+	if err := b.startMoto(ctx); err != nil {
+		return nil, err
+	}
+	return b.plans(ctx, awsWorkload, &b.aws)
+}
+
+func (b *bench) lightPlans(ctx context.Context, _ []string) (map[string]side, error) {
+	return b.plans(ctx, lightWorkload, &pair{})
+}
+
+func (b *bench) widePlans(ctx context.Context, needed []string) (map[string]side, error) {
+	all, err := b.edited(ctx, 200)
+	if err != nil {
+		return nil, err
+	}
+	sides := map[string]side{allUnits: all(), onlyChanged: all("--changed")}
+	if slices.Contains(needed, fewUnits) {
+		few, err := b.edited(ctx, 20)
+		if err != nil {
+			return nil, err
+		}
+		sides[fewUnits] = few()
+	}
+	return sides, nil
+}
+
+// edited applies n components and edits the module of one. It returns a maker of sides that plan with some flags.
+func (b *bench) edited(ctx context.Context, n int) (func(flags ...string) side, error) {
+	w := wideWorkload(n)
+	t, err := b.newTerrace(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	t.watchMemory = true
+	applied, err := t.apply(ctx)
+	if err != nil {
+		return nil, err
+	}
+	progress("applied %d units: %s", n, applied)
+	c := w.components[n/2]
+	c.body += "\nresource \"random_pet\" \"added\" {}\n"
+	if err := writeFiles(t.dir, map[string]string{c.file(): w.module(c)}); err != nil {
+		return nil, err
+	}
+	return func(flags ...string) side {
+		return func(ctx context.Context) (sample, error) {
+			s, _, err := t.plan(ctx, c.name, flags...)
+			s.peak = max(s.peak, applied.peak)
+			return s, err
+		}
+	}, nil
+}
+
+// rootModule gives each side the AWS network as a root module, already applied. Each round renames its resources.
+func (b *bench) rootModule(ctx context.Context, _ []string) (map[string]side, error) {
+	if err := b.startMoto(ctx); err != nil {
+		return nil, err
+	}
+	network := awsWorkload.components[0]
+	files := map[string]string{
+		"main.tf": awsWorkload.module(network), "providers.tf": awsWorkload.providerBlocks(), "terrace.hcl": settings(false),
+	}
+	var places [2]*place
+	for i := range places {
+		var err error
+		if places[i], err = b.newPlace(ctx, awsWorkload); err != nil {
+			return nil, err
+		}
+		files[lockFile] = places[i].lock
+		if err := writeFiles(places[i].dir, files); err != nil {
+			return nil, err
+		}
+	}
+	bare, ours := places[0], &terrace{place: places[1]}
+	if _, _, err := bare.run(ctx, "tofu", "init", "-input=false"); err != nil {
+		return nil, err
+	}
+	sides := map[string]side{
+		byEngine: renaming(bare, network, func(ctx context.Context) (sample, []byte, error) {
+			plan, _, err := bare.run(ctx, "tofu", "plan", "-input=false", "-out=plan")
+			if err != nil {
+				return plan, nil, err
+			}
+			apply, _, err := bare.run(ctx, "tofu", "apply", "-input=false", "plan")
+			state, readErr := os.ReadFile(filepath.Join(bare.dir, "terraform.tfstate"))
+			return sample{wall: plan.wall + apply.wall, cpu: plan.cpu + apply.cpu}, state, errors.Join(err, readErr)
+		}),
+		byTerrace: renaming(ours.place, network, func(ctx context.Context) (sample, []byte, error) {
+			s, _, err := ours.command(ctx, "apply", "--auto-approve=all")
+			if err != nil {
+				return s, nil, err
+			}
+			state, err := ours.state(ctx, "default", "main")
+			return s, state, err
+		}),
+	}
+	for _, first := range sides {
+		if _, err := first(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return sides, nil
+}
+
+func renaming(p *place, c component, apply func(context.Context) (sample, []byte, error)) side {
+	round := 0
+	return func(ctx context.Context) (sample, error) {
+		round++
+		name := fmt.Sprintf("round-%d", round)
+		if err := writeFiles(p.dir, map[string]string{"terraform.tfvars": fmt.Sprintf("name = %q\nfolder = \"\"\n", name)}); err != nil {
+			return sample{}, err
+		}
+		s, state, err := apply(ctx)
+		if err != nil {
+			return s, err
+		}
+		return s, c.checkState(state, name)
+	}
+}

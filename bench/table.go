@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+const memoryLimit = 300 // MB
+
+// row compares two sides of a group.
+type row struct {
+	name, work   string
+	ours, theirs string
+	target       float64 // how many times faster ours must be
+	growth       bool    // ours has more work, so the target is how many times slower it may be
+}
+
+// sample is the cost of one piece of work.
+type sample struct {
+	wall, cpu float64 // seconds
+	peak      float64 // MB of the first process alone, if it was watched
+}
+
+func (s sample) String() string { return fmt.Sprintf("%.2f (%.2f)", s.wall, s.cpu) }
+
+// summarise takes the median times and the highest peak.
+func summarise(samples []sample) (sum sample) {
+	var wall, cpu []float64
+	for _, s := range samples {
+		wall, cpu, sum.peak = append(wall, s.wall), append(cpu, s.cpu), max(sum.peak, s.peak)
+	}
+	sum.wall, sum.cpu = median(wall), median(cpu)
+	return sum
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func (r row) format(ourSamples, theirSamples []sample) string {
+	ours, theirs := summarise(ourSamples), summarise(theirSamples)
+	times := fmt.Sprintf("| %s | %s | %s: %s |", r.work, ours, r.theirs, theirs)
+	if !r.growth {
+		ratio := theirs.wall / ours.wall
+		return fmt.Sprintf("%s %.2f times faster | at least %g | %s |\n", times, ratio, r.target, yesNo(ratio >= r.target))
+	}
+	ratio := ours.wall / theirs.wall
+	text := fmt.Sprintf("%s %.2f times the time | at most %g | %s |\n", times, ratio, r.target, yesNo(ratio <= r.target))
+	if ours.peak == 0 {
+		return text + "| Terrace's own peak memory | | | | | not measured |\n"
+	}
+	return text + fmt.Sprintf("| Terrace's own peak memory | %.0f MB | %s: %.0f MB | | under %d MB | %s |\n",
+		ours.peak, r.theirs, theirs.peak, memoryLimit, yesNo(ours.peak < memoryLimit))
+}
+
+func yesNo(met bool) string {
+	if met {
+		return "yes"
+	}
+	return "**no**"
+}
