@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,18 +65,4 @@ func Variables(environ []string) map[string]string {
 		}
 	}
 	return env
-}
-
-// SharesPluginCache reports whether init would write to a plugin cache, which two at once can corrupt.
-func SharesPluginCache(environ []string) bool {
-	env := Variables(environ)
-	home := env["HOME"]
-	files := []string{
-		env["TF_CLI_CONFIG_FILE"], filepath.Join(home, ".terraformrc"), filepath.Join(home, ".tofurc"),
-		filepath.Join(home, ".config", "opentofu", "tofurc"), filepath.Join(env["APPDATA"], "terraform.rc"),
-	}
-	return env["TF_PLUGIN_CACHE_DIR"] != "" || slices.ContainsFunc(files, func(name string) bool {
-		text, _ := os.ReadFile(name)
-		return strings.Contains(string(text), "plugin_cache_dir")
-	})
 }

@@ -150,7 +150,7 @@ const noteApply = "apply"
 
 func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	session, plan := s.session, s.u.Plan
-	if err := session.init(ctx, engine.InitOptions{}); err != nil {
+	if err := session.initFor(ctx, plan.LockFile, plan.Hosting); err != nil {
 		return err
 	}
 	if err := s.checkState(ctx); err != nil {

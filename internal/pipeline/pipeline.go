@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/engine/providerstore"
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -70,6 +71,8 @@ type Pipeline struct {
 	keys    func() (*identity.Keys, error)
 	closers []func() error
 
+	providers *providerstore.Store
+
 	shared  sharing
 	carried backend.Carried // from a run file
 	folders sync.Map        // by unit, where a plan from elsewhere must run
@@ -86,6 +89,7 @@ func New(k *store.Stack, o Options) (*Pipeline, error) {
 		return nil, err
 	}
 	p := &Pipeline{Options: o, Store: k, lease: lease, temp: tempOf(o.Cache, lease.ID)}
+	p.providers = providerstore.Open(filepath.Join(o.Cache, "providers"))
 	p.keys = sync.OnceValues(p.loadKeys)
 	p.scanner = sync.OnceValues(func() (*checkov.Scanner, error) {
 		if err := os.MkdirAll(p.temp, 0o700); err != nil {

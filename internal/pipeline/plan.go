@@ -144,6 +144,9 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	if err := session.guardState(state); err != nil {
 		return nil, err
 	}
+	if err := session.host(ctx, state); err != nil {
+		return nil, err
+	}
 	result, err := s.planUntilMarked(ctx, session)
 	if err != nil {
 		return nil, err
@@ -211,6 +214,7 @@ func (s *planning) planUntilMarked(ctx context.Context, session *session) (engin
 
 // save stores all that the apply will need.
 func (s *planning) save(session *session, file []byte, state stateFile) (err error) {
+	s.Plan.Hosting = session.hosting()
 	if s.Plan.Files, err = session.dir.Written(s.Store); err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ type session struct {
 	started time.Time
 	// intake is what the keeper left, once it has been stopped.
 	intake *intake
+	installation
 
 	standIn *http.Server // nil unless the unit has one
 }
@@ -54,6 +55,7 @@ type sessionOptions struct {
 func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *session, err error) {
 	folder := p.folder(t.name)
 	s := &session{p: p, t: t, dir: workdir.At(folder), started: now()}
+	s.anyUse = o.attached
 	if s.lock, err = p.lockFolder(ctx, t.name); err != nil {
 		return nil, err
 	}
@@ -125,11 +127,8 @@ func (s *session) startKeeper(o sessionOptions) error {
 
 func (s *session) progress(doing string) { s.p.Observer.Progress(s.t.name, s.t.hide.String(doing)) }
 
-// init prepares the folder for the engine, unless an earlier step has.
-func (s *session) init(ctx context.Context, o engine.InitOptions) error {
-	if s.dir.Ready() {
-		return s.dir.Initialized()
-	}
+// runInit runs the engine's own init.
+func (s *session) runInit(ctx context.Context, o engine.InitOptions) error {
 	s.progress("initializing")
 	own := s.t.Backend != nil && !o.NoBackend
 	if own {
@@ -139,16 +138,6 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 		// A workspace that an earlier step selected may be gone, or no longer the one wanted.
 		_ = os.Remove(filepath.Join(s.Dir, ".terraform", "environment"))
 	}
-	if engine.SharesPluginCache(s.Env) {
-		if err := os.MkdirAll(s.p.Cache, 0o700); err != nil {
-			return err
-		}
-		turn := flock.New(filepath.Join(s.p.Cache, "init.lock"))
-		if _, err := turn.TryLockContext(ctx, lockPoll); err != nil {
-			return err
-		}
-		defer func() { _ = turn.Unlock() }()
-	}
 	if err := s.check(s.Init(ctx, o)); err != nil {
 		return err
 	}
@@ -157,7 +146,7 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 			return err
 		}
 	}
-	return s.dir.Initialized()
+	return nil
 }
 
 // check turns a command's failure into an error for the user.

@@ -78,6 +78,9 @@ func (p *Pipeline) validateUnit(ctx context.Context, src *Source, bin install.Bi
 	}
 	var result engine.Result
 	if err = s.init(ctx, engine.InitOptions{NoBackend: true}); err == nil {
+		err = s.host(ctx, stateFile{})
+	}
+	if err == nil {
 		result, err = s.Validate(ctx)
 	}
 	diags := s.diagnostics(result)

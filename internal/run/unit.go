@@ -65,6 +65,13 @@ type Plan struct {
 	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
 	// Folder is the unit's absolute folder, if the plan's values hold it.
 	Folder string `json:"folder,omitempty"`
+	// Hosting is nil if the engine ran the providers itself.
+	Hosting *Hosting `json:"hosting,omitempty"`
+}
+
+// Hosting says that a plan's providers ran in the provider host.
+type Hosting struct {
+	Types []string `json:"types"` // all that the schemas had, and must have again for the apply
 }
 
 // Shown is a unit as a person approved it.

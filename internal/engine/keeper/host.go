@@ -44,8 +44,7 @@ func (k *process) runHosted(c Command) Exit {
 		exit.NotHosted, _, _ = strings.Cut(err.Error(), "\n")
 		return exit
 	}
-	// Pruned schemas keep the engine's heap small, so it can collect less often. The user's own setting comes later, and wins.
-	c.Env = slices.Concat([]string{"GOGC=400"}, c.Env, []string{host.Setting()})
+	c.Env = append(slices.Clone(c.Env), host.Setting())
 	exit := k.run(c)
 	report := host.Close(exit.orderly())
 	exit.Hosted = &report

@@ -2,6 +2,7 @@ package providerhost
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -23,8 +24,10 @@ const (
 	magicCookie = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
 )
 
+// needsNoConfiguration lists the calls that an engine makes on a provider that it has not configured.
+// Terraform moves state between types before it walks its graph.
 func needsNoConfiguration(call string) bool {
-	return strings.HasPrefix(call, "Validate") || call == "GetMetadata" || call == "GetFunctions" || call == "CallFunction"
+	return strings.HasPrefix(call, "Validate") || slices.Contains([]string{"GetMetadata", "GetFunctions", "CallFunction", "MoveResourceState"}, call)
 }
 
 // Field numbers, which both versions share.
