@@ -5,6 +5,7 @@ package addr
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -35,7 +36,7 @@ func (u Unit) String() string { return u.Deployment + "/" + string(u.Component) 
 
 var (
 	key  = regexp.MustCompile(`\[(?:"(?:[^"\\]|\\.)*"|[^\]"]*)\]`)
-	name = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,127}$`)
+	name = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 )
 
 // WithoutKeys removes every instance key from a component or resource address.
@@ -47,4 +48,4 @@ func WithoutKeys(address string) string {
 }
 
 // ValidName reports whether s can name a stack or a deployment.
-func ValidName(s string) bool { return name.MatchString(s) }
+func ValidName(s string) bool { return name.MatchString(s) && utf8.RuneCountInString(s) <= 128 }
