@@ -54,10 +54,10 @@ func dependents(edges map[addr.Component][]addr.Component, of addr.Component) []
 }
 
 // unitsToDestroy lists what a deployment has, dependents first.
-func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment, name string) ([]*run.Unit, error) {
+func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment, name string) ([]*run.Unit, diag.List) {
 	edges, err := p.edges(src, name)
 	if err != nil {
-		return nil, err
+		return nil, diag.From(err)
 	}
 	// State that is kept outside the store may exist without Terrace knowing, so such a unit is always planned.
 	inFiles, _ := p.rehearse(src, dep, false)
@@ -87,20 +87,53 @@ func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment
 	for _, c := range r.Request.Components {
 		if !slices.ContainsFunc(order, func(have addr.Component) bool { return have == c || have.Block() == c }) &&
 			!slices.ContainsFunc(src.Stack.Components, func(have stack.Component) bool { return have.Addr == c }) {
-			return nil, noSuchComponent(c, names)
+			return nil, diag.From(noSuchComponent(c, names))
 		}
 	}
+	if len(r.Request.Components) == 0 {
+		return units, nil
+	}
+	return units, p.guardDependents(r.Request, src, dep, name, edges)
+}
+
+// guardDependents stops a destroy of some components from pulling them out from under the others.
+// What the files have dropped may go before what they keep, with a warning, since no plan can run until it has.
+func (p *Pipeline) guardDependents(q run.Request, src *Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
+	// The applied outputs are needed to list a for_each over another component.
+	b, err := p.fromFiles(src, addr.Unit{Deployment: name})
+	if err != nil {
+		return diag.From(err)
+	}
+	scope, err := p.scope(src, name, b, stack.Planning)
+	if err != nil {
+		return diag.From(err)
+	}
+	units, _ := src.expandAll(dep, scope)
+	inFiles := map[addr.Component]*stack.Unit{}
 	for _, u := range units {
-		// Edges join whole blocks, so one instance may go alone; so may what the files have dropped.
-		live := slices.ContainsFunc(inFiles, func(f *stack.Unit) bool { return f.Addr == u.Addr && f.Removal == "" })
-		for _, c := range order {
-			if live && !r.Request.Selects(c) && slices.Contains(u.Dependents, c.Block()) {
-				return nil, diag.Errorf(string(c)+" depends on "+string(u.Addr),
-					"Destroy it too, by adding -c %s, or first apply files in which it does not.", shellWord(string(c)))
+		inFiles[u.Addr] = u
+	}
+	all := slices.Sorted(maps.Keys(edges))
+	for _, going := range all {
+		if !q.Selects(going) {
+			continue
+		}
+		live, blocks := inFiles[going] != nil && inFiles[going].Removal == "", dependents(edges, going)
+		for _, c := range all {
+			if q.Selects(c) || !slices.Contains(blocks, c.Block()) {
+				continue
 			}
+			summary, mutual := string(c)+" depends on "+string(going), slices.Contains(edges[going], c.Block())
+			switch {
+			case live:
+				return diag.List{diag.Errorf(summary, "Destroy it too, by adding -c %s, or first apply files in which it does not.", shellWord(string(c)))}
+			case inFiles[c] == nil && !mutual:
+				return diag.List{diag.Errorf(summary, "It has left the files too, and must go first. Add -c %s.", shellWord(string(c)))}
+			}
+			diags = append(diags, diag.Warnf(summary, "It did at its last apply, and it stays. A removed block for %s would update it first.", going))
 		}
 	}
-	return units, nil
+	return diags
 }
 
 // forgetPlan is the JSON of a plan that forgets all of a state's resources. The engine has no part in it,

@@ -59,6 +59,11 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		if unit.Fingerprint, err = fingerprint(r, d, src, u, env); err == nil && r.Request.Changed {
 			err = v.skipIfUnchanged(ctx, r, d, unit, b)
 		}
+		if err == nil && len(r.Request.Targets) > 0 && r.Request.Selects(u.Addr) {
+			var rec store.UnitRecord
+			rec, err = v.Store.Unit(addr.Unit{Deployment: d.Name, Component: u.Addr})
+			unit.Partial = rec.Settled == nil || unit.Fingerprint.Files == "" || rec.Settled.Fingerprint.Files != unit.Fingerprint.Files
+		}
 		if err != nil {
 			return nil, "", err
 		}

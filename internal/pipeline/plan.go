@@ -115,6 +115,10 @@ func (s *planning) deferrable() error {
 	if s.Deferred == "" || s.u.Preview {
 		return nil
 	}
+	if len(s.t.basis.partial) > 0 {
+		return diag.Errorf("--target leaves out an output that "+string(s.u.Addr)+" needs",
+			"Only a part of %s is in this run, so %s. Apply again without --target.", s.t.basis.partial[0], s.Deferred).At(s.t.Pos)
+	}
 	return diag.Errorf("The stack cannot converge",
 		"Everything that %s needs has been applied, and still %s. Give it values that are known when planning.", s.u.Addr, s.Deferred).At(s.t.Pos)
 }

@@ -17,14 +17,15 @@ import (
 type basis struct {
 	store.Origin
 	upstream map[addr.Component]source.Hash
-	preview  bool // some of upstream is only planned
+	partial  []addr.Component // those of upstream that may lack outputs
+	preview  bool             // some of upstream is only planned
 }
 
 // scope gathers what a deployment's files may read. It mints no tokens.
 func (p *Pipeline) scope(src *Source, deployment string, b basis, phase stack.Phase) (stack.Scope, error) {
 	scope := stack.Scope{
 		Phase: phase, PlanTime: b.At, Given: slices.Clone(b.Given),
-		Outputs: map[addr.Component]cty.Value{}, Upstream: p.published,
+		Outputs: map[addr.Component]cty.Value{}, Partial: b.partial, Upstream: p.published,
 	}
 	for _, g := range p.Given {
 		if src.Stack.Variables[g.Name].Ephemeral {

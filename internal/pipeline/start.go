@@ -150,8 +150,9 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 		d.Mode = stack.Destroy
 	}
 	if d.Mode == stack.Destroy {
-		d.Units, err = p.unitsToDestroy(r, src, dep, name)
-		return d, slices.Concat(diags, diag.From(err), p.retain(r, src, d))
+		var faults diag.List
+		d.Units, faults = p.unitsToDestroy(r, src, dep, name)
+		return d, slices.Concat(diags, faults, p.retain(r, src, d))
 	}
 	d.After, d.Blocks = dep.After, src.blocks()
 	scans, missing := p.scans(dep)

@@ -168,6 +168,9 @@ func (p *Pipeline) basisOf(r *run.Run, d *run.Deployment, c addr.Component, rec 
 		for _, u := range d.Units {
 			if u.Outputs != "" && u.Removal == "" && slices.Contains(needed, u.Addr.Block()) {
 				b.upstream[u.Addr] = u.Outputs
+				if u.Partial {
+					b.partial = append(b.partial, u.Addr)
+				}
 			}
 		}
 	case rec.Snapshot != "" && !r.Request.FromFiles:

@@ -93,11 +93,30 @@ func (p *Pipeline) current(src *Source, u addr.Unit, phase stack.Phase) (*target
 			return nil, err
 		}
 	}
+	if rec.Snapshot == "" {
+		if b.partial, err = p.unfinished(u.Deployment, b); err != nil {
+			return nil, err
+		}
+	}
 	t, err := p.evaluate(u, b, "", phase)
 	if err != nil || t.Removal == "" && b.Snapshot == src.manifest && len(missingInputs(u.Deployment, t.Unit)) == 0 {
 		return t, err
 	}
 	return t, t.restore(p.Store, rec.Values, func(stack.Input) bool { return true })
+}
+
+// unfinished lists the units of a basis whose last apply failed or was targeted.
+func (p *Pipeline) unfinished(deployment string, b basis) (units []addr.Component, err error) {
+	for c := range b.upstream {
+		rec, err := p.Store.Unit(addr.Unit{Deployment: deployment, Component: c})
+		if err != nil {
+			return nil, err
+		}
+		if rec.Snapshot != "" && rec.Settled == nil {
+			units = append(units, c)
+		}
+	}
+	return units, nil
 }
 
 // withSession prepares a unit's folder for engine commands outside a run.

@@ -22,6 +22,9 @@ type Unit struct {
 	Preview bool   `json:"preview,omitempty"`
 	Reason  string `json:"reason,omitempty"` // why it is deferred or skipped
 
+	// Partial means that --target may leave out outputs that no earlier apply has made.
+	Partial bool `json:"partial,omitempty"`
+
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
 	// Unchanged means that it has no plan because nothing that it depends on has changed. Why says so, or why not.
 	Unchanged bool   `json:"unchanged,omitempty"`

@@ -31,6 +31,8 @@ type Scope struct {
 	// Outputs has an object of outputs for each instance that is planned or applied. It may hold
 	// unknown and Sensitive values. An instance that is absent is wholly unknown.
 	Outputs map[addr.Component]cty.Value
+	// Partial lists the instances of which only a part was planned or applied. An output that one lacks is unknown, not null.
+	Partial []addr.Component
 
 	// Only names the one instance that is wanted, so that Expand may leave out the others.
 	Only addr.Component

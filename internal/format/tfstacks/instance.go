@@ -1,6 +1,8 @@
 package tfstacks
 
 import (
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/funcs"
@@ -102,6 +104,9 @@ func (in *instance) component(b *block) cty.Value {
 			return b.module.outputs(func(name string) cty.Value {
 				if v, ok := given[name]; ok {
 					return v.WithMarks(marks)
+				}
+				if slices.Contains(in.scope.Partial, componentAddr(s.address)) {
+					return cty.DynamicVal
 				}
 				return cty.NullVal(cty.DynamicPseudoType) // the engine leaves null outputs out of state
 			})
