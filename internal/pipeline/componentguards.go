@@ -81,6 +81,12 @@ func (s *planning) changedImmutables(immutables []stack.Immutable) (found []chan
 		name := rule.Path[0]
 		stored, had := last.Inputs[name]
 		in, has := s.t.Inputs[name]
+		if !had && has && in.Value.HasMarkDeep(stack.Sensitive) && len(s.Plan.Summary.Resources) > 0 {
+			found = append(found, change.Finding{
+				Source: change.Terrace, ID: "immutable", Level: change.Warn, Resource: name, Pos: rule.Pos,
+				Message: name + " is immutable, but its last value is not on record; check that it is the same, and set TERRACE_KEY so that the record can hold it",
+			})
+		}
 		if !had || !has {
 			continue
 		}
@@ -121,6 +127,9 @@ func differences(was, is cty.Value, at string, path []string) (places []string) 
 		return nil
 	}
 	before, after := partsOf(was), partsOf(is)
+	if is.IsNull() && path[0] != stack.EachElement {
+		after = map[string]cty.Value{} // to drop an object drops its fields
+	}
 	if before == nil || after == nil {
 		return nil
 	}

@@ -115,6 +115,10 @@ func (p *Pipeline) ejectUnit(e *Ejection, src *Source, bin install.Binary, u run
 		e.Warnings = append(e.Warnings, diag.Warnf("The state of "+u.String()+" holds an absolute path",
 			"It leads into Terrace's folder for the unit, so the first plan elsewhere may show a change.").At(t.Pos))
 	}
+	if here, err := p.Store.HasRun(rec.Run); err == nil && !here && rec.Run != "" && t.LockFile == "" {
+		e.Warnings = append(e.Warnings, diag.Warnf("The provider versions of "+u.String()+" are not known",
+			"It has no lock file, and was last applied with another store. Its first init takes the newest versions that it allows.").At(t.Pos))
+	}
 	e.Warnings = append(e.Warnings, t.withoutStandIn()...)
 	tree, unit := t.forEngine()
 	module, err := workdir.Eject(workdir.Spec{
@@ -134,11 +138,16 @@ func (p *Pipeline) asApplied(src *Source, u addr.Unit, rec store.UnitRecord) (*t
 	if rec.Snapshot == "" {
 		return p.current(src, u, stack.Planning)
 	}
+	// A record with no key leaves secrets out, so they may be given again.
+	rec.Given = slices.Concat(slices.DeleteFunc(slices.Clone(p.Given), func(g stack.Given) bool { return !src.isSecret(g) }), rec.Given)
 	t, err := p.evaluate(u, basis{Origin: rec.Origin, upstream: rec.Upstream}, "", stack.Applying)
 	if err == nil {
 		err = t.restore(p.Store, rec.Values, func(stack.Input) bool { return false })
 	}
 	if err != nil || rec.Run == "" {
+		return t, err
+	}
+	if here, err := p.Store.HasRun(rec.Run); !here { // then the lock file in the source decides
 		return t, err
 	}
 	r, err := p.Store.Run(rec.Run)

@@ -20,7 +20,7 @@ func (p *Pipeline) lighten(rec *store.UnitRecord) (err error) {
 	if rec.Snapshot, err = p.trimmed.get(rec.Snapshot, func() (source.Hash, error) { return p.trim(src) }); err != nil || p.Key != "" {
 		return err
 	}
-	rec.Given = slices.DeleteFunc(slices.Clone(rec.Given), func(g stack.Given) bool { return src.Stack.Variables[g.Name].Sensitive })
+	rec.Given = slices.DeleteFunc(slices.Clone(rec.Given), func(g stack.Given) bool { return src.isSecret(g) })
 	if rec.Values == "" {
 		return nil
 	}
@@ -29,13 +29,25 @@ func (p *Pipeline) lighten(rec *store.UnitRecord) (err error) {
 		return err
 	}
 	all := len(values.Inputs)
-	maps.DeleteFunc(values.Inputs, func(_ string, in packed) bool { return in.Sensitive && in.Origin.Kind != stack.FromFile })
+	maps.DeleteFunc(values.Inputs, func(_ string, in packed) bool {
+		// What the snapshot or a document of values holds is in the record anyway.
+		inDocument := slices.ContainsFunc(rec.Given, func(g stack.Given) bool {
+			return g.Document != "" && g.Origin.File != "" && g.Origin.File == in.Origin.File
+		})
+		return in.Sensitive && in.Origin.Kind != stack.FromFile && in.Origin.Kind != stack.FromDefault && !inDocument
+	})
 	if len(values.Inputs) < all {
 		rec.Settled = nil // its hash of the inputs would confirm a guess
 	}
-	values.Providers = nil
+	maps.DeleteFunc(values.Providers, func(_ string, config packed) bool { return config.Sensitive })
 	rec.Values, err = store.PutJSON(p.Store, values)
 	return err
+}
+
+// isSecret reports whether a value from the command line is sensitive, whole or in part.
+func (s *Source) isSecret(g stack.Given) bool {
+	v := s.Stack.Variables[g.Name]
+	return v.Sensitive || v.HoldsSecret
 }
 
 // Below this size a snapshot travels whole, so that even a path that is computed finds its file.

@@ -141,6 +141,9 @@ type Variable struct {
 	Sensitive bool
 	Ephemeral bool
 	Pos       diag.Pos
+
+	// HoldsSecret is set if a schema or a step calls the value, or a part of it, sensitive.
+	HoldsSecret bool
 }
 
 // Output is an output block.

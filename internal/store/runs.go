@@ -49,6 +49,12 @@ func (k *Stack) Run(id string) (*run.Run, error) {
 	return found[0], nil
 }
 
+// HasRun reports whether a run is in this store. One that a backend's record names may have been made with another.
+func (k *Stack) HasRun(id string) (bool, error) {
+	found, err := k.runs(`AND id = $2`, id)
+	return len(found) > 0, err
+}
+
 // SaveRun stores a run, new or changed, with the events of its transitions.
 func (k *Stack) SaveRun(r *run.Run) error {
 	return k.Update(func(tx *Stack) error {

@@ -108,6 +108,11 @@ func TestManifestFaults(t *testing.T) {
 		"setting":      {files{ManifestName: "steps:\n- path: src\n  config: {checkov: {enabled: true}}"}, "massdriver.yaml:3 checkov.enabled has no effect"},
 		"template":     {files{ManifestName: "name: a", "src/artifact_a.jq": "{}"}, `src/artifact_a.jq:1 This template makes "a"`},
 		"syntax":       {files{ManifestName: "artifacts: {properties: {a: {}}}", "src/resource_a.jq": "{\n a: ]\n}"}, "src/resource_a.jq:2 It cannot be parsed"},
+		"yes":          {files{ManifestName: "params:\n  properties:\n    a: {$md.sensitive: yes}"}, "massdriver.yaml:3 $md.sensitive must be true or false"},
+		"quoted true":  {files{ManifestName: "params:\n  properties:\n    a: {$md.immutable: 'true'}"}, "massdriver.yaml:3 $md.immutable must be true or false"},
+		"annotation":   {files{ManifestName: "params:\n  properties:\n    a: {$md.sensitve: true, $md.copyable: true}"}, "massdriver.yaml:3 $md.sensitve has no effect"},
+		"step's key":   {files{ManifestName: "steps:\n- path: src\n  skip_on_destroy: true"}, "massdriver.yaml:3 skip_on_destroy has no effect"},
+		"other list":   {files{ManifestName: "name: a", "src/validations.json": `{"do_not_destroy": ["x"]}`}, "src/validations.json:1 do_not_destroy has no effect"},
 		"validations":  {files{ManifestName: "name: a", "src/validations.json": `{"do_not_delete": "x"}`}, "src/validations.json:1 Write it as"},
 	} {
 		t.Run(name, func(t *testing.T) {

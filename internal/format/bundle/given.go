@@ -154,7 +154,10 @@ func (b *Bundle) Variables() map[string]stack.Variable {
 	for _, s := range b.Steps {
 		maps.Copy(all, s.Module.Variables)
 	}
-	maps.Copy(all, b.inputs())
+	for name, v := range b.inputs() {
+		v.HoldsSecret = v.HoldsSecret || slices.ContainsFunc(b.Steps, func(s *Step) bool { return s.Module.Variables[name].Sensitive })
+		all[name] = v
+	}
 	return all
 }
 

@@ -18,6 +18,8 @@ var (
 	schemaMapKeywords = []string{"properties", "patternProperties", "dependencies"}
 	// With every reference inlined, these could only send a validator to the network.
 	droppedKeywords = []string{"$ref", "$id", "$schema", "$md", "definitions", "$defs"}
+	// A slip in one of these would leave a value unguarded.
+	guardKeywords = []string{"$md.sensitive", "$md.immutable"}
 )
 
 // inliner replaces each $ref of a schema with what it names.
@@ -61,6 +63,8 @@ func (r *inliner) inline(n *node, in home, depth int) *node {
 		switch field := n.fields[key]; {
 		case slices.Contains(droppedKeywords, key):
 		case field.isNull() && key != "const" && key != "default": // a key that YAML has with nothing under it
+		case slices.Contains(guardKeywords, key) && !field.isTrue() && field.scalar != false:
+			r.diags = append(r.diags, diag.Errorf("Invalid annotation", "%s must be true or false, without quotes.", key).At(field.pos))
 		case slices.Contains(schemaKeywords, key):
 			out.fields[key] = r.inline(field, in, depth+1)
 		case slices.Contains(schemaMapKeywords, key) && field.isObject():
@@ -70,6 +74,9 @@ func (r *inliner) inline(n *node, in home, depth int) *node {
 			}
 			out.fields[key] = named
 		default:
+			if hint := diag.Suggest(key, guardKeywords); hint != "" && field.isTrue() && !slices.Contains(guardKeywords, key) && key != "$md.copyable" {
+				r.diags = append(r.diags, diag.Warnf("Unknown annotation", "%s has no effect.%s", key, hint).At(field.pos))
+			}
 			out.fields[key] = field
 		}
 	}

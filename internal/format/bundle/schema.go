@@ -86,6 +86,12 @@ func markSensitive(v cty.Value, schemas []*node) cty.Value {
 	return mapParts(v, func(key string, part cty.Value) cty.Value { return markSensitive(part, partSchemas(schemas, key)) })
 }
 
+// holdsSecret reports whether anything in a schema is $md.sensitive.
+func holdsSecret(schema *node) bool {
+	return schema.get("$md.sensitive").isTrue() || slices.ContainsFunc(schema.list(), holdsSecret) ||
+		slices.ContainsFunc(schema.keys(), func(key string) bool { return holdsSecret(schema.get(key)) })
+}
+
 // immutables lists the places below a schema that are $md.immutable.
 func immutables(schema *node, at []string) (found []stack.Immutable) {
 	for _, variant := range variants(schema) {

@@ -26,6 +26,8 @@ type Step struct {
 	generated map[string][]byte
 }
 
+var stepKeys = []string{"path", "provisioner", "skip_on_delete", "config"}
+
 var (
 	templateName = regexp.MustCompile(`^(?:artifact|resource)_(.+)\.jq$`)
 	notInName    = regexp.MustCompile(`[^\pL\pN_-]+`)
@@ -80,6 +82,11 @@ func (s *Step) load(n *node) diag.List {
 	s.Guards = stack.Guards{Retain: n.get("skip_on_delete").isTrue(), Immutable: immutables(b.params.node, nil)}
 	var diags diag.List
 	s.Module, diags = module.Read(b.tree, dir)
+	for _, key := range n.keys() {
+		if !slices.Contains(stepKeys, key) {
+			diags = append(diags, diag.Warnf("Unknown step key", "%s has no effect. A step has %s.", key, strings.Join(stepKeys, ", ")).At(n.get(key).pos))
+		}
+	}
 	return slices.Concat(diags, s.addVariables(), s.loadConfig(n.get("config")), s.loadTemplates(), s.loadValidations())
 }
 
@@ -128,9 +135,14 @@ func (s *Step) loadValidations() diag.List {
 	if !root.isObject() || !patterns.isNull() && !patterns.isList() || slices.ContainsFunc(patterns.list(), func(n *node) bool { return n.text() == "" }) {
 		return diag.List{diag.Errorf("Invalid validations.json", `Write it as {"do_not_delete": ["aws_s3_bucket.main"]}.`).At(s.Guards.ProtectPos)}
 	}
+	for _, key := range root.keys() {
+		if key != "do_not_delete" && root.get(key).isList() {
+			diags = append(diags, diag.Warnf("Unknown validation", "%s has no effect. Only do_not_delete protects resources.", key).At(root.get(key).pos))
+		}
+	}
 	for _, pattern := range patterns.list() {
 		// A pattern has only *, so the narrower wildcards protect more than they say, never less.
 		s.Guards.Protect = append(s.Guards.Protect, addr.Pattern(wildcard.ReplaceAllString(strings.ReplaceAll(pattern.text(), `\`, ""), "*")))
 	}
-	return nil
+	return diags
 }

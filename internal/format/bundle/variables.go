@@ -180,5 +180,5 @@ func Build(tree *source.Tree) (map[string][]byte, diag.List) {
 func untyped(schema *node, pos diag.Pos) stack.Variable {
 	types := typesOf(schema)
 	wantsText := slices.Contains(types, "string") || len(types) == 0 && (schema.get("enum", "0").text() != "" || schema.get("oneOf", "0", "const").text() != "")
-	return stack.Variable{Type: cty.DynamicPseudoType, Typed: !wantsText, Default: null, Required: true, Pos: pos}
+	return stack.Variable{Type: cty.DynamicPseudoType, Typed: !wantsText, Default: null, Required: true, Pos: pos, HoldsSecret: holdsSecret(schema)}
 }
