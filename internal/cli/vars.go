@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/vars"
 )
@@ -81,6 +82,12 @@ func (a *app) valuesOf(q *inquiry, deployment string) (vars.Values, error) {
 		a.warnings = append(a.warnings, d)
 	}
 	return values, nil
+}
+
+func (a *app) explain(ctx context.Context, q *inquiry, values vars.Values, names ...string) map[string]run.Variable {
+	traced, warnings := q.Explain(ctx, values, names...)
+	a.warnings = append(a.warnings, warnings...)
+	return traced
 }
 
 func (q *inquiry) declares(name string) error {

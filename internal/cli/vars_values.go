@@ -20,10 +20,9 @@ func (a *app) listVariables(ctx context.Context, q *inquiry, _ []string) error {
 		if err != nil {
 			return err
 		}
-		all[deployment] = map[string]run.Variable{}
+		all[deployment] = a.explain(ctx, q, values, values.Names()...)
 		for _, name := range values.Names() {
-			v := q.Trace(ctx, values, name)
-			all[deployment][name] = v
+			v := all[deployment][name]
 			tables[deployment] = append(tables[deployment], []string{
 				report.Line(name), report.ShortValue(v.Display), report.Place(name, v.Source.Origin), a.out.Dim(report.Who(v.Source.Authorship)),
 			})
@@ -58,7 +57,7 @@ func (a *app) explainVariable(ctx context.Context, q *inquiry, args []string) er
 		if err != nil {
 			return err
 		}
-		v := q.Trace(ctx, values, name)
+		v := a.explain(ctx, q, values, name)[name]
 		if doc.Deployments[deployment] = v; len(q.names) == 1 {
 			doc.Deployment, doc.Variable = deployment, &v
 		}
@@ -105,12 +104,13 @@ func (a *app) diffVariables(ctx context.Context, q *inquiry, args []string) erro
 	}
 	doc := document{A: args[0], B: args[1], Differences: []difference{}, Same: []string{}}
 	rows := [][]string{{"NAME", args[0], args[1]}}
+	inLeft, inRight := a.explain(ctx, q, left, left.Names()...), a.explain(ctx, q, right, left.Names()...)
 	for _, name := range left.Names() {
 		if left.Text(name) == right.Text(name) && !left.Display(name).Unknown {
 			doc.Same = append(doc.Same, name)
 			continue
 		}
-		d := difference{name, q.Trace(ctx, left, name), q.Trace(ctx, right, name)}
+		d := difference{name, inLeft[name], inRight[name]}
 		if d.A.Sensitive || d.B.Sensitive {
 			d.A.Display, d.B.Display = d.A.Hidden(), d.B.Hidden()
 		}

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
@@ -148,6 +149,46 @@ func (v *Variables) History(ctx context.Context, deployments []string, name stri
 		changes[deployment], diags = interleave(log, stored), append(diags, diag.From(err)...)
 	}
 	return changes, diags.Unique()
+}
+
+// Explain traces some variables. To take an item or a line out of a value leaves no line to blame, so history is asked too.
+func (v *Variables) Explain(ctx context.Context, values vars.Values, names ...string) (map[string]run.Variable, diag.List) {
+	traced := map[string]run.Variable{}
+	var long []string
+	for _, name := range names {
+		traced[name] = v.Trace(ctx, values, name)
+		from, text := traced[name].Source, values.Text(name)
+		written := from.File != "" && from.Kind != stack.FromFlag && from.Note != string(source.Uncommitted)
+		if written && (strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") || strings.Contains(text, `\n`)) {
+			long = append(long, name)
+		}
+	}
+	if len(long) == 0 {
+		return traced, nil
+	}
+	unsure := func(err error) diag.List {
+		if err == nil {
+			return nil
+		}
+		return diag.List{diag.Warnf("Cannot tell whether a later commit removed part of a value", "%v", err)}
+	}
+	history, err := v.history(ctx, "")
+	if history == nil {
+		return traced, unsure(err)
+	}
+	defer history.Close()
+	past := vars.NewPast(history, format.Read, long...)
+	for _, name := range long {
+		edit, err := past.LastEdit(ctx, v.src.Stack, values.Deployment, name)
+		if err != nil {
+			return traced, unsure(err)
+		}
+		if one := traced[name]; len(edit) > 0 && edit[0].File == one.Source.File && (edit[0].Commit == "" || edit[0].Date >= one.Source.Date) {
+			one.Source.Authorship = edit[0].Authorship
+			traced[name] = one
+		}
+	}
+	return traced, nil
 }
 
 // history is nil outside git.

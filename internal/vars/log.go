@@ -26,10 +26,27 @@ type logEntry struct {
 // Log returns, newest first, the changes to the value that the files give a variable in a deployment of now.
 // It stops after limit changes, unless that is 0. A value that was ever sensitive is hidden throughout.
 func (p *Past) Log(ctx context.Context, now *stack.Stack, deployment, name string, limit int) ([]run.VariableChange, error) {
+	entries, hidden, err := p.entries(ctx, now, deployment, name, limit)
+	if err != nil {
+		return nil, err
+	}
+	return p.describe(ctx, entries, name, hidden)
+}
+
+// LastEdit returns the newest change to a value if it was made where the value already was, and otherwise none.
+func (p *Past) LastEdit(ctx context.Context, now *stack.Stack, deployment, name string) ([]run.VariableChange, error) {
+	entries, hidden, err := p.entries(ctx, now, deployment, name, 1)
+	if err != nil || len(entries) == 0 || entries[0].before.Inputs[name].Origin.File != entries[0].after.Inputs[name].Origin.File {
+		return nil, err
+	}
+	return p.describe(ctx, entries[:1], name, hidden)
+}
+
+func (p *Past) entries(ctx context.Context, now *stack.Stack, deployment, name string, limit int) ([]logEntry, bool, error) {
 	working := readingOf(identity{dir: p.history.Dir, name: deployment}, now, nil, p.names)
 	head, err := p.readable(p.history.Head, working.identity)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	var entries []logEntry
 	if working.Text(name) != head.Text(name) {
@@ -46,7 +63,7 @@ func (p *Past) Log(ctx context.Context, now *stack.Stack, deployment, name strin
 		visited[at.commit] = true
 		next, changed, err := p.back(ctx, at, name)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if changed != nil {
 			entries = append(entries, *changed)
@@ -54,7 +71,7 @@ func (p *Past) Log(ctx context.Context, now *stack.Stack, deployment, name strin
 		pending, hidden = append(pending, next...), hidden || at.Declared[name].Sensitive || at.Declared[name].Ephemeral
 	}
 	slices.SortFunc(entries[uncommitted:], func(a, b logEntry) int { return p.history.Age(a.commit) - p.history.Age(b.commit) })
-	return p.describe(ctx, entries, name, hidden)
+	return entries, hidden, nil
 }
 
 // back looks at one commit. It changed the value if no parent has the same, so a merge
