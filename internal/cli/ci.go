@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
 )
 
 // deciding are the commands that later jobs go by. They set the CI's variables however they end.
@@ -111,18 +113,18 @@ func repositoryAround(dir string) (top, inside string) {
 }
 
 // warnOfLoss says, on any CI, what will be gone with the machine. A store that the user has named is taken to last.
-func (a *app) warnOfLoss(w *workspace, q run.Request) {
+func (a *app) warnOfLoss(src *pipeline.Source, names []string, given []stack.Given, applies bool) {
 	anyCI, _ := strconv.ParseBool(os.Getenv("CI"))
 	if a.ci == nil && !anyCI || cmp.Or(a.storeFlag, os.Getenv("TERRACE_STORE")) != "" {
 		return
 	}
 	const remedy = "Add a backend block to terrace.hcl, or point TERRACE_STORE at a disk that outlives the job."
-	switch needs := w.src.Needs(w.names, w.given); {
+	switch needs := src.Needs(names, given); {
 	case needs.StoreState:
 		warning := diag.Warnf("STATE WILL BE LOST when this CI machine goes away",
 			"It is kept in %s in the checkout. The next job will start from no state, and try to create everything again.\n%s", defaultStore, remedy)
 		a.warnings = append(a.warnings, warning)
-		if q.Apply { // while there is time to cancel
+		if applies { // while there is time to cancel
 			a.live.Notice(warning.Summary)
 		}
 	case needs.StoreRecord:

@@ -13,6 +13,9 @@ import (
 
 // earlier opens the stack and finds one of its runs.
 func (a *app) earlier(ctx context.Context, id string) (*pipeline.Pipeline, *run.Run, error) {
+	if err := a.refuseFile(id); err != nil {
+		return nil, nil, err
+	}
 	p, err := a.open(ctx, reads)
 	if err != nil {
 		return nil, nil, err

@@ -178,7 +178,7 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if err := a.guardOwnStore(w); err != nil {
 		return nil, err
 	}
-	a.warnOfLoss(w, q)
+	a.warnOfLoss(w.src, w.names, w.given, q.Apply)
 	r, err := w.Start(ctx, w.src, w.names, q)
 	if err != nil {
 		return nil, err
@@ -200,6 +200,9 @@ func (a *app) resume(ctx context.Context, f *runFlags, id string) (*driving, err
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return r.Deployment(name).Status == run.Blocked })
 	if p.Given, err = a.givenAgain(p, r); err != nil {
+		return nil, err
+	}
+	if err := a.applyUnchanged(ctx, p, r); err != nil {
 		return nil, err
 	}
 	d := a.driving(p, r)

@@ -56,7 +56,42 @@ func (a *app) earlierOrFile(ctx context.Context, arg string, how access) (*pipel
 		return p, r, err
 	}
 	r, diags := p.TakeRunFile(ctx, f, a.deployments)
-	return p, r, diags.Err()
+	if diags.HasErrors() {
+		return nil, nil, diags.Err()
+	}
+	src, err := p.SourceOf(r)
+	if err == nil {
+		a.warnOfLoss(src, deploymentNames(r.Deployments), r.Request.Given, true)
+	}
+	return p, r, err
+}
+
+// refuseFile stops a command that takes only a run's ID from taking a file for one.
+func (a *app) refuseFile(arg string) error {
+	if info, err := os.Stat(a.path(arg)); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || !backend.Replaceable(a.path(arg)) {
+		return nil
+	}
+	return diag.Errorf("Only apply, approve and show take a run file",
+		"%s is as it was, and can still be approved until it is stale or expires. To turn it down, delete it.", arg)
+}
+
+// applyUnchanged puts on record that a file found nothing to change. A finding that no longer holds is an error
+// only if the file has nothing else to do.
+func (a *app) applyUnchanged(ctx context.Context, p *pipeline.Pipeline, r *run.Run) error {
+	if a.file == nil {
+		return nil
+	}
+	outdated, err := p.RecordUnchanged(ctx, r, a.deployments)
+	if err != nil || len(outdated) == 0 {
+		return err
+	}
+	stale := diag.Warnf("The run file is out of date for "+strings.Join(outdated, ", "),
+		"It found no changes, but it has expired or another run has come since. Plan again.")
+	if len(r.With(run.Planned, run.Waiting, run.Blocked)) == 0 {
+		return diag.Errorf(stale.Summary, "%s", stale.Detail)
+	}
+	a.warnings = append(a.warnings, stale)
+	return nil
 }
 
 // approveFile approves the plans in a file that need a person, and carries on those that a rule approves.

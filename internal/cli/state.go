@@ -215,7 +215,7 @@ func (a *app) stateUnlockCommand() *cobra.Command {
 		if err := w.Unlock(c.Context(), w.src, u, append(args, "")[0]); err != nil {
 			return err
 		}
-		return a.done(report.UnitName(u) + " is not locked.")
+		return a.done(report.UnitName(u) + " is now unlocked.")
 	}
 	return c
 }

@@ -32,22 +32,27 @@ func (v *driver) finish(r *run.Run, d *run.Deployment) error {
 	}
 	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 		r.Finished(d, replan, diags, v.actor())
-		if !d.Status.Settled() || len(r.Request.Targets) > 0 {
-			return nil
-		}
-		err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
-			// Settings that no person has seen do not become the last applied ones by way of an empty plan.
-			if rec.Settings == "" && len(d.Units) > 0 {
-				rec.Settings = d.Settings
-			}
-			// Finding nothing to change outdates a run file that would change something.
-			if !d.Begun && rec.Applies == d.Base {
-				rec.Applies++
-			}
-			rec.Interrupted = rec.Interrupted && d.Mode == stack.RefreshOnly
-		})
-		return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
+		return noteSettled(tx, r, d)
 	})
+}
+
+// noteSettled records that a deployment is now as the run wanted it, if it is.
+func noteSettled(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+	if !d.Status.Settled() || len(r.Request.Targets) > 0 {
+		return nil
+	}
+	err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
+		// Settings that no person has seen do not become the last applied ones by way of an empty plan.
+		if rec.Settings == "" && len(d.Units) > 0 {
+			rec.Settings = d.Settings
+		}
+		// Finding nothing to change outdates a run file that would change something.
+		if !d.Begun && rec.Applies == d.Base {
+			rec.Applies++
+		}
+		rec.Interrupted = rec.Interrupted && d.Mode == stack.RefreshOnly
+	})
+	return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
 }
 
 // promote lets later deployments follow one that now matches the run's source.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
 )
 
 // WriteRunFile writes a run, with all that it needs, to one encrypted file.
@@ -81,6 +83,36 @@ func (p *Pipeline) TakeRunFile(ctx context.Context, f *backend.RunFile, only []s
 		}
 	}
 	return r, append(diags, diag.From(p.Store.SaveRun(r))...)
+}
+
+// RecordUnchanged does for a file's deployments with no changes what an apply that finds none does, since
+// a plan writes no record: later ones may follow them, and older files are stale. It returns those that it is too late for.
+func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []string) (outdated []string, err error) {
+	for _, d := range r.With(run.NoChanges) {
+		if !p.shared.active() || len(r.Request.Targets) > 0 || len(only) > 0 && !slices.Contains(only, d.Name) {
+			continue
+		}
+		_, err := p.writeRecord(ctx, d.Name, nil, func(remote *backend.Record) (bool, error) {
+			rec, err := p.Store.Deployment(d.Name)
+			if _, used := rec.UsedBy(r.ID); used || err != nil {
+				return false, err
+			}
+			if rec.Applies != d.Base || remote != nil && remote.Claim != nil || now().After(r.Created.Add(d.Approval.Timeout)) {
+				outdated = append(outdated, d.Name)
+				return false, nil
+			}
+			if err := (&driver{Pipeline: p}).rememberUnchanged(r, d); err != nil {
+				return false, err
+			}
+			return true, p.Store.Update(func(tx *store.Stack) error {
+				return errors.Join(noteSettled(tx, r, d), tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Use(r.ID, d.Status) }))
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return outdated, nil
 }
 
 // takeRecords gives a store that knows nothing of a deployment what the planning one knew.

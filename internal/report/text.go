@@ -190,8 +190,17 @@ func (p RunPrinter) nextRows(r *run.Run) [][]string {
 			continue
 		}
 		why := "apply exactly this plan"
-		if n := d.Counts().Destroys(); n > 0 {
+		var left change.Counts // an earlier round's changes are no longer the person's to decide
+		for _, u := range d.Units {
+			if u.Status != run.Applied {
+				left = left.Plus(u.Summary().Counts())
+			}
+		}
+		if n := left.Destroys() - left.Forget; n > 0 {
 			why += ", destroying " + Count(n, "resource")
+		}
+		if left.Forget > 0 {
+			why += ", forgetting " + Count(left.Forget, "resource")
 		}
 		add("approve "+which, why)
 		if p.File == "" {
