@@ -49,8 +49,15 @@ func (a *app) rename(ctx context.Context, from, to string) error {
 	)
 	for _, u := range stored {
 		known = append(known, u.Deployment, string(u.Component))
-		if string(u.Component) == strings.TrimPrefix(from, "component.") && slices.Contains(w.names, u.Deployment) {
-			target, err := w.Unit(w.src, u.Deployment, addr.Component(to))
+		// A block's name takes all of its instances along.
+		key, named := strings.CutPrefix(string(u.Component), strings.TrimPrefix(from, "component."))
+		if rec, err := w.Store.Unit(u); err == nil && key != "" && rec.Snapshot == "" {
+			if state, err := w.Store.CurrentState(u); err == nil && state.Resources == 0 {
+				continue // long gone, so the files have no new name for it
+			}
+		}
+		if named && (key == "" || key[0] == '[') && slices.Contains(w.names, u.Deployment) {
+			target, err := w.Unit(w.src, u.Deployment, addr.Component(to+key))
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"context"
 	"slices"
 
@@ -34,12 +35,15 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		return nil, "", err
 	}
 	expansion, diags := dep.Expand(block, scope)
-	if diags = redactorOf(scope).Diagnostics(diags).Only(diag.Error); len(diags) > 0 || expansion.Deferred != "" {
-		return nil, expansion.Deferred, diags.Err()
+	if diags = redactorOf(scope).Diagnostics(diags).Only(diag.Error); len(diags) > 0 {
+		return nil, "", diags
 	}
 	occupied, err := v.occupied(func(u addr.Unit) bool { return u.Deployment == d.Name && u.Component.Block() == block })
 	if err != nil {
 		return nil, "", err
+	}
+	if expansion.Deferred != "" {
+		return nil, expansion.Deferred + atRisk(occupied), nil
 	}
 	env, _ := dep.Env(scope) // its faults have stopped the run already
 	var edges map[addr.Component][]addr.Component
@@ -55,6 +59,11 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 				continue
 			}
 			unit.Dependents = dependents(edges, u.Addr)
+			if same, err := v.providersAsApplied(d.Name, u); err != nil {
+				return nil, "", err
+			} else if same {
+				unit.Needed = edges[u.Addr]
+			}
 		}
 		if unit.Fingerprint, err = fingerprint(r, d, src, u, env); err == nil && r.Request.Changed {
 			err = v.skipIfUnchanged(ctx, r, d, unit, b)
@@ -76,4 +85,31 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		}
 	}
 	return units, "", diags.Err()
+}
+
+// atRisk names the instances that a deferred block has now, since nobody can tell yet whether it will keep them.
+func atRisk(units []addr.Unit) string {
+	if len(units) == 0 {
+		return ""
+	}
+	var names []string
+	for _, u := range units {
+		names = append(names, string(u.Component))
+	}
+	return "; the run will stop there if it then drops any of " + list(names)
+}
+
+// providersAsApplied reports whether a unit's providers are configured as at its last apply, whatever is pending upstream.
+func (p *Pipeline) providersAsApplied(deployment string, u *stack.Unit) (bool, error) {
+	rec, err := p.Store.Unit(addr.Unit{Deployment: deployment, Component: u.Addr})
+	if err != nil || rec.Snapshot == "" {
+		return false, err
+	}
+	applied, unreadable := store.JSON[unitValues](p.Store, rec.Values)
+	now, unstorable := valuesOf(u)
+	if err := errors.Join(unreadable, unstorable); err != nil {
+		return false, err
+	}
+	differences, err := uncovered("provider", applied.Providers, now.Providers)
+	return len(differences) == 0, err
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -56,11 +57,15 @@ func (r *Run) ready(d *Deployment) []Step {
 			add(StepExpand, b.Addr)
 		}
 	}
+	var held *Unit
 	for _, u := range d.Units {
 		switch {
 		case u.Status == Queued:
 			add(StepPlan, u.Addr)
-		case d.Begun && u.Cleared && u.appliable() && all(u.Dependents, g.done):
+		case !d.Begun || !u.Cleared || !u.appliable() || !all(u.Dependents, g.done):
+		case g.underRemoval(u):
+			held = cmp.Or(held, u)
+		default:
 			add(StepApply, u.Addr)
 		}
 	}
@@ -69,6 +74,8 @@ func (r *Run) ready(d *Deployment) []Step {
 	case len(steps) > 0 || d.busy():
 	case !d.Gate.Current:
 		add(StepGate, "")
+	case held != nil:
+		add(StepApply, held.Addr) // the removal waits for something that waits for this
 	case d.Gate.Decision != GateApproved || d.Begun:
 		add(StepFinish, "")
 	case r.Request.IgnoreAfter || !slices.ContainsFunc(d.After, r.active):
@@ -149,6 +156,21 @@ func (g graph) settled(c addr.Component) bool {
 // done reports whether a block has nothing left to do, removals included.
 func (g graph) done(c addr.Component) bool {
 	return g.settled(c) && all(g.leaving[c], (*Unit).settled)
+}
+
+// underRemoval reports whether a unit would destroy what something that is yet to be removed may stand on.
+func (g graph) underRemoval(u *Unit) bool {
+	if u.Removal != "" || u.Summary().Counts().Destroys() == 0 {
+		return false
+	}
+	for _, leaving := range g.leaving {
+		if slices.ContainsFunc(leaving, func(l *Unit) bool {
+			return (l.pending() || l.Status.Active()) && slices.Contains(l.Needed, u.Addr.Block())
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func (g graph) broken(c addr.Component) bool {

@@ -46,8 +46,13 @@ func (d *Deployment) Expanded(block addr.Component, units []*Unit, deferred stri
 	if diags.HasErrors() {
 		b.Status, units = Failed, nil
 	}
+	// A removal may have been carried out since the block was last evaluated.
+	over := func(u *Unit) bool {
+		return u != nil && u.Removal != "" && !u.Preview && (u.Status == Applied || u.broken())
+	}
+	units = slices.DeleteFunc(units, func(u *Unit) bool { return over(d.Unit(u.Addr)) })
 	for _, u := range units {
-		if u.Status, u.Preview = Queued, b.Provisional; u.Unchanged {
+		if u.Status, u.Preview = Queued, b.Provisional && len(u.Needed) == 0; u.Unchanged {
 			u.Status = NoChanges
 		}
 		if old := d.Unit(u.Addr); old != nil {
@@ -56,7 +61,7 @@ func (d *Deployment) Expanded(block addr.Component, units []*Unit, deferred stri
 			u.Shown = &Shown{}
 		}
 	}
-	d.Units = append(slices.DeleteFunc(d.Units, func(u *Unit) bool { return u.Addr.Block() == block }), units...)
+	d.Units = append(slices.DeleteFunc(d.Units, func(u *Unit) bool { return u.Addr.Block() == block && !over(u) }), units...)
 	order := map[addr.Component]int{}
 	for i, b := range d.Blocks {
 		order[b.Addr] = i

@@ -33,6 +33,9 @@ type Unit struct {
 	Removal stack.Removal `json:"removal,omitempty"`
 	// Dependents are the blocks that needed it at their last apply, and so go before its removal.
 	Dependents []addr.Component `json:"dependents,omitempty"`
+	// Needed is set for a removal that need not wait for its upstream: the blocks that it needed at its last apply.
+	// It goes before they destroy anything.
+	Needed []addr.Component `json:"needed,omitempty"`
 
 	Values  source.Hash `json:"values,omitempty"`  // its inputs and provider configuration, ephemeral values aside
 	Outputs source.Hash `json:"outputs,omitempty"` // as planned, then as applied

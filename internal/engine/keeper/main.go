@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -16,8 +15,6 @@ import (
 
 // Main is the keeper process. It talks to its parent on standard input and output, and returns its exit code.
 func Main() int {
-	// The engine's parent-death signal follows the thread that started it.
-	runtime.LockOSThread()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // replying to a dead parent must not be fatal
@@ -106,9 +103,9 @@ func (k *process) run(c Command) Exit {
 	select {
 	case <-ended:
 	case <-k.signals:
-		interrupt(cmd.Process)
+		interruptOnce(k.spool, cmd.Process)
 	case <-k.requests:
-		interrupt(cmd.Process)
+		interruptOnce(k.spool, cmd.Process)
 	}
 	<-ended
 	exit := Exit{Code: cmd.ProcessState.ExitCode()}

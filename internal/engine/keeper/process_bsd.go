@@ -4,7 +4,5 @@ package keeper
 
 import "syscall"
 
-func supervised() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
-
 // startTime cannot tell a process from a later one with the same ID here.
 func startTime(pid int) (string, bool) { return "", syscall.Kill(pid, 0) == nil }

@@ -10,11 +10,6 @@ import (
 // self names this very binary, even after an upgrade has replaced its file.
 func self() string { return "/proc/self/exe" }
 
-// supervised also stops the engine if the keeper is killed.
-func supervised() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-}
-
 // startTime tells a process from a later one with the same ID.
 func startTime(pid int) (string, bool) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

@@ -10,6 +10,10 @@ import (
 // detached keeps the terminal's Ctrl-C from the keeper and the engine, which must get one signal only.
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+// supervised asks for no parent-death signal: Linux sends that once for each thread of a killed keeper,
+// and a second signal costs the state. Whoever collects the spool stops the engine instead.
+func supervised() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
 func interrupt(p *os.Process) { _ = p.Signal(os.Interrupt) }
 
 func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }

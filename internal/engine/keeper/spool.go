@@ -19,6 +19,7 @@ import (
 const (
 	aliveFile   = "keeper.lock" // locked while the keeper lives
 	engineFile  = "engine.pid"  // there from an engine's start until it exits in good order
+	askedFile   = "engine.stop" // there once that engine has had its one signal
 	reserveFile = "reserve"     // disk space that is given up when state does not fit
 	stateSuffix = ".tfstate.age"
 )
@@ -75,8 +76,20 @@ func (w *spoolWriter) seal(name string, state []byte) error {
 }
 
 func noteEngine(spool string, pid int) {
+	_ = os.Remove(filepath.Join(spool, askedFile))
 	started, _ := startTime(pid)
 	_ = os.WriteFile(filepath.Join(spool, engineFile), fmt.Appendf(nil, "%d %s", pid, started), 0o600)
+}
+
+// interruptOnce asks an engine to stop, unless its keeper or anyone else already has.
+func interruptOnce(spool string, engine *os.Process) {
+	f, err := os.OpenFile(filepath.Join(spool, askedFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_ = f.Close()
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		interrupt(engine)
+	}
 }
 
 // Leavings is what a keeper left in its spool.
@@ -87,7 +100,7 @@ type Leavings struct {
 }
 
 // Collect waits until the spool's keeper and engine have both ended, and returns what they left.
-// If it has to wait, it calls waiting once.
+// It stops an engine whose keeper was killed. If it has to wait, it calls waiting once.
 func Collect(ctx context.Context, spool string, identity age.Identity, waiting func()) (Leavings, error) {
 	for told := false; ; told = true {
 		busy, err := inUse(spool)
@@ -145,7 +158,15 @@ func inUse(spool string) (bool, error) {
 		return false, err
 	}
 	now, running := startTime(pid)
-	return running && now == started, nil
+	running = running && now == started
+	// With no start time, the ID may by now be another program's.
+	if engine, err := os.FindProcess(pid); err == nil && running && started != "" {
+		if _, err := os.Stat(filepath.Join(spool, askedFile)); err != nil && os.WriteFile(filepath.Join(spool, askedFile), nil, 0o600) == nil {
+			interrupt(engine)
+		}
+		_ = engine.Release()
+	}
+	return running, nil
 }
 
 func unseal(name string, identity age.Identity) ([]byte, error) {
