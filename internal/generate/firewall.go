@@ -126,6 +126,14 @@ func skipped(r ufw.Rule, rec jinja.Record) string {
 		return "icmp_type"
 	case r.ICMPCode != ufw.AnyICMP && !rec.WasRead("icmp_code"):
 		return "icmp_code"
+	case r.Proto != ufw.All && !rec.WasRead("proto", "proto_number"):
+		return "proto"
+	case !r.Proto.HasPorts(), r.Ports.First == r.Ports.Last && rec.WasRead("src_port", "dest_port"):
+		return ""
+	case r.Ports.First > ufw.AllPorts.First && !rec.WasRead("src_port"):
+		return "src_port"
+	case r.Ports.Last < ufw.AllPorts.Last && !rec.WasRead("dest_port"):
+		return "dest_port"
 	}
 	return ""
 }

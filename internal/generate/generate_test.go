@@ -145,6 +145,26 @@ func TestDiagnostics(t *testing.T) {
 	}
 }
 
+func TestATemplateMustReadTheProtocolAndPortsThatNarrowARule(t *testing.T) {
+	for _, c := range []struct{ rule, reads, skipped string }{
+		{"allow 22:30/udp", "r.src_port, r.dest_port", "proto"},
+		{"allow 22:30/udp", "r.proto", "src_port"},
+		{"allow 22:30/udp", "r.proto, r.src_port", "dest_port"},
+		{"allow ssh", "r.proto, r.text", "src_port"},
+		{"allow ssh", "r.proto_number, r.dest_port", ""},
+		{"allow 1024:65535/tcp", "r.proto, r.src_port", ""},
+		{"from any proto tcp", "r.proto", ""},
+		{"from any proto gre", "r.proto", ""},
+		{"from 10.0.0.0/8", "r.id", ""},
+	} {
+		_, diags := render(t, "", files{"i.cue": ingress(c.rule), "t.j2": "{% for r in fw.web.ingress %}a = {{ [r.cidr, " + c.reads + "] | hcl }}{% endfor %}"})
+		want := fmt.Sprintf("i.cue:2: The template would widen a rule: t.j2 never reads the %q field", c.skipped)
+		if c.skipped == "" && len(diags) > 0 || c.skipped != "" && !strings.HasPrefix(diags.Error(), want) {
+			t.Errorf("%+v gives %v", c, diags)
+		}
+	}
+}
+
 func TestRunawayInputsAreStopped(t *testing.T) {
 	const endless = "{% set r = range(1000) %}{% for a in r %}{% for b in r %}{% for c in r %}{% for d in r %}{% endfor %}{% endfor %}{% endfor %}{% endfor %}"
 	for _, c := range []struct {
