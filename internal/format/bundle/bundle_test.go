@@ -195,6 +195,20 @@ func TestEveryFaultIsReportedAtItsLineWithoutItsValue(t *testing.T) {
 	}
 }
 
+func TestAFaultNamesNoKeyOfASensitiveMap(t *testing.T) {
+	_, diags := expand(t, files{ManifestName: `
+params:
+  properties:
+    open: {additionalProperties: {type: string}}
+    pins: {$md.sensitive: true, items: {additionalProperties: false}}
+    users:
+      $md.sensitive: true
+      additionalProperties: {required: [role], properties: {password: {type: string}}}`,
+	}, stack.Scope{Given: []stack.Given{document(Params, "p.yaml", "open: {team: 1}\npins: [{'4711': a}]\nusers:\n  hunter2:\n    password: 1")}})
+	expect(t, diags, "p.yaml:1 open.team must be", `p.yaml:2 pins[0]["(sensitive)"] is not in the schema.`,
+		`p.yaml:5 users["(sensitive)"].password must be`, `p.yaml:4 users["(sensitive)"].role is required.`)
+}
+
 func TestValuesReachTheModuleAsGiven(t *testing.T) {
 	u := unitOf(t, files{ManifestName: validated, "src/a.auto.tfvars": `flag = true`},
 		document(Params, "p.yaml", "name: 2024-01-02\naccount: 012345678910\ntotal: 12345678901234567890\nmd_metadata: {name_prefix: mine, default_tags: {team: web}}"),

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/redact"
 )
 
 // schema is a JSON Schema with its references inlined, ready to validate.
@@ -80,6 +81,7 @@ type fault struct {
 	path    []string
 	problem string // completes a sentence about the path
 	missing bool
+	shown   []string // the path, without the keys that are secret
 }
 
 // validate returns every fault that is certain, whatever the unknown parts turn out to be.
@@ -89,8 +91,27 @@ func (s schema) validate(v cty.Value) []fault {
 		return nil
 	}
 	faults := validation{s.node, unknownPaths(v, nil)}.faults(cause)
+	for i, f := range faults {
+		faults[i].shown = f.maskedPath(v, variants(s.node))
+	}
 	slices.SortFunc(faults, func(a, b fault) int { return cmp.Or(slices.Compare(a.path, b.path), cmp.Compare(a.problem, b.problem)) })
 	return slices.CompactFunc(faults, func(a, b fault) bool { return slices.Equal(a.path, b.path) && a.problem == b.problem })
+}
+
+// maskedPath hides the keys within a sensitive value that no schema names, since they are part of the secret.
+func (f fault) maskedPath(v cty.Value, schemas []*node) []string {
+	shown, hidden := slices.Clone(f.path), false
+	for i, key := range f.path {
+		hidden = hidden || v.IsMarked() || slices.ContainsFunc(schemas, func(s *node) bool { return s.get("$md.sensitive").isTrue() })
+		named := f.missing && i == len(f.path)-1 ||
+			slices.ContainsFunc(schemas, func(s *node) bool { return s.get("properties", key) != nil || requires(s, key) })
+		whole, _ := v.Unmark()
+		if hidden && !named && isKeyed(whole) {
+			shown[i] = redact.Mask
+		}
+		v, schemas = partOf(whole, key), partSchemas(schemas, key)
+	}
+	return shown
 }
 
 type validation struct {
@@ -129,7 +150,7 @@ func (v validation) faults(e *jsonschema.ValidationError) (found []fault) {
 	at, rule := e.InstanceLocation, v.schema.get(schemaPath(e)...)
 	each := func(names []string, missing bool, problem func(name string) string) []fault {
 		for _, name := range names {
-			found = append(found, fault{append(slices.Clone(at), name), problem(name), missing})
+			found = append(found, fault{path: append(slices.Clone(at), name), problem: problem(name), missing: missing})
 		}
 		return found
 	}
@@ -256,7 +277,7 @@ func describe(problem jsonschema.ErrorKind, rule *node) string {
 
 // sentence states a fault of the value that is called root.
 func (f fault) sentence(root ...string) string {
-	text := spell(slices.Concat(root, f.path)) + " " + f.problem
+	text := spell(slices.Concat(root, f.shown)) + " " + f.problem
 	if strings.HasSuffix(text, "?") {
 		return text
 	}

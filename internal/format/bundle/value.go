@@ -101,6 +101,18 @@ func fieldsOf(v cty.Value) map[string]cty.Value {
 	return fields
 }
 
+// partOf returns one field or element of a value that has no marks of its own, or null.
+func partOf(v cty.Value, key string) cty.Value {
+	found := null
+	mapParts(v, func(have string, part cty.Value) cty.Value {
+		if have == key {
+			found = part
+		}
+		return part
+	})
+	return found
+}
+
 // toPlain converts a value for JSON, with null for what is unknown.
 func toPlain(v cty.Value) any {
 	v, _ = v.Unmark()
