@@ -53,7 +53,30 @@ func (p publisher) publish(outputs cty.Value, resources []stack.Resource) (map[s
 			artifacts[name] = cty.DynamicVal
 		}
 	}
-	return artifacts, diags
+	return artifacts, append(diags, p.unmade(artifacts)...)
+}
+
+// unmade warns, in the last step, of the required artifacts that neither it nor an earlier step has made.
+func (p publisher) unmade(made map[string]cty.Value) (diags diag.List) {
+	b := p.bundle
+	if p.step != b.Steps[len(b.Steps)-1] {
+		return nil
+	}
+	for _, name := range keys(b.artifacts.properties) {
+		mayMake := func(s *Step) bool {
+			outputs, ran := p.Scope.Outputs[p.Address(s)]
+			if !ran || !outputs.IsKnown() {
+				return true
+			}
+			_, has := fieldsOf(outputs)[stack.ArtifactKey(name)]
+			return has || s.templates[name] != nil
+		}
+		if _, has := made[name]; !has && requires(b.artifacts.node, name) && !slices.ContainsFunc(b.Steps[:len(b.Steps)-1], mayMake) {
+			diags = append(diags, diag.Warnf("No step makes artifact "+name,
+				"%s requires it. Add artifact_%s.jq to a step, or take it out of artifacts.required.", ManifestName, name).At(b.artifacts.nearest([]string{"properties", name})))
+		}
+	}
+	return diags
 }
 
 // harvest reads the artifacts that resources hold. It also reports whether one of them has no name yet.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -127,6 +128,30 @@ func TestArtifactsAreHarvestedFromResources(t *testing.T) {
 		if got := show(cty.ObjectVal(made)); c.fault == "" && (got != c.want || diags != nil) || !strings.Contains(diags.Error(), c.fault) {
 			t.Errorf("%s: got %s %v", c.attributes, got, diags)
 		}
+	}
+}
+
+func TestARequiredArtifactThatNoStepMakes(t *testing.T) {
+	s, diags := read(files{"last/main.tf": "", "last/artifact_b.jq": "{}", ManifestName: `
+steps: [{path: src}, {path: last}]
+artifacts:
+  required: [a, b]
+  properties: {a: {}, b: {}, optional: {}}`})
+	expect(t, diags)
+	for _, c := range []struct {
+		step    addr.Component
+		earlier cty.Value
+		want    []string
+	}{
+		{"last", cty.EmptyObjectVal, []string{"massdriver.yaml:5 massdriver.yaml requires it. Add artifact_a.jq"}},
+		{"last", cty.ObjectVal(map[string]cty.Value{stack.ArtifactKey("a"): cty.EmptyObjectVal}), nil},
+		{"last", cty.DynamicVal, nil},
+		{"src", cty.EmptyObjectVal, nil},
+	} {
+		x, _ := s.Deployments[0].Expand(c.step, stack.Scope{Outputs: map[addr.Component]cty.Value{"src": c.earlier}})
+		_, diags := x.Units[0].Publish(cty.EmptyObjectVal, nil)
+		expect(t, diags.Only(diag.Warning), c.want...)
+		expect(t, diags.Only(diag.Error))
 	}
 }
 

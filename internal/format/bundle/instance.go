@@ -8,6 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/vars"
@@ -33,6 +34,8 @@ type Request struct {
 	Values  map[string]Value
 	Scope   stack.Scope
 	Checkov stack.Checkov // the stack's settings
+	// Address says where a step's outputs are in the scope. It defaults to the step's name.
+	Address func(*Step) addr.Component
 	// Pos is where a missing value should be added, and Remedy says how. They default to its schema and the flags.
 	Pos    diag.Pos
 	Remedy string
@@ -53,6 +56,9 @@ type Instance struct {
 
 // Instantiate validates the values, and reports every fault at once. With errors, the instance must not run.
 func (b *Bundle) Instantiate(r Request) (*Instance, diag.List) {
+	if r.Address == nil {
+		r.Address = ownAddress
+	}
 	in := &Instance{Request: r, bundle: b, inputs: map[string]stack.Input{}, visible: map[string]cty.Value{}}
 	for name, v := range r.Values {
 		in.inputs[name] = v.Input

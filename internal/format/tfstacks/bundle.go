@@ -105,6 +105,7 @@ func (in *instance) instantiate(b *block, s slot) *bundle.Instance {
 		Place: bundle.Place{Stack: in.settings.Name, Component: string(componentAddr(s.address))},
 		Scope: in.scope, Checkov: in.settings.Checkov, Values: map[string]bundle.Value{},
 		Pos: b.inputs.pos, Remedy: "Add it to the inputs of " + b.address() + ".", OmitsParams: leaves, OmitsConnections: leaves,
+		Address: func(step *bundle.Step) addr.Component { return stepAddress(componentAddr(s.address), b.bundle(), step) },
 	}
 	if in.deployment != nil {
 		r.Deployment = in.deployment.name
