@@ -131,6 +131,9 @@ func (a *app) bundleBuild(ctx context.Context) error {
 		return err
 	}
 	defer root.Close()
+	if err := refuseHandWritten(root, files); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		old, _ := root.ReadFile(filepath.FromSlash(name))
 		switch text := files[name]; {
@@ -155,4 +158,20 @@ func (a *app) bundleBuild(ctx context.Context) error {
 			a.out.Text("", "The variables files are up to date.")
 		}
 	})
+}
+
+// refuseHandWritten looks at the disk, since a file that git ignores may be absent from the snapshot.
+func refuseHandWritten(root *os.Root, files map[string][]byte) error {
+	var diags diag.List
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		switch old, err := root.ReadFile(filepath.FromSlash(name)); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			diags = append(diags, diag.Errorf("Cannot read the variables file", "%v.", err).At(diag.Pos{File: name}))
+		case !bundle.MayReplace(old):
+			diags = append(diags, diag.Errorf("Refusing to overwrite",
+				"The file does not start with a generated-file header, so it may be someone's own work. Rename it to keep its variables, or delete it.").At(diag.Pos{File: name, Line: 1}))
+		}
+	}
+	return diags.Err()
 }

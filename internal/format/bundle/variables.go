@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"bytes"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -174,6 +176,15 @@ func Build(tree *source.Tree) (map[string][]byte, diag.List) {
 		files[file] = s.generated[file]
 	}
 	return files, diags
+}
+
+// generatedHeader matches the first line that Terrace or the vendor's tool writes, even if a merge has broken the file.
+var generatedHeader = regexp.MustCompile(`\A\s*(<<<<<<<.*\s+)?// (Generated|Auto-generated|This file is auto-generated) .*massdriver\.yaml`)
+
+// MayReplace reports whether a variables file is empty or generated, so that a build loses nobody's work.
+func MayReplace(raw []byte) bool {
+	text, err := source.DecodeText(raw)
+	return err == nil && (len(bytes.TrimSpace(text)) == 0 || generatedHeader.Match(text))
 }
 
 // untyped returns a variable that takes any value. Text given for it is read as HCL, unless its schema wants text.
