@@ -41,6 +41,7 @@ type app struct {
 	reported bool      // the report files are written
 	closers  []func() error
 
+	applying       string  // apply or destroy, if this command starts such a run
 	mayLackModules bool    // the command runs the source of the last apply
 	member         *member // nil unless this is one stack of several
 	ci             *ciSession

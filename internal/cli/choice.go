@@ -23,7 +23,8 @@ type choice struct {
 // choose reads -d, --var, --var-file, TF_VAR_ and TF_CLI_ARGS. A variable file that is one deployment's
 // own selects that deployment, so that its values never reach another.
 func (a *app) choose(s *stack.Stack, known []string) (choice, error) {
-	flags, words, diags := vars.SplitArgs(os.Environ())
+	flags, words, diags := vars.SplitArgs(os.Environ(), a.applying)
+	diags = append(diags, a.disagreement(s)...)
 	flags = append(flags, a.variables...)
 	wanted, foreign := a.selected(s, flags)
 	c := choice{explicit: len(wanted) > 0, words: words}
@@ -35,6 +36,31 @@ func (a *app) choose(s *stack.Stack, known []string) (choice, error) {
 	c.names, diags = names, slices.Concat(diags, foreign, faults, diag.From(err))
 	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
 	return c, diags.Only(diag.Error).Err()
+}
+
+// disagreement refuses to act on the deployments of TF_CLI_ARGS_plan as well, when the command's own variable names others.
+func (a *app) disagreement(s *stack.Stack) diag.List {
+	if a.applying == "" {
+		return nil
+	}
+	named := func(command string) []string {
+		names, _ := a.selected(s, vars.CommandFlags(os.Environ(), command))
+		return slices.Compact(slices.Sorted(slices.Values(names)))
+	}
+	planned, applied := named("plan"), named(a.applying)
+	if len(planned) == 0 || len(applied) == 0 || slices.Equal(planned, applied) {
+		return nil
+	}
+	return diag.List{diag.Errorf("TF_CLI_ARGS_plan and TF_CLI_ARGS_"+a.applying+" select different deployments",
+		"The first selects %s, and the second %s. Unset one of them.", strings.Join(planned, ", "), strings.Join(applied, ", "))}
+}
+
+// applyingCommand returns the engine's command that plans and applies in a mode.
+func applyingCommand(mode stack.Mode) string {
+	if mode == stack.Destroy {
+		return "destroy"
+	}
+	return "apply"
 }
 
 // pick returns the wanted names in the known order, or all if none is wanted.
@@ -86,6 +112,8 @@ func addEngineWords(q *run.Request, words []string) diag.List {
 		case "parallelism", "lock-timeout":
 			q.EngineArgs = append(q.EngineArgs, "-"+name+"="+value)
 		case "no-color", "input", "compact-warnings", "concise":
+		case "auto-approve":
+			diags = append(diags, diag.Warnf("TF_CLI_ARGS has -auto-approve", "It approves nothing here. To approve in advance, give Terrace's own --auto-approve."))
 		case "destroy", "refresh-only", "exclude", "exclude-file", "target-file":
 			diags = append(diags, diag.Errorf("TF_CLI_ARGS has -"+name,
 				"That changes what a plan means, so Terrace does not take it from the environment. Remove it, and see terrace plan --help."))
@@ -102,7 +130,7 @@ func (a *app) givenAgain(p *pipeline.Pipeline, r *run.Run) ([]stack.Given, error
 	if err != nil {
 		return nil, err
 	}
-	flags, _, _ := vars.SplitArgs(os.Environ())
+	flags, _, _ := vars.SplitArgs(os.Environ(), applyingCommand(r.Request.Mode))
 	flags = a.withoutForeign(src.Stack, flags, deploymentNames(r.Deployments))
 	ambient, _ := vars.Gather(os.Environ(), flags, a.dir, a.dir) // these were meant for the plan, and must not break its apply
 	typed, diags := vars.Gather(nil, a.withoutForeign(src.Stack, a.variables, deploymentNames(r.Deployments)), a.dir, a.dir)

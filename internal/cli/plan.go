@@ -162,6 +162,9 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if err != nil {
 		return nil, err
 	}
+	if q.Apply {
+		a.applying = applyingCommand(q.Mode)
+	}
 	a.mayLackModules = f.destroy && !q.FromFiles
 	w, err := a.load(ctx, writes)
 	if err != nil {

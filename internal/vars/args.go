@@ -8,10 +8,24 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// SplitArgs reads TF_CLI_ARGS_plan and then TF_CLI_ARGS, the order in which the engine takes them.
-// It returns their -var and -var-file options, which go before typed ones, and the other words.
-func SplitArgs(environ []string) (flags []Flag, rest []string, diags diag.List) {
-	for _, name := range []string{"TF_CLI_ARGS_plan", "TF_CLI_ARGS"} {
+// SplitArgs reads TF_CLI_ARGS_plan, the variable of a command that also applies, and then TF_CLI_ARGS, which the engine
+// takes last. The command is apply, destroy or "". It returns the -var and -var-file options, which go before typed
+// ones, and the other words.
+func SplitArgs(environ []string, command string) (flags []Flag, rest []string, diags diag.List) {
+	if command == "" {
+		return splitArgs(environ, "TF_CLI_ARGS_plan", "TF_CLI_ARGS")
+	}
+	return splitArgs(environ, "TF_CLI_ARGS_plan", "TF_CLI_ARGS_"+command, "TF_CLI_ARGS")
+}
+
+// CommandFlags returns the -var and -var-file options of one command's own variable. SplitArgs reports its faults.
+func CommandFlags(environ []string, command string) []Flag {
+	flags, _, _ := splitArgs(environ, "TF_CLI_ARGS_"+command)
+	return flags
+}
+
+func splitArgs(environ []string, names ...string) (flags []Flag, rest []string, diags diag.List) {
+	for _, name := range names {
 		parser := &shellwords.Parser{} // expands neither variables nor commands
 		words, err := parser.Parse(lookup(environ, name))
 		if err != nil {

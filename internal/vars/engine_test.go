@@ -69,7 +69,7 @@ func randomMix(random *rand.Rand, variables int) mix {
 func TestValuesAreTheEngines(t *testing.T) {
 	const variables = 300
 	m := randomMix(rand.New(rand.NewPCG(1, 2)), variables)
-	flags, _, _ := SplitArgs(m.environ)
+	flags, _, _ := SplitArgs(m.environ, "")
 	inputs, diags := resolve(t, m.files, m.environ, append(flags, m.flags...), Sources{})
 	if len(diags) > 0 {
 		t.Fatal(diags)

@@ -137,14 +137,25 @@ func TestVarFilePaths(t *testing.T) {
 }
 
 func TestSplitArgs(t *testing.T) {
-	flags, rest, diags := SplitArgs([]string{`TF_CLI_ARGS=-no-color -var 'a=$HOME b' --var=c=d`, `TF_CLI_ARGS_plan=-var-file="my env.tfvars" -lock=false`, "TF_CLI_ARGS_apply=-x"})
+	flags, rest, diags := SplitArgs([]string{`TF_CLI_ARGS=-no-color -var 'a=$HOME b' --var=c=d`, `TF_CLI_ARGS_plan=-var-file="my env.tfvars" -lock=false`, "TF_CLI_ARGS_apply=-x"}, "")
 	want := []Flag{{File: true, Value: "my env.tfvars"}, {Value: "a=$HOME b"}, {Value: "c=d"}}
 	if diff := cmp.Diff(want, flags) + cmp.Diff([]string{"-lock=false", "-no-color"}, rest) + diags.Error(); diff != "" {
 		t.Error(diff)
 	}
 	for _, args := range []string{`-var 'a=hunter2`, "-var-file", "-var a=b;hunter2"} {
-		if _, _, diags := SplitArgs([]string{"TF_CLI_ARGS=" + args}); len(diags) != 1 || strings.Contains(diags.Error(), "hunter2") {
+		if _, _, diags := SplitArgs([]string{"TF_CLI_ARGS=" + args}, ""); len(diags) != 1 || strings.Contains(diags.Error(), "hunter2") {
 			t.Errorf("%s: %v", args, diags)
+		}
+	}
+}
+
+func TestSplitArgsReadsOnlyTheCommandsOwnVariable(t *testing.T) {
+	environ := []string{"TF_CLI_ARGS=-var=all=1", "TF_CLI_ARGS_plan=-var=plan=1", "TF_CLI_ARGS_apply=-var-file=apply -no-color", "TF_CLI_ARGS_destroy=-var-file destroy -no-color"}
+	for _, command := range []string{"apply", "destroy"} {
+		flags, rest, diags := SplitArgs(environ, command)
+		want := []Flag{{Value: "plan=1"}, {File: true, Value: command}, {Value: "all=1"}}
+		if diff := cmp.Diff(want, flags) + cmp.Diff(want[1:2], CommandFlags(environ, command)) + cmp.Diff([]string{"-no-color"}, rest) + diags.Error(); diff != "" {
+			t.Error(command, diff)
 		}
 	}
 }
