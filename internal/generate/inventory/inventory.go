@@ -117,7 +117,7 @@ func (r reader) build() (cue.Value, error) {
 		if err != nil {
 			return cue.Value{}, err
 		}
-		keepLeadingZeros(file, text)
+		keepZeros(file, text)
 		return cuecontext.New().BuildFile(file), nil
 	}
 	return cue.Value{}, diag.Errorf("Unknown inventory format", "Its name must end in .cue, .json, .yaml or .yml, or it must be a folder with a CUE package.")

@@ -53,6 +53,7 @@ func TestRead(t *testing.T) {
 		{"i.toml", map[string]string{"s/i.toml": "a = 1"}, "i.toml: Unknown inventory format"},
 		{"i.cue", map[string]string{"s/i.cue": "\n"}, "i.cue: The inventory is empty"},
 		{"i.yaml", map[string]string{"s/i.yaml": "é: [0, 0o17]\r\nb: [é, 012345670]\r\nc: 0644\r\n"}, `(é=(0 15) b=("é"@i.yaml:2 "012345670"@i.yaml:2) c="0644"@i.yaml:3)`},
+		{"i.yaml", map[string]string{"s/i.yaml": "a: [1.10, 8.0, 1.5, -2.50, 10]"}, `(a=("1.10"@i.yaml:1 "8.0"@i.yaml:1 1.5 -2.5 10))`},
 		{"i.yaml", map[string]string{"s/i.yaml": "a:\r  - x\r  - y\r"}, `(a=("x"@i.yaml:2 "y"@i.yaml:3))`},
 		{"../../i.cue", map[string]string{"i.cue": ""}, "../../i.cue: Cannot read the inventory"},
 		{"i.cue", map[string]string{"s/cue.mod/module.cue": moduleFile, "s/i.cue": "@extern(embed)\npackage p\na: _ @embed(file=../x.json)", "x.json": "1"}, "i.cue:3: Invalid inventory"},

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -9,16 +10,22 @@ import (
 	"cuelang.org/go/cue/token"
 )
 
-// keepLeadingZeros makes text of digits such as an AWS account's, which YAML would read as an octal number.
-func keepLeadingZeros(file *ast.File, text []byte) {
-	ast.Walk(file, nil, func(n ast.Node) {
+var trailingZero = regexp.MustCompile(`^\d+\.\d*0$`)
+
+// keepZeros makes text of what would lose a zero as a number: an AWS account, which YAML reads as octal, or version 1.10.
+func keepZeros(file *ast.File, text []byte) {
+	unsigned := func(n ast.Node) bool { _, signed := n.(*ast.UnaryExpr); return !signed }
+	ast.Walk(file, unsigned, func(n ast.Node) {
 		lit, ok := n.(*ast.BasicLit)
-		if !ok || lit.Kind != token.INT {
+		if !ok {
 			return
 		}
 		// The decoder has spelled 0644 as 0o644, so only the file tells the two apart.
-		if digits, octal := strings.CutPrefix(lit.Value, "0o"); octal && !bytes.Contains(text, []byte(lit.Value)) {
+		switch digits, octal := strings.CutPrefix(lit.Value, "0o"); {
+		case lit.Kind == token.INT && octal && !bytes.Contains(text, []byte(lit.Value)):
 			lit.Kind, lit.Value = token.STRING, strconv.Quote("0"+digits)
+		case lit.Kind == token.FLOAT && trailingZero.MatchString(lit.Value):
+			lit.Kind, lit.Value = token.STRING, strconv.Quote(lit.Value)
 		}
 	})
 }

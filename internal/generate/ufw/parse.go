@@ -143,6 +143,12 @@ func unexpected(word string, so clauses) error {
 	if _, commented := so["comment"]; commented || strings.HasPrefix(word, "#") {
 		return invalid("Unexpected %q. Put a comment in quotes: comment 'several words'.", word)
 	}
+	if word == Deleted {
+		return invalid(`"deleted" stands alone. Put a note outside the quotes, as a comment of the inventory.`)
+	}
+	if slices.Contains(leadWords, word) {
+		return invalid("%q is out of place. A rule has one action, at its start.", word)
+	}
 	known := slices.Concat(clauseWords, leadWords)
 	if len(so) == 0 {
 		return invalid(`%q is not a keyword, a port or a known service. A rule reads "allow 22/tcp" or "allow from ADDRESS to any port 22 proto tcp".%s`,

@@ -44,6 +44,8 @@ var accepted = map[string]string{
 var refused = map[string]string{
 	"":                                   `write "deleted"`,
 	"allow":                              "It needs a port",
+	"deleted # was ssh":                  "stands alone",
+	"in allow ssh":                       "one action, at its start",
 	"delted":                             `Did you mean "deleted"`,
 	"allow 22":                           "means tcp and udp",
 	"deny https":                         "means tcp and udp",
