@@ -336,3 +336,11 @@ func TestOnlyAGeneratedVariablesFileIsReplaced(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultsInsideAParamAreNotFilledIn(t *testing.T) {
+	u := unitOf(t, files{ManifestName: "params: {properties: {disk: {type: object, properties: {kind: {}, size: {default: 10}, fast: {type: boolean}}}}}"},
+		document(Params, "p.yaml", "disk: {kind: ssd}"))
+	if got := show(u.Inputs["disk"].Value); got != `{"kind":"ssd"}` {
+		t.Errorf("got %s", got)
+	}
+}
