@@ -9,8 +9,10 @@ import (
 )
 
 // Diff returns the plan for display. It hides marked values, and copies of the plan's secrets and of r's.
-func (p *Plan) Diff(r *redact.Redactor) Diff {
+// The keys are those of sensitive maps. They may be ordinary words, so they are hidden only as whole keys.
+func (p *Plan) Diff(r *redact.Redactor, keys ...string) Diff {
 	d := &differ{censor: newCensor(r.Secrets(), p)}
+	d.keys = slices.Sorted(slices.Values(keys))
 	var out Diff
 	for _, i := range p.resources {
 		switch {

@@ -52,6 +52,15 @@ func TestSecretDoesNotHideNamesFromTheSource(t *testing.T) {
 	same(t, []string{r.Address, r.Attributes[0].Name, r.Attributes[0].After}, []string{"x.password", "password", redact.Mask})
 }
 
+func TestSecretKeysAreHiddenOnlyAsKeys(t *testing.T) {
+	p := parse(t, `"resource_changes":[{"address":"x.y","change":{"actions":["delete","create"],"before":{},"replace_paths":[["copy","alice"]],
+		"after":{"copy":{"alice":1,"admin":2,"team":"the admin team"}}}}]`)
+	stored := asJSON(t, p.Diff(nil, "alice", "admin"))
+	if strings.Contains(stored, "alice") || strings.Count(stored, "admin") != 1 || !strings.Contains(stored, "the admin team") {
+		t.Error(stored)
+	}
+}
+
 func hugePlan(t testing.TB, size int) string {
 	var numbers []int
 	var lines strings.Builder

@@ -270,7 +270,7 @@ func (d *differ) fields(before, after *value) []Node {
 			left++
 		default:
 			n := d.node(a, b)
-			if n.Name = d.text(key); len(n.Name) > maxString || !identifier.MatchString(n.Name) {
+			if n.Name = d.key(key); len(n.Name) > maxString || !identifier.MatchString(n.Name) {
 				n.Name = quote(n.Name, 0)
 			}
 			nodes = append(nodes, n)

@@ -55,6 +55,7 @@ const minCopy = 4
 type censor struct {
 	redactor *redact.Redactor
 	short    map[string]bool
+	keys     []string // of sensitive maps, sorted
 }
 
 func newCensor(known []string, plans ...*Plan) censor {
@@ -77,6 +78,13 @@ func (c censor) text(s string) string {
 	return c.redactor.String(s)
 }
 
+func (c censor) key(key string) string {
+	if _, secret := slices.BinarySearch(c.keys, key); secret {
+		return redact.Mask
+	}
+	return c.text(key)
+}
+
 var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
 
 // address hides secrets in an address's keys. The names around them come from the source.
@@ -92,7 +100,7 @@ func (c censor) address(address string) string {
 // path extends an attribute path by a key. Its first step is a name from the provider's schema.
 func (c censor) path(path, key string) string {
 	if path != "" {
-		key = cut(c.text(key), 0)
+		key = cut(c.key(key), 0)
 	}
 	return attributePath(path, key)
 }

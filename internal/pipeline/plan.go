@@ -254,7 +254,7 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 	batch := s.Store.Batch()
 	var failures [3]error
 	s.Plan.JSON, failures[0] = batch.PutBlob(planJSON)
-	s.Plan.Diff, failures[1] = store.PutJSON(batch, plan.Diff(s.t.hide))
+	s.Plan.Diff, failures[1] = store.PutJSON(batch, plan.Diff(s.t.hide, s.t.secretKeys()...))
 	s.Outputs, failures[2] = putValues(batch, withArtifacts(outputs, s.artifacts).AsValueMap())
 	if err := errors.Join(append(failures[:], batch.Flush())...); err != nil {
 		return err

@@ -100,6 +100,15 @@ func (t *target) hideValues() {
 	}
 }
 
+// secretKeys returns the keys of the sensitive maps among the inputs.
+func (t *target) secretKeys() (keys []string) {
+	for name, in := range t.Inputs {
+		v := t.Module.Variables[name]
+		keys = append(keys, secretKeysIn(in.Value, v.Type, v.Sensitive || v.Ephemeral)...)
+	}
+	return keys
+}
+
 // restore gives the target stored inputs in place of its own. Ephemeral ones stay, and so do those
 // that keep accepts.
 func (t *target) restore(blobs source.Blobs, h source.Hash, keep func(stack.Input) bool) error {

@@ -189,6 +189,34 @@ func secretsIn(v cty.Value, hidden bool) []string {
 	return nil
 }
 
+// secretKeysIn returns the keys of a value's sensitive maps, but no names of attributes.
+// JSON and HCL write the two alike, so the declared type tells them apart.
+func secretKeysIn(v cty.Value, declared cty.Type, hidden bool) (keys []string) {
+	plain, marks := v.Unmark()
+	if hidden = hidden || len(marks) > 0; !plain.IsKnown() || plain.IsNull() || !plain.CanIterateElements() {
+		return nil
+	}
+	if declared == cty.NilType || declared == cty.DynamicPseudoType {
+		declared = plain.Type()
+	}
+	for it := plain.ElementIterator(); it.Next(); {
+		key, part := it.Element()
+		named := plain.Type().IsObjectType() || plain.Type().IsMapType()
+		partType := cty.DynamicPseudoType
+		switch {
+		case declared.IsCollectionType():
+			partType = declared.ElementType()
+		case named && declared.IsObjectType() && declared.HasAttribute(key.AsString()):
+			partType = declared.AttributeType(key.AsString())
+		}
+		if hidden && named && declared.IsMapType() {
+			keys = append(keys, key.AsString())
+		}
+		keys = append(keys, secretKeysIn(part, partType, hidden)...)
+	}
+	return keys
+}
+
 func hideStoredValues(blobs source.Blobs, h source.Hash, hide *redact.Redactor) error {
 	values, err := store.JSON[unitValues](blobs, h)
 	if err != nil {
