@@ -52,8 +52,12 @@ func (p *Pipeline) exchange(ctx context.Context, rp recordPlace, edit func(locat
 		}
 		check := func(doing string, r engine.Result, err error) error {
 			if err == nil && r.Failed() {
+				remedy := "Check the backend block, and this machine's credentials."
+				if doing == "write" {
+					remedy = "Another machine may have got there first: see terrace audit. Otherwise check that this one may write."
+				}
 				err = diag.Errorf(fmt.Sprintf("Cannot %s the record of %s", doing, rp.name),
-					"It is kept in %s. Check the backend block, and this machine's credentials.\n%s", b.Location, s.Hide.String(unplaced(r).Error())).At(b.Pos)
+					"It is kept in %s. %s\n%s", b.Location, remedy, s.Hide.String(unplaced(r).Error())).At(b.Pos)
 			}
 			return err
 		}

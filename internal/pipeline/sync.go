@@ -50,7 +50,7 @@ func (p *Pipeline) Sync(ctx context.Context, src *Source, names []string) diag.L
 		}
 	}
 	indexed, err := p.readIndex(ctx, src, names)
-	others = append(others, slices.DeleteFunc(indexed, func(name string) bool { return src.Stack.Deployment(name) != nil })...)
+	others = append(others, slices.DeleteFunc(slices.Clone(indexed), func(name string) bool { return src.Stack.Deployment(name) != nil })...)
 	slices.Sort(others)
 	for _, name := range slices.Compact(others) {
 		if !slices.Contains(names, name) {
@@ -58,10 +58,30 @@ func (p *Pipeline) Sync(ctx context.Context, src *Source, names []string) diag.L
 		}
 	}
 	_ = group.Wait() // the diagnostics say it all
+	for _, name := range names {
+		if slices.Contains(indexed, name) && !diags.HasErrors() {
+			diags = append(diags, diag.From(p.guardLostRecord(src, name))...)
+		}
+	}
 	if err != nil && !diags.HasErrors() {
 		diags = append(diags, diag.Warnf("Deployments that have left the files cannot be looked for", "%v", err))
 	}
 	return diags.Unique()
+}
+
+// guardLostRecord refuses a deployment that once had a record, if neither the backend nor this store has it now.
+func (p *Pipeline) guardLostRecord(src *Source, name string) error {
+	rec, err := p.Store.Deployment(name)
+	if err != nil || rec.Revision > 0 {
+		return err
+	}
+	b, err := placeOf(src, name, stack.Planning).backend()
+	if err != nil {
+		return err
+	}
+	return diag.Errorf("The record of "+name+" is gone",
+		"Without it, a component that leaves the files would be orphaned. Restore an earlier version of %s, or apply from a machine "+
+			"whose store still knows it. To start afresh, also delete the state of %s.", b.Location, backend.IndexDeployment).At(b.Pos)
 }
 
 func placeOf(src *Source, name string, phase stack.Phase) recordPlace {
