@@ -98,10 +98,20 @@ func steady(ts *testscript.TestScript, text []byte) (doc map[string]any) {
 	for _, name := range []string{"timestamp", "lineage", "serial"} {
 		delete(doc, name)
 	}
-	if unordered, ok := doc["relevant_attributes"].([]any); ok {
-		slices.SortFunc(unordered, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	sortList(doc["relevant_attributes"])
+	results, _ := doc["check_results"].([]any)
+	for _, result := range results {
+		fields, _ := result.(map[string]any)
+		sortList(fields["objects"])
 	}
+	sortList(results)
 	return doc
+}
+
+// sortList orders a list that the engine writes in any order.
+func sortList(value any) {
+	list, _ := value.([]any)
+	slices.SortFunc(list, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 }
 
 // gone: waits until every toy that was started has ended.

@@ -105,6 +105,12 @@ func execute(parent context.Context, query *gojq.Query, input any) (cty.Value, e
 			return null, context.Cause(ctx)
 		case <-tick.C:
 			if heapSize() > start+jqMemoryLimit {
+				// What it allocates on its way out would otherwise count against the next program.
+				stop()
+				select {
+				case <-done:
+				case <-parent.Done():
+				}
 				return null, errMemory
 			}
 		}
