@@ -11,7 +11,7 @@ tools:
 
 test:
 	@scripts/tools.sh test
-	go test -timeout 20m ./...
+	go test -timeout 20m -parallel 4 ./...
 
 lint:
 	@scripts/tools.sh lint

@@ -11,17 +11,19 @@ locals {
 
 deployment "development" {
   inputs = {
-    stage = "dev"
-    token = identity_token.azure.jwt
-    azure = merge(local.account, { client_id = "00000000-0000-0000-0000-000000000001" })
+    stage       = "dev"
+    replication = "LRS"
+    token       = identity_token.azure.jwt
+    azure       = merge(local.account, { client_id = "00000000-0000-0000-0000-000000000001" })
   }
 }
 
 deployment "staging" {
   inputs = {
-    stage = "stg"
-    token = identity_token.azure.jwt
-    azure = merge(local.account, { client_id = "00000000-0000-0000-0000-000000000002" })
+    stage       = "stg"
+    replication = "LRS"
+    token       = identity_token.azure.jwt
+    azure       = merge(local.account, { client_id = "00000000-0000-0000-0000-000000000002" })
   }
 }
 

@@ -3,11 +3,11 @@ identity_token "cloud" {
 }
 
 deployment "development" {
-  inputs = { stage = "dev", token = identity_token.cloud.jwt }
+  inputs = { stage = "dev", replication = "LRS", token = identity_token.cloud.jwt }
 }
 
 deployment "staging" {
-  inputs = { stage = "stg", token = identity_token.cloud.jwt }
+  inputs = { stage = "stg", replication = "LRS", token = identity_token.cloud.jwt }
 }
 
 deployment "production" {

@@ -19,7 +19,7 @@ import (
 // The names under which Terrace's own states lie among the units'. No component's address is like them.
 const (
 	RecordComponent addr.Component = "terrace.record"
-	IndexDeployment                = "terrace.index"
+	IndexDeployment string         = "terrace.index"
 )
 
 // Record is what Terrace must remember of a deployment. Its JSON is a stored format: only add to it.

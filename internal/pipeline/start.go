@@ -184,7 +184,7 @@ func (p *Pipeline) Outdated(ctx context.Context, r *run.Run) []string {
 		if err == nil {
 			if dep := today.Stack.Deployment(d.Name); dep != nil {
 				now.Snapshot, now.Defined = today.manifest, dep.Name
-				p.settle(ctx, today, dep, &now)
+				_, _ = p.settle(ctx, today, dep, &now) // settings that cannot be read differ
 			}
 		}
 		if now.Settings != d.Settings {

@@ -254,8 +254,8 @@ func TestWhatIsMissing(t *testing.T) {
 	own := files{ManifestName: validated + "\napp:\n  secrets:\n    KEY: {required: true, json: true}"}
 	_, diags := expand(t, own, stack.Scope{Offline: true})
 	expect(t, diags)
-	_, diags = expand(t, own, stack.Scope{Given: []stack.Given{document(Params, "p.yaml", "nmae: a\ndb: {}")}})
-	expect(t, diags, "p.yaml:2 db is a connection", `p.yaml:1 massdriver.yaml has no param "nmae", so this value is not used. Did you mean "name"?`,
+	_, diags = expand(t, own, stack.Scope{Given: []stack.Given{document(Params, "p.yaml", "naem: a\ndb: {}")}})
+	expect(t, diags, "p.yaml:2 db is a connection", `p.yaml:1 massdriver.yaml has no param "naem", so this value is not used. Did you mean "name"?`,
 		"massdriver.yaml:7 name is required", "massdriver.yaml:25 KEY is required")
 	_, diags = expand(t, own, stack.Scope{Given: []stack.Given{{Document: Preset, Text: "Small"}}, Secrets: []stack.Secret{{Name: "KEY", Value: "{"}}})
 	expect(t, diags, "massdriver.yaml:25 KEY must be JSON")
