@@ -93,7 +93,7 @@ func (s *Session) stateFile() string { return filepath.Join(s.Scratch, "push.tfs
 
 // Plan makes a plan, which SavedPlan then returns.
 func (s *Session) Plan(ctx context.Context, o PlanOptions) (Result, error) {
-	args := slices.Concat([]string{"plan", "-json", "-input=false", "-out=" + s.planFile()}, o.Tuning)
+	args := slices.Concat([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + s.planFile()}, o.Tuning)
 	if o.Mode != stack.Normal {
 		args = append(args, "-"+string(o.Mode))
 	}

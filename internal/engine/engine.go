@@ -46,7 +46,9 @@ type Session struct {
 
 // Result is what one command gave.
 type Result struct {
-	Code        int
+	Code int
+	// Changes is set for a plan that has something to apply.
+	Changes     bool
 	Events      []Event
 	Diagnostics []Diagnostic
 }
@@ -113,6 +115,9 @@ func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 		_, _ = io.Copy(messages, out) // what is missed here is in the file for ReadApply
 	}
 	messages.flush()
+	if args[0] == "plan" && exit.Code == 2 {
+		messages.Changes, exit.Code = true, 0
+	}
 	return s.conclude(messages.Result, c, exit, messages.prose.String()), err
 }
 

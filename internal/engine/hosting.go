@@ -59,6 +59,10 @@ func (s *Session) spare(c *keeper.Command) {
 	case name == "init" || name == "workspace" || name == "force-unlock" || name == "state" && c.Args[1] == "pull":
 		c.Env = append(slices.Clone(c.Env), providerhost.Placeholder(s.Verified))
 	case s.hosted && slices.Contains([]string{"plan", "show", "apply", "validate"}, name):
+		// With schemas cut down the heaps are small, so collecting less often costs little memory.
+		if Variables(c.Env)["GOGC"] == "" {
+			c.Env = append(slices.Clone(c.Env), "GOGC=400")
+		}
 		c.Host = &providerhost.Config{Providers: s.Verified, Names: s.types}
 	}
 }

@@ -27,6 +27,7 @@ type planning struct {
 	rec store.UnitRecord
 	run.PlanResult
 
+	unchanged *stateFile           // set if the plan is empty, and was not read
 	artifacts map[string]cty.Value // as far as the plan knows them
 }
 
@@ -165,6 +166,10 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		return nil, s.withRemedy(session.diagnostics(result))
 	}
 	s.Diagnostics = session.diagnostics(result)
+	if !result.Changes && !state.Encrypted && s.nothingReadsThePlan() {
+		s.unchanged = &state
+		return []byte(emptyPlan), s.save(session, nil, state)
+	}
 	file, planJSON, result, err := session.SavedPlan(ctx)
 	if err := session.check(result, err); err != nil {
 		return nil, err
@@ -176,6 +181,15 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		return nil, err
 	}
 	return planJSON, s.save(session, file, state)
+}
+
+const emptyPlan = `{"format_version": "1.2", "planned_values": {}, "resource_changes": []}`
+
+// nothingReadsThePlan reports whether a plan with no changes can do without the engine's show, which costs a third of it.
+func (s *planning) nothingReadsThePlan() bool {
+	src, _, err := s.defined(s.d)
+	return err == nil && len(src.Stack.Policy.Paths) == 0 && s.d.Scan.Status == run.Skipped && s.t.Publish == nil &&
+		s.d.Mode == stack.Normal && s.u.Removal == "" && len(s.r.Request.Targets) == 0
 }
 
 // withRemedy says how to get past a fault in source that the user can no longer edit.
@@ -248,6 +262,9 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 		s.Plan.Folder = folder
 	}
 	outputs, err := plan.Outputs(sensitive)
+	if s.unchanged != nil {
+		outputs, err = s.unchanged.Outputs(sensitive)
+	}
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ type Keeper struct {
 func Start(c Config) (*Keeper, error) {
 	cmd := exec.Command(self(), Arg)
 	cmd.Args[0] = os.Args[0]
-	cmd.Env = []string{"SYSTEMROOT=" + os.Getenv("SYSTEMROOT")} // all that Windows needs for sockets
+	cmd.Env = []string{"GOGC=400", "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")} // Windows needs that for sockets
 	cmd.SysProcAttr = detached()
 	if c.Attached {
 		cmd.ExtraFiles = []*os.File{os.Stdin, os.Stdout, os.Stderr}
