@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"terrace": main}) }
 
 // TestScripts runs each scenario of testdata/script with each engine. A script whose name ends in
-// _once does not depend on the engine, and runs with the first only.
+// _once depends little on the engine, and runs with the first only unless TERRACE_TEST_ALL is set.
 func TestScripts(t *testing.T) {
 	scripts, err := filepath.Glob("testdata/script/*.txtar")
 	if err != nil {
@@ -26,7 +26,7 @@ func TestScripts(t *testing.T) {
 			testenv.Tool(t, engine)
 			var files []string
 			for _, name := range scripts {
-				if i == 0 || !strings.HasSuffix(name, "_once.txtar") {
+				if i == 0 || os.Getenv("TERRACE_TEST_ALL") != "" || !strings.HasSuffix(name, "_once.txtar") {
 					files = append(files, name)
 				}
 			}
