@@ -54,10 +54,12 @@ type Facts struct {
 	LastSettings string // the gate settings of the last apply; "" if there was none
 	Outdated     bool   // the files have other gate settings by now
 	Interrupted  bool   // the last apply was cut short
-	Rules        *stack.Rules
-	Rule         stack.Auto // from the command line, in place of the files' rules
-	Ceiling      stack.Auto // the most that any rule may approve; "" sets none
-	Advance      *Approval  // by the person at the keyboard: in advance, or of one digest
+	// Holds are further reasons why no rule may approve, as they stand at this moment.
+	Holds   []string
+	Rules   *stack.Rules
+	Rule    stack.Auto // from the command line, in place of the files' rules
+	Ceiling stack.Auto // the most that any rule may approve; "" sets none
+	Advance *Approval  // by the person at the keyboard: in advance, or of one digest
 }
 
 // Decide gates a deployment on all of its plans. It reports whether it used Facts.Advance.

@@ -18,6 +18,7 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	for _, w := range atLevel(d.Findings(), change.Warn) {
 		objections = append(objections, describe(w))
 	}
+	objections = slices.Concat(objections, d.Holds, f.Holds)
 	if len(r.Request.Targets) > 0 {
 		objections = append(objections, "no rule approves a targeted run")
 	}

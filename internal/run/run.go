@@ -94,6 +94,8 @@ type Deployment struct {
 	Judge source.Hash `json:"judge,omitempty"`
 	// EditsGate means that a speculative run's own settings or policies are not those of its base.
 	EditsGate bool `json:"edits_gate,omitempty"`
+	// Holds are reasons, found before the gate, why no rule may approve its changes. A person still can.
+	Holds []string `json:"holds,omitempty"`
 	// From is set in a drift run.
 	From *LastApply `json:"from,omitempty"`
 
