@@ -68,7 +68,7 @@ func (s *selection) appendLink(picks []pick, name, p string, why interest, copyi
 			s.add(target, why)
 		}
 		link := relative(filepath.Dir(filepath.Join(s.root, name)), target)
-		return append(picks, pick{File: File{Path: name, Link: link}})
+		return append(picks, pick{File: File{Path: name, Link: link}, why: why})
 	case within(target, s.root):
 		return picks // it would pull in everything around the snapshot
 	}

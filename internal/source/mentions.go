@@ -36,6 +36,9 @@ type mention struct{ file, key, pattern string }
 // templateKey marks the mention of a template, which may read files in turn.
 const templateKey = "templatefile"
 
+// wordKey marks a plain string with no sign of being a path. It selects no file, but names one that is selected.
+const wordKey = "\x03"
+
 type setting struct {
 	file, key string
 	expr      hclsyntax.Expression
@@ -175,6 +178,9 @@ func (m *mentions) list() []mention {
 		_ = hclsyntax.VisitAll(s.expr, func(n hclsyntax.Node) hcl.Diagnostics {
 			for _, pattern := range m.candidates(s.key, n) {
 				add(mention{s.file, s.key, pattern})
+			}
+			if text, ok := n.(*hclsyntax.TemplateExpr); ok && text.IsStringLiteral() {
+				add(mention{key: wordKey, pattern: m.pattern(text, false)})
 			}
 			if call, ok := n.(*hclsyntax.FunctionCallExpr); ok && call.Name == templateKey && len(call.Args) > 0 {
 				for _, pattern := range m.candidates(templateKey, call.Args[0]) {

@@ -43,6 +43,7 @@ func followReferences(sel *selection, values []string, syntax *parsed) {
 			if strings.HasPrefix(word, "../") || strings.HasPrefix(word, "./") {
 				r.take(sel.stackDir, word)
 			}
+			r.spell(home, word)
 		}
 	}
 }
@@ -144,7 +145,20 @@ func (r reach) followAll(at place, found []mention) {
 	}
 }
 
+// spell notes the files that a word names, should it be the name of one.
+func (r reach) spell(at place, word string) {
+	for _, dir := range []string{at.dir, at.workDir} {
+		if p := filepath.Join(dir, word); r.files[p] != 0 {
+			r.spelled[p] = true
+		}
+	}
+}
+
 func (r reach) follow(at place, m mention) {
+	if m.key == wordKey {
+		r.spell(at, m.pattern)
+		return
+	}
 	take := func(base, pattern string) {
 		if r.take(base, pattern); m.key == templateKey {
 			r.scanTemplates(at, join(base, pattern))

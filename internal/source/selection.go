@@ -32,6 +32,7 @@ type selection struct {
 	links    map[string]string // by folder: the first link on the way to it, or ""
 	admitted map[string]bool   // by folder
 	loaded   map[string]bool   // the folders whose configuration files count by being there
+	spelled  map[string]bool   // the selected files whose names the configuration has as plain strings
 	// witnesses show that a folder with settings above the stack is a stack too. What they say does not matter.
 	witnesses []string
 	open      bool // some path leaves the stack's folder for a place that only the engine can work out
@@ -42,7 +43,7 @@ type selection struct {
 func newSelection(ctx context.Context, stackDir, root string, o Options) *selection {
 	s := &selection{
 		ctx: ctx, stackDir: stackDir, root: root, files: map[string]interest{},
-		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{},
+		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, spelled: map[string]bool{},
 		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
 	}
 	if o.Confine {

@@ -73,6 +73,8 @@ type Snapshot struct {
 	Files   []File    `json:"files"` // sorted by path
 	Fetched []Fetched `json:"fetched,omitempty"`
 	Commit  Commit    `json:"commit"`
+	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
+	Ignored []IgnoredFile `json:"ignored,omitempty"`
 
 	parsed *parsed
 }

@@ -15,8 +15,14 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// store hashes the selected files in parallel, puts new contents into blobs, and returns the files sorted.
+// store puts the selected files into blobs, and returns them sorted.
 func (s *selection) store(blobs Blobs) ([]File, error) {
+	picks, err := s.storePicks(blobs)
+	return filesOf(picks), err
+}
+
+// storePicks hashes the selected files in parallel, puts new contents into blobs, and returns those that could be read.
+func (s *selection) storePicks(blobs Blobs) ([]pick, error) {
 	picks := s.picks()
 	if s.err != nil {
 		return nil, s.err
@@ -48,14 +54,16 @@ func (s *selection) store(blobs Blobs) ([]File, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	files := make([]File, 0, len(picks))
-	for _, p := range picks {
-		if p.Version() != "" {
-			files = append(files, p.File)
-		}
+	return slices.DeleteFunc(picks, func(p pick) bool { return p.Version() == "" }), nil
+}
+
+func filesOf(picks []pick) []File {
+	files := make([]File, len(picks))
+	for i, p := range picks {
+		files[i] = p.File
 	}
 	sortFiles(files)
-	return files, nil
+	return files
 }
 
 // storeFile leaves the hash empty for a file that has gone, or that is closed to the engine as well.

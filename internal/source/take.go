@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 
 	"github.com/hashicorp/hcl/v2"
@@ -40,10 +41,16 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 			return nil, err
 		}
 	}
+	listedByGit := maps.Clone(sel.files)
 	followReferences(sel, o.Values, snap.parsed)
 	sel.addWitnesses()
-	if snap.Files, err = sel.store(blobs); err != nil {
+	picks, err := sel.storePicks(blobs)
+	if err != nil {
 		return nil, err
+	}
+	snap.Files = filesOf(picks)
+	if repo != nil {
+		snap.Ignored = sel.ignoredAmong(picks, listedByGit)
 	}
 	snap.Dir = relative(sel.root, sel.stackDir)
 	return snap, nil

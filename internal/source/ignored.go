@@ -1,0 +1,81 @@
+package source
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// IgnoredFile is a file of a snapshot that git would not commit: one that it ignores, or one from outside the repository.
+// Such a file often holds secrets.
+type IgnoredFile struct {
+	Path string `json:"path"` // from the snapshot's root
+	// Named means that the configuration names the file or a folder around it, or that it is loaded without being
+	// named, as a *.auto.tfvars file is. Any other is in the snapshot only for lying beside the code.
+	Named bool `json:"named,omitempty"`
+}
+
+// WithoutIgnored returns a copy of the snapshot that lacks the ignored files for which drop is true.
+func (s *Snapshot) WithoutIgnored(drop func(IgnoredFile) bool) *Snapshot {
+	next := *s
+	next.Ignored = nil
+	dropped := map[string]bool{}
+	for _, f := range s.Ignored {
+		if drop(f) {
+			dropped[f.Path] = true
+		} else {
+			next.Ignored = append(next.Ignored, f)
+		}
+	}
+	next.Files = slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return dropped[f.Path] })
+	return &next
+}
+
+// ignoredAmong returns, sorted, the picks that git did not list.
+func (s *selection) ignoredAmong(picks []pick, listedByGit map[string]interest) []IgnoredFile {
+	wanted := func(p pick) bool {
+		at := filepath.Join(s.root, p.Path)
+		return p.why == named || s.spelled[at] || s.isLoadedUnasked(at)
+	}
+	linkedTo := map[string]bool{}
+	for _, p := range picks {
+		if p.Link != "" && wanted(p) {
+			linkedTo[filepath.Join(s.root, filepath.Dir(p.Path), p.Link)] = true
+		}
+	}
+	var ignored []IgnoredFile
+	for _, p := range picks {
+		at := p.from
+		if p.Link != "" {
+			at = filepath.Join(s.root, p.Path)
+		}
+		if listedByGit[at] == 0 {
+			ignored = append(ignored, IgnoredFile{Path: p.Path, Named: wanted(p) || linkedTo[at] || linkedTo[filepath.Dir(at)]})
+		}
+	}
+	slices.SortFunc(ignored, func(a, b IgnoredFile) int { return strings.Compare(a.Path, b.Path) })
+	return ignored
+}
+
+// settingFiles are the names that Terrace or Checkov looks for in a stack's folder or a module's.
+var settingFiles = []string{
+	TofuVersionName, TerraformVersionName, ".checkov.yaml", ".checkov.yml", ".checkov.baseline",
+	"validations.json", "schema-artifacts.json", "env_vars", "policy",
+}
+
+// isLoadedUnasked reports whether the engine, Checkov or Terrace reads a file that nothing names.
+func (s *selection) isLoadedUnasked(p string) bool {
+	dir, name := filepath.Dir(p), filepath.Base(p)
+	ext := filepath.Ext(name)
+	isData := ext == ".json" || ext == ".yaml" || ext == ".yml"
+	switch {
+	case s.countsByBeingThere(p):
+		return true
+	case dir == filepath.Join(s.stackDir, "env_vars"):
+		return isData || ext == ".tfbackend"
+	case s.loaded[dir]:
+		return ext == ".jq" || slices.Contains(settingFiles, name)
+	}
+	folders := strings.Split(relative(s.root, dir), "/")
+	return isData && (slices.Contains(folders, "policy") || within(filepath.Join(s.stackDir, "types"), p))
+}

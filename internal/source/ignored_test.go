@@ -1,0 +1,47 @@
+package source
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestIgnoredFiles(t *testing.T) {
+	repo := committed(t, map[string]string{
+		".gitignore": ".env\n*.tfvars\n*.pem\n*.zip\n*.log\n*override.tf\n.terraform.lock.hcl\ndist/\n",
+		"infra/main.tf": `module "m" { source = "../mod" }
+			variable "cert" { default = "cert.pem" }
+			resource "a" "b" {
+			  source_dir = "${path.module}/../dist"
+			  content    = filebase64("code.zip")
+			  excludes   = [".env"]
+			}`,
+		"infra/linked.auto.tfvars.json": "-> ../secrets/shared.pem", "mod/main.tf": "",
+	})
+	lay(t, repo, map[string]string{
+		"infra/.env": "", "infra/debug.log": "", "infra/other.tfvars": "", "infra/other.pem": "", "mod/.env": "", "infra/untracked.txt": "",
+		"infra/cert.pem": "", "infra/given.pem": "", "infra/code.zip": "", "dist/app.js": "", "secrets/shared.pem": "",
+		"infra/a.auto.tfvars": "", "infra/env_vars/prd.tfvars": "", "infra/my_override.tf": "", "infra/.terraform.lock.hcl": "",
+	})
+	snap := take(t, filepath.Join(repo, "infra"), Options{Values: []string{"given.pem"}}).Snapshot
+	want := []IgnoredFile{
+		{"dist/app.js", true}, {"infra/.env", false}, {"infra/.terraform.lock.hcl", true}, {"infra/a.auto.tfvars", true},
+		{"infra/cert.pem", true}, {"infra/code.zip", true}, {"infra/debug.log", false}, {"infra/env_vars/prd.tfvars", true},
+		{"infra/given.pem", true}, {"infra/my_override.tf", true}, {"infra/other.pem", false}, {"infra/other.tfvars", false},
+		{"mod/.env", false}, {"secrets/shared.pem", true},
+	}
+	if diff := cmp.Diff(want, snap.Ignored); diff != "" {
+		t.Errorf("ignored files (-want +got):\n%s", diff)
+	}
+	bare := snap.WithoutIgnored(func(IgnoredFile) bool { return true })
+	wantPaths(t, NewTree(bare, nil), "infra", ".gitignore", "infra/linked.auto.tfvars.json -> ../secrets/shared.pem",
+		"infra/main.tf", "infra/untracked.txt", "mod/main.tf")
+}
+
+func TestNothingIsIgnoredOutsideGit(t *testing.T) {
+	dir := lay(t, t.TempDir(), map[string]string{"main.tf": "", ".env": ""})
+	if got := take(t, dir, Options{}).Snapshot.Ignored; got != nil {
+		t.Errorf("ignored: %v, want none", got)
+	}
+}
