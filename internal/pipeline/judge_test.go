@@ -133,9 +133,11 @@ func TestCheckPolicies(t *testing.T) {
 		t.Error(err)
 	}
 	for want, files := range map[string]map[string]string{
-		"bad.rego:3: Invalid policy": {"bad.rego": "package main\n\ndeny contains x if nothing(1)"},
-		"Invalid name":               {"names.txt": namedThings},
-		"No policy rules":            {"other.rego": "package other\ndeny contains \"x\""},
+		"bad.rego:3: Invalid policy":                      {"bad.rego": "package main\n\ndeny contains x if nothing(1)"},
+		"Invalid name":                                    {"names.txt": namedThings},
+		"No policy rules":                                 {"other.rego": "package other\nword := \"x\""},
+		"other.rego:2: Policy rule is never evaluated":    {"other.rego": "package other\ndeny contains \"x\""},
+		"hcp.rego:2: Policy reads a key that no plan has": {"hcp.rego": "package main\ndeny contains \"x\" if input.plan"},
 	} {
 		if err := CheckPolicies(t.Context(), files); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

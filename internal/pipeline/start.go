@@ -244,7 +244,7 @@ func gateSettings(ctx context.Context, src *Source, dep *stack.Deployment) (stri
 		After                    []string
 		Checkov, Policies, Rules string
 	}{approval, dep.After, scan.Fingerprint(), policies.Fingerprint(), rules})
-	return string(source.HashOf(text)), append(diag.From(err), scan.warnings...)
+	return string(source.HashOf(text)), slices.Concat(diag.From(err), scan.warnings, policies.Warnings())
 }
 
 // rehearse evaluates a deployment with no outputs known, which finds most faults before an engine starts.

@@ -19,8 +19,11 @@ import (
 
 // Check finds the faults in a stack's files that show with no engine, store or network.
 func (s *Source) Check(ctx context.Context, names []string, given []stack.Given) diag.List {
-	_, err := s.policy(ctx)
+	policies, err := s.policy(ctx)
 	diags := append(slices.Clone(s.Warnings), diag.From(err)...)
+	if err == nil {
+		diags = append(diags, policies.Warnings()...)
+	}
 	diags = append(diags, s.checkGenerated(ctx)...)
 	for _, name := range names {
 		dep := s.Stack.Deployment(name)

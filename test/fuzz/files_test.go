@@ -227,7 +227,7 @@ func FuzzCheckSettings(f *testing.F) {
 	fuzzFiles(f, map[string]string{
 		".checkov.yaml":     "skip-check:\n  - CKV_AWS_1\nquiet: true\n",
 		"baseline.json":     `{"failed_checks": [{"file": "/main.tf", "findings": [{"resource": "a.b", "check_ids": ["CKV_AWS_2"]}]}]}`,
-		"policy/main.rego":  "package main\n\ndeny contains \"no\" if input.x == data.most\n",
+		"policy/main.rego":  "package main\n\ndeny contains \"no\" if input.timestamp == data.most\n",
 		"policy/data.yaml":  "most: 3\n",
 		"policy/other.json": `{"least": [1]}`,
 	}, func(t *testing.T, tree *source.Tree) diag.List {

@@ -104,7 +104,7 @@ var rules = []rule{
 	{"POST /admin/webhooks/test", admins, 303, "name=chat"},
 	{"POST /admin/webhooks/delete", admins, 303, "name=chat"},
 	{"GET /admin/policies", admins, 200, ""},
-	{"POST /admin/policies", admins, 303, formOf("name", "a.rego", "rego", "package main\r\ndeny contains \"no\" if input.never\r\n")},
+	{"POST /admin/policies", admins, 303, formOf("name", "a.rego", "rego", "package main\r\ndeny contains \"no\" if input.errored\r\n")},
 	{"POST /admin/policies/delete", admins, 303, "name=a.rego"},
 	{"GET /admin/limits", admins, 200, ""},
 	{"POST /admin/limits", admins, 303, "ceiling=no-destroy&required=1"},

@@ -28,6 +28,7 @@ type Policies struct {
 	exception   *rule
 	harmless    map[place]bool
 	fingerprint string
+	warnings    diag.List
 }
 
 // rule is all the definitions of one name in package main.
@@ -82,6 +83,7 @@ func Load(ctx context.Context, tree *source.Tree, p stack.Policy) (*Policies, di
 	}
 	set := &Policies{fingerprint: fingerprint(files.modules, data)}
 	diags = append(diags, set.prepare(ctx, compiler, inmem.NewFromObjectWithOpts(data, inmem.OptReturnASTValuesOnRead(true)))...)
+	diags = append(diags, checkRules(compiler, files.modules)...)
 	if len(set.rules) == 0 && !diags.HasErrors() {
 		diags = append(diags, diag.Errorf("No policy rules",
 			"No file in %s has a deny, violation or warn rule in package main, so every plan would pass. Add one, or change the package to main.",
@@ -90,6 +92,7 @@ func Load(ctx context.Context, tree *source.Tree, p stack.Policy) (*Policies, di
 	if diags.HasErrors() {
 		return nil, diags
 	}
+	set.warnings = diags
 	return set, diags
 }
 
@@ -147,6 +150,9 @@ func fingerprint(modules map[string]*ast.Module, data document) string {
 
 // Fingerprint changes when a rule, or data that a rule reads, changes. It is "" for an empty set.
 func (p *Policies) Fingerprint() string { return p.fingerprint }
+
+// Warnings returns what Load had to say of a set that it accepted.
+func (p *Policies) Warnings() diag.List { return p.warnings }
 
 // Empty reports whether there is nothing to evaluate.
 func (p *Policies) Empty() bool { return len(p.rules) == 0 }

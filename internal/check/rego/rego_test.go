@@ -16,7 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-const plan = `{"big": 9007199254740993, "secret": "hunter2", "none": null,
+const plan = `{"variables": {"big": {"value": 9007199254740993}, "secret": {"value": "hunter2"}, "none": {"value": null}},
 	"resource_changes": [{"address": "aws_vpc.a", "type": "aws_vpc"}, {"address": "aws_s3_bucket.b", "type": "aws_s3_bucket"}]}`
 
 func load(t *testing.T, files map[string]string) (*Policies, diag.List) {
@@ -51,17 +51,17 @@ deny contains msg if {
 }
 # METADATA
 # title: from metadata
-warn_size contains {"msg": rego.metadata.rule().title, "resource": "aws_vpc.a"} if input.big == 9007199254740993
-deny_rounded contains "rounded" if input.big == 9007199254740992
+warn_size contains {"msg": rego.metadata.rule().title, "resource": "aws_vpc.a"} if input.variables.big.value == 9007199254740993
+deny_rounded contains "rounded" if input.variables.big.value == 9007199254740992
 deny_waived contains "waived" if true
 exception contains ["waived"] if data.teams.ops.on_call
 deny_helper(x) := x
 denying := "not a rule"
 `,
-		"old.rego": "\ufeffpackage main\r\n\r\ndeny[msg] {\r\n  re_match(`^h`, input.secret)\r\n  msg := \"old syntax\"\r\n}\r\n" +
+		"old.rego": "\ufeffpackage main\r\n\r\ndeny[msg] {\r\n  re_match(`^h`, input.variables.secret.value)\r\n  msg := \"old syntax\"\r\n}\r\n" +
 			"violation[{\"msg\": m, \"details\": {\"address\": \"x.y\"}}] { m := parse_config(\"yaml\", \"a: parsed\").a }\r\n",
 		"between.rego":      "package main\nimport future.keywords\nwarn contains lib.word if { true }\nimport data.lib\n",
-		"lib/plan.rego":     "package lib.plan\nimport rego.v1\nchanges := input.resource_changes\ndeny contains \"other package\" if true",
+		"lib/plan.rego":     "package lib.plan\nimport rego.v1\nchanges := input.resource_changes",
 		"lib/word.rego":     "package lib\nword = \"between\"\nm := re_match(`a`, `a`)",
 		"new_test.rego":     "package main\ntest_it if { deny with input as parse_config_file(\"one.json\") }",
 		"banned.json":       `{"banned": ["aws_s3_bucket"]}`,
@@ -109,7 +109,7 @@ func TestLoadErrors(t *testing.T) {
 	}{
 		{nil, "terrace.hcl:7: No policies found"},
 		{map[string]string{"README.md": ""}, "terrace.hcl:7: No policies found"},
-		{map[string]string{"a.rego": "package terraform\ndeny contains 1 if true"}, "terrace.hcl:7: No policy rules"},
+		{map[string]string{"a.rego": "package terraform\ndeny contains 1 if true"}, "policy/a.rego:2: Policy rule is never evaluated"},
 		{map[string]string{"a.rego": ""}, "policy/a.rego:1: Invalid policy"},
 		{one("allow := true"), "terrace.hcl:7: No policy rules"},
 		{one("deny contains m if {\n m := 1\n m := = }"), "policy/a.rego:4: Invalid policy"},
@@ -134,17 +134,17 @@ func TestLoadErrors(t *testing.T) {
 
 func TestCheckFailsClosed(t *testing.T) {
 	for rules, want := range map[string]string{
-		`deny contains "x" if to_number(input.secret) > 1`:                       "to_number failed",
-		`deny contains "x" if count(input.none) == 0`:                            "but got null",
-		`deny contains "x" if not count(input.none) > 0`:                         "count failed",
-		`deny contains "x" if not startswith(lower(input.none), "a")`:            "lower failed",
-		`deny contains "x" if parse_config("toml", "a = 1")`:                     "parse_config failed",
-		"v := 1 if input.big\nv := input.secret\ndeny contains \"x\" if v == 99": "two values",
-		`deny contains 5 if true`:                                                "unexpected result",
-		`deny contains {"message": input.secret} if true`:                        "unexpected result",
-		`deny if input.big`:                "unexpected result",
-		`deny := input.secret`:             "unexpected result",
-		`deny.nested contains "x" if true`: "unexpected result",
+		`deny contains "x" if to_number(input.variables.secret.value) > 1`:                                       "to_number failed",
+		`deny contains "x" if count(input.variables.none.value) == 0`:                                            "but got null",
+		`deny contains "x" if not count(input.variables.none.value) > 0`:                                         "count failed",
+		`deny contains "x" if not startswith(lower(input.variables.none.value), "a")`:                            "lower failed",
+		`deny contains "x" if parse_config("toml", "a = 1")`:                                                     "parse_config failed",
+		"v := 1 if input.variables.big.value\nv := input.variables.secret.value\ndeny contains \"x\" if v == 99": "two values",
+		`deny contains 5 if true`: "unexpected result",
+		`deny contains {"message": input.variables.secret.value} if true`: "unexpected result",
+		`deny if input.variables.big.value`:                               "unexpected result",
+		`deny := input.variables.secret.value`:                            "unexpected result",
+		`deny.nested contains "x" if true`:                                "unexpected result",
 		"exception contains \"x\" if true\ndeny_x contains \"x\" if true": "unexpected result",
 	} {
 		_, err := mustLoad(t, one(rules)).Check(t.Context(), []byte(plan))
@@ -152,13 +152,13 @@ func TestCheckFailsClosed(t *testing.T) {
 			t.Errorf("%s: want %q, got %v", rules, want, err)
 		}
 	}
-	if _, err := mustLoad(t, one(`deny contains "x" if input.x`)).Check(t.Context(), []byte("null")); err == nil {
+	if _, err := mustLoad(t, one(`deny contains "x" if input.variables.x.value`)).Check(t.Context(), []byte("null")); err == nil {
 		t.Error("null passed as a plan")
 	}
 }
 
 func TestFailedCallUnderNotFiresTheRule(t *testing.T) {
-	got, err := mustLoad(t, one(`deny contains "bad name" if not startswith(input.none, "acme-")`)).Check(t.Context(), []byte(plan))
+	got, err := mustLoad(t, one(`deny contains "bad name" if not startswith(input.variables.none.value, "acme-")`)).Check(t.Context(), []byte(plan))
 	if err != nil || len(got.Findings) != 1 {
 		t.Error(got, err)
 	}
@@ -177,7 +177,7 @@ func TestFingerprint(t *testing.T) {
 	of := func(rules, data, tests string) string {
 		return mustLoad(t, map[string]string{"a.rego": "package main\n" + rules, "d.json": data, "a_test.rego": "package main\n" + tests}).Fingerprint()
 	}
-	const rule = `deny contains "x" if input.big > data.limit`
+	const rule = `deny contains "x" if input.variables.big.value > data.limit`
 	base := of(rule, `{"limit": 1}`, "")
 	if of("# why\r\n\r\n"+rule+"\r\n", `{ "limit": 1, "unread": 2 }`, "test_a if true") != base {
 		t.Error("it changed with what no rule reads")

@@ -1,0 +1,258 @@
+package rego
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// body reads one definition. The compiler has resolved its imports, lifted nested calls into
+// expressions of their own, and ordered those so that a variable is set before it is used.
+type body struct {
+	*reader
+	outcome
+	vars map[ast.Var]*shape
+	// defaulted has the variables that hold the default of an object.get, because of a miss.
+	defaulted map[ast.Var]miss
+	at        diag.Pos
+	negated   bool
+}
+
+// read reports false if a test of a value's type shows that the expressions are meant for other values.
+func (b *body) read(exprs ast.Body) bool {
+	outer := b.negated
+	defer func() { b.negated = outer }()
+	for _, expr := range exprs {
+		if expr.Location != nil {
+			b.at = posOf(expr.Location)
+		}
+		b.negated = outer || expr.Negated
+		if slices.ContainsFunc(expr.With, func(w *ast.With) bool { return isInput(w.Target) }) {
+			continue // it is given another document
+		}
+		switch terms := expr.Terms.(type) {
+		case *ast.Term:
+			b.term(terms)
+		case *ast.Every:
+			b.bind(terms.Value, elementOf(b.term(terms.Domain)))
+			b.read(terms.Body)
+		case []*ast.Term:
+			if !b.call(expr.Operator(), expr.Operands()) && !expr.Negated {
+				return false
+			}
+		default:
+			ast.WalkBodies(expr, func(inner ast.Body) bool {
+				b.read(inner)
+				return true
+			})
+		}
+	}
+	return true
+}
+
+func isInput(t *ast.Term) bool {
+	ref, ok := t.Value.(ast.Ref)
+	return ok && ref.HasPrefix(ast.InputRootRef)
+}
+
+func elementOf(s *shape) *shape {
+	if s == nil {
+		return nil
+	}
+	return s.each
+}
+
+func (b *body) note(m miss) {
+	m.negated = m.negated || b.negated
+	if m.key != "" || !m.negated { // to rule out a value that never comes does no harm
+		b.misses = append(b.misses, m)
+	}
+}
+
+func (b *body) bind(t *ast.Term, s *shape) {
+	if v, ok := t.Value.(ast.Var); ok && b.vars[v] == nil && !b.negated {
+		b.vars[v] = s
+	}
+}
+
+// call reads a call, whose last operand may take its result. It reports false for a type test that fails.
+func (b *body) call(operator ast.Ref, operands []*ast.Term) bool {
+	name := operator.String()
+	if name == ast.ObjectGet.Name && len(operands) >= 3 {
+		b.objectGet(operands)
+		return true
+	}
+	args := make([]*shape, len(operands))
+	for i, operand := range operands {
+		args[i] = b.term(operand)
+	}
+	if definitions := b.compiler.GetRulesExact(operator); len(definitions) > 0 {
+		arity := min(len(definitions[0].Head.Args), len(args))
+		result := b.use(byRule(definitions)[0], args[:arity])
+		if arity < len(args) {
+			b.bind(operands[arity], result)
+		}
+		return true
+	}
+	switch {
+	case name == ast.Equality.Name && len(args) == 2:
+		b.compare(args[0], args[1])
+		b.compareElements(args[0], operands[1])
+		b.bind(operands[0], args[1])
+		b.bind(operands[1], args[0])
+	case name == ast.Equal.Name && len(args) == 2:
+		b.compare(args[0], args[1])
+		b.compareElements(args[0], operands[1])
+	case name == ast.Member.Name && len(args) == 2:
+		b.compare(args[0], elementOf(args[1]))
+	case name == ast.ArrayConcat.Name && len(args) == 3 && elementOf(args[0]) == elementOf(args[1]):
+		b.bind(operands[2], b.shape(collection, "", elementOf(args[0])))
+	case name == ast.IsArray.Name && len(args) == 1:
+		return !args[0].is(record)
+	case name == ast.IsObject.Name && len(args) == 1:
+		return !args[0].is(list)
+	case name == ast.IsString.Name && len(args) == 1:
+		return !args[0].is(record) && !args[0].is(list)
+	}
+	return true
+}
+
+func (b *body) compare(x, y *shape) {
+	if x.is(constant) {
+		x, y = y, x
+	}
+	if y.is(constant) && (x.is(list) || x.is(word) && !slices.Contains(x.words, y.name)) {
+		b.note(neverEqual(x, y.name, b.at))
+	}
+}
+
+func (b *body) compareElements(x *shape, written *ast.Term) {
+	if array, ok := written.Value.(*ast.Array); ok && x.is(list) {
+		array.Foreach(func(element *ast.Term) { b.compare(x.each, b.term(element)) })
+	}
+}
+
+// objectGet reads object.get(object, key, default). A missing key is no fault if the plan is read in its place.
+func (b *body) objectGet(operands []*ast.Term) {
+	value, fallback := b.term(operands[0]), b.term(operands[2])
+	path := ast.Ref{operands[1]}
+	if keys, ok := operands[1].Value.(*ast.Array); ok {
+		path = nil
+		keys.Foreach(func(key *ast.Term) { path = append(path, key) })
+	}
+	before := len(b.misses)
+	value = b.follow(value, path)
+	cause, missed := b.defaultedBy(operands[0])
+	if len(b.misses) > before {
+		cause, missed = b.misses[before], true
+	}
+	_, fallbackMissed := b.defaultedBy(operands[2])
+	switch {
+	case missed && (fallback.is(record) || fallback.is(list) || elementOf(fallback).is(record)):
+		b.forgive(cause)
+		value, missed = fallback, false
+	case !missed && fallbackMissed:
+		unused, _ := b.defaultedBy(operands[2])
+		b.forgive(unused)
+	case fallback.is(constant):
+		value = nil // it may be either
+	}
+	if len(operands) == 4 {
+		b.bind(operands[3], value)
+		if v, ok := operands[3].Value.(ast.Var); ok && missed {
+			b.defaulted[v] = cause
+		}
+	}
+}
+
+func (b *body) defaultedBy(t *ast.Term) (miss, bool) {
+	v, _ := t.Value.(ast.Var)
+	m, ok := b.defaulted[v]
+	return m, ok
+}
+
+func (b *body) forgive(m miss) {
+	b.misses = slices.DeleteFunc(b.misses, func(had miss) bool { return had == m })
+}
+
+// use takes in what another rule comes to, and returns its value.
+func (b *body) use(definitions []*ast.Rule, args []*shape) *shape {
+	used := b.rule(definitions, args)
+	for _, m := range used.misses {
+		b.note(m)
+	}
+	b.readsPlan = b.readsPlan || used.readsPlan
+	return used.value
+}
+
+func (b *body) term(t *ast.Term) *shape {
+	switch v := t.Value.(type) {
+	case ast.String:
+		return b.shape(constant, string(v), nil)
+	case ast.Var:
+		return b.ref(ast.Ref{t})
+	case ast.Ref:
+		return b.ref(v)
+	case *ast.ArrayComprehension:
+		b.read(v.Body)
+		return b.shape(collection, "", b.term(v.Term))
+	case *ast.SetComprehension:
+		b.read(v.Body)
+		return b.shape(set, "", b.term(v.Term))
+	case *ast.ObjectComprehension:
+		b.read(v.Body)
+		return b.shape(collection, "", b.term(v.Value))
+	}
+	ast.WalkTerms(t, func(inner *ast.Term) bool {
+		if inner != t {
+			b.term(inner)
+		}
+		return inner != t
+	})
+	return nil
+}
+
+func (b *body) ref(ref ast.Ref) *shape {
+	switch head, _ := ref[0].Value.(ast.Var); {
+	case ref.HasPrefix(ast.InputRootRef):
+		b.readsPlan = true
+		return b.follow(b.format.root, ref[1:])
+	case !ref.HasPrefix(ast.DefaultRootRef):
+		return b.follow(b.vars[head], ref[1:])
+	}
+	var value *shape
+	rules := byRule(rulesAt(b.compiler, ref))
+	for _, definitions := range rules {
+		if len(definitions[0].Head.Args) > 0 {
+			continue
+		}
+		whole, path := b.use(definitions, nil), definitions[0].Ref().GroundPrefix()
+		if len(rules) == 1 && ref.HasPrefix(path) {
+			value = b.follow(whole, ref[len(path):])
+		}
+	}
+	return value
+}
+
+func (b *body) follow(s *shape, path ast.Ref) *shape {
+	for _, step := range path {
+		key := b.term(step)
+		switch {
+		case s == nil:
+		case s.kind == set:
+			b.bind(step, s.each)
+			s = s.each
+		case key.is(constant) && (s.kind == list || s.kind == record):
+			next, has := s.fields[key.name]
+			if !has {
+				b.note(b.missingKey(s, key.name, b.at))
+			}
+			s = next
+		default:
+			s = s.each
+		}
+	}
+	return s
+}
