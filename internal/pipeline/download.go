@@ -45,7 +45,7 @@ func (p *Pipeline) lendCredentials(s *engine.Session) (done func(), err error) {
 	for _, c := range p.Credentials {
 		token := strings.TrimSpace(c.Token)
 		s.Hide.Add(token, c.SSHKey)
-		if host := strings.TrimRight(strings.TrimPrefix(c.Host, "https://"), "/"); token != "" && !strings.Contains(host, "/") {
+		if host := registryHost(c); host != "" {
 			s.Env = append(s.Env, "TF_TOKEN_"+strings.NewReplacer(".", "_", "-", "__").Replace(host)+"="+token)
 		}
 	}

@@ -27,7 +27,9 @@ type installation struct {
 }
 
 // sharedInit holds what one unit's init leaves for the stack's other units.
-func (p *Pipeline) sharedInit() string { return filepath.Join(p.Cache, "init", p.Store.ID) }
+func (p *Pipeline) sharedInit() string {
+	return filepath.Join(p.Cache, "init", p.Store.ID, p.access(p.Credentials))
+}
 
 // init prepares the folder for the engine. It runs the engine's own init only for what no earlier one has settled.
 func (s *session) init(ctx context.Context, o engine.InitOptions) error {

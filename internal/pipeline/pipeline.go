@@ -114,7 +114,7 @@ func New(k *store.Stack, o Options) (*Pipeline, error) {
 		return nil, err
 	}
 	p := &Pipeline{Options: o, Store: k.Under(lease), lease: lease, temp: tempOf(o.Cache, lease.ID)}
-	p.providers = providerstore.Open(filepath.Join(o.Cache, "providers"))
+	p.providers = providerstore.Open(filepath.Join(o.Cache, "providers"), p.providerAccess)
 	p.cliConfig = sync.OnceValues(func() (engine.CLIConfig, error) { return engine.ReadCLIConfig(o.Env) })
 	p.keys = sync.OnceValues(p.loadKeys)
 	p.scanner = sync.OnceValues(func() (*checkov.Scanner, error) {

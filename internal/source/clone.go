@@ -176,6 +176,9 @@ func (t *clone) prepare(ctx context.Context, refs []string, arrange func(*clone,
 		if err != nil {
 			return err
 		}
+		if err := t.dropOthersSubmodules(); err != nil {
+			return cacheError(err)
+		}
 		if err := arrange(t, commits); err != nil {
 			return err
 		}
@@ -249,18 +252,37 @@ func (t *clone) removeStaleLocks() {
 	})
 }
 
+// dropOthersSubmodules removes the submodules that other credentials fetched. Unlike the repository itself,
+// a submodule whose commit is in the cache is checked out without asking its host.
+func (t *clone) dropOthersSubmodules() error {
+	stamp, modules := filepath.Join(t.dir, ".git", "terrace-access"), filepath.Join(t.dir, ".git", "modules")
+	access := AccessOf(t.repo.Credentials)
+	if last, _ := os.ReadFile(stamp); string(last) == access {
+		return nil
+	}
+	if err := errors.Join(t.emptyIfSubmodules(), os.RemoveAll(modules)); err != nil {
+		return err
+	}
+	return os.WriteFile(stamp, []byte(access), 0o600)
+}
+
+// emptyIfSubmodules empties the working tree, since git leaves a former submodule's files behind, and does not clean inside a present one.
+func (t *clone) emptyIfSubmodules() error {
+	if !exists(filepath.Join(t.dir, ".git", "modules")) {
+		return nil
+	}
+	entries, err := os.ReadDir(t.dir)
+	for _, e := range entries {
+		if e.Name() != ".git" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(t.dir, e.Name())))
+		}
+	}
+	return err
+}
+
 func (t *clone) detach(ctx context.Context, commit string) error {
-	// Git leaves a former submodule's files behind, and does not clean inside a present one.
-	if exists(filepath.Join(t.dir, ".git", "modules")) {
-		entries, err := os.ReadDir(t.dir)
-		for _, e := range entries {
-			if e.Name() != ".git" {
-				err = errors.Join(err, os.RemoveAll(filepath.Join(t.dir, e.Name())))
-			}
-		}
-		if err != nil {
-			return cacheError(err)
-		}
+	if err := t.emptyIfSubmodules(); err != nil {
+		return cacheError(err)
 	}
 	return t.steps(ctx, []string{"checkout", "--quiet", "--force", "--detach", commit}, []string{"clean", "-ffdxq"})
 }

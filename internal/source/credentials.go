@@ -23,6 +23,18 @@ type Credential struct {
 	Token      string `json:"token,omitempty"`
 	SSHKey     string `json:"ssh_key,omitempty"`
 	KnownHosts string `json:"known_hosts,omitempty"`
+	// Grant identifies the stored credential that this one comes from. It holds no secret, and outlasts a short-lived token.
+	Grant string `json:"grant,omitempty"`
+}
+
+// AccessOf identifies a set of credentials, for keeping what they fetched apart from what others did.
+func AccessOf(credentials []Credential) string {
+	var grants []string
+	for _, c := range credentials {
+		grants = append(grants, c.Host+" "+c.Grant)
+	}
+	slices.Sort(grants)
+	return string(HashOf([]byte(strings.Join(slices.Compact(grants), "\n"))))[:24]
 }
 
 // String keeps the secrets out of logs.

@@ -45,7 +45,7 @@ func (p Package) record() string { return filepath.Join(p.home, "verified.json")
 type verified struct{ Dir, Look string }
 
 func (s *Store) packageOf(e Entry, hash string) Package {
-	return Package{Entry: e, hash: hash, home: filepath.Join(s.dir, "packages", e.Address, e.Version, platform+"-"+key(hash))}
+	return Package{Entry: e, hash: hash, home: filepath.Join(s.dir, "packages", e.Address, e.Version, platform+"-"+key(hash+s.access(e.Address)))}
 }
 
 // look stands for the names, sizes and times of a folder's files, which no edit leaves as they were.

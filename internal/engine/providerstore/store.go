@@ -22,17 +22,19 @@ const platform = runtime.GOOS + "_" + runtime.GOARCH
 
 // Store is safe for use by many goroutines and processes. All that it writes appears by a rename.
 type Store struct {
-	dir string
+	dir    string
+	access func(address string) string
 	// newest has, by origin, address and constraints, the Entry that the engine chose while this Store was open.
 	newest sync.Map
 }
 
 // Open returns the store in a folder, which is made when first needed.
-func Open(dir string) *Store {
+// Access identifies the credentials that a provider is fetched with. A package is found only with those that fetched it.
+func Open(dir string, access func(address string) string) *Store {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &Store{dir: dir}
+	return &Store{dir: dir, access: access}
 }
 
 func key(parts ...string) string {

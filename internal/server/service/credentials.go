@@ -159,7 +159,8 @@ type hostKey struct {
 // hostCredential returns the narrowest credential that makes a stack's repository one on a known git host.
 func hostCredential(all []Credential, k *Stack) (best Credential) {
 	for _, c := range all {
-		if c.Kind != "" && c.serves(k.Name) && forge.Under(c.Host, k.Repo) && len(c.Host) > len(best.Host) {
+		narrower := len(c.Host) > len(best.Host) || len(c.Host) == len(best.Host) && len(c.Stacks) > 0 && len(best.Stacks) == 0
+		if c.Kind != "" && c.serves(k.Name) && forge.Under(c.Host, k.Repo) && narrower {
 			best = c
 		}
 	}
@@ -176,18 +177,28 @@ func (s *Service) host(k *Stack) (forge.Host, error) {
 	return s.hosts.get(hostKey{c.forge(), k.Repo}, func() (forge.Host, error) { return forge.Open(c.forge(), k.Repo) })
 }
 
+// grantOf changes whenever a credential's secrets do. It is keyed, so that it cannot confirm a guess at one.
+func (s *Service) grantOf(c Credential) string {
+	return s.store.PassHash(strings.Join([]string{"credential", c.Name, c.Username, c.Token, c.SSHKey, c.AppID, c.AppKey}, "\x00"))
+}
+
 // fetching returns what a stack may fetch with. On an error from its git host, it still returns the others.
 func (s *Service) fetching(ctx context.Context, k *Stack) (granted []source.Credential, err error) {
 	all, err := credentials.List(s.store.Server())
 	if err != nil {
 		return nil, err
 	}
+	// Of two for one host the last is used, which must be the one that names the stack.
+	slices.SortStableFunc(all, func(a, b Credential) int { return min(len(a.Stacks), 1) - min(len(b.Stacks), 1) })
 	for _, c := range all {
 		if c.serves(k.Name) && c.Token+c.SSHKey != "" {
-			granted = append(granted, c.git())
+			lent := c.git()
+			lent.Grant = s.grantOf(c)
+			granted = append(granted, lent)
 		}
 	}
-	if hostCredential(all, k).AppID == "" {
+	app := hostCredential(all, k)
+	if app.AppID == "" {
 		return granted, nil
 	}
 	host, err := s.host(k)
@@ -198,5 +209,6 @@ func (s *Service) fetching(ctx context.Context, k *Stack) (granted []source.Cred
 	if err != nil {
 		return granted, err
 	}
+	short.Grant = s.grantOf(app)
 	return append(granted, short), nil
 }

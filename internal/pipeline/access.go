@@ -1,0 +1,42 @@
+package pipeline
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// access identifies some credentials in the keys of caches, so that what they fetched is found only while they are granted.
+// It is "" on a person's own machine, where the engine fetches with that person's credentials.
+func (p *Pipeline) access(credentials []source.Credential) string {
+	if !p.installsApart() {
+		return ""
+	}
+	return source.AccessOf(credentials)
+}
+
+// providerAccess is access for one provider. Only a token for its registry or a mirror counts,
+// so that stacks with different git credentials still share public providers.
+func (p *Pipeline) providerAccess(address string) string {
+	if len(p.Credentials) == 0 {
+		return p.access(nil)
+	}
+	registry, _, _ := strings.Cut(address, "/")
+	config, err := p.cliConfig()
+	return p.access(slices.DeleteFunc(slices.Clone(p.Credentials), func(c source.Credential) bool {
+		host := registryHost(c)
+		mayServe := strings.EqualFold(host, registry) || err != nil || bytes.Contains(bytes.ToLower(config.Text), []byte(strings.ToLower(host)))
+		return host == "" || !mayServe
+	}))
+}
+
+// registryHost returns the host to which the engine sends a credential's token, or "" if only git gets it.
+func registryHost(c source.Credential) string {
+	host := strings.TrimRight(strings.TrimPrefix(c.Host, "https://"), "/")
+	if strings.TrimSpace(c.Token) == "" || strings.Contains(host, "/") {
+		return ""
+	}
+	return host
+}
