@@ -67,7 +67,7 @@ func (a *app) narrow(ctx context.Context, found *foundStacks) error {
 	for _, t := range found.targets {
 		var s *stack.Stack
 		a.inStack(t, func() {
-			if src, err := a.readFiles(ctx); err == nil {
+			if src, err := a.readFiles(ctx); err == nil && !src.Doubts(src.Stack.DeploymentNames(), nil).HasErrors() {
 				s = src.Stack
 			}
 		})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/terragrunt"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -23,17 +24,19 @@ type LeftOut struct {
 	Reason string `json:"reason"`
 }
 
-// libraries are the names of folders whose contents are, by custom, not deployed.
-var libraries = []string{"modules", "examples", "vendor", "testdata", "fixtures"}
+// By custom, the contents of folders with these names are not deployed.
+const modulesDir = "modules"
+
+var samples = []string{"examples", "vendor", "testdata", "fixtures"}
 
 // Discover finds the stacks in a tree from source.Survey, each after those whose outputs it reads.
-// A folder whose files have faults is still a stack, so that running it reports them.
+// A folder whose files have faults is still a stack, so that running it reports them. So is a Terragrunt unit.
 func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left []LeftOut, diags diag.List) {
 	// A folder counts as ignored only if all that makes it a stack is.
 	var dirs []string
 	visible := map[string]bool{}
 	for _, f := range tree.Snapshot.Files {
-		if name := tree.Name(f.Path); source.MakesStack(name) {
+		if name := tree.Name(f.Path); source.MakesStack(name) || terragrunt.MakesUnit(name) {
 			dirs = append(dirs, path.Dir(name))
 			visible[path.Dir(name)] = visible[path.Dir(name)] || !ignored[name]
 		}
@@ -50,12 +53,14 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			}
 		}
 	}
-	upstreams := map[string][]string{}
+	upstreams, sources := map[string][]string{}, terragruntSources(tree)
 	for _, dir := range dirs {
 		own := tree.From(dir)
-		if slices.Contains(segments(dir), "..") || readerOf(own) == nil {
+		unit := isUnit(own)
+		if slices.Contains(segments(dir), "..") || readerOf(own) == nil && !unit {
 			continue
 		}
+		user, isSource := sources.Naming(tree.Resolve(dir))
 		reason := ""
 		switch choice := config.Choose(own); {
 		case choice.Included:
@@ -65,6 +70,11 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			reason = "ignored by git"
 		case hidden(dir):
 			reason = "in a hidden folder"
+		case unit && readerOf(own) == nil && hasUnitsBelow(tree, dir, dirs):
+			reason = "Terragrunt's settings for the units below it"
+		case unit && sample(dir) == "":
+		case isSource && isPlain(own):
+			reason = "a Terragrunt source, at " + user.String()
 		case partOf[tree.Resolve(dir)] != "":
 			reason = partOf[tree.Resolve(dir)]
 		case library(tree, dir) != "":
@@ -104,11 +114,11 @@ func hidden(dir string) bool {
 // library returns the name of the folder around dir that marks it as not deployed, or "".
 // Someone who starts inside examples means them; nobody means to deploy all modules.
 func library(tree *source.Tree, dir string) string {
-	if path.Base(tree.Snapshot.Dir) == libraries[0] {
-		return libraries[0]
+	if path.Base(tree.Snapshot.Dir) == modulesDir {
+		return modulesDir
 	}
 	for _, name := range segments(dir) {
-		if slices.Contains(libraries, name) {
+		if name == modulesDir || slices.Contains(samples, name) {
 			return name
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/bundle"
 	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/format/terragrunt"
 	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
@@ -31,7 +32,10 @@ func readerOf(tree *source.Tree) reader {
 	return nil
 }
 
-func noStack(where string) diag.Diagnostic {
+func noStack(tree *source.Tree, where string) diag.Diagnostic {
+	if file := terragrunt.FileIn(tree); file != "" {
+		return terragrunt.UnitError(file)
+	}
 	return diag.Errorf("No stack in "+where,
 		"It has no .tf, .tofu, .tfcomponent.hcl or massdriver.yaml file. Run Terrace in a stack's folder, or name one with -C DIR.")
 }
@@ -48,8 +52,8 @@ func Check(dir string) error {
 			names[e.Name()] = ""
 		}
 	}
-	if readerOf(source.FromMap(".", names)) == nil {
-		return noStack(dir)
+	if tree := source.FromMap(".", names); readerOf(tree) == nil {
+		return noStack(tree, dir)
 	}
 	return nil
 }
@@ -58,7 +62,7 @@ func Check(dir string) error {
 func Read(tree *source.Tree) (*stack.Stack, diag.List) {
 	read := readerOf(tree)
 	if read == nil {
-		return nil, diag.List{noStack("the snapshot")}
+		return nil, diag.List{noStack(tree, "the snapshot")}
 	}
 	cfg, diags := config.Read(tree)
 	if diags.HasErrors() {

@@ -101,7 +101,7 @@ func (p *Pipeline) ejectUnit(e *Ejection, src *Source, bin install.Binary, u run
 		if err != nil {
 			return err
 		}
-		if current.Version == 0 && (t.Adopts || t.src.Stack.Deployment(t.basis.Name.Deployment).Adopts) {
+		if current.Version == 0 && (t.Adopts || t.src.Stack.Defined(t.basis.Name.Deployment).Adopts) {
 			return diag.Errorf("The state of "+u.String()+" has not been brought in",
 				"Ejected without it, the unit would create everything again. First run: terrace state push FILE %s", flags(u.Unit)).At(t.Pos)
 		}

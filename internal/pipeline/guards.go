@@ -191,7 +191,7 @@ func (s *session) afterMigration() string {
 }
 
 func (s *session) adopts() bool {
-	return s.t.src.Stack.Deployment(s.t.basis.Name.Deployment).Adopts || s.t.Adopts
+	return s.t.src.Stack.Defined(s.t.basis.Name.Deployment).Adopts || s.t.Adopts
 }
 
 // keptAside says what to do about a version that is not the unit's state. One that came late must not simply

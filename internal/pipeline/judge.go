@@ -108,7 +108,7 @@ func (p *Pipeline) takeSettings(ctx context.Context, r *run.Run, d *run.Deployme
 		return dep, diags
 	}
 	own := *d
-	_, faults := p.settle(ctx, j.planned, j.planned.Stack.Deployment(d.Defined), &own)
+	_, faults := p.settle(ctx, j.planned, j.planned.Stack.Defined(d.Defined), &own)
 	was, is := j.src.Stack.Identity, j.planned.Stack.Identity
 	was.Pos = is.Pos
 	d.EditsGate = own.Settings != d.Settings || was != is

@@ -111,7 +111,7 @@ func (v *driver) scan(ctx context.Context, d *run.Deployment) error {
 	j, err := v.judgeOf(d)
 	diags := diag.From(err)
 	if err == nil {
-		checks, diags = v.scanJudged(ctx, j, j.planned.Stack.Deployment(d.Defined).VarFiles)
+		checks, diags = v.scanJudged(ctx, j, j.planned.Stack.Defined(d.Defined).VarFiles)
 	}
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the driver ends the run as cancelled

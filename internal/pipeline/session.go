@@ -54,7 +54,7 @@ type sessionOptions struct {
 
 // open locks and builds a unit's folder, and starts its keeper. The caller must close the session.
 func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *session, err error) {
-	if err := errors.Join(p.checkEnv(t.src.Stack.Deployment(t.basis.Name.Deployment), t.env), p.checkBackend(t.Backend)); err != nil {
+	if err := errors.Join(p.checkEnv(t.src.Stack.Defined(t.basis.Name.Deployment), t.env), p.checkBackend(t.Backend)); err != nil {
 		return nil, err
 	}
 	folder := p.folder(t.name)

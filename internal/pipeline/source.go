@@ -136,7 +136,7 @@ func (p *Pipeline) source(manifest source.Hash) (*Source, error) {
 
 // Deployment returns the named deployment, or an error that lists those there are.
 func (s *Source) Deployment(name string) (*stack.Deployment, error) {
-	if d := s.Stack.Deployment(name); d != nil {
+	if d := s.Stack.Defined(name); d != nil {
 		return d, nil
 	}
 	return nil, NoSuchDeployment(name, s.Stack.DeploymentNames())

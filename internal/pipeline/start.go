@@ -42,7 +42,10 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 		ID: newRunID(), Salt: rand.Text(), By: p.By, Created: now(), Request: q,
 		Snapshot: src.manifest, Source: snap.ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: selectors(p.Env),
 	}
-	diags := slices.Clone(src.Warnings)
+	diags := slices.Concat(src.Warnings, p.guardDoubts(src, names, q.Mode == stack.Destroy))
+	if err := diags.Err(); err != nil {
+		return nil, err
+	}
 	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
 		var err error
 		if r.Source, err = releaseID(src.Tree); err != nil {

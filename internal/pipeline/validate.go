@@ -20,7 +20,7 @@ import (
 // Check finds the faults in a stack's files that show with no engine, store or network.
 func (s *Source) Check(ctx context.Context, names []string, given []stack.Given) diag.List {
 	policies, err := s.policy(ctx)
-	diags := append(slices.Clone(s.Warnings), diag.From(err)...)
+	diags := slices.Concat(s.Warnings, s.Doubts(names, given), diag.From(err))
 	if err == nil {
 		diags = append(diags, policies.Warnings()...)
 	}

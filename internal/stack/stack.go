@@ -25,6 +25,9 @@ type Stack struct {
 	Components  []Component         // in dependency order
 	Deployments []*Deployment       // in promotion order
 
+	// Dormant are those that a file would make if a block confirmed it. They are never planned,
+	// but an earlier version of Terrace may have applied one, and then these files must serve to destroy it.
+	Dormant []*Deployment
 	// Computed says that a variable's value may depend on lines other than those that set it.
 	Computed bool
 
@@ -69,6 +72,8 @@ type Deployment struct {
 	Destroy bool
 	// Adopts means that its state comes from elsewhere, so it must never plan from none.
 	Adopts bool
+	// Doubts are faults that stop a new plan, but leave the files good for reading or destroying what was applied from them.
+	Doubts diag.List
 
 	// Inputs returns the effective value of each of the stack's variables that has one, defaults included.
 	// It is nil if a file of values cannot be read.
@@ -95,6 +100,14 @@ func (s *Stack) Deployment(name string) *Deployment {
 		return nil
 	}
 	return s.Deployments[i]
+}
+
+// Defined is Deployment for the files of an earlier apply: it also finds one that is dormant.
+func (s *Stack) Defined(name string) *Deployment {
+	if i := slices.IndexFunc(s.Dormant, func(d *Deployment) bool { return d.Name == name }); i >= 0 {
+		return s.Dormant[i]
+	}
+	return s.Deployment(name)
 }
 
 // DeploymentNames lists the deployments in promotion order.

@@ -113,6 +113,24 @@ func (g *gathering) addDocument(kind stack.Document, origin stack.OriginKind, ro
 	}
 }
 
+// CheckGiven refuses the files of params and connections from a command that hold nothing.
+func CheckGiven(given []stack.Given) (diags diag.List) {
+	for _, g := range given {
+		if g.Document != Params && g.Document != Connections {
+			continue
+		}
+		if root, faults := parseDocument(g.Origin.File, []byte(g.Text)); faults == nil && root.isNull() {
+			diags = append(diags, emptyDocument(g.Document, g.Origin.File))
+		}
+	}
+	return diags
+}
+
+// emptyDocument refuses what a failed export or download leaves, since each value would go back to its default.
+func emptyDocument(kind stack.Document, file string) diag.Diagnostic {
+	return diag.Errorf("File is empty", "It sets no %s, so each would take its default. Restore its content, or write {} if that is meant.", kind).At(diag.Pos{File: file})
+}
+
 // linesOf finds where the parts of a value are in one of the deployment's variable files.
 func (g *gathering) linesOf(name string, origin stack.Origin) *node {
 	if !slices.Contains(g.varFiles, origin.File) {

@@ -10,12 +10,13 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-const envVars = "env_vars"
+const envVars = envvars.Dir
 
 // deployment is the stack's own bundle with one deployment's files.
 type deployment struct {
@@ -41,50 +42,63 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 		s.Components = append(s.Components, stack.Component{Addr: ownAddress(step), Needs: needs, Dir: step.Module.Dir, Pos: step.Pos, Guards: step.Guards})
 		needs = []addr.Component{ownAddress(step)}
 	}
-	deployments, problems := findDeployments(tree, cfg)
-	for _, d := range deployments {
-		d.bundle, d.stack, d.variables = b, s, s.Variables
+	sorted, found := sortFiles(tree, cfg)
+	build := func(name string) *stack.Deployment {
+		d := &deployment{Deployment: cfg.Deployment(name), bundle: b, stack: s, variables: s.Variables}
+		for _, file := range found[name] {
+			d.addFile(file)
+		}
+		if slices.Contains(cfg.Names(), name) {
+			diags = append(diags, d.addListed(tree)...)
+		}
 		built := d.Start()
 		built.VarFiles, built.Inputs, built.Expand, built.Outputs = d.varFiles, d.effective, d.expand, d.outputs
-		s.Deployments = append(s.Deployments, built)
+		built.Doubts = slices.Concat(sorted.Doubts, d.emptyDocuments())
+		return built
+	}
+	names, problems := cfg.Order(sorted.Deployments)
+	for _, name := range names {
+		s.Deployments = append(s.Deployments, build(name))
+	}
+	for _, name := range sorted.Dormant {
+		s.Dormant = append(s.Dormant, build(name))
 	}
 	return s, append(diags, problems...)
 }
 
 func ownAddress(s *Step) addr.Component { return addr.Component(s.Name) }
 
-// findDeployments returns one deployment per name in env_vars and per block, in promotion order.
-func findDeployments(tree *source.Tree, cfg *config.Config) (list []*deployment, diags diag.List) {
-	found := map[string]*deployment{}
-	named := func(name string) *deployment {
-		if found[name] == nil {
-			found[name] = &deployment{Deployment: cfg.Deployment(name)}
-		}
-		return found[name]
-	}
+// sortFiles tells which names in env_vars are deployments, and returns the files of each name.
+func sortFiles(tree *source.Tree, cfg *config.Config) (envvars.Sorting, map[string][]string) {
+	found := map[string][]string{}
 	for _, e := range tree.ReadDir(envVars) {
-		file := path.Join(envVars, e.Name)
-		switch name, kind, ok := deploymentOf(e.Name); {
-		case !ok || e.IsDir:
-		case !addr.ValidName(name):
-			diags = append(diags, diag.Errorf("Invalid deployment name", "This file names a deployment. %s Rename or move it.", config.NameRule).At(diag.Pos{File: file}))
-		case kind == "":
-			named(name).varFiles = append(named(name).varFiles, file)
-		default:
-			named(name).documents = append(named(name).documents, documentFile{file, kind})
+		if name, _, ok := deploymentOf(e.Name); ok && !e.IsDir {
+			found[name] = append(found[name], path.Join(envVars, e.Name))
 		}
 	}
-	for _, name := range cfg.Names() {
-		diags = append(diags, named(name).addListed(tree)...)
+	keysOf := func(file string) []string {
+		root, _ := readDocument(tree, file, file)
+		return root.keys()
 	}
-	if len(found) == 0 {
-		named("default")
+	return envvars.Folder{Tree: tree, Config: cfg, Files: found, Keys: keysOf}.Sort(), found
+}
+
+// addFile makes a file the strongest of its kind.
+func (d *deployment) addFile(name string) {
+	if _, kind, _ := deploymentOf(path.Base(name)); kind != "" {
+		d.documents = append(slices.DeleteFunc(d.documents, func(file documentFile) bool { return file.name == name }), documentFile{name, kind})
+	} else {
+		d.varFiles = append(slices.DeleteFunc(d.varFiles, func(file string) bool { return file == name }), name)
 	}
-	names, problems := cfg.Order(keys(found))
-	for _, name := range names {
-		list = append(list, named(name))
+}
+
+func (d *deployment) emptyDocuments() (diags diag.List) {
+	for _, file := range d.documents {
+		if root, faults := readDocument(d.bundle.tree, file.name, file.name); faults == nil && root.isNull() {
+			diags = append(diags, emptyDocument(file.kind, file.name))
+		}
 	}
-	return list, append(diags, problems...)
+	return diags
 }
 
 func (d *deployment) addListed(tree *source.Tree) (diags diag.List) {
@@ -92,11 +106,7 @@ func (d *deployment) addListed(tree *source.Tree) (diags diag.List) {
 		if _, ok := tree.File(item.Text); !ok {
 			diags = append(diags, diag.Errorf("File not found", "This entry of var_files is not a file in the repository. Paths start at the folder of %s.", config.FileName).At(item.Pos))
 		}
-		if _, kind, _ := deploymentOf(path.Base(item.Text)); kind != "" {
-			d.documents = append(d.documents, documentFile{item.Text, kind})
-		} else {
-			d.varFiles = append(slices.DeleteFunc(d.varFiles, func(file string) bool { return file == item.Text }), item.Text)
-		}
+		d.addFile(item.Text)
 	}
 	for _, item := range d.BackendConfig {
 		diags = append(diags, diag.Errorf("Setting does not apply to a bundle", "Terrace keeps the state of each step itself. Remove backend_config.").At(item.Pos))

@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
 
 const (
-	envVars     = "env_vars"
-	defaultName = "default" // of the only deployment, and of the engine's first workspace
+	envVars     = envvars.Dir
+	defaultName = envvars.Default // also of the engine's first workspace
 )
 
 // varFileStem returns NAME for NAME.tfvars and NAME.tfvars.json.
@@ -23,38 +23,33 @@ func varFileStem(base string) (string, bool) {
 	return stem, ok && !strings.HasPrefix(base, ".")
 }
 
-// findDeployments returns one deployment per file in env_vars and per block, in promotion order.
-func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax) ([]*deployment, diag.List) {
-	var diags diag.List
-	names, found := cfg.Names(), map[string][]string{}
+// findDeployments returns one deployment per block and per file in env_vars that is surely one, in promotion order.
+// Those that the other files there would make are dormant.
+func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax) (deployments, dormant []*deployment, diags diag.List) {
+	found := map[string][]string{}
 	for _, e := range tree.ReadDir(envVars) {
-		file := path.Join(envVars, e.Name)
-		switch name, ok := varFileStem(e.Name); {
-		case !ok || e.IsDir:
-		case !addr.ValidName(name):
-			diags = append(diags, diag.Errorf("Invalid deployment name", "Each variable file in %s is a deployment. %s Rename or move the file.", envVars, config.NameRule).At(diag.Pos{File: file}))
-		default:
-			names, found[name] = append(names, name), append(found[name], file)
+		if name, ok := varFileStem(e.Name); ok && !e.IsDir {
+			found[name] = append(found[name], path.Join(envVars, e.Name))
 		}
 	}
-	if len(names) == 0 {
-		names = []string{defaultName}
-	}
-	slices.Sort(names)
-	names, problems := cfg.Order(slices.Compact(names))
-	diags = append(diags, problems...)
+	sorted := envvars.Folder{Tree: tree, Config: cfg, Files: found}.Sort()
+	names, diags := cfg.Order(sorted.Deployments)
 
 	inDefault := func(name string) bool {
 		return slices.Contains([]string{"", defaultName}, cfg.Deployment(name).Workspace)
 	}
 	unclaimed := !slices.ContainsFunc(names, inDefault)
-	deployments := make([]*deployment, len(names))
-	for i, name := range names {
-		d := &deployment{Deployment: cfg.Deployment(name), tree: tree, root: root, ownsDefault: unclaimed || inDefault(name)}
+	for _, name := range names {
+		d := &deployment{Deployment: cfg.Deployment(name), tree: tree, root: root, doubts: sorted.Doubts, ownsDefault: unclaimed || inDefault(name)}
 		diags = append(diags, d.findFiles(found[name])...)
-		deployments[i] = d
+		deployments = append(deployments, d)
 	}
-	return deployments, diags
+	for _, name := range sorted.Dormant {
+		d := &deployment{Deployment: cfg.Deployment(name), tree: tree, root: root}
+		_ = d.findFiles(found[name]) // with no block, it lists none that could be missing
+		dormant = append(dormant, d)
+	}
+	return deployments, dormant, diags
 }
 
 func (d *deployment) findFiles(ownVarFiles []string) diag.List {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -32,6 +33,7 @@ type layout struct {
 	workspaces             []string
 	stacks                 []string // folders that are root modules of their own
 	misnamed               []string
+	doubtful               []string // files that may or may not be deployments
 }
 
 func findLayout(files fs.FS, backend string) *layout {
@@ -55,7 +57,26 @@ func findLayout(files fs.FS, backend string) *layout {
 	if selected, err := fs.ReadFile(files, ".terraform/environment"); err == nil {
 		l.addWorkspace(strings.TrimSpace(string(selected)))
 	}
+	l.dropDoubtful()
 	return l
+}
+
+// dropDoubtful takes out the names that only a person can confirm, since a block in the draft would pass for that.
+func (l *layout) dropDoubtful() {
+	named := maps.Clone(l.varFiles)
+	delete(named, "")
+	tree, err := treeOf(l.files, slices.Concat(slices.Collect(maps.Values(named))...), "")
+	if err != nil {
+		return // the notes on state say so
+	}
+	cfg, _ := config.Read(tree)
+	for _, name := range (envvars.Folder{Tree: tree, Config: cfg, Files: named}).Sort().Dormant {
+		hasOwnFolder := path.Base(path.Dir(named[name][0])) == name
+		if !hasOwnFolder && len(l.backendFiles[name]) == 0 && !slices.Contains(l.workspaces, name) {
+			l.doubtful = append(l.doubtful, named[name]...)
+			delete(l.varFiles, name)
+		}
+	}
 }
 
 // list returns the visible files, or folders, in dir. One that cannot be read has none.
@@ -92,9 +113,6 @@ func (l *layout) addFile(dir, base, owner string) {
 	isSettings := isVars || slices.Contains([]string{".hcl", ".conf", ".config"}, ext)
 	into := l.varFiles
 	switch {
-	case dir == envVars && isVars: // a deployment whatever its name
-		l.add(into, stem, path.Join(dir, base))
-		return
 	case sampleStem.MatchString(stem), dir == "." && isVars && (stem == "terraform" || strings.HasSuffix(stem, ".auto")):
 		return
 	case ext == ".tfbackend", isSettings && (backendWord.MatchString(stem) || slices.Contains(backendFolders, dir)),

@@ -26,6 +26,7 @@ type deployment struct {
 	pos          diag.Pos
 	varFiles     []string
 	backendFiles []string
+	doubts       diag.List
 	// ownsDefault means that the default workspace's local state may be this deployment's.
 	ownsDefault bool
 }
@@ -34,22 +35,29 @@ type deployment struct {
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	root, diags := module.ReadSyntax(tree, ".")
 	diags = append(diags, module.CheckCalls(tree, root.Module, map[string]bool{".": true})...)
-	deployments, problems := findDeployments(tree, cfg, root)
+	deployments, dormant, problems := findDeployments(tree, cfg, root)
 	diags = append(diags, problems...)
 
 	s := cfg.Base(config.RootModule)
 	s.Variables = root.Module.Variables
 	s.Components = []stack.Component{{Addr: addr.Main, Dir: "."}}
 	for _, d := range deployments {
-		built := d.Start()
-		built.Pos, built.VarFiles, built.Adopts = d.pos, d.varFiles, hosted(root.Module.Backend)
-		built.Inputs, built.Expand, built.Outputs = d.effective, d.expand, d.outputs
-		s.Deployments = append(s.Deployments, built)
+		s.Deployments = append(s.Deployments, d.build())
+	}
+	for _, d := range dormant {
+		s.Dormant = append(s.Dormant, d.build())
 	}
 	if !diags.HasErrors() {
 		diags = append(diags, checkStates(deployments)...)
 	}
 	return s, diags.Unique()
+}
+
+func (d *deployment) build() *stack.Deployment {
+	built := d.Start()
+	built.Pos, built.VarFiles, built.Adopts, built.Doubts = d.pos, d.varFiles, hosted(d.root.Module.Backend), d.doubts
+	built.Inputs, built.Expand, built.Outputs = d.effective, d.expand, d.outputs
+	return built
 }
 
 func (d *deployment) expand(block addr.Component, scope stack.Scope) (stack.Expansion, diag.List) {

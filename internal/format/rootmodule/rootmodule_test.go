@@ -77,6 +77,18 @@ deployment "stg" { env = { TF_VAR_size = "m" } }`,
 	same(t, cty.StringVal("x").Mark(stack.Sensitive), unitOf(t, s, "stg", scope).Inputs["size"].Value)
 }
 
+func TestFileInDoubtIsDormant(t *testing.T) {
+	s := read(t, files{"main.tf": `variable "size" {}`, "env_vars/prd.tfvars": "", "env_vars/common.tfvars": `size = "s"`, "env_vars/my env.tfvars": ""})
+	same(t, []string{"prd"}, s.DeploymentNames())
+	for _, want := range []string{"env_vars/common.tfvars: Is common a deployment?", "env_vars/my env.tfvars: Is my env a deployment?"} {
+		if doubts := s.Deployments[0].Doubts; !strings.Contains(doubts.Error(), want) {
+			t.Errorf("want %q, got %v", want, doubts)
+		}
+	}
+	expansion, _ := s.Defined("common").Expand(addr.Main, stack.Scope{})
+	same(t, cty.StringVal("s"), expansion.Units[0].Inputs["size"].Value)
+}
+
 func TestOutputs(t *testing.T) {
 	d := read(t, files{"main.tf": `output "b" { sensitive = true }`}).Deployments[0]
 	got, _ := d.Outputs(stack.Scope{})
@@ -114,7 +126,6 @@ func TestBadInput(t *testing.T) {
 		"b/main.tf:1: Unclosed":                         {"main.tf": `module "a" { source = "./a" }`, "a/main.tf": "module \"b\" { source = \"../b\" }\nmodule \"self\" { source = \"./\" }", "b/main.tf": "locals {"},
 		`Did you mean "prd.tfvars"?`:                    {"main.tf": "", "prd.tfvars": "", "terrace.hcl": `deployment "prd" { var_files = ["prod.tfvars"] }`},
 		"terrace.hcl:1: File not found: backend_config": {"main.tf": s3, "terrace.hcl": `deployment "prd" { backend_config = ["password=hunter2"] }`},
-		"env_vars/my env.tfvars: Invalid deployment":    {"main.tf": "", "env_vars/my env.tfvars": ""},
 		"main.tf:2: Deployments would share one state":  {"main.tf": s3, "env_vars/a.tfvars": "", "env_vars/b.tfvars": "", "env_vars/b.tfbackend": `profile = "b"`},
 		"env_vars/a.tfbackend:1: Invalid backend":       {"main.tf": s3, "env_vars/a.tfvars": "", "env_vars/a.tfbackend": "key = hunter2"},
 		"has no workspaces":                             {"main.tf": withBackend("http", ""), "terrace.hcl": `deployment "a" { workspace = "a" }`},

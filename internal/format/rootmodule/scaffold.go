@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/terragrunt"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -63,6 +64,9 @@ func Scaffold(dir string) (content []byte, notes []string, err error) {
 	bases := disk.list(".", false)
 	if i := slices.IndexFunc(bases, otherFormat.MatchString); i >= 0 {
 		return []byte(generalPart), []string{"Found " + bases[i] + ". Next, run `terrace validate`."}, nil
+	}
+	if i := slices.IndexFunc(bases, terragrunt.MakesUnit); i >= 0 {
+		return []byte(generalPart), []string{"Found " + bases[i] + ". Terrace plans nothing here while Terragrunt deploys it: see docs/from-terragrunt.md."}, nil
 	}
 	code := slices.DeleteFunc(bases, func(base string) bool { return !source.IsConfig(base) })
 	tree, err := treeOf(disk.files, code, generalPart)
@@ -141,6 +145,9 @@ func (l *layout) found() []string {
 	for _, file := range l.misnamed {
 		notes = append(notes, fmt.Sprintf("Left out %s, which cannot name a deployment. %s", file, config.NameRule))
 	}
+	for _, file := range l.doubtful {
+		notes = append(notes, fmt.Sprintf("Left out %s, which may not be a deployment. Give it a deployment block, or add it to the var_files of those that read it.", file))
+	}
 	return notes
 }
 
@@ -156,7 +163,7 @@ func (l *layout) stateNotes(code []string, draft []byte) []string {
 	}
 	cfg, _ := config.Read(tree)
 	root, _ := module.ReadSyntax(tree, ".")
-	deployments, _ := findDeployments(tree, cfg, root)
+	deployments, _, _ := findDeployments(tree, cfg, root)
 	switch {
 	case hosted(l.backend):
 		return []string{"The module keeps its state in a hosted workspace. Bring in each deployment's: `terraform state pull > pulled.tfstate`, then `terrace state push pulled.tfstate -d NAME`."}

@@ -35,6 +35,8 @@ func TestScaffoldReadsBack(t *testing.T) {
 			[]string{"default default"}, "`terrace state push terraform.tfstate -d default`"},
 		"env_vars": {files{"main.tf": "", "env_vars/dev.tfvars": "", "env_vars/prd.tfvars": "", "terraform.tfstate": "{}"},
 			[]string{"dev dev env_vars/dev.tfvars", "prd prd env_vars/prd.tfvars"}, "terraform.tfstate -d NAME"},
+		"shared in env_vars": {files{"main.tf": "", "env_vars/common.tfvars": "", "env_vars/prd.tfvars": "", "env_vars/prd.secret.tfvars": ""},
+			[]string{"prd prd env_vars/common.tfvars env_vars/prd.tfvars"}, "Left out env_vars/prd.secret.tfvars"},
 		"files in envs": {files{"main.tf": s3, "envs/common.tfvars": "", "envs/dev.tfvars": "", "envs/dev.s3.tfbackend": `key = "d"`, "envs/prd.tfvars": "", "backends/prd.hcl": `key = "p"`, "envs/stg.tfvars": "", "envs/stg.backend.tfvars": `key = "s"`},
 			[]string{"dev default envs/common.tfvars envs/dev.tfvars s3://b/d", "prd default envs/common.tfvars envs/prd.tfvars s3://b/p", "stg default envs/common.tfvars envs/stg.tfvars s3://b/s"}, "s3 backend"},
 		"folders": {files{"main.tf": s3, "environments/dev/terraform.tfvars": "", "environments/dev/a.tfvars": "", "environments/dev/backend.hcl": `key = "d"`},

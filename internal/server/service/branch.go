@@ -60,7 +60,11 @@ func (c checkout) snapshot(ctx context.Context, p *pipeline.Pipeline) (_ *pipeli
 	if p.Dir, err = c.stack.folder(c.top); err != nil {
 		return nil, err
 	}
-	if format.Check(p.Dir) != nil { // its own words name the server's folders
+	// A fault that is in no file would name the server's folders.
+	switch faults := diag.From(format.Check(p.Dir)); {
+	case len(faults) > 0 && faults[0].File != "":
+		return nil, faults
+	case len(faults) > 0:
 		return nil, diag.Errorf("No stack in "+c.stack.Path, "It has no Terraform files, Stacks files or massdriver.yaml. Check the stack's path.")
 	}
 	return p.Snapshot(ctx)

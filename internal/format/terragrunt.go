@@ -1,0 +1,56 @@
+package format
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/bundle"
+	"github.com/terrace/terrace/internal/format/terragrunt"
+	"github.com/terrace/terrace/internal/format/tfstacks"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Terragrunted has an error if the tree's stack is a root module that Terragrunt deploys, as a unit or as a source.
+// It is no part of Read, since it looks at the whole repository, and what was applied from such files must still be read.
+func Terragrunted(tree *source.Tree) diag.List {
+	if !isPlain(tree) {
+		return nil
+	}
+	if file := terragrunt.FileIn(tree); file != "" {
+		return diag.List{terragrunt.UnitError(file)}
+	}
+	if at, named := terragruntSources(tree).Naming(tree.Resolve(".")); named && !config.Choose(tree).Included {
+		return diag.List{terragrunt.SourceError(at)}
+	}
+	return nil
+}
+
+// isPlain is false for a folder whose own files say how Terrace is to deploy it.
+func isPlain(tree *source.Tree) bool { return !tfstacks.Has(tree) && !bundle.Has(tree, ".") }
+
+// terragruntSources leaves out the units that only show how to use a module, unless the tree's folder is among them.
+func terragruntSources(tree *source.Tree) terragrunt.Sources {
+	return terragrunt.FindSources(tree, func(name string) bool { return sample(path.Dir(name)) != "" })
+}
+
+// sample returns the name of the folder around dir that marks it as an example or another's code, or "".
+func sample(dir string) string {
+	for _, name := range segments(dir) {
+		if slices.Contains(samples, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func isUnit(tree *source.Tree) bool { return isPlain(tree) && terragrunt.FileIn(tree) != "" }
+
+func hasUnitsBelow(tree *source.Tree, dir string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(other string) bool {
+		below := strings.HasPrefix(other, dir+"/") || dir == "." && other != "." && !strings.HasPrefix(other+"/", "../")
+		return below && !hidden(other) && isUnit(tree.From(other))
+	})
+}

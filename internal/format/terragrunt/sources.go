@@ -1,0 +1,152 @@
+package terragrunt
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Sources are the modules that a repository's Terragrunt files name. Nothing is evaluated: a source that is
+// computed, or is the URL of what may be this repository, stands for each folder that fits its literal parts.
+type Sources []reference
+
+type reference struct {
+	folders *regexp.Regexp // by their paths from the snapshot's root
+	pos     diag.Pos
+}
+
+// FindSources reads the units of a tree and the files that they may include. It passes over those that skip reports.
+func FindSources(tree *source.Tree, skip func(name string) bool) Sources {
+	var files []string
+	for _, f := range tree.Snapshot.Files {
+		if path.Ext(strings.TrimSuffix(f.Path, ".json")) == ".hcl" && !strings.HasPrefix(path.Base(f.Path), ".") && !skip(tree.Name(f.Path)) {
+			files = append(files, tree.Name(f.Path))
+		}
+	}
+	if !slices.ContainsFunc(files, MakesUnit) {
+		return nil
+	}
+	var sources Sources
+	for _, file := range files {
+		for _, attr := range sourceAttributes(tree, file) {
+			if folders := foldersOf(tree, file, sketch(attr.Expr)); folders != nil {
+				sources = append(sources, reference{folders, diag.Pos{File: file, Line: attr.Range.Start.Line}})
+			}
+		}
+	}
+	return sources
+}
+
+// Naming returns the first place that names a folder, given by its path from the snapshot's root.
+func (s Sources) Naming(folder string) (diag.Pos, bool) {
+	i := slices.IndexFunc(s, func(r reference) bool { return r.folders.MatchString(folder) })
+	if i < 0 {
+		return diag.Pos{}, false
+	}
+	return s[i].pos, true
+}
+
+var sourceBlocks = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "locals"}}}
+
+// sourceAttributes returns a file's terraform.source, and the locals that by their names hold a part of one.
+func sourceAttributes(tree *source.Tree, name string) (found []*hcl.Attribute) {
+	file, _ := module.ParseFile(tree, name)
+	if file == nil {
+		return nil
+	}
+	content, _, _ := file.Body.PartialContent(sourceBlocks)
+	for _, b := range content.Blocks {
+		attrs, _ := b.Body.JustAttributes() // hooks and other blocks are of no interest
+		for key, attr := range attrs {
+			if key == "source" || b.Type == "locals" && strings.Contains(key, "source") && !strings.Contains(key, "resource") {
+				found = append(found, attr)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *hcl.Attribute) int { return a.Range.Start.Byte - b.Range.Start.Byte })
+	return found
+}
+
+// These stand in a sketch for what is not literal. No path holds them.
+const (
+	anything = "\x00"
+	topDir   = "\x01"
+)
+
+// sketch writes an expression as text, with marks for the parts that would have to be evaluated.
+func sketch(expr hcl.Expression) string {
+	switch e := expr.(type) {
+	case *hclsyntax.TemplateWrapExpr:
+		return sketch(e.Wrapped)
+	case *hclsyntax.TemplateExpr:
+		var text strings.Builder
+		for _, part := range e.Parts {
+			text.WriteString(sketch(part))
+		}
+		return text.String()
+	case *hclsyntax.LiteralValueExpr:
+		if e.Val.Type() == cty.String {
+			return e.Val.AsString()
+		}
+	case *hclsyntax.FunctionCallExpr:
+		switch {
+		case e.Name == "get_terragrunt_dir":
+			return "."
+		case e.Name == "get_repo_root" || e.Name == "get_path_to_repo_root":
+			return topDir
+		case e.Name == "find_in_parent_folders" && len(e.Args) > 0:
+			return anything + "/" + sketch(e.Args[0])
+		}
+	case hclsyntax.Expression:
+	default: // JSON, which gives a template as it is written
+		if value, _ := expr.Value(nil); value.Type() == cty.String {
+			return interpolation.ReplaceAllString(value.AsString(), anything)
+		}
+	}
+	return anything
+}
+
+var (
+	interpolation = regexp.MustCompile(`\$\{[^}]*\}`)
+	// A URL names a repository before the double slash, and a folder of it after.
+	remoteRoot = regexp.MustCompile(`^(?:[a-z0-9]+::)?(?:[a-z]+://|[\w.-]+@|[\w-]+\.[\w.-]+/).*?(?://|$)`)
+)
+
+// foldersOf turns the sketch of a source in a file into a pattern. It is nil if that says nothing of any folder.
+func foldersOf(tree *source.Tree, file, text string) *regexp.Regexp {
+	text, _, _ = strings.Cut(strings.ReplaceAll(text, `\`, "/"), "?")
+	pattern := func(start, folder string) *regexp.Regexp {
+		compiled, _ := regexp.Compile(start + strings.ReplaceAll(regexp.QuoteMeta(folder), anything, ".*") + "$") // nil for bytes that are no text
+		return compiled
+	}
+	if strings.HasPrefix(text, "tfr:") { // a registry
+		return nil
+	}
+	if below, ok := strings.CutPrefix(text, topDir); ok {
+		return pattern("^", path.Clean("./"+below))
+	}
+	if root := remoteRoot.FindString(text); root != "" {
+		if text == root {
+			return nil
+		}
+		return pattern("^", path.Clean("./"+text[len(root):]))
+	}
+	if exact := path.Join(path.Dir(file), text); MakesUnit(file) && !strings.Contains(text, anything) && tree.IsDir(exact) {
+		return pattern("^", tree.Resolve(exact))
+	}
+	// The start is unknown, as it also is in an included file, whose paths start at each unit.
+	tail := path.Clean("/" + strings.TrimLeft(text, anything))[1:]
+	if strings.Trim(tail, anything+"/") == "" {
+		return nil
+	}
+	return pattern("(^|/)", tail)
+}
