@@ -60,7 +60,7 @@ func (a *app) commonFlags(f *pflag.FlagSet) {
 	f.StringVar(&a.engine, "engine", "", "the engine `NAME`: tofu or terraform (TERRACE_ENGINE)")
 	f.IntVar(&a.parallelism, "parallelism", pipeline.DefaultParallelism(), "work on `N` units at once")
 	f.DurationVar(&a.lockTimeout, "lock-timeout", 0, "how long to wait for a deployment that another command holds")
-	f.StringVar(&a.storeFlag, "store", "", "keep runs and state in `DIR`, or at a postgres:// URL (TERRACE_STORE; default .terrace)")
+	f.StringVar(&a.storeFlag, "store", "", "keep runs and state in `DIR`, or at a postgres:// URL (TERRACE_STORE)")
 	f.StringVar(&a.serverFlag, "server", "", "work against the server at `URL` (TERRACE_SERVER)")
 	f.StringVar(&a.stackFlag, "stack", "", "on a server, the stack `NAME` (TERRACE_STACK)")
 	f.BoolVar(&a.json, "json", a.json, "print one JSON document; progress goes to standard error")

@@ -16,6 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 // deciding are the commands that later jobs go by. They set the CI's variables however they end.
@@ -123,7 +124,7 @@ func (a *app) warnOfLoss(src *pipeline.Source, names []string, given []stack.Giv
 	switch needs := src.Needs(names, given); {
 	case needs.StoreState:
 		warning := diag.Warnf("STATE WILL BE LOST when this CI machine goes away",
-			"It is kept in %s in the checkout. The next job will start from no state, and try to create everything again.\n%s", defaultStore, remedy)
+			"It is kept in %s in the checkout. The next job will start from no state, and try to create everything again.\n%s", defaultstore.Name, remedy)
 		a.warnings = append(a.warnings, warning)
 		if applies { // while there is time to cancel
 			a.live.Notice(warning.Summary)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 // complete lets a shell offer deployments for -d, and runs to each command whose usage has RUN.
@@ -56,7 +57,7 @@ func (a *app) runChoices() []string {
 	if a.setUp() != nil || a.storeFlag == "" && os.Getenv("TERRACE_SERVER") != "" {
 		return nil
 	}
-	dir, err := a.storeDir()
+	dir, err := a.findStore(context.Background(), defaultstore.Look)
 	if err != nil || store.IsURL(dir) || !store.Exists(dir) {
 		return nil
 	}

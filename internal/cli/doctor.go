@@ -18,6 +18,7 @@ import (
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 type health string
@@ -138,9 +139,9 @@ func checkovVersion(ctx context.Context) (version string, partial bool, err erro
 }
 
 func (a *app) examineStore(ctx context.Context) (string, error) {
-	dir, err := a.storeDir()
+	dir, err := a.findStore(ctx, defaultstore.Look)
 	if err != nil || !store.Exists(dir) {
-		return "none yet; the first run makes " + dir, err
+		return "none yet; the first run makes it", err
 	}
 	p, err := a.open(ctx, reads)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 // access is how a command uses the store.
@@ -27,8 +28,6 @@ const (
 	ignores               // works in a throw-away store, and leaves nothing behind
 )
 
-const defaultStore = ".terrace"
-
 // storeDir returns the store's folder or URL. A URL may have a password: show it only through store.Shown.
 func (a *app) storeDir() (string, error) {
 	dir := cmp.Or(a.storeFlag, os.Getenv("TERRACE_STORE"))
@@ -36,7 +35,7 @@ func (a *app) storeDir() (string, error) {
 	case store.IsURL(dir):
 		return dir, nil
 	case a.storeFlag != "" || dir == "":
-		return a.path(cmp.Or(dir, defaultStore)), nil
+		return a.path(cmp.Or(dir, defaultstore.Name)), nil
 	}
 	return filepath.Abs(dir)
 }
@@ -63,6 +62,9 @@ func (a *app) openStore(dir string) (*store.Store, error) {
 // open returns the stack's pipeline, with whatever a dead process left taken in.
 func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) {
 	dir, badStore := a.storeDir()
+	if how != ignores {
+		dir, badStore = a.findStore(ctx, defaultstore.Secure)
+	}
 	cache, badCache := cacheDir()
 	if err := errors.Join(badStore, badCache); err != nil {
 		return nil, err
@@ -88,6 +90,8 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 			}
 			a.closers = append(a.closers, func() error { return os.RemoveAll(temp) })
 			dir, o.Work = temp, filepath.Join(temp, "work")
+		} else if _, err := a.findStore(ctx, defaultstore.Create); err != nil {
+			return nil, err
 		}
 	}
 	s, err := a.openStore(dir)
@@ -139,7 +143,7 @@ func (a *app) stackName(ctx context.Context) (string, error) {
 		return "", err
 	}
 	cfg, diags := config.Read(tree)
-	if dir, _ := a.storeDir(); dir != a.path(defaultStore) {
+	if dir, _ := a.storeDir(); dir != a.path(defaultstore.Name) {
 		return cfg.SharedName(), diags.Err()
 	}
 	return cfg.Name, diags.Err()
@@ -226,36 +230,4 @@ func (a *app) sync(ctx context.Context, w *workspace) error {
 	diags := w.Sync(ctx, w.src, chosen.names)
 	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
 	return diags.Only(diag.Error).Err()
-}
-
-// guardOwnStore refuses to start afresh in another store while the folder's own holds the stack's resources.
-func (a *app) guardOwnStore(w *workspace) error {
-	own := a.path(defaultStore)
-	units, err := w.Store.Units()
-	if err != nil || len(units) > 0 || w.Store.Dir() == own || !store.Exists(own) {
-		return err
-	}
-	s, err := a.openStore(own)
-	if err != nil {
-		return nil //nolint:nilerr // a store with another key is not this user's
-	}
-	k, err := s.StackAt(a.dir)
-	if k == nil {
-		return err
-	}
-	if units, err = k.Units(); err != nil {
-		return err
-	}
-	for _, u := range units {
-		state, err := k.CurrentState(u)
-		if err != nil {
-			return err
-		}
-		if state.Resources > 0 && state.Location == "" && slices.Contains(w.names, u.Deployment) {
-			return diag.Errorf("The state of "+u.String()+" is in "+defaultStore,
-				"A run with the store in %s would create its resources again. Leave out --store and TERRACE_STORE, or carry the state over with "+
-					"terrace state pull and terrace state push.", w.Store.Location())
-		}
-	}
-	return nil
 }

@@ -176,7 +176,7 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if err := errors.Join(diags.Only(diag.Error).Err(), w.deliberate(f.all)); err != nil {
 		return nil, err
 	}
-	if err := a.guardOwnStore(w); err != nil {
+	if err := a.guardOtherStores(ctx, w); err != nil {
 		return nil, err
 	}
 	a.warnOfLoss(w.src, w.names, w.given, q.Apply)

@@ -25,7 +25,7 @@ func (a *app) stateRenameCommand() *cobra.Command {
 		Example: "  terrace state rename default dev\n  terrace state rename db 'db[\"eu\"]' -d prd",
 		RunE: func(c *cobra.Command, args []string) error {
 			if wholeStack {
-				return a.renameStack(args[0], args[1])
+				return a.renameStack(c.Context(), args[0], args[1])
 			}
 			return a.rename(c.Context(), args[0], args[1])
 		},
@@ -82,11 +82,11 @@ func (a *app) rename(ctx context.Context, from, to string) error {
 	return a.done(fmt.Sprintf("%s is now %s. Check it with: %s plan", from, to, a.invocation()))
 }
 
-func (a *app) renameStack(from, to string) error {
+func (a *app) renameStack(ctx context.Context, from, to string) error {
 	if !addr.ValidName(to) {
 		return diag.Errorf("Invalid stack name", "%s", config.NameRule)
 	}
-	s, err := a.wholeStore()
+	s, err := a.wholeStore(ctx)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -19,6 +20,7 @@ import (
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 const defaultListen = "127.0.0.1:8080"
@@ -69,7 +71,7 @@ func (a *app) serverCommand() *cobra.Command {
 			if err := a.configureServer(&f); err != nil {
 				return err
 			}
-			s, err := a.serverStore()
+			s, err := a.serverStore(c.Context())
 			if err != nil {
 				return err
 			}
@@ -82,11 +84,8 @@ func (a *app) serverCommand() *cobra.Command {
 	f.add(c)
 	c.AddCommand(&cobra.Command{
 		Use: "invite NAME", Short: "Print a one-time link that signs in an administrator, for when nobody can", Args: takes(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if dir, _ := a.storeDir(); !store.IsURL(dir) && !store.Exists(dir) {
-				return diag.Errorf("There is no store in "+dir, "Give the server's own --store.")
-			}
-			s, err := a.serverStore()
+		RunE: func(c *cobra.Command, args []string) error {
+			s, err := a.wholeStore(c.Context())
 			if err != nil {
 				return err
 			}
@@ -104,8 +103,8 @@ func (a *app) serverCommand() *cobra.Command {
 	return c
 }
 
-func (a *app) serverStore() (*store.Store, error) {
-	dir, err := a.storeDir()
+func (a *app) serverStore(ctx context.Context) (*store.Store, error) {
+	dir, err := a.findStore(ctx, defaultstore.Create)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,11 +14,12 @@ import (
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 // wholeStore opens the store for a command that concerns no one stack, and that must not make one.
-func (a *app) wholeStore() (*store.Store, error) {
-	location, err := a.storeDir()
+func (a *app) wholeStore(ctx context.Context) (*store.Store, error) {
+	location, err := a.findStore(ctx, defaultstore.Secure)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +43,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Long: "Write the whole store, as it is at one moment, to one encrypted file. Servers and commands may go on using it.\n" +
 			"The file does not contain the store's key, and cannot be restored without it.",
 		RunE: func(c *cobra.Command, args []string) error {
-			s, err := a.wholeStore()
+			s, err := a.wholeStore(c.Context())
 			if err != nil {
 				return err
 			}
@@ -60,7 +62,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Long: "Fill an empty store, in a folder or in PostgreSQL, from a file that terrace backup wrote.\n" +
 			"TERRACE_KEY must be the key of the store that was backed up.",
 		RunE: func(c *cobra.Command, args []string) error {
-			location, err := a.storeDir()
+			location, err := a.findStore(c.Context(), defaultstore.Create)
 			if err != nil {
 				return err
 			}
@@ -107,12 +109,12 @@ func (a *app) nameForSharing(c *cobra.Command, s *store.Store) error {
 }
 
 func (a *app) storeCommand() *cobra.Command {
-	return parent("store", "Move the store to PostgreSQL", &cobra.Command{
+	return parent("store", "Move the store to PostgreSQL, or choose the folder's own", a.storeAdoptCommand(), &cobra.Command{
 		Use: "move URL", Short: "Move a folder's store to an empty PostgreSQL database", Args: takes(1, 1),
 		Long: "Copy a folder's store to the empty database at a postgres:// URL, and mark the folder so that it opens no more.\n" +
 			"Stop the servers that use it first. The key stays the same.",
 		RunE: func(c *cobra.Command, args []string) error {
-			s, err := a.wholeStore()
+			s, err := a.wholeStore(c.Context())
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/defaultstore"
 	"github.com/terrace/terrace/internal/vars"
 )
 
@@ -58,7 +59,7 @@ func (a *app) inquire(ctx context.Context) (*inquiry, error) {
 		return nil, err
 	}
 	q := &inquiry{src.Variables(a.dir, chosen.given), chosen, src}
-	dir, err := a.storeDir()
+	dir, err := a.findStore(ctx, defaultstore.Look)
 	if err != nil || !store.Exists(dir) {
 		return q, err
 	}

@@ -144,7 +144,7 @@ func Restore(ctx context.Context, path, location, key string) error {
 		return diag.Errorf(path+" is not a backup", "Give a file that terrace backup wrote. If a newer Terrace wrote it, upgrade.")
 	}
 	if key = strings.TrimSpace(key); key == "" && !IsURL(location) {
-		text, _ := os.ReadFile(filepath.Join(location, keyFile))
+		text, _ := os.ReadFile(filepath.Join(cmp.Or(LinkTarget(location), location), keyFile))
 		key = strings.TrimSpace(string(text))
 	}
 	f, err := unlockBackup(r, key)

@@ -94,7 +94,7 @@ func TestAFaultyRestoreLeavesTheStoreEmpty(t *testing.T) {
 	for range 2 {
 		check(t, k.Backup(t.Context(), good))
 	}
-	refused(t, k.Backup(t.Context(), filepath.Join(k.Dir(), databaseFile)), "not a backup")
+	refused(t, k.Backup(t.Context(), filepath.Join(k.Dir(), DatabaseFile)), "not a backup")
 	content, err := os.ReadFile(good)
 	check(t, err)
 	altered := bytes.Clone(content)
@@ -103,7 +103,7 @@ func TestAFaultyRestoreLeavesTheStoreEmpty(t *testing.T) {
 	onBoth(t, func(t *testing.T, target string) {
 		refused(t, Restore(t.Context(), good, target, ""), "needs its store's key")
 		refused(t, Restore(t.Context(), good, target, strings.Repeat("cd", 32)), "Wrong key")
-		refused(t, Restore(t.Context(), filepath.Join(k.Dir(), databaseFile), target, testKey), "not a backup")
+		refused(t, Restore(t.Context(), filepath.Join(k.Dir(), DatabaseFile), target, testKey), "not a backup")
 		for _, damaged := range [][]byte{altered, content[:len(content)-1], content[:len(content)/2], content[:len(backupMagic)]} {
 			check(t, os.WriteFile(bad, damaged, 0o600))
 			refused(t, Restore(t.Context(), bad, target, testKey), "damaged")

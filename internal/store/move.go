@@ -23,7 +23,7 @@ type origin struct {
 func (s *Store) origin() (origin, error) {
 	from := origin{Machine: thisMachine()}
 	if !s.Postgres() {
-		from.Dir = filepath.ToSlash(s.dir)
+		from.Dir = filepath.ToSlash(s.named)
 	}
 	err := s.q.QueryRow(`SELECT MAX(version_id) FROM goose_db_version`).Scan(&from.Format)
 	return from, err
@@ -110,7 +110,7 @@ func (s *Store) requireAlone() error {
 
 // relocate rewrites the stacks' folders as this store names them.
 func (s *Store) relocate(from origin) error {
-	if !s.Postgres() && path.Base(from.Dir) == filepath.Base(s.dir) {
+	if !s.Postgres() && path.Base(from.Dir) == filepath.Base(s.named) {
 		return nil // the store stands among its stacks as it did, wherever they now are
 	}
 	rows, err := s.stackRows()
@@ -162,7 +162,7 @@ func (s *Store) MoveTo(ctx context.Context, target string) error {
 	if len(leases) > 0 {
 		return diag.Errorf("The store in "+s.location+" is in use", "An engine is still running or stopping. Wait for it with terrace runs, then try again.")
 	}
-	mark := filepath.Join(s.dir, movedFile)
+	mark := filepath.Join(s.dir, LinkFile)
 	return s.snapshot(ctx, func(view *Store) error {
 		from, err := view.origin()
 		if err != nil {

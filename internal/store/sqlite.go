@@ -2,8 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"errors"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,27 +13,38 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
+// DatabaseFile is the database in a store's folder.
+const DatabaseFile = "terrace.db"
+
 const (
-	databaseFile = "terrace.db"
 	openLock     = "open.lock"
-	movedFile    = "moved" // says where the store has gone
+	useLock      = "use.lock"
+	folderRemedy = "%v. Choose a folder that you can write to, with --store or TERRACE_STORE."
 )
 
-// Exists reports whether a folder holds a store. A URL always counts as one.
+// Exists reports whether a store has been made at a location, even if only part of it is left. A URL always counts as one.
 func Exists(location string) bool {
 	if IsURL(location) {
 		return true
 	}
-	_, err := os.Stat(filepath.Join(location, databaseFile))
+	dir, err := folderOf(location)
+	return err != nil || hasFile(dir, DatabaseFile) || hasFile(dir, keyFile) || hasFile(dir, usedFile)
+}
+
+func hasFile(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
 	return err == nil
 }
 
-func connectSQLite(dir string) (_ *Store, release func(), err error) {
-	const remedy = "%v. Choose a folder that you can write to, with --store or TERRACE_STORE."
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, nil, diag.Errorf("Cannot make the store", remedy, err)
+func connectSQLite(location string) (_ *Store, release func(), err error) {
+	dir, err := folderOf(location)
+	if err != nil {
+		return nil, nil, err
 	}
-	opening, using := flock.New(filepath.Join(dir, openLock)), flock.New(filepath.Join(dir, "use.lock"))
+	if err := makeFolder(dir); err != nil {
+		return nil, nil, diag.Errorf("Cannot make the store", folderRemedy, err)
+	}
+	opening, using := flock.New(filepath.Join(dir, openLock)), flock.New(filepath.Join(dir, useLock))
 	defer func() {
 		if err != nil {
 			_, _ = using.Unlock(), opening.Unlock()
@@ -45,19 +54,15 @@ func connectSQLite(dir string) (_ *Store, release func(), err error) {
 		err = using.RLock()
 	}
 	if err != nil {
-		return nil, nil, diag.Errorf("Cannot open the store", remedy, err)
+		return nil, nil, diag.Errorf("Cannot open the store", folderRemedy, err)
 	}
-	if to, err := os.ReadFile(filepath.Join(dir, movedFile)); err == nil {
+	if to, err := os.ReadFile(filepath.Join(dir, LinkFile)); err == nil {
 		return nil, nil, diag.Errorf("The store has moved to PostgreSQL",
 			"%s is out of date. Set TERRACE_STORE to %s and TERRACE_KEY to the store's key.", dir, strings.TrimSpace(string(to)))
 	}
-	path := filepath.Join(dir, databaseFile)
-	for name, content := range map[string]string{filepath.Join(dir, ".gitignore"): "*\n", path: ""} {
-		if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
-			if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
-				return nil, nil, err
-			}
-		}
+	path := filepath.Join(dir, DatabaseFile)
+	if err := createMissing(path, ""); err != nil {
+		return nil, nil, err
 	}
 	dsn := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
@@ -68,6 +73,6 @@ func connectSQLite(dir string) (_ *Store, release func(), err error) {
 		return nil, nil, err
 	}
 	db.SetMaxIdleConns(8)
-	h := &shared{dir: dir, prepared: &prepared{DB: db, statements: map[string]*sql.Stmt{}}, location: dir, db: db, seats: newSeats("", 1), using: using}
+	h := &shared{dir: dir, named: location, prepared: &prepared{DB: db, statements: map[string]*sql.Stmt{}}, location: dir, db: db, seats: newSeats("", 1), using: using}
 	return h.root(), func() { _ = opening.Unlock() }, nil
 }

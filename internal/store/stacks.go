@@ -59,7 +59,7 @@ func (s *Store) parent() string {
 	if s.Postgres() {
 		return ""
 	}
-	return filepath.Dir(s.dir)
+	return filepath.Dir(s.named)
 }
 
 // relative keeps folders relative to the store's parent, so that the two can move together.

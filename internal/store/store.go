@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ type Store struct {
 
 type shared struct {
 	dir      string
+	named    string // the folder that it was opened by, which may only lead to dir
 	location string
 	db       *sql.DB
 	prepared *prepared // nil with PostgreSQL
@@ -50,8 +52,14 @@ func Open(location, key string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = s.migrate(newest); err == nil {
+	if err = s.refuseEmptied(); err == nil {
+		err = s.migrate(newest)
+	}
+	if err == nil {
 		s.cipher, err = s.unlock(key)
+	}
+	if err == nil && !s.Postgres() {
+		err = createMissing(filepath.Join(s.dir, usedFile), "")
 	}
 	if err == nil && s.Postgres() {
 		s.dir, err = s.nodeDir()

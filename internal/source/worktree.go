@@ -1,0 +1,107 @@
+package source
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// WorkTree is the git working tree around a stack.
+type WorkTree struct {
+	Top    string // absolute
+	Shared string // the git folder that all working trees of the repository share; absolute
+	Dir    string // the stack's folder, from Top
+}
+
+// WorkTreeOf returns the working tree around a folder; nil if there is none.
+func WorkTreeOf(ctx context.Context, dir string) (*WorkTree, error) {
+	dir = realPath(dir)
+	repo, err := findRepository(ctx, dir)
+	if repo == nil {
+		return nil, err
+	}
+	w := &WorkTree{Top: repo.top, Shared: filepath.Join(repo.top, ".git"), Dir: relative(repo.top, dir)}
+	if isDir(w.Shared) {
+		return w, nil
+	}
+	out, err := git(ctx, repo.top, "rev-parse", "--git-common-dir")
+	w.Shared = filepath.Clean(strings.TrimSuffix(out, "\n"))
+	if !filepath.IsAbs(w.Shared) {
+		w.Shared = filepath.Join(repo.top, w.Shared)
+	}
+	return w, err
+}
+
+// Abs returns the absolute path of one that starts at the top.
+func (w *WorkTree) Abs(p string) string { return filepath.Join(w.Top, filepath.FromSlash(p)) }
+
+// HoldsStack reports whether a folder has a stack's files now.
+func (w *WorkTree) HoldsStack(folder string) bool {
+	entries, _ := os.ReadDir(w.Abs(folder))
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() && MakesStack(e.Name()) })
+}
+
+// Shallow reports whether the clone lacks older commits.
+func (w *WorkTree) Shallow(ctx context.Context) (bool, error) {
+	cut, err := shallowCommits(ctx, w.Top)
+	return len(cut) > 0, err
+}
+
+// Tracks reports whether git tracks a file, or anything in a folder.
+func (w *WorkTree) Tracks(ctx context.Context, p string) (bool, error) {
+	names, err := w.list(ctx, "ls-files", "-z", "--", p)
+	return len(names) > 0, err
+}
+
+// FindUntracked lists the files that git does not track, ignored or not, whose paths end as given.
+func (w *WorkTree) FindUntracked(ctx context.Context, ending string) ([]string, error) {
+	return w.list(ctx, "--no-literal-pathspecs", "ls-files", "-z", "--others", "--", ":(glob)**/"+globEscaper.Replace(ending))
+}
+
+func (w *WorkTree) list(ctx context.Context, args ...string) ([]string, error) {
+	return (&repository{w.Top}).list(ctx, args...)
+}
+
+// edit is a change to one file. Commit is "" if it is not committed, and a side that lacks the file has no blob.
+type edit struct {
+	commit, path  string
+	before, after Hash
+}
+
+// edits lists the changes to files that match some patterns, newest first. kinds is for git's --diff-filter.
+func (w *WorkTree) edits(ctx context.Context, head, kinds string, patterns []string) ([]edit, error) {
+	options := []string{"--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff", "--no-color", "--diff-filter=" + kinds, head, "--"}
+	for _, pattern := range patterns {
+		options = append(options, ":(glob)"+pattern)
+	}
+	pending, err := w.list(ctx, slices.Concat([]string{"--no-literal-pathspecs", "diff-index"}, options)...)
+	if err != nil {
+		return nil, err
+	}
+	log := []string{"--no-literal-pathspecs", "-c", "log.follow=false", "log", "--root", "--full-history", "--date-order", "--format=%H"}
+	committed, err := w.list(ctx, slices.Concat(log, options)...)
+	return parseEdits(slices.Concat(pending, committed)), err
+}
+
+func parseEdits(fields []string) (edits []edit) {
+	blob := func(id string) Hash {
+		if strings.Trim(id, "0") == "" {
+			return ""
+		}
+		return Hash(id)
+	}
+	commit := ""
+	for len(fields) > 0 {
+		// A change is ":MODE MODE BLOB BLOB STATUS", and then its path.
+		words := strings.Fields(fields[0])
+		if len(words) != 5 || len(fields) < 2 {
+			commit, fields = strings.TrimSpace(fields[0]), fields[1:]
+			continue
+		}
+		edits = append(edits, edit{commit, fields[1], blob(words[2]), blob(words[3])})
+		fields = fields[2:]
+	}
+	return edits
+}

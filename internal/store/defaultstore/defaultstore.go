@@ -1,0 +1,241 @@
+// Package defaultstore keeps a folder's own store in its git repository, where git clean leaves it
+// and every worktree finds it. The folder's .terrace then only leads there.
+package defaultstore
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Name is the folder, in a stack's own, that is its store or leads to it.
+const Name = ".terrace"
+
+// Intent says what Find may change.
+type Intent int
+
+// The intents.
+const (
+	Look   Intent = iota // only lead to a store that the repository has
+	Secure               // also move a store that is in the working tree
+	Create               // also start one if there is none
+)
+
+// Find makes a folder's .terrace lead to its store, if the folder is in a git repository.
+// It returns a warning if the store has to stay in the working tree.
+func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
+	tree, err := source.WorkTreeOf(ctx, dir)
+	if tree == nil || err != nil {
+		return nil, err
+	}
+	r := repository{tree}
+	inTree := r.hasStoreInTree()
+	switch own := r.linkedFrom(tree.Dir); {
+	case own != nil && own.folder() == tree.Dir:
+		return nil, store.Link(r.link(tree.Dir), own.dir)
+	case inTree && intent == Look:
+		return nil, nil
+	case !inTree && intent != Create && len(r.stores()) == 0:
+		return nil, nil
+	}
+	unlock, err := r.lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if r.hasStoreInTree() {
+		return r.moveIn(ctx)
+	}
+	found, err := r.find(ctx)
+	if err == nil && found == nil && intent == Create {
+		found, err = r.create()
+	}
+	if err != nil || found == nil {
+		return nil, err
+	}
+	return nil, r.give(found)
+}
+
+// find returns the store of the stack's folder, or nil if it has none. A link moves and is copied with its folder,
+// so it says more than a path does, unless the folder that it was copied from still has it.
+func (r repository) find(ctx context.Context) (*kept, error) {
+	if own := r.linkedFrom(r.Dir); own != nil {
+		if !r.heldElsewhere(own) {
+			return own, nil
+		}
+		if err := errors.Join(own.forget(r.Dir), store.Unlink(r.link(r.Dir))); err != nil {
+			return nil, err
+		}
+	}
+	if store.LinkTarget(r.link(r.Dir)) != "" {
+		return nil, nil // it leads out of this repository, and opening it says whether anything is there
+	}
+	stores := r.stores()
+	known := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool {
+		return !slices.Contains(k.folders, r.Dir) || k.folder() != r.Dir && r.HoldsStack(k.folder())
+	})
+	switch len(known) {
+	case 0:
+		return r.movedHere(ctx, stores)
+	case 1:
+		return known[0], r.refuseCarriedOff(ctx, known[0])
+	}
+	return nil, diag.Errorf("This folder has more than one store",
+		"Its worktrees each had their own. Look at each with terrace runs --store DIR, then choose one with terrace store adopt DIR:\n  %s",
+		strings.Join(dirsOf(known), "\n  "))
+}
+
+// heldElsewhere reports whether another of a store's folders is a stack that still leads to it.
+func (r repository) heldElsewhere(k *kept) bool {
+	return slices.ContainsFunc(k.folders, func(folder string) bool { return folder != r.Dir && r.holds(folder, k) })
+}
+
+func (r repository) holds(folder string, k *kept) bool {
+	linked := r.linkedFrom(folder)
+	return linked != nil && linked.dir == k.dir && r.HoldsStack(folder)
+}
+
+// refuseCarriedOff stops at a store that is on record for this folder while only another has the link to it.
+func (r repository) refuseCarriedOff(ctx context.Context, k *kept) error {
+	links, err := r.FindUntracked(ctx, path.Join(Name, store.LinkFile))
+	for _, link := range links {
+		if other := path.Dir(path.Dir(link)); r.holds(other, k) {
+			return diag.Errorf("The store of "+r.Dir+" may have moved to "+other,
+				"If that stack was moved there, run terrace runs in %s first. If it is a copy, delete its %s folder.", other, Name)
+		}
+	}
+	return err
+}
+
+// movedHere returns the store of the folder that git's history says this one was moved from.
+func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error) {
+	former, err := r.leftBehind(ctx, stores)
+	for _, f := range former {
+		if f.Sure {
+			return f.kept, nil
+		}
+	}
+	return nil, err
+}
+
+// Former is the store of a folder that is gone, and that the stack may have been moved from.
+type Former struct {
+	source.FormerFolder
+	Store string
+	kept  *kept
+}
+
+// LeftBehind lists the stores that a folder's stack may have had before it was moved.
+func LeftBehind(ctx context.Context, dir string) ([]Former, error) {
+	tree, err := source.WorkTreeOf(ctx, dir)
+	if tree == nil || err != nil {
+		return nil, err
+	}
+	r := repository{tree}
+	return r.leftBehind(ctx, r.stores())
+}
+
+func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, error) {
+	orphans := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return slices.ContainsFunc(k.folders, r.HoldsStack) })
+	inTree, err := r.FindUntracked(ctx, path.Join(Name, store.DatabaseFile))
+	if err != nil {
+		return nil, err
+	}
+	for _, database := range inTree {
+		if folder := path.Dir(path.Dir(database)); !r.HoldsStack(folder) {
+			orphans = append(orphans, &kept{dir: r.link(folder), folders: []string{folder}})
+		}
+	}
+	if len(orphans) == 0 {
+		return nil, nil
+	}
+	past, err := r.OpenPast(ctx)
+	if past == nil {
+		return nil, err
+	}
+	defer past.Close()
+	folders, err := past.FormerFolders(ctx)
+	var found []Former
+	for _, f := range folders {
+		there := slices.DeleteFunc(slices.Clone(orphans), func(k *kept) bool { return !slices.Contains(k.folders, f.Dir) })
+		for _, k := range there {
+			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.home()
+			found = append(found, Former{f, k.dir, k})
+		}
+	}
+	return found, err
+}
+
+// Adopt makes the store in a folder the default one of a stack. Its earlier store is left as it is.
+func Adopt(ctx context.Context, dir, storeDir string) error {
+	tree, err := source.WorkTreeOf(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if tree == nil {
+		return diag.Errorf("This folder is not in a git repository", "Its store is %s. Move the other store there.", Name)
+	}
+	if !store.Exists(storeDir) {
+		return diag.Errorf("There is no store in "+storeDir, "Name the folder that holds %s.", store.DatabaseFile)
+	}
+	r := repository{tree}
+	unlock, err := r.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if r.hasStoreInTree() {
+		return diag.Errorf("This folder has a store of its own", "It is in %s. Move that away first.", Name)
+	}
+	chosen, err := r.take(storeDir)
+	if err != nil {
+		return err
+	}
+	for _, k := range r.stores() {
+		err = errors.Join(err, k.forget(r.Dir))
+	}
+	return errors.Join(err, r.give(chosen))
+}
+
+func (r repository) hasStoreInTree() bool {
+	return store.LinkTarget(r.link(r.Dir)) == "" && store.Exists(r.link(r.Dir))
+}
+
+// moveIn takes a store out of the working tree, unless somebody has put it there on purpose.
+func (r repository) moveIn(ctx context.Context) (diag.List, error) {
+	tracked, err := r.Tracks(ctx, path.Join(r.Dir, Name))
+	if info, _ := os.Lstat(r.link(r.Dir)); err != nil || tracked || info == nil || info.Mode()&fs.ModeSymlink != 0 {
+		return nil, err
+	}
+	k, err := r.take(r.link(r.Dir))
+	switch {
+	case errors.Is(err, store.ErrInUse):
+		return nil, nil // a later command moves it
+	case err != nil:
+		return diag.List{diag.Warnf("git clean -x would delete the store",
+			"It cannot be moved into the repository's git folder: %v. Move it elsewhere, and name it with TERRACE_STORE.", err)}, nil
+	}
+	return nil, r.give(k)
+}
+
+func (r repository) lock() (unlock func(), err error) {
+	lock := flock.New(filepath.Join(r.home(), "lock"))
+	if err = os.MkdirAll(r.home(), 0o700); err == nil {
+		err = lock.Lock()
+	}
+	if err != nil {
+		return nil, diag.Errorf("Cannot make the store", "%v. Choose a folder that you can write to, with --store or TERRACE_STORE.", err)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
