@@ -3,6 +3,7 @@ package change
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,8 +24,18 @@ type State struct {
 
 	addresses []string
 	managed   map[string]bool // every address; false for data sources
+	objects   map[objectKey]Stored
 	outputs   map[string]typedValue
 	secrets   secrets
+}
+
+// objectKey tells an instance's object from its deposed leftovers.
+type objectKey struct{ address, deposed string }
+
+// Stored is what a state holds of one object. Two are equal if the object is unchanged.
+type Stored struct {
+	Tainted    bool
+	attributes [sha256.Size]byte
 }
 
 type stateJSON struct {
@@ -42,7 +53,9 @@ type stateResourceJSON struct {
 	Module, Mode, Type, Name string
 	Instances                []struct {
 		Key        document `json:"index_key"`
-		Attributes document
+		Deposed    string
+		Status     string
+		Attributes json.RawMessage
 		Sensitive  document `json:"sensitive_attributes"`
 	}
 }
@@ -75,7 +88,7 @@ func ParseState(raw []byte) (*State, error) {
 	case *doc.Version > 4:
 		return nil, fmt.Errorf("the state has version %d, and Terrace reads version 4; upgrade Terrace", *doc.Version)
 	}
-	s.managed, s.outputs, s.secrets = map[string]bool{}, doc.Outputs, secrets{}
+	s.managed, s.objects, s.outputs, s.secrets = map[string]bool{}, map[objectKey]Stored{}, doc.Outputs, secrets{}
 	for _, o := range doc.Outputs {
 		s.secrets.add(o.value())
 	}
@@ -137,16 +150,26 @@ func (s *State) addResource(r stateResourceJSON) error {
 			s.addresses = append(s.addresses, address)
 			s.managed[address] = managed
 		}
+		s.objects[objectKey{address, i.Deposed}] = Stored{Tainted: i.Status == "tainted", attributes: digestOf(i.Attributes)}
 		s.addSecrets(i.Attributes, newValue(i.Sensitive.data, nil, nil))
 	}
 	slices.SortFunc(s.addresses[first:], compareAddresses)
 	return nil
 }
 
-func (s *State) addSecrets(attributes document, paths *value) {
+// digestOf does not depend on how the JSON is indented.
+func digestOf(raw json.RawMessage) [sha256.Size]byte {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, raw) // it fails only for a missing value
+	return sha256.Sum256(compact.Bytes())
+}
+
+func (s *State) addSecrets(raw json.RawMessage, paths *value) {
 	if len(paths.items) == 0 {
 		return
 	}
+	var attributes document
+	_ = attributes.UnmarshalJSON(raw) // it fails only for a missing value, which is null
 	all := newValue(attributes.data, nil, nil)
 	for _, path := range paths.items {
 		all.markPath(path.items)
@@ -209,6 +232,12 @@ func (s *State) Managed() int {
 func (s *State) Has(address string) bool {
 	_, ok := s.managed[address]
 	return ok
+}
+
+// Object returns an instance's object or, given its key, a deposed one.
+func (s *State) Object(address, deposed string) (Stored, bool) {
+	o, ok := s.objects[objectKey{address, deposed}]
+	return o, ok
 }
 
 // Outputs returns an object of the root outputs, with the marks on those that are sensitive.

@@ -58,6 +58,10 @@ type Result struct {
 // Failed reports whether the command did not succeed. Its diagnostics then hold an error.
 func (r Result) Failed() bool { return r.Code != 0 }
 
+func (r Result) hasError() bool {
+	return slices.ContainsFunc(r.Diagnostics, func(d Diagnostic) bool { return d.Severity == diag.Error })
+}
+
 // Log returns the output of the commands so far, as text with secrets hidden.
 func (s *Session) Log() string { return s.Hide.String(s.log.String()) }
 
@@ -141,7 +145,7 @@ func (s *Session) conclude(r Result, c keeper.Command, exit keeper.Exit, prose s
 	stderr, _ := os.ReadFile(c.Stderr)
 	s.log.Write(stderr)
 	s.noteHosting(c, exit)
-	if !r.Failed() || slices.ContainsFunc(r.Diagnostics, func(d Diagnostic) bool { return d.Severity == diag.Error }) {
+	if !r.Failed() || r.hasError() {
 		return r
 	}
 	// Secrets are hidden before the cut, which could split one.

@@ -100,7 +100,7 @@ func (s *Session) doubt(name string, r Result) string {
 	switch {
 	case s.report.Trouble != "":
 		return s.report.Trouble
-	case r.Code > 2 || r.Failed() && name == "show":
+	case r.Code > 1 || r.Failed() && name == "show":
 		return "the engine failed with the provider host"
 	}
 	_, stderr := streamFiles(s.Scratch, name)

@@ -22,6 +22,7 @@ const (
 	ApplyStart    EventKind = "apply_start"
 	ApplyComplete EventKind = "apply_complete"
 	ApplyErrored  EventKind = "apply_errored"
+	changeSummary EventKind = "change_summary"
 )
 
 // Event is a resource's progress.
@@ -65,7 +66,10 @@ type message struct {
 	Text       string          `json:"@message"`
 	Type       EventKind       `json:"type"`
 	Diagnostic *jsonDiagnostic `json:"diagnostic"`
-	Hook       struct {
+	Changes    struct {
+		Operation string `json:"operation"`
+	} `json:"changes"`
+	Hook struct {
 		Resource struct {
 			Addr string `json:"addr"`
 		} `json:"resource"`
@@ -81,6 +85,7 @@ type reader struct {
 	onEvent func(Event)
 	partial []byte
 	torn    bool // a message was cut short
+	done    bool // an apply has given its totals
 }
 
 func (r *reader) Write(p []byte) (int, error) {
@@ -111,6 +116,8 @@ func (r *reader) flush() {
 		fmt.Fprintln(&r.prose, text)
 	}
 	switch m.Type {
+	case changeSummary:
+		r.done = m.Changes.Operation != "plan"
 	case RefreshStart, ApplyStart, ApplyComplete, ApplyErrored:
 		e := Event{Kind: m.Type, Address: m.Hook.Resource.Addr, Action: m.Hook.Action}
 		if e.Kind != RefreshStart {
@@ -128,7 +135,10 @@ type Transcript struct {
 	Events  []Event
 	Gaps    bool // some of it could not be written
 	Crashed bool // a provider died, or a call to one got no result
-	Log     string
+	// BrokenOff means that it changed something and then gave neither its totals nor an error. That shows a kill
+	// where the exit code does not, as on Windows or behind a wrapper script.
+	BrokenOff bool
+	Log       string
 }
 
 // unanswered are the engines' words for a call that got no result. Which one a provider's death gives is a race.
@@ -149,5 +159,6 @@ func ReadApply(scratch string) Transcript {
 	r.flush()
 	rest, _ := os.ReadFile(stderr)
 	crashed := slices.ContainsFunc(r.Diagnostics, func(d Diagnostic) bool { return slices.Contains(unanswered, d.Summary) })
-	return Transcript{Started: true, Events: r.Events, Gaps: r.torn, Crashed: crashed, Log: r.log.String() + string(rest)}
+	brokenOff := len(r.Events) > 0 && !r.done && !r.hasError()
+	return Transcript{Started: true, Events: r.Events, Gaps: r.torn, Crashed: crashed, BrokenOff: brokenOff, Log: r.log.String() + string(rest)}
 }

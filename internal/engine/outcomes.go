@@ -12,9 +12,10 @@ type Ending struct {
 	// HandedOver means that the engine saved its last state, so that the events can be trusted.
 	HandedOver bool
 	Events     []Event
-	Gaps       bool          // some events are lost, so that a missing one proves nothing
-	Crashed    bool          // a provider died, so that a call which failed may have been carried out
-	State      *change.State // as it now stands
+	Gaps       bool // some events are lost, so that a missing one proves nothing
+	Crashed    bool // a provider died, so that a call which failed may have been carried out
+	// Before is the state that the plan was made from, and State is how it now stands. Each is nil if it is not known.
+	Before, State *change.State
 }
 
 // Outcomes returns the planned resources, each with what became of it.
@@ -41,21 +42,41 @@ func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcom
 	if r.Action == change.Replace {
 		halves = 2
 	}
-	// The state proves only arrivals and departures; an update or a replace looks the same in it either way.
-	inState := e.State.Has(r.Address)
-	arrived := inState && slices.Contains([]change.Action{change.Create, change.Import, change.Move}, r.Action)
-	departed := !inState && (r.Action == change.Delete || r.Action == change.Forget)
+	finished := seen[ApplyComplete] >= halves
+	shown, denied := e.evidence(r)
 	switch {
-	case seen[ApplyStart] == 0 && (arrived || departed && e.HandedOver):
+	case seen[ApplyStart] == 0 && shown && (e.HandedOver || r.Action != change.Delete):
 		return change.Done
-	case seen[ApplyStart] == 0 && e.Gaps && (!e.HandedOver || r.Action != change.Create && r.Action != change.Delete):
+	case seen[ApplyStart] == 0 && e.Gaps && (!e.HandedOver || !denied):
 		return change.InDoubt
 	case seen[ApplyStart] == 0:
 		return change.NotStarted
-	case seen[ApplyComplete] >= halves && (e.HandedOver || arrived || departed):
+	case finished && (shown || e.HandedOver && !denied):
 		return change.Done
-	case !e.HandedOver || e.Crashed || e.Gaps && seen[ApplyErrored] == 0 || seen[ApplyStart] > seen[ApplyComplete]+seen[ApplyErrored]:
+	case finished || !e.HandedOver || e.Crashed || e.Gaps && seen[ApplyErrored] == 0 || seen[ApplyStart] > seen[ApplyComplete]+seen[ApplyErrored]:
 		return change.InDoubt
 	}
 	return change.Failed
+}
+
+// evidence reports whether the state shows a change, or shows that it lacks it. It can tell only of arrivals
+// and departures: an object that was updated or replaced looks like one that was merely refreshed.
+func (e Ending) evidence(r change.Resource) (shown, denied bool) {
+	if e.State == nil {
+		return false, false
+	}
+	object, present := e.State.Object(r.Address, r.Deposed)
+	switch r.Action {
+	case change.Create, change.Import, change.Move:
+		if !present || e.Before == nil {
+			return false, !present
+		}
+		// What was deleted outside the engine is created again while the state still has its old object.
+		old, had := e.Before.Object(r.Address, r.Deposed)
+		return (!had || old != object) && (!object.Tainted || r.Action == change.Move), false
+	case change.Delete, change.Forget:
+		_, unmoved := e.State.Object(r.Previous, r.Deposed)
+		return !present && !unmoved, present || unmoved
+	}
+	return false, false
 }

@@ -47,19 +47,37 @@ func putRecord(k *store.Stack, rec store.UnitRecord) error {
 	})
 }
 
-// conclude works out what an apply did, once its state has been taken in. It serves a live step
-// and one whose process died alike, and returns the state as the store now has it.
-func (p *Pipeline) conclude(spool *store.Spool, in *intake, plan *run.Plan, succeeded bool, res *run.ApplyResult) (stateFile, error) {
+// ended is what is known of an apply once its spool has been taken in.
+type ended struct {
+	*intake
+	succeeded bool
+	// pulled is the state as the engine read it after the apply, if it did.
+	pulled stateFile
+}
+
+// conclude works out what an apply did. It serves a live step and one whose process died alike,
+// and returns the newest state that is at hand.
+func (p *Pipeline) conclude(spool *store.Spool, in ended, plan *run.Plan, res *run.ApplyResult) (stateFile, error) {
 	k := p.Store.StackByID(spool.Stack)
-	current, err := k.CurrentState(spool.Unit)
+	before, err := p.storedState(plan.State)
 	if err != nil {
 		return stateFile{}, err
 	}
-	state, err := p.storedState(current.Content)
-	if err != nil {
-		return state, err
+	// State that was kept aside is not the unit's, so the next plan will not know of what it holds.
+	ending := engine.Ending{Succeeded: in.succeeded, HandedOver: in.orderly && !in.aside.Aside, Before: before.readable()}
+	state := in.pulled
+	if state.State == nil {
+		current, err := k.CurrentState(spool.Unit)
+		if err != nil {
+			return state, err
+		}
+		if state, err = p.storedState(current.Content); err != nil {
+			return state, err
+		}
 	}
-	ending := engine.Ending{Succeeded: succeeded, HandedOver: in.orderly, State: state.State}
+	if in.pulled.State != nil || spool.Location == "" { // otherwise it is a copy from before the apply
+		ending.State = state.readable()
+	}
 	if ownsFolder(spool) {
 		said := engine.ReadApply(scratchOf(spool.Folder))
 		ending.Events, ending.Gaps, ending.Crashed = said.Events, said.Gaps, said.Crashed
@@ -73,13 +91,16 @@ func (p *Pipeline) conclude(spool *store.Spool, in *intake, plan *run.Plan, succ
 	}
 	res.Resources = ending.Outcomes(plan.Summary.Resources)
 	cause := "The engine ended without saving"
-	if ending.Gaps {
+	switch {
+	case ending.Gaps:
 		cause = "Part of the engine's output is lost, as on a full disk, so it does not say"
-	} else if ending.Crashed && ending.HandedOver {
+	case ending.Crashed && ending.HandedOver:
 		cause = "A provider died without saying"
+	case in.orderly && ownsFolder(spool):
+		cause = "The state does not show"
 	}
 	res.Diagnostics = append(res.Diagnostics, doubts(spool.Unit, cause, res.Resources)...)
-	if !in.orderly && spool.Location != "" {
+	if !in.orderly && !in.succeeded && spool.Location != "" {
 		res.Diagnostics = append(res.Diagnostics, diag.Warnf("The backend may still be locked",
 			"If the next plan says so, free it with: terrace state unlock LOCK_ID %s", flags(spool.Unit)))
 	}
@@ -87,6 +108,14 @@ func (p *Pipeline) conclude(spool *store.Spool, in *intake, plan *run.Plan, succ
 		res.Diagnostics = append(res.Diagnostics, keptAside(spool.Unit, in.aside))
 	}
 	return state, err
+}
+
+// readable returns nil for a state that only the engine can read.
+func (s stateFile) readable() *change.State {
+	if s.Encrypted {
+		return nil
+	}
+	return s.State
 }
 
 // doubts names the resources that are in doubt, if any are.

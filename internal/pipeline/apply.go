@@ -197,12 +197,9 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 		s.unkept = true
 		return errors.Join(failure, err)
 	}
-	state, err := s.conclude(session.spool, session.intake, plan, succeeded, &s.ApplyResult)
+	state, err := s.conclude(session.spool, ended{intake: session.intake, succeeded: succeeded, pulled: pulled}, plan, &s.ApplyResult)
 	if err != nil {
 		return errors.Join(failure, err)
-	}
-	if pulled.State != nil {
-		state = pulled
 	}
 	s.t.hide.Add(state.Secrets()...)
 	s.Diagnostics = append(session.diagnostics(result), s.Diagnostics...)

@@ -67,7 +67,11 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 			return err
 		}
 		code, err = s.Attach(ctx, args)
-		return errors.Join(err, p.afterExec(context.WithoutCancel(ctx), s, before, command))
+		err = errors.Join(err, p.afterExec(context.WithoutCancel(ctx), s, before, command), s.stop())
+		if applies && (s.intake == nil || !s.intake.orderly || s.intake.aside.Aside) { // the state may lack what it did
+			err = errors.Join(err, markInterrupted(p.Store, u.Deployment))
+		}
+		return err
 	})
 	return code, err
 }

@@ -53,6 +53,9 @@ func (p *Pipeline) takeInFor(ctx context.Context, spool *store.Spool, dead *stor
 		left.States = append(left.States, unsaved)
 	}
 	in := &intake{orderly: left.Orderly}
+	if spool.Note == noteApply && ownsFolder(spool) {
+		in.orderly = in.orderly && !engine.ReadApply(scratchOf(spool.Folder)).BrokenOff
+	}
 	if len(left.States) == 0 || spool.Note == noteSpeculative {
 		return in, nil
 	}

@@ -172,7 +172,7 @@ func (p *Pipeline) recoverApply(spool *store.Spool, in *intake, l *store.Lease) 
 		return p.recoverLate(spool, in)
 	}
 	res := run.ApplyResult{Status: run.Interrupted}
-	state, err := p.conclude(spool, in, u.Plan, false, &res)
+	state, err := p.conclude(spool, ended{intake: in}, u.Plan, &res)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 // TestChosenFaults has the moments that chance is too slow to find.
 func TestChosenFaults(t *testing.T) {
-	w, seed := settled(t, "tofu", 1), 0
+	w, seed := settled(t, "tofu", inStore, 1), 0
 	held := func(name string) *command {
 		seed++
 		w.history = []string{name}
@@ -58,4 +58,23 @@ func TestChosenFaults(t *testing.T) {
 	w.cache.free()
 	w.check(false)
 	w.converge(seed)
+}
+
+// TestFaultsOnABackend strikes once the engine has finished changes that it has not yet saved.
+func TestFaultsOnABackend(t *testing.T) {
+	w := settled(t, "tofu", inBackend, 1)
+	for i, f := range []fault{killEngine, killAll} {
+		r := round{seed: i + 1, command: "apply", fault: f, moment: moment{sign: "change", nth: 2}}
+		if !w.play(r) {
+			t.Errorf("%s: it did not strike", r)
+		}
+	}
+
+	w.history = []string{"the backend refuses the state, which the engine leaves in errored.tfstate"}
+	w.edit(3)
+	w.bucket.refuse("/dev/a")
+	w.must(1, nil, commands["apply"]...)
+	w.bucket.refuse("")
+	w.check(true)
+	w.must(1, nil, commands["apply"]...) // until that state is restored
 }

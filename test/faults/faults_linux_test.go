@@ -20,8 +20,8 @@ func setting(t *testing.T, name string, fallback int) int {
 }
 
 // settled returns a world as the round before a seed's leaves it, so that any round can be played again by itself.
-func settled(t *testing.T, engine string, seed int) *world {
-	w := newWorld(t, engine)
+func settled(t *testing.T, engine string, state place, seed int) *world {
+	w := newWorld(t, engine, state)
 	w.edit(seed - 1)
 	w.must(0, nil, commands["secret"]...)
 	w.converge(seed - 1)
@@ -31,19 +31,20 @@ func settled(t *testing.T, engine string, seed int) *world {
 func (w *world) can(f fault) bool { return w.store.filler != nil || f != fillStore && f != fillCache }
 
 func TestRandomFaults(t *testing.T) {
-	const perEngine = 25 // rounds in a row
+	const perWorld = 13 // rounds in a row
 	usual := len(faults) / 2
 	if testenv.All() {
-		usual = 2 * perEngine
+		usual = 4 * perWorld
 	}
 	first, rounds := setting(t, "TERRACE_TEST_SEED", 1), setting(t, "TERRACE_TEST_ROUNDS", usual)
 	hits := map[fault]int{}
 	for seed := first; seed < first+rounds; {
-		engine, from := testenv.Engines[seed/perEngine%2], seed
-		end := min(first+rounds, (seed/perEngine+1)*perEngine)
+		nth, from := seed/perWorld, seed
+		engine, state := testenv.Engines[nth/2%2], []place{inStore, inBackend}[nth%2]
+		end := min(first+rounds, (nth+1)*perWorld)
 		// A failure ends a world, since later rounds would only repeat it.
-		t.Run(fmt.Sprintf("%s from %d", engine, seed), func(t *testing.T) {
-			for w := settled(t, engine, seed); seed < end && !t.Failed(); {
+		t.Run(fmt.Sprintf("%s in %s from %d", engine, state, seed), func(t *testing.T) {
+			for w := settled(t, engine, state, seed); seed < end && !t.Failed(); {
 				r := newRound(seed)
 				if seed++; !w.can(r.fault) {
 					t.Logf("seed %d is skipped: a disk can be filled only as root or in a user namespace", r.seed)

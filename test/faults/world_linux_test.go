@@ -23,6 +23,7 @@ type world struct {
 	t            *testing.T
 	dir, binary  string
 	store, cache disk
+	bucket       *bucket // nil if the store has the state
 	env          []string
 
 	secrets []string           // those that the store may have: the last acknowledged, and any tried since
@@ -33,11 +34,14 @@ type world struct {
 	history []string
 }
 
-func newWorld(t *testing.T, engine string) *world {
+func newWorld(t *testing.T, engine string, state place) *world {
 	testenv.Tool(t, engine)
 	w := &world{t: t, dir: t.TempDir(), binary: rig.Binary(t), told: map[string]rig.Run{}, excused: map[string]bool{}}
 	w.store, w.cache = newDisk(t, w.path("store")), newDisk(t, w.path("cache"))
 	rig.Must(t, os.CopyFS(w.path("stack"), os.DirFS("testdata/stack")))
+	if state == inBackend {
+		w.useBackend()
+	}
 	temp, err := os.MkdirTemp("", "f") // short, since sockets go there
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(temp) })
@@ -186,9 +190,8 @@ func (w *world) objects() map[string]object {
 				}
 			}
 		}
-		c := w.start("state", "pull", "-c", unit)
-		if w.finish(c) == 0 && c.stdout.Len() > 0 { // a unit may have none; what that loses shows against the ledger
-			rig.Must(w.t, json.Unmarshal(c.stdout.Bytes(), &state))
+		if raw := w.state(unit); len(raw) > 0 {
+			rig.Must(w.t, json.Unmarshal(raw, &state))
 		}
 		for _, r := range state.Resources {
 			for _, i := range r.Instances {

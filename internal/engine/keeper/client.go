@@ -89,7 +89,7 @@ func (k *Keeper) Run(ctx context.Context, c Command) (Exit, error) {
 	if !dismiss() {
 		<-asked
 	}
-	k.spent = k.spent || c.Sandbox != nil || err != nil || ctx.Err() != nil || !exit.orderly()
+	k.spent = k.spent || c.Sandbox != nil || err != nil || ctx.Err() != nil || exit.Abrupt
 	switch {
 	case err != nil:
 		return exit, ErrLost

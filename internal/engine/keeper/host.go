@@ -46,7 +46,7 @@ func (k *process) runHosted(c Command) Exit {
 	}
 	c.Env = append(slices.Clone(c.Env), host.Setting())
 	exit := k.run(c)
-	report := host.Close(exit.orderly())
+	report := host.Close(!exit.Abrupt)
 	exit.Hosted = &report
 	return exit
 }

@@ -92,6 +92,7 @@ type process struct {
 	signals  <-chan os.Signal
 	requests chan request // closed when the parent is gone
 	lent     []*os.File
+	abrupt   bool // some command of this step was killed or crashed
 }
 
 func (k *process) run(c Command) Exit {
@@ -115,7 +116,11 @@ func (k *process) run(c Command) Exit {
 		}
 		cmd.Stdout, cmd.Stderr = files[0], files[1]
 	}
+	if err := expectEngine(k.spool); err != nil {
+		return Exit{Err: err.Error()}
+	}
 	if err := cmd.Start(); err != nil {
+		k.noteEnd(Exit{})
 		return Exit{Err: err.Error()}
 	}
 	noteEngine(k.spool, cmd.Process.Pid)
@@ -134,13 +139,21 @@ func (k *process) run(c Command) Exit {
 		interruptOnce(k.spool, cmd.Process)
 	}
 	<-ended
-	exit := Exit{Code: cmd.ProcessState.ExitCode()}
-	if exit.orderly() {
-		_ = os.Remove(filepath.Join(k.spool, engineFile))
-	} else {
+	exit := c.exit(cmd.ProcessState.ExitCode())
+	if exit.Abrupt {
 		killGroup(cmd.Process.Pid) // its providers would go on working
 	}
+	k.noteEnd(exit)
 	return exit
+}
+
+// noteEnd leaves the engine's file in the spool once any command of the step has ended abruptly.
+// A later one, such as the pull that follows an apply, does not bring back what that one lost.
+func (k *process) noteEnd(exit Exit) {
+	k.abrupt = k.abrupt || exit.Abrupt
+	if !k.abrupt {
+		_ = os.Remove(filepath.Join(k.spool, engineFile))
+	}
 }
 
 func (c Cleanup) do() {

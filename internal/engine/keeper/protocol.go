@@ -3,6 +3,8 @@
 package keeper
 
 import (
+	"slices"
+
 	"github.com/terrace/terrace/internal/engine/providerhost"
 	"github.com/terrace/terrace/internal/sandbox"
 )
@@ -48,6 +50,8 @@ type Cleanup struct {
 // Exit is how a command ended.
 type Exit struct {
 	Code int `json:"code"` // -1 if a signal ended it
+	// Abrupt means that it was killed or crashed, and so had no chance to save its state.
+	Abrupt bool `json:"abrupt,omitempty"`
 	// Err is set if it could not be started.
 	Err string `json:"err,omitempty"`
 	// Stopped means that it was asked to stop before it had started.
@@ -57,8 +61,11 @@ type Exit struct {
 	NotHosted string               `json:"not_hosted,omitempty"`
 }
 
-// orderly reports whether the engine ended by itself, and so had the chance to save its state.
-func (e Exit) orderly() bool { return e.Code >= 0 && e.Code <= 2 }
+// exit judges the code that the command ended with. Go's runtime exits with 2 on a fatal error, such as a lack of memory.
+func (c Command) exit(code int) Exit {
+	changes := code == 2 && slices.Contains(c.Args, "-detailed-exitcode")
+	return Exit{Code: code, Abrupt: code != 0 && code != 1 && !changes}
+}
 
 // Endpoint is where the keeper serves state, as the engine's http backend expects it.
 type Endpoint struct {

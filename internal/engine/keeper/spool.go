@@ -18,7 +18,7 @@ import (
 // The files of a spool.
 const (
 	aliveFile   = "keeper.lock" // locked while the keeper lives
-	engineFile  = "engine.pid"  // there from an engine's start until it exits in good order
+	engineFile  = "engine.pid"  // there while an engine runs, and for good once one has ended abruptly
 	askedFile   = "engine.stop" // there once that engine has had its one signal
 	reserveFile = "reserve"     // disk space that is given up when state does not fit
 	stateSuffix = ".tfstate.age"
@@ -75,8 +75,13 @@ func (w *spoolWriter) seal(name string, state []byte) error {
 	return nil
 }
 
-func noteEngine(spool string, pid int) {
+// expectEngine comes before an engine's start, so that a keeper which is killed just after it leaves a sign.
+func expectEngine(spool string) error {
 	_ = os.Remove(filepath.Join(spool, askedFile))
+	return os.WriteFile(filepath.Join(spool, engineFile), nil, 0o600)
+}
+
+func noteEngine(spool string, pid int) {
 	started, _ := startTime(pid)
 	_ = os.WriteFile(filepath.Join(spool, engineFile), fmt.Appendf(nil, "%d %s", pid, started), 0o600)
 }
