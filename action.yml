@@ -56,11 +56,15 @@ runs:
         ARGS: ${{ inputs.args }}
         STACK: ${{ inputs.working-directory }}
         FAIL_ON_WAITING: ${{ inputs.fail-on-waiting }}
+      # The runner signals only the step's own process, so that must be Terrace.
       run: |
         case ${ARGS%$'\n'} in *$'\n'*) IFS=$'\n' ;; esac
         read -r -d '' -a words <<< "$ARGS" || true
-        code=0
-        terrace -C "$STACK" "${words[@]}" || code=$?
-        echo "exit-code=$code" >> "$GITHUB_OUTPUT"
-        if [ "$code" = 3 ] && [ "$FAIL_ON_WAITING" = false ]; then code=0; fi
-        exit "$code"
+        [ "$FAIL_ON_WAITING" = false ] || FAIL_ON_WAITING=true
+        exec terrace -C "$STACK" --fail-on-waiting="$FAIL_ON_WAITING" "${words[@]}"
+    - name: Let the engine finish # the runner kills a cancelled step after ten seconds
+      if: cancelled() && inputs.args != ''
+      shell: bash
+      env:
+        STACK: ${{ inputs.working-directory }}
+      run: exec terrace -C "$STACK" ci finish

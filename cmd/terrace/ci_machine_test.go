@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"go/ast"
 	"go/parser"
@@ -34,6 +35,7 @@ type machine struct {
 	t               *testing.T
 	root, dir, temp string
 	env             values
+	cancel          *cancellation // nil unless its job is to be cancelled
 }
 
 func newMachine(t *testing.T) *machine {
@@ -53,19 +55,27 @@ func (m *machine) program(name, script string) {
 	check(m.t, os.WriteFile(filepath.Join(tools, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 }
 
-// bash runs a script, and returns its log and exit code.
+// bash runs a script, and returns its log and exit code. As the runners do, it passes the script as a file:
+// with -c, bash would give its process to the last command unasked.
 func (m *machine) bash(script string, env values) (string, int) {
-	cmd := exec.Command("bash", "--noprofile", "--norc", "-c", script)
-	cmd.Dir = m.dir
+	dir := m.t.TempDir()
+	writeFile(m.t, filepath.Join(dir, "script"), script)
+	log, err := os.Create(filepath.Join(dir, "log"))
+	check(m.t, err)
+	defer log.Close()
+	cmd := exec.Command("bash", "--noprofile", "--norc", filepath.Join(dir, "script"))
+	cmd.Dir, cmd.Stdout, cmd.Stderr = m.dir, log, log
 	for name, value := range merged(m.env, env) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		m.t.Fatal(err)
+	check(m.t, cmd.Start())
+	if m.cancel != nil {
+		m.cancel.during(m.t, script, cmd.Process, log.Name())
 	}
+	_ = cmd.Wait() // the exit code says it all
+	out := readFile(m.t, log.Name())
 	m.t.Logf("$ %s\n%s[exit %d]", script, out, cmd.ProcessState.ExitCode())
-	return string(out), cmd.ProcessState.ExitCode()
+	return out, cmd.ProcessState.ExitCode()
 }
 
 func (m *machine) must(script string, env values) string {
@@ -77,8 +87,10 @@ func (m *machine) must(script string, env values) string {
 	return out
 }
 
-func (m *machine) checkOut(repository string) {
-	m.must(`git clone -q "$FROM" .`, values{"FROM": repository})
+// checkOut clones as deep as a pipeline asks: "0" for the whole history, and by default one commit.
+func (m *machine) checkOut(repository, depth string) {
+	option := map[bool]string{false: "--depth=" + cmp.Or(depth, "1")}[depth == "0"]
+	m.must(`git clone -q $OPTION "file://$FROM" .`, values{"FROM": repository, "OPTION": option})
 }
 
 func check(t *testing.T, err error) {
@@ -182,8 +194,10 @@ func holds(t *testing.T, condition string, names values) bool {
 				return boolean((value(e.Args[0]) == value(e.Args[1])) == (function == "eq"))
 			case "succeededOrFailed":
 				return "true"
-			case "succeeded", "cancelled":
+			case "succeeded":
 				return names[function]
+			case "cancelled", "canceled":
+				return names["cancelled"]
 			}
 		}
 		return names[name(e)]

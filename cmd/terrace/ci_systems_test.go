@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // These stand in for the CIs. They read the generated files, and pass on only what those declare.
@@ -23,6 +26,7 @@ type trigger struct {
 	pullRequest bool
 	destroy     string      // the deployment, if it is the destroy pipeline
 	person      func() bool // called at the approval step
+	cancel      *cancellation
 }
 
 // outcome is what a pipeline did.
@@ -31,6 +35,7 @@ type outcome struct {
 	variables values // of the plan step
 	findings  string // the report that the CI was handed
 	artifacts int
+	jobs      []string // those that ran
 }
 
 var (
@@ -41,6 +46,7 @@ var (
 
 type azureStep struct {
 	Bash, Name, Condition, Task, Checkout, Download, Publish, Artifact string
+	FetchDepth                                                         string `yaml:"fetchDepth"`
 	Env, Inputs                                                        values
 }
 
@@ -84,8 +90,9 @@ func runAzure(t *testing.T, on trigger) (o outcome) {
 				"SYSTEM_COLLECTIONURI": "https://ci.example.com/", "SYSTEM_TEAMPROJECT": "shop", "BUILD_BUILDID": "7",
 			})
 			if job.Pool != "server" && job.Steps[0].Checkout != "none" {
-				m.checkOut(on.repository)
+				m.checkOut(on.repository, job.Steps[0].FetchDepth)
 			}
+			m.cancel, o.jobs = on.cancel, append(o.jobs, job.Job)
 			for _, step := range job.Steps {
 				if !holds(t, cmp.Or(step.Condition, "succeeded()"), names) {
 					continue
@@ -98,7 +105,7 @@ func runAzure(t *testing.T, on trigger) (o outcome) {
 						env[name] = expand(value)
 					}
 					log, code := m.bash(expand(step.Bash), env)
-					passed = code == 0
+					passed, names["cancelled"] = code == 0, m.cancel.state()
 					set := values{}
 					for _, match := range azureVariable.FindAllStringSubmatch(log, -1) {
 						set[match[1]], names["variables."+step.Name+"."+match[1]] = match[2], match[2]
@@ -116,7 +123,7 @@ func runAzure(t *testing.T, on trigger) (o outcome) {
 					o.findings = readFile(t, filepath.Join(expand(step.Inputs["searchFolder"]), step.Inputs["testResultsFiles"]))
 				case step.Task == "ManualValidation@1" && job.Pool == "server":
 					passed = on.person() || step.Inputs["onTimeout"] != "reject"
-				case step.Checkout != "none":
+				case step.Checkout == "":
 					t.Fatalf("cannot run %+v", step)
 				}
 				if !passed {
@@ -159,6 +166,7 @@ func (m *machine) githubRun(step githubStep, names values) (values, bool) {
 		env[name] = githubExpand(value, names)
 	}
 	_, code := m.bash("set -e\n"+step.Run, env)
+	names["cancelled"] = m.cancel.state()
 	outputs := pairs(readFile(m.t, env["GITHUB_OUTPUT"]))
 	for name, value := range outputs {
 		names["steps."+step.ID+".outputs."+name] = value
@@ -200,6 +208,7 @@ func runGitHub(t *testing.T, on trigger) (o outcome) {
 		t.Cleanup(api.Close)
 		m := githubMachine(t)
 		m.env = merged(m.env, doc.Env, values{"GITHUB_API_URL": api.URL})
+		m.cancel, o.jobs = on.cancel, append(o.jobs, id)
 		names, ok := merged(event, values{"runner.temp": m.temp, "github.token": "job"}), true
 		for _, step := range job.Steps {
 			if !ok && !strings.Contains(step.If, "cancelled()") || step.If != "" && !holds(t, step.If, names) {
@@ -207,12 +216,13 @@ func runGitHub(t *testing.T, on trigger) (o outcome) {
 			}
 			switch action, _, _ := strings.Cut(step.Uses, "@"); action {
 			case "":
-				var outputs values
-				if outputs, ok = m.githubRun(step, names); o.variables == nil && len(outputs) > 0 {
+				outputs, passed := m.githubRun(step, names)
+				ok = ok && passed
+				if o.variables == nil && outputs["HAS_CHANGES"] != "" {
 					o.variables = outputs
 				}
 			case "actions/checkout":
-				m.checkOut(on.repository)
+				m.checkOut(on.repository, step.With["fetch-depth"])
 			case "actions/upload-artifact":
 				artifacts[step.With["name"]] = githubExpand(step.With["path"], names)
 			case "actions/download-artifact":
@@ -236,7 +246,12 @@ func runGitHub(t *testing.T, on trigger) (o outcome) {
 type gitlabRule struct{ If, When string }
 
 func runGitLab(t *testing.T, on trigger) (o outcome) {
-	doc := readYAML[ordered[struct {
+	var header struct {
+		Spec struct {
+			Inputs map[string]struct{ Default *string }
+		}
+	}
+	var doc ordered[struct {
 		Extends       string
 		Variables     values
 		Needs, Script []string
@@ -250,20 +265,26 @@ func runGitLab(t *testing.T, on trigger) (o outcome) {
 			Paths   []string
 			Reports values
 		}
-	}]](t, filepath.Join(on.repository, ".gitlab-ci.yml"))
+	}]
+	documents := yaml.NewDecoder(strings.NewReader(readFile(t, filepath.Join(on.repository, ".gitlab-ci.yml"))))
+	check(t, errors.Join(documents.Decode(&header), documents.Decode(&doc)))
+	inputs := strings.NewReplacer("$[[ inputs.destroy ]]", cmp.Or(on.destroy, *header.Spec.Inputs["destroy"].Default))
 	event := values{"CI_DEFAULT_BRANCH": "main", "CI_COMMIT_BRANCH": "main", "CI_PIPELINE_SOURCE": "push", "TERRACE_KEY": pipelineKey}
 	switch {
 	case on.pullRequest:
 		event = values{"CI_DEFAULT_BRANCH": "main", "CI_PIPELINE_SOURCE": "merge_request_event", "TERRACE_KEY": pipelineKey}
 	case on.destroy != "":
-		event["CI_PIPELINE_SOURCE"], event["DESTROY"] = "web", on.destroy
+		event["CI_PIPELINE_SOURCE"] = "web"
 	}
 	type handover struct{ files, dotenv values }
 	passed := map[string]*handover{}
 	for _, name := range doc.names {
 		job := doc.items[name]
 		base, given := doc.items[job.Extends], &handover{}
-		rule := slices.IndexFunc(job.Rules, func(r gitlabRule) bool { return holds(t, r.If, event) })
+		for name, value := range base.Variables {
+			base.Variables[name] = inputs.Replace(value)
+		}
+		rule := slices.IndexFunc(job.Rules, func(r gitlabRule) bool { return holds(t, r.If, merged(base.Variables, event)) })
 		for _, need := range job.Needs {
 			given = passed[need]
 		}
@@ -278,7 +299,8 @@ func runGitLab(t *testing.T, on trigger) (o outcome) {
 			}
 		}
 		m := newMachine(t)
-		m.checkOut(on.repository)
+		m.checkOut(on.repository, base.Variables["GIT_DEPTH"])
+		o.jobs = append(o.jobs, strings.TrimPrefix(name, "terrace-infra-shop "))
 		m.env = merged(m.env, event, given.dotenv, values{
 			"GITLAB_CI": "true", "CI_PROJECT_DIR": m.dir, "GITLAB_USER_LOGIN": user, "CI_JOB_URL": "https://ci.example.com/acme/shop/-/jobs/7",
 		})
@@ -288,7 +310,9 @@ func runGitLab(t *testing.T, on trigger) (o outcome) {
 		for path, content := range given.files {
 			writeFile(t, filepath.Join(m.dir, path), content)
 		}
-		_, code := m.bash(strings.Join(slices.Concat([]string{"set -eo pipefail"}, base.Before, job.Script), "\n"), nil)
+		// Runners before 19.1 run the script in a piped eval, which turns the code of a command that fails into 1.
+		script := strings.Join(slices.Concat(base.Before, job.Script), "\n")
+		_, code := m.bash("set -eo pipefail\n: | eval '"+strings.ReplaceAll(script, "'", `'\''`)+"\n'\nexit 0", nil)
 		left := &handover{files: values{}}
 		if code == 0 || base.Artifacts.When == "always" {
 			for _, path := range base.Artifacts.Paths {

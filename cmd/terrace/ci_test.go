@@ -100,11 +100,13 @@ func (o outcome) expect(t *testing.T, failed bool, set ...string) {
 	}
 }
 
+var pipelines = map[string]func(*testing.T, trigger) outcome{"azure": runAzure, "github": runGitHub, "gitlab": runGitLab}
+
 // TestGeneratedPipelines takes one stack through its life with each CI's own files. Every job has a new machine.
 func TestGeneratedPipelines(t *testing.T) {
 	testenv.Long(t) // each story loads Checkov several times
 	t.Parallel()
-	for system, pipeline := range map[string]func(*testing.T, trigger) outcome{"azure": runAzure, "github": runGitHub, "gitlab": runGitLab} {
+	for system, pipeline := range pipelines {
 		t.Run(system, func(t *testing.T) {
 			t.Parallel()
 			testenv.Tool(t, "tofu")
@@ -153,7 +155,7 @@ func TestGeneratedPipelines(t *testing.T) {
 			s.expect("gone", "large in south")
 
 			m := newMachine(t)
-			m.checkOut(s.dir)
+			m.checkOut(s.dir, "0")
 			audit := m.must("terrace -C infra/shop audit -d prd --json", values{"TERRACE_KEY": pipelineKey})
 			approver := map[bool]string{false: `"reviewer"`, true: "manual validation"}[system == "azure"]
 			for _, want := range []string{`"author`, approver, "https://ci.example.com/"} {
@@ -196,32 +198,37 @@ deployment "prd" { env = { AWS_WEB_IDENTITY_TOKEN_FILE = identity_token.aws.jwt_
 	}
 }
 
-func TestAction(t *testing.T) {
-	t.Parallel()
-	testenv.Tool(t, "tofu")
+// useAction runs the steps of action.yml.
+func (m *machine) useAction(with values) (outputs values, passed bool) {
 	action := readYAML[struct {
 		Inputs  map[string]struct{ Default string }
 		Outputs map[string]struct{ Value string }
 		Runs    struct{ Steps []githubStep }
-	}](t, "../../action.yml")
+	}](m.t, "../../action.yml")
+	names, outputs, passed := values{}, values{}, true
+	for name, input := range action.Inputs {
+		names["inputs."+name] = merged(values{name: input.Default}, with)[name]
+	}
+	for _, step := range action.Runs.Steps {
+		if (passed || strings.Contains(step.If, "cancelled()")) && (step.If == "" || holds(m.t, step.If, names)) {
+			_, ok := m.githubRun(step, names)
+			passed = passed && ok
+		}
+	}
+	for name, output := range action.Outputs {
+		outputs[name] = githubExpand(output.Value, names)
+	}
+	return outputs, passed
+}
+
+func TestAction(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "tofu")
 	m := githubMachine(t)
 	writeFile(t, filepath.Join(m.dir, "main.tf"), shopModule)
 	writeFile(t, filepath.Join(m.dir, "terrace.hcl"), "checkov { enable = false }\n")
-	use := func(with values) (outputs values, passed bool) {
-		names, outputs, passed := values{}, values{}, true
-		for name, input := range action.Inputs {
-			names["inputs."+name] = merged(values{name: input.Default}, with)[name]
-		}
-		for _, step := range action.Runs.Steps {
-			if passed && (step.If == "" || holds(t, step.If, names)) {
-				_, passed = m.githubRun(step, names)
-			}
-		}
-		for name, output := range action.Outputs {
-			outputs[name] = githubExpand(output.Value, names)
-		}
-		return outputs, passed
-	}
+	m.env["TERRACE_STORE"] = t.TempDir()
+	use := m.useAction
 
 	if outputs, passed := use(values{"checkov-version": "none"}); !passed || outputs["exit-code"] != "" {
 		t.Errorf("installing only: %t, %v", passed, outputs)

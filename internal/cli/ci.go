@@ -81,7 +81,7 @@ func (a *app) leaveCI(root *cobra.Command, args []string, code int) int {
 	}
 	c, _, _ := root.Find(args)
 	result := ci.Result{
-		Version: version(), Stacks: a.ci.stacks, Failed: exit(code) == exitError || exit(code) == exitBlocked,
+		Version: version(), Stacks: a.ci.stacks, Code: code, Failed: exit(code) == exitError || exit(code) == exitBlocked,
 		Decides: c != nil && c.Parent() == root && slices.Contains(deciding, c.Name()) && !c.Flags().Changed("help"),
 	}
 	if result.Decides && !a.json {
@@ -137,7 +137,7 @@ func (a *app) warnOfLoss(src *pipeline.Source, names []string, given []stack.Giv
 }
 
 func (a *app) ciCommand() *cobra.Command {
-	return parent("ci", "Helpers for the steps of a CI pipeline", &cobra.Command{
+	return parent("ci", "Helpers for the steps of a CI pipeline", a.finishCommand(), &cobra.Command{
 		Use: "reviewer ENVIRONMENT", Short: "Print who approved this GitHub workflow run; fail if nobody did", Args: takes(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
 			if ciJob().System != ci.GitHub {

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/report/ci/starter"
 	"github.com/terrace/terrace/internal/source"
@@ -55,7 +54,10 @@ func (a *app) writePipelines(ctx context.Context, system ci.System, done *initia
 		}
 	}
 	if len(done.Written) > before {
-		done.Notes = append(done.Notes, pipelineNotes(system, s, needs)...)
+		done.Notes = append(done.Notes, pipelineNotes(system, s)...)
+	}
+	if needs.StoreState {
+		done.Notes = append(done.Notes, "Before the first run, add a backend block to terrace.hcl. Until then the pipeline refuses to apply, since the state would be lost with the CI machine.")
 	}
 	return nil
 }
@@ -74,7 +76,8 @@ func (a *app) place(top string, draft starter.File, done *initialized) error {
 		case err == nil:
 			done.Written = append(done.Written, shown)
 			if i > 0 && draft.Names[0] == ".gitlab-ci.yml" {
-				done.Notes = append(done.Notes, "Add this to .gitlab-ci.yml: include: [{local: "+name+"}]")
+				done.Notes = append(done.Notes, "Add this to .gitlab-ci.yml: include: [{local: "+name+"}]",
+					"To destroy from there, give .gitlab-ci.yml an input of its own, and pass it on to that file's input destroy.")
 			}
 			return nil
 		case !errors.Is(err, fs.ErrExist):
@@ -89,13 +92,16 @@ func (a *app) place(top string, draft starter.File, done *initialized) error {
 	return nil
 }
 
-func pipelineNotes(system ci.System, s starter.Stack, needs pipeline.Needs) []string {
+func pipelineNotes(system ci.System, s starter.Stack) []string {
 	notes := []string{setUpNotes[system], "Make the key with: openssl rand -base64 32"}
 	if system != ci.GitLab {
 		notes = append(notes, "Only the branch "+s.Branch+" is applied.")
 	}
-	if needs.StoreState {
-		notes = append(notes, "Before the first run, add a backend block to terrace.hcl. Without one, the state is lost with each CI machine.")
+	if system == ci.Azure {
+		notes = append(notes, "If the code is in Azure Repos, add the pipeline to that branch as a Build validation policy, or no pull request is planned.")
+	}
+	if slices.ContainsFunc(s.Approvals, func(a stack.Approval) bool { return a.ExcludeAuthor || a.Required > 1 }) {
+		notes = append(notes, "A deployment with allow_author = false or required above 1 is applied only by a server, so the pipeline will refuse it.")
 	}
 	if !slices.ContainsFunc(s.Approvals, func(a stack.Approval) bool { return a.Auto != stack.AutoNone }) {
 		notes = append(notes, `To apply safe changes without a person, set auto = "no-destroy" in the approval block.`)

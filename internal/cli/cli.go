@@ -30,6 +30,9 @@ const (
 	exitBlocked exit = 4
 )
 
+// failOnWaitingFlag spares a CI step the shell that would map the exit code, and would keep signals from Terrace.
+const failOnWaitingFlag = "fail-on-waiting"
+
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Main runs one command and returns its exit code.
@@ -42,7 +45,13 @@ func Main(args []string) (status int) {
 	a := &app{ci: session}
 	root := a.root()
 	args = withLongDashes(root, args)
-	defer func() { status = a.leaveCI(root, args, status) }()
+	failOnWaiting := root.PersistentFlags().Lookup(failOnWaitingFlag).Value
+	defer func() {
+		status = a.leaveCI(root, args, status)
+		if exit(status) == exitWaiting && failOnWaiting.String() == "false" {
+			status = 0
+		}
+	}()
 	// Known before parsing, so that even a wrong flag is answered in the form asked for.
 	a.json, a.noColor = slices.Contains(own(args), "--json"), slices.Contains(own(args), "--no-color")
 	a.setUpOutput()
@@ -83,6 +92,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usage)
 	a.commonFlags(root.PersistentFlags())
+	root.PersistentFlags().Bool(failOnWaitingFlag, true, "exit 3 when a run is left waiting; with =false, exit 0")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, c := range commands {

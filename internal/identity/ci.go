@@ -126,6 +126,15 @@ func audienceOf(token string) jwt.Audience {
 	return claims.Audience
 }
 
+// Entra's token exchange goes by a URI, and in the tokens that Entra itself issues, by its application's ID.
+const (
+	azureExchange   = "api://AzureADTokenExchange"
+	azureExchangeID = "fb60f99c-7a34-4190-8149-302f77469936"
+)
+
 func covers(has jwt.Audience, wanted []string) bool {
+	if has.Contains(azureExchangeID) {
+		has = append(slices.Clone(has), azureExchange)
+	}
 	return len(has) > 0 && !slices.ContainsFunc(wanted, func(a string) bool { return !has.Contains(a) })
 }

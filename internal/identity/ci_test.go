@@ -14,7 +14,7 @@ func ciToken(aud string) string {
 }
 
 func TestCITokens(t *testing.T) {
-	const exchange = "api://AzureADTokenExchange"
+	const exchange, exchangeID = "api://AzureADTokenExchange", `"fb60f99c-7a34-4190-8149-302f77469936"`
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		q := r.URL.Query()
 		switch {
@@ -24,6 +24,8 @@ func TestCITokens(t *testing.T) {
 			fmt.Fprintf(w, `{"value": %q}`, ciToken(`"`+q.Get("audience")+`"`))
 		case r.Method == http.MethodPost && r.URL.Path == "/azure" && q.Get("api-version") == "7.1" && q.Get("serviceConnectionId") == "42":
 			fmt.Fprintf(w, `{"oidcToken": %q}`, ciToken(`"`+exchange+`"`))
+		case r.Method == http.MethodPost && r.URL.Path == "/entra":
+			fmt.Fprintf(w, `{"oidcToken": %q}`, ciToken(exchangeID))
 		case r.URL.Path == "/moved":
 			http.Redirect(w, r, "/github?job=secret&audience=a", http.StatusFound)
 		default:
@@ -35,6 +37,7 @@ func TestCITokens(t *testing.T) {
 		return CI{"ACTIONS_ID_TOKEN_REQUEST_URL": url + "?job=secret", "ACTIONS_ID_TOKEN_REQUEST_TOKEN": bearer}
 	}
 	azure := CI{"SYSTEM_OIDCREQUESTURI": server.URL + "/azure", "SYSTEM_ACCESSTOKEN": "secret", "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID": "42"}
+	entra := CI{"SYSTEM_OIDCREQUESTURI": server.URL + "/entra", "SYSTEM_ACCESSTOKEN": "secret"}
 	gitlab := CI{"TERRACE_ID_TOKEN_0": ciToken(`"a"`), "TERRACE_ID_TOKEN_1": ciToken(`["b","c"]`), "VAULT_ID_TOKEN": ciToken(`"d"`)}
 
 	for name, c := range map[string]struct {
@@ -49,6 +52,8 @@ func TestCITokens(t *testing.T) {
 		"not a web address": {env: github("nowhere", "secret"), audience: "a", refuse: "protocol"},
 		"azure":             {env: azure, audience: exchange, want: `"` + exchange + `"`},
 		"azure, other":      {env: azure, audience: "sts.amazonaws.com", refuse: exchange},
+		"entra":             {env: entra, audience: exchange, want: exchangeID},
+		"entra, other":      {env: entra, audience: "sts.amazonaws.com", refuse: "sts.amazonaws.com"},
 		"gitlab":            {env: gitlab, audience: "c b", want: `["b","c"]`},
 		"gitlab, other":     {env: gitlab, audience: "d", refuse: "id_tokens"},
 		"none":              {env: CI{"SYSTEM_OIDCREQUESTURI": server.URL}, audience: "a", refuse: ErrNoCI.Error()},

@@ -31,6 +31,7 @@ type Request struct {
 // claims are named as on HCP, so that existing trust conditions carry over.
 type claims struct {
 	jwt.Claims
+	AuthorizedParty  string      `json:"azp,omitempty"`
 	Operation        stack.Phase `json:"terraform_operation"`
 	Deployment       string      `json:"terraform_stack_deployment_name"`
 	StackID          string      `json:"terraform_stack_id"`
@@ -77,6 +78,7 @@ func (k *Keys) Mint(r Request) (string, error) {
 			NotBefore: jwt.NewNumericDate(r.Now),
 			Expiry:    jwt.NewNumericDate(r.Now.Add(lifetime[r.Phase])),
 		},
+		AuthorizedParty:  authorizedParty(r.Audience),
 		Operation:        r.Phase,
 		Deployment:       r.Deployment,
 		StackID:          "st-" + digest(id.Organization, id.Project, r.Stack),
@@ -87,4 +89,15 @@ func (k *Keys) Mint(r Request) (string, error) {
 		OrganizationName: id.Organization,
 		PlanID:           r.RunID,
 	}).Serialize()
+}
+
+// authorizedParty picks one of several audiences, since AWS takes such a token only with an azp, and then goes by that.
+func authorizedParty(audience []string) string {
+	if len(audience) == 1 {
+		return ""
+	}
+	if forAWS, _ := audiencesFor("aws", audience); slices.Contains(audience, forAWS[0]) {
+		return forAWS[0]
+	}
+	return audience[0]
 }

@@ -140,6 +140,16 @@ func TestClaims(t *testing.T) {
 	}
 }
 
+func TestSeveralAudiencesNameAnAuthorizedParty(t *testing.T) {
+	keys, r := newKeys(t), request(acme)
+	for audience, want := range map[string]any{"vault": nil, "vault sts.amazonaws.com": "sts.amazonaws.com", azureExchange + " mine": "mine"} {
+		r.Audience = strings.Fields(audience)
+		if got := claimsOf(t, mint(t, keys, r))["azp"]; got != want {
+			t.Errorf("%s: azp is %v, want %v", audience, got, want)
+		}
+	}
+}
+
 func TestStackWithNoSettingsGetsTokens(t *testing.T) {
 	got := claimsOf(t, mint(t, newKeys(t), request(stack.Identity{})))
 	if got["iss"] != DefaultIssuer || got["sub"] != "organization:default:project:default:stack:shop:deployment:prd:operation:plan" {

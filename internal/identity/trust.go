@@ -27,7 +27,7 @@ type cloudRules struct {
 
 var clouds = map[string]cloudRules{
 	"aws":   {[]string{"aws.workload.identity", "sts.amazonaws.com"}, 64},
-	"azure": {[]string{"api://AzureADTokenExchange"}, 120},
+	"azure": {[]string{azureExchange}, 120},
 	"gcp":   {[]string{"gcp.workload.identity", "//iam.googleapis.com/", "https://iam.googleapis.com/"}, 30},
 }
 

@@ -31,6 +31,12 @@ func (j *Job) Publish(log io.Writer, r Result) error {
 		r.Failed = r.Failed || err != nil
 		err = errors.Join(err, j.setVariables(log, r.Variables()))
 	}
+	if j.System == GitHub { // a step that gives its process to Terrace has no shell left to write this
+		if err != nil {
+			r.Code = 1
+		}
+		err = errors.Join(err, appendTo(j.getenv("GITHUB_OUTPUT"), fmt.Sprintf("exit-code=%d\n", r.Code)))
+	}
 	if err != nil {
 		return diag.Errorf("Cannot report to the CI", "%v. Check that the job can write there.", err)
 	}

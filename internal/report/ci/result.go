@@ -21,6 +21,8 @@ type Result struct {
 	Decides bool
 	// Failed means that it ended in an error or a block, whatever its runs say.
 	Failed bool
+	// Code is the exit code, before --fail-on-waiting=false changes it.
+	Code int
 }
 
 // Stack is what a command found in one stack: a run, a scan, or only diagnostics.

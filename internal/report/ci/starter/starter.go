@@ -117,6 +117,11 @@ func (v view) Instructions() string {
 	return strings.Join(all, "\n")
 }
 
+// ExcludesAuthor reports whether any deployment keeps a run's author from approving it.
+func (v view) ExcludesAuthor() bool {
+	return slices.ContainsFunc(v.Approvals, func(a stack.Approval) bool { return a.ExcludeAuthor })
+}
+
 // Minutes is the longest timeout, since Terrace itself holds each deployment to its own. No CI waits over 30 days.
 func (v view) Minutes() int {
 	var longest time.Duration
