@@ -16,7 +16,7 @@ func descriptions() map[string]description {
 		"engine.version": {"any", "a version, or a constraint such as `~> 1.11`"},
 
 		"checkov":                 {"", "Sets how [Checkov](checks.md#checkov) scans the source and each plan."},
-		"checkov.enable":          {"`true`", "`false` turns both scans off. Left unset, a missing Checkov is a warning; set, or with `halt_on_failure`, it is an error"},
+		"checkov.enable":          {"`true`", "`false` turns both scans off. Left unset, a missing Checkov means that no rule approves; set, or with `halt_on_failure`, it is an error"},
 		"checkov.quiet":           {"`true`", "leave passed checks out of reports"},
 		"checkov.halt_on_failure": {"`false`", "any finding blocks, and the source is scanned before any plan"},
 		"checkov.hold_on_failure": {"`true`", "a finding on a resource that the plan creates, updates or replaces needs a person"},

@@ -19,6 +19,7 @@ func (v *driver) gate(d *run.Deployment) error {
 		return err
 	}
 	facts := run.Facts{Rules: j.dep.Rules, Ceiling: v.Oversight.Ceiling, Rule: v.consent.Rule, Outdated: slices.Contains(v.consent.Outdated, d.Name)}
+	facts.Holds = append(facts.Holds, j.unscanned(d)...)
 	if _, used := v.used.Load(d.Name); v.consent.EveryRound || v.consent.Approves && !used {
 		facts.Advance = &run.Approval{Comment: v.consent.Comment, Advance: true}
 	}

@@ -33,7 +33,7 @@ func (p *Pipeline) scans(dep *stack.Deployment) (bool, diag.List) {
 		return false, diag.List{missingCheckov().At(dep.Checkov.Pos)}
 	}
 	return false, diag.List{diag.Warnf("Checkov is not installed, so nothing was scanned",
-		"Install it and put it on PATH, or set enable = false in the checkov block of terrace.hcl.")}
+		"No rule approves a run that was not scanned. Install it and put it on PATH, or set enable = false in the checkov block of terrace.hcl.")}
 }
 
 // expectScan loads Checkov beside the engine if a unit's values are new, since its plan's scan is then seldom
