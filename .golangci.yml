@@ -98,23 +98,26 @@ linters:
         funcs:
           files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/funcs, desc: *up}]
+        evaluator:
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator}/**"]
+          deny: [{pkg: github.com/terrace/terrace/internal/evaluator, desc: *up}]
         stack:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,stack}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/stack, desc: *up}]
         change:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,stack,change}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/change, desc: *up}]
         source:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,stack,change,source}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/source, desc: *up}]
         redact:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,stack,change,source,redact}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,redact}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/redact, desc: *up}]
         addr:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,stack,change,source,redact,addr}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,redact,addr}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/addr, desc: *up}]
         diag:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,stack,change,source,redact,addr,sandbox,diag}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,redact,addr,sandbox,diag}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/diag, desc: *up}]
         testenv:
           files: [$all, "!$test", "!**/test/rig/**"]

@@ -21,7 +21,7 @@ func TestLimits(t *testing.T) {
 	stacks := func(forEach, more string) map[string]string {
 		return map[string]string{
 			"a.tfcomponent.hcl": "component \"a\" {\n  source = \"./a\"\n  for_each = " + forEach + "\n}\n", "a/main.tf": "",
-			"a.tfdeploy.hcl": "deployment \"dev\" {}\n" + more, "deep.txt": deep(200_000),
+			"a.tfdeploy.hcl": "deployment \"dev\" {}\n" + more, "deep.txt": deep(1001),
 		}
 	}
 	bundle := func(manifest string) map[string]string {
@@ -51,9 +51,9 @@ func TestLimits(t *testing.T) {
 		"template size":  {generated("{}"), "t.j2", 5, []string{"t.j2", "4 MiB"}},
 		"HCL depth":      {files: root("terraform.tfvars", "a = "+deep(2_000_000)), want: []string{"terraform.tfvars:1", "500 levels"}},
 		"bundle depth":   {files: bundle("name: a\nparams: " + deep(201)), want: []string{"massdriver.yaml:2", "200"}},
-		"decoded depth":  {files: stacks(`jsondecode(file("deep.txt"))`, ""), want: []string{"a.tfcomponent.hcl:3", "too deeply"}},
+		"decoded depth":  {files: stacks(`jsondecode(file("deep.txt"))`, ""), want: []string{"a.tfcomponent.hcl:3", "1000 levels"}},
 		"instances":      {files: stacks(`{ for p in setproduct(range(101), range(100)) : join("-", p) => p }`, ""), want: []string{"a.tfcomponent.hcl:3", "10000 instances"}},
-		"product":        {files: stacks(`setproduct(range(1000), range(1000), range(1000))`, ""), want: []string{"a.tfcomponent.hcl:3", "1000000 elements"}},
+		"product":        {files: stacks(`setproduct(range(1000), range(1000), range(1000))`, ""), want: []string{"a.tfcomponent.hcl:3", "2048 MiB of memory"}},
 		"deployments":    {files: stacks("{}", deployments.String()), want: []string{"a.tfdeploy.hcl", "has 1001, and may have 1000"}},
 	} {
 		dir := layOut(t, c.files)

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/backend/ensure"
 	"github.com/terrace/terrace/internal/cli"
 	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/evaluator"
 )
 
 func main() {
@@ -30,6 +31,7 @@ func main() {
 	stop := profile(os.Getenv("TERRACE_CPU_PROFILE"))
 	code := cli.Main(os.Args[1:])
 	stop()
+	evaluator.Close()
 	os.Exit(code)
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/funcs"
@@ -76,7 +75,7 @@ func (s *section) value(key string, want cty.Type, remedy string) (cty.Value, bo
 		s.invalid(key, "%s Settings are constants, without variables or functions.", remedy)
 		return cty.NilVal, false
 	}
-	value, err := convert.Convert(value, want)
+	value, err := funcs.Convert(value, want, nil)
 	if err != nil {
 		s.invalid(key, "%s", remedy)
 		return cty.NilVal, false

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 	"unicode/utf8"
@@ -18,8 +17,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/ianaindex"
 )
-
-const maxUnzipped = 64 << 20
 
 var urlDecode = textFunc(url.QueryUnescape, "str")
 
@@ -50,10 +47,7 @@ var base64Gunzip = textFunc(func(s string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := io.ReadAll(io.LimitReader(r, maxUnzipped+1))
-	if len(text) > maxUnzipped {
-		return "", fmt.Errorf("it unpacks to more than %d MiB", maxUnzipped>>20)
-	}
+	text, err := io.ReadAll(r)
 	return string(text), err
 }, "str")
 
@@ -112,11 +106,7 @@ var encodeTfvars = define(cty.String, func(args []cty.Value) (cty.Value, error) 
 }, param("value", cty.DynamicPseudoType))
 
 var decodeTfvars = define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) {
-	text := []byte(args[0].AsString())
-	if err := parsable(hclsyntax.LexConfig(text, "tfvars", hcl.InitialPos)); err != nil {
-		return cty.NilVal, function.NewArgError(0, err)
-	}
-	file, diags := hclsyntax.ParseConfig(text, "tfvars", hcl.InitialPos)
+	file, diags := hclsyntax.ParseConfig([]byte(args[0].AsString()), "tfvars", hcl.InitialPos)
 	if diags.HasErrors() {
 		return cty.NilVal, function.NewArgError(0, diags)
 	}

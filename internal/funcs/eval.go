@@ -1,131 +1,166 @@
 package funcs
 
 import (
-	"cmp"
-	"maps"
-	"runtime/metrics"
-	"slices"
-	"strings"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/evaluator"
 )
 
 const (
-	timeLimit   = 30 * time.Second
-	memoryLimit = 2 << 30
+	maxValue   = 64 << 20  // the weight of one expression's value
+	maxHeld    = 256 << 20 // the weight of all the values of one budget
+	maxLiteral = 4 << 30   // more than any file can write out, but for a number with millions of digits
+	maxTime    = time.Minute
+	maxChain   = 5000
+
+	maxDiagnostics = 100
+	maxDetail      = 4 << 10
 )
 
+var tooLarge = fmt.Sprintf("it takes more than %d MiB, is nested more than %d levels deep, or holds a number with tens of thousands of digits", maxValue>>20, maxLevels)
+
 // Eval evaluates an expression within limits of time and memory. After an error the value is unknown.
-// Its messages never quote a marked value.
+// Its messages never quote a marked value. The context's functions must come from Context.
 func Eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, diag.List) {
-	limit := time.NewTimer(timeLimit)
-	defer limit.Stop()
-	return evalUntil(expr, ctx, limit.C, memoryLimit)
+	return NewBudget().Eval(expr, ctx)
 }
 
-func evalUntil(expr hcl.Expression, ctx *hcl.EvalContext, deadline <-chan time.Time, memory uint64) (cty.Value, diag.List) {
-	type result struct {
-		value cty.Value
-		diags diag.List
+// Budget limits a series of expressions as a whole, since many that each keep to the limits can add up.
+// Once one is stopped, it evaluates no more. It is not safe for concurrent use.
+type Budget struct {
+	task          *task
+	maxTime, time time.Duration
+	maxHeld, held int64
+	chain         int
+	stopped       diag.List
+}
+
+// NewBudget returns the budget of one question, such as what a component's inputs are.
+func NewBudget() *Budget { return &Budget{task: &expressions, maxTime: maxTime, maxHeld: maxHeld} }
+
+// Stopped returns the error of the expression that passed a limit, if one has.
+func (b *Budget) Stopped() diag.List { return b.stopped }
+
+// Stop ends the budget, for a caller that has had something else stopped at a limit.
+func (b *Budget) Stop(why diag.Diagnostic) {
+	if b.stopped == nil {
+		b.stopped = diag.List{why}
 	}
-	at := diag.PosOf(expr.Range())
-	done := make(chan result, 1)
-	// HCL cannot be interrupted, so an evaluation that overruns is left behind.
-	go func() {
-		defer func() {
-			if recover() != nil {
-				done <- result{diags: diag.List{diag.Errorf("Expression cannot be evaluated",
-					"The HCL library failed on this expression. Split it into smaller local values.").At(at)}}
-			}
-		}()
-		v, diags := expr.Value(ctx)
-		for _, d := range diags {
-			explain(d, expr, ctx)
+}
+
+// Within calls resolve, which evaluates the expression at pos after those that it refers to.
+// It ends a chain of references before that fills the stack.
+func (b *Budget) Within(pos diag.Pos, resolve func() cty.Value) cty.Value {
+	if b.chain == maxChain {
+		b.stop(pos, fmt.Sprintf("It ends a chain of more than %d values that each refer to the next. Shorten the chain.", maxChain))
+		return cty.DynamicVal
+	}
+	b.chain++
+	defer func() { b.chain-- }()
+	return resolve()
+}
+
+// Keep counts a value that the caller has from elsewhere, and reports whether the budget still holds.
+func (b *Budget) Keep(v cty.Value, pos diag.Pos) bool {
+	weight, ok := weigh(v, maxValue)
+	b.spend(pos, weight, 0, ok)
+	return b.stopped == nil
+}
+
+// Eval is the function Eval, within the budget.
+func (b *Budget) Eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, diag.List) {
+	if b.stopped != nil {
+		return cty.DynamicVal, b.stopped
+	}
+	if isWrittenOut(expr, ctx == nil) {
+		return evaluate(expr, ctx)
+	}
+	v, diags := b.compute(expr, ctx)
+	if b.stopped != nil {
+		return cty.DynamicVal, b.stopped
+	}
+	return v, diags
+}
+
+func (b *Budget) compute(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, diag.List) {
+	pos, began := diag.PosOf(expr.Range()), time.Now()
+	if _, isJSON := expr.(jsonExpression); isJSON && ctx == nil { // its strings are then only text
+		v, diags := evaluate(expr, nil)
+		_, ok := weigh(v, maxLiteral)
+		b.spend(pos, 0, 0, ok)
+		return v, diags
+	}
+	var c copier
+	syntax := c.node(expr)
+	if c.faults.HasErrors() {
+		return cty.DynamicVal, diag.FromHCL(c.faults)
+	}
+
+	m := &meter{hasFunctions: hasFunctions(ctx)}
+	tried := (&builder{literals: c.literals, meter: m}).expr(syntax)
+	if !m.gaveUp() {
+		v, diags := evaluate(tried, ctx)
+		if !m.gaveUp() {
+			// What was only passed along takes no new memory yet, but it is written out for each unit.
+			weight, ok := weigh(v, maxValue)
+			b.spend(pos, max(min(weight, m.work), weight/4), time.Since(began), ok)
+			return v, diags
 		}
-		done <- result{v, diag.FromHCL(diags)}
+	}
+
+	tryTook := time.Since(began)
+	v, a, err := ask(b.task, syntax, c.literals, ctx)
+	if err != nil {
+		b.Stop(evaluator.Explain(err, stoppedSummary, pos))
+		return v, nil
+	}
+	weight, ok := weigh(v, maxValue)
+	b.spend(pos, weight, tryTook+a.Took, ok && !a.TooLarge)
+	return v, a.Diags
+}
+
+func (b *Budget) spend(pos diag.Pos, weight int64, took time.Duration, fits bool) {
+	b.held += weight
+	b.time += took
+	switch {
+	case !fits:
+		b.stop(pos, "A value is too large: "+tooLarge+". Look for a value that doubles at each step.")
+	case b.held > b.maxHeld:
+		b.stop(pos, fmt.Sprintf("With the expressions before it, it needs more than %d MiB of memory. Look for a large value that is copied many times.", b.maxHeld>>20))
+	case b.time > b.maxTime:
+		b.stop(pos, fmt.Sprintf("With the expressions before it, it took longer than %s. Look for nested loops over large collections.", b.maxTime))
+	}
+}
+
+const stoppedSummary = "Expression was stopped"
+
+func (b *Budget) stop(pos diag.Pos, why string) {
+	b.Stop(diag.Errorf(stoppedSummary, "%s", why).At(pos))
+}
+
+// evaluate runs HCL in this process, with no limit.
+func evaluate(expr hcl.Expression, ctx *hcl.EvalContext) (v cty.Value, diags diag.List) {
+	defer func() {
+		if recover() != nil {
+			v, diags = cty.DynamicVal, diag.List{diag.Errorf("Expression cannot be evaluated",
+				"The HCL library failed on this expression. Split it into smaller local values.").At(diag.PosOf(expr.Range()))}
+		}
 	}()
-	tick := time.NewTicker(20 * time.Millisecond)
-	defer tick.Stop()
-	for start := uint64(0); ; {
-		select {
-		case r := <-done:
-			if r.diags.HasErrors() {
-				return cty.DynamicVal, r.diags
-			}
-			return r.value, r.diags
-		case <-deadline:
-			return cty.DynamicVal, diag.List{diag.Errorf("Expression takes too long",
-				"It had no result after %s. Look for nested loops over large collections.", timeLimit).At(at)}
-		case <-tick.C:
-			heap := HeapSize()
-			if start = cmp.Or(start, heap); heap > start+memory {
-				return cty.DynamicVal, diag.List{diag.Errorf("Expression needs too much memory",
-					"It took over %d MiB. Look for nested loops over large collections.", memory>>20).At(at)}
-			}
+	v, found := expr.Value(ctx)
+	if found.HasErrors() {
+		v = cty.DynamicVal
+	}
+	found = found[:min(len(found), maxDiagnostics)] // a loop repeats a fault for each element
+	for _, d := range found {
+		explain(d, expr, ctx)
+		if len(d.Detail) > maxDetail {
+			d.Detail = fmt.Sprintf("%.*s…", maxDetail, d.Detail)
 		}
 	}
-}
-
-// HeapSize returns the bytes that the process's objects take now.
-func HeapSize() uint64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
-}
-
-// explain rewrites the HCL messages that would mislead, or give a secret away.
-func explain(d *hcl.Diagnostic, whole hcl.Expression, ctx *hcl.EvalContext) {
-	if unknown, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallUnknownDiagExtra](d); ok {
-		name := unknown.CalledFunctionNamespace() + unknown.CalledFunctionName()
-		d.Detail = "There is no function named " + name + "." + diag.Suggest(name, functionNames(ctx))
-		if strings.HasPrefix(name, "provider::") && !strings.HasPrefix(name, "provider::terraform::") {
-			d.Summary = "Provider functions are not available here"
-			d.Detail = "Terrace evaluates this file without starting providers. Call " + name + " inside a module instead."
-		}
-		return
-	}
-	call, inCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](d)
-	if (!inCall && d.Summary != "Duplicate object key") || !involvesSecret(d, whole, ctx) {
-		return
-	}
-	d.Detail = "The cause is not shown, because it may quote a sensitive or ephemeral value."
-	if inCall {
-		d.Detail = "The call to " + call.CalledFunctionName() + " failed. " + d.Detail
-	}
-}
-
-func functionNames(ctx *hcl.EvalContext) []string {
-	var names []string
-	for ; ctx != nil; ctx = ctx.Parent() {
-		names = slices.AppendSeq(names, maps.Keys(ctx.Functions))
-	}
-	return names
-}
-
-func involvesSecret(d *hcl.Diagnostic, whole hcl.Expression, ctx *hcl.EvalContext) bool {
-	// A loop takes the mark off its collection's elements, so inside one any secret in reach counts.
-	if d.Expression == nil || d.EvalContext != ctx {
-		return readsSecret(whole, ctx)
-	}
-	return readsSecret(d.Expression, ctx)
-}
-
-func readsSecret(expr hcl.Expression, ctx *hcl.EvalContext) bool {
-	found := slices.ContainsFunc(expr.Variables(), func(t hcl.Traversal) bool {
-		v, _ := t.TraverseAbs(ctx)
-		return v.ContainsMarked()
-	})
-	if node, ok := expr.(hclsyntax.Node); ok {
-		_ = hclsyntax.VisitAll(node, func(n hclsyntax.Node) hcl.Diagnostics {
-			call, ok := n.(*hclsyntax.FunctionCallExpr)
-			found = found || ok && strings.TrimPrefix(call.Name, "core::") == "sensitive"
-			return nil
-		})
-	}
-	return found
+	return v, diag.FromHCL(found)
 }

@@ -17,7 +17,8 @@ import (
 )
 
 // files is the whole file system as functions see it: the snapshot's root is "/".
-type files struct{ tree *source.Tree }
+// An evaluator fetches the tree only when a function asks for it.
+type files struct{ tree func() *source.Tree }
 
 func (f files) functions() table {
 	t := table{
@@ -36,12 +37,12 @@ func (f files) functions() table {
 // name turns a path into a name in the tree.
 func (f files) name(p string) (string, error) {
 	switch {
-	case f.tree == nil:
+	case f.tree() == nil:
 		return "", errors.New("files cannot be read here; read the file in a local value and use that")
 	case strings.HasPrefix(p, "~"):
 		return "", errNoHome
 	case path.IsAbs(p):
-		return f.tree.Name(path.Join(".", path.Clean(p))), nil
+		return f.tree().Name(path.Join(".", path.Clean(p))), nil
 	}
 	return path.Clean(p), nil
 }
@@ -51,7 +52,7 @@ func (f files) absolute(p string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path.Join("/", f.tree.Rooted(name)), nil
+	return path.Join("/", f.tree().Rooted(name)), nil
 }
 
 func (f files) read(p string) ([]byte, error) {
@@ -59,7 +60,7 @@ func (f files) read(p string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, err := f.tree.ReadFile(name)
+	content, err := f.tree().ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no file %q; paths start from the stack's folder and cannot leave its repository", p)
 	}
@@ -87,10 +88,10 @@ func (f files) exists(args []cty.Value) (cty.Value, error) {
 	if err != nil {
 		return cty.NilVal, function.NewArgError(0, err)
 	}
-	if f.tree.IsDir(name) {
+	if f.tree().IsDir(name) {
 		return cty.NilVal, function.NewArgErrorf(0, "%q is a folder, not a file", args[0].AsString())
 	}
-	_, ok := f.tree.File(name)
+	_, ok := f.tree().File(name)
 	return cty.BoolVal(ok), nil
 }
 
@@ -105,7 +106,7 @@ func (f files) glob(args []cty.Value) (cty.Value, error) {
 	}
 	root := path.Join(dir, base)
 	var found []cty.Value
-	for _, name := range f.tree.Walk(root) {
+	for _, name := range f.tree().Walk(root) {
 		if rest := strings.TrimPrefix(name, root+"/"); doublestar.MatchUnvalidated(pattern, rest) {
 			found = append(found, cty.StringVal(path.Join(base, rest)))
 		}

@@ -1,9 +1,11 @@
 // Package funcs is Terraform's function library, for the expressions that Terrace evaluates itself.
 // Its functions read only a snapshot, and have no network, environment or home folder.
+// Eval holds an expression to limits of time and memory.
 package funcs
 
 import (
 	"maps"
+	"reflect"
 	"sync"
 
 	"github.com/hashicorp/go-cty-funcs/cidr"
@@ -27,10 +29,28 @@ type table = map[string]function.Function
 // File functions start from the stack's folder in tree, and fail if tree is nil.
 // Of the scope, only Phase, Final and PlanTime are read.
 func Context(tree *source.Tree, scope stack.Scope) *hcl.EvalContext {
+	made := &library{moment{scope.Phase, scope.Final, scope.PlanTime}, tree}
+	ctx := functions(files{func() *source.Tree { return tree }}, made.moment)
+	ctx.Variables = map[string]cty.Value{libraryName: cty.CapsuleVal(libraryType, made)}
+	return ctx
+}
+
+// library is what Context was given. Functions cannot cross a pipe, so an evaluator makes its own from this.
+type library struct {
+	moment moment
+	tree   *source.Tree
+}
+
+// A context has no room for anything but variables, so its library is one that no expression can name.
+const libraryName = "the library of functions"
+
+var libraryType = cty.Capsule("library", reflect.TypeFor[library]())
+
+func functions(f files, now moment) *hcl.EvalContext {
 	ctx := pure().NewChild()
-	ctx.Functions = files{tree}.functions()
-	maps.Copy(ctx.Functions, clockFunctions(scope))
-	maps.Copy(ctx.Functions, templates{files{tree}, ctx, 0}.functions())
+	ctx.Functions = f.functions()
+	maps.Copy(ctx.Functions, clockFunctions(now))
+	maps.Copy(ctx.Functions, templates{f, ctx, 0}.functions())
 	addCoreNames(ctx.Functions)
 	return ctx
 }
@@ -80,12 +100,12 @@ var pure = sync.OnceValue(func() *hcl.EvalContext {
 		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
 		"element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "merge": stdlib.MergeFunc,
 		"range": stdlib.RangeFunc, "reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc,
-		"setproduct": setProduct, "setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc,
+		"setproduct": stdlib.SetProductFunc, "setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc,
 		"slice": stdlib.SliceFunc, "sort": stdlib.SortFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
 		"alltrue": quantifier(false), "anytrue": quantifier(true), "coalesce": coalesce, "index": index,
 		"length": length, "lookup": lookup, "matchkeys": matchKeys, "one": one, "transpose": transpose,
 
-		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": jsonDecode, "jsonencode": stdlib.JSONEncodeFunc,
+		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
 		"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc,
 		"base64decode": base64Decode, "base64encode": encoding.Base64EncodeFunc,
 		"base64gzip": base64Gzip, "base64gunzip": base64Gunzip,

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -99,7 +98,7 @@ func TestErrors(t *testing.T) {
 		`file("~/.ssh/id_rsa")`:          "home folder",
 		`templatefile("loop.tftpl", {})`: "too deeply",
 		`[secret, file("missing")]`:      `no file "missing"`,
-		`templatestring(join("", ["$", "{", replace(format("%99999s", ""), " ", "(")]), {})`: "split it",
+		`templatestring(join("", ["$", "{", replace(format("%99999s", ""), " ", "(")]), {})`: "nests too deeply",
 		`file(secret)`:                          "not shown",
 		`lookup({}, secret)`:                    "not shown",
 		`cidrhost(sensitive("hunter2"), 1)`:     "not shown",
@@ -111,35 +110,5 @@ func TestErrors(t *testing.T) {
 		if got := diags.Error(); !strings.Contains(got, want) || !strings.HasPrefix(got, "test.hcl:1") || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
-	}
-}
-
-func TestEvaluationIsAbandonedAtTheDeadline(t *testing.T) {
-	release, deadline := make(chan struct{}), make(chan time.Time)
-	defer close(release)
-	ctx := &hcl.EvalContext{Functions: map[string]function.Function{"slow": define(cty.Bool, func([]cty.Value) (cty.Value, error) {
-		close(deadline)
-		<-release
-		return cty.True, nil
-	})}}
-	if v, diags := evalUntil(parse(t, "slow()"), ctx, deadline, memoryLimit); v.IsKnown() || !strings.Contains(diags.Error(), "takes too long") {
-		t.Errorf("got %#v %v", v, diags)
-	}
-}
-
-func TestEvaluationIsAbandonedWhenItTakesTooMuchMemory(t *testing.T) {
-	release := make(chan struct{})
-	defer close(release)
-	ctx := &hcl.EvalContext{Functions: map[string]function.Function{"greedy": define(cty.Number, func([]cty.Value) (cty.Value, error) {
-		for held := [][]byte{}; ; held = append(held, make([]byte, 1<<20)) {
-			select {
-			case <-release:
-				return cty.NumberIntVal(int64(len(held))), nil
-			case <-time.After(time.Millisecond):
-			}
-		}
-	})}}
-	if v, diags := evalUntil(parse(t, "greedy()"), ctx, nil, 8<<20); v.IsKnown() || !strings.Contains(diags.Error(), "too much memory") {
-		t.Errorf("got %#v %v", v, diags)
 	}
 }

@@ -47,9 +47,6 @@ func (t templates) render(text, name string, vars cty.Value) (cty.Value, error) 
 	if ty := vars.Type(); !ty.IsObjectType() && !ty.IsMapType() {
 		return cty.NilVal, function.NewArgErrorf(1, "must be an object or a map")
 	}
-	if err := parsable(hclsyntax.LexTemplate([]byte(text), name, hcl.InitialPos)); err != nil {
-		return cty.NilVal, err
-	}
 	expr, diags := hclsyntax.ParseTemplate([]byte(text), name, hcl.InitialPos)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
@@ -69,19 +66,4 @@ func (t templates) render(text, name string, vars cty.Value) (cty.Value, error) 
 		return cty.NilVal, diags
 	}
 	return v, nil
-}
-
-// parsable bounds how deep the parser can recurse, since a stack overflow cannot be recovered from.
-func parsable(tokens hclsyntax.Tokens, _ hcl.Diagnostics) error {
-	const limit = 50000
-	symbols := 0
-	for _, t := range tokens {
-		if t.Type != hclsyntax.TokenStringLit && t.Type != hclsyntax.TokenNewline {
-			symbols++
-		}
-	}
-	if symbols > limit {
-		return fmt.Errorf("its expressions have more than %d parts; split it", limit)
-	}
-	return nil
 }

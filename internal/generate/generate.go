@@ -7,11 +7,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/generate/inventory"
 	"github.com/terrace/terrace/internal/generate/jinja"
 	"github.com/terrace/terrace/internal/source"
@@ -54,7 +56,29 @@ func Render(ctx context.Context, tree *source.Tree, cfg *config.Config) ([]Outpu
 	if len(cfg.Generate) == 0 {
 		return nil, nil
 	}
-	return renderApart(ctx, tree, cfg.Generate, defaultLimits)
+	done, err := rendering.Run(ctx, tree, cfg.Generate)
+	switch {
+	case ctx.Err() != nil:
+		return nil, diag.From(ctx.Err())
+	case err != nil:
+		return nil, diag.List{evaluator.Explain(err, "Rendering was stopped", diag.Pos{})}
+	}
+	return done.Outputs, done.Diags
+}
+
+var rendering = evaluator.Task[[]config.Generate, result]{
+	Name: "generate", Limits: evaluator.Limits{Time: time.Minute, Memory: 2 << 30},
+	Do: func(job *evaluator.Job, blocks []config.Generate) result {
+		outputs, diags := renderAll(job.Tree(), blocks, func(name string) { job.At(diag.Pos{File: name}) })
+		return result{outputs, diags}
+	},
+}
+
+func init() { rendering.Serve() }
+
+type result struct {
+	Outputs []Output
+	Diags   diag.List
 }
 
 // renderAll is Render in this process. It calls reading with each file that it starts to evaluate.

@@ -12,6 +12,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -67,6 +68,9 @@ func parse(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 		}
 	}
 	if !diags.HasErrors() {
+		if stopped := funcs.CheckConstants(file); stopped != nil {
+			return nil, stopped
+		}
 		return file, diag.FromHCL(diags)
 	}
 	list := diag.FromHCL(diags)
@@ -85,7 +89,7 @@ func parse(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 	return nil, list.Unique()
 }
 
-// ParseExpression parses one expression in native syntax, within the same limits as a file.
+// ParseExpression parses one expression in native syntax, within the same limits as a file. Evaluate it only with funcs.Eval.
 func ParseExpression(name string, text []byte) (hcl.Expression, diag.List) {
 	if len(text) > MaxFileSize {
 		return nil, tooLarge(name)

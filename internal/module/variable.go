@@ -5,7 +5,6 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/funcs"
@@ -36,10 +35,7 @@ func Variable(args hcl.Attributes, pos diag.Pos) (stack.Variable, diag.List) {
 
 // Convert returns a value as the module sees it: optional attributes filled in, and of the variable's type.
 func Convert(v stack.Variable, value cty.Value) (cty.Value, error) {
-	if v.Defaults != nil && !value.IsNull() {
-		value = v.Defaults.Apply(value)
-	}
-	return convert.Convert(value, v.Type)
+	return funcs.Convert(value, v.Type, v.Defaults)
 }
 
 func variableType(expr hcl.Expression) (cty.Type, *typeexpr.Defaults, diag.List) {
@@ -54,6 +50,9 @@ func variableType(expr hcl.Expression) (cty.Type, *typeexpr.Defaults, diag.List)
 		return cty.List(cty.DynamicPseudoType), nil, nil
 	case "map":
 		return cty.Map(cty.DynamicPseudoType), nil, nil
+	}
+	if stopped := funcs.CheckType(expr); stopped != nil {
+		return cty.DynamicPseudoType, nil, stopped
 	}
 	t, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr)
 	if diags.HasErrors() {

@@ -46,8 +46,8 @@ func assignmentsOf(file *hcl.File, diags diag.List) ([]*hcl.Attribute, diag.List
 }
 
 // constant evaluates a variable's value. HCL's own errors are dropped, since some of them quote it.
-func constant(expr hcl.Expression) (cty.Value, bool) {
-	value, diags := funcs.Eval(expr, nil)
+func constant(expr hcl.Expression, budget *funcs.Budget) (cty.Value, bool) {
+	value, diags := budget.Eval(expr, nil)
 	if diags.HasErrors() || !value.IsWhollyKnown() {
 		return cty.DynamicVal, false
 	}

@@ -14,6 +14,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -94,7 +95,7 @@ func readVarFile(typed, cwd, stackDir string) ([]stack.Given, diag.List) {
 	var given []stack.Given
 	for _, attr := range assignments {
 		pos := diag.PosOf(attr.NameRange)
-		value, ok := constant(attr.Expr)
+		value, ok := constant(attr.Expr, funcs.NewBudget())
 		if !ok {
 			diags = append(diags, notConstant(attr.Name).At(pos))
 			continue

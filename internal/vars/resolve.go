@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -34,13 +35,14 @@ type setting struct {
 type resolver struct {
 	declared map[string]stack.Variable
 	settings map[string][]setting // weakest first
+	budget   *funcs.Budget
 	diags    diag.List
 }
 
 // Resolve returns the variables that are set, each with its value as given, not converted to its type.
 // From the weakest: default, TF_VAR_, files, the secret store, flags.
 func Resolve(declared map[string]stack.Variable, from Sources) (map[string]stack.Input, diag.List) {
-	r := &resolver{declared: declared, settings: map[string][]setting{}}
+	r := &resolver{declared: declared, settings: map[string][]setting{}, budget: funcs.NewBudget()}
 	r.addGiven(from.Given, true)
 	for name, input := range from.Env {
 		for _, origin := range slices.Backward(input.Overridden) {
@@ -116,8 +118,10 @@ func (r *resolver) input(name string) stack.Input {
 	}
 
 	secret := winner.expr == nil && winner.text.HasMark(stack.Sensitive)
-	value, problem := winner.read(name, v, secret || v.Sensitive || v.Ephemeral)
-	if problem != nil {
+	value, problem := winner.read(name, v, secret || v.Sensitive || v.Ephemeral, r.budget)
+	if stopped := r.budget.Stopped(); problem != nil && stopped != nil {
+		r.diags = append(r.diags, stopped...).Unique()
+	} else if problem != nil {
 		pos := winner.origin.Pos
 		if pos.File == "" {
 			pos = v.Pos
@@ -131,14 +135,14 @@ func (r *resolver) input(name string) stack.Input {
 	return Marked(input, v)
 }
 
-func (s setting) read(name string, v stack.Variable, hidden bool) (cty.Value, *diag.Diagnostic) {
+func (s setting) read(name string, v stack.Variable, hidden bool, budget *funcs.Budget) (cty.Value, *diag.Diagnostic) {
 	fail := func(d diag.Diagnostic) (cty.Value, *diag.Diagnostic) { return cty.DynamicVal, &d }
 	summary, want := "Invalid value for variable "+name, typeexpr.TypeString(v.Type)
 	value, _ := s.text.Unmark()
 	var ok bool
 	switch {
 	case s.expr != nil:
-		if value, ok = constant(s.expr); !ok {
+		if value, ok = constant(s.expr, budget); !ok {
 			return fail(notConstant(name))
 		}
 	case !v.Typed || v.Type.IsPrimitiveType(): // the text is the value
@@ -147,7 +151,7 @@ func (s setting) read(name string, v stack.Variable, hidden bool) (cty.Value, *d
 	default:
 		expr, diags := module.ParseExpression(name, []byte(value.AsString()))
 		if ok = !diags.HasErrors(); ok {
-			value, ok = constant(expr)
+			value, ok = constant(expr, budget)
 		}
 		if !ok {
 			return fail(diag.Errorf(summary, `Its type is %s, so %s is read as HCL, and it is not a valid constant. Write it like ["a", "b"], {a = "b"} or "a", with the quotes.`, want, s.describe(name)))

@@ -98,7 +98,7 @@ func TestBadInput(t *testing.T) {
 		{file: "\ncount_of = \"x\"", want: "terraform.tfvars:2: Invalid value for variable count_of: Its type is number"},
 		{file: `keys = { hunter2 = "hunter2" }`, want: "terraform.tfvars:1: Invalid value for variable keys"},
 		{file: `token = hunter2`, want: "terraform.tfvars:1: Invalid value for variable token"},
-		{file: `count_of = 1e99999999`, want: "finite number"},
+		{file: `count_of = 1e99999999`, want: "tens of thousands of digits"},
 		{file: `count_of = 1/0`, want: "finite number"},
 		{file: `variable "x" {}`, want: "only NAME = VALUE"},
 		{file: `lsit = []`, want: `terraform.tfvars:1: Value for undeclared variable`, warning: true},

@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	tfmodule "github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -32,8 +33,8 @@ func mergeVariables(tree *source.Tree, dir string, varFiles []string) ([]byte, e
 			attrs, more := parsed.Body.JustAttributes()
 			diags = append(diags, diag.FromHCL(more)...)
 			for key, attr := range attrs {
-				values[key], more = attr.Expr.Value(nil)
-				diags = append(diags, diag.FromHCL(more)...)
+				value, faults := funcs.Eval(attr.Expr, nil)
+				values[key], diags = value, append(diags, faults...)
 			}
 		}
 		if errs := diags.Only(diag.Error); len(errs) > 0 {

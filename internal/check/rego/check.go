@@ -4,40 +4,39 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	opa "github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/terrace/terrace/internal/change"
-	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/diag"
 )
 
-const timeLimit = time.Minute
+// maxFindings bounds what one plan adds to its run, in bytes.
+const (
+	maxFindings     = 16 << 20
+	findingOverhead = 128
+)
 
-// Check evaluates every rule with the plan as input.
-// Messages are the policies' own words and can quote plan values; errors never do.
-func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, error) {
-	if p.Empty() {
-		return change.Checks{}, nil
-	}
+// check evaluates every rule with the plan as input, and calls at with each rule that it starts on.
+func (p *compiled) check(ctx context.Context, planJSON []byte, at func(diag.Pos)) (change.Checks, error) {
 	input, err := ast.ValueFromReader(bytes.NewReader(planJSON))
 	if _, isObject := input.(ast.Object); err != nil || !isObject {
 		return change.Checks{}, diag.Errorf("The plan cannot be checked", "It is not the JSON of a plan. Plan again.")
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, diag.Errorf("Policy timed out",
-		"The policies ran for more than %s. Look for nested loops over the plan.", timeLimit))
-	defer cancel()
-
+	if p.exception != nil {
+		at(p.exception.pos())
+	}
 	excepted, err := p.exceptions(ctx, input)
 	if err != nil {
 		return change.Checks{}, err
 	}
-	var out change.Checks
+	var (
+		out  change.Checks
+		size int
+	)
 	for _, r := range p.rules {
 		whole := change.Finding{Source: change.Policy, ID: r.name, Pos: r.pos()}
 		if excepted[r.suffix()] {
@@ -45,28 +44,30 @@ func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, e
 			out.Skipped = append(out.Skipped, whole)
 			continue
 		}
+		at(r.pos())
 		findings, err := p.findings(ctx, r, input)
 		if err != nil {
 			return change.Checks{}, err
+		}
+		for _, f := range findings {
+			size += findingOverhead + len(f.Message) + len(f.Resource)
+		}
+		if size > maxFindings {
+			return change.Checks{}, diag.Errorf("Policy has too many findings",
+				"They take more than %d MiB for one plan. Give one short message for each resource.", maxFindings>>20).At(r.pos())
 		}
 		if out.Findings = append(out.Findings, findings...); len(findings) == 0 {
 			whole.Message = "no findings"
 			out.Passed = append(out.Passed, whole)
 		}
 	}
-	return check.Merge(change.Checks{}, out), nil
+	return out, nil
 }
 
 // evaluate returns the members of a rule's value, as JSON values.
-func (p *Policies) evaluate(ctx context.Context, r *rule, input ast.Value, options ...opa.EvalOption) ([]any, error) {
+func (p *compiled) evaluate(ctx context.Context, r *rule, input ast.Value, options ...opa.EvalOption) ([]any, error) {
 	var failures []topdown.Error
 	results, err := r.query.Eval(ctx, append(options, opa.EvalParsedInput(input), opa.EvalBuiltinErrorList(&failures))...)
-	if ctx.Err() != nil {
-		if timeout, ok := context.Cause(ctx).(diag.Diagnostic); ok { //nolint:errorlint // the cause set in Check
-			return nil, timeout.At(r.pos())
-		}
-		return nil, fmt.Errorf("policy rule %s did not finish: %w", r.name, context.Cause(ctx))
-	}
 	if err != nil {
 		return nil, r.unevaluable(err)
 	}
@@ -94,7 +95,7 @@ func (r *rule) misshapen(at diag.Pos) diag.Diagnostic {
 }
 
 // exceptions returns the suffixes of the rules that are waived for this plan.
-func (p *Policies) exceptions(ctx context.Context, input ast.Value) (map[string]bool, error) {
+func (p *compiled) exceptions(ctx context.Context, input ast.Value) (map[string]bool, error) {
 	if p.exception == nil {
 		return nil, nil
 	}
@@ -117,7 +118,7 @@ func (p *Policies) exceptions(ctx context.Context, input ast.Value) (map[string]
 	return excepted, nil
 }
 
-func (p *Policies) findings(ctx context.Context, r *rule, input ast.Value) ([]change.Finding, error) {
+func (p *compiled) findings(ctx context.Context, r *rule, input ast.Value) ([]change.Finding, error) {
 	members, err := p.evaluate(ctx, r, input)
 	if err != nil {
 		return nil, err

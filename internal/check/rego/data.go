@@ -29,7 +29,7 @@ var errorLine = regexp.MustCompile(`line (\d+)`)
 
 // loadData builds the data document as `conftest --data` does: a file's content lies at the path of its folder.
 // It keeps only the keys that some rule reads, so test fixtures beside the policies neither clash nor count.
-func loadData(tree *source.Tree, files []dataFile, compiler *ast.Compiler) (document, diag.List) {
+func loadData(tree *source.Tree, files []dataFile, compiler *ast.Compiler, at func(diag.Pos)) (document, diag.List) {
 	data := document{"conftest": document{"file": document{"name": "plan.json", "dir": "."}}}
 	wanted := dataKeys(compiler)
 	delete(wanted, "conftest")
@@ -39,6 +39,7 @@ func loadData(tree *source.Tree, files []dataFile, compiler *ast.Compiler) (docu
 	_, all := wanted[anyKey]
 	var diags diag.List
 	for _, f := range files {
+		at(diag.Pos{File: f.name})
 		doc, err := f.read(tree)
 		if err != nil {
 			diags = append(diags, diag.From(err)...)

@@ -18,7 +18,7 @@ type files struct {
 	data    []dataFile
 }
 
-func readFiles(tree *source.Tree, p stack.Policy) (files, diag.List) {
+func readFiles(tree *source.Tree, p stack.Policy, at func(diag.Pos)) (files, diag.List) {
 	out := files{modules: map[string]*ast.Module{}}
 	var diags diag.List
 	for _, root := range p.Paths {
@@ -31,6 +31,7 @@ func readFiles(tree *source.Tree, p stack.Policy) (files, diag.List) {
 		for _, name := range names {
 			switch path.Ext(name) {
 			case ".rego":
+				at(diag.Pos{File: name})
 				m, more := readModule(tree, name)
 				if diags = append(diags, more...); m != nil {
 					out.modules[name] = m

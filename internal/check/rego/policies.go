@@ -22,13 +22,12 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Policies is a compiled set of policies. It is safe for concurrent use.
-type Policies struct {
+// compiled is a set of policies, ready to evaluate.
+type compiled struct {
 	rules       []*rule
 	exception   *rule
 	harmless    map[place]bool
 	fingerprint string
-	warnings    diag.List
 }
 
 // rule is all the definitions of one name in package main.
@@ -61,15 +60,13 @@ func posOf(l *ast.Location) diag.Pos {
 	return diag.Pos{File: l.File, Line: l.Row}
 }
 
-// Load compiles the policies under the given paths; no paths give an empty set. With errors, the set is nil.
-func Load(ctx context.Context, tree *source.Tree, p stack.Policy) (*Policies, diag.List) {
-	if len(p.Paths) == 0 {
-		return &Policies{}, nil
-	}
-	files, diags := readFiles(tree, p)
+// compile reads the policies under the given paths, and calls at with each place that it starts on. With errors, the set is nil.
+func compile(ctx context.Context, tree *source.Tree, p stack.Policy, at func(diag.Pos)) (*compiled, diag.List) {
+	files, diags := readFiles(tree, p, at)
 	if diags.HasErrors() {
 		return nil, diags
 	}
+	at(p.Pos)
 	if diags = refuseBuiltins(files.modules); diags.HasErrors() {
 		return nil, diags
 	}
@@ -77,11 +74,12 @@ func Load(ctx context.Context, tree *source.Tree, p stack.Policy) (*Policies, di
 	if compiler.Compile(files.modules); compiler.Failed() {
 		return nil, fromOPA(compiler.Errors, diag.Pos{})
 	}
-	data, diags := loadData(tree, files.data, compiler)
+	data, diags := loadData(tree, files.data, compiler, at)
+	at(p.Pos)
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	set := &Policies{fingerprint: fingerprint(files.modules, data)}
+	set := &compiled{fingerprint: fingerprint(files.modules, data)}
 	diags = append(diags, set.prepare(ctx, compiler, inmem.NewFromObjectWithOpts(data, inmem.OptReturnASTValuesOnRead(true)))...)
 	diags = append(diags, checkRules(compiler, files.modules)...)
 	if len(set.rules) == 0 && !diags.HasErrors() {
@@ -92,11 +90,10 @@ func Load(ctx context.Context, tree *source.Tree, p stack.Policy) (*Policies, di
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	set.warnings = diags
 	return set, diags
 }
 
-func (p *Policies) prepare(ctx context.Context, compiler *ast.Compiler, store storage.Store) (diags diag.List) {
+func (p *compiled) prepare(ctx context.Context, compiler *ast.Compiler, store storage.Store) (diags diag.List) {
 	byName := map[string][]*ast.Rule{}
 	for _, file := range slices.Sorted(maps.Keys(compiler.Modules)) {
 		for _, def := range decidingRules(compiler.Modules[file]) {
@@ -147,12 +144,3 @@ func fingerprint(modules map[string]*ast.Module, data document) string {
 	text, _ := json.Marshal(data) // it was decoded from JSON
 	return string(source.HashOf(fmt.Appendf(text, "%q", parts)))
 }
-
-// Fingerprint changes when a rule, or data that a rule reads, changes. It is "" for an empty set.
-func (p *Policies) Fingerprint() string { return p.fingerprint }
-
-// Warnings returns what Load had to say of a set that it accepted.
-func (p *Policies) Warnings() diag.List { return p.warnings }
-
-// Empty reports whether there is nothing to evaluate.
-func (p *Policies) Empty() bool { return len(p.rules) == 0 }

@@ -8,12 +8,12 @@ import (
 
 	"github.com/apparentlymart/go-versions/versions"
 	"github.com/apparentlymart/go-versions/versions/constraints"
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/module"
 )
 
 // Entry is one provider's block in a lock file.
@@ -29,14 +29,14 @@ type Lock map[string]Entry
 
 // ParseLock reads a lock file. It refuses all that it does not fully understand, which is then the engine's to judge.
 func ParseLock(text []byte) (Lock, error) {
-	file, diags := hclsyntax.ParseConfig(text, ".terraform.lock.hcl", hcl.InitialPos)
+	file, faults := module.Parse(".terraform.lock.hcl", text)
+	if file == nil {
+		return nil, faults
+	}
 	var content struct {
 		Entries []Entry `hcl:"provider,block"`
 	}
-	if !diags.HasErrors() {
-		diags = gohcl.DecodeBody(file.Body, nil, &content)
-	}
-	if diags.HasErrors() {
+	if diags := gohcl.DecodeBody(file.Body, nil, &content); diags.HasErrors() {
 		return nil, diags
 	}
 	lock := Lock{}

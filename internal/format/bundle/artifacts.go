@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -33,10 +34,11 @@ func (p publisher) publish(outputs cty.Value, resources []stack.Resource) (map[s
 	input := cty.ObjectVal(visible)
 
 	var diags diag.List
+	budget := funcs.NewBudget()
 	drafts, undecided := p.harvest(resources)
 	for _, name := range keys(p.step.templates) {
 		template := p.step.templates[name]
-		v, failed := template.run(input)
+		v, failed := template.run(input, budget)
 		drafts, diags = append(drafts, draft{name, "The template", v, template.pos}), append(diags, failed...)
 	}
 

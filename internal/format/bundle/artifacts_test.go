@@ -1,18 +1,19 @@
 package bundle
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -36,7 +37,7 @@ func TestJQFollowsUnknownAndSensitiveParts(t *testing.T) {
 		if diags != nil {
 			t.Fatal(diags)
 		}
-		if got, diags := p.run(input); show(got) != want || diags != nil {
+		if got, diags := p.run(input, funcs.NewBudget()); show(got) != want || diags != nil {
 			t.Errorf("%s: got %s %v, want %s", text, show(got), diags, want)
 		}
 	}
@@ -54,14 +55,13 @@ func TestJQIsConfined(t *testing.T) {
 		`empty`:                              "no result",
 		`repeat(1)`:                          "more than one result",
 		`infinite`:                           "out of range",
-		`"a" | until(false; . + .)`:          "was stopped",
 		`reduce range(60) as $i (1; [., .])`: "more than 500000 values",
 		`.key + 1`:                           "(sensitive)",
 		`.key | if test("^h") then error(.[0:7]) else 1 end`: "not shown",
 	} {
 		p, diags := compileJQ(text, "a test", diag.Pos{})
 		if diags == nil {
-			_, diags = p.run(input)
+			_, diags = p.run(input, funcs.NewBudget())
 		}
 		if got := diags.Error(); !strings.Contains(got, want) || strings.Contains(got, "hunter") {
 			t.Errorf("%s: got %q, want %q", text, got, want)
@@ -69,12 +69,26 @@ func TestJQIsConfined(t *testing.T) {
 	}
 }
 
-func TestAnEndlessProgramEndsWithItsDeadline(t *testing.T) {
-	p, _ := compileJQ(`try (0 | until(false; .)) catch 1`, "a test", diag.Pos{})
-	ctx, cancel := context.WithCancelCause(t.Context())
-	go cancel(errTime)
-	if _, err := evaluate(ctx, p.query, cty.EmptyObjectVal); !errors.Is(err, errTime) {
-		t.Errorf("got %v", err)
+func TestRunawayJQIsStopped(t *testing.T) {
+	for _, c := range []struct {
+		text   string
+		limits evaluator.Limits
+		want   string
+	}{
+		{`try (0 | until(false; .)) catch 1`, evaluator.Limits{Time: 300 * time.Millisecond}, "It took longer than 300ms"},
+		{`"a" | until(false; . + .)`, evaluator.Limits{Memory: 64 << 20}, "It needs more than 64 MiB"},
+		{`"a" * 2000000000`, evaluator.Limits{Memory: 64 << 20}, "It needs more than 64 MiB"},
+	} {
+		p, diags := compileJQ(c.text, "a test", diag.Pos{File: "a.jq", Line: 1})
+		if diags != nil {
+			t.Fatal(diags)
+		}
+		restore := evaluator.Lower(c.limits)
+		_, diags = p.run(cty.EmptyObjectVal, funcs.NewBudget())
+		restore()
+		if want := "a.jq:1: The jq in a test was stopped: " + c.want; !strings.Contains(diags.Error(), want) {
+			t.Errorf("%s: got %q, want %q", c.text, diags, want)
+		}
 	}
 }
 

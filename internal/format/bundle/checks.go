@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -29,7 +30,7 @@ func (s *Step) loadConfig(config *node) diag.List {
 	diags := s.addSettings("", config)
 	for _, name := range []string{settingEnable, settingQuiet, settingHalt} {
 		if p := s.config[name]; p != nil {
-			s.Guards.Checks += name + ": " + p.query.String() + "\n"
+			s.Guards.Checks += name + ": " + p.canonical + "\n"
 		}
 	}
 	return diags
@@ -56,10 +57,10 @@ func (s *Step) addSettings(prefix string, parent *node) (diags diag.List) {
 // checkov joins the step's settings with the stack's. Where both set a check, the stricter wins.
 func (s *Step) checkov(k stack.Checkov, input cty.Value) (*stack.Checkov, diag.List) {
 	var diags diag.List
-	set := map[string]bool{}
+	set, budget := map[string]bool{}, funcs.NewBudget()
 	for _, name := range keys(s.config) {
 		p := s.config[name]
-		v, failed := p.run(input)
+		v, failed := p.run(input, budget)
 		v, _ = v.UnmarkDeep()
 		v, err := convert.Convert(v, cty.Bool)
 		switch diags = append(diags, failed...); {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/vars"
 )
@@ -165,10 +166,10 @@ func (in *Instance) settingsInput() cty.Value {
 
 // addEnvs evaluates app.envs. One that gives null, as for a connection that is optional, is left out.
 func (in *Instance) addEnvs() (diags diag.List) {
-	envs := map[string]cty.Value{}
+	envs, budget := map[string]cty.Value{}, funcs.NewBudget()
 	for _, name := range keys(in.bundle.envs) {
 		p := in.bundle.envs[name]
-		v, failed := p.run(in.settingsInput())
+		v, failed := p.run(in.settingsInput(), budget)
 		switch diags = append(diags, failed...); {
 		case v.IsNull():
 		case !v.IsKnown() || v.Type() == cty.String:

@@ -11,65 +11,129 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/funcs"
-)
-
-const (
-	jqTimeLimit   = 5 * time.Second
-	jqMemoryLimit = 512 << 20
+	"github.com/terrace/terrace/internal/funcs/wire"
 )
 
 var (
-	errTime   = fmt.Errorf("it was stopped after %s with no result; look for a loop or a recursion that never ends", jqTimeLimit)
-	errMemory = fmt.Errorf("it was stopped for taking more than %d MB; look for a loop or a recursion that never ends", jqMemoryLimit>>20)
-	errEmpty  = errors.New("it gives no result, and must give one")
-	errMany   = errors.New("it gives more than one result; to make a list, put [ ] around it")
+	errEmpty = errors.New("it gives no result, and must give one")
+	errMany  = errors.New("it gives more than one result; to make a list, put [ ] around it")
 )
+
+var jq = evaluator.Task[jqJob, jqResult]{Name: "jq", Limits: evaluator.Limits{Time: 5 * time.Second, Memory: 512 << 20}, Do: doJQ}
+
+func init() { jq.Serve() }
+
+type jqJob struct {
+	Text  string
+	Input []byte // in the form of package wire; nil to only check the program
+}
+
+type jqResult struct {
+	Canonical string
+	Value     []byte
+	Fault     string // sentences for the user
+	Line      int    // of the fault, counted from 0
+}
 
 // program is a jq program that gives one value. It sees only its input: no environment, files or modules.
 type program struct {
-	query *gojq.Query
-	what  string
-	pos   diag.Pos
+	text      string
+	canonical string   // without layout or comments
+	path      []string // if it is no more than a path, such as .params.region
+	what      string
+	pos       diag.Pos
 }
+
+// maxPathText is the length of a program that is safe to parse here, to see if it is a path and so needs no process.
+const maxPathText = 1 << 10
 
 // compileJQ checks a program whose first line is at pos.
 func compileJQ(text, what string, pos diag.Pos) (*program, diag.List) {
-	fail := func(detail string, args ...any) (*program, diag.List) {
-		return nil, diag.List{diag.Errorf("Invalid jq in "+what, detail, args...).At(pos)}
-	}
+	summary := "Invalid jq in " + what
 	if len(text) > 1<<20 {
-		return fail("It is larger than 1 MB.")
+		return nil, diag.List{diag.Errorf(summary, "It is larger than 1 MB.").At(pos)}
 	}
-	query, err := gojq.Parse(text)
-	if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
-		pos.Line += strings.Count(strings.TrimRight(text[:min(syntax.Offset, len(text))], "\r\n"), "\n")
+	if len(text) <= maxPathText {
+		if query, err := gojq.Parse(text); err == nil && len(query.Imports) == 0 && query.Meta == nil {
+			if path, whole := pathOf(query); whole {
+				return &program{text, query.String(), path, what, pos}, nil
+			}
+		}
 	}
+	checked, err := jq.Run(context.Background(), nil, jqJob{Text: text})
 	if err != nil {
-		return fail("It cannot be parsed: %s.", err)
+		return nil, diag.List{evaluator.Explain(err, summary, pos)}
 	}
-	if query.Term == nil && query.Left == nil {
-		return fail("It is empty. Write an expression, such as .params.region.")
+	if checked.Fault != "" {
+		pos.Line += checked.Line
+		return nil, diag.List{diag.Errorf(summary, "%s", checked.Fault).At(pos)}
 	}
-	readsEnvironment := false
-	if _, err := gojq.Compile(query, gojq.WithEnvironLoader(func() []string { readsEnvironment = true; return nil })); err != nil {
-		return fail(`It cannot be compiled: %s. Text needs jq's own quotes, as in '"text"'.`, err)
-	}
-	if readsEnvironment {
-		return fail("It asks for the environment with env or $ENV, which Terrace does not hand out. Pass the value in as a param or a secret.")
-	}
-	return &program{query, what, pos}, nil
+	return &program{text, checked.Canonical, nil, what, pos}, nil
 }
 
 // run evaluates the program. What depends on an unknown part of input is unknown, and on a sensitive part, sensitive.
-func (p *program) run(input cty.Value) (cty.Value, diag.List) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), jqTimeLimit, errTime)
-	defer cancel()
-	v, err := evaluate(ctx, p.query, input)
+// Once one program of a budget has been stopped and reported, the others are unknown.
+func (p *program) run(input cty.Value, budget *funcs.Budget) (cty.Value, diag.List) {
+	if budget.Stopped() != nil {
+		return cty.DynamicVal, nil
+	}
+	if v, found := lookUp(input, p.path); found && p.path != nil {
+		return v, nil
+	}
+	var codec wire.Codec
+	result, err := jq.Run(context.Background(), nil, jqJob{p.text, codec.Encode(input)})
 	if err != nil {
-		return cty.DynamicVal, diag.List{diag.Errorf("The jq in "+p.what+" failed", "%s.", capitalized(err.Error())).At(p.pos)}
+		budget.Stop(evaluator.Explain(err, "The jq in "+p.what+" was stopped", p.pos))
+		return cty.DynamicVal, budget.Stopped()
+	}
+	if result.Fault != "" {
+		return cty.DynamicVal, diag.List{diag.Errorf("The jq in "+p.what+" failed", "%s", result.Fault).At(p.pos)}
+	}
+	v := codec.Decode(result.Value)
+	if !budget.Keep(v, p.pos) {
+		return cty.DynamicVal, budget.Stopped()
 	}
 	return v, nil
+}
+
+func doJQ(_ *evaluator.Job, job jqJob) jqResult {
+	query, err := gojq.Parse(job.Text)
+	if err != nil {
+		failed := jqResult{Fault: fmt.Sprintf("It cannot be parsed: %s.", err)}
+		if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
+			failed.Line = strings.Count(strings.TrimRight(job.Text[:min(syntax.Offset, len(job.Text))], "\r\n"), "\n")
+		}
+		return failed
+	}
+	if job.Input == nil {
+		return jqResult{Fault: faultOf(query), Canonical: query.String()}
+	}
+	var codec wire.Codec
+	v, err := evaluate(query, codec.Decode(job.Input))
+	switch {
+	case err != nil:
+		return jqResult{Fault: fmt.Sprintf("%.4000s.", capitalized(err.Error()))}
+	case !funcs.Fits(v):
+		return jqResult{Fault: "Its result is too large. Look for a value that doubles at each step."}
+	}
+	return jqResult{Value: codec.Encode(v)}
+}
+
+// faultOf says why a query may not run, or returns "".
+func faultOf(query *gojq.Query) string {
+	if query.Term == nil && query.Left == nil {
+		return "It is empty. Write an expression, such as .params.region."
+	}
+	readsEnvironment := false
+	if _, err := gojq.Compile(query, gojq.WithEnvironLoader(func() []string { readsEnvironment = true; return nil })); err != nil {
+		return fmt.Sprintf(`It cannot be compiled: %s. Text needs jq's own quotes, as in '"text"'.`, err)
+	}
+	if readsEnvironment {
+		return "It asks for the environment with env or $ENV, which Terrace does not hand out. Pass the value in as a param or a secret."
+	}
+	return ""
 }
 
 func capitalized(s string) string {
@@ -79,48 +143,12 @@ func capitalized(s string) string {
 	return strings.ToUpper(s[:1]) + s[1:]
 }
 
-// execute runs a query on plain values, within the limits.
-func execute(parent context.Context, query *gojq.Query, input any) (cty.Value, error) {
-	ctx, stop := context.WithCancel(parent)
-	defer stop()
-	type result struct {
-		value cty.Value
-		err   error
-	}
-	done := make(chan result, 1)
-	// A builtin cannot be interrupted, so one that overruns is left behind.
-	go func() {
-		v, err := single(query.RunWithContext(ctx, input))
-		done <- result{v, err}
-	}()
-	tick := time.NewTicker(5 * time.Millisecond)
-	defer tick.Stop()
-	for start := funcs.HeapSize(); ; {
-		select {
-		case r := <-done:
-			if ctx.Err() == nil {
-				return r.value, r.err
-			}
-		case <-ctx.Done():
-			return null, context.Cause(ctx)
-		case <-tick.C:
-			if funcs.HeapSize() > start+jqMemoryLimit {
-				// What it allocates on its way out would otherwise count against the next program.
-				stop()
-				select {
-				case <-done:
-				case <-parent.Done():
-				}
-				return null, errMemory
-			}
-		}
-	}
-}
-
 // raisedError is an error of the program's own making, whose text may quote its input.
 type raisedError struct{ error }
 
-func single(results gojq.Iter) (cty.Value, error) {
+// execute runs a query on plain values.
+func execute(query *gojq.Query, input any) (cty.Value, error) {
+	results := query.Run(input)
 	first, ok := results.Next()
 	if !ok {
 		return null, errEmpty

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -14,7 +13,7 @@ import (
 
 // evaluate runs a query on a value that jq could not take: one with unknown and sensitive parts.
 // An object that is written out is evaluated field by field, so that one unknown leaves the others known.
-func evaluate(ctx context.Context, q *gojq.Query, input cty.Value) (cty.Value, error) {
+func evaluate(q *gojq.Query, input cty.Value) (cty.Value, error) {
 	if path, whole := pathOf(q); whole {
 		if v, found := lookUp(input, path); found {
 			return v, nil
@@ -23,7 +22,7 @@ func evaluate(ctx context.Context, q *gojq.Query, input cty.Value) (cty.Value, e
 	if written, ok := writtenFields(q); ok {
 		fields := map[string]cty.Value{}
 		for _, field := range written {
-			v, err := evaluate(ctx, field.Val, input)
+			v, err := evaluate(field.Val, input)
 			if err != nil {
 				return null, err
 			}
@@ -39,13 +38,13 @@ func evaluate(ctx context.Context, q *gojq.Query, input cty.Value) (cty.Value, e
 		}
 		secret = secret || v.HasMarkDeep(stack.Sensitive)
 	}
-	result, err := execute(ctx, q, toPlain(input))
+	result, err := execute(q, toPlain(input))
 	_, quotes := errors.AsType[raisedError](err)
 	if !secret || err != nil && !quotes {
 		return result, err
 	}
 	// A second run on other secrets shows which parts of the result, or of the error, come from them.
-	other, otherErr := execute(ctx, q, toPlain(disguised(input, false)))
+	other, otherErr := execute(q, toPlain(disguised(input, false)))
 	switch {
 	case err != nil && otherErr != nil:
 		return null, otherErr

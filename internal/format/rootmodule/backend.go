@@ -43,7 +43,7 @@ func (d *deployment) backend(inputs map[string]stack.Input, scope stack.Scope) *
 	}
 	b.early = &early{
 		root: d.root, functions: funcs.Context(d.tree, scope), inputs: inputs, deployment: d.Name, workspace: b.workspace,
-		locals: map[string]cty.Value{},
+		locals: map[string]cty.Value{}, budget: funcs.NewBudget(),
 	}
 	b.env, b.diags = d.Env(stack.Scope{Secrets: scope.Secrets}) // no token is part of an address
 	b.merge(d.root.Backend, false)
@@ -112,7 +112,12 @@ func (b *backend) text(name string, arg argument) string {
 
 func (b *backend) value(name string, arg argument) (cty.Value, bool) {
 	if !arg.fromFile {
-		return b.early.eval(arg.expr), true
+		value := b.early.eval(arg.expr)
+		if stopped := b.early.budget.Stopped(); stopped != nil {
+			b.diags = append(b.diags, stopped...).Unique()
+			return cty.NullVal(cty.String), false
+		}
+		return value, true
 	}
 	value, diags := funcs.Eval(arg.expr, nil)
 	if diags.HasErrors() {

@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
@@ -18,6 +19,7 @@ type early struct {
 	inputs                map[string]stack.Input
 	deployment, workspace string
 	locals                map[string]cty.Value
+	budget                *funcs.Budget
 }
 
 // eval returns an unknown value for what only the engine can evaluate.
@@ -37,7 +39,7 @@ func (e *early) eval(expr hcl.Expression) cty.Value {
 	ctx.Variables = map[string]cty.Value{
 		"var": cty.ObjectVal(variables), "local": cty.ObjectVal(locals), "terraform": engine, "tofu": engine, "path": paths,
 	}
-	value, _ := funcs.Eval(expr, ctx)
+	value, _ := e.budget.Eval(expr, ctx)
 	return value
 }
 
@@ -73,7 +75,7 @@ func (e *early) local(name string) cty.Value {
 	}
 	e.locals[name] = cty.DynamicVal // what a cycle sees
 	if expr := e.root.Locals[name]; expr != nil {
-		e.locals[name] = e.eval(expr)
+		e.locals[name] = e.budget.Within(diag.PosOf(expr.Range()), func() cty.Value { return e.eval(expr) })
 	}
 	return e.locals[name]
 }

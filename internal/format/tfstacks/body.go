@@ -4,8 +4,8 @@ import (
 	"maps"
 
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -68,7 +68,7 @@ func (in *instance) labels(x *expr, it iteration) (labels []string, known bool) 
 	if x == nil {
 		return nil, true
 	}
-	v, err := convert.Convert(in.eval(x, it), cty.List(cty.String))
+	v, err := funcs.Convert(in.eval(x, it), cty.List(cty.String), nil)
 	if err == nil && !v.IsWhollyKnown() {
 		return nil, false
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -35,12 +34,14 @@ func newDeployValues(e *evaluation) *deployValues {
 }
 
 func (d *deployValues) remembered(x *expr) cty.Value {
-	return d.values.get(x, func() cty.Value { return d.eval(x, d.functions) })
+	return d.values.get(x, func() cty.Value {
+		return d.budget.Within(x.pos, func() cty.Value { return d.eval(x, d.functions) })
+	})
 }
 
 func (d *deployValues) eval(x *expr, functions *hcl.EvalContext) cty.Value {
 	ctx, absent := d.bind(x, functions)
-	v, diags := funcs.Eval(x.syntax, ctx)
+	v, diags := d.budget.Eval(x.syntax, ctx)
 	// A missing key is a fault only if the expression fails, since try() may allow for it.
 	if diags.HasErrors() && len(absent) > 0 {
 		diags = slices.Concat(absent, slices.DeleteFunc(diags, func(g diag.Diagnostic) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -21,6 +22,7 @@ type evaluation struct {
 	reporter
 	scope      stack.Scope
 	functions  *hcl.EvalContext
+	budget     *funcs.Budget
 	deployment *deployment // nil when the question is about no one deployment
 	checking   bool        // Read is looking for faults, with every variable unknown
 	top        *instance
@@ -29,31 +31,25 @@ type evaluation struct {
 }
 
 func evaluate[T any](p *program, d *deployment, scope stack.Scope, ask func(*evaluation) T) (answer T, diags diag.List) {
-	e := &evaluation{program: p, scope: scope, functions: p.functions.For(scope), deployment: d}
+	e := &evaluation{program: p, scope: scope, functions: p.functions.For(scope), budget: funcs.NewBudget(), deployment: d}
 	e.top, e.outside = newInstance(e, p.root, nil, slot{}), newDeployValues(e)
 	answer = ask(e)
+	e.add(e.budget.Stopped())
 	return answer, e.diags.Unique()
 }
 
 // conform converts a value to a declared type, keeping its marks.
 func (e *evaluation) conform(declared stack.Variable, v cty.Value, at diag.Pos, what func() string) cty.Value {
-	converted, err := safely(func() (cty.Value, error) { return module.Convert(declared, v) })
+	converted, err := module.Convert(declared, v)
 	if err != nil {
 		e.errorf(at, "Value of the wrong type", "This does not fit %s, declared at %s: %s.", what(), declared.Pos, describe(err, v))
 		return cty.UnknownVal(declared.Type.WithoutOptionalAttributesDeep())
 	}
+	if declared.Defaults != nil && !e.budget.Keep(converted, at) {
+		return cty.DynamicVal
+	}
 	// Converting a null, or an object to one with fewer attributes, must not lose a mark on the whole.
 	return converted.WithSameMarks(v)
-}
-
-// safely turns the panics that cty raises on some mixes of types into an error.
-func safely(f func() (cty.Value, error)) (v cty.Value, err error) {
-	defer func() {
-		if recover() != nil {
-			err = errors.New("its parts have types that cannot be combined")
-		}
-	}()
-	return f()
 }
 
 // describe says why a value could not be converted. The keys of a secret map are secret too.

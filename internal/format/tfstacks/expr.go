@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
 )
 
 // expr is an expression with its references, found once so that evaluation resolves only those.
@@ -103,7 +104,7 @@ func constantKey(key hcl.Expression) (string, bool) {
 	if len(key.Variables()) > 0 {
 		return "", false
 	}
-	v, diags := key.Value(nil)
+	v, diags := funcs.Eval(key, nil)
 	if diags.HasErrors() || v.Type() != cty.String || v.IsNull() {
 		return "", false
 	}

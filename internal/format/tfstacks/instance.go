@@ -3,9 +3,9 @@ package tfstacks
 import (
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -36,6 +36,15 @@ func newInstance(e *evaluation, c *configuration, parent *instance, s slot) *ins
 
 // eval evaluates an expression of this stack's component files.
 func (in *instance) eval(x *expr, it iteration) cty.Value {
+	return in.budget.Within(x.pos, func() cty.Value {
+		v, diags := in.budget.Eval(x.syntax, in.bind(x, it))
+		in.add(diags)
+		return v
+	})
+}
+
+// bind resolves an expression's references.
+func (in *instance) bind(x *expr, it iteration) *hcl.EvalContext {
 	var bound bindings
 	for _, r := range x.refs {
 		if v, ok := it[r.path[0]]; ok {
@@ -58,9 +67,7 @@ func (in *instance) eval(x *expr, it iteration) cty.Value {
 			bound.set(r.path[:2], applying.Mark(stack.Ephemeral))
 		}
 	}
-	v, diags := funcs.Eval(x.syntax, bound.under(in.functions))
-	in.add(diags)
-	return v
+	return bound.under(in.functions)
 }
 
 func (in *instance) local(name string) cty.Value {

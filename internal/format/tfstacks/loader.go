@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/bundle"
@@ -141,7 +140,7 @@ func (l *loader) literal(attr *hcl.Attribute, ty cty.Type) cty.Value {
 		return cty.NullVal(ty)
 	}
 	v, diags := funcs.Eval(attr.Expr, nil)
-	v, err := convert.Convert(v, ty)
+	v, err := funcs.Convert(v, ty, nil)
 	if diags.HasErrors() || err != nil || len(attr.Expr.Variables()) > 0 {
 		l.errorf(diag.PosOf(attr.Range), "Invalid "+attr.Name, "%s must be a literal %s, without references or function calls.", attr.Name, ty.FriendlyName())
 		return cty.NullVal(ty)

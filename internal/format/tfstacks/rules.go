@@ -183,6 +183,9 @@ func (p *program) fingerprint(d *deployment, group string, rules []*rule) string
 				ctx, _ := j.bind(c.condition, j.fileless)
 				for _, used := range c.condition.refs {
 					v, _ := used.traversal.TraverseAbs(ctx)
+					if !e.budget.Keep(v, used.pos) {
+						break
+					}
 					v, _ = v.UnmarkDeep()
 					parts[i] += v.GoString() + "\n"
 				}

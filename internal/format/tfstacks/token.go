@@ -4,8 +4,8 @@ import (
 	"maps"
 
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -36,7 +36,7 @@ func (d *deployValues) deploymentInput(in *inputs, name string, ty cty.Type) (ct
 		needed := d.neededTokens(v)
 		if len(needed) == 0 {
 			if v = withoutTokenMarks(v); v.HasMark(stack.Sensitive) {
-				v = typedText(v, ty) // a variable set holds only text
+				v = d.typedText(v, ty) // a variable set holds only text
 			}
 			return v, true
 		}
@@ -83,7 +83,7 @@ func (d *deployValues) mint(name string) {
 // audience returns nil if it is unknown or wrong.
 func (d *deployValues) audience(x *expr) []string {
 	v, _ := d.remembered(x).UnmarkDeep()
-	v, err := convert.Convert(v, cty.Set(cty.String))
+	v, err := funcs.Convert(v, cty.Set(cty.String), nil)
 	if err == nil && !v.IsWhollyKnown() {
 		return nil
 	}

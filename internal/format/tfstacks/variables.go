@@ -7,7 +7,6 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -95,7 +94,7 @@ func (e *evaluation) supplied(name string, v *variable) stack.Input {
 	for _, s := range slices.Backward(e.scope.Secrets) {
 		if s.Name == name && !s.Env && s.Varset == "" {
 			offer(stack.Origin{Kind: stack.FromSecret}, func() (cty.Value, bool) {
-				return typedText(cty.StringVal(s.Value).Mark(stack.Sensitive), v.Type), true
+				return e.typedText(cty.StringVal(s.Value).Mark(stack.Sensitive), v.Type), true
 			})
 		}
 	}
@@ -108,7 +107,7 @@ func (e *evaluation) supplied(name string, v *variable) stack.Input {
 	}
 	if input.Origin.Kind == "" {
 		if set, ok := e.outside.envVariables()[name]; ok {
-			offer(set.Origin, func() (cty.Value, bool) { return typedText(set.Value, v.Type), true })
+			offer(set.Origin, func() (cty.Value, bool) { return e.typedText(set.Value, v.Type), true })
 		}
 	}
 	offerGiven(true)
@@ -133,9 +132,9 @@ func (e *evaluation) checkGiven() {
 func (e *evaluation) given(g stack.Given, v *variable) cty.Value {
 	if g.Value == nil {
 		if v.Typed && v.Type == cty.DynamicPseudoType {
-			return parsedText(cty.StringVal(g.Text))
+			return e.parsedText(cty.StringVal(g.Text))
 		}
-		return typedText(cty.StringVal(g.Text), v.Type)
+		return e.typedText(cty.StringVal(g.Text), v.Type)
 	}
 	var parsed ctyjson.SimpleJSONValue
 	if err := parsed.UnmarshalJSON(g.Value); err != nil {
@@ -147,14 +146,14 @@ func (e *evaluation) given(g stack.Given, v *variable) cty.Value {
 
 // typedText reads text as the engine reads --var: as an HCL value if the type is a collection or structure.
 // Text that is no such value stays text, and then fails to convert without being quoted.
-func typedText(text cty.Value, ty cty.Type) cty.Value {
+func (e *evaluation) typedText(text cty.Value, ty cty.Type) cty.Value {
 	if ty.IsPrimitiveType() || ty == cty.DynamicPseudoType {
 		return text
 	}
-	return parsedText(text)
+	return e.parsedText(text)
 }
 
-func parsedText(text cty.Value) cty.Value {
+func (e *evaluation) parsedText(text cty.Value) cty.Value {
 	plain, marks := text.Unmark()
 	switch {
 	case plain.Type() != cty.String || plain.IsNull():
@@ -163,7 +162,7 @@ func parsedText(text cty.Value) cty.Value {
 		return cty.DynamicVal.WithMarks(marks)
 	}
 	if syntax, diags := module.ParseExpression("", []byte(plain.AsString())); !diags.HasErrors() {
-		if v, diags := funcs.Eval(syntax, nil); !diags.HasErrors() {
+		if v, diags := e.budget.Eval(syntax, nil); !diags.HasErrors() {
 			return v.WithMarks(marks)
 		}
 	}
