@@ -14,13 +14,15 @@ const (
 	Forget  Action = "forget"
 	Import  Action = "import"
 	Move    Action = "move"
+	Invoke  Action = "invoke"  // of a Terraform action, which has an address but is no resource
 	Unknown Action = "unknown" // something that this version of Terrace has not heard of
 )
 
-// Destroys reports whether the action can lose something. Whatever is not known to be safe can.
-func (a Action) Destroys() bool {
-	return a != Create && a != Update && a != Import && a != Move
-}
+// Harmless reports whether the action is known to lose nothing. An invoked action may do anything.
+func (a Action) Harmless() bool { return a == Create || a == Update || a == Import || a == Move }
+
+// Destroys reports whether the action can lose its resource. Whatever Terrace does not know can.
+func (a Action) Destroys() bool { return !a.Harmless() && a != Invoke }
 
 // Counts tallies resources by action. An imported or moved resource that also changes is counted twice.
 type Counts struct {
@@ -31,6 +33,7 @@ type Counts struct {
 	Forget  int `json:"forget"`
 	Import  int `json:"import"`
 	Move    int `json:"move"`
+	Invoke  int `json:"invoke,omitempty"`
 	Unknown int `json:"unknown,omitempty"`
 }
 
@@ -38,7 +41,7 @@ type Counts struct {
 func (c Counts) Plus(o Counts) Counts {
 	return Counts{
 		c.Create + o.Create, c.Update + o.Update, c.Replace + o.Replace, c.Delete + o.Delete,
-		c.Forget + o.Forget, c.Import + o.Import, c.Move + o.Move, c.Unknown + o.Unknown,
+		c.Forget + o.Forget, c.Import + o.Import, c.Move + o.Move, c.Invoke + o.Invoke, c.Unknown + o.Unknown,
 	}
 }
 

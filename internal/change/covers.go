@@ -9,22 +9,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// order says whether the places of a list's items mean anything.
-type order uint8
-
-const (
-	orderUnsure order = iota // read from JSON, where a set looks like a list
-	ordered
-	unordered
-)
-
 // CoversValue reports whether now is one of the values that shown could turn out to be.
-// Marks are ignored. So is the kind of collection, which a preview's partly unknown values have lost.
+// Marks are ignored. Items are compared by position, unless now has them in a set.
 func CoversValue(shown, now cty.Value) bool { return covers(fromCty(shown), fromCty(now)) }
 
 func fromCty(c cty.Value) *value {
 	c, _ = c.Unmark()
-	v := &value{order: ordered}
+	v := &value{}
 	switch ty := c.Type(); {
 	case ty == cty.NilType:
 	case !c.IsKnown():
@@ -42,9 +33,7 @@ func fromCty(c cty.Value) *value {
 			v.fields[key] = fromCty(field)
 		}
 	case c.CanIterateElements():
-		if v.kind = listKind; ty.IsSetType() {
-			v.order = unordered
-		}
+		v.kind, v.order = listKind, orderOf(ty)
 		for _, item := range c.AsValueSlice() {
 			v.items = append(v.items, fromCty(item))
 		}
@@ -71,53 +60,11 @@ func covers(shown, now *value) bool {
 	case shown.kind != now.kind || shown.text != now.text:
 		return false
 	case shown.kind == listKind:
-		return slices.EqualFunc(shown.items, now.items, covers) || areSets(shown, now) && coversSet(shown.items, now.items)
+		// The members of a set change places, and can merge, as they become known. What counts is the type of the value
+		// that is applied: a preview may have lost it.
+		return slices.EqualFunc(shown.items, now.items, covers) || now.order == unordered && coversSet(shown.items, now.items)
 	}
 	return maps.EqualFunc(shown.fields, now.fields, covers)
-}
-
-// areSets reports whether to compare without regard to order. The members of a set change places, and can
-// merge, as they become known. Without a type, two lists are taken for sets only if one has unknown parts
-// and both are in the order in which the engine writes sets.
-func areSets(shown, now *value) bool {
-	if shown.order != orderUnsure {
-		return shown.order == unordered || now.order == unordered
-	}
-	return !shown.known() && inSetOrder(shown.items) && inSetOrder(now.items)
-}
-
-func inSetOrder(items []*value) bool {
-	for i := 1; i < len(items); i++ {
-		if !mayPrecede(items[i-1], items[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-// mayPrecede reports whether a can come just before b in a set: strings and numbers ascend, unknown members
-// come last, and objects go by the first attribute in which they differ.
-func mayPrecede(a, b *value) bool {
-	switch {
-	case a.kind == unknownKind:
-		return b.kind == unknownKind || b.kind == nullKind
-	case equal(a, b):
-		return !a.known()
-	case a.kind != b.kind:
-		return b.kind == unknownKind || b.kind == nullKind
-	case a.kind == stringKind:
-		return a.text < b.text
-	case a.kind == numberKind:
-		x, errA := cty.ParseNumberVal(a.text)
-		y, errB := cty.ParseNumberVal(b.text)
-		return errA == nil && errB == nil && x.LessThan(y).True()
-	}
-	for _, key := range keysOf(a, b) {
-		if x, y := a.fields[key], b.fields[key]; !equal(x, y) {
-			return !x.is(stringKind) || !y.is(stringKind) || strconv.Quote(x.text) < strconv.Quote(y.text)
-		}
-	}
-	return true
 }
 
 // coversSet reports whether each member of shown becomes one of now, and none of now is left over.

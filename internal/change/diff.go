@@ -7,11 +7,13 @@ type Diff struct {
 	Drift     []ResourceDiff `json:"drift,omitempty"`     // in a refresh-only plan, what changed outside the engine
 	Reads     []string       `json:"reads,omitempty"`     // data sources that are read only at apply
 	Outputs   []Node         `json:"outputs,omitempty"`
+	// Provisioners are those that the changes to Resources run.
+	Provisioners []Provisioner `json:"provisioners,omitempty"`
 }
 
 // DisplayOrder returns the actions as they are shown: destroys first.
 func DisplayOrder() []Action {
-	return []Action{Unknown, Delete, Forget, Replace, Update, Create, Import, Move}
+	return []Action{Unknown, Delete, Forget, Replace, Invoke, Update, Create, Import, Move}
 }
 
 // ResourceDiff is the change to one resource instance.

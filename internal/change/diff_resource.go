@@ -29,6 +29,7 @@ func (p *Plan) Diff(r *redact.Redactor, keys ...string) Diff {
 	for _, i := range p.drift {
 		out.Drift = append(out.Drift, d.resource(i))
 	}
+	out.Provisioners = d.provisioners(p)
 	for _, name := range p.changedOutputs() {
 		before, after := p.outputs[name].before, p.outputs[name].after
 		if action := p.outputs[name].action; action == Create {
@@ -69,8 +70,8 @@ func (i *instance) why() string {
 }
 
 func (d *differ) resource(i *instance) ResourceDiff {
-	r := ResourceDiff{Resource: i.summary(), Reason: i.why(), CreateFirst: i.verbs == "create, delete"}
-	r.Address, r.Previous = d.address(r.Address), d.address(r.Previous)
+	r := ResourceDiff{Resource: i.summary(), Reason: i.why(), CreateFirst: i.createsFirst()}
+	r.Address, r.Previous, r.Trigger.Resource = d.address(r.Address), d.address(r.Previous), d.address(r.Trigger.Resource)
 	if id := i.importing.field("id"); id != nil {
 		r.ImportID = cut(d.text(id.text), 0)
 		if i.before.has(func(v *value) bool { return v.sensitive && v.text == id.text }) {

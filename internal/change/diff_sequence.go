@@ -137,16 +137,14 @@ func (d *differ) items(before, after *value) []Node {
 	if after != nil {
 		is = after.items
 	}
-	identities := func(items []*value) []string {
-		out := make([]string, len(items))
-		for i, item := range items {
-			out[i] = item.identity()
-		}
-		return out
-	}
-	steps := align(identities(was), identities(is), func(run lcs.Diff) []step { return pairItems(was, is, run) })
-	for at, s := range steps {
-		steps[at].same = s.same && unchanged(was[s.before], is[s.after])
+	steps, context := []step(nil), contextItems
+	switch {
+	case before == nil || after == nil:
+		steps = unpaired(lcs.Diff{End: len(was), ReplEnd: len(is)})
+	case after.order == unordered:
+		steps, context = alignSet(was, is), 0
+	default:
+		steps = alignList(was, is, after.order == ordered || d.inJSON)
 	}
 	item := func(items []*value, i int) *value {
 		if i < 0 {
@@ -154,7 +152,7 @@ func (d *differ) items(before, after *value) []Node {
 		}
 		return items[i]
 	}
-	return d.rows(steps, contextItems, func(at int) (Node, bool) {
+	return d.rows(steps, context, func(at int) (Node, bool) {
 		s := steps[at]
 		a, b := item(was, s.before), item(is, s.after)
 		switch {
@@ -168,17 +166,37 @@ func (d *differ) items(before, after *value) []Node {
 	})
 }
 
+// alignList lines up the items of two lists. Unless they are sure to be lists, and not sets, only a name pairs two items.
+func alignList(was, is []*value, sure bool) []step {
+	identities := func(items []*value) []string {
+		out := make([]string, len(items))
+		for i, item := range items {
+			out[i] = item.identity()
+		}
+		return out
+	}
+	steps := align(identities(was), identities(is), func(run lcs.Diff) []step { return pairItems(was, is, run, sure) })
+	for at, s := range steps {
+		steps[at].same = s.same && unchanged(was[s.before], is[s.after])
+	}
+	return steps
+}
+
 // pairItems pairs each removed item, in order, with the added one that is most like it.
-func pairItems(was, is []*value, run lcs.Diff) []step {
+func pairItems(was, is []*value, run lcs.Diff, sure bool) []step {
 	removed, added := run.End-run.Start, run.ReplEnd-run.ReplStart
-	if removed == 1 && added == 1 && !namedApart(was[run.Start], is[run.ReplStart]) {
+	least := 1.0 // which only a name exceeds
+	if sure {
+		least = 0.49
+	}
+	if sure && removed == 1 && added == 1 && !namedApart(was[run.Start], is[run.ReplStart]) {
 		return []step{{before: run.Start, after: run.ReplStart}}
 	}
 	reach := max(maxPairings/max(removed, 1), 1)
 	var steps []step
 	rest := run
 	for i := run.Start; i < run.End; i++ {
-		best, score := -1, 0.49
+		best, score := -1, least
 		for j := rest.ReplStart; j < min(rest.ReplStart+reach, run.ReplEnd); j++ {
 			if s := likeness(was[i], is[j]); s > score {
 				best, score = j, s

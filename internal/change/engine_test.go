@@ -15,6 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/plantypes"
 	"github.com/terrace/terrace/internal/testenv"
 )
 
@@ -67,6 +68,17 @@ func (m module) apply(config string) {
 	m.write(config)
 	m.run("init")
 	m.run("apply", "-auto-approve")
+}
+
+// giveTypes answers the last plan's request for types from the engine.
+func (m module) giveTypes(p, shown *change.Plan) *change.Plan {
+	m.Helper()
+	file, err := os.ReadFile(filepath.Join(m.dir, "plan"))
+	if err != nil {
+		m.Fatal(err)
+	}
+	p.SetTypes(plantypes.Find(m.run("providers", "schema", "-json"), file, p.Untyped(shown)))
+	return p
 }
 
 func (m module) plan(config string, args ...string) *change.Plan {
@@ -311,16 +323,18 @@ resource "terraform_data" "sets" {
     objects = toset([{ id = "c", n = 1 }, { id = local.id, n = 2 }, { id = "A", n = 3 }])
   }
 }
-output "id" { value = local.id }`
+output "id" { value = local.id }
+output "known" { value = toset(["c", local.id]) }
+output "open" { value = { ids = toset(["c", local.id]), time = timestamp() } }`
 		}
 		m.apply(config(`"old"`, "1"))
 		preview := m.plan(config("tostring(jsondecode(timestamp()))", "1"))
-		final := m.plan(config(`"a"`, "1"))
+		final := m.giveTypes(m.plan(config(`"a"`, "1")), preview)
 		same(m, change.Uncovered(preview, final), nil)
-		same(m, change.Uncovered(preview, m.plan(config(`"b"`, "2"))), []string{
+		same(m, change.Uncovered(preview, m.giveTypes(m.plan(config(`"b"`, "2")), preview)), []string{
 			"terraform_data.sets: differs from the approved plan at input.size",
 		})
-		same(m, len(change.Uncovered(final, preview)), 3)
+		same(m, len(change.Uncovered(final, preview)), 5)
 	})
 }
 

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
 // ErrErrored is returned for a plan that the engine gave up on. It lists only some of the changes.
@@ -26,23 +28,62 @@ type changeJSON struct {
 
 type resourceJSON struct {
 	Address, Mode, Type, Deposed string
+	Provider                     string `json:"provider_name"`
 	Previous                     string `json:"previous_address"`
 	Reason                       string `json:"action_reason"`
 	Change                       changeJSON
 }
 
+type invocationJSON struct {
+	Address, Type string
+	Provider      string   `json:"provider_name"`
+	Values        document `json:"config_values"`
+	Unknown       document `json:"config_unknown"`
+	Sensitive     document `json:"config_sensitive"`
+	Trigger       struct {
+		Resource string `json:"triggering_resource_address"`
+		Event    string `json:"action_trigger_event"`
+	} `json:"lifecycle_action_trigger"`
+}
+
 type moduleJSON struct {
 	Resources []struct {
+		Address   string
+		Deposed   string `json:"deposed_key"`
+		Tainted   bool
 		Values    document
 		Sensitive document `json:"sensitive_values"`
 	}
 	Children []moduleJSON `json:"child_modules"`
 }
 
+// addTainted notes the instances whose present object is tainted.
+func (m moduleJSON) addTainted(tainted map[string]bool) {
+	for _, r := range m.Resources {
+		if r.Tainted && r.Deposed == "" {
+			tainted[r.Address] = true
+		}
+	}
+	for _, child := range m.Children {
+		child.addTainted(tainted)
+	}
+}
+
+// configJSON is a module's configuration.
+type configJSON struct {
+	Variables map[string]struct{ Sensitive bool }
+	Resources []struct {
+		Address      string
+		Provisioners []struct{ Type string }
+	}
+	Calls map[string]struct{ Module configJSON } `json:"module_calls"`
+}
+
 // planJSON is the part of `show -json` that Terrace understands.
 type planJSON struct {
 	errored          bool
 	resources, drift []resourceJSON
+	invocations      []invocationJSON
 	relevant         []relevantJSON
 	outputs          map[string]changeJSON
 	variables        map[string]struct{ Value document }
@@ -54,9 +95,7 @@ type planJSON struct {
 		}
 	}
 	config struct {
-		Root struct {
-			Variables map[string]struct{ Sensitive bool }
-		} `json:"root_module"`
+		Root configJSON `json:"root_module"`
 	}
 	foreign []*instance
 }
@@ -70,13 +109,21 @@ func Parse(planJSON []byte, refreshOnly bool) (*Plan, error) {
 	if doc.errored {
 		return nil, ErrErrored
 	}
-	p := &Plan{resources: doc.foreign, relevant: doc.relevant, outputs: map[string]*output{}, secrets: secrets{}}
+	p := &Plan{resources: doc.foreign, relevant: doc.relevant, outputs: map[string]*output{}, secrets: secrets{}, provisioners: map[string][]Provisioner{}}
+	tainted := map[string]bool{}
+	doc.prior.Values.Root.addTainted(tainted)
 	for _, r := range doc.resources {
-		if r.Address == "" {
-			return nil, errors.New("the plan has a change without an address")
-		}
-		p.resources = append(p.resources, p.newInstance(r))
+		i := p.newInstance(r)
+		i.tainted = tainted[r.Address]
+		p.resources = append(p.resources, i)
 	}
+	for _, a := range doc.invocations {
+		p.resources = append(p.resources, p.newInvocation(a))
+	}
+	if slices.ContainsFunc(p.resources, func(i *instance) bool { return i.address == "" }) {
+		return nil, errors.New("the plan has a change without an address")
+	}
+	p.listProvisioners("", doc.config.Root)
 	for _, r := range doc.drift {
 		i := p.newInstance(r)
 		if refreshOnly && i.changes() {
@@ -123,6 +170,7 @@ func decodePlan(raw []byte) (*planJSON, error) {
 		"errored": &doc.errored, "resource_changes": &doc.resources, "resource_drift": &doc.drift,
 		"output_changes": &doc.outputs, "variables": &doc.variables, "planned_values": &doc.planned,
 		"prior_state": &doc.prior, "configuration": &doc.config, "relevant_attributes": &doc.relevant,
+		"action_invocations": &doc.invocations,
 	}
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		if target, ok := targets[name]; ok {
@@ -140,7 +188,7 @@ func decodePlan(raw []byte) (*planJSON, error) {
 }
 
 // foreignWork turns a section that lists work of a kind Terrace cannot judge, such as
-// action_invocations or deferred_changes, into Unknown changes.
+// deferred_changes, into Unknown changes.
 func foreignWork(section string, raw json.RawMessage) []*instance {
 	var doc document
 	_ = doc.UnmarshalJSON(raw) // it was valid as part of the whole
@@ -163,7 +211,7 @@ func foreignWork(section string, raw json.RawMessage) []*instance {
 }
 
 func classify(verbs []string) Action {
-	if slices.Equal(verbs, []string{"delete", "create"}) || slices.Equal(verbs, []string{"create", "delete"}) {
+	if len(verbs) == 2 && slices.Contains(verbs, "create") && (slices.Contains(verbs, "delete") || slices.Contains(verbs, "forget")) {
 		return Replace
 	}
 	if len(verbs) != 1 {
@@ -187,6 +235,7 @@ func (p *Plan) newInstance(r resourceJSON) *instance {
 	i := &instance{
 		address: r.Address, deposed: r.Deposed, reason: r.Reason,
 		action: classify(r.Change.Actions), verbs: strings.Join(r.Change.Actions, ", "),
+		subject: Subject{Mode: Mode(r.Mode), Address: r.Address, Provider: r.Provider, Type: r.Type},
 	}
 	switch {
 	case r.Mode == "ephemeral" && i.verbs == "open": // OpenTofu lists these in every plan; they leave nothing behind
@@ -219,6 +268,16 @@ func (p *Plan) newInstance(r resourceJSON) *instance {
 	return i
 }
 
+func (p *Plan) newInvocation(a invocationJSON) *instance {
+	i := &instance{
+		address: a.Address, action: Invoke, trigger: NewTrigger(a.Trigger.Resource, a.Trigger.Event),
+		subject: Subject{Mode: ActionMode, Address: a.Address, Provider: a.Provider, Type: a.Type},
+		after:   newValue(a.Values.data, a.Unknown.data, a.Sensitive.data),
+	}
+	p.secrets.add(i.after)
+	return i
+}
+
 // force flags the place that a replace path names or, if that is hidden or unknown, the value around it.
 func (v *value) force(path []string) {
 	switch {
@@ -245,6 +304,9 @@ func (p *Plan) readOutputs(doc *planJSON) {
 		}
 		if o.before, o.after = c.values(); o.typed.Sensitive {
 			o.after.mark()
+		}
+		if ty, err := ctyjson.UnmarshalType(o.typed.Type); err == nil { // only a wholly known output has one
+			o.after.setType(ty)
 		}
 		p.secrets.add(o.before)
 		p.secrets.add(o.after)

@@ -20,17 +20,17 @@ func parse(t interface{ Fatal(...any) }, members string) *change.Plan {
 
 // planOf reads a plan for the one resource x.y, given the members of its change.
 func planOf(t interface{ Fatal(...any) }, members string) *change.Plan {
-	return parse(t, `"resource_changes":[{"address":"x.y","mode":"managed","change":{`+members+`}}]`)
+	return parse(t, `"resource_changes":[{"address":"x.y","mode":"managed","type":"x","change":{`+members+`}}]`)
 }
 
 func TestWhatIsNotKnownDestroys(t *testing.T) {
 	plans := []*change.Plan{
-		parse(t, `"action_invocations":[{"address":"x.y","config_values":{"key":"hunter2"}}]`),
+		parse(t, `"deferred_action_invocations":[{"action_invocation":{"address":"x.y","config_values":{"key":"hunter2"}}}]`),
 		parse(t, `"deferred_changes":[{"resource_change":{"address":"x.y","change":{"actions":["create"],"after":"hunter2"}}}]`),
 		parse(t, `"future_changes":{"address":"x.y"}`),
 		planOf(t, ``),
 	}
-	for _, actions := range []string{`["teleport"]`, `[]`, `[""]`, `["create","forget"]`, `["forget","create"]`, `["replace"]`, `["import"]`, `["read"]`, `["no-op","delete"]`} {
+	for _, actions := range []string{`["teleport"]`, `[]`, `[""]`, `["create","create"]`, `["forget","delete"]`, `["replace"]`, `["import"]`, `["read"]`, `["no-op","delete"]`} {
 		plans = append(plans, planOf(t, `"actions":`+actions))
 	}
 	for _, p := range plans {
@@ -42,6 +42,39 @@ func TestWhatIsNotKnownDestroys(t *testing.T) {
 	}
 	same(t, parse(t, `"output_changes":{"o":{"actions":["teleport"]}}`).Summary().Counts().Destroys(), 1)
 	same(t, parse(t, `"deferred_changes":[],"action_invocations":null`).Summary().Empty(), true)
+}
+
+func TestForgetAndCreateIsAReplace(t *testing.T) {
+	for verbs, first := range map[string]bool{`"forget","create"`: false, `"create","forget"`: true} {
+		p := planOf(t, `"actions":[`+verbs+`]`)
+		p.SetProvisioners(map[string][]change.Provisioner{"x.y": {{Type: "local-exec", When: change.OnDestroy}}})
+		same(t, p.Summary().Resources, []change.Resource{{Address: "x.y", Action: change.Replace, Forgets: true}})
+		same(t, p.Diff(nil).Resources[0].CreateFirst, first)
+		same(t, p.Diff(nil).Provisioners, nil)
+		same(t, change.Uncovered(p, planOf(t, `"actions":["delete","create"]`)), []string{
+			"x.y: would be replaced with another fate for the old object than was approved",
+		})
+	}
+}
+
+func TestAnInvocationIsCoveredOnlyWithItsTriggerAndSettings(t *testing.T) {
+	plan := func(event, values string) *change.Plan {
+		return parse(t, `"action_invocations":[{"address":"action.x.y","config_values":`+values+`,
+			"lifecycle_action_trigger":{"triggering_resource_address":"a.b","action_trigger_event":"`+event+`"}}]`)
+	}
+	shown := plan("AfterCreate", `{"n":1}`)
+	same(t, change.Uncovered(shown, shown), nil)
+	same(t, change.Uncovered(shown, plan("AfterCreate", `{"n":2}`)), []string{"action.x.y (after create of a.b): differs from the approved plan at n"})
+	same(t, change.Uncovered(shown, plan("BeforeUpdate", `{"n":1}`)), []string{
+		"action.x.y (before update of a.b): would be invoked, which the approved plan did not show",
+	})
+	same(t, len(change.Uncovered(nil, shown)), 1)
+}
+
+func TestProvisionerWithoutSourceIsStillNamed(t *testing.T) {
+	p := parse(t, `"resource_changes":[{"address":"module.m[0].x.y","change":{"actions":["create"]}}],
+		"configuration":{"root_module":{"module_calls":{"m":{"module":{"resources":[{"address":"x.y","provisioners":[{"type":"file"}]}]}}}}}`)
+	same(t, p.Diff(nil).Provisioners[0].Headline(), "file on create or destroy of module.m[0].x.y")
 }
 
 func TestParseRefuses(t *testing.T) {

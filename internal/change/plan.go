@@ -8,7 +8,7 @@ import (
 )
 
 // Plan is one unit's plan. It holds sensitive values in clear; Summary and Diff are what may be stored and shown.
-// It does not change after Parse, so it is safe for concurrent use.
+// Only its Set methods change it; the others are safe for concurrent use.
 type Plan struct {
 	resources []*instance // by address, including those that do not change
 	drift     []*instance // kept only in a refresh-only plan
@@ -16,6 +16,8 @@ type Plan struct {
 	relevant  []relevantJSON
 	outputs   map[string]*output
 	secrets   secrets
+	// provisioners are by the address of their resource's block.
+	provisioners map[string][]Provisioner
 }
 
 // Two more things that a plan can do to an instance. Neither leaves this package.
@@ -33,6 +35,9 @@ type instance struct {
 	importing                  *value
 	before, after              *value
 	forcedBy                   [][]string
+	subject                    Subject
+	trigger                    Trigger
+	tainted                    bool // its present object is
 }
 
 // output is a root output. Its action is noAction, Create, Update, Delete or Unknown.
@@ -46,16 +51,25 @@ func (i *instance) changes() bool {
 	return i.action != noAction || i.importing != nil || i.previous != ""
 }
 
-// name tells an instance from its deposed leftovers.
+func (i *instance) createsFirst() bool {
+	return i.action == Replace && strings.HasPrefix(i.verbs, "create")
+}
+func (i *instance) forgets() bool { return i.action == Replace && strings.Contains(i.verbs, "forget") }
+
+// name tells an instance from its deposed leftovers, and one invocation of an action from another.
 func (i *instance) name() string {
-	if i.deposed != "" {
+	switch {
+	case i.deposed != "":
 		return i.address + " (deposed " + i.deposed + ")"
+	case i.trigger != Trigger{}:
+		return i.address + " (" + i.trigger.String() + ")"
 	}
 	return i.address
 }
 
 func (i *instance) summary() Resource {
 	r := Resource{Address: i.address, Action: i.action, Deposed: i.deposed, Previous: i.previous, Importing: i.importing != nil}
+	r.Forgets, r.Trigger = i.forgets(), i.trigger
 	switch {
 	case i.action == noAction && r.Importing:
 		r.Action = Import

@@ -1,6 +1,11 @@
 package change
 
-import "github.com/terrace/terrace/internal/addr"
+import (
+	"regexp"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+)
 
 // Summary is what a plan changes, without any values: all that the gate needs.
 type Summary struct {
@@ -17,7 +22,30 @@ type Resource struct {
 	Deposed   string  `json:"deposed,omitempty"`          // set for the leftover of an unfinished replace
 	Previous  string  `json:"previous_address,omitempty"` // set if it moves
 	Importing bool    `json:"importing,omitempty"`
-	Outcome   Outcome `json:"outcome,omitempty"` // set after an apply
+	Forgets   bool    `json:"forgets_old,omitempty"` // a replace that leaves the old object in the world
+	Trigger   Trigger `json:"trigger,omitzero"`      // what invokes an action
+	Outcome   Outcome `json:"outcome,omitempty"`     // set after an apply
+}
+
+// Trigger is the event in the life of a resource that invokes an action.
+type Trigger struct {
+	Resource string `json:"resource"`
+	Event    string `json:"event"` // as it is written in the source, such as after_create
+}
+
+// String words the trigger, as in "after create of aws_instance.web".
+func (t Trigger) String() string {
+	if t.Resource == "" {
+		return ""
+	}
+	return strings.ReplaceAll(t.Event, "_", " ") + " of " + t.Resource
+}
+
+var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// NewTrigger takes the event as the engine's JSON spells it, such as AfterCreate.
+func NewTrigger(resource, event string) Trigger {
+	return Trigger{Resource: resource, Event: strings.ToLower(wordStart.ReplaceAllString(event, "${1}_$2"))}
 }
 
 // ProtectedBy returns the first pattern that forbids this change: it destroys what matches, also under the address it moves from.
@@ -61,6 +89,8 @@ func (s Summary) Counts() Counts {
 			c.Delete++
 		case Forget:
 			c.Forget++
+		case Invoke:
+			c.Invoke++
 		case Import, Move:
 		default:
 			c.Unknown++

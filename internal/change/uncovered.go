@@ -72,6 +72,7 @@ func (i *instance) fate() string {
 	return map[Action]string{
 		Create: "be created", Update: "be updated", Replace: "be replaced", Delete: "be destroyed",
 		Forget: "be forgotten", Import: "be imported", Move: "be moved", readAction: "be read during the apply",
+		Invoke:  "be invoked",
 		Unknown: "undergo an action that Terrace does not know",
 	}[i.summary().Action]
 }
@@ -105,6 +106,8 @@ func (j judge) instance(shown, now *instance) string {
 		return j.differences("", keepingZeros(shown.after, now), now.after)
 	case shown.action != now.action:
 		return ""
+	case now.action == Replace && shown.forgets() != now.forgets():
+		return "would be replaced with another fate for the old object than was approved"
 	case shown.verbs != now.verbs && now.action == Replace:
 		return "would be replaced in the other order than was approved"
 	case shown.verbs != now.verbs:
@@ -168,7 +171,7 @@ func (j judge) paths(path string, shown, now *value) []string {
 			paths = append(paths, j.paths(j.censor().path(path, key), shown.fields[key], now.fields[key])...)
 		}
 		return paths
-	case shown.is(listKind) && now.is(listKind) && len(shown.items) == len(now.items):
+	case shown.is(listKind) && now.is(listKind) && now.order != unordered && len(shown.items) == len(now.items):
 		for i := range shown.items {
 			paths = append(paths, j.paths(path+"["+strconv.Itoa(i)+"]", shown.items[i], now.items[i])...)
 		}

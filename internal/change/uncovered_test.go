@@ -97,6 +97,15 @@ func encode(v cty.Value) (data, unknown any) {
 	return items, masks
 }
 
+// giveType answers a plan's request for types, if it has one.
+func giveType(p, shown *change.Plan, ty cty.Type) {
+	types := map[change.Subject]cty.Type{}
+	for _, subject := range p.Untyped(shown) {
+		types[subject] = ty
+	}
+	p.SetTypes(types)
+}
+
 // covered asks both ways: of the values, and of plans that create them.
 func covered(t interface{ Fatal(...any) }, shown, now cty.Value) (asValues, asPlans bool) {
 	plan := func(v cty.Value) *change.Plan {
@@ -104,7 +113,9 @@ func covered(t interface{ Fatal(...any) }, shown, now cty.Value) (asValues, asPl
 		raw, _ := json.Marshal(map[string]any{"actions": []string{"create"}, "after": data, "after_unknown": unknown})
 		return planOf(t, string(raw[1:len(raw)-1]))
 	}
-	return change.CoversValue(shown, now), len(change.Uncovered(plan(shown), plan(now))) == 0
+	before, after := plan(shown), plan(now)
+	giveType(after, before, cty.Object(map[string]cty.Type{"v": now.Type()}))
+	return change.CoversValue(shown, now), len(change.Uncovered(before, after)) == 0
 }
 
 func TestCoveringCollections(t *testing.T) {
@@ -140,6 +151,8 @@ func TestCoveringCollections(t *testing.T) {
 		{cty.SetVal, "a b", "a ?", false},
 		{cty.ListVal, "a b", "b a", false},
 		{cty.ListVal, "a ?", "b a", false},
+		{cty.ListVal, "b ?", "a b", false},
+		{cty.ListVal, "b ?", "b", false},
 		{cty.ListVal, "? a", "a b", false},
 		{rules, "x ? y ?", "y 1 x 2", false},
 		{ruleSet, "? ? x ?", "x 1 y 2", true},
@@ -150,6 +163,14 @@ func TestCoveringCollections(t *testing.T) {
 			t.Errorf("%s, then %s: got %v and %v, want %v", c.shown, c.now, values, plans, c.want)
 		}
 	}
+}
+
+func TestOrderCountsUnlessWhatIsAppliedIsKnownToBeASet(t *testing.T) {
+	shown := planOf(t, `"actions":["create"],"after":{"v":["b",null]},"after_unknown":{"v":[false,true]}`)
+	same(t, change.Uncovered(shown, planOf(t, `"actions":["create"],"after":{"v":["a","b"]}`)), []string{"x.y: differs from the approved plan at v[0]"})
+	open, known := []cty.Value{cty.StringVal("b"), cty.UnknownVal(cty.String)}, []cty.Value{cty.StringVal("a"), cty.StringVal("b")}
+	same(t, change.CoversValue(cty.TupleVal(open), cty.SetVal(known)), true)
+	same(t, change.CoversValue(cty.SetVal(open), cty.ListVal(known)), false)
 }
 
 func TestCoversValueIgnoresMarksAndPrecision(t *testing.T) {

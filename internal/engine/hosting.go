@@ -59,7 +59,7 @@ func (s *Session) spare(c *keeper.Command) {
 	switch name := c.Args[0]; {
 	case name == "init" || name == "workspace" || name == "force-unlock" || name == "state" && c.Args[1] == "pull":
 		c.Env = append(slices.Clone(c.Env), providerhost.Placeholder(s.Verified))
-	case s.hosted && slices.Contains([]string{"plan", "show", "apply", "validate"}, name):
+	case s.hosted && slices.Contains([]string{"plan", "show", "apply", "validate"}, name) || s.hosted && name == "providers" && c.Args[1] == "schema":
 		// With schemas cut down the heaps are small, so collecting less often costs little memory.
 		if Variables(c.Env)["GOGC"] == "" {
 			c.Env = append(slices.Clone(c.Env), "GOGC=400")
@@ -74,7 +74,7 @@ func (s *Session) noteHosting(c keeper.Command, exit keeper.Exit) {
 	switch {
 	case exit.Hosted != nil:
 		s.types = exit.Hosted.Kept
-		if c.Args[0] != "show" {
+		if c.Args[0] != "show" && c.Args[0] != "providers" {
 			fmt.Fprintln(&s.log, "Terrace hosted the providers.")
 		}
 	case exit.NotHosted != "":
@@ -100,7 +100,7 @@ func (s *Session) doubt(name string, r Result) string {
 	switch {
 	case s.report.Trouble != "":
 		return s.report.Trouble
-	case r.Code > 1 || r.Failed() && name == "show":
+	case r.Code > 1 || r.Failed() && (name == "show" || name == "providers"):
 		return "the engine failed with the provider host"
 	}
 	_, stderr := streamFiles(s.Scratch, name)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/keeper"
 )
@@ -29,7 +30,8 @@ const (
 type Event struct {
 	Kind    EventKind
 	Address string
-	Action  string // the engine's word, such as create or read
+	Action  string         // the engine's word, such as create or read; or invoke
+	Trigger change.Trigger // of an invoked action
 }
 
 // Diagnostic is one of the engine's. Its position is relative to the module's folder.
@@ -70,11 +72,33 @@ type message struct {
 		Operation string `json:"operation"`
 	} `json:"changes"`
 	Hook struct {
-		Resource struct {
-			Addr string `json:"addr"`
-		} `json:"resource"`
-		Action string `json:"action"`
+		Resource addressed `json:"resource"`
+		// Action is a word for a resource, and addressed for an invoked action.
+		Action    json.RawMessage `json:"action"`
+		Lifecycle struct {
+			Resource addressed `json:"resource"`
+			Event    string    `json:"trigger_event"`
+		} `json:"lifecycle"`
 	} `json:"hook"`
+}
+
+type addressed struct {
+	Addr string `json:"addr"`
+}
+
+// actionKinds has the messages about an invoked action, each with the kind that says the same of a resource.
+var actionKinds = map[EventKind]EventKind{"action_start": ApplyStart, "action_complete": ApplyComplete, "action_errored": ApplyErrored}
+
+func (m message) event() Event {
+	if kind, invoked := actionKinds[m.Type]; invoked {
+		var action addressed
+		_ = json.Unmarshal(m.Hook.Action, &action) // an event without an address matches nothing in the plan
+		trigger := change.NewTrigger(m.Hook.Lifecycle.Resource.Addr, m.Hook.Lifecycle.Event)
+		return Event{Kind: kind, Address: action.Addr, Action: string(change.Invoke), Trigger: trigger}
+	}
+	e := Event{Kind: m.Type, Address: m.Hook.Resource.Addr}
+	_ = json.Unmarshal(m.Hook.Action, &e.Action) // a refresh has none
+	return e
 }
 
 // reader turns the engine's lines, JSON or not, into a Result and a log.
@@ -115,11 +139,10 @@ func (r *reader) flush() {
 		fmt.Fprintln(r.log, text)
 		fmt.Fprintln(&r.prose, text)
 	}
-	switch m.Type {
+	switch e := m.event(); e.Kind {
 	case changeSummary:
 		r.done = m.Changes.Operation != "plan"
 	case RefreshStart, ApplyStart, ApplyComplete, ApplyErrored:
-		e := Event{Kind: m.Type, Address: m.Hook.Resource.Addr, Action: m.Hook.Action}
 		if e.Kind != RefreshStart {
 			r.Events = append(r.Events, e)
 		}

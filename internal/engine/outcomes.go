@@ -20,16 +20,28 @@ type Ending struct {
 
 // Outcomes returns the planned resources, each with what became of it.
 func (e Ending) Outcomes(planned []change.Resource) []change.Resource {
-	counts := map[string]map[EventKind]int{}
+	type subject struct {
+		address string
+		trigger change.Trigger
+	}
+	counts := map[subject]map[EventKind]int{}
 	for _, ev := range e.Events {
-		if counts[ev.Address] == nil {
-			counts[ev.Address] = map[EventKind]int{}
+		s := subject{ev.Address, ev.Trigger}
+		if counts[s] == nil {
+			counts[s] = map[EventKind]int{}
 		}
-		counts[ev.Address][ev.Kind]++
+		if ev.Action != string(change.Forget) { // it changes only the state, and is not half of a replace
+			counts[s][ev.Kind]++
+		}
 	}
 	resources := slices.Clone(planned)
 	for i, r := range resources {
-		resources[i].Outcome = e.outcome(r, counts[r.Address])
+		seen := counts[subject{r.Address, r.Trigger}]
+		resources[i].Outcome = e.outcome(r, seen)
+		if r.Action == change.Invoke && seen[ApplyStart] > 0 { // one trigger may invoke it again
+			seen[ApplyStart]--
+			seen[ApplyComplete] = max(seen[ApplyComplete]-1, 0)
+		}
 	}
 	return resources
 }
@@ -39,7 +51,7 @@ func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcom
 		return change.Done
 	}
 	halves := 1
-	if r.Action == change.Replace {
+	if r.Action == change.Replace && !r.Forgets {
 		halves = 2
 	}
 	finished := seen[ApplyComplete] >= halves
@@ -51,7 +63,7 @@ func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcom
 		return change.InDoubt
 	case seen[ApplyStart] == 0:
 		return change.NotStarted
-	case finished && (shown || e.HandedOver && !denied):
+	case finished && (shown || r.Action == change.Invoke || e.HandedOver && !denied):
 		return change.Done
 	case finished || !e.HandedOver || e.Crashed || e.Gaps && seen[ApplyErrored] == 0 || seen[ApplyStart] > seen[ApplyComplete]+seen[ApplyErrored]:
 		return change.InDoubt

@@ -86,7 +86,7 @@ func (p *Pipeline) conclude(spool *store.Spool, in ended, plan *run.Plan, res *r
 		// With the engine's output gone, anything may have been started.
 		ending.HandedOver = false
 		for _, r := range plan.Summary.Resources {
-			ending.Events = append(ending.Events, engine.Event{Kind: engine.ApplyStart, Address: r.Address})
+			ending.Events = append(ending.Events, engine.Event{Kind: engine.ApplyStart, Address: r.Address, Trigger: r.Trigger})
 		}
 	}
 	res.Resources = ending.Outcomes(plan.Summary.Resources)

@@ -240,8 +240,8 @@ func (s *applying) checkState(ctx context.Context) error {
 
 func (s *applying) follow() func(engine.Event) {
 	counts := s.u.Summary().Counts()
-	total, done := counts.Create+counts.Update+counts.Delete+2*counts.Replace, 0
-	verbs := map[string]string{"create": "creating", "update": "updating", "delete": "destroying", "read": "reading"}
+	total, done := counts.Create+counts.Update+counts.Delete+counts.Invoke+2*counts.Replace, 0
+	verbs := map[string]string{"create": "creating", "update": "updating", "delete": "destroying", "read": "reading", "invoke": "invoking"}
 	return func(e engine.Event) {
 		switch {
 		case e.Kind == engine.ApplyComplete && e.Action != "read":

@@ -28,6 +28,7 @@ type planning struct {
 	run.PlanResult
 
 	parsed    *change.Plan
+	shown     *change.Plan         // what a person has approved, once it has been read
 	unchanged *stateFile           // set if the plan is empty, and was not read
 	artifacts map[string]cty.Value // as far as the plan knows them
 }
@@ -184,6 +185,9 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	}
 	if parsed, err := s.parse(planJSON); err == nil {
 		s.t.hide.Add(parsed.Secrets()...) // before the log is stored
+		if err := s.annotate(ctx, session, parsed, file); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.previewArtifacts(planJSON); err != nil {
 		return nil, err
@@ -296,10 +300,12 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 	if err != nil {
 		return err
 	}
+	diff := plan.Diff(s.t.hide, s.t.secretKeys()...)
+	s.Plan.Provisioners, s.Plan.Actions = diff.Provisioners, diff.Invocations()
 	batch := s.Store.Batch()
 	var failures [3]error
 	s.Plan.JSON, failures[0] = batch.PutBlob(planJSON)
-	s.Plan.Diff, failures[1] = store.PutJSON(batch, plan.Diff(s.t.hide, s.t.secretKeys()...))
+	s.Plan.Diff, failures[1] = store.PutJSON(batch, diff)
 	s.Outputs, failures[2] = putValues(batch, withArtifacts(outputs, s.artifacts).AsValueMap())
 	if err := errors.Join(append(failures[:], batch.Flush())...); err != nil {
 		return err
@@ -321,15 +327,9 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 
 // beyond says how a plan and its values go beyond what a person was shown.
 func (s *planning) beyond(shown *run.Shown, plan *change.Plan, values unitValues) ([]string, error) {
-	var before *change.Plan
-	if shown.JSON != "" {
-		planJSON, err := s.Store.Blob(shown.JSON)
-		if err != nil {
-			return nil, err
-		}
-		if before, err = change.Parse(planJSON, s.d.Mode == stack.RefreshOnly); err != nil {
-			return nil, err
-		}
+	before, err := s.shownPlan()
+	if err != nil {
+		return nil, err
 	}
 	reasons := change.Uncovered(before, plan)
 	if shown.Values == "" {

@@ -38,7 +38,7 @@ func Comment(r *run.Run, o CommentOptions) string {
 	}
 	c.shortened = true
 	// Least important first. Each list keeps as much as fits once those before it are empty.
-	for _, most := range []*int{&c.room.others, &c.room.unchanged, &c.room.notes, &c.room.findings, &c.mostErrors, &c.room.destroys, &c.mostDeployments} {
+	for _, most := range []*int{&c.room.others, &c.room.unchanged, &c.room.notes, &c.room.findings, &c.mostErrors, &c.room.programs, &c.room.destroys, &c.mostDeployments} {
 		*most = max(sort.Search(*most+1, func(n int) bool { *most = n; return len(c.text()) > limit })-1, 0)
 		if text := c.text(); len(text) <= limit {
 			return text
@@ -61,7 +61,7 @@ type comment struct {
 
 func newComment(r *run.Run, o CommentOptions) *comment {
 	c := &comment{errors: errorsWithoutValues(r), mostErrors: mostBullets, mostDeployments: len(r.Deployments)}
-	c.room = room{notes: mostBullets, others: mostBullets, unchanged: mostBullets}
+	c.room = room{programs: mostBullets, notes: mostBullets, others: mostBullets, unchanged: mostBullets}
 	all := &run.Deployment{Status: r.Status()}
 	if len(r.Deployments) == 0 && r.Diagnostics.HasErrors() {
 		all.Status = run.Failed
@@ -69,6 +69,7 @@ func newComment(r *run.Run, o CommentOptions) *comment {
 	for _, d := range r.Deployments {
 		findings, reasons := withoutValues(d)
 		t := detailsOf(d, findings, reasons)
+		t.programs = programs(d, func(change.Settings) string { return "" })
 		c.rows, c.details, all.Units = append(c.rows, countsRow(t.name, d)), append(c.details, t), append(all.Units, d.AllUnits()...)
 		c.room.destroys, c.room.findings = max(c.room.destroys, len(t.destroys)), max(c.room.findings, len(t.findings))
 	}

@@ -18,9 +18,14 @@ func TestCommentHasNoMarkupOrValues(t *testing.T) {
 	u.Checks.Findings = append(u.Checks.Findings, change.Finding{Source: change.Policy, ID: "size", Level: change.Deny, Message: "m5.VALUE is too large"})
 	d.Gate.Reasons = append(d.Gate.Reasons, "size: m5.VALUE is too large")
 	u.Diagnostics = diag.List{diag.Errorf("reading bucket VALUE", "VALUE").At(diag.Pos{File: "main.tf", Line: 3})}
+	u.Plan.Provisioners = []change.Provisioner{{Type: "local-exec", When: change.OnCreate, Resources: []string{hostile}, Settings: change.Settings{"command": "VALUE"}}}
+	u.Plan.Actions = []change.Invocation{{Address: "action.a.b", Settings: change.Settings{"name": "VALUE"}}}
 	text, ok := strings.CutPrefix(Comment(r, CommentOptions{Stack: hostile, Link: "javascript:x"}), Marker(hostile))
 	if !ok || strings.Contains(text, "VALUE") || !strings.Contains(text, "| deny | `size`") || !strings.Contains(text, "main.tf:3") {
 		t.Errorf("got %s", text)
+	}
+	if !strings.Contains(text, "local-exec on create of") || !strings.Contains(text, "**invoke** `action.a.b`") {
+		t.Errorf("it does not name what will run: %s", text)
 	}
 	if outside := regexp.MustCompile("`[^`\n|]+`").ReplaceAllString(text, ""); strings.ContainsAny(outside, "@<[\x1b") {
 		t.Errorf("markup outside code spans:\n%s", outside)

@@ -97,6 +97,9 @@ type Component struct {
 	State     string            `json:"state"`
 	Resources []change.Resource `json:"resources"`
 	Outputs   []string          `json:"outputs"`
+	// Provisioners and Actions are what the apply runs beside its changes.
+	Provisioners []change.Provisioner `json:"provisioners,omitempty"`
+	Actions      []change.Invocation  `json:"actions,omitempty"`
 }
 
 // RunOf converts a run. Store is the folder of the store that holds it.
@@ -142,6 +145,9 @@ func components(d *run.Deployment, store string) []Component {
 		}
 		c.Preview, c.Reason, c.State = u.Preview && u.Plan != nil, cmp.Or(u.Reason, u.Why), cmp.Or(u.Location, store)
 		c.Resources, c.Outputs = append(c.Resources, u.Summary().Resources...), append(c.Outputs, u.Summary().Outputs...)
+		if u.Plan != nil {
+			c.Provisioners, c.Actions = append(c.Provisioners, u.Plan.Provisioners...), append(c.Actions, u.Plan.Actions...)
+		}
 	}
 	for _, b := range unlisted(d) {
 		list = append(list, Component{Address: b.Addr, Status: b.Status, Reason: b.Reason, Resources: []change.Resource{}, Outputs: []string{}})

@@ -35,7 +35,7 @@ func code(s string) string {
 	return fence + strings.ReplaceAll(s, "|", "│") + fence
 }
 
-// Markdown writes a run's counts, addresses and findings. It holds no attribute values.
+// Markdown writes a run's counts, addresses, findings, provisioners and actions. It holds no resource's attribute values.
 func Markdown(w io.Writer, r *run.Run) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Kind(), Status(r.Status(), term.Style{}), join([]string{"Run " + code(r.ID), code(commitWords(r))}, " · "))
@@ -44,7 +44,7 @@ func Markdown(w io.Writer, r *run.Run) error {
 		b.WriteString(countsRow(code(d.Name), d))
 	}
 	for _, d := range r.Deployments {
-		detailsOf(d, d.Findings(), d.Gate.Reasons).section(&b, summaryRoom)
+		fullDetails(d).section(&b, summaryRoom)
 	}
 	markdownErrors(&b, r.AllDiagnostics())
 	_, err := io.WriteString(w, b.String())
@@ -59,28 +59,69 @@ func countsRow(name string, d *run.Deployment) string {
 
 // details are the lines of Markdown about one deployment.
 type details struct {
-	name                                         string
-	destroys, notes, findings, others, unchanged []string
+	name                                                   string
+	destroys, programs, notes, findings, others, unchanged []string
 }
 
 // room is how many items each of a deployment's lists may show.
-type room struct{ destroys, notes, findings, others, unchanged int }
+type room struct{ destroys, programs, notes, findings, others, unchanged int }
 
 const mostBullets = 200
 
-var summaryRoom = room{mostBullets, mostBullets, math.MaxInt, mostBullets, math.MaxInt}
+var summaryRoom = room{mostBullets, mostBullets, mostBullets, math.MaxInt, mostBullets, math.MaxInt}
 
+func fullDetails(d *run.Deployment) details {
+	t := detailsOf(d, d.Findings(), d.Gate.Reasons)
+	t.programs = programs(d, settingsText)
+	return t
+}
+
+// within names a unit after something that is in it, unless it is a root module.
+func within(u *run.Unit) string {
+	if u.Addr == addr.Main {
+		return ""
+	}
+	return " in " + code(string(u.Addr))
+}
+
+// programs lists the actions and provisioners that a deployment's plans run. Each line ends with what spell makes of its settings.
+func programs(d *run.Deployment, spell func(change.Settings) string) (lines []string) {
+	for _, u := range d.AllUnits() {
+		if u.Plan == nil {
+			continue
+		}
+		for _, a := range u.Plan.Actions {
+			lines = append(lines, join([]string{"**invoke**", code(a.Address), code(a.Trigger.String())}, " ")+within(u)+spell(a.Settings))
+		}
+		for _, p := range u.Plan.Provisioners {
+			lines = append(lines, "**provisioner** "+code(p.Headline())+within(u)+spell(p.Settings))
+		}
+	}
+	return lines
+}
+
+// settingsText returns a nested list. A setting of several lines gets a span for each, since a span cannot hold a line break.
+func settingsText(settings change.Settings) string {
+	var b strings.Builder
+	for _, name := range settings.Names() {
+		var spans []string
+		for line := range strings.Lines(name + " = " + settings[name]) {
+			spans = append(spans, code(line))
+		}
+		b.WriteString("\n  - " + strings.Join(first(spans, mostBullets, "line"), "<br>"))
+	}
+	return b.String()
+}
+
+// detailsOf leaves the programs to its caller.
 func detailsOf(d *run.Deployment, findings []change.Finding, reasons []string) details {
 	t := details{name: code(d.Name), findings: findingRows(findings), notes: driftLines(d, code)}
 	for _, u := range d.AllUnits() {
-		in := ""
-		if u.Addr != addr.Main {
-			in = " in " + code(string(u.Addr))
-		}
+		in := within(u)
 		for _, res := range u.Summary().Resources {
 			if res.Action.Destroys() {
 				t.destroys = append(t.destroys, fmt.Sprintf("**%s** %s%s", res.Action, code(res.Address), in))
-			} else {
+			} else if res.Action != change.Invoke {
 				t.others = append(t.others, fmt.Sprintf("%s %s%s", res.Action, code(res.Address), in))
 			}
 		}
@@ -110,7 +151,7 @@ func detailsOf(d *run.Deployment, findings []change.Finding, reasons []string) d
 }
 
 func markdownDeployment(b *strings.Builder, d *run.Deployment) {
-	detailsOf(d, d.Findings(), d.Gate.Reasons).write(b, summaryRoom)
+	fullDetails(d).write(b, summaryRoom)
 }
 
 // section writes the details under the deployment's name, if there are any.
@@ -122,7 +163,7 @@ func (t details) section(b *strings.Builder, most room) {
 }
 
 func (t details) write(b *strings.Builder, most room) {
-	bullets(b, slices.Concat(first(t.destroys, most.destroys, "destroy"), first(t.notes, most.notes, "note")))
+	bullets(b, slices.Concat(first(t.destroys, most.destroys, "destroy"), first(t.programs, most.programs, "program"), first(t.notes, most.notes, "note")))
 	findingTable(b, t.findings, most.findings)
 	if len(t.others) > 0 && most.others > 0 {
 		fmt.Fprintf(b, "\n<details><summary>%s</summary>\n", Count(len(t.others), "other change"))

@@ -209,6 +209,9 @@ func (p RunPrinter) nextRows(r *run.Run) [][]string {
 		if left.Forget > 0 {
 			why += ", forgetting " + Count(left.Forget, "resource")
 		}
+		if left.Invoke > 0 {
+			why += ", invoking " + Count(left.Invoke, "action")
+		}
 		if p.Served {
 			add("approve "+which+" --digest "+d.Gate.Digest, why)
 		} else {

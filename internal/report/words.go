@@ -47,6 +47,7 @@ func tally(summaries []change.Summary, done bool, st term.Style) string {
 	add(c.Replace, "replace", "replaced", st.Red)
 	add(c.Forget, "forget", "forgotten", st.Red)
 	add(c.Unknown, "change in an unknown way", "changed in an unknown way", st.Red)
+	add(c.Invoke, "invoke", "invoked", st.Yellow)
 	add(c.Update, "update", "updated", st.Yellow)
 	add(c.Create, "create", "created", st.Green)
 	add(c.Import, "import", "imported", st.Cyan)

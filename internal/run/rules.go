@@ -59,6 +59,9 @@ func (d *Deployment) verdict(f Facts) stack.Verdict {
 	for _, e := range diags.Only(diag.Error) {
 		verdict.Passed, verdict.Reasons = false, append(verdict.Reasons, "a rule could not be evaluated: "+e.Error())
 	}
+	if verdict.Passed && d.Counts().Invoke > 0 {
+		return stack.Verdict{Reasons: []string{"the plan invokes an action, which " + verdict.Rule + " cannot see"}}
+	}
 	if verdict.Passed {
 		verdict.Reasons = nil
 	}
@@ -71,7 +74,7 @@ func (d *Deployment) builtIn(auto stack.Auto, name string) stack.Verdict {
 	case stack.AutoAll:
 		allows = func(change.Resource) bool { return true }
 	case stack.AutoNoDestroy:
-		allows = func(res change.Resource) bool { return !res.Action.Destroys() }
+		allows = func(res change.Resource) bool { return res.Action.Harmless() }
 	case stack.AutoCreateOnly:
 		allows = func(res change.Resource) bool { return res.Action == change.Create && res.Previous == "" }
 	default:

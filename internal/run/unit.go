@@ -61,6 +61,9 @@ type Plan struct {
 	Diff    source.Hash    `json:"diff"` // for display; holds no secret
 	Summary change.Summary `json:"summary"`
 	Checks  change.Checks  `json:"checks,omitzero"`
+	// Provisioners and Actions are what the apply runs beside its changes. They hold no secret.
+	Provisioners []change.Provisioner `json:"provisioners,omitempty"`
+	Actions      []change.Invocation  `json:"actions,omitempty"`
 
 	Snapshot source.Hash                    `json:"snapshot"`
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"` // the outputs that it was made from

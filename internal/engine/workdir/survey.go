@@ -23,6 +23,7 @@ type Survey struct {
 
 	calls    []string             // those made by the tree's own files, each with the folder that it led to
 	parsed   map[string][]*config // by folder
+	folders  map[string]string    // of the modules that are called, by key
 	computed bool                 // a module's source or version is an expression
 }
 
@@ -38,7 +39,7 @@ func (d *Dir) survey(modules string, deep bool) *Survey {
 	if raw, err := os.ReadFile(filepath.Join(modules, path.Base(modulesList))); err == nil {
 		_ = json.Unmarshal(raw, &list) // a call that is not listed makes the survey unsure
 	}
-	w := &surveyor{Survey: &Survey{Needs: Needs{}, Sure: true, parsed: map[string][]*config{}}, d: d, deep: deep, dirs: map[string]string{}}
+	w := &surveyor{Survey: &Survey{Needs: Needs{}, Sure: true, parsed: map[string][]*config{}, folders: map[string]string{}}, d: d, deep: deep, dirs: map[string]string{}}
 	for _, m := range list.Modules {
 		w.dirs[m.Key] = filepath.ToSlash(m.Dir)
 	}
@@ -59,6 +60,7 @@ func (w *surveyor) visit(key, dir string) {
 	if downloaded && !w.deep {
 		return
 	}
+	w.folders[key] = dir
 	calls := map[string]string{}
 	for _, f := range w.files(dir) {
 		for _, b := range f.blocksOf("module") {

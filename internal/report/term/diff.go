@@ -25,6 +25,7 @@ func Diff(w io.Writer, d change.Diff, st Style, indent string) error {
 		look := p.look(action)
 		p.resources(look.title, look.paint, groups[action])
 	}
+	p.provisioners(d.Provisioners)
 	p.resources("Changed outside the engine; only the state is updated", st.Cyan, d.Drift)
 	p.heading("Read during the apply", st.Cyan, len(d.Reads))
 	for _, address := range d.Reads {
@@ -75,6 +76,8 @@ func (p *printer) look(action change.Action) look {
 		return look{"Forget: leaves the state, but is not destroyed", ".", p.st.Red}
 	case change.Replace:
 		return look{"Replace", "-/+", p.st.Red}
+	case change.Invoke:
+		return look{"Invoke", "!", p.st.Yellow}
 	case change.Update:
 		return look{"Update", "~", p.st.Yellow}
 	case change.Create:
@@ -111,6 +114,18 @@ func (p *printer) resources(title string, paint func(string) string, list []chan
 	}
 }
 
+func (p *printer) provisioners(list []change.Provisioner) {
+	p.heading("Provisioners that will run", p.st.Yellow, len(list))
+	for _, found := range list {
+		head := p.st.Yellow("!") + " " + p.st.Bold(oneLine(found.Headline()))
+		if found.File != "" {
+			head += "  " + p.st.Dim(oneLine(found.Pos.String()))
+		}
+		p.line(1, head)
+		p.nodes(3, found.Nodes(), "setting")
+	}
+}
+
 // tall reports whether a resource needs space around it.
 func tall(r change.ResourceDiff) bool {
 	return slices.ContainsFunc(r.Attributes, func(n change.Node) bool { return n.Op != change.Kept })
@@ -129,6 +144,12 @@ func remarks(r change.ResourceDiff) []string {
 	}
 	if r.CreateFirst {
 		notes = append(notes, "the new one is created first")
+	}
+	if r.Forgets {
+		notes = append(notes, "the old one leaves the state, but is not destroyed")
+	}
+	if trigger := r.Trigger.String(); trigger != "" {
+		notes = append(notes, trigger)
 	}
 	if r.Previous != "" {
 		notes = append(notes, "moved from "+r.Previous)

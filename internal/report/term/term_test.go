@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/plantypes"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/testenv"
 )
@@ -74,7 +75,10 @@ func TestDiffOfARealPlan(t *testing.T) {
 			run("before.tf", "init")
 			run("before.tf", "apply", "-auto-approve")
 			run("after.tf", "plan", "-out=plan")
-			golden(t, "real.txt", must(change.Parse(run("after.tf", "show", "-json", "plan"), false))(t))
+			plan := must(change.Parse(run("after.tf", "show", "-json", "plan"), false))(t)
+			file := must(os.ReadFile(filepath.Join(dir, "plan")))(t)
+			plan.SetTypes(plantypes.Find(run("after.tf", "providers", "schema", "-json"), file, plan.Untyped(nil)))
+			golden(t, "real.txt", plan)
 		})
 	}
 }

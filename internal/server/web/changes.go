@@ -19,6 +19,7 @@ const (
 	refreshed change.Action = "refresh"
 	read      change.Action = "read"
 	outputs   change.Action = "outputs"
+	provision change.Action = "provision"
 )
 
 // largePlan is the number of resources above which a page leaves a plan's attributes to be loaded on demand.
@@ -36,10 +37,15 @@ type planned struct {
 type entry struct {
 	plan *planned
 	*change.Resource
+	nth int // of a provisioner, its place among the plan's
 }
 
 func (e entry) id() string {
-	return idOf(e.plan.String(), strconv.Itoa(e.plan.pass), e.Address, e.Deposed, string(e.Action))
+	detail := e.Deposed + e.Trigger.String()
+	if e.Action == provision {
+		detail = strconv.Itoa(e.nth)
+	}
+	return idOf(e.plan.String(), strconv.Itoa(e.plan.pass), e.Address, detail, string(e.Action))
 }
 
 type changeRow struct {
@@ -78,16 +84,19 @@ func (p *planned) entries() []entry {
 	s := &p.Summary
 	entries := make([]entry, len(s.Resources), len(s.Resources)+1)
 	for i := range s.Resources {
-		entries[i] = entry{p, &s.Resources[i]}
+		entries[i] = entry{plan: p, Resource: &s.Resources[i]}
+	}
+	for i, found := range p.Provisioners {
+		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: found.Headline(), Action: provision}, nth: i})
 	}
 	for _, address := range s.Drifted {
-		entries = append(entries, entry{p, &change.Resource{Address: address, Action: refreshed}})
+		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: address, Action: refreshed}})
 	}
 	for _, address := range s.Reads {
-		entries = append(entries, entry{p, &change.Resource{Address: address, Action: read}})
+		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: address, Action: read}})
 	}
 	if len(s.Outputs) > 0 {
-		entries = append(entries, entry{p, &change.Resource{Address: series(s.Outputs), Action: outputs}})
+		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: series(s.Outputs), Action: outputs}})
 	}
 	return entries
 }
@@ -102,25 +111,30 @@ type differ struct {
 type diffKey struct {
 	address, deposed string
 	action           change.Action
+	trigger          change.Trigger
 }
 
 func (df *differ) of(e entry) (change.ResourceDiff, error) {
+	if e.Action == provision {
+		found := e.plan.Provisioners[e.nth]
+		return change.ResourceDiff{Resource: *e.Resource, Reason: found.Pos.String(), Attributes: found.Nodes()}, nil
+	}
 	if df.known[e.plan] == nil {
 		diff, err := df.v.s.Diff(df.r, e.plan.Plan)
 		if err != nil {
 			return change.ResourceDiff{}, err
 		}
-		byKey := map[diffKey]*change.ResourceDiff{{series(e.plan.Summary.Outputs), "", outputs}: {Attributes: diff.Outputs}}
+		byKey := map[diffKey]*change.ResourceDiff{{address: series(e.plan.Summary.Outputs), action: outputs}: {Attributes: diff.Outputs}}
 		for i, r := range diff.Resources {
-			byKey[diffKey{r.Address, r.Deposed, r.Action}] = &diff.Resources[i]
+			byKey[diffKey{r.Address, r.Deposed, r.Action, r.Trigger}] = &diff.Resources[i]
 		}
 		for i, r := range diff.Drift {
-			byKey[diffKey{r.Address, "", refreshed}] = &diff.Drift[i]
+			byKey[diffKey{address: r.Address, action: refreshed}] = &diff.Drift[i]
 		}
 		df.known[e.plan] = byKey
 	}
 	var diff change.ResourceDiff
-	if found := df.known[e.plan][diffKey{e.Address, e.Deposed, e.Action}]; found != nil {
+	if found := df.known[e.plan][diffKey{e.Address, e.Deposed, e.Action, e.Trigger}]; found != nil {
 		diff = *found
 	}
 	diff.Resource = *e.Resource // only the summary has the outcome
@@ -155,6 +169,7 @@ func (v *visit) differ(r *service.Run) *differ {
 // changes returns one page of a run's changes, destroys first.
 func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) (view changesView, _ pager, _ error) {
 	order := append(change.DisplayOrder(), refreshed, read, outputs)
+	order = slices.Insert(order, slices.Index(order, change.Invoke), provision)
 	df, terms, groups := v.differ(r), strings.Fields(strings.ToLower(f.Search)), make([][]entry, len(order))
 	for _, p := range plansIn(deployments, f) {
 		for _, e := range p.entries() {
@@ -186,7 +201,8 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 		if err != nil {
 			return view, pages, err
 		}
-		row.Open = row.Load == "" && (i < 10 && (e.Action == change.Replace || e.Action == change.Update) || len(listed) <= 2)
+		telling := slices.Contains([]change.Action{change.Replace, provision, change.Invoke, change.Update}, e.Action)
+		row.Open = row.Load == "" && (i < 10 && telling || len(listed) <= 2)
 		view.Rows = append(view.Rows, row)
 	}
 	view.Deferred = firstOf(deferredIn(deployments, f), 10)
@@ -215,6 +231,8 @@ func remarksOn(r change.ResourceDiff) (remarks []string) {
 	add(r.Deposed != "", "deposed object "+r.Deposed)
 	add(r.Reason != "", r.Reason)
 	add(r.CreateFirst, "the new one is created first")
+	add(r.Forgets, "the old one leaves the state, but is not destroyed")
+	add(r.Trigger != change.Trigger{}, r.Trigger.String())
 	add(r.Previous != "", "moved from "+r.Previous)
 	add(r.Importing, "imported from "+cmp.Or(r.ImportID, "the real world"))
 	add(r.Action == change.Forget, "leaves the state, but is not destroyed")

@@ -64,6 +64,10 @@ func lookOf(a change.Action) look {
 		return look{"forget", "⊘", "bad"}
 	case change.Replace:
 		return look{"replace", "±", "bad"}
+	case change.Invoke:
+		return look{"invoke", "!", "warn"}
+	case provision:
+		return look{"provisioner", "!", "warn"}
 	case change.Update:
 		return look{"update", "~", "warn"}
 	case change.Create:
@@ -91,7 +95,7 @@ type tallied struct {
 func tallyOf(c change.Counts) []tallied {
 	return slices.DeleteFunc([]tallied{
 		{lookOf(change.Unknown), c.Unknown}, {lookOf(change.Delete), c.Delete}, {lookOf(change.Forget), c.Forget},
-		{lookOf(change.Replace), c.Replace}, {lookOf(change.Update), c.Update}, {lookOf(change.Create), c.Create},
+		{lookOf(change.Replace), c.Replace}, {lookOf(change.Invoke), c.Invoke}, {lookOf(change.Update), c.Update}, {lookOf(change.Create), c.Create},
 		{lookOf(change.Import), c.Import}, {lookOf(change.Move), c.Move},
 	}, func(t tallied) bool { return t.N == 0 })
 }

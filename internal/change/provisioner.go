@@ -1,0 +1,140 @@
+package change
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// When is the moment at which a provisioner runs.
+type When string
+
+// The moments.
+const (
+	OnCreate  When = "create"
+	OnDestroy When = "destroy"
+	// OnEither is for a provisioner whose source Terrace could not read: the plan's JSON has only its type.
+	OnEither When = "unknown"
+)
+
+// Provisioner is a provisioner block.
+type Provisioner struct {
+	Type string `json:"type"`
+	When When   `json:"when"`
+	// Resources are the instances that it runs for, all of one block.
+	Resources []string `json:"resources"`
+	// Settings are its arguments as they are written in the source.
+	Settings Settings `json:"settings"`
+	diag.Pos
+}
+
+// Settings are the arguments of a provisioner or an action, as text.
+type Settings map[string]string
+
+// Names returns the names in order.
+func (s Settings) Names() []string { return slices.Sorted(maps.Keys(s)) }
+
+// Headline says what runs and when, as in "local-exec on create of aws_instance.web". It holds no setting.
+func (p Provisioner) Headline() string {
+	const named = 3
+	when, resources := string(p.When), strings.Join(p.Resources[:min(named, len(p.Resources))], ", ")
+	if p.When == OnEither {
+		when = "create or destroy"
+	}
+	if len(p.Resources) > named {
+		resources += fmt.Sprintf(" and %d more", len(p.Resources)-named)
+	}
+	return fmt.Sprintf("%s on %s of %s", p.Type, when, resources)
+}
+
+// Nodes returns the settings for display.
+func (p Provisioner) Nodes() []Node {
+	var nodes []Node
+	for _, name := range p.Settings.Names() {
+		n := Node{Name: name, Op: Added, Shape: Scalar, After: p.Settings[name]}
+		if strings.Contains(n.After, "\n") {
+			n.Shape, n.After = Text, ""
+			for line := range strings.Lines(p.Settings[name]) {
+				n.Children = append(n.Children, Node{Op: Added, Shape: Line, After: strings.TrimRight(line, "\r\n")})
+			}
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// listProvisioners notes what the plan's JSON says of provisioners, for where the source says nothing.
+func (p *Plan) listProvisioners(prefix string, m configJSON) {
+	for _, r := range m.Resources {
+		for _, listed := range r.Provisioners {
+			p.provisioners[prefix+r.Address] = append(p.provisioners[prefix+r.Address], Provisioner{Type: listed.Type, When: OnEither})
+		}
+	}
+	for name, call := range m.Calls {
+		p.listProvisioners(prefix+"module."+name+".", call.Module)
+	}
+}
+
+// MayProvision reports whether the plan has a change that would run its resource's provisioners, if that has any.
+func (p *Plan) MayProvision() bool {
+	return slices.ContainsFunc(p.resources, func(i *instance) bool { return i.runs(OnEither) })
+}
+
+// SetProvisioners gives the plan the provisioners in its source, by their resource's address without instance keys.
+func (p *Plan) SetProvisioners(byBlock map[string][]Provisioner) { maps.Copy(p.provisioners, byBlock) }
+
+// runs reports whether the change runs the provisioners of a moment.
+func (i *instance) runs(when When) bool {
+	switch when {
+	case OnCreate:
+		return i.action == Create || i.action == Replace
+	case OnDestroy:
+		// The engines skip them for a tainted object, and for a deposed one, as the old one is after create_before_destroy.
+		return !i.tainted && i.deposed == "" && (i.action == Delete || i.action == Replace && !i.createsFirst() && !i.forgets())
+	}
+	return i.runs(OnCreate) || i.runs(OnDestroy)
+}
+
+// provisioners lists those that the plan runs, by resource. For each, those of a destroy come first.
+func (d *differ) provisioners(p *Plan) []Provisioner {
+	var blocks []string
+	instances := map[string][]*instance{}
+	for _, i := range p.resources {
+		block := addr.WithoutKeys(i.address)
+		if instances[block] == nil {
+			blocks = append(blocks, block)
+		}
+		instances[block] = append(instances[block], i)
+	}
+	var list []Provisioner
+	for _, block := range blocks {
+		for _, when := range []When{OnDestroy, OnCreate, OnEither} {
+			var addresses []string
+			for _, i := range instances[block] {
+				if len(p.provisioners[block]) > 0 && i.runs(when) {
+					addresses = append(addresses, d.address(i.address))
+				}
+			}
+			for _, found := range p.provisioners[block] {
+				if found.When == when && len(addresses) > 0 {
+					found.Resources, found.Settings = addresses, d.settings(found.Settings)
+					list = append(list, found)
+				}
+			}
+		}
+	}
+	return list
+}
+
+// settings cuts nothing: the end of a command matters as much as its start, and it is no longer than its file.
+func (d *differ) settings(written Settings) Settings {
+	shown := Settings{}
+	for name, text := range written {
+		shown[name] = d.text(text)
+	}
+	return shown
+}
