@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -17,8 +16,6 @@ import (
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/service"
-	"github.com/terrace/terrace/internal/source"
-	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/vars"
 )
 
@@ -104,36 +101,6 @@ func (s *remote) sayWhatApplies(ctx context.Context, k api.Stack, commit string)
 	}
 }
 
-func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) (api.Run, error) {
-	a := s.app
-	src, err := a.readFiles(ctx)
-	if err != nil {
-		return api.Run{}, err
-	}
-	snap := src.Tree.Snapshot
-	if top, inside := repositoryAround(a.dir); snap.Dir != inside {
-		return api.Run{}, diag.Errorf("The stack reads files outside its repository",
-			"A server plans only what is inside %s, so nothing was sent. Move those files into it, or plan without a server.", top)
-	}
-	wanted, diags := a.selected(src.Stack, a.variables)
-	names := wanted
-	if len(names) == 0 {
-		names = src.Stack.DeploymentNames()
-	}
-	given, faults := a.gather(src.Stack, a.variables, names)
-	given = slices.DeleteFunc(given, func(g stack.Given) bool { return g.Origin.Kind == stack.FromEnvironment })
-	documents, unread := a.documents(src.Stack)
-	diags = slices.Concat(diags, faults, unread)
-	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
-	if err := diags.Only(diag.Error).Err(); err != nil {
-		return api.Run{}, err
-	}
-	o.Deployments = wanted
-	upload := service.Upload{RunOptions: o, Dir: snap.Dir, Commit: snap.Commit, Given: append(given, documents...)}
-	return client.Upload[api.Run](ctx, s.Client, client.Path("stacks", name, "uploads"), upload,
-		func(w io.Writer) error { return source.Pack(w, snap, src.Tree.Blobs) })
-}
-
 // askOnlyApprovers spares a person a question whose answer the server would refuse.
 func (s *remote) askOnlyApprovers(ctx context.Context, d *driving) {
 	if !d.atTerminal() {
@@ -142,7 +109,7 @@ func (s *remote) askOnlyApprovers(ctx context.Context, d *driving) {
 	if me, err := client.Get[api.Me](ctx, s.Client, "/me"); err == nil {
 		d.spared = func(dep *run.Deployment) bool {
 			voted := slices.ContainsFunc(dep.Votes(), func(vote run.Approval) bool { return strings.EqualFold(vote.By, me.Name) })
-			return voted || !me.Can(auth.Approve, s.stack, dep.Name) || dep.Approval.ExcludeAuthor && d.run.Authored(me.Name, me.Email)
+			return voted || !me.Can(auth.Approve, s.stack, dep.Name) || dep.Approval.ExcludeAuthor && d.run.Authored(dep, me.Name, me.Email)
 		}
 	}
 }

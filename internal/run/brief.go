@@ -30,6 +30,8 @@ type DeploymentBrief struct {
 	Expires       time.Time `json:"expires_at,omitzero"`
 	Voters        []string  `json:"voters,omitempty"`
 	ExcludeAuthor bool      `json:"exclude_author,omitempty"`
+	// Authors is set while it waits and they are excluded.
+	Authors []string `json:"authors,omitempty"`
 }
 
 // Brief sums up a run.
@@ -39,6 +41,9 @@ func (r *Run) Brief() Brief {
 		part := DeploymentBrief{Name: d.Name, Status: d.Status, Changes: d.Counts()}
 		if d.Status == Waiting && d.Gate.Decision == GateWaiting {
 			part.Expires, part.ExcludeAuthor = d.Gate.Deadline, d.Approval.ExcludeAuthor
+			if part.ExcludeAuthor {
+				part.Authors = d.Authors
+			}
 			for _, vote := range d.Votes() {
 				part.Voters = append(part.Voters, vote.By)
 			}

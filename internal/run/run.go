@@ -103,6 +103,8 @@ type Deployment struct {
 
 	// Asked is Approval as the files have it, before a server tightens it.
 	Asked *stack.Approval `json:"asked,omitempty"`
+	// Authors are the addresses on the commits that it has yet to apply. Only a server knows them.
+	Authors []string `json:"authors,omitempty"`
 	// Losses counts the workers that died while they were planning it.
 	Losses int `json:"losses,omitempty"`
 	// Selectors stand for the run's on a server, where each deployment has a worker of its own.

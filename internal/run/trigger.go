@@ -18,7 +18,7 @@ type Trigger struct {
 	Branch string      `json:"branch,omitempty"`
 	Pull   int         `json:"pull_request,omitempty"`
 	URL    string      `json:"url,omitempty"` // of the pull request
-	// Authors are the addresses on the commits that no earlier apply had.
+	// Authors are the addresses on the commits that some deployment has yet to apply.
 	Authors []string `json:"authors,omitempty"`
 	// AutoApprove is the consent that came with the request, as --auto-approve spells it.
 	AutoApprove string `json:"auto_approve,omitempty"`

@@ -19,17 +19,33 @@ func (d *Deployment) Votes() []Approval {
 // Approvals returns, for display, every approval and then the votes that are not yet enough.
 func (d *Deployment) Approvals() []Approval { return slices.Concat(d.Gate.Approvals, d.Gate.Votes) }
 
-// Authored reports whether one of a person's names is that of who started the run, or of an author of its commits.
-func (r *Run) Authored(names ...string) bool {
+// AuthorsOf returns who wrote what a deployment has yet to apply. For one that does not say, the whole run's authors count.
+func (r *Run) AuthorsOf(d *Deployment) []string {
+	if len(d.Authors) == 0 {
+		return r.Trigger.Authors
+	}
+	return d.Authors
+}
+
+// AddAuthor counts someone among the authors of every deployment.
+func (r *Run) AddAuthor(name string) {
+	for _, d := range r.Deployments {
+		d.Authors = append(slices.Clone(r.AuthorsOf(d)), name)
+	}
+	r.Trigger.Authors = append(r.Trigger.Authors, name)
+}
+
+// Authored reports whether one of a person's names is that of who started the run, or of one of the deployment's authors.
+func (r *Run) Authored(d *Deployment, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		same := func(author string) bool { return strings.EqualFold(author, name) }
-		return name != "" && (same(r.By) || slices.ContainsFunc(r.Trigger.Authors, same))
+		return name != "" && (same(r.By) || slices.ContainsFunc(r.AuthorsOf(d), same))
 	})
 }
 
 // mayVote says why a person has no say in the plans in hand; nil if they have.
 func (r *Run) mayVote(d *Deployment, a Actor) error {
-	if d.Approval.ExcludeAuthor && r.Authored(a.By, a.Email) {
+	if d.Approval.ExcludeAuthor && r.Authored(d, a.By, a.Email) {
 		return refusal{ErrOwnRun, diag.Errorf("You cannot approve your own run",
 			"You started run %s or wrote one of its commits, and %s does not let an author approve. Ask another approver.", r.ID, d.Name)}
 	}

@@ -48,7 +48,7 @@ func (r *Run) Recount(d *Deployment, o Oversight, a Actor) bool {
 	if d.Approval.Required == before.Required && d.Approval.ExcludeAuthor == before.ExcludeAuthor {
 		return false
 	}
-	votes := slices.DeleteFunc(given, func(ap Approval) bool { return d.Approval.ExcludeAuthor && r.Authored(ap.By) })
+	votes := slices.DeleteFunc(given, func(ap Approval) bool { return d.Approval.ExcludeAuthor && r.Authored(d, ap.By) })
 	if len(votes) >= d.Needed() {
 		return false
 	}

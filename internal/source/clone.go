@@ -3,12 +3,10 @@ package source
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -318,20 +316,4 @@ func (t *clone) merge(ctx context.Context, base, head string) (merged bool, err 
 		return false, t.detach(ctx, head)
 	}
 	return true, nil
-}
-
-// Authors returns the addresses, in lower case, of those who wrote or committed what changed path since a commit.
-// path is relative to dir. If since is empty or unknown, or nothing changed path, it returns those of HEAD.
-func Authors(ctx context.Context, dir, since, path string) []string {
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
-	const format = "--format=%ae%n%ce"
-	var out string
-	if _, err := hex.DecodeString(since); err == nil && since != "" {
-		out, _ = git(ctx, dir, "log", format, "--full-history", since+"..HEAD", "--", filepath.Clean(path))
-	}
-	if out == "" {
-		out, _ = git(ctx, dir, "log", format, "-1", "HEAD", "--")
-	}
-	return slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ToLower(out))))
 }

@@ -94,7 +94,6 @@ func TestCheckoutRecovers(t *testing.T) {
 
 func TestCheckoutMerge(t *testing.T) {
 	origin, repo := upstream(t)
-	first := runGit(t, origin, "rev-parse", "HEAD")
 	runGit(t, origin, "checkout", "-qb", "topic")
 	want := push(t, origin, map[string]string{"a.tf": "topic"}, "--author=Proposer <Proposer@example.com>")
 	runGit(t, origin, "checkout", "-q", "trunk")
@@ -111,13 +110,6 @@ func TestCheckoutMerge(t *testing.T) {
 			}
 			return nil
 		}))
-	}
-	runGit(t, origin, "checkout", "-q", "topic")
-	push(t, origin, map[string]string{"other/c.tf": ""})
-	for _, c := range [][3]string{{first, ".", "proposer@example.com "}, {first, "other", ""}, {"", ".", ""}, {strings.Repeat("1", 40), ".", ""}} {
-		if got := strings.Join(Authors(t.Context(), origin, c[0], c[1]), " "); got != c[2]+"tester@example.com" {
-			t.Errorf("since %q in %s: %s", c[0], c[1], got)
-		}
 	}
 }
 
@@ -178,6 +170,10 @@ func TestSubmodulesAndFilters(t *testing.T) {
 			return os.WriteFile(filepath.Join(dir, "lib/stray"), []byte("stray"), 0o600)
 		}))
 	}
+	granted := repo.Credentials
+	repo.Credentials = []Credential{{Host: granted[0].Host + "/" + filepath.Base(origin), Token: "s3cret"}}
+	wantError(t, repo.Checkout(t.Context(), trunk, func(string, string) error { return nil }), "refused access") // though the cache had the submodule
+	repo.Credentials = granted
 	runGit(t, origin, "submodule", "-q", "add", module, "local")
 	push(t, origin, nil)
 	wantError(t, repo.Checkout(t.Context(), trunk, nil), "Local paths are never read")

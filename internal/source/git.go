@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -33,10 +34,15 @@ func gitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 
 // git runs a local command, with no optional locks and no pathspec magic.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
+	return gitReading(ctx, dir, nil, args...)
+}
+
+// gitReading is git with a standard input.
+func gitReading(ctx context.Context, dir string, stdin io.Reader, args ...string) (string, error) {
 	options := []string{"--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"}
 	cmd := gitCommand(ctx, dir, append(options, args...)...)
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	cmd.Stdin, cmd.Stderr = stdin, &stderr
 	out, err := cmd.Output()
 	if ctx.Err() != nil {
 		return "", ctx.Err()

@@ -83,6 +83,7 @@ func (r reach) module(at place) {
 	r.modules[key], r.loaded[key.dir] = true, true
 	r.add(at.dir, nearby)
 	if within(key.dir, r.stackDir) {
+		r.globbed[namesIn{key.dir, "*"}] = true
 		for _, e := range r.readDir(key.dir) {
 			if p := filepath.Join(key.dir, e.Name()); !isDir(p) {
 				r.addFile(p, nearby)
@@ -237,6 +238,7 @@ func (r reach) scanTemplates(at place, pattern string) {
 }
 
 func (r reach) glob(dir string, parts []string) {
+	r.globbed[namesIn{dir, strings.Join(parts, "/")}] = true
 	for _, e := range r.readDir(dir) {
 		p := filepath.Join(dir, e.Name())
 		if ok, _ := path.Match(parts[0], e.Name()); !ok {

@@ -33,6 +33,9 @@ type selection struct {
 	admitted map[string]bool   // by folder
 	loaded   map[string]bool   // the folders whose configuration files count by being there
 	spelled  map[string]bool   // the selected files whose names the configuration has as plain strings
+	// These are where files were looked for, whether or not any were there.
+	sought  map[string]bool
+	globbed map[namesIn]bool
 	// witnesses show that a folder with settings above the stack is a stack too. What they say does not matter.
 	witnesses []string
 	open      bool // some path leaves the stack's folder for a place that only the engine can work out
@@ -40,10 +43,14 @@ type selection struct {
 	err       error
 }
 
+// namesIn stands for the entries of a folder that match a pattern.
+type namesIn struct{ dir, name string }
+
 func newSelection(ctx context.Context, stackDir, root string, o Options) *selection {
 	s := &selection{
 		ctx: ctx, stackDir: stackDir, root: root, files: map[string]interest{},
 		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, spelled: map[string]bool{},
+		sought: map[string]bool{}, globbed: map[namesIn]bool{},
 		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
 	}
 	if o.Confine {
@@ -119,6 +126,9 @@ func (s *selection) addListed(p string) (folder bool) {
 
 // add selects the file or folder at p, if there is one. A folder around the stack is never taken whole.
 func (s *selection) add(p string, why interest) {
+	if !within(p, s.stackDir) {
+		s.sought[p] = true
+	}
 	info, err := os.Stat(p)
 	if err != nil || !s.admits(p) {
 		return

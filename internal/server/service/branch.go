@@ -5,14 +5,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
-	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -153,21 +151,4 @@ func (h head) enqueue(ctx context.Context, r *run.Run, whole bool) error {
 		}
 		return cursors.Put(tx, "", next)
 	})
-}
-
-// credit notes who wrote the commits that some deployment of a run has yet to apply.
-func (h head) credit(ctx context.Context, r *run.Run) error {
-	for _, d := range r.Deployments {
-		rec, err := h.stack.store.Deployment(d.Name)
-		if err != nil {
-			return err
-		}
-		if d.Mode != stack.Destroy || r.Request.Mode != stack.Destroy {
-			r.Trigger.Authors = append(r.Trigger.Authors, source.Authors(ctx, h.top, rec.Variables.Commit, h.stack.Path)...)
-			r.Trigger.Authors = append(r.Trigger.Authors, source.Authors(ctx, h.top, "", ".")...)
-		}
-	}
-	slices.Sort(r.Trigger.Authors)
-	r.Trigger.Authors = slices.Compact(r.Trigger.Authors)
-	return nil
 }

@@ -168,7 +168,7 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 			r.By = p.Name // the schedule only ever checks
 		}
 		// Whoever asks for the apply has a hand in it too.
-		r.Trigger.Authors = append(r.Trigger.Authors, p.Name)
+		r.AddAuthor(p.Name)
 		return tx.Record(run.Event{At: actor(p).At, By: p.Name, Action: run.ActionStarted, Run: r.ID, Commit: r.Commit.ID, Detail: r.Verb() + " " + strings.Join(deployments, ", ")})
 	})
 }

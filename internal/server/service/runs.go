@@ -124,8 +124,8 @@ func (s *Service) Awaiting(ctx context.Context) ([]ListedRun, error) {
 	var mine []ListedRun
 	for _, l := range found {
 		name := nameOf(l.StackID, l.StackName)
-		authored := (&run.Run{By: l.By, Trigger: l.Trigger}).Authored(p.Name, p.Email)
 		l.Deployments = slices.DeleteFunc(l.Deployments, func(d run.DeploymentBrief) bool {
+			authored := (&run.Run{By: l.By, Trigger: l.Trigger}).Authored(&run.Deployment{Authors: d.Authors}, p.Name, p.Email)
 			voted := slices.ContainsFunc(d.Voters, func(by string) bool { return strings.EqualFold(by, p.Name) })
 			return d.Expires.IsZero() || voted || d.ExcludeAuthor && authored || !p.Can(auth.Approve, name, d.Name)
 		})

@@ -27,6 +27,7 @@ type gateCard struct {
 	Review   string
 
 	Waits, MayApprove, MayReject, MayApply bool
+	Decided                                bool // it only keeps its place
 	Button                                 string
 	Dangerous                              bool
 	Typed                                  string // the comment of a decision that was refused
@@ -74,6 +75,37 @@ func needsPerson(d *run.Deployment) bool {
 
 // undecided leaves out an earlier round's changes, which are no longer the person's to decide.
 func undecided(u *run.Unit) bool { return u.Status != run.Applied }
+
+// gateCards returns a run's cards. One that has been decided stays while a later one has a button,
+// which would otherwise move up under the pointer that has just clicked.
+func (v *visit) gateCards(r *service.Run) (cards []gateCard) {
+	var decides, applies bool // some later card
+	for _, d := range slices.Backward(r.Deployments) {
+		card, wanted := v.gateCard(r, d)
+		byPerson := d.Gate.Rejection != nil || slices.ContainsFunc(d.Gate.Approvals, func(ap run.Approval) bool { return ap.Rule == "" })
+		switch {
+		case wanted:
+			cards = append(cards, card)
+			decides, applies = decides || card.MayReject, applies || card.MayApply
+		case applies && d.Gate.Digest != "", decides && byPerson:
+			cards = append(cards, decidedCard(r, d))
+		}
+	}
+	slices.Reverse(cards)
+	return cards
+}
+
+// decidedCard has the parts of the card that it follows, so that it takes about as much room.
+func decidedCard(r *service.Run, d *run.Deployment) gateCard {
+	c := gateCard{
+		Deployment: d, ID: "gate-" + d.Name, Badge: badgeOf(d.Status), Changes: tallyOf(d.Counts()), Decided: true,
+		Why: "At the gate", Reasons: firstOf(d.Gate.Reasons, mostNamed), Drifted: firstOf(d.Drift(), 2*mostNamed),
+		Destroys: doomedIn([]*run.Deployment{d}, func(*run.Unit) bool { return true }),
+		Review:   focus{run: r.ID, Deployment: d.Name}.link(), Obstacle: "There is nothing to decide for " + d.Name + " now.",
+	}
+	c.Heading = c.Badge.Word
+	return c
+}
 
 func (v *visit) gateCard(r *service.Run, d *run.Deployment) (c gateCard, wanted bool) {
 	if !slices.Contains([]run.Status{run.Waiting, run.Planned, run.Blocked, run.Failed, run.Interrupted}, d.Status) {
@@ -165,7 +197,7 @@ func (v *visit) offerDecision(c *gateCard, r *service.Run) {
 		c.Obstacle = "Someone with the approver role on " + c.Name + " must decide."
 	case slices.ContainsFunc(c.Votes(), func(a run.Approval) bool { return strings.EqualFold(a.By, v.who.Name) }):
 		c.Obstacle = "You have approved. Another approver must too."
-	case c.Approval.ExcludeAuthor && r.Authored(v.who.Name, v.who.Email):
+	case c.Approval.ExcludeAuthor && r.Authored(c.Deployment, v.who.Name, v.who.Email):
 		c.Obstacle = "You started this run or wrote one of its commits, so another approver must approve it."
 	default:
 		c.MayApprove = true

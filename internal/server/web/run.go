@@ -113,12 +113,9 @@ func runPage(v *visit) error {
 		return err
 	}
 	var rollouts []service.Rollout
-	view := runView{runHead: h, MayCancel: v.mayCancel(h.Run), Errors: firstOf(report.Problems(h.Run.Run, h.Deployments), 20)}
+	view := runView{runHead: h, Gates: v.gateCards(h.Run), MayCancel: v.mayCancel(h.Run), Errors: firstOf(report.Problems(h.Run.Run, h.Deployments), 20)}
 	for _, d := range h.Deployments {
 		rollouts, view.Timeline = append(rollouts, service.Rollout{Run: h.Run.Run, Deployment: d}), append(view.Timeline, laneOf(h.Run.Run, d))
-		if card, wanted := v.gateCard(h.Run, d); wanted {
-			view.Gates = append(view.Gates, card)
-		}
 	}
 	view.Grid, view.Verdict = gridOf(rollouts, activity, true), verdictOf(h, view.Gates)
 	if len(view.Grid.Heads) == 1 && len(view.Grid.Rows) == 1 && !h.Listed.Status.Active() {

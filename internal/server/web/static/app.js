@@ -68,6 +68,72 @@ function guardDecisions() {
   }
 }
 
+// A click decides only what its reader aimed at. A button that the page has just moved into the pointer's way takes no
+// click for a second, and one that came under a resting pointer takes none until the pointer has been elsewhere.
+const deciding = ".gate form button:not([type=button])";
+const arrivals = new Map();
+let pointer = { x: -1, y: -1, moved: 0 };
+
+const purpose = (button) => [location.pathname, button.id, button.form.dataset.digest, button.textContent].join(" ");
+const places = () => all(deciding).map((button) => ({ purpose: purpose(button), ...button.getBoundingClientRect().toJSON() }));
+const pointedAt = (box) => box && box.left <= pointer.x && pointer.x <= box.right && box.top <= pointer.y && pointer.y <= box.bottom;
+const overlap = (a, b) => b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+function noteArrivals(before) {
+  for (const now of places()) {
+    const was = before.find((old) => old.purpose === now.purpose);
+    const under = pointedAt(now) && !pointedAt(was);
+    const displaces = before.some((old) => old !== was && overlap(now, old));
+    const inTheWay = Date.now() - pointer.moved < 500 && !overlap(now, was);
+    if (under || displaces || inTheWay) arrivals.set(now.purpose, { at: Date.now(), resting: under || arrivals.get(now.purpose)?.resting });
+  }
+}
+
+// shifting makes a change that may move buttons.
+function shifting(change) {
+  const before = places();
+  change();
+  noteArrivals(before);
+}
+
+function track({ type, target, clientX: x, clientY: y }) {
+  const travels = type === "pointermove" && (x !== pointer.x || y !== pointer.y);
+  pointer = { x, y, moved: travels ? Date.now() : pointer.moved };
+  const over = target.closest?.(deciding);
+  for (const [meant, arrival] of arrivals) if (!over || meant !== purpose(over)) arrival.resting = false;
+}
+
+let explaining;
+
+function refuseStrayClick(event) {
+  const button = event.target.closest(deciding);
+  const arrival = button && arrivals.get(purpose(button));
+  const byKeyboard = event.detail === 0;
+  if (!arrival || byKeyboard || (!arrival.resting && Date.now() - arrival.at >= 1000)) return;
+  event.preventDefault();
+  const note = document.getElementById("moved");
+  note.hidden = false;
+  clearTimeout(explaining);
+  explaining = setTimeout(() => (note.hidden = true), 8000);
+}
+
+// The pointer stays where it is while the next page loads. A browser may refuse storage.
+function handOver() {
+  try {
+    sessionStorage.aim = JSON.stringify({ pointer, places: places() });
+  } catch {}
+}
+
+function takeOver() {
+  try {
+    const last = JSON.parse(sessionStorage.aim);
+    pointer = last.pointer;
+    return last.places;
+  } catch {
+    return [];
+  }
+}
+
 function loadOpened() {
   for (const slot of all("details[open] > [data-load]:not([data-loaded])")) {
     const url = (slot.dataset.loaded = slot.dataset.load);
@@ -94,7 +160,7 @@ function refresh() {
       const url = location.href;
       try {
         const fresh = await load(url);
-        if (url === location.href) update(fresh);
+        if (url === location.href) shifting(() => update(fresh));
         else again = true;
         warn("");
       } catch (error) {
@@ -147,7 +213,7 @@ document.addEventListener("click", async (event) => {
   } else if (hit("[data-accept]")) {
     const form = hit("form");
     seen.delete(form.getAttribute("id"));
-    guardDecisions();
+    shifting(guardDecisions);
     form.elements.comment.focus();
   } else if (hit("[data-unfold]")) {
     const rows = all("#changes > details");
@@ -161,7 +227,7 @@ document.addEventListener("click", async (event) => {
     const far = !link.closest("#detail") || link.closest(".pager");
     history.pushState(null, "", url);
     await refresh();
-    if (far) document.getElementById("detail")?.scrollIntoView();
+    if (far) shifting(() => document.getElementById("detail")?.scrollIntoView());
   }
 });
 
@@ -202,12 +268,20 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+document.addEventListener("pointermove", track, true);
+document.addEventListener("pointerdown", track, true);
+document.addEventListener("click", refuseStrayClick, true);
 document.addEventListener("toggle", loadOpened, true);
 document.addEventListener("visibilitychange", listen);
 addEventListener("pageshow", listen);
 addEventListener("pagehide", () => stream?.close());
+addEventListener("pagehide", handOver);
 addEventListener("popstate", () => page.dataset.live && refresh());
 setInterval(showTimes, 30000, document);
 showTimes(document);
 guardDecisions();
 loadOpened();
+const lastPage = takeOver();
+noteArrivals(lastPage);
+// By now the browser has scrolled, or has brought the page back from its history.
+addEventListener("pageshow", ({ persisted }) => noteArrivals(persisted ? takeOver() : lastPage));

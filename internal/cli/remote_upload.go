@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/terrace/terrace/internal/client"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/server/api"
+	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) (api.Run, error) {
+	a := s.app
+	src, err := a.readFiles(ctx)
+	if err != nil {
+		return api.Run{}, err
+	}
+	wanted, diags := a.selected(src.Stack, a.variables)
+	names := wanted
+	if len(names) == 0 {
+		names = src.Stack.DeploymentNames()
+	}
+	given, faults := a.gather(src.Stack, a.variables, names)
+	given = slices.DeleteFunc(given, func(g stack.Given) bool { return g.Origin.Kind == stack.FromEnvironment })
+	documents, unread := a.documents(src.Stack)
+	diags = slices.Concat(diags, faults, unread)
+	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
+	if err := diags.Only(diag.Error).Err(); err != nil {
+		return api.Run{}, err
+	}
+	tree, err := a.filesToSend(ctx, src.Tree, given)
+	if err != nil {
+		return api.Run{}, err
+	}
+	snap := tree.Snapshot
+	if len(snap.Ignored) > 0 {
+		a.err.Linef("Sending %s that git ignores and the stack uses:", report.Count(len(snap.Ignored), "file"))
+	}
+	for _, f := range snap.Ignored {
+		a.err.Linef("  %s", report.Line(tree.Name(f.Path)))
+	}
+	o.Deployments = wanted
+	upload := service.Upload{RunOptions: o, Dir: snap.Dir, Commit: snap.Commit, Given: append(given, documents...)}
+	return client.Upload[api.Run](ctx, s.Client, client.Path("stacks", name, "uploads"), upload,
+		func(w io.Writer) error { return source.Pack(w, snap, tree.Blobs) })
+}
+
+// filesToSend returns a stack's files without the ignored ones that neither it nor a given value names.
+func (a *app) filesToSend(ctx context.Context, tree *source.Tree, given []stack.Given) (*source.Tree, error) {
+	snap := tree.Snapshot
+	if len(given) > 0 {
+		options := source.Options{Exclude: a.excluded()}
+		for _, g := range given {
+			options.Values = append(options.Values, g.Text, string(g.Value))
+		}
+		var err error
+		if snap, err = source.Take(ctx, a.dir, tree.Blobs, options); err != nil {
+			return nil, err
+		}
+	}
+	if top, inside := repositoryAround(a.dir); snap.Dir != inside {
+		return nil, diag.Errorf("The stack reads files outside its repository",
+			"A server plans only what is inside %s, so nothing was sent. Move those files into it, or plan without a server.", top)
+	}
+	return source.NewTree(snap.WithoutIgnored(func(f source.IgnoredFile) bool { return !f.Named }), tree.Blobs), nil
+}

@@ -1,0 +1,100 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// credit notes, for each deployment of a run, who wrote the commits that it has yet to apply.
+// It does so whatever the settings, since authors may be excluded while the run waits.
+func (h head) credit(ctx context.Context, r *run.Run) error {
+	if len(r.Deployments) == 0 || r.Request.Mode == stack.Destroy && !r.Request.FromFiles {
+		return nil
+	}
+	dir, err := h.stack.folder(h.top)
+	if err != nil {
+		return err
+	}
+	inputs, err := source.InputsOf(ctx, dir)
+	if err != nil {
+		return err
+	}
+	since := map[string][]string{} // authors by the commit last applied
+	for _, d := range r.Deployments {
+		applied, rewritten, err := h.lastApplied(ctx, d.Name, inputs)
+		if err != nil {
+			return err
+		}
+		if _, known := since[applied]; !known {
+			if since[applied], err = inputs.Authors(ctx, applied); err != nil {
+				return err
+			}
+		}
+		d.Authors = union(since[applied], rewritten)
+		r.Trigger.Authors = union(r.Trigger.Authors, d.Authors)
+	}
+	return nil
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// lastApplied returns the newest commit that a deployment applied whole, or "". It also returns the authors of the last
+// run since then whose commit a force push has dropped: their work may live on under another name.
+func (h head) lastApplied(ctx context.Context, name string, inputs *source.Inputs) (commit string, rewritten []string, err error) {
+	k := h.stack.store
+	rec, err := k.Deployment(name)
+	if err != nil {
+		return "", nil, err
+	}
+	contained := map[string]bool{}
+	for q := (store.RunQuery{Stacks: []string{k.ID}, Rollouts: true, Limit: pageSize}); ; {
+		page, err := k.ListRuns(q)
+		if len(page) == 0 {
+			return "", rewritten, err
+		}
+		for _, l := range page {
+			then := name
+			if !l.Created.After(rec.Last.At) {
+				then = rec.Last.Name.Deployment // it may have been renamed since
+			}
+			i := slices.IndexFunc(l.Deployments, func(d run.DeploymentBrief) bool { return d.Name == then })
+			if i < 0 {
+				continue
+			}
+			if _, known := contained[l.Commit.ID]; !known {
+				contained[l.Commit.ID] = inputs.Contains(ctx, l.Commit.ID)
+			}
+			dropped := rewritten == nil && !contained[l.Commit.ID]
+			if !dropped && !l.Deployments[i].Status.Settled() {
+				continue
+			}
+			r, err := k.Run(l.ID)
+			if err != nil {
+				return "", nil, err
+			}
+			d := r.Deployment(l.Deployments[i].Name)
+			if appliedWhole(r, d, rec) {
+				return r.Commit.ID, rewritten, nil
+			}
+			if dropped {
+				rewritten = r.AuthorsOf(d)
+			}
+		}
+		q.Before = page[len(page)-1].Seq
+	}
+}
+
+// appliedWhole reports whether a run left nothing of its commit for a deployment to apply. New gate settings are
+// not applied by a plan without changes.
+func appliedWhole(r *run.Run, d *run.Deployment, rec store.DeploymentRecord) bool {
+	q := r.Request
+	whole := q.Apply && !q.Drift && d.Mode == stack.Normal && len(q.Targets) == 0 && !r.Commit.Dirty
+	return whole && (d.Status == run.Applied || d.Status == run.NoChanges && d.Settings == rec.Settings)
+}
