@@ -32,7 +32,7 @@ var (
 		"plan", "apply", "destroy", "drift", "approve", "reject", "cancel", "runs", "show", "logs", "output", "audit",
 		"secret set", "secret list", "secret rm", "state list", "state history", "state pull",
 	}
-	onlyServed = []string{"stack add", "stack set", "stack list", "stack rm", "credential add", "credential list", "credential rm"}
+	onlyServed = []string{"stack add", "stack set", "stack list", "stack rm", "credential add", "credential set", "credential list", "credential rm"}
 	storeless  = []string{
 		"init", "generate", "validate", "scan", "graph", "bundle", "providers", "ci", "doctor", "version", "help", "completion",
 		"login", "logout", cobra.ShellCompRequestCmd,

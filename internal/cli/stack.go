@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -48,10 +46,13 @@ func ifGiven[T any](c *cobra.Command, flag string, value *T) *T {
 	return nil
 }
 
-func (f *connectionFlags) change(c *cobra.Command) (change api.StackChange, _ error) {
+func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, _ error) {
 	change.Repo, change.Branch, change.Path = ifGiven(c, "repo", &f.Repo), ifGiven(c, "branch", &f.Branch), ifGiven(c, "path", &f.Path)
 	change.Paused, change.NoPulls, change.Forks = ifGiven(c, "paused", &f.Paused), ifGiven(c, "no-pull-requests", &f.NoPulls), ifGiven(c, "forks", &f.Forks)
 	change.DriftEvery, change.Varsets, change.Notify = ifGiven(c, "drift-every", &f.DriftEvery), f.Varsets, f.Notify
+	if c.Flags().Changed("label") && len(f.labels) == 0 {
+		return change, diag.Errorf("--label is empty", "Give a label. To remove them all, use: terrace stack set NAME --clear label")
+	}
 	if f.labels != nil {
 		change.Labels = map[string]string{}
 	}
@@ -141,16 +142,6 @@ func (a *app) stackCommand() *cobra.Command {
 func (a *app) printStack(k api.Stack, err error) error {
 	if err != nil {
 		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(k.Labels)) {
-		if name != "*" && len(k.Deployments) > 0 && !slices.Contains(k.Deployments, name) {
-			var now []string
-			for _, d := range k.Deployments {
-				now = append(now, d+"="+k.Label(d))
-			}
-			a.err.Diagnostics(diag.List{diag.Warnf(k.Name+" has no deployment "+name,
-				"Its label has no effect yet. The labels in force are now: %s.", strings.Join(now, ", "))})
-		}
 	}
 	return answer(a, func(report.Header) api.Stack { return k }, func() { a.out.Text("", k.Name+": "+k.String()) })
 }

@@ -126,7 +126,9 @@ func TestCommandLine(t *testing.T) {
 	}
 	u.run(0, "plan -d dev --var size=huge --json", `"huge"`, `"dirty": true`, `"stack": "shop"`)
 	u.run(1, "apply latest", "speculative")
-	u.run(0, "stack set shop --label prdd=inside", "has no deployment prdd", "prd=default")
+	u.run(1, "stack set shop --label prdd=inside", "has no deployment prdd", `Did you mean "prd"?`)
+	u.run(1, "stack set shop --label=", "--label is empty")
+	u.run(0, "stack set shop --label later=inside,dev=default,prd=default")
 	u.run(0, "plan -d dev", "(uploaded)", "label inside is for no deployment")
 	u.run(0, "stack set shop --label absent")
 	var queued rig.Run

@@ -39,7 +39,7 @@ func TestLabelsAndLostMachines(t *testing.T) {
 		"main.tf": world.lookup("lookup") + world.resource("a"), "terrace.hcl": settings("none"),
 		"free/main.tf": things("x"),
 	})
-	connect(front, "web", repo, rig.Object{"labels": rig.Object{"*": "prod", "defalt": "test"}, "varsets": []string{"shard"}})
+	connect(front, "web", repo, rig.Object{"labels": rig.Object{"default": "prod", "defalt": "test"}, "varsets": []string{"shard"}})
 	connect(front, "free", repo, rig.Object{"path": "free"})
 	id := front.RunOf("web", commit).ID
 	front.Settle(front.RunOf("free", commit).ID, "waiting")

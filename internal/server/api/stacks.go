@@ -42,13 +42,14 @@ type Stack struct {
 	report.Header
 	ListedStack
 	Deployments []string `json:"deployments"`
+	Version     string   `json:"version" doc:"To send with a change that is made from this connection."`
 }
 
 func (a *api) stack(k *service.StackDetail, err error) (Stack, error) {
 	if err != nil {
 		return Stack{}, err
 	}
-	return Stack{head(), a.listedStack(k.StackSummary), k.Deployments}, nil
+	return Stack{head(), a.listedStack(k.StackSummary), k.Deployments, service.Version(k.Connection)}, nil
 }
 
 // Stacks is a page of stacks, by name.
@@ -56,47 +57,6 @@ type Stacks struct {
 	report.Header
 	Stacks []ListedStack `json:"stacks"`
 	Next   string        `json:"next" doc:"The value of after for the next page; empty on the last."`
-}
-
-// StackChange has the fields of a connection to replace.
-type StackChange struct {
-	Repo       *string           `json:"repo,omitempty"`
-	Branch     *string           `json:"branch,omitempty"`
-	Path       *string           `json:"path,omitempty"`
-	Paused     *bool             `json:"paused,omitempty"`
-	NoPulls    *bool             `json:"no_pull_requests,omitempty"`
-	Forks      *bool             `json:"forks,omitempty"`
-	DriftEvery *string           `json:"drift_every,omitempty"`
-	Labels     map[string]string `json:"labels,omitzero"`
-	Varsets    []string          `json:"varsets,omitzero"`
-	Notify     []string          `json:"notify,omitzero"`
-}
-
-func replace[T any](field, given *T) {
-	if given != nil {
-		*field = *given
-	}
-}
-
-// Onto returns a connection with the change made.
-func (s StackChange) Onto(c service.Connection) service.Connection {
-	replace(&c.Repo, s.Repo)
-	replace(&c.Branch, s.Branch)
-	replace(&c.Path, s.Path)
-	replace(&c.Paused, s.Paused)
-	replace(&c.NoPulls, s.NoPulls)
-	replace(&c.Forks, s.Forks)
-	replace(&c.DriftEvery, s.DriftEvery)
-	if s.Labels != nil {
-		c.Labels = s.Labels
-	}
-	if s.Varsets != nil {
-		c.Varsets = s.Varsets
-	}
-	if s.Notify != nil {
-		c.Notify = s.Notify
-	}
-	return c
 }
 
 func (a *api) stackRoutes() {
@@ -122,13 +82,9 @@ func (a *api) stackRoutes() {
 	add(a, route{"PATCH /stacks/{name}", "change-stack", "Change the given fields of a stack", http.StatusOK, both(a.onStack(auth.View), a.admin)},
 		func(ctx context.Context, in *struct {
 			OnStack
-			Body StackChange
+			Body service.StackChange
 		}) (Stack, error) {
-			k, err := a.Stack(ctx, in.Name)
-			if err != nil {
-				return Stack{}, err
-			}
-			return a.stack(a.Reconnect(ctx, in.Name, in.Body.Onto(k.Connection)))
+			return a.stack(a.Reconnect(ctx, in.Name, in.Body))
 		})
 	add(a, route{"DELETE /stacks/{name}", "delete-stack", "Delete a stack; 409 while it has resources", http.StatusOK, a.onStack(auth.Manage)},
 		func(ctx context.Context, in *struct {

@@ -113,12 +113,21 @@ func (a *Service) Groups(p *Principal) ([]store.Group, error) {
 
 // SetGroup replaces the grants of a group's members, at once. With no grants it removes the group.
 func (a *Service) SetGroup(p *Principal, name string, grants []store.Grant) error {
+	return a.EditGroup(p, name, func([]store.Grant) []store.Grant { return grants })
+}
+
+// EditGroup is SetGroup from the grants as they stand, so that it undoes no other change.
+func (a *Service) EditGroup(p *Principal, name string, edit func([]store.Grant) []store.Grant) error {
 	return a.administer(p, func(tx *store.Store) error {
 		name = strings.TrimSpace(name)
 		if !isLabel(name) {
 			return diag.Errorf("Invalid group name", "Give the name or ID as the identity provider sends it, on one line of at most %d characters.", maxLabel)
 		}
-		grants, err := checkGrants(grants)
+		groups, err := tx.Groups()
+		if err != nil {
+			return err
+		}
+		grants, err := checkGrants(edit(grantsOf(store.User{Groups: []string{name}}, groups)))
 		if err != nil {
 			return err
 		}

@@ -97,9 +97,14 @@ func (a *Service) CreateServiceAccount(p *Principal, name string, grants []store
 
 // SetGrants replaces a user's own grants, at once. Here and below, a user is given by ID or by name.
 func (a *Service) SetGrants(p *Principal, user string, grants []store.Grant) error {
+	return a.EditGrants(p, user, func([]store.Grant) []store.Grant { return grants })
+}
+
+// EditGrants is SetGrants from the grants as they stand, so that it undoes no other change.
+func (a *Service) EditGrants(p *Principal, user string, edit func([]store.Grant) []store.Grant) error {
 	return a.editUser(p, user, func(_ *store.Store, u *store.User) (detail string, err error) {
 		was := Describe(u.Grants...)
-		u.Grants, err = checkGrants(grants)
+		u.Grants, err = checkGrants(edit(u.Grants))
 		return fmt.Sprintf("set %s to %s (was %s)", u.Name, Describe(u.Grants...), was), err
 	})
 }

@@ -103,7 +103,10 @@ func (c *Connection) check() error {
 	if every, bad := config.ParseDuration(c.DriftEvery); c.DriftEvery != "" && (bad != nil || every < time.Second) {
 		err = errors.Join(err, diag.Errorf("Invalid drift schedule", "%q is no interval of a second or more. Write one such as 30m, 6h or 7d.", c.DriftEvery))
 	}
-	for _, label := range c.Labels {
+	for deployment, label := range c.Labels {
+		if deployment != "*" && !addr.ValidName(deployment) {
+			err = errors.Join(err, diag.Errorf("Invalid worker label", "%q is not the name of a deployment. Write production=secure, or *=secure for the rest.", deployment))
+		}
 		err = errors.Join(err, jobs.CheckLabel(label))
 	}
 	for _, address := range c.Notify {
@@ -145,6 +148,10 @@ func (s *Service) Connect(ctx context.Context, name string, c Connection) (*Stac
 	if err := s.reach(ctx, k); err != nil {
 		return nil, err
 	}
+	deployments, err := s.checkLabels(ctx, k, nil)
+	if err != nil {
+		return nil, err
+	}
 	err = s.store.Update(func(tx *store.Store) error {
 		added, err := tx.AddStack(name)
 		if err != nil {
@@ -154,44 +161,8 @@ func (s *Service) Connect(ctx context.Context, name string, c Connection) (*Stac
 			return cmp.Or(err, conflict("That name is taken", "A stack named %s is already connected. Choose another name.", name))
 		}
 		// The wait lets a script that starts the first run itself get there first.
-		return errors.Join(connections.Put(added, "", k.Connection), record(added, p, run.ActionStack, "connect "+k.Connection.String()),
-			s.queue.AddIn(tx, jobs.Look{Stack: added.ID}, time.Second))
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s.Stack(ctx, name)
-}
-
-// Reconnect changes a stack's connection. Only a server's administrator may, since it decides what code gets which secrets and workers.
-func (s *Service) Reconnect(ctx context.Context, name string, c Connection) (*StackDetail, error) {
-	k, p, err := s.open(ctx, name)
-	if err == nil {
-		_, err = admin(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(k.served(), c.check()); err != nil {
-		return nil, err
-	}
-	moved := c.Repo != k.Repo || c.Branch != k.Branch || c.Path != k.Path
-	if k.Connection = c; moved {
-		if err := s.reach(ctx, k); err != nil {
-			return nil, err
-		}
-	}
-	err = k.store.Update(func(tx *store.Stack) error {
-		if err := stillConnected(tx); err != nil {
-			return err
-		}
-		if moved {
-			if err := cursors.Delete(tx, ""); err != nil {
-				return err
-			}
-		}
-		return errors.Join(connections.Put(tx, "", k.Connection), record(tx, p, run.ActionStack, "change to "+k.Connection.String()),
-			s.queue.Add(tx.Store, jobs.Look{Stack: tx.ID}))
+		return errors.Join(connections.Put(added, "", k.Connection), cleared.Put(added, "", deployments),
+			record(added, p, run.ActionStack, "connect "+k.Connection.String()), s.queue.AddIn(tx, jobs.Look{Stack: added.ID}, time.Second))
 	})
 	if err != nil {
 		return nil, err

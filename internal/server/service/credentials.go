@@ -37,6 +37,9 @@ type CredentialInfo struct {
 	At         time.Time `json:"at,omitzero"`
 }
 
+// Reach words which stacks may use the credential.
+func (c CredentialInfo) Reach() string { return cmp.Or(strings.Join(c.Stacks, ", "), "all stacks") }
+
 // Credential opens private repositories, modules and registries on one host. Its JSON is stored.
 type Credential struct {
 	CredentialInfo
@@ -61,8 +64,14 @@ func (c Credential) serves(stackName string) bool {
 	return len(c.Stacks) == 0 || slices.Contains(c.Stacks, stackName)
 }
 
-func (c Credential) bareHost() string {
-	return strings.TrimPrefix(strings.TrimPrefix(c.Host, "https://"), "http://")
+func bareHost(host string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")
+}
+
+// site returns the credential's host[:port].
+func (c Credential) site() string {
+	site, _, _ := strings.Cut(bareHost(c.Host), "/")
+	return site
 }
 
 func (c Credential) check() error {
@@ -90,8 +99,7 @@ func (c Credential) check() error {
 	if c.Kind == forge.Azure {
 		example = "/organization/project/_git/repository"
 	}
-	host, _, _ := strings.Cut(c.bareHost(), "/")
-	_, err = forge.Open(c.forge(), cmp.Or(strings.TrimRight(c.URL, "/"), "https://"+host)+example)
+	_, err = forge.Open(c.forge(), cmp.Or(strings.TrimRight(c.URL, "/"), "https://"+c.site())+example)
 	return err
 }
 
@@ -113,23 +121,6 @@ func (s *Service) infoOf(c Credential) CredentialInfo {
 		c.WebhookURL = s.config.URL + WebhookPath + c.Name
 	}
 	return c.CredentialInfo
-}
-
-// PutCredential adds or replaces a credential. Its name defaults to its host's.
-func (s *Service) PutCredential(ctx context.Context, c Credential) (CredentialInfo, error) {
-	p, err := admin(ctx)
-	if err != nil {
-		return CredentialInfo{}, err
-	}
-	c.Host, c.Token = strings.TrimSpace(c.Host), strings.TrimSpace(c.Token)
-	c.Name = cmp.Or(c.Name, strings.NewReplacer("/", "-", ":", "-").Replace(strings.Trim(c.bareHost(), "/")))
-	c.By, c.At = p.Name, time.Now().UTC()
-	if err := c.check(); err != nil {
-		return CredentialInfo{}, err
-	}
-	return s.infoOf(c), s.store.Server().Update(func(tx *store.Stack) error {
-		return errors.Join(credentials.Put(tx, c.Name, c), record(tx, p, run.ActionSettings, "set credential "+c.Name+" for "+c.Host))
-	})
 }
 
 // DeleteCredential removes a credential.

@@ -69,7 +69,7 @@ func (s *Service) Explain(err error) (int, diag.List) {
 		{http.StatusTooManyRequests, []error{auth.ErrRateLimited}, diag.Errorf("Too many failed sign-ins", "Try again in a minute.")},
 		{http.StatusForbidden, []error{auth.ErrForbidden, run.ErrOwnRun}, diag.Errorf("You may not do that", "Ask an administrator.")},
 		{http.StatusNotFound, []error{auth.ErrNotFound}, diag.Errorf("Not found", "Check the address.")},
-		{http.StatusConflict, []error{ErrConflict, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted}, diag.Errorf("That has changed meanwhile", "Look again.")},
+		{http.StatusConflict, []error{ErrConflict, ErrStale, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted}, diag.Errorf("That has changed meanwhile", "Look again.")},
 	} {
 		for _, target := range kind.errs {
 			if errors.Is(err, target) && forUser(err) {

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
@@ -11,17 +10,14 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// warnOfMisnamed tells of names in a stack's connection that stand for nothing. They are not refused when they are set,
-// since the deployment or the variable set may come later.
+// warnOfMisnamed tells of names in a stack's connection that stand for nothing, such as a variable set that is yet to come.
 func (k *Stack) warnOfMisnamed(r *run.Run, src *pipeline.Source) error {
 	if r.Request.Mode == stack.Destroy {
 		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(k.Labels)) {
-		if name != "*" && src.Stack.Deployment(name) == nil {
-			r.Diagnostics = append(r.Diagnostics, diag.Warnf("The worker label "+k.Labels[name]+" is for no deployment",
-				"The stack has none named %s. An administrator can correct it with: terrace stack set %s --label DEPLOYMENT=LABEL", name, k.Name))
-		}
+	for _, name := range k.strayLabels(src.Stack.DeploymentNames()) {
+		r.Diagnostics = append(r.Diagnostics, diag.Warnf("The worker label "+k.Labels[name]+" is for no deployment",
+			"The stack has none named %s. An administrator can correct it with: terrace stack set %s --label DEPLOYMENT=LABEL", name, k.Name))
 	}
 	if len(k.Varsets) == 0 {
 		return nil

@@ -2,8 +2,12 @@ package service
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -19,4 +23,49 @@ func (s *Service) Invite(ctx context.Context, name string, grants []store.Grant)
 		return invitation, false, nil
 	}
 	return invitation, true, nil
+}
+
+// Disable shuts a user out, and takes back their votes and the approvals that no apply has acted on.
+func (s *Service) Disable(ctx context.Context, user string) error {
+	if err := s.Auth.Disable(auth.From(ctx), user); err != nil {
+		return err
+	}
+	ids, err := s.store.StacksWithOpenRuns()
+	for _, id := range ids {
+		err = errors.Join(err, s.store.StackByID(id).Update(disownAll))
+	}
+	return err
+}
+
+// disownAll takes disabled users' votes out of a stack's open runs. A worker does so itself, before it applies.
+func disownAll(tx *store.Stack) error {
+	open, err := tx.OpenRuns()
+	if err != nil {
+		return err
+	}
+	for _, r := range open {
+		drives, err := tx.Drives(r.ID)
+		if err != nil {
+			return err
+		}
+		changed := false
+		for _, d := range r.With(run.Waiting, run.Running) {
+			taken := slices.ContainsFunc(drives, func(v store.Drive) bool { return v.Deployment == d.Name && v.Lease != "" })
+			if taken && d.Status == run.Running {
+				continue
+			}
+			votes := len(d.Votes())
+			if _, err := pipeline.Disown(tx, r, d); err != nil {
+				return err
+			}
+			changed = changed || len(d.Votes()) != votes
+		}
+		if !changed {
+			continue
+		}
+		if err := tx.SaveRun(r); err != nil {
+			return err
+		}
+	}
+	return nil
 }

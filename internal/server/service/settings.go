@@ -6,14 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
@@ -31,10 +28,34 @@ type Settings struct {
 	RetentionDays int `json:"retention_days,omitempty"`
 }
 
-const (
-	serverSettings store.Shelf[Settings]       = "settings"
-	webhooks       store.Shelf[notify.Webhook] = "webhook"
-)
+const serverSettings store.Shelf[Settings] = "settings"
+
+// SettingsChange has the settings to replace. Its JSON is a promise to users.
+type SettingsChange struct {
+	Ceiling       *stack.Auto       `json:"ceiling,omitempty" doc:"The most that a rule may approve: none, create-only, no-destroy or all."`
+	Required      *int              `json:"required,omitempty" doc:"The fewest approvers."`
+	ExcludeAuthor *bool             `json:"exclude_author,omitempty"`
+	Policies      map[string]string `json:"policies,omitzero" doc:"Rego, by file name."`
+	Providers     []string          `json:"providers,omitzero" doc:"The only ones that may run, such as hashicorp/*."`
+	RetentionDays *int              `json:"retention_days,omitempty"`
+	Version       string            `json:"version,omitempty" doc:"The version that you read. If the settings have changed since, the answer is 409."`
+}
+
+// Make is the edit for EditSettings.
+func (c SettingsChange) Make(s *Settings) error {
+	if err := Unchanged(c.Version, *s); err != nil {
+		return err
+	}
+	replace(&s.Ceiling, c.Ceiling)
+	replace(&s.Required, c.Required)
+	replace(&s.ExcludeAuthor, c.ExcludeAuthor)
+	replace(&s.RetentionDays, c.RetentionDays)
+	replaceList(&s.Providers, c.Providers)
+	if c.Policies != nil {
+		s.Policies = c.Policies
+	}
+	return nil
+}
 
 func (s *Service) settings() (Settings, error) {
 	settings, _, err := serverSettings.Get(s.store.Server(), "")
@@ -50,7 +71,7 @@ func (s *Service) Settings(ctx context.Context) (Settings, error) {
 }
 
 // EditSettings changes the server's settings. They hold for every step that starts afterwards.
-func (s *Service) EditSettings(ctx context.Context, edit func(*Settings)) error {
+func (s *Service) EditSettings(ctx context.Context, edit func(*Settings) error) error {
 	p, err := admin(ctx)
 	if err != nil {
 		return err
@@ -63,7 +84,9 @@ func (s *Service) EditSettings(ctx context.Context, edit func(*Settings)) error 
 		if settings.Policies == nil {
 			settings.Policies = map[string]string{}
 		}
-		edit(&settings)
+		if err := edit(&settings); err != nil {
+			return err
+		}
 		if err := settings.check(ctx); err != nil {
 			return err
 		}
@@ -96,66 +119,6 @@ func (s Settings) String() string {
 	}
 	return fmt.Sprintf("ceiling %s; at least %s; %s; policies: %s; providers: %s; runs kept %s", cmp.Or(s.Ceiling, stack.AutoAll),
 		report.Count(max(s.Required, 1), "approver"), authors, cmp.Or(strings.Join(policies, ", "), "none"), cmp.Or(strings.Join(s.Providers, ", "), "any"), kept)
-}
-
-// WebhookInfo is all that can be read back of a webhook, whose URL is a secret.
-type WebhookInfo struct {
-	Name   string         `json:"name"`
-	Host   string         `json:"host"`
-	Signed bool           `json:"signed"`
-	Shape  notify.Shape   `json:"shape,omitempty"`
-	Events []notify.Event `json:"events,omitempty"`
-	Stacks []string       `json:"stacks,omitempty"`
-}
-
-// Webhooks lists where notifications are posted.
-func (s *Service) Webhooks(ctx context.Context) ([]WebhookInfo, error) {
-	if _, err := admin(ctx); err != nil {
-		return nil, err
-	}
-	all, err := webhooks.List(s.store.Server())
-	var infos []WebhookInfo
-	for _, w := range all {
-		info := WebhookInfo{Name: w.Name, Signed: w.Secret != "", Shape: w.Shape, Events: w.Events, Stacks: w.Stacks}
-		if u, err := url.Parse(w.URL); err == nil {
-			info.Host = u.Host
-		}
-		infos = append(infos, info)
-	}
-	return infos, err
-}
-
-// PutWebhook adds or replaces a webhook.
-func (s *Service) PutWebhook(ctx context.Context, w notify.Webhook) error {
-	p, err := admin(ctx)
-	if err = cmp.Or(err, w.Check()); err != nil {
-		return err
-	}
-	return s.store.Server().Update(func(tx *store.Stack) error {
-		return errors.Join(webhooks.Put(tx, w.Name, w), record(tx, p, run.ActionSettings, "set webhook "+w.Name))
-	})
-}
-
-// DeleteWebhook removes a webhook.
-func (s *Service) DeleteWebhook(ctx context.Context, name string) error {
-	return remove(ctx, s, webhooks, "webhook", name)
-}
-
-// TestWebhook posts a test message at once.
-func (s *Service) TestWebhook(ctx context.Context, name string) error {
-	p, err := admin(ctx)
-	if err != nil {
-		return err
-	}
-	w, found, err := webhooks.Get(s.store.Server(), name)
-	if !found {
-		return cmp.Or(err, notFound("webhook", name))
-	}
-	now := time.Now().UTC()
-	if err := w.Send(ctx, notify.Message{ID: fmt.Sprint("test-", now.UnixNano()), Event: notify.Test, By: p.Name, URL: s.config.URL, At: now}); err != nil {
-		return diag.Errorf("The webhook did not take the message", "%v", err)
-	}
-	return nil
 }
 
 // Mails reports whether the server can send mail.

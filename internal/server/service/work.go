@@ -27,6 +27,13 @@ func (s *Service) drive(ctx context.Context, job jobs.Drive) error {
 	}
 	log := s.log.With("stack", k.Name, "run", job.Run, "deployment", job.Deployment)
 	err = s.withPipeline(k, "", func(p *pipeline.Pipeline) (err error) {
+		stray, err := k.strayFor(p, job.Run, job.Deployment)
+		if err != nil {
+			return err
+		}
+		if stray != "" {
+			return k.failForStray(job, stray)
+		}
 		if p.Credentials, err = s.fetching(ctx, k); err != nil {
 			log.Warn("no credential from the git host, so private modules may not be fetched", "error", err)
 		}

@@ -28,19 +28,23 @@ func (c connectionForm) LabelList() string {
 	return strings.Join(pairs, ", ")
 }
 
-func (v *visit) connection() (service.Connection, error) {
-	c := service.Connection{
-		Repo: v.word("repo"), Branch: v.word("branch"), Path: v.word("path"), Paused: v.ticked("paused"), NoPulls: !v.ticked("pulls"),
-		Forks: v.ticked("forks"), DriftEvery: v.word("drift_every"), Varsets: v.list("varsets"), Notify: v.list("notify"), Labels: map[string]string{},
+func (v *visit) connection() (service.StackChange, error) {
+	ch := service.StackChange{
+		Repo: new(v.word("repo")), Branch: new(v.word("branch")), Path: new(v.word("path")), DriftEvery: new(v.word("drift_every")),
+		Paused: new(v.ticked("paused")), NoPulls: new(!v.ticked("pulls")), Forks: new(v.ticked("forks")),
+		Varsets: v.list("varsets"), Notify: v.list("notify"), Labels: map[string]string{}, Version: v.word("version"),
 	}
 	for _, pair := range v.list("labels") {
 		deployment, label, found := strings.Cut(pair, "=")
 		if !found || deployment == "" {
-			return c, diag.Errorf("Invalid worker label", "%q names no deployment. Write production=secure, or *=secure for all.", pair)
+			return ch, diag.Errorf("Invalid worker label", "%q names no deployment. Write production=secure, or *=secure for all.", pair)
 		}
-		c.Labels[deployment] = label
+		if other, twice := ch.Labels[deployment]; twice && other != label {
+			return ch, diag.Errorf("Invalid worker label", "%s has both %s and %s. Give one or the other.", deployment, other, label)
+		}
+		ch.Labels[deployment] = label
 	}
-	return c, nil
+	return ch, nil
 }
 
 func connectPage(v *visit) error {
@@ -52,7 +56,7 @@ func connect(v *visit) error {
 	if err != nil {
 		return err
 	}
-	k, err := v.s.Connect(v.ctx(), v.word("name"), c)
+	k, err := v.s.Connect(v.ctx(), v.word("name"), c.Onto(service.Connection{}))
 	if err != nil {
 		return err
 	}

@@ -17,10 +17,10 @@ type form struct {
 	sent         url.Values // set if it was just refused
 }
 
-// Form returns the form that posts to a path.
+// Form returns the form that posts to a path. A stale one starts afresh, so that sending it again undoes nothing.
 func (s screen[V]) Form(action string) form {
 	f := form{Action: action, CSRF: auth.CSRFToken(s.visit.ctx())}
-	if len(s.Problems) > 0 && s.visit.r.URL.EscapedPath() == action {
+	if len(s.Problems) > 0 && !s.visit.stale && s.visit.r.URL.EscapedPath() == action {
 		f.sent = s.visit.r.PostForm
 	}
 	return f
@@ -28,6 +28,14 @@ func (s screen[V]) Form(action string) form {
 
 // Refused reports whether the form was just sent in vain.
 func (f form) Refused() bool { return f.sent != nil }
+
+// Version returns that of the settings which the form's fields show.
+func (f form) Version(current string) string {
+	if f.Refused() {
+		return f.sent.Get("version")
+	}
+	return current
+}
 
 // field is one control. Templates build it up through a pipeline.
 type field struct {
@@ -90,9 +98,45 @@ func (v *visit) word(name string) string { return strings.TrimSpace(v.text(name)
 
 func (v *visit) ticked(name string) bool { return v.r.PostForm.Get(name) != "" }
 
-// list splits a field at commas and spaces.
+// list splits a field at commas and spaces. It is never nil.
 func (v *visit) list(name string) []string {
 	return strings.FieldsFunc(v.text(name), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// editing returns the name of the item that a list's form is filled in with, or "" if the form is for a new one.
+func (v *visit) editing() string {
+	if v.ticked("version") {
+		return v.text("name")
+	}
+	return v.query.Get("edit")
+}
+
+// given returns a field's value, or nil if it says nothing. A blank field means "none" only in a form that showed the stored value.
+func given[T ~string](v *visit, name string) *T {
+	if v.word(name) == "" && !v.ticked("version") {
+		return nil
+	}
+	return new(T(v.word(name)))
+}
+
+// givenList is given for a list.
+func givenList[T ~string](v *visit, items []string) []T {
+	if len(items) == 0 && !v.ticked("version") {
+		return nil
+	}
+	list := []T{}
+	for _, item := range items {
+		list = append(list, T(item))
+	}
+	return list
+}
+
+// givenSecret is given for a value that no form shows. Only its box under "remove" empties it.
+func (v *visit) givenSecret(name string) *string {
+	if v.word(name) == "" && !slices.Contains(v.r.PostForm["remove"], name) {
+		return nil
+	}
+	return new(v.word(name))
 }
 
 // lines splits a field whose items may hold commas and spaces.

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"slices"
+
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/server/service"
@@ -19,21 +21,29 @@ func (v *visit) finish(err error, list, what string) error {
 	return v.done(list, what)
 }
 
+type credentialsView struct {
+	Credentials []service.CredentialInfo
+	Editing     service.CredentialInfo // zero for a new one
+}
+
 func credentialsPage(v *visit) error {
 	credentials, err := v.s.Credentials(v.ctx())
 	if err != nil {
 		return err
 	}
-	return show(v, adminPage("credentials", "Credentials"), credentials)
+	view := credentialsView{Credentials: credentials}
+	if i := slices.IndexFunc(credentials, func(c service.CredentialInfo) bool { return c.Name == v.editing() }); i >= 0 {
+		view.Editing = credentials[i]
+	}
+	return show(v, adminPage("credentials", "Credentials"), view)
 }
 
 func putCredential(v *visit) error {
-	_, err := v.s.PutCredential(v.ctx(), service.Credential{
-		CredentialInfo: service.CredentialInfo{
-			Name: v.word("name"), Host: v.word("host"), Username: v.word("username"), Kind: forge.Kind(v.word("kind")),
-			URL: v.word("url"), AppID: v.word("app_id"), Stacks: v.list("stacks"),
-		},
-		Token: v.word("token"), SSHKey: v.text("ssh_key"), KnownHosts: v.text("known_hosts"), AppKey: v.text("app_key"), WebhookSecret: v.word("webhook_secret"),
+	_, _, err := v.s.PutCredential(v.ctx(), service.CredentialChange{
+		Name: v.word("name"), Host: v.word("host"), Username: given[string](v, "username"), Kind: given[forge.Kind](v, "kind"),
+		URL: given[string](v, "url"), AppID: given[string](v, "app_id"), Stacks: givenList[string](v, v.list("stacks")),
+		Token: v.givenSecret("token"), SSHKey: v.givenSecret("ssh_key"), KnownHosts: v.givenSecret("known_hosts"),
+		AppKey: v.givenSecret("app_key"), WebhookSecret: v.givenSecret("webhook_secret"), Seen: v.word("version"),
 	})
 	return v.finish(err, credentialsPath, "saved")
 }
@@ -44,24 +54,31 @@ func deleteCredential(v *visit) error {
 
 type webhooksView struct {
 	Webhooks []service.WebhookInfo
+	Editing  service.WebhookInfo // zero for a new one
 	Events   []notify.Event
 	Mails    bool
 }
+
+// Lists reports whether the webhook that is being edited names an event.
+func (w webhooksView) Lists(e notify.Event) bool { return slices.Contains(w.Editing.Events, e) }
 
 func webhooksPage(v *visit) error {
 	webhooks, err := v.s.Webhooks(v.ctx())
 	if err != nil {
 		return err
 	}
-	return show(v, adminPage("webhooks", "Webhooks"), webhooksView{webhooks, notify.Events, v.s.Mails()})
+	view := webhooksView{Webhooks: webhooks, Events: notify.Events, Mails: v.s.Mails()}
+	if i := slices.IndexFunc(webhooks, func(w service.WebhookInfo) bool { return w.Name == v.editing() }); i >= 0 {
+		view.Editing = webhooks[i]
+	}
+	return show(v, adminPage("webhooks", "Webhooks"), view)
 }
 
 func putWebhook(v *visit) error {
-	w := notify.Webhook{Name: v.word("name"), URL: v.word("url"), Secret: v.word("secret"), Shape: notify.Shape(v.word("shape")), Stacks: v.list("stacks")}
-	for _, event := range v.r.PostForm["event"] {
-		w.Events = append(w.Events, notify.Event(event))
-	}
-	return v.finish(v.s.PutWebhook(v.ctx(), w), webhooksPath, "saved")
+	return v.finish(v.s.PutWebhook(v.ctx(), service.WebhookChange{
+		Name: v.word("name"), URL: v.givenSecret("url"), Secret: v.givenSecret("secret"), Shape: given[notify.Shape](v, "shape"),
+		Events: givenList[notify.Event](v, v.r.PostForm["event"]), Stacks: givenList[string](v, v.list("stacks")), Seen: v.word("version"),
+	}), webhooksPath, "saved")
 }
 
 func testWebhook(v *visit) error {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"errors"
+	"maps"
 
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/stack"
@@ -12,6 +13,7 @@ const policiesPath = "/admin/policies"
 type policiesView struct {
 	Policies map[string]string
 	Editing  string
+	Unsaved  string // the Rego of a stale form, which would otherwise be lost
 }
 
 func policiesPage(v *visit) error {
@@ -19,15 +21,36 @@ func policiesPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return show(v, adminPage("policies", "Policies"), policiesView{settings.Policies, v.query.Get("edit")})
+	view := policiesView{Policies: map[string]string{}, Editing: v.query.Get("edit")}
+	maps.Copy(view.Policies, settings.Policies) // with none, the version must still be that of an empty map
+	if v.stale && v.ticked("rego") {
+		view.Editing, view.Unsaved = v.word("name"), v.text("rego")
+	}
+	return show(v, adminPage("policies", "Policies"), view)
+}
+
+func (v *visit) editPolicies(edit func(policies map[string]string)) error {
+	return v.s.EditSettings(v.ctx(), func(s *service.Settings) error {
+		if err := service.Unchanged(v.word("version"), s.Policies); err != nil {
+			return err
+		}
+		edit(s.Policies)
+		return nil
+	})
 }
 
 func putPolicy(v *visit) error {
-	return v.finish(v.s.EditSettings(v.ctx(), func(s *service.Settings) { s.Policies[v.word("name")] = v.text("rego") }), policiesPath, "saved")
+	return v.finish(v.editPolicies(func(policies map[string]string) { policies[v.word("name")] = v.text("rego") }), policiesPath, "saved")
 }
 
 func deletePolicy(v *visit) error {
-	return v.finish(v.s.EditSettings(v.ctx(), func(s *service.Settings) { delete(s.Policies, v.text("name")) }), policiesPath, "removed")
+	return v.finish(v.editPolicies(func(policies map[string]string) { delete(policies, v.text("name")) }), policiesPath, "removed")
+}
+
+// limitsOf returns the settings that the page of limits shows.
+func limitsOf(s service.Settings) service.Settings {
+	s.Policies = nil
+	return s
 }
 
 func limitsPage(v *visit) error {
@@ -35,7 +58,7 @@ func limitsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return show(v, adminPage("limits", "Limits"), settings)
+	return show(v, adminPage("limits", "Limits"), limitsOf(settings))
 }
 
 func putLimits(v *visit) error {
@@ -44,8 +67,12 @@ func putLimits(v *visit) error {
 	if err := errors.Join(badApprovers, badDays); err != nil {
 		return err
 	}
-	return v.finish(v.s.EditSettings(v.ctx(), func(s *service.Settings) {
+	return v.finish(v.s.EditSettings(v.ctx(), func(s *service.Settings) error {
+		if err := service.Unchanged(v.word("version"), limitsOf(*s)); err != nil {
+			return err
+		}
 		s.Ceiling, s.Required, s.ExcludeAuthor = stack.Auto(v.word("ceiling")), approvers, v.ticked("exclude_author")
 		s.Providers, s.RetentionDays = v.list("providers"), days
+		return nil
 	}), "/admin/limits", "saved")
 }

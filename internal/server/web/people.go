@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -24,12 +25,15 @@ func (v *visit) grant() store.Grant {
 	return store.Grant{Role: store.Role(v.word("role")), Stack: v.word("stack"), Deployment: v.word("deployment"), State: v.ticked("state")}
 }
 
-// firstGrants returns the role that a new user is given, if any.
-func (v *visit) firstGrants() []store.Grant {
-	if !v.ticked("role") {
-		return nil
+// firstGrants returns the role that was chosen for a user, if any.
+func (v *visit) firstGrants() ([]store.Grant, error) {
+	switch g := v.grant(); {
+	case g.Role != "":
+		return []store.Grant{g}, nil
+	case g != store.Grant{}:
+		return nil, diag.Errorf("Choose a role", "A stack, a deployment or the right to read state goes with a role.")
 	}
-	return []store.Grant{v.grant()}
+	return nil, nil
 }
 
 // edited adds the form's role to some, or takes it from them.
@@ -41,7 +45,11 @@ func (v *visit) edited(grants []store.Grant) []store.Grant {
 }
 
 func invite(v *visit) error {
-	invitation, mailed, err := v.s.Invite(v.ctx(), v.word("name"), v.firstGrants())
+	grants, err := v.firstGrants()
+	if err != nil {
+		return err
+	}
+	invitation, mailed, err := v.s.Invite(v.ctx(), v.word("name"), grants)
 	if err != nil {
 		return err
 	}
@@ -54,7 +62,11 @@ func invite(v *visit) error {
 }
 
 func addServiceAccount(v *visit) error {
-	u, err := v.s.Auth.CreateServiceAccount(v.who, v.word("name"), v.firstGrants())
+	grants, err := v.firstGrants()
+	if err != nil {
+		return err
+	}
+	u, err := v.s.Auth.CreateServiceAccount(v.who, v.word("name"), grants)
 	if err != nil {
 		return err
 	}
@@ -93,7 +105,7 @@ func userPage(v *visit) error {
 func changeUserRoles(v *visit) error {
 	u, err := v.user()
 	if err == nil {
-		err = v.s.Auth.SetGrants(v.who, u.ID, v.edited(u.Grants))
+		err = v.s.Auth.EditGrants(v.who, u.ID, v.edited)
 	}
 	if err != nil {
 		return err
@@ -102,14 +114,11 @@ func changeUserRoles(v *visit) error {
 }
 
 func changeAccess(v *visit) error {
-	set := v.s.Auth.Enable
+	user := v.r.PathValue("user")
 	if v.ticked("disable") {
-		set = v.s.Auth.Disable
+		return v.finish(v.s.Disable(v.ctx(), user), userPath(user), "saved")
 	}
-	if err := set(v.who, v.r.PathValue("user")); err != nil {
-		return err
-	}
-	return v.done(userPath(v.r.PathValue("user")), "saved")
+	return v.finish(v.s.Auth.Enable(v.who, user), userPath(user), "saved")
 }
 
 type groupsView struct {
@@ -126,16 +135,5 @@ func groupsPage(v *visit) error {
 }
 
 func changeGroupRoles(v *visit) error {
-	groups, err := v.s.Auth.Groups(v.who)
-	if err != nil {
-		return err
-	}
-	group := store.Group{Name: v.word("name")}
-	if i := slices.IndexFunc(groups, func(g store.Group) bool { return g.Name == group.Name }); i >= 0 {
-		group = groups[i]
-	}
-	if err := v.s.Auth.SetGroup(v.who, group.Name, v.edited(group.Grants)); err != nil {
-		return err
-	}
-	return v.done("/admin/groups", "saved")
+	return v.finish(v.s.Auth.EditGroup(v.who, v.word("name"), v.edited), "/admin/groups", "saved")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -94,7 +95,7 @@ func functions() template.FuncMap {
 		"link": link, "stackPath": stackPath, "runPath": runPath, "userPath": userPath, "asset": asset,
 		"count": report.Count, "place": report.Place, "display": report.Value, "describe": auth.Describe, "join": strings.Join,
 		"badge": badgeOf, "tally": tallyOf, "title": titleOf, "origin": originOf, "short": short, "took": took, "words": words,
-		"repoName": repoName, "initial": initial, "tab": newTab, "moment": moment,
+		"repoName": repoName, "initial": initial, "tab": newTab, "moment": moment, "version": service.Version[any],
 		"hint": withHint, "value": withValue, "kind": withKind, "example": withExample, "required": required,
 		"checked": withChecked, "option": withOption,
 	}

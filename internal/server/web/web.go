@@ -4,6 +4,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -37,6 +38,7 @@ type visit struct {
 
 	status   int
 	problems diag.List // why a form was refused
+	stale    bool      // it was refused because what it edits has changed
 	handout  *handout
 }
 
@@ -95,7 +97,7 @@ func from(page, act handler) handler {
 			v.fail(status, problems)
 			return nil
 		}
-		v.status, v.problems = status, problems
+		v.status, v.problems, v.stale = status, problems, errors.Is(err, service.ErrStale)
 		return page(v)
 	}
 }

@@ -1,0 +1,118 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/jobs"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// StackChange has the fields of a connection to replace. Its JSON is a promise to users.
+type StackChange struct {
+	Repo       *string           `json:"repo,omitempty"`
+	Branch     *string           `json:"branch,omitempty"`
+	Path       *string           `json:"path,omitempty"`
+	Paused     *bool             `json:"paused,omitempty"`
+	NoPulls    *bool             `json:"no_pull_requests,omitempty"`
+	Forks      *bool             `json:"forks,omitempty"`
+	DriftEvery *string           `json:"drift_every,omitempty"`
+	Labels     map[string]string `json:"labels,omitzero"`
+	Varsets    []string          `json:"varsets,omitzero"`
+	Notify     []string          `json:"notify,omitzero"`
+	Version    string            `json:"version,omitempty" doc:"The version that you read. If the connection has changed since, the answer is 409."`
+}
+
+// Onto returns a connection with the change made.
+func (ch StackChange) Onto(c Connection) Connection {
+	replace(&c.Repo, ch.Repo)
+	replace(&c.Branch, ch.Branch)
+	replace(&c.Path, ch.Path)
+	replace(&c.Paused, ch.Paused)
+	replace(&c.NoPulls, ch.NoPulls)
+	replace(&c.Forks, ch.Forks)
+	replace(&c.DriftEvery, ch.DriftEvery)
+	replaceList(&c.Varsets, ch.Varsets)
+	replaceList(&c.Notify, ch.Notify)
+	if ch.Labels != nil {
+		c.Labels = ch.Labels
+	}
+	return c
+}
+
+// Reconnect changes a stack's connection. Only a server's administrator may, since it decides what code gets which secrets and workers.
+func (s *Service) Reconnect(ctx context.Context, name string, ch StackChange) (*StackDetail, error) {
+	var err error
+	// Checking the repository takes a while. A change that was stored meanwhile must stay, so this one is made again on top of it.
+	for range 3 {
+		err = s.reconnect(ctx, name, ch)
+		if !errors.Is(err, ErrStale) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Stack(ctx, name)
+}
+
+func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) error {
+	k, p, err := s.open(ctx, name)
+	if err == nil {
+		_, err = admin(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	before := k.Connection
+	k.Connection = ch.Onto(before)
+	if err := cmp.Or(k.served(), Unchanged(ch.Version, before), k.check()); err != nil {
+		return err
+	}
+	moved := k.Repo != before.Repo || k.Branch != before.Branch || k.Path != before.Path
+	if moved {
+		if err := s.reach(ctx, k); err != nil {
+			return err
+		}
+	}
+	deployments, _, err := cleared.Get(k.store, "")
+	if err == nil && (moved || !maps.Equal(k.Labels, before.Labels)) {
+		deployments, err = s.relabel(ctx, k, before, ch.Version != "")
+	}
+	if err != nil {
+		return err
+	}
+	return k.store.Update(func(tx *store.Stack) error {
+		now, found, err := connections.Get(tx, "")
+		if !found {
+			return cmp.Or(err, notFound("stack", name))
+		}
+		if err := Unchanged(Version(before), now); err != nil {
+			return err
+		}
+		if moved {
+			if err := cursors.Delete(tx, ""); err != nil {
+				return err
+			}
+		}
+		return errors.Join(connections.Put(tx, "", k.Connection), cleared.Put(tx, "", deployments),
+			record(tx, p, run.ActionStack, "change to "+k.Connection.String()), s.queue.Add(tx.Store, jobs.Look{Stack: tx.ID}))
+	})
+}
+
+// relabel is checkLabels for a change. A caller who has seen the labels before means to drop those that are left out.
+func (s *Service) relabel(ctx context.Context, k *Stack, before Connection, seen bool) ([]string, error) {
+	stateful, err := statefulDeployments(k.store)
+	if err != nil {
+		return nil, err
+	}
+	deployments, err := s.checkLabels(ctx, k, stateful)
+	if err != nil || seen {
+		return deployments, err
+	}
+	return deployments, keepsLabels(before, k.Connection, slices.Concat(deployments, stateful))
+}
