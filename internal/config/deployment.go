@@ -20,8 +20,8 @@ type Deployment struct {
 	Workspace     string // "" unless the block sets it
 	Approval      stack.Approval
 
-	config *Config
-	env    []envEntry
+	config       *Config
+	env, planEnv []envEntry
 }
 
 // Names lists the deployments that have a block in the stack's own file. An inherited block makes no deployment.
@@ -47,7 +47,10 @@ func (c *Config) Deployment(name string) *Deployment {
 
 // Start returns a new deployment with Name, Pos, After, Approval, Checkov and Env, for a reader to complete.
 func (d *Deployment) Start() *stack.Deployment {
-	return &stack.Deployment{Name: d.Name, Pos: d.Pos, After: texts(d.After), Approval: cloneApproval(d.Approval), Checkov: d.config.checkov(), Env: d.Env}
+	return &stack.Deployment{
+		Name: d.Name, Pos: d.Pos, After: texts(d.After), Approval: cloneApproval(d.Approval), Checkov: d.config.checkov(),
+		Env: d.Env, PlansReadOnly: len(d.planEnv) > 0,
+	}
 }
 
 func cloneApproval(a stack.Approval) stack.Approval {
@@ -73,7 +76,8 @@ func (c *Config) decodeDeployment(name string, s *section) {
 	if s.text("workspace", &d.Workspace) && !ValidWorkspace(d.Workspace) {
 		s.invalid("workspace", "The engine takes only a name that needs no escaping in a URL path: no slashes, spaces or accents.")
 	}
-	d.decodeEnv(s)
+	d.env = d.decodeEnv(s, "env", CheckEnvName)
+	d.planEnv = d.decodeEnv(s, "plan_env", checkPlanEnvName)
 	s.block("approval", func(s *section) { decodeApproval(s, &d.Approval) })
 	c.deployments = append(c.deployments, d)
 }

@@ -49,6 +49,7 @@ func descriptions() map[string]description {
 		"deployment.backend_config": {"`[]`", "files that complete the module's backend block, weakest first"},
 		"deployment.workspace":      {"the deployment's name; `default` with the module's own backend", "what `terraform.workspace` says"},
 		"deployment.env":            {"`{}`", "variables for [the engine's environment](deployments.md#environment)"},
+		"deployment.plan_env":       {"`{}`", "variables that win over `env` and secrets while planning, to [give plans a read-only identity](identity.md#one-identity-to-plan-and-one-to-apply)"},
 
 		"deployment.approval": {"", "Takes the settings of [`approval`](#approval), and overrides them key by key, except that `protect` adds up."},
 

@@ -48,24 +48,33 @@ func CheckEnvName(name string) diag.List {
 	return diag.List{diag.Errorf(name+" cannot be set for a deployment", "%s", remedy)}
 }
 
-func (d *Deployment) decodeEnv(s *section) {
-	expr := s.expr("env")
+// checkPlanEnvName also refuses a name that would make a plan see something other than what its apply acts on.
+func checkPlanEnvName(name string) diag.List {
+	upper := strings.ToUpper(name)
+	if strings.HasPrefix(upper, variablePrefix) || upper != "AWS_PROFILE" && slices.Contains(stack.Selectors, upper) {
+		return diag.List{diag.Errorf(name+" cannot be set in plan_env", "A plan and its apply must agree on it, and differ only in who signs in. Move it to env.")}
+	}
+	return CheckEnvName(name)
+}
+
+func (d *Deployment) decodeEnv(s *section, setting string, checkName func(string) diag.List) (entries []envEntry) {
+	expr := s.expr(setting)
 	if expr == nil {
-		return
+		return nil
 	}
 	pairs, problems := hcl.ExprMap(expr)
 	if problems.HasErrors() {
-		s.invalid("env", `Give names and values in braces, such as { AWS_PROFILE = "prd" }.`)
-		return
+		s.invalid(setting, `Give names and values in braces, such as { AWS_PROFILE = "prd" }.`)
+		return nil
 	}
 	for _, pair := range pairs {
 		e := envEntry{expr: pair.Value, pos: diag.PosOf(pair.Key.Range())}
 		if key, _ := funcs.Eval(pair.Key, nil); key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
 			e.name = key.AsString()
 		}
-		diags := append(CheckEnvName(e.name), d.config.findTokens(&e)...)
-		if slices.ContainsFunc(d.env, func(other envEntry) bool { return other.name == e.name }) {
-			diags = append(diags, diag.Errorf("Duplicate name in env", "%s is set twice. Remove one.", e.name))
+		diags := append(checkName(e.name), d.config.findTokens(&e)...)
+		if slices.ContainsFunc(entries, func(other envEntry) bool { return other.name == e.name }) {
+			diags = append(diags, diag.Errorf("Duplicate name in "+setting, "%s is set twice. Remove one.", e.name))
 		}
 		if !diags.HasErrors() {
 			_, diags = d.config.evalEntry(e, stack.Scope{}, map[string]cty.Value{})
@@ -74,9 +83,10 @@ func (d *Deployment) decodeEnv(s *section) {
 			s.report(problem.At(e.pos))
 		}
 		if !diags.HasErrors() {
-			d.env = append(d.env, e)
+			entries = append(entries, e)
 		}
 	}
+	return entries
 }
 
 func (c *Config) findTokens(e *envEntry) diag.List {
@@ -142,19 +152,27 @@ func (c *Config) evalEntry(e envEntry, scope stack.Scope, minted map[string]cty.
 	return cty.DynamicVal, diag.List{diag.Errorf("Invalid value for "+e.name, "An environment variable holds text. Give a string, number or bool.").At(e.pos)}
 }
 
-// environment evaluates the names that start with prefix: first env, then the secrets for the environment.
+// environment evaluates the names that start with prefix: first env, then the secrets for the environment,
+// and for a plan, plan_env. That comes last so that it can withhold a secret.
 func (d *Deployment) environment(scope stack.Scope, prefix string) (map[string]stack.Input, diag.List) {
 	var diags diag.List
 	values, minted := map[string]stack.Input{}, map[string]cty.Value{}
-	for _, e := range d.env {
-		if !strings.HasPrefix(e.name, prefix) {
-			continue
-		}
-		value, problems := d.config.evalEntry(e, scope, minted)
-		if diags = append(diags, problems...); !problems.HasErrors() && !value.IsNull() {
-			values[e.name] = stack.Input{Value: value, Origin: stack.Origin{Kind: stack.FromEnvironment, Pos: e.pos}}
+	set := func(entries []envEntry, forNull cty.Value) {
+		for _, e := range entries {
+			if !strings.HasPrefix(e.name, prefix) {
+				continue
+			}
+			value, problems := d.config.evalEntry(e, scope, minted)
+			diags = append(diags, problems...)
+			if value.IsNull() {
+				value = forNull
+			}
+			if !problems.HasErrors() && !value.IsNull() {
+				values[e.name] = stack.Input{Value: value, Origin: stack.Origin{Kind: stack.FromEnvironment, Pos: e.pos}}
+			}
 		}
 	}
+	set(d.env, cty.NullVal(cty.String))
 	for _, secret := range scope.Secrets {
 		if !secret.Env || secret.Varset != "" || !strings.HasPrefix(secret.Name, prefix) {
 			continue
@@ -169,6 +187,9 @@ func (d *Deployment) environment(scope stack.Scope, prefix string) (map[string]s
 			input.Overridden = append([]stack.Origin{old.Origin}, old.Overridden...)
 		}
 		values[secret.Name] = input
+	}
+	if scope.Phase == stack.Planning {
+		set(d.planEnv, cty.StringVal("")) // empty rather than absent, which would let the command's own value through
 	}
 	return values, diags
 }

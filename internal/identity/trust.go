@@ -38,10 +38,10 @@ type trustData struct {
 	Deployments                 []trustedDeployment
 }
 
-type trustedDeployment struct{ Key, Name, Plan, Apply string }
+type trustedDeployment struct{ Key, Name, PlanName, Plan, Apply string }
 
-// Trust returns a root module that gives each deployment a cloud identity of its own, which only that deployment's
-// plan and apply can assume. Pass the audiences of all the stack's tokens: those of other clouds are left out.
+// Trust returns a root module that gives each deployment two cloud identities: a read-only one for its plans, and one
+// that only its applies can assume. Pass the audiences of all the stack's tokens: those of other clouds are left out.
 func Trust(cloud string, id stack.Identity, stackName string, deployments []string, audiences []string) ([]byte, error) {
 	rules, ok := clouds[cloud]
 	if !ok {
@@ -70,7 +70,7 @@ func Trust(cloud string, id stack.Identity, stackName string, deployments []stri
 		return nil, err
 	}
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(deployments))) {
-		d := trustedDeployment{Key: key, Name: rules.name(id, stackName, key)}
+		d := trustedDeployment{Key: key, Name: rules.name(id, stackName, key), PlanName: rules.name(id, "plan", stackName, key)}
 		if d.Plan, err = subject(id, stackName, key, stack.Planning); err != nil {
 			return nil, err
 		}

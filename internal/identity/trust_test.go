@@ -32,23 +32,25 @@ func engineIn(t *testing.T, engine string, code []byte, env ...string) func(args
 	}
 }
 
-func TestAzureTrustIsValid(t *testing.T) {
+func TestAzureAndGCPTrustAreValid(t *testing.T) {
 	testenv.Long(t)
-	testenv.Providers(t, "azuread")
+	testenv.Providers(t, "azuread", "azurerm", "google")
 	deployments := []string{`odd "${name}" %{if}`}
 	for i := range 25 {
 		deployments = append(deployments, fmt.Sprint("d", i))
 	}
-	code, err := Trust("azure", acme, "shop", deployments, nil)
-	must(t, err)
-	for _, engine := range testenv.SomeEngines() {
-		run := engineIn(t, engine, code)
-		run("init")
-		run("validate")
-		run("fmt", "-check")
-	}
-	if n := strings.Count(string(code), ":operation:"); n != 2*len(deployments) {
-		t.Errorf("%d subjects for %d deployments", n, len(deployments))
+	for _, cloud := range []string{"azure", "gcp"} {
+		code, err := Trust(cloud, acme, "shop", deployments, nil)
+		must(t, err)
+		for _, engine := range testenv.SomeEngines() {
+			run := engineIn(t, engine, code)
+			run("init")
+			run("validate")
+			run("fmt", "-check")
+		}
+		if n := strings.Count(string(code), ":operation:"); n != 2*len(deployments) {
+			t.Errorf("%s: %d subjects for %d deployments", cloud, n, len(deployments))
+		}
 	}
 }
 
@@ -57,7 +59,7 @@ func TestAWSRolesTrustWhatIsMinted(t *testing.T) {
 	testenv.Providers(t, "aws")
 	code, err := Trust("aws", acme, "shop", []string{"dev", "prd"}, []string{"api://AzureADTokenExchange", "cloud"})
 	must(t, err)
-	run := engineIn(t, "tofu", code, "AWS_ENDPOINT_URL="+testenv.Moto(t),
+	run := engineIn(t, "tofu", code, "AWS_ENDPOINT_URL="+testenv.Moto(t, "MOTO_IAM_LOAD_MANAGED_POLICIES=true"),
 		"AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
 	run("init")
 	run("apply", "-auto-approve") // which validates first
@@ -65,30 +67,35 @@ func TestAWSRolesTrustWhatIsMinted(t *testing.T) {
 	var state struct {
 		Resources []struct {
 			Instances []struct {
-				Key        json.RawMessage `json:"index_key"`
 				Attributes struct {
-					Policy string `json:"assume_role_policy"`
+					Name, Role string
+					Trust      string `json:"assume_role_policy"`
+					Policy     string `json:"policy_arn"`
 				}
 			}
 		}
 	}
 	must(t, json.Unmarshal(run("state", "pull"), &state))
-	var prd string
+	trusts, policies := map[string]string{}, map[string]string{}
 	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
-			if string(instance.Key) == `"prd"` {
-				prd = instance.Attributes.Policy
-			}
+			a := instance.Attributes
+			trusts[a.Name] = a.Trust
+			policies[a.Role] += a.Policy
 		}
 	}
 	keys, r := newKeys(t), request(acme)
-	for _, r.Phase = range []stack.Phase{stack.Planning, stack.Applying} {
-		if sub := claimsOf(t, mint(t, keys, r))["sub"]; !strings.Contains(prd, fmt.Sprintf("%q", sub)) {
-			t.Errorf("%s is not trusted by %s", sub, prd)
+	planner, applier := clouds["aws"].name(acme, "plan", "shop", "prd"), clouds["aws"].name(acme, "shop", "prd")
+	for phase, role := range map[stack.Phase]string{stack.Planning: planner, stack.Applying: applier} {
+		r.Phase = phase
+		trust, sub := trusts[role], claimsOf(t, mint(t, keys, r))["sub"]
+		if !strings.Contains(trust, fmt.Sprintf("%q", sub)) || strings.Count(trust, ":operation:") != 1 ||
+			!regexp.MustCompile(`"id.example.com:aud":(\["cloud"\]|"cloud")`).MatchString(trust) {
+			t.Errorf("the role for %s trusts %s", sub, trust)
 		}
 	}
-	if strings.Contains(prd, ":dev:") || !regexp.MustCompile(`"id.example.com:aud":(\["cloud"\]|"cloud")`).MatchString(prd) {
-		t.Errorf("prd trusts %s", prd)
+	if policies[planner] != "arn:aws:iam::aws:policy/ReadOnlyAccess" || policies[applier] != "" {
+		t.Errorf("the roles have the policies %v", policies)
 	}
 }
 

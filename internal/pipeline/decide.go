@@ -102,15 +102,9 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 	return nil
 }
 
-// selectorNames choose the account or region that a provider reaches, unseen by the plan.
-var selectorNames = []string{
-	"AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID",
-	"GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GOOGLE_REGION", "KUBE_CTX",
-}
-
 func selectors(environ []string) map[string]string {
 	env, found := engine.Variables(environ), map[string]string{}
-	for _, name := range selectorNames {
+	for _, name := range stack.Selectors {
 		if env[name] != "" {
 			found[name] = env[name]
 		}
@@ -138,7 +132,7 @@ func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.
 			return err
 		}
 		own, _ := dep.Env(stack.Scope{Offline: true})
-		for _, name := range selectorNames {
+		for _, name := range stack.Selectors {
 			if _, fixed := own[name]; !fixed && here[name] != r.Selectors[name] {
 				diags = append(diags, diag.Errorf(name+" is not what it was for the plan",
 					"It was %q and is now %q, so the plan could reach another account or region. Set it as it was, or start a new run.",

@@ -31,8 +31,12 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	case applies && !ungated:
 		return 0, diag.Errorf("That would bypass the gate",
 			"The engine's own %s changes real resources with no checks and no approval. To run it all the same, add --ungated; it is recorded.", command)
-	case applies:
+	case applies, writesState(args):
 		phase = stack.Applying
+	}
+	onlyState := slices.Contains([]string{"state", "output", "show", "force-unlock"}, command)
+	if err := p.guardDoubts(src, []string{u.Deployment}, onlyState).Err(); err != nil {
+		return 0, err
 	}
 	if err := p.hold(ctx, purposeExec, u.Deployment); err != nil {
 		return 0, err
@@ -74,6 +78,16 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 		return err
 	})
 	return code, err
+}
+
+// writesState reports whether an engine command changes a state or its lock, which a plan's identity may not.
+func writesState(args []string) bool {
+	words := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	line := strings.Join(words, " ") + " "
+	return slices.ContainsFunc([]string{
+		"import", "refresh", "taint", "untaint", "force-unlock",
+		"state mv", "state move", "state rm", "state remove", "state push", "state replace-provider", "workspace new", "workspace delete",
+	}, func(command string) bool { return strings.HasPrefix(line, command+" ") })
 }
 
 // afterExec takes in what a command did to the state, so that later runs and a destroy know of it.

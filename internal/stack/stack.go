@@ -72,6 +72,8 @@ type Deployment struct {
 	Destroy bool
 	// Adopts means that its state comes from elsewhere, so it must never plan from none.
 	Adopts bool
+	// PlansReadOnly means that its plans have an identity of their own, which need not be able to lock a state.
+	PlansReadOnly bool
 	// Doubts are faults that stop a new plan, but leave the files good for reading or destroying what was applied from them.
 	Doubts diag.List
 

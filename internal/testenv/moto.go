@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,11 +15,12 @@ import (
 var listening = regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)`)
 
 // Moto starts an empty stand-in for AWS on a free loopback port and returns its URL. It stops with the test.
-func Moto(t testing.TB) string {
+// Its settings are NAME=VALUE pairs for its environment.
+func Moto(t testing.TB, settings ...string) string {
 	t.Helper()
 	// Port 0 leaves the choice to the server, so no other test can take the port first.
 	cmd := exec.Command(Tool(t, "moto_server"), "-H", "127.0.0.1", "-p", "0")
-	cmd.Env = append(Env(t), "PYTHONUNBUFFERED=1")
+	cmd.Env = slices.Concat(Env(t), settings, []string{"PYTHONUNBUFFERED=1"})
 	r, w, err := os.Pipe()
 	must(t, err)
 	cmd.Stdout, cmd.Stderr = w, w
