@@ -21,7 +21,7 @@ func atGate(auto stack.Auto, action change.Action) (*Run, *Deployment) {
 func TestWhatEachRuleApproves(t *testing.T) {
 	for action, strictest := range map[change.Action]int{
 		change.Create: 1, change.Update: 2, change.Import: 2, change.Move: 2,
-		change.Delete: 3, change.Replace: 3, change.Forget: 3, change.Unknown: 3, "transmute": 3,
+		change.Delete: 3, change.Replace: 3, change.Forget: 3, change.Invoke: 3, change.Unknown: 3, "transmute": 3,
 	} {
 		for i, auto := range []stack.Auto{stack.AutoNone, stack.AutoCreateOnly, stack.AutoNoDestroy, stack.AutoAll} {
 			r, d := atGate(auto, action)
@@ -29,6 +29,19 @@ func TestWhatEachRuleApproves(t *testing.T) {
 			if got := d.Gate.Decision == GateApproved; got != (i >= strictest) || got != d.Units[0].Cleared {
 				t.Errorf("%s under %s: %s", action, auto, d.Gate.Decision)
 			}
+		}
+	}
+}
+
+func TestAStacksOwnRuleApprovesNoAction(t *testing.T) {
+	rules := &stack.Rules{Approve: func(stack.RuleContext) (stack.Verdict, diag.List) {
+		return stack.Verdict{Passed: true, Rule: "safe"}, nil
+	}}
+	for action, want := range map[change.Action]Decision{change.Create: GateApproved, change.Invoke: GateWaiting} {
+		r, d := atGate(stack.AutoNone, action)
+		r.Decide(d, Facts{LastSettings: "today", Rules: rules}, person)
+		if d.Gate.Decision != want {
+			t.Errorf("%s: %s", action, d.Gate.Decision)
 		}
 	}
 }

@@ -79,14 +79,16 @@ func TestLargePlansArePaged(t *testing.T) {
 	repo.Commit("Add many things", rig.Files{"terrace.hcl": noScan, "main.tf": `resource "terraform_data" "thing" {
   count = 210
   input = "value-${count.index}-end"
+  provisioner "local-exec" { command = "echo <b>made</b>" }
 }`})
 	run := "/runs/" + connect(s, "shop", repo)
 	s.Settle(strings.TrimPrefix(run, "/runs/"), "waiting")
 	b := signedIn(t, s, "viewer", rig.Object{"role": "viewer"})
 	page := b.get(run)
-	shows(t, page, "210 to create", "1–50 of 210", "!value-0-end")
+	shows(t, page, "210 to create", "1–50 of 211", "!value-0-end")
+	shows(t, page, "local-exec on create of terraform_data.thing[0]", "and 207 more", "echo <b>made</b>")
 	shows(t, b.get(first(page, `data-load="([^"]*)"`)), "terraform_data.thing[0]", "value-0-end")
-	shows(t, b.get(run+"?page=99"), "201–210 of 210")
+	shows(t, b.get(run+"?page=99"), "201–211 of 211")
 	shows(t, b.get(run+"?q=VALUE-207-end"), "terraform_data.thing[207]", "value-207-end", "!thing[0]")
 	shows(t, b.get(run+"?action=destroy&page=x"), "No change matches")
 }

@@ -95,6 +95,7 @@ func TestVariablesOverSeveralRuns(t *testing.T) {
 		"only outputs":      {runOf(run.Planned, run.GateWaiting), "HAS_CHANGES HAS_CHANGES_ONLY NEEDS_APPROVAL"},
 		"forget":            {runOf(run.Waiting, run.GateWaiting, change.Forget), "HAS_CHANGES HAS_DESTROY_CHANGES NEEDS_APPROVAL"},
 		"a replace by rule": {runOf(run.Planned, run.GateApproved, change.Replace), "HAS_CHANGES HAS_DESTROY_CHANGES"},
+		"an action":         {runOf(run.Planned, run.GateWaiting, change.Invoke), "HAS_CHANGES NEEDS_APPROVAL"},
 		"blocked":           {runOf(run.Blocked, run.GateBlocked, change.Delete), ""},
 		"stale":             {runOf(run.Stale, run.GateApproved, change.Create), ""},
 	} {

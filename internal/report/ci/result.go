@@ -121,7 +121,7 @@ func (r Result) Variables() []Variable {
 	destroys := changes && r.counts().Destroys() > 0
 	return []Variable{
 		{"HAS_CHANGES", changes},
-		{"HAS_CHANGES_ONLY", changes && !destroys},
+		{"HAS_CHANGES_ONLY", changes && !destroys && r.counts().Invoke == 0},
 		{"HAS_DESTROY_CHANGES", destroys},
 		{"NEEDS_APPROVAL", changes && slices.ContainsFunc(r.deployments(), needsPerson)},
 	}

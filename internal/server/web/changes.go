@@ -212,7 +212,8 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 func (df *differ) row(e entry, whole bool) (row changeRow, err error) {
 	p := e.plan
 	row = changeRow{ID: e.id(), Where: report.UnitName(p.Unit), Look: lookOf(e.Action), Preview: p.preview}
-	if row.Resource = *e.Resource; whole {
+	row.Resource = *e.Resource
+	if whole || e.Action == provision {
 		row.ResourceDiff, err = df.of(e)
 	} else {
 		// The plan is named so that the address changes with it, and the script does not keep old attributes.
