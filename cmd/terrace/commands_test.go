@@ -17,6 +17,7 @@ import (
 	"github.com/itchyny/gojq"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/testenv"
 )
 
@@ -24,7 +25,7 @@ import (
 func commands(t *testing.T) map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"exits": exits, "json": assertJSON, "keep": keep, "edit": edit, "absent": absent, "await": await, "killpid": killPid,
-		"verifies": verifies,
+		"verifies": verifies, "unpack": unpack,
 		// use checkov|moto|PROVIDER...: makes a slow or large tool available. moto sets $MOTO and AWS_*.
 		"use": func(ts *testscript.TestScript, _ bool, args []string) {
 			for _, name := range args {
@@ -116,6 +117,18 @@ func absent(ts *testscript.TestScript, _ bool, args []string) {
 			return err
 		}))
 	}
+}
+
+// unpack RECORD FILE: writes all that anyone can read in a record that has no key.
+func unpack(ts *testscript.TestScript, _ bool, args []string) {
+	record, err := backend.Decode("", args[0], []byte(ts.ReadFile(args[0])))
+	ts.Check(err)
+	text, err := json.Marshal(record)
+	ts.Check(err)
+	for _, content := range record.Blobs {
+		text = append(text, content...)
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), text, 0o666))
 }
 
 // await FILE: waits until a file has content.

@@ -56,7 +56,7 @@ func NewRunFile(k *store.Stack, r *run.Run, carried Carried) (*RunFile, error) {
 		manifests = append(manifests, d.Snapshot)
 		for _, u := range d.Units {
 			if u.Plan != nil {
-				manifests = append(manifests, u.Plan.Snapshot)
+				manifests = append(manifests, u.Plan.Snapshot, u.Plan.Modules.Files)
 			}
 		}
 		for _, name := range append([]string{d.Name}, d.After...) {
@@ -70,6 +70,7 @@ func NewRunFile(k *store.Stack, r *run.Run, carried Carried) (*RunFile, error) {
 			f.Records[name] = record
 		}
 	}
+	manifests = slices.DeleteFunc(manifests, func(h source.Hash) bool { return h == "" })
 	slices.Sort(manifests)
 	for _, manifest := range slices.Compact(manifests) {
 		if err := gatherSnapshot(f.Blobs, k, manifest); err != nil {

@@ -15,22 +15,33 @@ import (
 // A record stays small by keeping only so many events. Older ones are in the bucket's earlier versions.
 const maxEvents = 2000
 
-// Export makes a deployment's record from a store. It calls lighten, if that is set, on each origin
-// and its values, which it may replace by smaller ones.
-func Export(k *store.Stack, name string, claim *Claim, lighten func(*store.UnitRecord) error) (*Record, error) {
+// Lightener cuts down what goes into a bucket. It may replace any part by a smaller one.
+type Lightener interface {
+	Unit(*store.UnitRecord) error
+	Deployment(*store.DeploymentRecord) error
+}
+
+// Export makes a deployment's record from a store. lighten may be nil.
+func Export(k *store.Stack, name string, claim *Claim, lighten Lightener) (*Record, error) {
 	deployment, err := k.Deployment(name)
 	if err != nil {
 		return nil, err
 	}
 	deployment.Newest, deployment.NewestRun = 0, "" // these count the runs of one store
+	if lighten != nil {
+		if err := lighten.Deployment(&deployment); err != nil {
+			return nil, err
+		}
+	}
 	last := store.UnitRecord{Origin: deployment.Last}
 	r := &Record{Claim: claim, Blobs: Blobs{}}
 	pack := func(rec *store.UnitRecord) error {
 		if rec.Snapshot == "" {
 			return nil
 		}
+		rec.Modules.Files = "" // they can be downloaded again, and compared
 		if lighten != nil {
-			if err := lighten(rec); err != nil {
+			if err := lighten.Unit(rec); err != nil {
 				return err
 			}
 		}

@@ -32,7 +32,12 @@ type relevantJSON struct {
 
 // Drift returns what the engine found changed and the plan acts on: by putting it back,
 // or by passing it on to an output or to another resource.
-func (p *Plan) Drift() []Drift {
+func (p *Plan) Drift() []Drift { return p.differing(false) }
+
+// Differences returns all that the engine found to differ from the state, whatever the plan does about it.
+func (p *Plan) Differences() []Drift { return p.differing(true) }
+
+func (p *Plan) differing(everything bool) []Drift {
 	planned := map[string]*instance{}
 	for _, i := range p.resources {
 		planned[i.name()] = i
@@ -49,7 +54,7 @@ func (p *Plan) Drift() []Drift {
 			uses = slices.Concat(uses, relevant[block])
 		}
 		if found.action == Delete {
-			if plan != nil && plan.action != noAction {
+			if everything || plan != nil && plan.action != noAction {
 				all = append(all, Drift{Address: found.address, Kind: DriftDeleted, Attributes: []string{}})
 			}
 			continue
@@ -58,7 +63,7 @@ func (p *Plan) Drift() []Drift {
 		for _, name := range keysOf(found.before, found.after) {
 			was, is := found.before.field(name), found.after.field(name)
 			passedOn := func(r relevantJSON) bool { return len(r.Attribute) == 0 || r.Attribute[0].data == name }
-			if !alike(was, is) && (plan.touches(name) || slices.ContainsFunc(uses, passedOn)) {
+			if !alike(was, is) && (everything || plan.touches(name) || slices.ContainsFunc(uses, passedOn)) {
 				drift.Attributes = append(drift.Attributes, name)
 				if drift.Found += strconv.Quote(name); is != nil {
 					drift.Found += is.identity()

@@ -126,7 +126,7 @@ func (a *app) printEvents(events []run.Event) {
 
 // openWithRecords opens the store, brought up to date from the stack's backend if its files can be read and name one.
 func (a *app) openWithRecords(ctx context.Context) (*pipeline.Pipeline, error) {
-	if src, err := a.readFiles(ctx); err != nil || src.Stack.Backends == nil {
+	if src, err := a.readFiles(ctx); err != nil || !src.HasRecords() {
 		return a.open(ctx, reads)
 	}
 	w, err := a.load(ctx, reads)

@@ -6,17 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
 // deciding are the commands that later jobs go by. They set the CI's variables however they end.
@@ -114,26 +110,19 @@ func repositoryAround(dir string) (top, inside string) {
 	}
 }
 
-// warnOfLoss says, on any CI, what will be gone with the machine. A store that the user has named is taken to last.
-func (a *app) warnOfLoss(src *pipeline.Source, names []string, given []stack.Given, applies bool) {
-	anyCI, _ := strconv.ParseBool(os.Getenv("CI"))
-	if a.ci == nil && !anyCI || cmp.Or(a.storeFlag, os.Getenv("TERRACE_STORE")) != "" {
-		return
+// transientFolders are those that a CI empties after each job: the checkout, and the job's own folders.
+func (a *app) transientFolders() (folders []string) {
+	if !a.onCI() {
+		return nil
 	}
-	const remedy = "Add a backend block to terrace.hcl, or point TERRACE_STORE at a disk that outlives the job."
-	switch needs := src.Needs(names, given); {
-	case needs.StoreState:
-		warning := diag.Warnf("STATE WILL BE LOST when this CI machine goes away",
-			"It is kept in %s in the checkout. The next job will start from no state, and try to create everything again.\n%s", defaultstore.Name, remedy)
-		a.warnings = append(a.warnings, warning)
-		if applies { // while there is time to cancel
-			a.live.Notice(warning.Summary)
+	top, _ := repositoryAround(a.dir)
+	folders = append(folders, top)
+	for _, name := range []string{"GITHUB_WORKSPACE", "RUNNER_TEMP", "CI_PROJECT_DIR", "PIPELINE_WORKSPACE", "AGENT_TEMPDIRECTORY"} {
+		if dir := os.Getenv(name); filepath.IsAbs(dir) {
+			folders = append(folders, filepath.Clean(dir))
 		}
-	case needs.StoreRecord:
-		a.warnings = append(a.warnings, diag.Warnf("The audit record will not outlive this CI machine",
-			"The state is safe in the module's own backend. But the next job will not know who approved what, "+
-				"that the gate's settings have changed, or that an apply was interrupted.\n%s", remedy))
 	}
+	return folders
 }
 
 func (a *app) ciCommand() *cobra.Command {

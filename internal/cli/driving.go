@@ -138,6 +138,9 @@ func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err err
 			if d.failure != nil {
 				return d.failure
 			}
+			if d.p != nil && (d.run.Request.Apply || d.app.outFile != "") {
+				d.app.warnings = append(d.app.warnings, d.p.Supersede(ctx, d.run)...)
+			}
 			return d.report()
 		}
 		asked[d.run.Deployments[i].Gate.Digest] = true

@@ -73,7 +73,7 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 		Dir: a.dir, Cache: cache, Exclude: a.excluded(), Env: os.Environ(), By: person(), Link: ciJob().Link,
 		Engine: stack.EngineName(a.engine), Parallelism: a.parallelism, LockTimeout: a.lockTimeout, Observer: a.live,
 		Key: os.Getenv("TERRACE_KEY"), ReadOnly: how != writes || a.checksDrift,
-		Types: a.typeFolders(),
+		Types: a.typeFolders(), Transient: a.transientFolders(),
 	}
 	name, badConfig := a.stackName(ctx)
 	if a.file != nil {
@@ -97,6 +97,9 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 	s, err := a.openStore(dir)
 	if err != nil {
 		return nil, err
+	}
+	if a.onCI() && !a.storeNamed() {
+		o.Transient = append(o.Transient, s.Dir()) // a worktree's git folder may lie outside it
 	}
 	var k *store.Stack
 	if a.file != nil {
@@ -227,6 +230,7 @@ func (a *app) sync(ctx context.Context, w *workspace) error {
 	if err != nil {
 		return err
 	}
+	w.Given = chosen.given
 	diags := w.Sync(ctx, w.src, chosen.names)
 	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
 	return diags.Only(diag.Error).Err()

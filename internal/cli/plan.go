@@ -179,7 +179,6 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if err := a.guardOtherStores(ctx, w); err != nil {
 		return nil, err
 	}
-	a.warnOfLoss(w.src, w.names, w.given, q.Apply)
 	w.Warm()
 	r, err := w.Start(ctx, w.src, w.names, q)
 	if err != nil {

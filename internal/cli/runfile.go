@@ -63,11 +63,7 @@ func (a *app) earlierOrFile(ctx context.Context, arg string, how access) (*pipel
 	if diags.HasErrors() {
 		return nil, nil, diags.Err()
 	}
-	src, err := p.SourceOf(r)
-	if err == nil {
-		a.warnOfLoss(src, deploymentNames(r.Deployments), r.Request.Given, true)
-	}
-	return p, r, err
+	return p, r, nil
 }
 
 // refuseFile stops a command that takes only a run's ID from taking a file for one.

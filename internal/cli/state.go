@@ -31,6 +31,7 @@ func (a *app) stateCommand() *cobra.Command {
 		a.onUnit(&cobra.Command{Use: "restore VERSION", Short: "Make an earlier version the state again", Args: takes(1, 1)}, writes, a.stateRestore),
 		a.stateRenameCommand(),
 		a.stateMigrateCommand(),
+		a.stateInitCommand(),
 		a.stateUnlockCommand(),
 	)
 }
@@ -169,6 +170,9 @@ func (a *app) stateMigrateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := w.FindLeftovers(c.Context(), w.src, w.names); err != nil {
+			return err
+		}
 		only := run.Request{}
 		if *component != "" {
 			only.Components = []addr.Component{addr.Component(*component)}
@@ -187,6 +191,33 @@ func (a *app) stateMigrateCommand() *cobra.Command {
 		return a.done(fmt.Sprintf("Migrated %s. The old copies are left as they are, and are no longer used.", report.Count(len(moves), "state")))
 	}
 	return c
+}
+
+func (a *app) stateInitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "init", Short: "Say that a deployment is new, by giving it an empty state", Args: takes(0, 0),
+		Long: "Give an empty state to each deployment that has none. Terrace then no longer looks for its state under an earlier folder, name or backend.",
+		RunE: func(c *cobra.Command, _ []string) error {
+			w, err := a.load(c.Context(), writes)
+			if err != nil {
+				return err
+			}
+			var started []string
+			for _, name := range w.names {
+				made, err := w.InitState(c.Context(), w.src, name)
+				if err != nil {
+					return err
+				}
+				if made {
+					started = append(started, name)
+				}
+			}
+			if len(started) == 0 {
+				return diag.Errorf("There is a state already", "Nothing was changed. See it with: %s state list", a.invocation())
+			}
+			return a.done("Gave an empty state to " + strings.Join(started, ", ") + ".")
+		},
+	}
 }
 
 func (a *app) stateUnlockCommand() *cobra.Command {

@@ -15,7 +15,7 @@ func (p *Pipeline) FreeAbandonedClaims(ctx context.Context) error {
 		return err
 	}
 	r := runs[0]
-	if err := p.syncRun(ctx, r, nil).Err(); err != nil || !p.shared.active() {
+	if err := p.syncRun(ctx, r, r.Deployments).Err(); err != nil {
 		return err
 	}
 	ours := func(remote *backend.Record) (bool, error) {
@@ -23,6 +23,9 @@ func (p *Pipeline) FreeAbandonedClaims(ctx context.Context) error {
 	}
 	var failures []error
 	for _, d := range r.Deployments {
+		if !p.shared.has(d.Name) {
+			continue
+		}
 		// The store's lock shows that no live process is behind the claim.
 		err := p.lock(ctx, "terrace ci finish", d.Name)
 		if err == nil {

@@ -34,7 +34,7 @@ func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files 
 	}
 	return putRecord(k, store.UnitRecord{
 		Origin: origin, Unit: name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: files,
-		SensitiveOutputs: u.Plan.SensitiveOutputs, Artifacts: artifacts,
+		SensitiveOutputs: u.Plan.SensitiveOutputs, Artifacts: artifacts, Modules: u.Plan.Modules,
 	})
 }
 

@@ -156,7 +156,7 @@ const noteApply = "apply"
 
 func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	session, plan := s.session, s.u.Plan
-	if err := session.initFor(ctx, plan.LockFile, plan.Hosting); err != nil {
+	if err := session.initFor(ctx, plan); err != nil {
 		return err
 	}
 	if err := s.checkState(ctx); err != nil {

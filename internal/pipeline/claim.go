@@ -19,13 +19,40 @@ import (
 
 // sharing is this process's part in the records of a backend.
 type sharing struct {
-	src *Source // whose backend block says where they are; set by Sync
+	src *Source // whose files say where they are; set by Sync
 	mu  sync.Mutex
+	// beside has, where terrace.hcl names no backend, the place of each record that lies next to a module's own state.
+	beside map[string]*stack.Backend
 	// owed has the deployments whose record must be written before the command ends, each with its claim, if any.
 	owed map[string]*backend.Claim
 }
 
-func (s *sharing) active() bool { return s.src != nil && s.src.Stack.Backends != nil }
+func (s *sharing) keepBeside(name string, b *stack.Backend) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.beside == nil {
+		s.beside = map[string]*stack.Backend{}
+	}
+	s.beside[name] = b
+}
+
+func (s *sharing) besideOf(name string) *stack.Backend {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.beside[name]
+}
+
+// has reports whether a deployment keeps a record outside the store.
+func (s *sharing) has(name string) bool {
+	return s.src != nil && s.src.Stack.Backends != nil || s.besideOf(name) != nil
+}
+
+func (s *sharing) place(name string) recordPlace {
+	if b := s.besideOf(name); b != nil {
+		return besidePlace(s.src, b, name, stack.Applying)
+	}
+	return placeOf(s.src, name, stack.Applying)
+}
 
 func (s *sharing) claim(name string) *backend.Claim {
 	s.mu.Lock()
@@ -36,12 +63,15 @@ func (s *sharing) claim(name string) *backend.Claim {
 func (s *sharing) holds(name string) bool { return s.claim(name) != nil }
 
 func (s *sharing) owe(name string, claim *backend.Claim) {
+	if !s.has(name) {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.owed == nil {
 		s.owed = map[string]*backend.Claim{}
 	}
-	if s.active() && s.owed[name] == nil {
+	if s.owed[name] == nil {
 		s.owed[name] = claim
 	}
 }
@@ -52,22 +82,40 @@ func (p *Pipeline) foreign(remote *backend.Record) bool {
 
 // claimRecord locks a deployment against other machines, if wanted still says so once the store is up to date.
 func (p *Pipeline) claimRecord(ctx context.Context, name, runID, purpose string, wanted func() (bool, error)) error {
-	if !p.shared.active() || p.shared.holds(name) {
+	if !p.shared.has(name) || p.shared.holds(name) {
 		return nil
 	}
 	claim := &backend.Claim{Holder: p.Store.ID, Run: runID, Purpose: purpose, By: p.By, Link: p.Link, At: now()}
-	written, err := p.writeRecord(ctx, name, claim, func(remote *backend.Record) (bool, error) {
+	agree := func(remote *backend.Record) (bool, error) {
 		if p.foreign(remote) {
 			c := remote.Claim
 			return false, diag.Errorf(fmt.Sprintf("%s is locked by %s (%s) on another machine", name, c.Purpose, c.By),
 				"It began at %s. %s\nWait for it. If it has died, free the lock with: terrace state unlock -d %s", c.At.Format(time.RFC3339), c.Link, name)
 		}
 		return wanted()
-	})
+	}
+	written, err := p.writeRecord(ctx, name, claim, agree)
+	if p.mayDoWithout(name, err) { // if another machine got there first, a second try finds its claim
+		written, err = p.writeRecord(ctx, name, claim, agree)
+	}
+	if p.mayDoWithout(name, err) {
+		p.doWithout(name, err)
+		return nil
+	}
 	if written {
 		p.shared.owe(name, claim)
 	}
 	return err
+}
+
+// mayDoWithout reports whether an error is the refusal of a record beside a module's own state.
+func (p *Pipeline) mayDoWithout(name string, err error) bool {
+	return p.shared.besideOf(name) != nil && errors.As(err, &unwrittenError{})
+}
+
+func (p *Pipeline) doWithout(name string, cause error) {
+	p.shared.keepBeside(name, nil)
+	p.Observer.Notice(withoutRecord(name, cause).Error())
 }
 
 // writeRecord writes the store's knowledge of a deployment to its backend, if agree does.
@@ -78,14 +126,14 @@ func (p *Pipeline) writeRecord(ctx context.Context, name string, claim *backend.
 	)
 	// A write that is cut short could leave the backend's own lock behind.
 	ctx = context.WithoutCancel(ctx)
-	err := p.exchange(ctx, placeOf(p.shared.src, name, stack.Applying), func(location string, remote *backend.Record) (_ *backend.Record, err error) {
+	err := p.exchange(ctx, p.shared.place(name), func(location string, remote *backend.Record) (_ *backend.Record, err error) {
 		if err := p.takeRecord(name, location, remote); err != nil {
 			return nil, err
 		}
 		if agreed, err := agree(remote); err != nil || !agreed {
 			return nil, err
 		}
-		if next, err = backend.Export(p.Store, name, claim, p.lighten); err != nil {
+		if next, err = backend.Export(p.Store, name, claim, lightener{p}); err != nil {
 			return nil, err
 		}
 		if first = remote == nil; !first {
@@ -139,6 +187,10 @@ func (p *Pipeline) Release(ctx context.Context) error {
 					return !p.foreign(remote), nil
 				})
 			}
+			if !held && p.mayDoWithout(name, failures[i]) {
+				p.doWithout(name, failures[i])
+				failures[i] = nil
+			}
 		})
 	}
 	group.Wait()
@@ -148,7 +200,7 @@ func (p *Pipeline) Release(ctx context.Context) error {
 
 // breakClaim frees a claim whose machine has died. Whatever that was applying counts as interrupted.
 func (p *Pipeline) breakClaim(ctx context.Context, name string) error {
-	if !p.shared.active() {
+	if !p.shared.has(name) {
 		return nil
 	}
 	_, err := p.writeRecord(ctx, name, nil, func(remote *backend.Record) (bool, error) {

@@ -77,6 +77,9 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 	if err := errors.Join(p.fitsHere(ctx, r, wanted), p.syncRun(ctx, r, wanted).Err()); err != nil {
 		return err
 	}
+	if err := p.checkTransient(r, wanted, true).Only(diag.Error).Err(); err != nil {
+		return err
+	}
 	if err := p.lockRun(ctx, r, wanted); err != nil {
 		return err
 	}

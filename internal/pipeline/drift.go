@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -28,17 +29,19 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	if err != nil {
 		return diag.From(err)
 	}
-	if d.Base = rec.Applies; rec.Last.Snapshot == "" || len(units) == 0 {
-		d.Status, d.Ended, d.Reason = run.NoChanges, now(), "it has been destroyed, so nothing can drift"
-		if rec.Last.Snapshot == "" {
-			d.Reason = "it was never applied, so nothing can drift"
-		}
-		return nil
+	d.Base, d.Follows = rec.Applies, rec.Latest.Run
+	if rec.Last.Snapshot == "" || len(units) == 0 {
+		return p.driftWithoutApply(ctx, r, today, d, rec)
 	}
 	src, dep, err := p.lastApplied(d.Name)
 	if err != nil {
 		return diag.From(err)
 	}
+	withheld := src.Tree.Snapshot.Withheld
+	if slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return f.Named }) && today.Stack.Deployment(d.Name) != nil {
+		return p.driftOfState(ctx, r, today, d)
+	}
+	finished = finished && len(withheld) == 0
 	given, diags := givenForDrift(src, rec.Last.Given, r.Request.Given)
 	if n := len(rec.Used); rec.Interrupted || n > 0 && !rec.Used[n-1].Status.Settled() && rec.Used[n-1].Run == rec.Last.Run {
 		finished = false
@@ -66,6 +69,54 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 		d.Scan.Status = run.Queued // never first: a finding must not hide drift
 	}
 	return append(diags, missing...)
+}
+
+// driftWithoutApply deals with a deployment of which no standing apply is on record. It may have a state all the same.
+func (p *Pipeline) driftWithoutApply(ctx context.Context, r *run.Run, today *Source, d *run.Deployment, rec store.DeploymentRecord) diag.List {
+	pushed, err := occupied(p.Store, func(u addr.Unit) bool { return u.Deployment == d.Name })
+	if err != nil {
+		return diag.From(err)
+	}
+	if dep := today.Stack.Deployment(d.Name); dep != nil {
+		units, _ := p.rehearse(today, dep, false)
+		// With one unit, the plan finds a state that the record does not know, or one that was left elsewhere.
+		outside := len(units) == 1 && (units[0].Backend != nil && rec.Last.Snapshot == "" || ownState(today, dep, offline(p.Given)) != nil)
+		if len(pushed) > 0 || outside {
+			return p.driftOfState(ctx, r, today, d)
+		}
+		for _, u := range units {
+			if err := p.guardStrays(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Strays); err != nil {
+				return diag.From(err)
+			}
+		}
+	}
+	known, err := p.Store.Units()
+	if err == nil && len(known) == 0 && today.Stack.Backends == nil && p.mayExistInAnotherClone(ctx) {
+		err = diag.Errorf("This clone has no state to check",
+			"Nothing was applied from here, and another clone may hold the state. Check for drift there, or keep the state in a backend.")
+	}
+	d.Status, d.Ended, d.Reason = run.NoChanges, now(), "it has been destroyed, so nothing can drift"
+	if rec.Last.Snapshot == "" {
+		d.Reason = "it was never applied, so nothing can drift"
+	}
+	return diag.From(err)
+}
+
+// driftOfState sets a deployment up to have its state compared with the real world, by way of today's files.
+func (p *Pipeline) driftOfState(ctx context.Context, r *run.Run, today *Source, d *run.Deployment) diag.List {
+	d.From, d.Blocks = &run.LastApply{Given: r.Request.Given, Unknown: true}, today.blocks()
+	_, diags := p.takeSettings(ctx, r, d)
+	_, faults := p.rehearse(today, today.Stack.Deployment(d.Name), true)
+	return append(diags, faults...)
+}
+
+// comparesState reports whether a drift check cannot know what a unit's state was applied from.
+func (s *planning) comparesState(session *session) bool {
+	if s.d.From == nil {
+		return false
+	}
+	otherModules := (run.Modules{Contents: session.downloaded}).ChangedSince(s.rec.Modules) != ""
+	return s.d.From.Unknown || s.Plan.Foreign || otherModules
 }
 
 // appliedUnits lists a deployment's units that have been applied and not destroyed, and reports whether
@@ -125,7 +176,7 @@ func (p *Pipeline) standing(d *run.Deployment, block addr.Component, units []*ru
 		if rec.Moved != nil {
 			u.Location = rec.Moved.Location
 		}
-		if u.Removal == "" && (all || rec.Snapshot != "") {
+		if u.Removal == "" && (all || rec.Snapshot != "" || d.From.Unknown) {
 			kept = append(kept, u)
 		}
 	}
@@ -138,6 +189,9 @@ func (s *planning) noteDrift(plan *change.Plan) error {
 		return nil
 	}
 	found := plan.Drift()
+	if s.Plan.StateOnly {
+		found = plan.Differences()
+	}
 	if len(found) == 0 {
 		return nil
 	}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -47,6 +48,10 @@ func noteSettled(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 		if rec.Settings == "" && len(d.Units) > 0 && !r.Request.Drift {
 			rec.Settings = d.Settings
 		}
+		// Another machine has applied, under settings that nothing here knows of.
+		if !d.Begun && slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return u.Plan != nil && u.Plan.Unrecorded }) {
+			rec.Settings = ""
+		}
 		// Finding nothing to change outdates a run file that would change something.
 		if !d.Begun && rec.Applies == d.Base {
 			rec.Applies++
@@ -61,7 +66,11 @@ func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || r.Request.Speculative || r.Request.Drift {
 		return nil
 	}
-	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Promote(r.Source) })
+	modules, err := modulesOf(tx, d)
+	if err != nil {
+		return err
+	}
+	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Promote(r.Source, modules) })
 }
 
 // rememberUnchanged brings the records of units with nothing to apply up to this source.

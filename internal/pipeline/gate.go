@@ -37,6 +37,10 @@ func (v *driver) gate(d *run.Deployment) error {
 			r.End(d, run.Stale, supersededBy(rec.NewestRun), v.actor())
 			return nil
 		}
+		if newer := overtakenBy(rec, r, d); newer != "" && r.Request.Apply && !d.Begun {
+			r.End(d, run.Stale, supersededBy(newer), v.actor())
+			return nil
+		}
 		facts.LastSettings, facts.Interrupted = rec.Settings, rec.Interrupted
 		mergeChecks(d, j.dep.Checkov)
 		v.Oversight.Tighten(&d.Approval) // it may have changed since the plan
@@ -155,6 +159,9 @@ func staleness(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 	if err != nil || rec.Newest > r.Seq {
 		return supersededBy(rec.NewestRun), err
 	}
+	if newer := overtakenBy(rec, r, d); newer != "" {
+		return supersededBy(newer), nil
+	}
 	if rec.Applies != d.Base {
 		return d.Name + " has been applied or changed since the plan", nil
 	}
@@ -177,17 +184,30 @@ func stateChanged(u addr.Unit) string {
 
 // heldBy says which earlier deployment has yet to take this source, or "" if none.
 func heldBy(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
+	if r.Request.IgnoreAfter || len(d.After) == 0 {
+		return "", nil
+	}
+	modules, err := modulesOf(tx, d)
+	if err != nil {
+		return "", err
+	}
 	for _, earlier := range d.After {
 		rec, err := tx.Deployment(earlier)
 		if err != nil {
 			return "", err
 		}
-		promoted := slices.Contains(rec.Promoted, r.Source)
+		promoted, taken := slices.Contains(rec.Promoted, r.Source), rec.PromotedModules[r.Source]
 		if own := r.Deployment(earlier); own != nil && own.Status == run.NoChanges && own.Mode == stack.Normal && len(r.Request.Targets) == 0 {
 			promoted = true // a plan's finding is on record only in the store that made it
+			if taken, err = modulesOf(tx, own); err != nil {
+				return "", err
+			}
 		}
-		if !promoted && !r.Request.IgnoreAfter {
+		if !promoted {
 			return fmt.Sprintf("it comes after %s, which has not applied this source", earlier), nil
+		}
+		if module := modules.ChangedSince(taken); module != "" {
+			return fmt.Sprintf("it comes after %s, which has applied this source with other content of %s", earlier, module), nil
 		}
 	}
 	return "", nil

@@ -9,7 +9,6 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -123,10 +122,8 @@ func (s *session) guardState(state stateFile) error {
 	if t.Backend.Generated() {
 		at = t.Backend.Pos
 	}
-	if chosen := engine.Variables(s.p.Env)["TF_WORKSPACE"]; t.Backend != nil && !t.Backend.Generated() && chosen != "" && chosen != t.Workspace {
-		return diag.Errorf("TF_WORKSPACE names another workspace",
-			"Deployment %s uses workspace %q, not %q. Unset the variable, and set workspace in a deployment block of terrace.hcl.",
-			t.name.Deployment, t.Workspace, chosen).At(at)
+	if err := s.guardWorkspace(state); err != nil {
+		return err
 	}
 	switch {
 	case known.Resources > 0 && known.Location != t.location() && known.Lineage != state.Lineage:

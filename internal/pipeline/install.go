@@ -20,10 +20,12 @@ import (
 
 // installation is what a session knows of its providers.
 type installation struct {
-	pinned    bool     // the lock file is a saved plan's
-	anyUse    bool     // the engine may run any command, such as test
-	texts     [][]byte // the configuration files of all modules
-	notHosted string   // why the providers cannot be hosted
+	pinned     bool     // the lock file is a saved plan's
+	anyUse     bool     // the engine may run any command, such as test
+	texts      [][]byte // the configuration files of all modules
+	wanted     moduleChoice
+	downloaded map[string]source.Hash // the content of each remote module
+	notHosted  string                 // why the providers cannot be hosted
 }
 
 // sharedInit holds what one unit's init leaves for the stack's other units.
@@ -44,6 +46,10 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 
 func (s *session) install(ctx context.Context, o engine.InitOptions) error {
 	s.Verified = nil
+	survey, err := s.installModules(ctx)
+	if err != nil {
+		return err
+	}
 	config := providerstore.ReadConfig(engine.Variables(s.Env), s.Dir)
 	config.PluginCache = config.PluginCache && s.p.Sandbox == nil
 	if config.Bypass != "" {
@@ -52,13 +58,6 @@ func (s *session) install(ctx context.Context, o engine.InitOptions) error {
 	lock, err := providerstore.ParseLock(s.dir.StartingLock())
 	if err != nil {
 		return s.initAlone(ctx, o, config, "Terrace cannot read the lock file")
-	}
-	survey, err := s.dir.Modules(ctx, s.p.sharedInit(), func() (bool, error) {
-		s.progress("initializing")
-		return s.get(ctx)
-	})
-	if err != nil {
-		return err
 	}
 	if !survey.Sure {
 		return s.initAlone(ctx, o, config, "Terrace cannot tell which providers the modules need")
@@ -163,11 +162,6 @@ func (s *session) initAlone(ctx context.Context, o engine.InitOptions, config pr
 	if err := errors.Join(s.dir.Unready(), s.dir.SetLock(text), providerstore.Unlink(s.Dir)); err != nil {
 		return err
 	}
-	if len(s.p.Credentials) > 0 { // init gets none
-		if _, err := s.get(ctx); err != nil {
-			return err
-		}
-	}
 	done, err := s.p.turnAtPluginCache(ctx, config.PluginCache)
 	if err != nil {
 		return err
@@ -219,14 +213,14 @@ func (s *session) hosting() *run.Hosting {
 	return nil
 }
 
-// initFor prepares the folder for a saved plan, with that plan's providers and types.
-func (s *session) initFor(ctx context.Context, lockFile source.Hash, hosting *run.Hosting) error {
-	s.pinned = lockFile != ""
+// initFor prepares the folder for a saved plan, with that plan's modules, providers and types.
+func (s *session) initFor(ctx context.Context, plan *run.Plan) error {
+	s.pinned, s.wanted = plan.LockFile != "", moduleChoice{saved: plan.Modules, exact: true}
 	if err := s.init(ctx, engine.InitOptions{}); err != nil {
 		return err
 	}
-	if hosting != nil {
-		s.Host(hosting.Types)
+	if plan.Hosting != nil {
+		s.Host(plan.Hosting.Types)
 	}
 	return nil
 }

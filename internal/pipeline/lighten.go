@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -11,37 +10,40 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// lighten fits a unit's record for the bucket: a small snapshot, and with no key to seal them, no sensitive inputs.
-func (p *Pipeline) lighten(rec *store.UnitRecord) (err error) {
+// lightener fits a record for the bucket: a small snapshot, and with no key to seal them, no secrets.
+type lightener struct{ *Pipeline }
+
+func (p lightener) Unit(rec *store.UnitRecord) error {
 	src, err := p.source(rec.Snapshot)
 	if err != nil {
 		return err
 	}
-	if rec.Snapshot, err = p.trimmed.get(rec.Snapshot, func() (source.Hash, error) { return p.trim(src) }); err != nil || p.Key != "" {
+	if rec.Snapshot, err = p.trimmed.get(rec.Snapshot, func() (source.Hash, error) { return p.lightSnapshot(src) }); err != nil || p.Key != "" {
 		return err
 	}
-	rec.Given = slices.DeleteFunc(slices.Clone(rec.Given), func(g stack.Given) bool { return src.isSecret(g) })
-	if rec.Values == "" {
+	return p.withoutSecrets(rec, src)
+}
+
+func (p lightener) Deployment(rec *store.DeploymentRecord) error {
+	if p.Key != "" || rec.Last.Snapshot == "" {
 		return nil
 	}
-	values, err := store.JSON[unitValues](p.Store, rec.Values)
-	if err != nil {
-		return err
+	src, err := p.source(rec.Last.Snapshot)
+	if err == nil {
+		p.hideIgnored(&rec.Variables, src)
 	}
-	all := len(values.Inputs)
-	maps.DeleteFunc(values.Inputs, func(_ string, in packed) bool {
-		// What the snapshot or a document of values holds is in the record anyway.
-		inDocument := slices.ContainsFunc(rec.Given, func(g stack.Given) bool {
-			return g.Document != "" && g.Origin.File != "" && g.Origin.File == in.Origin.File
-		})
-		return in.Sensitive && in.Origin.Kind != stack.FromFile && in.Origin.Kind != stack.FromDefault && !inDocument
-	})
-	if len(values.Inputs) < all {
-		rec.Settled = nil // its hash of the inputs would confirm a guess
-	}
-	maps.DeleteFunc(values.Providers, func(_ string, config packed) bool { return config.Sensitive })
-	rec.Values, err = store.PutJSON(p.Store, values)
 	return err
+}
+
+func (p lightener) lightSnapshot(src *Source) (source.Hash, error) {
+	snap, err := p.trim(src)
+	if err != nil {
+		return "", err
+	}
+	if p.Key == "" {
+		snap = p.withheld(snap, src)
+	}
+	return store.PutJSON(p.Store, snap)
 }
 
 // isSecret reports whether a value from the command line is sensitive, whole or in part.
@@ -54,14 +56,14 @@ func (s *Source) isSecret(g stack.Given) bool {
 const wholeSnapshot = 1 << 20
 
 // trim cuts a large snapshot down to the stack's folder, its modules, and what their files reach with "../".
-func (p *Pipeline) trim(src *Source) (source.Hash, error) {
+func (p *Pipeline) trim(src *Source) (*source.Snapshot, error) {
 	tree, snap := src.Tree, *src.Tree.Snapshot
 	var size int64
 	for _, f := range snap.Files {
 		size += f.Size + int64(len(f.Path))
 	}
 	if size <= wholeSnapshot {
-		return src.manifest, nil
+		return tree.Snapshot, nil
 	}
 	roots := slices.Concat([]string{"."}, src.modules(), src.Stack.Policy.Paths)
 	for _, f := range snap.Fetched {
@@ -69,7 +71,7 @@ func (p *Pipeline) trim(src *Source) (source.Hash, error) {
 	}
 	fp, err := footprintOf(tree, roots...)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	kept := map[string]bool{}
 	for _, f := range fp.files {
@@ -80,7 +82,7 @@ func (p *Pipeline) trim(src *Source) (source.Hash, error) {
 		return !kept[f.Path] && f.Link == "" && !inherited
 	})
 	if _, err := ReadSource(source.NewTree(&snap, p.Store)); err != nil {
-		return src.manifest, nil //nolint:nilerr // the stack needs more than was found, so all of it travels
+		return tree.Snapshot, nil //nolint:nilerr // the stack needs more than was found, so all of it travels
 	}
-	return store.PutJSON(p.Store, &snap)
+	return &snap, nil
 }

@@ -18,6 +18,16 @@ type Move struct {
 	To   string `json:"to"`
 }
 
+// FindLeftovers looks in the backends of earlier commits for the deployments that this store does not know.
+func (p *Pipeline) FindLeftovers(ctx context.Context, src *Source, deployments []string) error {
+	for _, name := range deployments {
+		if err := p.takeLeftover(ctx, src, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Migrate copies each chosen unit's state from where it was last applied to where the files now keep it.
 // The old place is left as it is, unless vacate is set.
 func (p *Pipeline) Migrate(ctx context.Context, src *Source, chosen func(addr.Unit) bool, vacate bool) ([]Move, error) {

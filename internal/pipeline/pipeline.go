@@ -43,6 +43,8 @@ type Options struct {
 	Issuer string
 	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
 	Varsets []string
+	// Transient are the folders that end with the CI's job, if this is one.
+	Transient []string
 	// ReadOnly commands create no storage.
 	ReadOnly bool
 	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
@@ -98,7 +100,8 @@ type Pipeline struct {
 	folders sync.Map        // by unit, where a plan from elsewhere must run
 	turns   memo[string, *sync.Mutex]
 	ensured memo[string, bool]
-	earlier memo[string, []string]
+	layouts memo[*Source, *layouts]
+	firsts  memo[string, []string]
 	trimmed memo[source.Hash, source.Hash]
 
 	overseen memo[struct{}, *rego.Policies]

@@ -104,7 +104,7 @@ func (s *planning) evaluateUnit() (err error) {
 	if s.u.Removal != "" && s.rec.Snapshot != "" && !s.r.Request.FromFiles {
 		// A credential may have been replaced since, so what does not come from the files still counts.
 		fresh := func(in stack.Input) bool {
-			return in.Origin.Kind != stack.FromFile && in.Origin.Kind != stack.FromDefault
+			return in.Origin.Kind != stack.FromFile && in.Origin.Kind != stack.FromDefault || s.t.src.wasWithheld(in.Origin)
 		}
 		if err := s.t.restore(s.Store, s.rec.Values, fresh); err != nil {
 			return err
@@ -148,6 +148,7 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		s.Log, failure = session.log(run.StepPlan)
 		err = errors.Join(err, failure, session.close())
 	}()
+	session.wanted = modulesFor(s.r, s.d, s.rec)
 	if err := session.init(ctx, engine.InitOptions{}); err != nil {
 		return nil, err
 	}
@@ -157,6 +158,13 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	}
 	if err := session.guardState(state); err != nil {
 		return nil, err
+	}
+	if err := s.examineState(ctx, session, state); err != nil {
+		return nil, err
+	}
+	if s.Plan.StateOnly && len(state.raw) == 0 {
+		s.unchanged = &state
+		return []byte(emptyPlan), nil
 	}
 	if err := session.host(ctx, state); err != nil {
 		return nil, err
@@ -195,13 +203,33 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	return planJSON, s.save(session, file, state)
 }
 
+// examineState notes on the plan what is in doubt about the state that it is made from.
+func (s *planning) examineState(ctx context.Context, session *session, state stateFile) (err error) {
+	known := session.base
+	s.Plan.Foreign = s.t.Backend != nil && len(state.raw) > 0 && (state.Lineage != known.Lineage || state.Serial != known.Serial)
+	s.Plan.Unrecorded = s.Plan.Foreign && !s.shared.has(s.d.Name) && !s.Confine && !s.Store.Postgres()
+	s.Plan.StateOnly = s.comparesState(session)
+	if len(state.raw) == 0 {
+		s.Plan.Holds, err = s.checkFirst(ctx, session)
+	}
+	return err
+}
+
+// mode is the deployment's, unless a drift check can only compare the state.
+func (s *planning) mode() stack.Mode {
+	if s.Plan.StateOnly {
+		return stack.RefreshOnly
+	}
+	return s.d.Mode
+}
+
 // noteSpeculative marks a step whose code nobody has merged, so that no state that it hands over is kept.
 const noteSpeculative = "speculative plan"
 
 // parse reads the step's plan once.
 func (s *planning) parse(planJSON []byte) (_ *change.Plan, err error) {
 	if s.parsed == nil {
-		s.parsed, err = change.Parse(planJSON, s.d.Mode == stack.RefreshOnly)
+		s.parsed, err = change.Parse(planJSON, s.mode() == stack.RefreshOnly)
 	}
 	return s.parsed, err
 }
@@ -212,12 +240,12 @@ const emptyPlan = `{"format_version": "1.2", "planned_values": {}, "resource_cha
 func (s *planning) nothingReadsThePlan() bool {
 	j, err := s.judgeOf(s.d)
 	return err == nil && len(j.src.Stack.Policy.Paths)+len(s.Oversight.Policies) == 0 && s.d.Scan.Status == run.Skipped && s.t.Publish == nil &&
-		s.d.Mode == stack.Normal && s.u.Removal == "" && len(s.r.Request.Targets) == 0
+		s.mode() == stack.Normal && s.u.Removal == "" && len(s.r.Request.Targets) == 0
 }
 
 // withRemedy says how to get past a fault in source that the user can no longer edit.
 func (s *planning) withRemedy(diags diag.List) diag.List {
-	if s.d.From != nil {
+	if s.d.From != nil && !s.d.From.Unknown {
 		return append(diags, diag.Warnf("A drift check runs the source of the last apply", "That is run %s. Today's files count once they are applied.", s.d.From.Run))
 	}
 	if s.t.basis.Snapshot != s.r.Snapshot {
@@ -230,7 +258,7 @@ func (s *planning) withRemedy(diags diag.List) diag.List {
 // planUntilMarked plans, marking as sensitive the outputs that a sensitive input turns out to reach.
 func (s *planning) planUntilMarked(ctx context.Context, session *session) (engine.Result, error) {
 	q := s.r.Request
-	options := engine.PlanOptions{Mode: s.d.Mode, NoRefresh: q.NoRefresh, Tuning: q.EngineArgs}
+	options := engine.PlanOptions{Mode: s.mode(), NoRefresh: q.NoRefresh, Tuning: q.EngineArgs}
 	// These run beside each other and beside applies, which would fail on the backend's lock.
 	options.NoLock = q.Speculative || s.r.Trigger.Kind != "" && !q.Apply && !q.Drift
 	if s.u.Removal != "" {
@@ -263,6 +291,9 @@ func (s *planning) planUntilMarked(ctx context.Context, session *session) (engin
 func (s *planning) save(session *session, file []byte, state stateFile) (err error) {
 	s.Plan.Hosting = session.hosting()
 	if s.Plan.Files, err = session.dir.Written(s.Store); err != nil {
+		return err
+	}
+	if s.Plan.Modules, err = session.saveModules(s.parsed != nil && !s.parsed.Summary().Empty(), s.rec.Modules); err != nil {
 		return err
 	}
 	lockFile, err := session.dir.LockFile()
@@ -332,6 +363,9 @@ func (s *planning) beyond(shown *run.Shown, plan *change.Plan, values unitValues
 		return nil, err
 	}
 	reasons := change.Uncovered(before, plan)
+	if module := s.Plan.Modules.ChangedSince(shown.Modules); module != "" {
+		reasons = append(reasons, module+" has other content")
+	}
 	if shown.Values == "" {
 		return reasons, nil
 	}

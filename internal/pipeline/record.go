@@ -43,36 +43,9 @@ func (p *Pipeline) exchange(ctx context.Context, rp recordPlace, edit func(locat
 	if err != nil {
 		return err
 	}
-	if err := p.checkBackend(b); err != nil {
-		return err
-	}
-	turn, _ := p.turns.get(b.Location, func() (*sync.Mutex, error) { return &sync.Mutex{}, nil })
-	turn.Lock()
-	defer turn.Unlock()
-	return p.inEmptyModule(ctx, rp.src, map[string][]byte{"main.tf": workdir.BackendBlock(b)}, func(s *engine.Session) error {
-		if err := p.signIn(s, rp); err != nil {
-			return err
-		}
-		check := func(doing string, r engine.Result, err error) error {
-			if err == nil && r.Failed() {
-				remedy := "Check the backend block, and this machine's credentials."
-				if doing == "write" {
-					remedy = "Another machine may have got there first: see terrace audit. Otherwise check that this one may write."
-				}
-				err = diag.Errorf(fmt.Sprintf("Cannot %s the record of %s", doing, rp.name),
-					"It is kept in %s. %s\n%s", b.Location, remedy, s.Hide.String(unplaced(r).Error())).At(b.Pos)
-			}
-			return err
-		}
-		if err := p.ensureStorage(ctx, b, s); err != nil {
-			return err
-		}
-		result, err := s.Init(ctx, engine.InitOptions{})
-		if err := check("reach", result, err); err != nil {
-			return err
-		}
-		raw, result, err := s.PullState(ctx)
-		if err := check("read", result, err); err != nil {
+	return p.inBackend(ctx, rp, b, workdir.BackendBlock(b), func(s *backendSession) error {
+		raw, err := s.pull(ctx, "")
+		if err != nil {
 			return err
 		}
 		state, unreadable := parseState(raw)
@@ -90,9 +63,78 @@ func (p *Pipeline) exchange(ctx context.Context, rp recordPlace, edit func(locat
 		if raw, err = next.Encode(p.Key, state.Lineage, state.Serial+1); err != nil {
 			return err
 		}
-		result, err = s.PushNewerState(ctx, raw)
-		return check("write", result, err)
+		result, err := s.PushNewerState(ctx, raw)
+		if err == nil && result.Failed() {
+			return unwrittenError{s.failure("write", "Another machine may have got there first: see terrace audit. Otherwise check that this one may write.", result)}
+		}
+		return err
 	})
+}
+
+// unwrittenError means that the backend has refused a record.
+type unwrittenError struct{ diag.Diagnostic }
+
+func (e unwrittenError) Unwrap() error { return e.Diagnostic }
+
+// backendSession is an engine in an empty module that has only a backend.
+type backendSession struct {
+	*engine.Session
+	deployment string
+	backend    *stack.Backend
+}
+
+const checkAccess = "Check the backend block, and this machine's credentials."
+
+// inBackend lends a session in which a backend is set up, by the block that configures it.
+func (p *Pipeline) inBackend(ctx context.Context, rp recordPlace, b *stack.Backend, block []byte, use func(*backendSession) error) error {
+	if err := p.checkBackend(b); err != nil {
+		return err
+	}
+	turn, _ := p.turns.get(b.Location, func() (*sync.Mutex, error) { return &sync.Mutex{}, nil })
+	turn.Lock()
+	defer turn.Unlock()
+	return p.inEmptyModule(ctx, rp.src, map[string][]byte{"main.tf": block}, func(empty *engine.Session) error {
+		s := &backendSession{empty, rp.name, b}
+		if err := p.signIn(empty, rp); err != nil {
+			return err
+		}
+		if err := p.ensureStorage(ctx, b, empty); err != nil {
+			return err
+		}
+		result, err := s.Init(ctx, engine.InitOptions{})
+		if err := s.check("reach", result, err); err != nil {
+			return err
+		}
+		return use(s)
+	})
+}
+
+// pull returns the state of a workspace, which it does not create. It is empty if there is none.
+func (s *backendSession) pull(ctx context.Context, workspace string) ([]byte, error) {
+	if workspace != "" && workspace != defaultWorkspace {
+		names, result, err := s.Workspaces(ctx)
+		if err := s.check("read", result, err); err != nil || !slices.Contains(names, workspace) {
+			return nil, err
+		}
+		result, err = s.SelectWorkspace(ctx, workspace)
+		if err := s.check("read", result, err); err != nil {
+			return nil, err
+		}
+	}
+	raw, result, err := s.PullState(ctx)
+	return raw, s.check("read", result, err)
+}
+
+func (s *backendSession) check(doing string, r engine.Result, err error) error {
+	if err == nil && r.Failed() {
+		return s.failure(doing, checkAccess, r)
+	}
+	return err
+}
+
+func (s *backendSession) failure(doing, remedy string, r engine.Result) diag.Diagnostic {
+	return diag.Errorf(fmt.Sprintf("Cannot %s the record of %s", doing, s.deployment),
+		"It is kept in %s. %s\n%s", s.backend.Location, remedy, s.Hide.String(unplaced(r).Error())).At(s.backend.Pos)
 }
 
 // signIn gives a session with no unit the environment of a deployment, tokens included.

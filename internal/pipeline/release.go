@@ -3,47 +3,71 @@ package pipeline
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"path"
 	"slices"
 
 	"github.com/terrace/terrace/internal/source"
 )
 
-// inputKinds are read by the engine or by Terrace without any file naming them.
-var inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
+var (
+	// inputKinds are read by the engine or by Terrace without any file naming them.
+	inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
+	// reportKinds are what scripts save a command's output as.
+	reportKinds = []string{".log", ".out", ".err", ".txt", ".md", ".xml", ".sarif", ".run", ""}
 
-// releaseID identifies a snapshot for promotion. It leaves out what scripts drop beside the code, such as
-// a log or a saved report: a file in the stack's folder or the root, of a kind that no configuration mentions.
-func releaseID(tree *source.Tree) (source.Hash, error) {
+	// takesFolder matches a way to read files without naming them: a listing, or the module's folder as a value.
+	takesFolder = lazyPattern(`\bfileset\b|\bsource_dir\b|\bpath\.(?:module|root|cwd)\b(?:[^}]|\}/?["$*]|\}[^/]|\}/\.")|=\s*"\./?"`)
+	runsProgram = lazyPattern(`\bprovisioner\b|"external"`)
+)
+
+// releaseID identifies a snapshot for promotion. It leaves out only what scripts drop beside the code, such as a log:
+// a file in the stack's folder or the root that git does not track, and that the stack has no way to read.
+func (p *Pipeline) releaseID(ctx context.Context, tree *source.Tree) (source.Hash, error) {
+	loose, err := p.looseFiles(ctx, tree)
+	if err != nil {
+		return "", err
+	}
 	snap := *tree.Snapshot
-	input := func(name string) bool {
-		base := path.Base(name)
-		return slices.Contains(inputKinds, path.Ext(base)) || base[0] == '.' || base == "validations.json" ||
-			path.Ext(base) == ".json" && path.Ext(base[:len(base)-len(".json")]) != ""
-	}
-	loose := map[string][]string{} // paths by the text that would name them
 	for _, f := range snap.Files {
-		if dir := path.Dir(f.Path); (dir == "." || dir == snap.Dir) && f.Link == "" && !input(f.Path) {
-			kind := cmp.Or(path.Ext(f.Path), path.Base(f.Path))
-			loose[kind] = append(loose[kind], f.Path)
-		}
-	}
-	for _, f := range snap.Files {
-		if len(loose) == 0 || f.Link != "" || !input(f.Path) {
+		if len(loose) == 0 || f.Link != "" || !isInput(f.Path) {
 			continue
 		}
 		text, err := tree.ReadText(tree.Name(f.Path))
 		if err != nil {
 			return "", err
 		}
-		for kind := range loose {
-			if bytes.Contains(text, []byte(kind)) {
-				delete(loose, kind)
-			}
+		isCode := source.IsConfig(f.Path)
+		readsAll, runs := isCode && takesFolder().Match(text), isCode && runsProgram().Match(text)
+		loose = slices.DeleteFunc(loose, func(name string) bool {
+			mentioned := bytes.Contains(text, []byte(cmp.Or(path.Ext(name), path.Base(name))))
+			return readsAll || mentioned || runs && !slices.Contains(reportKinds, path.Ext(name))
+		})
+	}
+	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return slices.Contains(loose, f.Path) })
+	return snap.ID(), nil
+}
+
+func isInput(name string) bool {
+	base := path.Base(name)
+	return slices.Contains(inputKinds, path.Ext(base)) || base[0] == '.' || base == "validations.json" ||
+		path.Ext(base) == ".json" && path.Ext(base[:len(base)-len(".json")]) != ""
+}
+
+// looseFiles lists the untracked files in the stack's folder and the root that nothing loads by itself.
+func (p *Pipeline) looseFiles(ctx context.Context, tree *source.Tree) (loose []string, err error) {
+	for _, f := range tree.Snapshot.Files {
+		if dir := path.Dir(f.Path); (dir == "." || dir == tree.Snapshot.Dir) && f.Link == "" && !isInput(f.Path) {
+			loose = append(loose, f.Path)
 		}
 	}
-	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool {
-		return slices.Contains(loose[cmp.Or(path.Ext(f.Path), path.Base(f.Path))], f.Path)
-	})
-	return snap.ID(), nil
+	if len(loose) == 0 {
+		return nil, nil
+	}
+	checkout, err := source.WorkTreeOf(ctx, p.Dir)
+	if checkout == nil {
+		return loose, err
+	}
+	tracked, err := checkout.TrackedIn(ctx, ".", checkout.Dir)
+	return slices.DeleteFunc(loose, func(name string) bool { return slices.Contains(tracked, path.Join(checkout.Dir, tree.Name(name))) }), err
 }

@@ -99,7 +99,7 @@ func (p *Pipeline) TakeRunFile(ctx context.Context, f *backend.RunFile, only []s
 // a plan writes no record: later ones may follow them, and older files are stale. It returns those that it is too late for.
 func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []string) (outdated []string, err error) {
 	for _, d := range r.With(run.NoChanges) {
-		if !p.shared.active() || r.Request.Speculative || r.Request.Drift || len(r.Request.Targets) > 0 || len(only) > 0 && !slices.Contains(only, d.Name) {
+		if !p.shared.has(d.Name) || r.Request.Speculative || r.Request.Drift || len(r.Request.Targets) > 0 || len(only) > 0 && !slices.Contains(only, d.Name) {
 			continue
 		}
 		_, err := p.writeRecord(ctx, d.Name, nil, func(remote *backend.Record) (bool, error) {
@@ -107,7 +107,7 @@ func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []strin
 			if _, used := rec.UsedBy(r.ID); used || err != nil {
 				return false, err
 			}
-			if rec.Applies != d.Base || remote != nil && remote.Claim != nil || now().After(r.Created.Add(d.Approval.Timeout)) {
+			if rec.Applies != d.Base || overtakenBy(rec, r, d) != "" || remote != nil && remote.Claim != nil || now().After(r.Created.Add(d.Approval.Timeout)) {
 				outdated = append(outdated, d.Name)
 				return false, nil
 			}
@@ -118,7 +118,9 @@ func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []strin
 				return errors.Join(noteSettled(tx, r, d), tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Use(r.ID, d.Status) }))
 			})
 		})
-		if err != nil {
+		if p.mayDoWithout(d.Name, err) {
+			p.doWithout(d.Name, err)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +159,7 @@ func (p *Pipeline) takeRecords(f *backend.RunFile, r *run.Run) error {
 // syncRun is Sync for deployments of an earlier run, once per command.
 func (p *Pipeline) syncRun(ctx context.Context, r *run.Run, deployments []*run.Deployment) diag.List {
 	src, err := p.source(r.Snapshot)
-	if err != nil || p.shared.src == src || src.Stack.Backends == nil {
+	if err != nil || p.shared.src == src || !src.HasRecords() {
 		return diag.From(err)
 	}
 	if _, err := p.engineOf(ctx, r); err != nil {
@@ -168,5 +170,8 @@ func (p *Pipeline) syncRun(ctx context.Context, r *run.Run, deployments []*run.D
 	for _, d := range deployments {
 		names = append(names, d.Name)
 	}
+	given := p.Given
+	defer func() { p.Given = given }()
+	p.Given = slices.Concat(r.Request.Given, given) // a module's own backend may read variables
 	return p.Sync(ctx, src, names).Only(diag.Error)
 }

@@ -29,6 +29,7 @@ type Source struct {
 	narrowed   memo[string, *source.Tree]
 	policies   memo[struct{}, *rego.Policies]
 	scans      memo[string, scanConfig]
+	privacy    memo[struct{}, privacy]
 }
 
 // ReadSource reads the stack of a snapshot.
@@ -123,6 +124,9 @@ func (p *Pipeline) LastSource() (*Source, error) {
 func (p *Pipeline) source(manifest source.Hash) (*Source, error) {
 	return p.sources.get(manifest, func() (*Source, error) {
 		snap, err := store.JSON[*source.Snapshot](p.Store, manifest)
+		if err == nil {
+			snap, err = p.completed(snap)
+		}
 		if err != nil {
 			return nil, err
 		}

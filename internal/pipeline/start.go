@@ -48,7 +48,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 	}
 	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
 		var err error
-		if r.Source, err = releaseID(src.Tree); err != nil {
+		if r.Source, err = p.releaseID(ctx, src.Tree); err != nil {
 			return nil, err
 		}
 	}
@@ -62,9 +62,10 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 	diags = append(diags, diag.From(checkNarrowing(src, q))...)
 	for _, name := range names {
 		d, found := p.newDeployment(ctx, r, src, name)
-		diags = append(diags, found...)
+		diags = slices.Concat(diags, found, diag.From(p.notePast(ctx, src, d)))
 		r.Deployments = append(r.Deployments, d)
 	}
+	diags = append(diags, p.checkTransient(r, r.Deployments, q.Apply || q.Drift)...)
 	if !diags.HasErrors() {
 		diags = append(diags, diag.From(p.guardSharedState(src))...)
 	}
@@ -158,12 +159,11 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 	if err != nil {
 		return d, diag.From(err)
 	}
-	d.Base = rec.Applies
+	d.Base, d.Follows = rec.Applies, rec.Latest.Run
 	judged, diags := p.takeSettings(ctx, r, d)
 	if judged == nil {
 		return d, diags
 	}
-	diags = append(diags, fromNothing(src, name, rec)...)
 	if dep.Destroy && d.Mode == stack.Normal {
 		d.Mode = stack.Destroy
 	}

@@ -265,7 +265,7 @@ func (p *Pipeline) Unlock(ctx context.Context, src *Source, u addr.Unit, id stri
 	}
 	t, err := p.ownBackend(src, u)
 	switch {
-	case err != nil || t == nil || id == "" && p.shared.active():
+	case err != nil || t == nil || id == "" && p.shared.has(u.Deployment):
 		return err
 	case id == "":
 		return diag.Errorf("Say which lock", "The state is in %s. Give the lock's ID, from the error of the plan that met it.", t.location())

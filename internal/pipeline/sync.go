@@ -2,20 +2,15 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // Sync brings the store up to date with the records that a stack keeps in its backend: those of the named
@@ -29,7 +24,7 @@ func (p *Pipeline) Sync(ctx context.Context, src *Source, names []string) diag.L
 	)
 	fetch := func(name string, needed bool) {
 		group.Go(func() error {
-			found := p.fetchRecord(ctx, src, name, needed)
+			found := p.fetchRecord(ctx, src, name)
 			mu.Lock()
 			defer mu.Unlock()
 			for _, d := range found {
@@ -134,39 +129,13 @@ func (p *Pipeline) addToIndex(ctx context.Context, src *Source, name string) (er
 	return err
 }
 
-func (p *Pipeline) fetchRecord(ctx context.Context, src *Source, name string, needed bool) diag.List {
-	var (
-		found bool
-		home  string
-	)
-	if src.Stack.Backends != nil {
-		err := p.exchange(ctx, placeOf(src, name, stack.Planning), func(location string, remote *backend.Record) (*backend.Record, error) {
-			found, home = remote != nil, location
-			return nil, p.takeRecord(name, location, remote)
-		})
-		if err != nil {
-			return diag.From(err)
-		}
+func (p *Pipeline) fetchRecord(ctx context.Context, src *Source, name string) diag.List {
+	if src.Stack.Backends == nil {
+		return p.fetchBeside(ctx, src, name)
 	}
-	units, err := p.Store.Units()
-	if err != nil || found || !needed || slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name }) {
-		return diag.From(err)
-	}
-	return p.findEarlierRecord(ctx, src, name, home)
-}
-
-// fromNothing warns of a deployment that its backend has no record of, since that may not be meant.
-func fromNothing(src *Source, name string, rec store.DeploymentRecord) diag.List {
-	if src.Stack.Backends == nil || rec.Home != "" || rec.Applies > 0 {
-		return nil
-	}
-	b, err := placeOf(src, name, stack.Planning).backend()
-	if err != nil {
-		return diag.From(err)
-	}
-	return diag.List{diag.Warnf("Deployment "+name+" starts from nothing",
-		"%s holds no record of it. That is right for a first run. If the backend block has changed, run terrace state migrate "+
-			"in a clone that has the commit before.", b.Location).At(b.Pos)}
+	return diag.From(p.exchange(ctx, placeOf(src, name, stack.Planning), func(location string, remote *backend.Record) (*backend.Record, error) {
+		return nil, p.takeRecord(name, location, remote)
+	}))
 }
 
 // takeRecord imports a record that is newer than the store's knowledge.
@@ -183,62 +152,10 @@ func (p *Pipeline) takeRecord(name, location string, remote *backend.Record) err
 		local.Home == location && local.Revision >= remote.Deployment.Revision {
 		return backend.ImportEvents(p.Store, remote)
 	}
+	// A run that only waited at a new place must not wipe out what is known from the old one.
+	if local.Home != location && local.Applies > 0 && remote.Deployment.Applies == 0 {
+		return backend.ImportEvents(p.Store, remote)
+	}
 	remote.Deployment.Home = location
 	return backend.Import(p.Store, name, remote)
-}
-
-// findEarlierRecord looks for a deployment where earlier commits of terrace.hcl kept it. What it finds
-// then stops the plan, which would otherwise start from empty state on a machine that remembers nothing.
-func (p *Pipeline) findEarlierRecord(ctx context.Context, src *Source, name, home string) (diags diag.List) {
-	found := false
-	file := config.FileName
-	if src.Stack.Backends != nil {
-		if b, err := placeOf(src, name, stack.Planning).backend(); err == nil {
-			file = b.Pos.File
-		}
-	}
-	versions, _ := p.earlier.get(file, func() ([]string, error) { return source.Earlier(ctx, p.Dir, file), nil })
-	tried := []string{home}
-	for _, text := range versions {
-		cfg, _ := config.Read(source.FromMap(".", map[string]string{config.FileName: text}))
-		if cfg.Name == "" {
-			cfg.Name = src.Stack.Name
-		}
-		old := placeOf(src, name, stack.Planning)
-		if old.backends = withoutEnsure(format.Backends(cfg)); old.backends == nil {
-			continue
-		}
-		b, err := old.backend()
-		if err != nil || slices.Contains(tried, b.Location) {
-			continue
-		}
-		tried = append(tried, b.Location)
-		err = p.exchange(ctx, old, func(location string, remote *backend.Record) (*backend.Record, error) {
-			if found = remote != nil; !found {
-				return nil, nil
-			}
-			return nil, p.takeRecord(name, location, remote)
-		})
-		if errors.Is(err, context.Canceled) || found {
-			return diag.From(err)
-		}
-		if err != nil {
-			diags = append(diags, diag.Warnf("An earlier backend cannot be read",
-				"An earlier commit kept deployment %s in %s. Make sure that nothing is left there.", name, b.Location))
-		}
-	}
-	return diags
-}
-
-func withoutEnsure(backends stack.Backends) stack.Backends {
-	if backends == nil {
-		return nil
-	}
-	return func(u addr.Unit) (*stack.Backend, diag.List) {
-		b, diags := backends(u)
-		if b != nil {
-			b.Ensure = nil
-		}
-		return b, diags
-	}
 }

@@ -143,7 +143,7 @@ func (p *Pipeline) remake(ctx context.Context, r *run.Run, d *run.Deployment) (*
 	diags = append(diags, diag.From(err)...)
 	run.Oversight{Required: rec.Quorum.Required, ExcludeAuthor: rec.Quorum.ExcludeAuthor}.Tighten(&fresh.Approval)
 	fresh.Variables, fresh.Losses, fresh.Selectors = d.Variables, d.Losses, selectors(p.Env)
-	fresh.Authors = d.Authors
+	fresh.Authors, fresh.Past = d.Authors, d.Past
 	fresh.Diagnostics = append(fresh.Diagnostics, d.Diagnostics...).Unique()
 	return fresh, diags
 }

@@ -17,6 +17,8 @@ type LastApply struct {
 	Given []stack.Given `json:"given,omitempty"`
 	// Unfinished means that the real world may never have matched it, so a plan can hold more than corrections.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Unknown means that the source of the last apply cannot be had, so today's files serve to read the state.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // Drifted is an object that was changed outside Terraform. Its JSON is also a promise to users.
@@ -60,6 +62,14 @@ func (r *Run) Given(d *Deployment) []stack.Given {
 	return r.Request.Given
 }
 
+// uncorrectable says why the drift that was found has no correction; nothing if it has one.
+func (d *Deployment) uncorrectable() []string {
+	if !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.Plan != nil && u.Plan.StateOnly }) {
+		return nil
+	}
+	return []string{"what the state was applied from is not on record here, so there is no correction; to put it back, apply the right files with terrace apply"}
+}
+
 // endUndrifted ends a drift run's deployment in which nothing has drifted, and reports whether it did.
 // What its plans would change for other causes is for an ordinary run.
 func (r *Run) endUndrifted(d *Deployment, a Actor) bool {
@@ -86,6 +96,10 @@ func (r *Run) endUndrifted(d *Deployment, a Actor) bool {
 		}
 	}
 	switch {
+	case !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.Plan == nil || u.Plan.State != "" }) && d.From.Unknown:
+		notes = append(notes, "it was never applied, so nothing can drift")
+	case len(d.uncorrectable()) > 0:
+		notes = append(notes, "the real world matches the state; what that was applied from is not on record here")
 	case pending && d.From.Unfinished:
 		notes = append(notes, "nothing has drifted, but a plan has changes, which the last apply may have left undone: see terrace plan")
 	case pending:

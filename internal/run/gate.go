@@ -71,7 +71,7 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 		return false
 	}
 	applies := r.Request.Apply && !r.Request.Speculative
-	if denials := d.denials(); len(denials) > 0 && !d.failedEarly() {
+	if denials := slices.Concat(d.uncorrectable(), d.denials()); len(denials) > 0 && !d.failedEarly() {
 		r.planned(d, a)
 		g.Decision, g.Reasons = GateBlocked, denials
 		r.End(d, Blocked, "", a)
@@ -131,6 +131,7 @@ func (r *Run) planned(d *Deployment, a Actor) {
 		_, _ = fmt.Fprintf(sum, "%q %t %s\n", u.Addr, u.Preview, u.Values)
 		if p := u.Plan; p != nil {
 			_, _ = fmt.Fprintf(sum, "%s %s %s %s %s %v\n", p.File, p.JSON, p.State, p.Snapshot, p.LockFile, p.Files)
+			_, _ = fmt.Fprint(sum, p.Modules.Files)
 		}
 	}
 	if digest := hex.EncodeToString(sum.Sum(nil)); digest != d.Gate.Digest {
@@ -153,7 +154,7 @@ func (r *Run) approve(d *Deployment, ap Approval, a Actor) {
 	for _, u := range d.Units {
 		u.Shown, u.Uncovered = &Shown{Values: u.Values, Warnings: atLevel(u.Checks.Findings, change.Warn)}, nil
 		if u.Plan != nil {
-			u.Shown.JSON = u.Plan.JSON
+			u.Shown.JSON, u.Shown.Modules = u.Plan.JSON, Modules{Contents: u.Plan.Modules.Contents}
 		}
 	}
 }

@@ -18,7 +18,7 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	for _, w := range atLevel(d.Findings(), change.Warn) {
 		objections = append(objections, describe(w))
 	}
-	objections = slices.Concat(objections, d.Holds, f.Holds)
+	objections = slices.Concat(objections, d.Holds, f.Holds, d.stateHolds(f))
 	if len(r.Request.Targets) > 0 {
 		objections = append(objections, "no rule approves a targeted run")
 	}
@@ -39,13 +39,37 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	}
 	verdict := d.capped(d.verdict(f), f.Ceiling)
 	// There are resources to destroy, so something was applied under settings that are not known here.
-	if f.LastSettings == "" && d.Counts().Destroys() > 0 && verdict.Passed {
+	if f.LastSettings == "" && d.Counts().Destroys() > 0 && verdict.Passed && len(objections) == 0 {
 		objections = append(objections, "the gate's settings at the last apply are not on record, so no rule approves a destroy")
 	}
 	if verdict.Passed && len(objections) == 0 {
 		return verdict.Rule, nil
 	}
 	return "", append(objections, verdict.Reasons...)
+}
+
+// stateHolds says why the states that the plans were made from call for a person.
+func (d *Deployment) stateHolds(f Facts) (holds []string) {
+	add := func(hold string) {
+		if !slices.Contains(holds, hold) {
+			holds = append(holds, hold)
+		}
+	}
+	for _, u := range d.Units {
+		if u.Plan == nil || u.Status == Applied {
+			continue
+		}
+		for _, hold := range u.Plan.Holds {
+			add(hold)
+		}
+		switch {
+		case u.Location != "" && u.Plan.State != "" && f.LastSettings == "":
+			add("the state exists, but the settings of its last apply are not on record")
+		case u.Plan.Foreign:
+			add("the state has been changed since the last apply on record, so these files may undo somebody's work")
+		}
+	}
+	return holds
 }
 
 func (d *Deployment) verdict(f Facts) stack.Verdict {

@@ -120,6 +120,10 @@ type Deployment struct {
 	Gate Gate `json:"gate"`
 	// Base is the number of applies that the deployment had seen when it was planned, and then its own.
 	Base int `json:"base,omitempty"`
+	// Follows is the newest run that its record knew to be waiting, or to have found no changes, when it was planned.
+	Follows string `json:"follows,omitempty"`
+	// Past is set on a server for a deployment that the store does not know yet.
+	Past *Past `json:"past,omitempty"`
 	// Begun means that the latest approval has passed the checks for staleness and promotion.
 	Begun bool     `json:"begun,omitempty"`
 	Step  StepKind `json:"step,omitempty"` // the whole-deployment step under way

@@ -70,6 +70,13 @@ type Plan struct {
 	State    source.Hash                    `json:"state,omitempty"`    // the state that it was made from
 	Files    []source.File                  `json:"files,omitempty"`    // written before or while planning
 	LockFile source.Hash                    `json:"lock_file,omitempty"`
+	Modules  Modules                        `json:"modules,omitzero"`
+	// Holds are the reasons why no rule may approve it.
+	Holds []string `json:"holds,omitempty"`
+	// Foreign means that its state, in a backend, is not the one that the last apply on record left.
+	Foreign bool `json:"foreign,omitempty"`
+	// Unrecorded means that it is Foreign, and that whoever applied had no shared record to write to.
+	Unrecorded bool `json:"unrecorded,omitempty"`
 	// SensitiveOutputs are those that had to be marked because a sensitive input reaches them.
 	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
 	// Folder is the unit's absolute folder, if the plan's values hold it.
@@ -80,6 +87,8 @@ type Plan struct {
 	// Drift is set in a drift run. DriftSeal is a keyed hash of it, values included.
 	Drift     []Drifted `json:"drift,omitempty"`
 	DriftSeal string    `json:"drift_seal,omitempty"`
+	// StateOnly means that a drift run has only compared the state with the real world.
+	StateOnly bool `json:"state_only,omitempty"`
 }
 
 // Hosting says that a plan's providers ran in the provider host.
@@ -91,6 +100,7 @@ type Hosting struct {
 type Shown struct {
 	JSON     source.Hash      `json:"json,omitempty"` // "" if it was deferred
 	Values   source.Hash      `json:"values,omitempty"`
+	Modules  Modules          `json:"modules,omitzero"`
 	Warnings []change.Finding `json:"warnings,omitempty"`
 }
 

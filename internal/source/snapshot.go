@@ -75,6 +75,10 @@ type Snapshot struct {
 	Commit  Commit    `json:"commit"`
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
+	// ListsIgnored is false for a stored snapshot that does not say which files git ignored.
+	ListsIgnored bool `json:"lists_ignored,omitempty"`
+	// Withheld are the files that it has lost on the way into a record that is not encrypted.
+	Withheld []IgnoredFile `json:"withheld,omitempty"`
 
 	parsed *parsed
 }

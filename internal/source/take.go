@@ -35,7 +35,7 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	if err != nil {
 		return nil, err
 	}
-	snap := &Snapshot{parsed: &parsed{files: map[string]*hcl.File{}}}
+	snap := &Snapshot{ListsIgnored: true, parsed: &parsed{files: map[string]*hcl.File{}}}
 	if repo != nil {
 		if snap.Commit, err = repo.selectFiles(ctx, sel); err != nil {
 			return nil, err

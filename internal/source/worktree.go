@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,6 +54,15 @@ func (w *WorkTree) Shallow(ctx context.Context) (bool, error) {
 func (w *WorkTree) Tracks(ctx context.Context, p string) (bool, error) {
 	names, err := w.list(ctx, "ls-files", "-z", "--", p)
 	return len(names) > 0, err
+}
+
+// TrackedIn lists the files that git tracks directly inside some folders.
+func (w *WorkTree) TrackedIn(ctx context.Context, folders ...string) ([]string, error) {
+	args := []string{"--no-literal-pathspecs", "ls-files", "-z", "--"}
+	for _, dir := range folders {
+		args = append(args, ":(glob)"+path.Join(globEscaper.Replace(dir), "*"))
+	}
+	return w.list(ctx, args...)
 }
 
 // FindUntracked lists the files that git does not track, ignored or not, whose paths end as given.

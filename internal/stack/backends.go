@@ -15,6 +15,7 @@ type Backend struct {
 	Type string
 	// Config is set, to known values, for the backend of terrace.hcl, whose block Terrace writes.
 	Config map[string]cty.Value
+	Blocks []Block // beside Config
 	// Ensure is set if the storage is to be created when it is missing.
 	Ensure      *Ensure
 	Pos         diag.Pos
@@ -22,6 +23,13 @@ type Backend struct {
 	// Location names the state for people, such as s3://bucket/key. It has no credentials,
 	// and is the same for two units exactly when they would share a state.
 	Location string
+
+	// Direct, for a module's own backend, reaches the same states from an empty module. Nil if a setting is not known.
+	Direct *Backend
+	// Record, for a module's own backend, is the place beside the state for the deployment's record. Nil if there is none.
+	Record *Backend
+	// Encrypted means that the module has OpenTofu encrypt its state.
+	Encrypted bool
 }
 
 // Generated reports whether Terrace writes the backend's block. It is false for nil.

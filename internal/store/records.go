@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type DeploymentRecord struct {
 	// Newest is the latest applying run to have reached the gate. It makes every earlier one stale.
 	Newest    int64  `json:"newest,omitempty"`
 	NewestRun string `json:"newest_run,omitempty"`
+	// Latest does for run files what Newest does within one store.
+	Latest LatestRun `json:"latest,omitzero"`
 	// Last is the last apply; its Snapshot is "" if there was none.
 	Last Origin `json:"last,omitzero"`
 	// Variables are those of the last run that applied.
@@ -31,9 +34,17 @@ type DeploymentRecord struct {
 	Used    []Use `json:"used,omitempty"`
 	// Promoted are the latest snapshots that it applied, or found nothing to change in.
 	Promoted []source.Hash `json:"promoted,omitempty"`
+	// PromotedModules has the remote modules with which it took each of those that has any.
+	PromotedModules map[source.Hash]run.Modules `json:"promoted_modules,omitempty"`
 	// Home and Revision say which record in a backend this one is as new as.
 	Home     string `json:"home,omitempty"`
 	Revision int    `json:"revision,omitempty"`
+}
+
+// LatestRun is the newest run to have said what a deployment should be without applying that.
+type LatestRun struct {
+	Run     string    `json:"run"`
+	Created time.Time `json:"created"`
 }
 
 // Quorum is the part of a deployment's approval settings that says who must approve.
@@ -66,9 +77,17 @@ func (d *DeploymentRecord) UsedBy(id string) (run.Status, bool) {
 }
 
 // Promote notes that the deployment matches a snapshot, so that later deployments may take it.
-func (d *DeploymentRecord) Promote(id source.Hash) {
+func (d *DeploymentRecord) Promote(id source.Hash, modules run.Modules) {
 	d.Promoted = append(slices.DeleteFunc(d.Promoted, func(h source.Hash) bool { return h == id }), id)
 	d.Promoted = d.Promoted[max(0, len(d.Promoted)-remembered):]
+	maps.DeleteFunc(d.PromotedModules, func(h source.Hash, _ run.Modules) bool { return h == id || !slices.Contains(d.Promoted, h) })
+	if modules.IsZero() {
+		return
+	}
+	if d.PromotedModules == nil {
+		d.PromotedModules = map[source.Hash]run.Modules{}
+	}
+	d.PromotedModules[id] = modules
 }
 
 // Origin is what an apply was made from: enough to evaluate the stack as it did.
@@ -97,6 +116,7 @@ type UnitRecord struct {
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"`
 	Values   source.Hash                    `json:"values"`
 	Files    []source.File                  `json:"files,omitempty"` // written by the apply
+	Modules  run.Modules                    `json:"modules,omitzero"`
 	// Settled is set once the apply has succeeded whole.
 	Settled *Settled `json:"settled,omitempty"`
 	// Artifacts has the outputs that it last published, among which are its artifacts.

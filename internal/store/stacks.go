@@ -133,7 +133,9 @@ func (s *Store) RenameStack(from, to string) (stack *Stack, err error) {
 		for _, r := range rows {
 			names = append(names, r.name)
 			if r.name == to {
-				return diag.Errorf("That name is taken", "The store already has a stack named %q.", to)
+				if err := tx.setAside(r); err != nil {
+					return err
+				}
 			}
 			if r.name == from {
 				stack = &Stack{s, r.id, to}
@@ -145,6 +147,19 @@ func (s *Store) RenameStack(from, to string) (stack *Stack, err error) {
 		return tx.exec(`UPDATE stacks SET name = $2 WHERE id = $1`, stack.ID, to)
 	})
 	return stack, err
+}
+
+// setAside frees the name of a stack that has only been planned, as happens when a plan finds that a name has changed.
+func (s *Store) setAside(r stackRow) error {
+	used, err := s.texts(`SELECT stack FROM states WHERE stack = $1 UNION SELECT stack FROM units WHERE stack = $1
+		UNION SELECT stack FROM secrets WHERE stack = $1 UNION SELECT stack FROM entries WHERE stack = $1`, r.id)
+	if err != nil {
+		return err
+	}
+	if len(used) > 0 {
+		return diag.Errorf("That name is taken", "The store already has a stack named %q.", r.name)
+	}
+	return s.exec(`UPDATE stacks SET name = $2, dir = $3 WHERE id = $1`, r.id, r.name+".unused-"+r.id, "unused:"+r.id)
 }
 
 // Publish sets what other stacks of the store may read.

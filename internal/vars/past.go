@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -156,7 +155,7 @@ func (p *Past) watched(commit string, id identity) ([]source.File, source.Hash, 
 	return files, source.HashOf(key), err
 }
 
-const blank source.Hash = "blank"
+var blank = source.HashOf(nil)
 
 func (p *Past) blankUnlessMentions(h source.Hash) (source.Hash, error) {
 	if _, known := p.mentions[h]; !known {
@@ -174,7 +173,8 @@ func (p *Past) blankUnlessMentions(h source.Hash) (source.Hash, error) {
 }
 
 func (p *Past) evaluate(files []source.File, id identity) (reading, error) {
-	blobs := &pastBlobs{history: p.history, asked: map[source.Hash]bool{}}
+	blobs := &source.HistoryBlobs{History: p.history, Asked: map[source.Hash]bool{}}
+	_, _ = blobs.PutBlob(nil) // what blank stands for
 	tree := source.NewTree(&source.Snapshot{Dir: id.dir, Files: files}, blobs)
 	s, diags := p.read(tree)
 	r := readingOf(id, s, diags, p.names)
@@ -186,12 +186,12 @@ func (p *Past) evaluate(files []source.File, id identity) (reading, error) {
 		r = readingOf(id, s, diags, p.names)
 	}
 	for _, f := range files {
-		if blobs.asked[f.Hash] {
+		if blobs.Asked[f.Hash] {
 			p.files[f.Path] = true
 			p.watch(path.Dir(f.Path))
 		}
 	}
-	return r, blobs.err
+	return r, blobs.Err
 }
 
 // settings writes a terrace.hcl that makes the deployment from its files. It is nil if the tree lacks the strongest of them.
@@ -209,27 +209,4 @@ func (id identity) settings(tree *source.Tree) []byte {
 	f := hclwrite.NewFile()
 	f.Body().AppendNewBlock("deployment", []string{id.name}).Body().SetAttributeValue("var_files", cty.ListVal(names))
 	return f.Bytes()
-}
-
-// pastBlobs serves files from git, and notes which were asked for.
-type pastBlobs struct {
-	source.Memory
-	mu      sync.Mutex // modules are read concurrently, and a history answers one question at a time
-	history *source.History
-	asked   map[source.Hash]bool
-	err     error // git's, which a reader would take for a fault of the files
-}
-
-func (b *pastBlobs) Blob(h source.Hash) ([]byte, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.asked[h] = true
-	if content, err := b.Memory.Blob(h); err == nil || h == blank {
-		return content, nil
-	}
-	content, err := b.history.Blob(h)
-	if err != nil {
-		b.err = err
-	}
-	return content, err
 }

@@ -1,11 +1,9 @@
 package workdir
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,26 +19,27 @@ type Survey struct {
 	// Sure is false if a file or a module could not be read, so that the rest may be incomplete.
 	Sure bool
 
-	calls    []string             // those made by the tree's own files, each with the folder that it led to
-	parsed   map[string][]*config // by folder
-	folders  map[string]string    // of the modules that are called, by key
-	computed bool                 // a module's source or version is an expression
+	calls    []string                 // those made by the tree's own files, each with the folder that it led to
+	parsed   map[string][]*config     // by folder
+	folders  map[string]string        // of the modules that are called, by key
+	computed bool                     // a module's source or version is an expression
+	versions map[string]wantedVersion // of every call, by the module's key
+}
+
+// wantedVersion is a call's version argument.
+type wantedVersion struct {
+	text     string
+	computed bool
 }
 
 // HasCalls reports whether there are child modules to install.
 func (s *Survey) HasCalls() bool { return len(s.calls) > 0 || s.computed }
 
 // Survey reads the folder as it stands, through the child modules that are installed.
-func (d *Dir) Survey() *Survey { return d.survey(filepath.Join(d.Module(), modulesCache), true) }
-
-// survey follows the engine's list in the folder modules. Unless deep, it stops at downloaded modules.
-func (d *Dir) survey(modules string, deep bool) *Survey {
-	var list struct{ Modules []struct{ Key, Dir string } }
-	if raw, err := os.ReadFile(filepath.Join(modules, path.Base(modulesList))); err == nil {
-		_ = json.Unmarshal(raw, &list) // a call that is not listed makes the survey unsure
-	}
-	w := &surveyor{Survey: &Survey{Needs: Needs{}, Sure: true, parsed: map[string][]*config{}, folders: map[string]string{}}, d: d, deep: deep, dirs: map[string]string{}}
-	for _, m := range list.Modules {
+func (d *Dir) Survey() *Survey {
+	s := &Survey{Needs: Needs{}, Sure: true, parsed: map[string][]*config{}, folders: map[string]string{}, versions: map[string]wantedVersion{}}
+	w := &surveyor{Survey: s, d: d, dirs: map[string]string{}}
+	for _, m := range listedIn(d.modules()) { // a call that is not listed makes the survey unsure
 		w.dirs[m.Key] = filepath.ToSlash(m.Dir)
 	}
 	w.visit("", ".")
@@ -51,23 +50,22 @@ func (d *Dir) survey(modules string, deep bool) *Survey {
 type surveyor struct {
 	*Survey
 	d    *Dir
-	deep bool
 	dirs map[string]string // by the module's key
 }
 
 func (w *surveyor) visit(key, dir string) {
 	downloaded := strings.HasPrefix(dir, modulesCache+"/")
-	if downloaded && !w.deep {
-		return
-	}
 	w.folders[key] = dir
 	calls := map[string]string{}
 	for _, f := range w.files(dir) {
 		for _, b := range f.blocksOf("module") {
 			from, plainSource := literal(b.attribute("source"))
-			version, plainVersion := literal(b.attribute("version"))
+			wanted, plainVersion := literal(b.attribute("version"))
+			if child := strings.TrimPrefix(key+"."+b.Labels[0], "."); w.versions[child] == (wantedVersion{}) || wanted != "" {
+				w.versions[child] = wantedVersion{wanted, !plainVersion}
+			}
 			w.computed = w.computed || !plainSource || !plainVersion
-			calls[b.Labels[0]] += fmt.Sprintf("%q %q ", from, version)
+			calls[b.Labels[0]] += fmt.Sprintf("%q %q ", from, wanted)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(calls)) {

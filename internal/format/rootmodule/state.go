@@ -34,6 +34,8 @@ func (d *deployment) placeState(unit *stack.Unit, scope stack.Scope) diag.List {
 	b := d.backend(unit.Inputs, scope)
 	if honoured(b.kind) {
 		unit.Backend = &stack.Backend{Type: b.kind, ConfigFiles: slices.Clone(d.backendFiles), Location: b.location()}
+		unit.Backend.Direct, unit.Backend.Encrypted = b.direct(d.root.Module.BackendPos), encrypts(d.root)
+		unit.Backend.Record = b.recordBeside(unit.Backend)
 	} else {
 		unit.Strays = d.strays(b)
 	}

@@ -1,0 +1,111 @@
+package rootmodule
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// direct returns the backend with all its settings worked out; nil if one cannot be.
+func (b *backend) direct(at diag.Pos) *stack.Backend {
+	quiet := *b // a setting that Terrace cannot evaluate is the engine's to judge
+	direct := &stack.Backend{Type: b.kind, Config: map[string]cty.Value{}, Pos: at}
+	for _, name := range b.names() {
+		value, ok := quiet.value(name, b.args[name])
+		value, _ = value.UnmarkDeep()
+		if !ok || !value.IsWhollyKnown() {
+			return nil
+		}
+		kind, attribute, nested := strings.Cut(name, ".")
+		if !nested {
+			direct.Config[name] = value
+			continue
+		}
+		i := slices.IndexFunc(direct.Blocks, func(block stack.Block) bool { return block.Type == kind })
+		if i < 0 {
+			i = len(direct.Blocks)
+			direct.Blocks = append(direct.Blocks, stack.Block{Type: kind, Body: stack.Body{Attributes: map[string]cty.Value{}}})
+		}
+		direct.Blocks[i].Body.Attributes[attribute] = value
+	}
+	return direct
+}
+
+// recordBeside returns the place next to a state where its deployment's record goes; nil if the backend has none.
+// Each place is chosen so that the engine does not list it among the module's workspaces.
+func (b *backend) recordBeside(state *stack.Backend) *stack.Backend {
+	if state.Direct == nil {
+		return nil
+	}
+	get := func(name string) string {
+		if value, set := state.Direct.Config[name]; set && value.Type() == cty.String && !value.IsNull() {
+			return value.AsString()
+		}
+		return ""
+	}
+	marked := func(name, separator string) string {
+		switch {
+		case name == "":
+			return ""
+		case b.workspace != defaultName:
+			return name + separator + "terrace" + separator + b.workspace
+		}
+		return name + separator + "terrace"
+	}
+	var setting, value string
+	switch b.kind {
+	case "s3":
+		// Beside the workspace's own state, since rights are often given by that prefix.
+		setting, value = "key", get("key")
+		if value != "" && b.workspace != defaultName {
+			value = path.Join(cmp.Or(get("workspace_key_prefix"), "env:"), b.workspace, value)
+		}
+		if value != "" {
+			value += ".terrace"
+		}
+	case "azurerm":
+		setting, value = "key", marked(get("key"), ".")
+	case "oss", "cos", "oci":
+		setting, value = "key", marked(cmp.Or(get("key"), stateFile), ".")
+	case "gcs":
+		setting, value = "prefix", path.Join(get("prefix"), b.workspace+".terrace")
+	case "consul":
+		setting, value = "path", marked(get("path"), ".")
+	case "kubernetes":
+		setting, value = "secret_suffix", marked(get("secret_suffix"), "-")
+	case "pg":
+		setting, value = "schema_name", marked(cmp.Or(get("schema_name"), b.env["PG_SCHEMA_NAME"], "terraform_remote_state"), "_")
+	}
+	const longestSchema = 63 // PostgreSQL cuts a longer name short, which could make it the state's own
+	if value == "" || b.kind == "pg" && len(value) > longestSchema {
+		return nil
+	}
+	record := *state.Direct
+	record.Config = maps.Clone(record.Config)
+	record.Config[setting] = cty.StringVal(value)
+	record.Location = state.Location + ".terrace"
+	return &record
+}
+
+// encrypts reports whether a module has an encryption block.
+func encrypts(root *module.Syntax) bool {
+	blocks := func(body hcl.Body, kind string) hcl.Blocks {
+		content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind}}})
+		return content.Blocks
+	}
+	for _, file := range root.Files {
+		if file != nil && slices.ContainsFunc(blocks(file.Body, "terraform"), func(b *hcl.Block) bool { return len(blocks(b.Body, "encryption")) > 0 }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,31 @@
+package run
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Modules are the remote modules that a unit was planned with.
+type Modules struct {
+	// Contents has each one as it was downloaded, by the call that asks for it.
+	Contents map[string]source.Hash `json:"contents,omitempty"`
+	// Files names a snapshot of them all. It is "" where only Contents is kept, as in a backend's record.
+	Files source.Hash `json:"files,omitempty"`
+}
+
+// IsZero reports whether there are none.
+func (m Modules) IsZero() bool { return len(m.Contents) == 0 }
+
+// ChangedSince names a call that both have, and that has led to other content; "" if there is none.
+func (m Modules) ChangedSince(earlier Modules) string {
+	for _, call := range slices.Sorted(maps.Keys(m.Contents)) {
+		if was, had := earlier.Contents[call]; had && was != m.Contents[call] {
+			address, _, _ := strings.Cut(call, " ")
+			return address
+		}
+	}
+	return ""
+}

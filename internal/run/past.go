@@ -1,0 +1,22 @@
+package run
+
+// Past is what git's history says of where a deployment's state may have been left.
+type Past struct {
+	// Gap says why the history may not tell all of it.
+	Gap string `json:"gap,omitempty"`
+	// Folders are those that the stack may have been moved from, named from its own.
+	Folders []string `json:"folders,omitempty"`
+	// Names are the other names that it has had in a shared store.
+	Names  []string `json:"names,omitempty"`
+	Places []Place  `json:"places,omitempty"`
+}
+
+// Place is a state, or a deployment's record, in the backend that an earlier commit named.
+type Place struct {
+	Commit    string `json:"commit"`
+	Location  string `json:"location"`
+	Type      string `json:"type"`
+	Block     string `json:"block"` // the configuration that reaches it
+	Workspace string `json:"workspace,omitempty"`
+	IsRecord  bool   `json:"is_record,omitempty"`
+}
