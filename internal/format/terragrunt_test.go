@@ -14,23 +14,28 @@ func TestTerragruntSources(t *testing.T) {
 		files["infra/app/main.tf"], files["other/app/main.tf"] = "", ""
 		return Terragrunted(source.FromMap("infra/app", files)).Error()
 	}
+	const locals = "locals {\n base = \"../../infra\"\n loop = \"${local.loop}${local.loop}\"\n}"
 	for address, refused := range map[string]bool{
-		`../../infra/app`:                                               true,
-		`../../infra//app/`:                                             true,
-		`${get_terragrunt_dir()}/../../infra/app`:                       true,
-		`${get_repo_root()}/infra//app`:                                 true,
-		`${get_parent_terragrunt_dir()}/../infra/app`:                   true,
-		`${find_in_parent_folders("infra")}//app`:                       true,
-		`../../infra/${local.name}`:                                     true,
-		`git@example.com:acme/shop.git//infra/app`:                      true,
-		`git::https://example.com/shop.git//infra/app?ref=${local.tag}`: true,
-		`../../other/app`:                                               false,
-		`${get_repo_root()}/other/app`:                                  false,
-		`${local.base}?ref=v1`:                                          false,
-		`git::https://example.com/infra/app?ref=v1`:                     false,
-		`tfr:///acme/infra/app?version=1.0.0`:                           false,
+		`../../infra/app`:                                                            true,
+		`../../infra//app/`:                                                          true,
+		`${get_terragrunt_dir()}/../../infra/app`:                                    true,
+		`${get_repo_root()}/infra//app`:                                              true,
+		`${get_parent_terragrunt_dir()}/../infra/app`:                                true,
+		`${find_in_parent_folders("infra")}//app`:                                    true,
+		`../../infra/${local.name}`:                                                  true,
+		`git@example.com:acme/shop.git//infra/app`:                                   true,
+		`git::https://example.com/shop.git//infra/app?ref=${local.tag}`:              true,
+		`${local.base}//app`:                                                         true,
+		`${local.remote ? "git::https://example.com/a.git//b" : "../../infra//app"}`: true,
+		`${format("%s/infra/%s", get_repo_root(), "app")}`:                           true,
+		`${local.loop}`:                                                              false,
+		`../../other/app`:                                                            false,
+		`${get_repo_root()}/other/app`:                                               false,
+		`${local.url}?ref=v1`:                                                        false,
+		`git::https://example.com/infra/app?ref=v1`:                                  false,
+		`tfr:///acme/infra/app?version=1.0.0`:                                        false,
 	} {
-		got := refusal(map[string]string{"live/prd/terragrunt.hcl": "terraform {\n  source = \"" + address + "\"\n}"})
+		got := refusal(map[string]string{"live/prd/terragrunt.hcl": "terraform {\n  source = \"" + address + "\"\n}\n" + locals})
 		if strings.Contains(got, "../../live/prd/terragrunt.hcl:2") != refused {
 			t.Errorf("%s: got %q", address, got)
 		}

@@ -1,14 +1,13 @@
 package terragrunt
 
 import (
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/module"
@@ -37,9 +36,12 @@ func FindSources(tree *source.Tree, skip func(name string) bool) Sources {
 	}
 	var sources Sources
 	for _, file := range files {
-		for _, attr := range sourceAttributes(tree, file) {
-			if folders := foldersOf(tree, file, sketch(attr.Expr)); folders != nil {
-				sources = append(sources, reference{folders, diag.Pos{File: file, Line: attr.Range.Start.Line}})
+		attrs, locals := sourceAttributes(tree, file)
+		for _, attr := range attrs {
+			for _, text := range (&sketcher{locals: locals}).sketch(attr.Expr) {
+				if folders := foldersOf(tree, file, text); folders != nil {
+					sources = append(sources, reference{folders, diag.Pos{File: file, Line: attr.Range.Start.Line}})
+				}
 			}
 		}
 	}
@@ -57,15 +59,20 @@ func (s Sources) Naming(folder string) (diag.Pos, bool) {
 
 var sourceBlocks = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "locals"}}}
 
-// sourceAttributes returns a file's terraform.source, and the locals that by their names hold a part of one.
-func sourceAttributes(tree *source.Tree, name string) (found []*hcl.Attribute) {
+// sourceAttributes returns a file's terraform.source, and the locals that by their names hold a part of one
+// for another file. It also returns all the locals.
+func sourceAttributes(tree *source.Tree, name string) (found []*hcl.Attribute, locals hcl.Attributes) {
 	file, _ := module.ParseFile(tree, name)
 	if file == nil {
-		return nil
+		return nil, nil
 	}
+	locals = hcl.Attributes{}
 	content, _, _ := file.Body.PartialContent(sourceBlocks)
 	for _, b := range content.Blocks {
 		attrs, _ := b.Body.JustAttributes() // hooks and other blocks are of no interest
+		if b.Type == "locals" {
+			maps.Copy(locals, attrs)
+		}
 		for key, attr := range attrs {
 			if key == "source" || b.Type == "locals" && strings.Contains(key, "source") && !strings.Contains(key, "resource") {
 				found = append(found, attr)
@@ -73,53 +80,11 @@ func sourceAttributes(tree *source.Tree, name string) (found []*hcl.Attribute) {
 		}
 	}
 	slices.SortFunc(found, func(a, b *hcl.Attribute) int { return a.Range.Start.Byte - b.Range.Start.Byte })
-	return found
+	return found, locals
 }
 
-// These stand in a sketch for what is not literal. No path holds them.
-const (
-	anything = "\x00"
-	topDir   = "\x01"
-)
-
-// sketch writes an expression as text, with marks for the parts that would have to be evaluated.
-func sketch(expr hcl.Expression) string {
-	switch e := expr.(type) {
-	case *hclsyntax.TemplateWrapExpr:
-		return sketch(e.Wrapped)
-	case *hclsyntax.TemplateExpr:
-		var text strings.Builder
-		for _, part := range e.Parts {
-			text.WriteString(sketch(part))
-		}
-		return text.String()
-	case *hclsyntax.LiteralValueExpr:
-		if e.Val.Type() == cty.String {
-			return e.Val.AsString()
-		}
-	case *hclsyntax.FunctionCallExpr:
-		switch {
-		case e.Name == "get_terragrunt_dir":
-			return "."
-		case e.Name == "get_repo_root" || e.Name == "get_path_to_repo_root":
-			return topDir
-		case e.Name == "find_in_parent_folders" && len(e.Args) > 0:
-			return anything + "/" + sketch(e.Args[0])
-		}
-	case hclsyntax.Expression:
-	default: // JSON, which gives a template as it is written
-		if value, _ := expr.Value(nil); value.Type() == cty.String {
-			return interpolation.ReplaceAllString(value.AsString(), anything)
-		}
-	}
-	return anything
-}
-
-var (
-	interpolation = regexp.MustCompile(`\$\{[^}]*\}`)
-	// A URL names a repository before the double slash, and a folder of it after.
-	remoteRoot = regexp.MustCompile(`^(?:[a-z0-9]+::)?(?:[a-z]+://|[\w.-]+@|[\w-]+\.[\w.-]+/).*?(?://|$)`)
-)
+// A URL names a repository before the double slash, and a folder of it after.
+var remoteRoot = regexp.MustCompile(`^(?:[a-z0-9]+::)?(?:[a-z]+://|[\w.-]+@|[\w-]+\.[\w.-]+/).*?(?://|$)`)
 
 // foldersOf turns the sketch of a source in a file into a pattern. It is nil if that says nothing of any folder.
 func foldersOf(tree *source.Tree, file, text string) *regexp.Regexp {
