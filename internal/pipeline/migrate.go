@@ -48,7 +48,7 @@ func (p *Pipeline) Migrate(ctx context.Context, src *Source, chosen func(addr.Un
 		if known.Version == 0 || known.Resources == 0 && rec.Snapshot == "" {
 			continue
 		}
-		t, err := p.ownBackend(src, u)
+		t, err := p.ownBackend(src, u, stack.Planning)
 		if err != nil {
 			return moves, err
 		}
@@ -115,7 +115,7 @@ func (p *Pipeline) reaching(rec store.UnitRecord, location string) (*target, err
 	if location == "" || rec.Snapshot == "" {
 		return nil, nil
 	}
-	old, err := p.evaluate(rec.Unit, basis{Origin: rec.Origin, upstream: rec.Upstream}, "", stack.Planning)
+	old, err := p.evaluate(rec.Unit, basis{Origin: rec.Origin, upstream: rec.Upstream}, "", stack.Applying)
 	if err != nil || old.location() != location {
 		return nil, err
 	}

@@ -261,6 +261,8 @@ func (s *planning) planUntilMarked(ctx context.Context, session *session) (engin
 	options := engine.PlanOptions{Mode: s.mode(), NoRefresh: q.NoRefresh, Tuning: q.EngineArgs}
 	// These run beside each other and beside applies, which would fail on the backend's lock.
 	options.NoLock = q.Speculative || s.r.Trigger.Kind != "" && !q.Apply && !q.Drift
+	// A read-only identity cannot take it. The apply, which does, refuses a plan of any other state.
+	options.NoLock = options.NoLock || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
 	if s.u.Removal != "" {
 		options.Mode = stack.Destroy
 	}

@@ -18,7 +18,8 @@ import (
 )
 
 // ownBackend returns the unit as the files have it if its module keeps its own state, or nil if the store does.
-func (p *Pipeline) ownBackend(src *Source, u addr.Unit) (*target, error) {
+// Whatever writes that state needs the identity of an apply.
+func (p *Pipeline) ownBackend(src *Source, u addr.Unit, phase stack.Phase) (*target, error) {
 	current, err := p.Store.CurrentState(u)
 	if err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func (p *Pipeline) ownBackend(src *Source, u addr.Unit) (*target, error) {
 	if !own {
 		return nil, nil
 	}
-	return p.current(src, u, stack.Planning)
+	return p.current(src, u, phase)
 }
 
 // State returns a unit's state as it now stands, parsed and as a file. The file is empty if there is none.
@@ -45,7 +46,7 @@ func (p *Pipeline) State(ctx context.Context, src *Source, u addr.Unit) (*change
 }
 
 func (p *Pipeline) readState(ctx context.Context, src *Source, u addr.Unit) (stateFile, error) {
-	t, err := p.ownBackend(src, u)
+	t, err := p.ownBackend(src, u, stack.Planning)
 	if err != nil {
 		return stateFile{}, err
 	}
@@ -169,7 +170,7 @@ func (p *Pipeline) replaceState(ctx context.Context, src *Source, u addr.Unit, v
 	if err := p.hold(ctx, "terrace state", u.Deployment); err != nil {
 		return err
 	}
-	t, err := p.ownBackend(src, u)
+	t, err := p.ownBackend(src, u, stack.Applying)
 	if err != nil {
 		return err
 	}
@@ -263,7 +264,7 @@ func (p *Pipeline) Unlock(ctx context.Context, src *Source, u addr.Unit, id stri
 	if err := p.breakClaim(ctx, u.Deployment); err != nil || u.Component == "" {
 		return err
 	}
-	t, err := p.ownBackend(src, u)
+	t, err := p.ownBackend(src, u, stack.Applying)
 	switch {
 	case err != nil || t == nil || id == "" && p.shared.has(u.Deployment):
 		return err
