@@ -21,7 +21,7 @@ func TestLimits(t *testing.T) {
 	stacks := func(forEach, more string) map[string]string {
 		return map[string]string{
 			"a.tfcomponent.hcl": "component \"a\" {\n  source = \"./a\"\n  for_each = " + forEach + "\n}\n", "a/main.tf": "",
-			"a.tfdeploy.hcl": "deployment \"dev\" {}\n" + more, "deep.txt": deep(1001),
+			"a.tfdeploy.hcl": "deployment \"dev\" {}\n" + more, "deep.txt": deep(1010),
 		}
 	}
 	bundle := func(manifest string) map[string]string {
@@ -33,6 +33,20 @@ func TestLimits(t *testing.T) {
 			"terrace.hcl": "generate \"a\" {\n  inventory = \"i.json\"\n  template = \"t.j2\"\n  output = \"a.tf\"\n}\n",
 		}
 	}
+	// Each of these asks for so much memory at once that it is stopped at once.
+	const huge = `indent(99999999999, "a\nb")`
+	locals := func(first, next string, count int) map[string]string {
+		var text strings.Builder
+		fmt.Fprintf(&text, "locals {\n  l0 = %s\n", first)
+		for i := range count {
+			fmt.Fprintf(&text, "  l%d = %s\n", i+1, strings.ReplaceAll(next, "X", fmt.Sprint("local.l", i)))
+		}
+		files := stacks(fmt.Sprintf("{ a = local.l%d }", count), "")
+		files["b.tfcomponent.hcl"] = text.String() + "}\n"
+		return files
+	}
+	rule := "orchestrate \"auto_approve\" \"a\" {\n  check {\n    condition = " + huge + " == \"\"\n    reason = \"no\"\n  }\n}\n"
+	backend := "terraform {\n  backend \"s3\" {\n    bucket = " + huge + "\n    key = \"a\"\n  }\n}\n"
 	var deployments strings.Builder
 	for i := range 1000 {
 		fmt.Fprintf(&deployments, "deployment \"d%d\" {}\n", i)
@@ -54,6 +68,12 @@ func TestLimits(t *testing.T) {
 		"decoded depth":  {files: stacks(`jsondecode(file("deep.txt"))`, ""), want: []string{"a.tfcomponent.hcl:3", "1000 levels"}},
 		"instances":      {files: stacks(`{ for p in setproduct(range(101), range(100)) : join("-", p) => p }`, ""), want: []string{"a.tfcomponent.hcl:3", "10000 instances"}},
 		"product":        {files: stacks(`setproduct(range(1000), range(1000), range(1000))`, ""), want: []string{"a.tfcomponent.hcl:3", "2048 MiB of memory"}},
+		"rule":           {files: stacks("{}", rule), want: []string{"a.tfdeploy.hcl:4", "2048 MiB of memory"}},
+		"backend":        {files: root("b.tf", backend), want: []string{"b.tf:3", "2048 MiB of memory"}},
+		"doubling":       {files: locals(`format("%999999s", "")`, "[X, X]", 60), want: []string{"b.tfcomponent.hcl:9", "64 MiB"}},
+		"chain":          {files: locals("1", "X", 6000), want: []string{"b.tfcomponent.hcl", "chain of more than 5000"}},
+		"constant":       {files: root("b.tf", `variable "b" { default = 1e99999999 }`), want: []string{"b.tf:1", "thousands of digits"}},
+		"type":           {files: root("b.tf", `variable "b" { type = object({ a = optional(string, 1e99999999) }) }`), want: []string{"b.tf:1", "thousands of digits"}},
 		"deployments":    {files: stacks("{}", deployments.String()), want: []string{"a.tfdeploy.hcl", "has 1001, and may have 1000"}},
 	} {
 		dir := layOut(t, c.files)

@@ -43,6 +43,20 @@ func parse(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 	if len(text) > MaxFileSize {
 		return nil, tooLarge(name)
 	}
+	if stopped := try(trial{Name: name, Text: text}); stopped != nil {
+		return nil, stopped
+	}
+	file, diags := parseSyntax(name, text, file)
+	if file == nil {
+		return nil, diags
+	}
+	if stopped := funcs.CheckConstants(file); stopped != nil {
+		return nil, stopped
+	}
+	return file, diags
+}
+
+func parseSyntax(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 	var diags hcl.Diagnostics
 	if strings.HasSuffix(name, ".json") {
 		if bad := source.CheckEncoding(name, text); bad != nil {
@@ -68,9 +82,6 @@ func parse(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 		}
 	}
 	if !diags.HasErrors() {
-		if stopped := funcs.CheckConstants(file); stopped != nil {
-			return nil, stopped
-		}
 		return file, diag.FromHCL(diags)
 	}
 	list := diag.FromHCL(diags)
@@ -93,6 +104,9 @@ func parse(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 func ParseExpression(name string, text []byte) (hcl.Expression, diag.List) {
 	if len(text) > MaxFileSize {
 		return nil, tooLarge(name)
+	}
+	if stopped := try(trial{Name: name, Text: text, Expression: true}); stopped != nil {
+		return nil, stopped
 	}
 	if line := tooDeep(hclsyntax.LexExpression, text); line > 0 {
 		return nil, nestingError(name, line)

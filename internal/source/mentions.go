@@ -259,7 +259,11 @@ func (m *mentions) referencePattern(t hcl.Traversal, defaults bool) string {
 	case name == "path.root" || name == "path.cwd":
 		return workAnchor
 	case m.values[name] != nil && (defaults || t.RootName() == "local"):
-		return m.pattern(m.values[name], defaults)
+		text := m.pattern(m.values[name], defaults)
+		if len(text) < maxPatternLength {
+			return text
+		}
+		m.steps = maxPatternSteps // it is no path, and copies of it would add up
 	}
 	return "*"
 }

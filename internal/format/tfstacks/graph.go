@@ -29,25 +29,32 @@ func (g *graph) add(name string, edges ...edge) {
 	g.edges[name] = append(g.edges[name], edges...)
 }
 
+// maxCycles bounds the report, since each cycle can name nearly everything.
+const maxCycles = 20
+
 // order lists every name after those that it refers to, and reports cycles.
 func (g *graph) order(r *reporter) []string {
 	var (
 		order, trail []string
 		walk         func(name string)
 	)
-	done := map[string]bool{}
+	done, onTrail, cycles := map[string]bool{}, map[string]bool{}, 0
 	walk = func(name string) {
 		if done[name] {
 			return
 		}
-		trail = append(trail, name)
+		trail, onTrail[name] = append(trail, name), true
 		for _, e := range g.edges[name] {
-			if i := slices.Index(trail, e.to); i >= 0 {
-				r.errorf(e.pos, "Cycle", "Each of these needs the next: %s -> %s. Remove one of the references.", strings.Join(trail[i:], " -> "), e.to)
-			} else {
+			switch {
+			case !onTrail[e.to]:
 				walk(e.to)
+			case cycles < maxCycles:
+				cycles++
+				cycle := trail[slices.Index(trail, e.to):]
+				r.errorf(e.pos, "Cycle", "Each of these needs the next: %s -> %s. Remove one of the references.", strings.Join(cycle, " -> "), e.to)
 			}
 		}
+		delete(onTrail, name)
 		trail, done[name], order = trail[:len(trail)-1], true, append(order, name)
 	}
 	for _, name := range g.names {

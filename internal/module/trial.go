@@ -1,0 +1,72 @@
+package module
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/evaluator"
+)
+
+// Syntax takes up to three hundred times the memory of its text, and a number's time grows with the square of
+// its digits. So text with more than this is first parsed in an evaluator's process, to see that it can be.
+const (
+	maxUntriedWords  = 200_000
+	maxUntriedDigits = 1000
+)
+
+var trials = evaluator.Task[trial, bool]{Name: "parse", Limits: evaluator.Limits{Time: time.Minute, Memory: 512 << 20}, Do: doTrial}
+
+func init() { trials.Serve() }
+
+type trial struct {
+	Name       string
+	Text       []byte
+	Expression bool
+}
+
+// try returns an error only if a limit stops the parser.
+func try(t trial) diag.List {
+	if !needsTrial(t.Text) {
+		return nil
+	}
+	if _, err := trials.Run(context.Background(), nil, t); err != nil {
+		return diag.List{evaluator.Explain(err, "Parsing was stopped", diag.Pos{File: t.Name})}
+	}
+	return nil
+}
+
+func doTrial(_ *evaluator.Job, t trial) (parsed bool) {
+	if !t.Expression {
+		file, _ := parseSyntax(t.Name, t.Text, nil)
+		return file != nil
+	}
+	if tooDeep(hclsyntax.LexExpression, t.Text) > 0 {
+		return false
+	}
+	_, diags := hclsyntax.ParseExpression(t.Text, t.Name, hcl.InitialPos)
+	return !diags.HasErrors()
+}
+
+// needsTrial counts each run of letters and each sign as a word, which is about as many as there can be tokens.
+func needsTrial(text []byte) bool {
+	words, digits, inWord := 0, 0, false
+	for _, c := range text {
+		isDigit, isLetter := c >= '0' && c <= '9', c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_'
+		if c != ' ' && (!inWord || !isLetter && !isDigit) {
+			words++
+		}
+		digits++
+		if !isDigit {
+			digits = 0
+		}
+		if words > maxUntriedWords || digits > maxUntriedDigits {
+			return true
+		}
+		inWord = isLetter || isDigit
+	}
+	return false
+}
