@@ -15,10 +15,10 @@ func TestGreedyStacksFailAndTheServerGoesOn(t *testing.T) {
 	greedy := map[string]rig.Files{
 		"s.tfcomponent.hcl": {
 			"s.tfcomponent.hcl": "component \"c\" {\n  source = \"./m\"\n  inputs = { n = indent(99999999999, \"a\\nb\") }\n}\n",
-			"s.tfdeploy.hcl":    `deployment "d" {}`, "m/main.tf": `variable "n" {}`,
+			"s.tfdeploy.hcl":    `deployment "d" {}`, "m/main.tf": `variable "n" {}`, "terrace.hcl": settings("all"),
 		},
 		"p.rego": {
-			"main.tf": things("a"),
+			"main.tf": things("a"), "terrace.hcl": settings("all", "policy {}"),
 			"policy/p.rego": "package main\nmb := sprintf(\"%1000000s\", [\"\"])\n" +
 				"deny contains \"long\" if count(concat(\"\", [mb | some _ in numbers.range(1, 100000)])) > count(input.resource_changes)\n",
 		},
@@ -26,7 +26,6 @@ func TestGreedyStacksFailAndTheServerGoesOn(t *testing.T) {
 	commits := map[string]string{}
 	for file, files := range greedy {
 		repo := rig.NewRepo(t)
-		files["terrace.hcl"] = settings("all")
 		commits[file] = repo.Commit("Ask for too much", files)
 		connect(s, file[:1], repo, nil)
 	}
