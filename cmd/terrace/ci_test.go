@@ -141,6 +141,17 @@ func TestGeneratedPipelines(t *testing.T) {
 			}}).expect(t, false, "HAS_CHANGES", "HAS_DESTROY_CHANGES", "NEEDS_APPROVAL")
 			s.expect("large in north", "large in south")
 
+			s.set("prd", "large", "west")
+			o = run("a revert withdraws what waits", trigger{person: func() bool {
+				s.set("prd", "large", "south")
+				run("the revert", trigger{}).expect(t, false)
+				return true
+			}})
+			if !o.failed {
+				t.Fatal("the reverted plan was approved")
+			}
+			s.expect("large in north", "large in south")
+
 			s.set("dev", "huge", "north")
 			s.write("disk.tf", "resource \"aws_ebs_volume\" \"data\" {\n  availability_zone = \"eu-north-1a\"\n  size = 1\n}\n")
 			if o := run("a finding halts", trigger{}); !o.failed || o.artifacts > 0 || !strings.Contains(o.findings, "CKV_AWS_3") || !strings.Contains(o.findings, "infra/shop/disk.tf") {

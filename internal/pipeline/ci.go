@@ -10,15 +10,13 @@ import (
 type Needs struct {
 	// StoreState means that a unit keeps its state in the store.
 	StoreState bool
-	// StoreRecord means that what Terrace remembers of a deployment is only in the store.
-	StoreRecord bool
 	// Audiences are those of the identity tokens that a CI would be asked for.
 	Audiences [][]string
 }
 
 // Needs evaluates some deployments without a store, an engine or a token.
 func (s *Source) Needs(names []string, given []stack.Given) Needs {
-	n := Needs{StoreRecord: s.Stack.Backends == nil}
+	var n Needs
 	scope := offline(given)
 	scope.Token = func(audience []string) (stack.Token, error) {
 		if s.Stack.Identity.Issuer == "" && !slices.ContainsFunc(n.Audiences, func(a []string) bool { return slices.Equal(a, audience) }) {
@@ -33,7 +31,7 @@ func (s *Source) Needs(names []string, given []stack.Given) Needs {
 		}
 		units, _ := s.expandAll(dep, scope) // faults are for validate and plan to report
 		for _, u := range units {
-			n.StoreState = n.StoreState || u.Backend == nil && n.StoreRecord
+			n.StoreState = n.StoreState || u.Backend == nil && s.Stack.Backends == nil
 		}
 	}
 	slices.SortFunc(n.Audiences, slices.Compare)
