@@ -45,10 +45,8 @@ func setUp(t *testing.T, engine string) func(*testscript.Env) error {
 			name, value, _ := strings.Cut(entry, "=")
 			env.Setenv(name, value)
 		}
+		env.Setenv("PATH", withoutCheckov(t, env.Getenv("PATH")))
 		tools, _, _ := strings.Cut(env.Getenv("PATH"), string(os.PathListSeparator))
-		if err := os.RemoveAll(filepath.Join(tools, "checkov")); err != nil {
-			return err
-		}
 		repo, err := filepath.Abs("../..")
 		for name, value := range map[string]string{
 			"PATH": self + string(os.PathListSeparator) + env.Getenv("PATH"), "SELF": self, "TOOLS": tools, "REPO": repo,
@@ -61,4 +59,23 @@ func setUp(t *testing.T, engine string) func(*testscript.Env) error {
 		}
 		return err
 	}
+}
+
+// withoutCheckov replaces each folder of a PATH that holds Checkov with links to its other programs.
+func withoutCheckov(t *testing.T, path string) string {
+	dirs := filepath.SplitList(path)
+	for i, dir := range dirs {
+		programs, _ := os.ReadDir(dir)
+		others := slices.DeleteFunc(slices.Clone(programs), func(e os.DirEntry) bool { return e.Name() == "checkov" })
+		if len(others) == len(programs) {
+			continue
+		}
+		dirs[i] = t.TempDir()
+		for _, program := range others {
+			if err := os.Symlink(filepath.Join(dir, program.Name()), filepath.Join(dirs[i], program.Name())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return strings.Join(dirs, string(os.PathListSeparator))
 }
