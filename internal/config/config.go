@@ -53,6 +53,7 @@ func Read(tree *source.Tree) (*Config, diag.List) {
 	layers, diags := readLayers(tree)
 	c.decode(&section{body: mergeLayers(layers), where: FileName, diags: &diags, keys: []string{"root"}, blocks: []string{"stacks"}})
 	c.nameFrom(layers)
+	c.findPolicies(tree, layers)
 	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	return c, append(diags, c.engine.readVersionFiles(tree)...)
 }
@@ -103,13 +104,6 @@ func (c *Config) decodeCheckov(s *section) {
 	k.Required = k.Enable && (asked || k.HaltOnFailure)
 	if !k.Enable && k.HaltOnFailure {
 		s.report(diag.Warnf("halt_on_failure has no effect", "Nothing is scanned while enable is false. Remove one of the two.").At(s.at("halt_on_failure")))
-	}
-}
-
-func (c *Config) decodePolicy(s *section) {
-	c.Policy = stack.Policy{Paths: []string{s.path(Item{"policy", s.pos})}, Pos: s.pos}
-	if paths := s.paths("paths"); paths != nil {
-		c.Policy = stack.Policy{Paths: texts(paths), Pos: s.at("paths")}
 	}
 }
 

@@ -23,8 +23,8 @@ func descriptions() map[string]description {
 		"checkov.skip_checks":     {"`[]`", "check IDs to leave out; `*` is a wildcard"},
 		"checkov.baseline":        {"none", "a [file of findings](checks.md#baseline) that you already know about"},
 
-		"policy":       {"", "Turns [Rego policies](checks.md#policies) on. Without the block, none of the repository's runs."},
-		"policy.paths": {"`[\"policy\"]`", "the folders of Rego and data files"},
+		"policy":       {"", "Names the folders of [Rego policies](checks.md#policies). Those named `policy`, here and above, count with no block."},
+		"policy.paths": {"`[\"policy\"]`", "the folders of Rego and data files; `[]` for none"},
 
 		"identity":              {"", "Says who the stack is in its [identity tokens](identity.md)."},
 		"identity.organization": {"`default`", "the organization in a token's subject and claims"},

@@ -18,6 +18,8 @@ import (
 // layer is one of the files that a stack's settings come from.
 type layer struct {
 	body  *hclsyntax.Body
+	dir   string // its folder, from the stack's
+	root  bool   // the search stops at it
 	below string // the way from its folder to the stack's; "." for the stack's own file
 	name  string
 	reach reach
@@ -27,11 +29,10 @@ func (l layer) has(kind string) bool {
 	return slices.ContainsFunc(l.body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == kind })
 }
 
-// decode reads what a file says of itself, which is not inherited, and reports whether the search stops at it.
-func (l *layer) decode(top *section) (root bool) {
-	top.boolean("root", &root)
+// decode reads what a file says of itself, which is not inherited.
+func (l *layer) decode(top *section) {
+	top.boolean("root", &l.root)
 	top.block("stacks", l.reach.decode)
-	return root
 }
 
 // readLayers returns the stack's own file and those that it inherits, nearest first.
@@ -46,18 +47,19 @@ func readLayers(tree *source.Tree) (layers []layer, diags diag.List) {
 		if diags = append(diags, problems...); file == nil {
 			continue
 		}
-		l := layer{below: tree.From(dir).Name(tree.Snapshot.Dir)}
+		l := layer{dir: dir, below: tree.From(dir).Name(tree.Snapshot.Dir)}
 		l.body, _ = file.Body.(*hclsyntax.Body)
 		// The file of a stack around this one is that stack's own, unless it says that it speaks for others.
 		if dir != "." && !l.has("stacks") && slices.ContainsFunc(entries, func(e source.Entry) bool { return !e.IsDir && source.MakesStack(e.Name) }) {
 			continue
 		}
 		top := &section{body: l.body, diags: &diags}
-		root := l.decode(top)
+		l.decode(top)
 		if dir != "." {
 			decodeName(top, &l.name)
 		}
-		if layers = append(layers, l); root {
+		layers = append(layers, l)
+		if l.root {
 			break
 		}
 	}

@@ -13,6 +13,7 @@ const (
 	SettingsName         = "terrace.hcl"
 	TofuVersionName      = ".opentofu-version"
 	TerraformVersionName = ".terraform-version"
+	PolicyFolder         = "policy"
 )
 
 // foldersAbove lists where a stack's settings may come from: the folders around it up to the top of its repository.
@@ -62,8 +63,20 @@ func (r reach) inherit() {
 	for _, file := range r.selectSettings() {
 		dir := filepath.Dir(file)
 		r.scan(place{dir, dir}, []string{file})
-		r.add(filepath.Join(dir, "policy"), nearby) // what a policy block means by default
+		r.add(filepath.Join(dir, PolicyFolder), nearby) // what a policy block means by default
 	}
+	// Rego in such a folder counts with no settings beside it, but only within the stack's repository.
+	for _, dir := range foldersAbove(r.stackDir) {
+		if folder := filepath.Join(dir, PolicyFolder); within(r.top, dir) && r.holdsRego(realPath(folder)) {
+			r.add(folder, nearby)
+		}
+	}
+}
+
+func (s *selection) holdsRego(dir string) bool {
+	return isDir(dir) && s.admits(dir) && slices.ContainsFunc(s.readDir(dir), func(e fs.DirEntry) bool {
+		return filepath.Ext(e.Name()) == ".rego" || e.IsDir() && s.holdsRego(filepath.Join(dir, e.Name()))
+	})
 }
 
 // Settings returns a tree of just the settings files that a snapshot of the stack in dir would hold.

@@ -118,3 +118,18 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 		}
 	}
 }
+
+func TestReachedTakesInRegoAboveTheStack(t *testing.T) {
+	for file, counts := range map[string]bool{"policy/aws/tags.rego": true, "infra/policy/tags.rego": true, "policy/role.json": false} {
+		top := lay(t, t.TempDir(), map[string]string{"infra/db/main.tf": ""})
+		runGit(t, top, "init", "-q")
+		before, err := Reached(t.Context(), filepath.Join(top, "infra", "db"))
+		must(t, err)
+		lay(t, top, map[string]string{file: "new"})
+		after, err := Reached(t.Context(), filepath.Join(top, "infra", "db"))
+		must(t, err)
+		if (after != before) != counts {
+			t.Errorf("%s should count: %t", file, counts)
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+func (c *Config) decodePolicy(s *section) {
+	c.Policy = stack.Policy{Paths: []string{s.path(Item{source.PolicyFolder, s.pos})}, Pos: s.pos}
+	if paths := s.paths("paths"); paths != nil {
+		c.Policy = stack.Policy{Paths: texts(paths), Pos: s.at("paths")}
+	}
+}
+
+// findPolicies adds the policy folders that count without being named, from the stack's folder upwards.
+// A policy block speaks for its own folder and for all above it.
+func (c *Config) findPolicies(tree *source.Tree, layers []layer) {
+	for dir := "."; tree.Resolve(dir) != ""; dir = path.Join(dir, "..") {
+		i := slices.IndexFunc(layers, func(l layer) bool { return l.dir == dir })
+		if i >= 0 && layers[i].has("policy") {
+			return
+		}
+		_, hasSettings := tree.File(path.Join(dir, FileName))
+		anotherStacks := hasSettings && i < 0
+		folder := path.Join(dir, source.PolicyFolder)
+		named := slices.ContainsFunc(c.Policy.Paths, func(p string) bool { return tree.Resolve(p) == tree.Resolve(folder) })
+		if !anotherStacks && !named && holdsPolicies(tree, folder) {
+			c.Policy.Paths = append(c.Policy.Paths, folder)
+		}
+		if i >= 0 && layers[i].root {
+			return
+		}
+	}
+}
+
+// aboutChecks tells policies from an application's Rego. It errs towards policies, since loading those says what is wrong.
+var aboutChecks = regexp.MustCompile(`(?im)^\s*(package\s+main\b|den|warn|viol)|resource_changes|planned_values|terraform|tfplan|input\.plan\b`)
+
+func holdsPolicies(tree *source.Tree, folder string) bool {
+	return slices.ContainsFunc(tree.Walk(folder), func(name string) bool {
+		if path.Ext(name) != ".rego" {
+			return false
+		}
+		text, err := tree.ReadText(name)
+		return err != nil || !strings.HasSuffix(name, "_test.rego") && aboutChecks.Match(text)
+	})
+}
