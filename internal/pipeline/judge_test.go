@@ -128,8 +128,19 @@ resource "terraform_data" "other" {}`}
 	blocked("with an exception and data", run.Request{})
 }
 
+func TestFaultyPoliciesCanBeFixedOneAtATime(t *testing.T) {
+	const faulty = "package main\ndeny contains \"x\" if input.plan"
+	stored := map[string]string{"a.rego": faulty, "b.rego": faulty}
+	if err := CheckPolicies(t.Context(), map[string]string{"a.rego": namedThings, "b.rego": faulty}, stored); err != nil {
+		t.Error(err)
+	}
+	if CheckPolicies(t.Context(), map[string]string{"a.rego": faulty + " # edited", "b.rego": faulty}, stored) == nil {
+		t.Error("an edit was saved with its fault")
+	}
+}
+
 func TestCheckPolicies(t *testing.T) {
-	if err := errors.Join(CheckPolicies(t.Context(), nil), CheckPolicies(t.Context(), map[string]string{"a/names.rego": namedThings})); err != nil {
+	if err := errors.Join(CheckPolicies(t.Context(), nil, nil), CheckPolicies(t.Context(), map[string]string{"a/names.rego": namedThings}, nil)); err != nil {
 		t.Error(err)
 	}
 	for want, files := range map[string]map[string]string{
@@ -139,7 +150,7 @@ func TestCheckPolicies(t *testing.T) {
 		"other.rego:2: Policy rule is never evaluated":    {"other.rego": "package other\ndeny contains \"x\""},
 		"hcp.rego:2: Policy reads a key that no plan has": {"hcp.rego": "package main\ndeny contains \"x\" if input.plan"},
 	} {
-		if err := CheckPolicies(t.Context(), files); err == nil || !strings.Contains(err.Error(), want) {
+		if err := CheckPolicies(t.Context(), files, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

@@ -15,9 +15,18 @@ import (
 )
 
 // CheckPolicies compiles a server's policies, given as Rego by file name. Its errors have file and line.
-func CheckPolicies(ctx context.Context, files map[string]string) error {
+// Faults that the stored policies already have are left out, so that they can be fixed one file at a time.
+func CheckPolicies(ctx context.Context, files, stored map[string]string) error {
 	_, err := compilePolicies(ctx, files)
-	return err
+	if err == nil {
+		return nil
+	}
+	_, before := compilePolicies(ctx, stored)
+	known := diag.From(before)
+	return slices.DeleteFunc(diag.From(err), func(d diag.Diagnostic) bool {
+		_, kept := stored[d.File]
+		return kept && files[d.File] == stored[d.File] && slices.Contains(known, d)
+	}).Err()
 }
 
 // compilePolicies gives the policies a tree of their own, so that no repository's rules, exceptions or data reach them.
@@ -58,7 +67,7 @@ func (p *Pipeline) oversee(ctx context.Context, planJSON []byte) (change.Checks,
 func serverFault(err error) error {
 	var diags diag.List
 	for _, d := range diag.From(err).Only(diag.Error) {
-		diags = append(diags, diag.Errorf("A policy of the server is at fault", "An administrator must mend it. %s", d.Error()))
+		diags = append(diags, diag.Errorf("A policy of the server is at fault", "An administrator must fix it. %s", d.Error()))
 	}
 	return diags.Err()
 }

@@ -84,18 +84,19 @@ func (s *Service) EditSettings(ctx context.Context, edit func(*Settings) error) 
 		if settings.Policies == nil {
 			settings.Policies = map[string]string{}
 		}
+		stored := maps.Clone(settings.Policies)
 		if err := edit(&settings); err != nil {
 			return err
 		}
-		if err := settings.check(ctx); err != nil {
+		if err := settings.check(ctx, stored); err != nil {
 			return err
 		}
 		return errors.Join(serverSettings.Put(tx, "", settings), record(tx, p, run.ActionSettings, settings.String()))
 	})
 }
 
-func (s Settings) check(ctx context.Context) error {
-	err := errors.Join(pipeline.CheckPolicies(ctx, s.Policies), pipeline.CheckProviders(s.Providers))
+func (s Settings) check(ctx context.Context, storedPolicies map[string]string) error {
+	err := errors.Join(pipeline.CheckPolicies(ctx, s.Policies, storedPolicies), pipeline.CheckProviders(s.Providers))
 	if !slices.Contains([]stack.Auto{"", stack.AutoNone, stack.AutoCreateOnly, stack.AutoNoDestroy, stack.AutoAll}, s.Ceiling) {
 		err = errors.Join(err, diag.Errorf("Unknown ceiling", "Choose none, create-only, no-destroy or all."))
 	}
