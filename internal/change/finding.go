@@ -38,4 +38,6 @@ type Checks struct {
 	Findings []Finding `json:"findings,omitempty"`
 	Passed   []Finding `json:"passed,omitempty"`  // with no level
 	Skipped  []Finding `json:"skipped,omitempty"` // with no level; Message includes the reason given
+	// Skips are the comments that turn checks off, and the findings that they hide.
+	Skips []Skip `json:"skips,omitempty"`
 }

@@ -18,6 +18,8 @@ type validation struct {
 	Valid       bool     `json:"valid"`
 	Deployments []string `json:"deployments"`
 	Components  []string `json:"components"`
+
+	scanned *scanned // findings for the reports; the diagnostics have them too
 }
 
 func (a *app) validateCommand() *cobra.Command {
@@ -28,7 +30,7 @@ func (a *app) validateCommand() *cobra.Command {
 			doc := validation{Deployments: []string{}, Components: []string{}}
 			found := a.validate(c.Context(), configOnly, &doc)
 			diags := slices.Concat(a.warnings, found).Unique()
-			diags = append(diags, diag.From(a.writeReports(nil, nil, diags))...)
+			diags = append(diags, diag.From(a.writeReports(nil, doc.scanned, diags))...)
 			doc.Header, doc.Valid = report.Head(diags), !diags.HasErrors()
 			a.err.Diagnostics(diags)
 			if a.json {
@@ -62,6 +64,12 @@ func (a *app) validate(ctx context.Context, configOnly bool, doc *validation) di
 		return diag.From(err)
 	}
 	a.warnings = append(a.warnings, src.CheckVariables(ctx, a.dir, chosen.names, chosen.given)...)
+	if unmatched := src.UnmatchedPatterns(chosen.names); len(unmatched) > 0 {
+		doc.scanned = &scanned{dir: src.Tree.Snapshot.Dir, suites: []junit.Suite{{Name: "terrace", Checks: change.Checks{Findings: unmatched}}}}
+		for _, f := range unmatched {
+			a.warnings = append(a.warnings, diag.Warnf("A protect pattern has no effect", "%s", f.Message).At(f.Pos))
+		}
+	}
 	diags := src.Check(ctx, chosen.names, chosen.given)
 	if configOnly || diags.HasErrors() {
 		return diags
@@ -118,7 +126,7 @@ func (a *app) printScan(findings []change.Finding) error {
 		a.out.Findings("", findings)
 		switch count := report.Count(len(findings), "finding"); {
 		case blocked:
-			a.out.Linef("\n%s: %s. Mend them, or skip one with a comment in its block: # checkov:skip=ID:reason", report.Status(run.Blocked, a.out.Style), count)
+			a.out.Linef("\n%s: %s. Fix them, or skip one with a comment in its block: # checkov:skip=ID:reason", report.Status(run.Blocked, a.out.Style), count)
 		case len(findings) > 0:
 			a.out.Linef("\n%s. None blocks, since halt_on_failure is off.", count)
 		default:

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"math/big"
 	"slices"
 	"strconv"
@@ -35,9 +36,13 @@ func decodeApproval(s *section, a *stack.Approval) {
 		}
 	}
 	for _, item := range s.list("protect") {
-		if p := addr.Pattern(strings.TrimSpace(item.Text)); !slices.Contains(a.Protect, p) {
-			a.Protect = append(a.Protect, p)
+		p := addr.Pattern(strings.TrimSpace(item.Text))
+		if slices.Contains(a.Protect, p) {
+			continue
 		}
+		places := map[addr.Pattern]diag.Pos{p: item.Pos} // a new map, since deployments share the stack's
+		maps.Copy(places, a.ProtectAt)
+		a.Protect, a.ProtectAt = append(a.Protect, p), places
 	}
 	if s.text("timeout", &timeout) {
 		if d, err := ParseDuration(timeout); err == nil && d > 0 {

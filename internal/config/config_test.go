@@ -25,7 +25,7 @@ func read(t *testing.T, text string) *Config {
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(diag.Pos{}), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(diag.Pos{}, map[addr.Pattern]diag.Pos{}), cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -150,14 +150,20 @@ func FromHCL(diags hcl.Diagnostics) List {
 
 // Suggest returns ` Did you mean "x"?` for the known name nearest to name, or "" if none is near.
 func Suggest(name string, known []string) string {
+	best := Nearest(name, known)
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf(" Did you mean %q?", best)
+}
+
+// Nearest returns the known name that name is most likely a typo of, or "".
+func Nearest(name string, known []string) string {
 	best, distance := "", min(max(len(name)/3, 1)+1, 3)+1
 	for _, k := range slices.Sorted(slices.Values(known)) {
 		if d := levenshtein.Distance(name, k, nil); d < distance && d < len(name) {
 			best, distance = k, d
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf(" Did you mean %q?", best)
+	return best
 }

@@ -225,7 +225,7 @@ func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
 	case run.StepPlan:
 		return v.plan(ctx, r, d, d.Unit(step.Component))
 	case run.StepGate:
-		return v.gate(d)
+		return v.gate(r, d)
 	case run.StepBegin:
 		return v.begin(ctx, r, d)
 	case run.StepApply:

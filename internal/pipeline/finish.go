@@ -47,6 +47,10 @@ func noteSettled(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 		// Settings that no person has seen do not become the last applied ones by way of an empty plan.
 		if rec.Settings == "" && len(d.Units) > 0 && !r.Request.Drift {
 			rec.Settings = d.Settings
+			accept(rec, r, d)
+		}
+		if !d.Begun && !r.Request.Drift {
+			acceptStricter(rec, r, d)
 		}
 		// Another machine has applied, under settings that nothing here knows of.
 		if !d.Begun && slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return u.Plan != nil && u.Plan.Unrecorded }) {

@@ -13,13 +13,17 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-func (v *driver) gate(d *run.Deployment) error {
+func (v *driver) gate(r *run.Run, d *run.Deployment) error {
 	j, err := v.judgeOf(d)
 	if err != nil {
 		return err
 	}
 	facts := run.Facts{Rules: j.dep.Rules, Ceiling: v.Oversight.Ceiling, Rule: v.consent.Rule, Outdated: slices.Contains(v.consent.Outdated, d.Name)}
 	facts.Holds = append(facts.Holds, j.unscanned(d)...)
+	facts.Unmatched, err = v.unmatchedPatterns(r, d)
+	if err != nil {
+		return err
+	}
 	if _, used := v.used.Load(d.Name); v.consent.EveryRound || v.consent.Approves && !used {
 		facts.Advance = &run.Approval{Comment: v.consent.Comment, Advance: true}
 	}
@@ -42,6 +46,7 @@ func (v *driver) gate(d *run.Deployment) error {
 			return nil
 		}
 		facts.LastSettings, facts.Interrupted = rec.Settings, rec.Interrupted
+		j.compareWithAccepted(r, d, rec, &facts)
 		mergeChecks(d, j.dep.Checkov)
 		v.Oversight.Tighten(&d.Approval) // it may have changed since the plan
 		if r.Decide(d, facts, v.actor()) {
@@ -125,6 +130,7 @@ func (v *driver) begin(ctx context.Context, r *run.Run, d *run.Deployment) error
 			rec.Use(r.ID, run.Running)
 			if d.Base = rec.Applies; !r.Request.Drift { // a correction does not apply today's settings
 				rec.Settings, rec.Quorum = d.Settings, store.Quorum{}
+				accept(rec, r, d)
 				if d.Asked != nil {
 					rec.Quorum = store.Quorum{Required: d.Asked.Required, ExcludeAuthor: d.Asked.ExcludeAuthor}
 				}

@@ -103,8 +103,10 @@ func (p *Pipeline) takeSettings(ctx context.Context, r *run.Run, d *run.Deployme
 	d.Approval, d.ProtectPos = j.dep.Approval, j.dep.Approval.Pos
 	p.Oversight.Tighten(&d.Approval)
 	dep, diags := p.settle(ctx, j.src, j.dep, d)
-	_, err = p.serverPolicies(ctx)
-	if diags = append(diags, diag.From(err)...); r.Request.Base == "" {
+	d.Recalled, err = p.recall(ctx, d)
+	_, badPolicy := p.serverPolicies(ctx)
+	diags = slices.Concat(diags, diag.From(err), diag.From(badPolicy))
+	if r.Request.Base == "" {
 		return dep, diags
 	}
 	own := *d
@@ -112,8 +114,9 @@ func (p *Pipeline) takeSettings(ctx context.Context, r *run.Run, d *run.Deployme
 	was, is := j.src.Stack.Identity, j.planned.Stack.Identity
 	was.Pos = is.Pos
 	d.EditsGate = own.Settings != d.Settings || was != is
+	d.Holds = append(d.Holds, own.Safeguards.Weakened(d.Safeguards)...)
 	for _, fault := range faults.Only(diag.Error) {
-		diags = append(diags, diag.Warnf(fault.Summary, "%s Once this change is merged, no run can start until that is mended.", fault.Detail).At(fault.Pos))
+		diags = append(diags, diag.Warnf(fault.Summary, "%s Once this change is merged, no run can start until that is fixed.", fault.Detail).At(fault.Pos))
 	}
 	return dep, diags
 }

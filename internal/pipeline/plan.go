@@ -240,7 +240,8 @@ const emptyPlan = `{"format_version": "1.2", "planned_values": {}, "resource_cha
 func (s *planning) nothingReadsThePlan() bool {
 	j, err := s.judgeOf(s.d)
 	return err == nil && len(j.src.Stack.Policy.Paths)+len(s.Oversight.Policies) == 0 && s.d.Scan.Status == run.Skipped && s.t.Publish == nil &&
-		s.mode() == stack.Normal && s.u.Removal == "" && len(s.r.Request.Targets) == 0
+		s.mode() == stack.Normal && s.u.Removal == "" && len(s.r.Request.Targets) == 0 &&
+		len(j.planned.doubtfulPatterns(j.planned.Stack.Defined(s.d.Defined))) == 0
 }
 
 // withRemedy says how to get past a fault in source that the user can no longer edit.

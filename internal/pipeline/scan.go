@@ -149,7 +149,10 @@ func (p *Pipeline) checkPlan(ctx context.Context, d *run.Deployment, u *run.Unit
 }
 
 func joinChecks(a, b change.Checks) change.Checks {
-	return change.Checks{Findings: slices.Concat(a.Findings, b.Findings), Passed: slices.Concat(a.Passed, b.Passed), Skipped: slices.Concat(a.Skipped, b.Skipped)}
+	return change.Checks{
+		Findings: slices.Concat(a.Findings, b.Findings), Passed: slices.Concat(a.Passed, b.Passed),
+		Skipped: slices.Concat(a.Skipped, b.Skipped), Skips: slices.Concat(a.Skips, b.Skips),
+	}
 }
 
 func (p *Pipeline) scanPlan(ctx context.Context, j judge, k stack.Checkov, dir string, planJSON []byte) (change.Checks, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/check/rego"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/parallel"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -29,6 +30,9 @@ type Source struct {
 	narrowed   memo[string, *source.Tree]
 	policies   memo[struct{}, *rego.Policies]
 	scans      memo[string, scanConfig]
+	outlines   memo[string, module.Outline] // by module folder
+	neighbours memo[string, module.Outline] // by the folder that they are below
+	surveyed   bool
 	privacy    memo[struct{}, privacy]
 }
 
@@ -178,6 +182,10 @@ func (s *Source) modules() []string {
 func (s *Source) policy(ctx context.Context) (*rego.Policies, error) {
 	return s.policies.get(struct{}{}, func() (*rego.Policies, error) {
 		policies, diags := rego.Load(ctx, s.Tree, s.Stack.Policy)
+		if diags.HasErrors() && s.Stack.Policy.Pos.File == "" {
+			diags = append(diags, diag.Warnf("Rego in a policy folder is enforced",
+				"If that in %s is not meant for this stack's plans, add policy { paths = [] } to terrace.hcl.", strings.Join(s.Stack.Policy.Paths, ", ")))
+		}
 		return policies, diags.Err()
 	})
 }
@@ -189,7 +197,11 @@ type scanConfig struct {
 
 func (s *Source) scanConfig(d *stack.Deployment) (scanConfig, error) {
 	return s.scans.get(fmt.Sprint(d.Checkov), func() (scanConfig, error) {
-		c, diags := checkov.Load(s.Tree, d.Checkov, s.modules())
+		load := checkov.Load
+		if s.surveyed {
+			load = checkov.LoadForBaseline
+		}
+		c, diags := load(s.Tree, d.Checkov, s.modules())
 		return scanConfig{c, diags}, diags.Err()
 	})
 }

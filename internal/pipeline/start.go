@@ -189,7 +189,7 @@ func (p *Pipeline) settle(ctx context.Context, src *Source, dep *stack.Deploymen
 	}
 	dep = own.strictest(dep)
 	settings, diags := gateSettings(ctx, src, dep)
-	d.Settings = src.withGuards(settings, own)
+	d.Settings, d.Safeguards = src.withGuards(settings, own), src.safeguards(ctx, dep)
 	return dep, diags
 }
 

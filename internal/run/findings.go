@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 )
 
@@ -52,13 +53,25 @@ func Distinct(findings []change.Finding) []change.Finding {
 func (d *Deployment) protected() []change.Finding {
 	var found []change.Finding
 	for _, u := range d.Units {
-		for _, res := range u.Summary().Resources {
-			if pattern, ok := res.ProtectedBy(d.Approval.Protect); ok {
-				found = append(found, change.Finding{
-					Source: change.Terrace, ID: "protect", Level: change.Deny, Resource: res.Address, Pos: d.ProtectPos,
-					Message: fmt.Sprintf("the plan would %s %s, which %q protects", res.Action, qualified(u.Addr, res.Address), pattern),
-				})
+		var lifted []addr.Pattern
+		for _, p := range d.Lifted {
+			if p.Component == "" || p.Component == u.Addr.Block() {
+				lifted = append(lifted, p.Pattern)
 			}
+		}
+		for _, res := range u.Summary().Resources {
+			pattern, ok := res.ProtectedBy(slices.Concat(d.Approval.Protect, lifted))
+			if !ok {
+				continue
+			}
+			how := "protects"
+			if !slices.Contains(d.Approval.Protect, pattern) {
+				how = "protects until its removal is applied by itself; do that first, as with terrace apply --refresh-only"
+			}
+			found = append(found, change.Finding{
+				Source: change.Terrace, ID: "protect", Level: change.Deny, Resource: res.Address, Pos: d.ProtectPos,
+				Message: fmt.Sprintf("the plan would %s %s, which %q %s", res.Action, qualified(u.Addr, res.Address), pattern, how),
+			})
 		}
 	}
 	return found

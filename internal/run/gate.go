@@ -32,7 +32,7 @@ type Gate struct {
 	Deadline  time.Time  `json:"deadline,omitzero"`
 	// Current means that no plan has changed since the decision.
 	Current bool `json:"current,omitempty"`
-	// Protected holds the destroys that approval.protect forbids.
+	// Protected holds the destroys that approval.protect forbids, and its patterns that match nothing.
 	Protected []change.Finding `json:"protected,omitempty"`
 	// Votes are for Digest, and are too few to approve it. They join Approvals when they are enough.
 	Votes []Approval `json:"votes,omitempty"`
@@ -60,13 +60,22 @@ type Facts struct {
 	Rule    stack.Auto // from the command line, in place of the files' rules
 	Ceiling stack.Auto // the most that any rule may approve; "" sets none
 	Advance *Approval  // by the person at the keyboard: in advance, or of one digest
+
+	NewSkips []string     // the skip comments that no apply has had
+	Lifted   []Protection // the protect patterns that the last apply had, and the files do not
+	// ConfirmLifted asks for a person even if nothing changes, so that the patterns' removal can be applied by itself.
+	ConfirmLifted bool
+	Unmatched     []change.Finding // the protect patterns that match nothing
 }
 
 // Decide gates a deployment on all of its plans. It reports whether it used Facts.Advance.
 func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 	g := &d.Gate
 	d.Step = ""
-	g.Current, g.Protected = true, d.protected()
+	if len(g.Approvals) == 0 {
+		d.Lifted = f.Lifted
+	}
+	g.Current, g.Protected = true, append(d.protected(), f.Unmatched...)
 	if r.endUndrifted(d, a) {
 		return false
 	}
@@ -81,6 +90,7 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 	case d.failedEarly():
 		r.End(d, d.Outcome(), "", a)
 		return false
+	case f.ConfirmLifted && len(g.Approvals) == 0:
 	case !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.appliable() && !u.Cleared }):
 		if !applies {
 			r.End(d, d.Outcome(), "", a)
@@ -88,8 +98,12 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 		return false
 	}
 	r.planned(d, a)
+	f.Holds = slices.Concat(f.Holds, f.NewSkips)
 	rule, objections := r.byRule(d, f)
 	beyond := d.beyondApproval()
+	if d.Begun && len(f.NewSkips) > 0 {
+		beyond = append(beyond, "a skip comment hides a finding that nobody has seen")
+	}
 	switch {
 	case !applies:
 		g.Decision, g.Reasons, d.Status = GateWaiting, objections, Planned

@@ -85,6 +85,12 @@ type Deployment struct {
 	After    []string       `json:"after,omitempty"`
 	Approval stack.Approval `json:"approval"`
 	Settings string         `json:"settings"` // a fingerprint of all that decides at its gate
+	// Safeguards spells out Settings.
+	Safeguards *Safeguards `json:"safeguards,omitempty"`
+	// Recalled stands in for a record that does not say what held at the last apply.
+	Recalled *Accepted `json:"recalled,omitempty"`
+	// Lifted are the protect patterns that this run removes. They still hold for it.
+	Lifted []Protection `json:"lifted,omitempty"`
 	// ProtectPos is where the approval settings are written.
 	ProtectPos diag.Pos `json:"protect_pos,omitzero"`
 	// Snapshot defines the deployment: the run's, or an earlier one if the files no longer have it.

@@ -78,6 +78,9 @@ type Approval struct {
 	Instructions string         `json:"instructions,omitempty"`
 	Pos          diag.Pos       `json:"-"`
 
+	// ProtectAt says where each pattern is written.
+	ProtectAt map[addr.Pattern]diag.Pos `json:"-"`
+
 	// ExcludeAuthor keeps whoever started a run, or wrote its commits, from approving it.
 	ExcludeAuthor bool `json:"exclude_author,omitempty"`
 }

@@ -16,6 +16,8 @@ import (
 type DeploymentRecord struct {
 	Settings    string `json:"settings,omitempty"` // the gate's, at the last apply
 	Interrupted bool   `json:"interrupted,omitempty"`
+	// Accepted spells out Settings, and has the skip comments of the last apply.
+	Accepted *run.Accepted `json:"accepted,omitempty"`
 	// Overlapped is the run that was applying when an earlier one's state came late. Its success does not end Interrupted.
 	Overlapped string `json:"overlapped,omitempty"`
 	// Quorum is who had to approve by the files of the last apply. A commit that asks for less still needs them.

@@ -34,6 +34,16 @@ func (l *layer) loosens() bool {
 // Load reads the baseline, and the .checkov.yaml of the stack's folder and of each module in dirs.
 // It never runs Checkov. The Config is not nil, even with errors.
 func Load(tree *source.Tree, settings stack.Checkov, dirs []string) (*Config, diag.List) {
+	return load(tree, settings, dirs, true)
+}
+
+// LoadForBaseline is Load for the scans that a new baseline is made from. It reads no baseline, and no finding halts.
+func LoadForBaseline(tree *source.Tree, settings stack.Checkov, dirs []string) (*Config, diag.List) {
+	settings.HaltOnFailure = false
+	return load(tree, settings, dirs, false)
+}
+
+func load(tree *source.Tree, settings stack.Checkov, dirs []string, baselines bool) (*Config, diag.List) {
 	own := &layer{Dir: ".", quiet: settings.Quiet}
 	c := &Config{settings: settings, layers: []*layer{own}}
 	c.settings.SkipChecks, c.settings.Baseline = nil, "" // the layer has their meaning
@@ -42,7 +52,7 @@ func Load(tree *source.Tree, settings stack.Checkov, dirs []string) (*Config, di
 	}
 	var diags diag.List
 	own.Skip, diags = checkIDs(settings.SkipChecks, settings.Pos)
-	if settings.Baseline != "" {
+	if baselines && settings.Baseline != "" {
 		var more diag.List
 		own.Baseline, more = readBaseline(tree, settings.Baseline, settings.Pos)
 		diags = append(diags, more...)
@@ -54,7 +64,7 @@ func Load(tree *source.Tree, settings stack.Checkov, dirs []string) (*Config, di
 	for _, dir := range sortedSet(folders) {
 		for _, base := range []string{".checkov.yaml", ".checkov.yml"} {
 			if _, ok := tree.File(path.Join(dir, base)); ok {
-				l, more := readConfigFile(tree, path.Join(dir, base))
+				l, more := readConfigFile(tree, path.Join(dir, base), baselines)
 				c.layers, diags = append(c.layers, l), append(diags, more...)
 			}
 		}

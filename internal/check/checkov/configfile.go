@@ -19,7 +19,7 @@ var (
 )
 
 // readConfigFile reads a .checkov.yaml. Checkov never sees the file: other keys can run code or reach the network.
-func readConfigFile(tree *source.Tree, name string) (*layer, diag.List) {
+func readConfigFile(tree *source.Tree, name string, baselines bool) (*layer, diag.List) {
 	l := &layer{Dir: path.Dir(name)}
 	text, err := tree.ReadValidText(name)
 	if err != nil {
@@ -43,6 +43,9 @@ func readConfigFile(tree *source.Tree, name string) (*layer, diag.List) {
 	var diags diag.List
 	for i := 0; i < len(root.Content); i += 2 {
 		key := root.Content[i]
+		if key.Value == "baseline" && !baselines {
+			continue
+		}
 		diags = append(diags, l.set(tree, key.Value, root.Content[i+1], diag.Pos{File: name, Line: key.Line})...)
 	}
 	return l, diags

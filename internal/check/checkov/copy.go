@@ -62,7 +62,7 @@ func (c *sourceCopy) addJSON(m *module, f *file) {
 
 // redirectCalls points local module calls at their copies, and keeps Checkov from reading any other path.
 func redirectCalls(m *module, f *file) []byte {
-	text := f.text
+	text := hideCallSkips(f)
 	for _, b := range slices.Backward(f.blocks) {
 		target := "../absent"
 		switch callee := m.blocks[b.address].callee; {

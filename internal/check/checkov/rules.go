@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/diag"
@@ -36,15 +37,18 @@ func (r rules) skipsFile(name string) bool {
 func (r rules) judge(mods *modules, results []result) change.Checks {
 	quiet := slices.ContainsFunc(r.layers, func(l *layer) bool { return l.quiet })
 	var out change.Checks
+	var skips []change.Skip
 	for _, res := range results {
 		if res.verdict == passed && quiet {
 			continue
 		}
 		f := change.Finding{Source: change.Checkov, ID: res.ID, Message: res.Name, Resource: res.address, Pos: res.pos}
 		reason, skip := "", res.verdict == skipped
+		commented := change.Skip{ID: res.ID, Resource: addr.WithoutKeys(res.address), Reason: res.Result.Reason, Pos: res.pos}
 		for _, b := range mods.trail(res.address) {
 			if why, ok := b.skips[res.ID]; ok {
 				reason, skip = why, true
+				commented.Reason, commented.Pos = why, b.pos
 			}
 			f.Pos = cmp.Or(res.pos, b.pos)
 		}
@@ -53,6 +57,9 @@ func (r rules) judge(mods *modules, results []result) change.Checks {
 		case skip:
 			f.Message += " (skipped: " + cmp.Or(reason, "no reason given") + ")"
 			out.Skipped = append(out.Skipped, f)
+			if res.verdict != passed {
+				skips = append(skips, commented)
+			}
 		case res.verdict == passed:
 			out.Passed = append(out.Passed, f)
 		case !slices.ContainsFunc(r.layers, func(l *layer) bool { return l.Baseline.accepts(res) }):
@@ -60,7 +67,9 @@ func (r rules) judge(mods *modules, results []result) change.Checks {
 			out.Findings = append(out.Findings, f)
 		}
 	}
-	return check.Merge(out, change.Checks{})
+	out = check.Merge(out, change.Checks{})
+	out.Skips = sortedSkips(skips)
+	return out
 }
 
 // excludes applies check and skip-check. An entry may use * and, in skip-check, end in :PATH.

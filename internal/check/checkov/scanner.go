@@ -166,7 +166,10 @@ func (s *Scanner) Source(ctx context.Context, tree *source.Tree, c *Config, dir 
 	for _, r := range rep.records {
 		results = append(results, copied.place(r)...)
 	}
-	return rules.judge(mods, append(results, mods.placeCrashes(rep.crashes)...)), nil
+	checks := rules.judge(mods, append(results, mods.placeCrashes(rep.crashes)...))
+	written, err := mods.writtenSkips()
+	checks.Skips = sortedSkips(append(written, checks.Skips...))
+	return checks, err
 }
 
 // Plan scans the JSON of a plan for the module in dir.

@@ -1,0 +1,57 @@
+package module
+
+import (
+	"path"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Outline is the resources and module calls that a module declares, with those of the local modules below it.
+type Outline struct {
+	Addresses []string // without instance keys
+	// Partial means that there may be more, as in a remote module.
+	Partial bool
+}
+
+// maxOutline ends the walk where calls multiply, or lead in a circle.
+const maxOutline = 20_000
+
+var resourceSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "resource", LabelNames: []string{"type", "name"}}}}
+
+// ReadOutline lists what the module in a folder declares.
+func ReadOutline(tree *source.Tree, dir string) Outline {
+	type call struct{ prefix, dir string }
+	var out Outline
+	read := map[string]*Syntax{}
+	for queue := []call{{"", dir}}; len(queue) > 0; queue = queue[1:] {
+		at := queue[0]
+		if len(out.Addresses) > maxOutline || strings.Count(at.prefix, ".") > 64 {
+			out.Partial = true
+			break
+		}
+		if read[at.dir] == nil {
+			syntax, diags := ReadSyntax(tree, at.dir)
+			read[at.dir], out.Partial = syntax, out.Partial || diags.HasErrors()
+		}
+		for _, file := range read[at.dir].Files {
+			content, _, _ := file.Body.PartialContent(resourceSchema)
+			for _, b := range content.Blocks {
+				out.Addresses = append(out.Addresses, at.prefix+strings.Join(b.Labels, "."))
+			}
+		}
+		for _, c := range read[at.dir].Module.Calls {
+			address := at.prefix + "module." + c.Name
+			out.Addresses = append(out.Addresses, address)
+			from := strings.ReplaceAll(c.Source, `\`, "/")
+			if strings.HasPrefix(from, "./") || strings.HasPrefix(from, "../") {
+				queue = append(queue, call{address + ".", tree.Name(tree.Resolve(path.Join(at.dir, from)))})
+			} else {
+				out.Partial = true
+			}
+		}
+	}
+	return out
+}
