@@ -101,7 +101,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Make changes", a.initCommand(), a.generateCommand(), a.recursive(a.validateCommand()), a.recursive(a.scanCommand()),
+	group("Make changes", a.initCommand(), a.generateCommand(), a.recursive(a.validateCommand()), a.recursive(a.scanCommand()), a.baselineCommand(),
 		a.recursive(a.planCommand()), a.recursive(a.applyCommand()), a.recursive(a.driftCommand()), a.destroyCommand())
 	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
 	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.varsCommand(), a.graphCommand(), a.auditCommand())
