@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -59,7 +59,10 @@ type Pin struct {
 }
 
 func pinsIn(lock []byte) []Pin {
-	file, _ := hclsyntax.ParseConfig(lock, lockName, hcl.InitialPos) // the engine has read or written it
+	file, _ := module.Parse(lockName, lock) // its faults are the engine's to report
+	if file == nil {
+		return nil
+	}
 	body, _ := file.Body.(*hclsyntax.Body)
 	var pins []Pin
 	for _, b := range body.Blocks {
