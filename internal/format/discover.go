@@ -72,8 +72,8 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			reason = "in a hidden folder"
 		case unit && readerOf(own) == nil && hasUnitsBelow(tree, dir, dirs):
 			reason = "Terragrunt's settings for the units below it"
-		case unit && sample(dir) == "":
-		case isSource && isPlain(own):
+		case unit && sample(dir) == "": // running it says why it cannot run
+		case isSource && isPlain(own) && !isSetUp(own):
 			reason = "a Terragrunt source, at " + user.String()
 		case partOf[tree.Resolve(dir)] != "":
 			reason = partOf[tree.Resolve(dir)]

@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/bundle"
+	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/format/terragrunt"
 	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/source"
@@ -44,6 +45,12 @@ func sample(dir string) string {
 		}
 	}
 	return ""
+}
+
+// isSetUp reports whether a folder looks meant for Terrace to deploy, so that to pass over it could hide that it was not.
+func isSetUp(tree *source.Tree) bool {
+	_, hasSettings := tree.File(config.FileName)
+	return hasSettings || tree.IsDir(envvars.Dir)
 }
 
 func isUnit(tree *source.Tree) bool { return isPlain(tree) && terragrunt.FileIn(tree) != "" }

@@ -71,13 +71,16 @@ func TestDiscoverPassesOverNoUnitUnasked(t *testing.T) {
 		"live/app/terragrunt.hcl":      `terraform { source = "../../app" }`,
 		"live/eu/terragrunt.stack.hcl": "",
 		"modules/db/terragrunt.hcl":    "",
+		"live/net/terragrunt.hcl":      `terraform { source = "../../net" }`,
+		"net/main.tf":                  "",
+		"net/terrace.hcl":              "",
 		"modules/db/main.tf":           "",
 	}), nil)
 	var dirs []string
 	for _, s := range stacks {
 		dirs = append(dirs, s.Dir)
 	}
-	if d := cmp.Diff([]string{"live/app", "live/eu", "modules/db"}, dirs); d != "" {
+	if d := cmp.Diff([]string{"live/app", "live/eu", "live/net", "modules/db", "net"}, dirs); d != "" {
 		t.Error(d)
 	}
 	if d := cmp.Diff([]LeftOut{
