@@ -19,8 +19,9 @@ func (s *Source) HasRecords() bool {
 
 // recordBeside returns the place for a deployment's record next to the state in its module's own backend; nil if there is none.
 func (p *Pipeline) recordBeside(src *Source, name string) *stack.Backend {
-	// Settings that only init is given could move the state, and would put the record in its place.
-	if strings.Contains(engine.Variables(p.Env)["TF_CLI_ARGS_init"], "backend-config") {
+	// These name the state where the files do not show it, so the record could land on it, or on another's.
+	env := engine.Variables(p.Env)
+	if strings.Contains(env["TF_CLI_ARGS_init"], "backend-config") || env["PG_SCHEMA_NAME"] != "" {
 		return nil
 	}
 	scope, err := p.scope(src, name, basis{Origin: store.Origin{At: now()}}, stack.Planning)

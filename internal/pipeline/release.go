@@ -6,6 +6,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/internal/source"
 )
@@ -14,7 +15,7 @@ var (
 	// inputKinds are read by the engine or by Terrace without any file naming them.
 	inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
 	// reportKinds are what scripts save a command's output as.
-	reportKinds = []string{".log", ".out", ".err", ".txt", ".md", ".xml", ".sarif", ".run", ""}
+	reportKinds = []string{".log", ".out", ".err", ".txt", ".md", ".xml", ".sarif", ".json", ".run", ""}
 
 	// takesFolder matches a way to read files without naming them: a listing, or the module's folder as a value.
 	takesFolder = lazyPattern(`\bfileset\b|\bsource_dir\b|\bpath\.(?:module|root|cwd)\b(?:[^}]|\}/?["$*]|\}[^/]|\}/\.")|=\s*"\./?"`)
@@ -28,13 +29,22 @@ func (p *Pipeline) releaseID(ctx context.Context, tree *source.Tree) (source.Has
 	if err != nil {
 		return "", err
 	}
-	snap := *tree.Snapshot
+	snap, all := *tree.Snapshot, slices.Clone(loose)
 	for _, f := range snap.Files {
-		if len(loose) == 0 || f.Link != "" || !isInput(f.Path) {
+		// Any other file of the stack's may be a script, which names what it reads.
+		mayBeScript := !isInput(f.Path) && !strings.HasPrefix(tree.Name(f.Path), "../") && f.Size < 1<<20 && !slices.Contains(all, f.Path)
+		if len(loose) == 0 || f.Link != "" || !isInput(f.Path) && !mayBeScript {
 			continue
 		}
-		text, err := tree.ReadText(tree.Name(f.Path))
+		text, err := tree.Blobs.Blob(f.Hash)
 		if err != nil {
+			return "", err
+		}
+		if mayBeScript {
+			loose = slices.DeleteFunc(loose, func(name string) bool { return bytes.Contains(text, []byte(path.Base(name))) })
+			continue
+		}
+		if text, err = source.DecodeText(text); err != nil {
 			return "", err
 		}
 		isCode := source.IsConfig(f.Path)

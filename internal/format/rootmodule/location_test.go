@@ -56,8 +56,14 @@ func TestLocationFromVariablesAndFiles(t *testing.T) {
 		"env_vars/a.tfvars": `env = "A"`, "env_vars/b.tfvars": `env = "A"`, "env_vars/b.tfbackend": `bucket = "other"`, "env_vars/c.tfvars": "", "env_vars/d.tfvars": "",
 	}
 	s := read(t, f)
-	same(t, &stack.Backend{Type: "s3", Location: "s3://b/a/default"}, unitOf(t, s, "a", stack.Scope{}).Backend)
-	same(t, &stack.Backend{Type: "s3", ConfigFiles: []string{"env_vars/b.tfbackend"}, Location: "s3://other/a/default"}, unitOf(t, s, "b", stack.Scope{}).Backend)
+	backendOf := func(name string) *stack.Backend {
+		b := unitOf(t, s, name, stack.Scope{}).Backend
+		same(t, "s3://"+b.Direct.Config["bucket"].AsString()+"/"+b.Direct.Config["key"].AsString(), b.Location)
+		b.Direct, b.Record = nil, nil
+		return b
+	}
+	same(t, &stack.Backend{Type: "s3", Location: "s3://b/a/default"}, backendOf("a"))
+	same(t, &stack.Backend{Type: "s3", ConfigFiles: []string{"env_vars/b.tfbackend"}, Location: "s3://other/a/default"}, backendOf("b"))
 	if unitOf(t, s, "c", stack.Scope{}).Backend.Location == unitOf(t, s, "d", stack.Scope{}).Backend.Location {
 		t.Error("a missing variable is not a shared state")
 	}
