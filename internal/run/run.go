@@ -31,6 +31,8 @@ type Run struct {
 	Engine   Engine        `json:"engine"`
 	// Selectors are the environment variables that chose a cloud account or region for the plans.
 	Selectors map[string]string `json:"selectors,omitempty"`
+	// Granted are the hosts for which a server had given the stack a credential when it fetched the source.
+	Granted []string `json:"granted,omitempty"`
 
 	Lease       string        `json:"lease,omitempty"`   // of the process that is driving it
 	StopBy      string        `json:"stop_by,omitempty"` // who asked that process to stop

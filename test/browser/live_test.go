@@ -158,6 +158,8 @@ func TestOtherPages(t *testing.T) {
 	save("/admin/varsets", "varsets", "varset", "shared", "name", "api_key", "value", "battery staple")
 	save("/admin/credentials", "credentials", "host", "git.example.com", "token", "t0ken")
 	save("/admin/webhooks", "webhooks", "name", "platform-team", "url", s.URL+"/healthz")
+	save("/admin/credentials?edit=git.example.com", "credential", "stacks", "billing")
+	save("/admin/webhooks?edit=platform-team", "webhook", "stacks", "billing")
 	save("/admin/groups", "groups", "name", "platform")
 	save("/admin/users/admin", "user", "stack", "billing")
 	save("/admin/limits", "limits", "providers", "hashicorp/*")

@@ -131,7 +131,7 @@ func fillServer(p *place, out, waiting string) {
 	s.Call(http.MethodPut, "/groups", rig.Object{"name": "platform", "grants": grants}, nil)
 	s.Call(http.MethodPost, "/credentials", rig.Object{"name": "git", "host": "git.example.com", "token": "not-a-real-token"}, nil)
 	s.Call(http.MethodPatch, "/settings", rig.Object{"ceiling": "no-destroy", "providers": []string{"hashicorp/*"}}, nil)
-	s.Call(http.MethodPost, "/stacks", rig.Object{"name": "connected", "repo": p.path("repo"), "branch": "main", "paused": true, "labels": rig.Object{"team": "a"}}, nil)
+	s.Call(http.MethodPost, "/stacks", rig.Object{"name": "connected", "repo": p.path("repo"), "branch": "main", "paused": true, "labels": rig.Object{"default": "a"}}, nil)
 	answers := map[string]json.RawMessage{}
 	for _, path := range []string{"/users", "/groups", "/credentials", "/settings", "/stacks/connected", "/runs/" + waiting} {
 		var answer json.RawMessage

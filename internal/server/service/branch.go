@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -91,11 +92,16 @@ func (c checkout) orFailed(ctx context.Context, r *run.Run, q run.Request, by st
 // head is a checkout of a stack's branch, with how far the branch had been followed before it was fetched.
 type head struct {
 	checkout
-	seen cursor
+	seen    cursor
+	granted []string // the hosts that the stack had credentials for
 }
 
 // atHead lends the head of a stack's branch. It starts again if use is overtaken.
 func (s *Service) atHead(ctx context.Context, k *Stack, p *pipeline.Pipeline, use func(head) error) error {
+	granted, err := k.grantedHosts()
+	if err != nil {
+		return err
+	}
 	repo, err := s.repo(ctx, k)
 	if err != nil {
 		return err
@@ -106,7 +112,7 @@ func (s *Service) atHead(ctx context.Context, k *Stack, p *pipeline.Pipeline, us
 		if failure != nil {
 			return failure
 		}
-		err = repo.Checkout(ctx, k.ref(), func(top, commit string) error { return use(head{checkout{k, top, commit}, seen}) })
+		err = repo.Checkout(ctx, k.ref(), func(top, commit string) error { return use(head{checkout{k, top, commit}, seen, granted}) })
 		if !errors.As(err, &overtaken{}) {
 			break
 		}
@@ -138,6 +144,9 @@ func (h head) enqueue(ctx context.Context, r *run.Run, whole bool) error {
 	next := cursor{Head: h.commit, Reached: h.reached(ctx)}
 	if err := h.credit(ctx, r); err != nil {
 		return err
+	}
+	if r.Request.Mode != stack.Destroy { // a stack can always be taken down
+		r.Granted = h.granted
 	}
 	return h.advance(func(tx *store.Stack, now cursor) error {
 		if r.Trigger.Kind == run.ByPush && now.Head == h.commit {

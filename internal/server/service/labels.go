@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -102,16 +101,12 @@ func statefulDeployments(k *store.Stack) ([]string, error) {
 }
 
 // strayFor returns a stray label that may be meant for one deployment of a run, or "".
-func (k *Stack) strayFor(p *pipeline.Pipeline, runID, name string) (string, error) {
+func (k *Stack) strayFor(p *pipeline.Pipeline, r *run.Run, name string) (string, error) {
 	if k.Labels[name] != "" || !k.labelsByName() {
 		return "", nil
 	}
 	known, _, err := cleared.Get(k.store, "")
 	if err != nil || slices.Contains(known, name) {
-		return "", err
-	}
-	r, err := k.store.Run(runID)
-	if err != nil {
 		return "", err
 	}
 	var deployments []string
@@ -128,19 +123,8 @@ func (k *Stack) strayFor(p *pipeline.Pipeline, runID, name string) (string, erro
 	return cmp.Or(k.strayLabels(deployments)...), nil
 }
 
-// failForStray ends a deployment that no worker has taken.
-func (k *Stack) failForStray(job jobs.Drive, stray string) error {
-	_, err := k.store.UpdateRun(job.Run, func(tx *store.Stack, r *run.Run) error {
-		drives, err := tx.Drives(r.ID)
-		if !slices.ContainsFunc(drives, func(v store.Drive) bool { return v.Deployment == job.Deployment && v.Lease == "" }) {
-			return err
-		}
-		d := r.Deployment(job.Deployment)
-		d.Diagnostics = append(d.Diagnostics, diag.Errorf("It is not clear which workers may run "+d.Name,
-			"It has no label, and the label %[1]s is for %[2]s, which the stack does not have. An administrator can correct that, "+
-				"or give %[3]s a label of its own, with: terrace stack set %[4]s --label %[3]s=LABEL", k.Labels[stray], stray, d.Name, k.Name))
-		r.End(d, run.Failed, "", run.Actor{At: time.Now().UTC()})
-		return nil
-	})
-	return err
+func (k *Stack) unclearWorkers(name, stray string) diag.Diagnostic {
+	return diag.Errorf("It is not clear which workers may run "+name,
+		"It has no label, and the label %[1]s is for %[2]s, which the stack does not have. An administrator can correct that, "+
+			"or give %[3]s a label of its own, with: terrace stack set %[4]s --label %[3]s=LABEL", k.Labels[stray], stray, name, k.Name)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/jobs"
@@ -27,12 +28,8 @@ func (s *Service) drive(ctx context.Context, job jobs.Drive) error {
 	}
 	log := s.log.With("stack", k.Name, "run", job.Run, "deployment", job.Deployment)
 	err = s.withPipeline(k, "", func(p *pipeline.Pipeline) (err error) {
-		stray, err := k.strayFor(p, job.Run, job.Deployment)
-		if err != nil {
+		if admitted, err := s.admit(k, p, job); !admitted {
 			return err
-		}
-		if stray != "" {
-			return k.failForStray(job, stray)
 		}
 		if p.Credentials, err = s.fetching(ctx, k); err != nil {
 			log.Warn("no credential from the git host, so private modules may not be fetched", "error", err)
@@ -57,6 +54,42 @@ func (s *Service) drive(ctx context.Context, job jobs.Drive) error {
 		log.Error("a worker failed", "error", err)
 	}
 	return nil // the sweep finds what is left, and knows what may be tried again
+}
+
+// admit reports whether the stack's settings, as they are now, let a deployment of a run go on. If not, it ends the deployment.
+func (s *Service) admit(k *Stack, p *pipeline.Pipeline, job jobs.Drive) (bool, error) {
+	_, r, err := s.loadRun(job.Run)
+	if err != nil {
+		return false, err
+	}
+	stray, err := k.strayFor(p, r, job.Deployment)
+	if err != nil {
+		return false, err
+	}
+	if stray != "" {
+		return false, k.failUntaken(job, k.unclearWorkers(job.Deployment, stray))
+	}
+	host, err := k.withdrawnFrom(p, r, r.Deployment(job.Deployment))
+	if err != nil || host == "" {
+		return err == nil, err
+	}
+	return false, k.failUntaken(job, diag.Errorf("The credential for "+host+" was withdrawn",
+		"This run has files that were fetched with it. Start a new run, which fetches them with the credentials that %s has now.", k.Name))
+}
+
+// failUntaken ends a deployment, unless a worker has it.
+func (k *Stack) failUntaken(job jobs.Drive, why diag.Diagnostic) error {
+	_, err := k.store.UpdateRun(job.Run, func(tx *store.Stack, r *run.Run) error {
+		drives, err := tx.Drives(r.ID)
+		if !slices.ContainsFunc(drives, func(v store.Drive) bool { return v.Deployment == job.Deployment && v.Lease == "" }) {
+			return err
+		}
+		d := r.Deployment(job.Deployment)
+		d.Diagnostics = append(d.Diagnostics, why)
+		r.End(d, run.Failed, "", run.Actor{At: time.Now().UTC()})
+		return nil
+	})
+	return err
 }
 
 // activity gathers what a deployment's units are doing, for the pages that are watching on any machine.
