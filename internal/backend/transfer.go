@@ -72,7 +72,8 @@ func Export(k *store.Stack, name string, claim *Claim, lighten Lightener) (*Reco
 		}
 		r.Units = append(r.Units, unit)
 	}
-	if err := Gather(r.Blobs, k, r.Deployment); err != nil {
+	deployment.Accepted = nil // its hashes only tell files apart, and some of those files may be private
+	if err := Gather(r.Blobs, k, deployment); err != nil {
 		return nil, err
 	}
 	events, err := k.Events(time.Time{}, time.Time{})

@@ -47,6 +47,11 @@ func (v *driver) gate(r *run.Run, d *run.Deployment) error {
 		}
 		facts.LastSettings, facts.Interrupted = rec.Settings, rec.Interrupted
 		j.compareWithAccepted(r, d, rec, &facts)
+		weaker, err := weakerThanOthers(tx, d, rec)
+		if err != nil {
+			return err
+		}
+		facts.Holds = append(facts.Holds, weaker...)
 		mergeChecks(d, j.dep.Checkov)
 		v.Oversight.Tighten(&d.Approval) // it may have changed since the plan
 		if r.Decide(d, facts, v.actor()) {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/check/checkov"
@@ -24,6 +25,7 @@ func (s *Source) safeguards(ctx context.Context, dep *stack.Deployment) *run.Saf
 	g := &run.Safeguards{
 		Approval: dep.Approval, After: dep.After, Guards: map[addr.Component]stack.Guards{},
 		Checkov: dep.Checkov, Exemptions: scan.Exemptions(), Policies: policies.Fingerprint(), PolicyFiles: s.policyFiles(),
+		Deployments: s.Stack.DeploymentNames(),
 	}
 	g.Approval.Notify, g.Approval.Instructions = nil, ""
 	if dep.Rules != nil {
@@ -97,6 +99,33 @@ func (j judge) compareWithAccepted(r *run.Run, d *run.Deployment, rec store.Depl
 	f.ConfirmLifted = slices.ContainsFunc(f.Lifted, func(p run.Protection) bool {
 		return d.Mode == stack.RefreshOnly || j.planned.exposes(p, j.dep.Approval.Protect)
 	})
+}
+
+// weakerThanOthers keeps a commit from approving itself by way of a new deployment, which has no settings on record.
+// It says how that deployment's are weaker, if they are weaker than those of every other that has been applied.
+func weakerThanOthers(tx *store.Stack, d *run.Deployment, rec store.DeploymentRecord) (holds []string, err error) {
+	if rec.Settings != "" || d.Safeguards == nil {
+		return nil, nil
+	}
+	units, err := tx.Units()
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range slices.CompactFunc(units, func(a, b addr.Unit) bool { return a.Deployment == b.Deployment }) {
+		other, err := tx.Deployment(u.Deployment)
+		if err != nil {
+			return nil, err
+		}
+		if u.Deployment == d.Name || other.Accepted == nil || other.Accepted.Safeguards == nil {
+			continue
+		}
+		ways := d.Safeguards.WeakerThanOther(d.Name, other.Accepted.Safeguards)
+		if len(ways) == 0 {
+			return nil, nil
+		}
+		holds = []string{"it is new, and its settings are weaker than those of " + u.Deployment + ": " + strings.Join(ways, "; ")}
+	}
+	return holds, nil
 }
 
 // accept records the safeguards and skips of an approval that is about to be acted on.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
@@ -53,6 +54,9 @@ func (p *Pipeline) Sync(ctx context.Context, src *Source, names []string) diag.L
 		}
 	}
 	_ = group.Wait() // the diagnostics say it all
+	if !diags.HasErrors() {
+		p.fetchOthersForNew(ctx, src, names, others)
+	}
 	for _, name := range names {
 		if slices.Contains(indexed, name) && !diags.HasErrors() {
 			diags = append(diags, diag.From(p.guardLostRecord(src, name))...)
@@ -62,6 +66,39 @@ func (p *Pipeline) Sync(ctx context.Context, src *Source, names []string) diag.L
 		diags = append(diags, diag.Warnf("Deployments that have left the files cannot be looked for", "%v", err))
 	}
 	return diags.Unique()
+}
+
+// fetchOthersForNew reads the rest of a stack's records if a deployment is new, since the gate compares it with them.
+func (p *Pipeline) fetchOthersForNew(ctx context.Context, src *Source, names, fetched []string) {
+	isNew := func(name string) bool {
+		rec, err := p.Store.Deployment(name)
+		return err == nil && rec.Settings == "" && p.shared.has(name)
+	}
+	if p.ReadOnly || !slices.ContainsFunc(names, isNew) {
+		return
+	}
+	for _, name := range src.Stack.DeploymentNames() {
+		if slices.Contains(names, name) || slices.Contains(fetched, name) {
+			continue
+		}
+		place := placeOf(src, name, stack.Planning)
+		if place.backends != nil {
+			place.backends = withoutEnsure(place.backends)
+			_ = p.fetchFrom(ctx, place) // its credentials may be another job's
+		} else {
+			p.fetchBeside(ctx, src, name)
+		}
+	}
+}
+
+func withoutEnsure(backends stack.Backends) stack.Backends {
+	return func(u addr.Unit) (*stack.Backend, diag.List) {
+		b, diags := backends(u)
+		if b != nil {
+			b.Ensure = nil
+		}
+		return b, diags
+	}
 }
 
 // guardLostRecord refuses a deployment that once had a record, if neither the backend nor this store has it now.
@@ -133,9 +170,13 @@ func (p *Pipeline) fetchRecord(ctx context.Context, src *Source, name string) di
 	if src.Stack.Backends == nil {
 		return p.fetchBeside(ctx, src, name)
 	}
-	return diag.From(p.exchange(ctx, placeOf(src, name, stack.Planning), func(location string, remote *backend.Record) (*backend.Record, error) {
-		return nil, p.takeRecord(name, location, remote)
-	}))
+	return diag.From(p.fetchFrom(ctx, placeOf(src, name, stack.Planning)))
+}
+
+func (p *Pipeline) fetchFrom(ctx context.Context, place recordPlace) error {
+	return p.exchange(ctx, place, func(location string, remote *backend.Record) (*backend.Record, error) {
+		return nil, p.takeRecord(place.name, location, remote)
+	})
 }
 
 // takeRecord imports a record that is newer than the store's knowledge.

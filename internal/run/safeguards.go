@@ -24,6 +24,9 @@ type Safeguards struct {
 
 	Policies    string                `json:"policies,omitempty"` // a fingerprint
 	PolicyFiles map[string]PolicyFile `json:"policy_files,omitempty"`
+
+	// Deployments are all that the files had.
+	Deployments []string `json:"deployments,omitempty"`
 }
 
 // Accepted is what held at a deployment's last apply. Its JSON is a stored format.
@@ -72,6 +75,17 @@ func (s *Safeguards) Weakened(last *Safeguards) []string {
 		ways = append(ways, "protect no longer has "+p.String())
 	}
 	return slices.Concat(ways, s.weakenedApproval(last), s.weakenedPolicies(last), s.weakenedGuards(last), s.weakenedCheckov(last))
+}
+
+// WeakerThanOther is Weakened for a deployment that was never applied, against what another of its stack has accepted.
+// If the files had it by then, its own settings were there to be seen, and only the shared policies count.
+func (s *Safeguards) WeakerThanOther(name string, other *Safeguards) []string {
+	if slices.Contains(other.Deployments, name) {
+		return s.weakenedPolicies(other)
+	}
+	alike := *other
+	alike.After, alike.Rules = s.After, s.Rules
+	return s.Weakened(&alike)
 }
 
 func (p Protection) String() string {
@@ -190,7 +204,9 @@ func (s *Safeguards) Raised(by *Safeguards) *Safeguards {
 	case s == nil || by == nil:
 		return s
 	case len(by.Weakened(s)) == 0:
-		return by
+		raised := *by
+		raised.Deployments = s.Deployments
+		return &raised
 	}
 	raised := *s
 	raised.Approval.Protect = slices.Concat(s.Approval.Protect, missingFrom(s.Approval.Protect, by.Approval.Protect))
