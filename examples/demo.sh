@@ -6,6 +6,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -R "$(dirname "$0")/shop" "$work/shop"
 cd "$work/shop"
+rm -rf .terrace # left by whoever tried the example in place
 export TERRACE_CACHE=$work/cache
 unset TERRACE_STORE
 
