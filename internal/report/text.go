@@ -133,7 +133,11 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 		add(plain, "would apply by itself: "+strings.Join(d.Gate.Reasons, "; "))
 	case d.Status == run.Planned || d.Status == run.Waiting || d.Status == run.Blocked:
 		lead := map[run.Status]string{run.Planned: "would need a person: ", run.Waiting: "needs a person: "}[d.Status]
-		const most = 8
+		most := 8
+		if d.Status != run.Blocked { // each new skip or weakened setting must be seen, and only findings are listed elsewhere
+			warnings := slices.DeleteFunc(d.Findings(), func(f change.Finding) bool { return f.Level != change.Warn })
+			most += max(len(d.Gate.Reasons)-len(warnings), 0)
+		}
 		for _, reason := range d.Gate.Reasons[:min(most, len(d.Gate.Reasons))] {
 			add(plain, lead+reason)
 		}

@@ -15,10 +15,10 @@ const editsGate = "this change edits the gate's settings or policies, and was ju
 
 // byRule returns the rule that approves all the run's changes so far, or else why a person must.
 func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) {
+	objections = slices.Concat(d.Holds, f.Holds, d.stateHolds(f))
 	for _, w := range atLevel(d.Findings(), change.Warn) {
 		objections = append(objections, describe(w))
 	}
-	objections = slices.Concat(objections, d.Holds, f.Holds, d.stateHolds(f))
 	if len(r.Request.Targets) > 0 {
 		objections = append(objections, "no rule approves a targeted run")
 	}

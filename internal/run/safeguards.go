@@ -175,8 +175,18 @@ func (s *Safeguards) weakenedCheckov(last *Safeguards) (ways []string) {
 	if was.HoldOnFailure && !is.HoldOnFailure {
 		ways = append(ways, "checkov.hold_on_failure is turned off")
 	}
+	const mostNamed = 20 // a first baseline may have thousands of entries
+	baselined := 0
 	for _, e := range missingFrom(last.Exemptions, s.Exemptions) {
-		ways = append(ways, describeExemption(e))
+		if e.Kind == change.Baselined {
+			baselined++
+		}
+		if e.Kind != change.Baselined || baselined <= mostNamed {
+			ways = append(ways, describeExemption(e))
+		}
+	}
+	if baselined > mostNamed {
+		ways = append(ways, fmt.Sprintf("the baseline has %d new entries in all", baselined))
 	}
 	return ways
 }
