@@ -136,7 +136,8 @@ func (p *Pipeline) writeRecord(ctx context.Context, name string, claim *backend.
 		if next, err = backend.Export(p.Store, name, claim, lightener{p}); err != nil {
 			return nil, err
 		}
-		if first = remote == nil; !first {
+		first = remote == nil || remote.Deployment.Revision == 0
+		if !first {
 			next.Deployment.Revision = max(next.Deployment.Revision, remote.Deployment.Revision)
 		}
 		next.Deployment.Home = location

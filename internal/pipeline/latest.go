@@ -31,25 +31,14 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 		if !waits && !reverts {
 			continue
 		}
-		note := func() (noted bool, err error) {
-			err = p.Store.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
-				noted = rec.Latest.Run != r.ID && overtakenBy(*rec, r, d) == ""
-				if noted {
-					rec.Latest = store.LatestRun{Run: r.ID, Created: r.Created}
-				}
-			})
-			return noted, err
+		note := func(rec *store.DeploymentRecord) {
+			if overtakenBy(*rec, r, d) == "" {
+				rec.Latest = store.LatestRun{Run: r.ID, Created: r.Created}
+			}
 		}
-		var err error
-		if p.shared.has(d.Name) {
-			_, err = p.writeRecord(ctx, d.Name, p.shared.claim(d.Name), func(remote *backend.Record) (bool, error) {
-				if p.foreign(remote) {
-					return false, nil // that apply makes them stale
-				}
-				return note()
-			})
-		} else {
-			_, err = note()
+		err := p.Store.EditDeployment(d.Name, note)
+		if err == nil && p.shared.has(d.Name) {
+			err = p.noteLatest(ctx, d.Name, note)
 		}
 		if err != nil {
 			diags = append(diags, diag.Warnf("Older run files of "+d.Name+" can still be applied",
@@ -57,4 +46,22 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 		}
 	}
 	return diags
+}
+
+// noteLatest changes nothing but Latest in a deployment's record, so its revision stays.
+func (p *Pipeline) noteLatest(ctx context.Context, name string, note func(*store.DeploymentRecord)) error {
+	return p.exchange(context.WithoutCancel(ctx), p.shared.place(name), func(_ string, remote *backend.Record) (*backend.Record, error) {
+		if p.foreign(remote) {
+			return nil, nil // that apply makes older files stale, and must find the record as it left it
+		}
+		if remote == nil {
+			remote = &backend.Record{}
+		}
+		before := remote.Deployment.Latest.Run
+		note(&remote.Deployment)
+		if remote.Deployment.Latest.Run == before {
+			return nil, nil
+		}
+		return remote, nil
+	})
 }

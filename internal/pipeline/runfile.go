@@ -107,7 +107,7 @@ func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []strin
 			if _, used := rec.UsedBy(r.ID); used || err != nil {
 				return false, err
 			}
-			if rec.Applies != d.Base || overtakenBy(rec, r, d) != "" || remote != nil && remote.Claim != nil || now().After(r.Created.Add(d.Approval.Timeout)) {
+			if rec.Applies != d.Base || remote != nil && remote.Claim != nil || now().After(r.Created.Add(d.Approval.Timeout)) {
 				outdated = append(outdated, d.Name)
 				return false, nil
 			}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"context"
 	"slices"
 	"sync"
@@ -188,14 +189,13 @@ func (p *Pipeline) takeRecord(name, location string, remote *backend.Record) err
 	if err != nil {
 		return err
 	}
-	// Under its own claim, this store is the one that knows best.
-	if p.shared.holds(name) || remote.Claim != nil && remote.Claim.Holder == p.Store.ID ||
+	// Under its own claim, this store is the one that knows best. A record with no revision only names a run that waits.
+	if p.shared.holds(name) || remote.Claim != nil && remote.Claim.Holder == p.Store.ID || remote.Deployment.Revision == 0 ||
 		local.Home == location && local.Revision >= remote.Deployment.Revision {
-		return backend.ImportEvents(p.Store, remote)
-	}
-	// A run that only waited at a new place must not wipe out what is known from the old one.
-	if local.Home != location && local.Applies > 0 && remote.Deployment.Applies == 0 {
-		return backend.ImportEvents(p.Store, remote)
+		if latest := remote.Deployment.Latest; latest.Run != "" && latest.Run != local.Latest.Run {
+			err = p.Store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest = latest })
+		}
+		return errors.Join(err, backend.ImportEvents(p.Store, remote))
 	}
 	remote.Deployment.Home = location
 	return backend.Import(p.Store, name, remote)

@@ -8,7 +8,7 @@ import (
 	"github.com/terrace/terrace/test/rig"
 )
 
-// Each asks for a hundred gigabytes in one call, which is fatal to the process that tries.
+// Each asks for gigabytes in one call, which is fatal to the process that tries.
 func TestGreedyStacksFailAndTheServerGoesOn(t *testing.T) {
 	t.Parallel()
 	s := rig.NewServer(t, rig.Options{})
@@ -20,7 +20,7 @@ func TestGreedyStacksFailAndTheServerGoesOn(t *testing.T) {
 		"p.rego": {
 			"main.tf": things("a"), "terrace.hcl": settings("all", "policy {}"),
 			"policy/p.rego": "package main\nmb := sprintf(\"%1000000s\", [\"\"])\n" +
-				"deny contains \"long\" if count(concat(\"\", [mb | some _ in numbers.range(1, 100000)])) > count(input.resource_changes)\n",
+				"deny contains \"long\" if count(concat(\"\", [mb | some _ in numbers.range(1, 5000)])) > count(input.resource_changes)\n",
 		},
 	}
 	commits := map[string]string{}
