@@ -51,6 +51,7 @@ func setUp(t *testing.T, engine string) func(*testscript.Env) error {
 		for name, value := range map[string]string{
 			"PATH": self + string(os.PathListSeparator) + env.Getenv("PATH"), "SELF": self, "TOOLS": tools, "REPO": repo,
 			"ENGINE": engine, "TERRACE_ENGINE": engine, "TERRACE_USER": "tester", "TERRACE_CACHE": t.TempDir(), "TMPDIR": t.TempDir(),
+			"MIRROR":          filepath.Join(filepath.Dir(env.Getenv("TF_CLI_CONFIG_FILE")), "mirror"),
 			"OTHER_ENGINE":    map[string]string{"tofu": "terraform", "terraform": "tofu"}[engine],
 			"GIT_AUTHOR_NAME": "tester", "GIT_AUTHOR_EMAIL": "tester@example.com",
 			"GIT_COMMITTER_NAME": "tester", "GIT_COMMITTER_EMAIL": "tester@example.com",
