@@ -1,8 +1,8 @@
 package pipeline
 
 import (
-	"errors"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
 )
 
 // Sync brings the store up to date with the records that a stack keeps in its backend: those of the named
