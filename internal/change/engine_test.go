@@ -15,7 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/change"
-	"github.com/terrace/terrace/internal/engine/plantypes"
+	"github.com/terrace/terrace/internal/engine/plantypes" //nolint:depguard // the test reads real plans as the pipeline does
 	"github.com/terrace/terrace/internal/testenv"
 )
 

@@ -34,7 +34,7 @@ func (b *Budget) checkBody(body *hclsyntax.Body) {
 	}
 	slices.SortFunc(computed, func(x, y hcl.Expression) int { return x.Range().Start.Byte - y.Range().Start.Byte })
 	for _, expr := range computed {
-		b.Eval(expr, nil)
+		_, _ = b.Eval(expr, nil) // only a limit matters here, and the budget keeps that
 	}
 	for _, block := range body.Blocks {
 		b.checkBody(block.Body)

@@ -167,7 +167,7 @@ func TestExpressionsShareABudget(t *testing.T) {
 		"took longer than 1ns":      {task: &expressions, maxTime: time.Nanosecond, maxHeld: maxHeld},
 	} {
 		for range 3 {
-			b.Eval(parse(t, `format("%400000s", "")`), ctx)
+			_, _ = b.Eval(parse(t, `format("%400000s", "")`), ctx)
 		}
 		if v, diags := b.Eval(parse(t, `1`), ctx); v.IsKnown() || !strings.Contains(diags.Error(), want) {
 			t.Errorf("got %#v %v, want %q", v, diags, want)

@@ -88,7 +88,7 @@ func (p *Pipeline) fetchOthersForNew(ctx context.Context, src *Source, names, fe
 			place.backends = withoutEnsure(place.backends)
 			_ = p.fetchFrom(ctx, place) // its credentials may be another job's
 		} else {
-			p.fetchBeside(ctx, src, name)
+			_ = p.fetchBeside(ctx, src, name)
 		}
 	}
 }

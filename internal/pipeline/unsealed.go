@@ -37,15 +37,12 @@ func (p *Pipeline) privacyOf(src *Source) privacy {
 		for _, f := range today.Snapshot.Ignored {
 			ignoredToday[f.Path] = true
 		}
+		// A stored snapshot may not say what was ignored. Then only what git would commit today is safe.
 		for _, f := range snap.Files {
-			// Outside git nothing is ignored, but a .env file is no less private.
-			secret := path.Base(f.Path) == ".env" || strings.HasPrefix(path.Base(f.Path), ".env.")
-			// A stored snapshot may not say what was ignored. Then only what git would commit today is safe.
-			if !snap.ListsIgnored && snap.Commit.ID != "" && !strings.HasPrefix(f.Path, source.FetchedDir+"/") {
-				now, held := today.File(src.Tree.Name(f.Path))
-				secret = secret || f.Link == "" && (!held || ignoredToday[now.Path])
+			if snap.ListsIgnored || f.Link != "" || strings.HasPrefix(f.Path, source.FetchedDir+"/") {
+				continue
 			}
-			if secret {
+			if now, held := today.File(src.Tree.Name(f.Path)); !held || ignoredToday[now.Path] {
 				v.ignored[f.Path] = true
 			}
 		}

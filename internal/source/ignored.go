@@ -7,6 +7,7 @@ import (
 )
 
 // IgnoredFile is a file of a snapshot that git would not commit: one that it ignores, or one from outside the repository.
+// Outside git, that is a .env file.
 // Such a file often holds secrets.
 type IgnoredFile struct {
 	Path string `json:"path"` // from the snapshot's root
@@ -29,6 +30,11 @@ func (s *Snapshot) WithoutIgnored(drop func(IgnoredFile) bool) *Snapshot {
 	}
 	next.Files = slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return dropped[f.Path] })
 	return &next
+}
+
+func isDotenv(p string) bool {
+	name := filepath.Base(p)
+	return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.")
 }
 
 // ignoredAmong returns, sorted, the picks that git did not list.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -49,8 +50,9 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 		return nil, err
 	}
 	snap.Files = filesOf(picks)
-	if repo != nil {
-		snap.Ignored = sel.ignoredAmong(picks, listedByGit)
+	snap.Ignored = sel.ignoredAmong(picks, listedByGit)
+	if repo == nil { // nothing is ignored, but a .env file is no less private
+		snap.Ignored = slices.DeleteFunc(snap.Ignored, func(f IgnoredFile) bool { return !isDotenv(f.Path) })
 	}
 	snap.Dir = relative(sel.root, sel.stackDir)
 	return snap, nil

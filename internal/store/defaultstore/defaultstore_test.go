@@ -74,9 +74,9 @@ func (r repo) id(folder string) string {
 	return id
 }
 
-func (r repo) refuses(folder, words string) {
+func (r repo) refusesDev(words string) {
 	r.t.Helper()
-	if _, err := r.open(folder); err == nil || !strings.Contains(err.Error(), words) {
+	if _, err := r.open("envs/dev"); err == nil || !strings.Contains(err.Error(), words) {
 		r.t.Fatalf("got %v, want an error with %q", err, words)
 	}
 }
@@ -110,7 +110,7 @@ func TestACopyOrANewFolderIsANewStack(t *testing.T) {
 		t.Error("a copy shares the store of its original")
 	}
 	r.sh("git mv envs/dev envs/old; mkdir envs/dev; cp envs/old/main.tf envs/dev")
-	r.refuses("envs/dev", "may have moved to envs/old")
+	r.refusesDev("may have moved to envs/old")
 	if r.id("envs/old") != dev || r.id("envs/dev") == dev {
 		t.Error("a new stack in the old folder has the moved one's store")
 	}
@@ -161,7 +161,7 @@ func TestTwoWorktreesStoresAreNotMixedUp(t *testing.T) {
 		t.Error("a worktree lost its own store")
 	}
 	r.sh("git clean -xffdq")
-	r.refuses("envs/dev", "more than one store")
+	r.refusesDev("more than one store")
 }
 
 func TestALostStoreIsNotANewOne(t *testing.T) {
@@ -178,8 +178,8 @@ func TestALostStoreIsNotANewOne(t *testing.T) {
 			r := newRepo(t)
 			r.id("envs/dev")
 			r.sh(script)
-			r.refuses("envs/dev", words)
-			r.refuses("envs/dev", words) // the first try has not made it look new
+			r.refusesDev(words)
+			r.refusesDev(words) // the first try has not made it look new
 		})
 	}
 }
