@@ -79,7 +79,7 @@ func converse[In, Out any](ctx context.Context, p *process, limits Limits, tree 
 	defer spare()
 
 	err := p.send.Encode(request[In]{In: in, HasTree: tree != nil, NewTree: tree != p.tree.Value()})
-	for err == nil {
+	for err == nil && limited.Err() == nil {
 		var r reply[Out]
 		err = p.hear.Decode(&r)
 		switch {

@@ -65,6 +65,14 @@ func (s *planning) checkFirst(ctx context.Context, session *session) ([]string, 
 		hold := func(format string, args ...any) {
 			holds = append(holds, "it starts from no state, and "+fmt.Sprintf(format, args...))
 		}
+		for _, twin := range past.Twins {
+			if twin.Moved {
+				return nil, diag.Errorf("The state of "+s.d.Name+" is in the stack "+twin.Stack,
+					"Its folder has been moved here. Delete this stack, and point that one at the new folder with: terrace stack set %s --path %s\n"+
+						"If the two are not the same, destroy or delete that one first.", twin.Stack, diag.ShellWord(s.r.Dir))
+			}
+			hold("the stack %s has resources from the same files", twin.Stack)
+		}
 		for _, location := range unread {
 			hold("%s, which an earlier commit used, cannot be read", location)
 		}

@@ -9,6 +9,14 @@ type Past struct {
 	// Names are the other names that it has had in a shared store.
 	Names  []string `json:"names,omitempty"`
 	Places []Place  `json:"places,omitempty"`
+	Twins  []Twin   `json:"twins,omitempty"`
+}
+
+// Twin is another stack of a server that has resources from the same files.
+type Twin struct {
+	Stack string `json:"stack"`
+	// Moved means that it is still connected to the folder that the files have left.
+	Moved bool `json:"moved,omitempty"`
 }
 
 // Place is a state, or a deployment's record, in the backend that an earlier commit named.

@@ -39,9 +39,9 @@ func TestIgnoredFiles(t *testing.T) {
 		"infra/main.tf", "infra/untracked.txt", "mod/main.tf")
 }
 
-func TestNothingIsIgnoredOutsideGit(t *testing.T) {
-	dir := lay(t, t.TempDir(), map[string]string{"main.tf": "", ".env": ""})
-	if got := take(t, dir, Options{}).Snapshot.Ignored; got != nil {
-		t.Errorf("ignored: %v, want none", got)
+func TestOnlyDotenvIsIgnoredOutsideGit(t *testing.T) {
+	dir := lay(t, t.TempDir(), map[string]string{"main.tf": "", ".env": "", "notes.txt": ""})
+	if got := take(t, dir, Options{}).Snapshot.Ignored; len(got) != 1 || got[0].Path != ".env" {
+		t.Errorf("ignored: %v, want only .env", got)
 	}
 }

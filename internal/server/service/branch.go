@@ -76,6 +76,9 @@ func (c checkout) compose(ctx context.Context, p *pipeline.Pipeline, q run.Reque
 	if err == nil {
 		r, err = p.Compose(ctx, src, src.Stack.DeploymentNames(), q)
 	}
+	if err == nil {
+		err = c.stack.noteTwins(r)
+	}
 	if err == nil && !q.Speculative { // a pull request's comment is no place for the server's settings
 		err = c.stack.warnOfMisnamed(r, src)
 	}

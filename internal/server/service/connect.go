@@ -198,7 +198,11 @@ func (s *Service) DeleteStack(ctx context.Context, name string, force bool) erro
 			if err := withdrawAll(tx, actor(p)); err != nil {
 				return err
 			}
-			return errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), relimit(whole, k.Name, tx.RetiredName()), tx.Retire())
+			err = errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), relimit(whole, k.Name, tx.RetiredName()), tx.Retire())
+			if err != nil || len(occupied) == 0 {
+				return err
+			}
+			return disconnected.Put(tx, "", k.Connection)
 		})
 	})
 }

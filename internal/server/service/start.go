@@ -118,7 +118,7 @@ func (a *asker) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline
 	q := a.request
 	r, err := p.Compose(ctx, src, names, q)
 	if err == nil {
-		err = a.stack.warnOfMisnamed(r, src)
+		err = errors.Join(a.stack.noteTwins(r), a.stack.warnOfMisnamed(r, src))
 	}
 	if err != nil {
 		return nil, false, err
