@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +38,8 @@ func commands(t *testing.T) map[string]func(*testscript.TestScript, bool, []stri
 					ts.Check(os.Symlink(testenv.Tool(t, name), filepath.Join(ts.Getenv("TOOLS"), name)))
 				case "postgres": // a fresh database each time
 					ts.Setenv("POSTGRES", testenv.Postgres(t))
+				case "http-state":
+					ts.Setenv("TF_HTTP_ADDRESS", serveState(t))
 				case "azure":
 					useAzure(t, ts)
 				case "moto":
@@ -49,6 +55,24 @@ func commands(t *testing.T) map[string]func(*testscript.TestScript, bool, []stri
 			}
 		},
 	}
+}
+
+// serveState keeps one state for the http backend, and returns its address.
+func serveState(t *testing.T) string {
+	var state atomic.Pointer[[]byte]
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch held := state.Load(); {
+		case r.Method == http.MethodPost:
+			body, _ := io.ReadAll(r.Body) // the engine finds a state that was cut short
+			state.Store(&body)
+		case held == nil:
+			http.NotFound(w, r)
+		default:
+			_, _ = w.Write(*held)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // exits CODE PROGRAM ARGS...: runs a program and checks its exit code.

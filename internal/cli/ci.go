@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/run"
@@ -108,6 +110,22 @@ func repositoryAround(dir string) (top, inside string) {
 			return dir, "."
 		}
 	}
+}
+
+// forPullRequest reports whether this is a CI job for changes that nobody has merged.
+func forPullRequest() bool {
+	_, number, _ := forge.FromCI(os.Getenv) // its errors are about commenting
+	return number > 0
+}
+
+// onCI reports whether this is a job of any CI. Most set CI, and the others have a variable of their own.
+func (a *app) onCI() bool {
+	if set, err := strconv.ParseBool(cmp.Or(os.Getenv("CI"), "false")); set || err != nil || a.ci != nil {
+		return true
+	}
+	others := []string{"CODEBUILD_BUILD_ID", "TEAMCITY_VERSION", "bamboo_buildKey", "GO_PIPELINE_NAME"}
+	inJenkins := os.Getenv("JENKINS_URL") != "" && os.Getenv("BUILD_NUMBER") != "" // its command-line client reads the first too
+	return inJenkins || slices.ContainsFunc(others, func(name string) bool { return os.Getenv(name) != "" })
 }
 
 // transientFolders are those that a CI empties after each job: the checkout, and the job's own folders.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -32,11 +31,6 @@ func (a *app) findStore(ctx context.Context, intent defaultstore.Intent) (string
 	warnings, err := defaultstore.Find(ctx, filepath.Dir(dir), intent)
 	a.warnings = append(a.warnings, warnings...)
 	return dir, err
-}
-
-func (a *app) onCI() bool {
-	anyCI, _ := strconv.ParseBool(os.Getenv("CI"))
-	return anyCI || a.ci != nil
 }
 
 // guardOtherStores refuses to start from nothing while another store holds the stack's resources: the folder's own,
@@ -75,7 +69,7 @@ func (a *app) guardOtherStores(ctx context.Context, w *workspace) error {
 		}
 		if held != "" {
 			return diag.Errorf("This stack may have left its state behind in "+f.Dir,
-				"That folder is gone, and its store still has resources in %s.\n"+
+				"Its files came from there, and the store of that folder has resources in %s.\n"+
 					"  if it was moved here:    terrace store adopt %s\n"+
 					"  if this is a new stack:  terrace state init", held, diag.ShellWord(f.Store))
 		}

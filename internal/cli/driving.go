@@ -138,7 +138,7 @@ func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err err
 			if d.failure != nil {
 				return d.failure
 			}
-			if d.p != nil && (d.run.Request.Apply || d.app.outFile != "") {
+			if d.p != nil && (d.run.Request.Apply || d.app.outFile != "" && !forPullRequest()) {
 				d.app.warnings = append(d.app.warnings, d.p.Supersede(ctx, d.run)...)
 			}
 			return d.report()

@@ -41,7 +41,7 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	if slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return f.Named }) && today.Stack.Deployment(d.Name) != nil {
 		return p.driftOfState(ctx, r, today, d)
 	}
-	finished = finished && len(withheld) == 0
+	finished = finished && !slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return src.isOwn(f.Path) })
 	given, diags := givenForDrift(src, rec.Last.Given, r.Request.Given)
 	if n := len(rec.Used); rec.Interrupted || n > 0 && !rec.Used[n-1].Status.Settled() && rec.Used[n-1].Run == rec.Last.Run {
 		finished = false

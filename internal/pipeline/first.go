@@ -3,15 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -159,7 +156,7 @@ func (p *Pipeline) InitState(ctx context.Context, src *Source, deployment string
 	if current, err := p.readState(ctx, src, u); err != nil || len(current.raw) > 0 {
 		return false, err
 	}
-	empty, err := emptied(stateFile{State: &change.State{Lineage: strings.ToLower(rand.Text())}})
+	empty, err := newState()
 	if err != nil {
 		return false, err
 	}

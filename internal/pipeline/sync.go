@@ -193,8 +193,8 @@ func (p *Pipeline) takeRecord(name, location string, remote *backend.Record) err
 	// Under its own claim, this store is the one that knows best. A record with no revision only names a run that waits.
 	if p.shared.holds(name) || remote.Claim != nil && remote.Claim.Holder == p.Store.ID || remote.Deployment.Revision == 0 ||
 		local.Home == location && local.Revision >= remote.Deployment.Revision {
-		if latest := remote.Deployment.Latest; latest.Run != "" && latest.Run != local.Latest.Run {
-			err = p.Store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest = latest })
+		if theirs := remote.Deployment; !sameLatest(local, theirs) {
+			err = p.Store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest, rec.Planned = theirs.Latest, theirs.Planned })
 		}
 		return errors.Join(err, backend.ImportEvents(p.Store, remote))
 	}

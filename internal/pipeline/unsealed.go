@@ -17,7 +17,7 @@ import (
 
 // privacy lists the files of a snapshot that may not lie unencrypted in a bucket.
 type privacy struct {
-	ignored   map[string]bool // by git
+	ignored   map[string]bool // by git, or only lying beside the code
 	ephemeral map[string]bool // they set an ephemeral variable
 }
 
@@ -29,6 +29,9 @@ func (p *Pipeline) privacyOf(src *Source) privacy {
 		v := privacy{ignored: map[string]bool{}, ephemeral: map[string]bool{}}
 		for _, f := range slices.Concat(snap.Ignored, snap.Withheld) {
 			v.ignored[f.Path] = true
+		}
+		for _, f := range snap.Unused {
+			v.ignored[f] = true
 		}
 		for _, f := range src.ephemeralFiles() {
 			v.ephemeral[f] = true
@@ -59,7 +62,7 @@ func (p *Pipeline) withheld(snap *source.Snapshot, src *Source) *source.Snapshot
 		named[f.Path] = f.Named
 	}
 	public := *snap
-	public.Files, public.Ignored, public.Withheld, public.ListsIgnored = nil, nil, nil, true
+	public.Files, public.Ignored, public.Unused, public.Withheld, public.ListsIgnored = nil, nil, nil, nil, true
 	kept := map[string]bool{}
 	for _, f := range snap.Files {
 		if !private.covers(f.Path) {

@@ -52,7 +52,7 @@ func wholeOf(ctx context.Context, top string) (*Inputs, error) {
 	if !exists(filepath.Join(top, ".gitmodules")) {
 		return in, nil
 	}
-	entries, err := (&repository{top}).list(ctx, "ls-files", "-z", "--stage")
+	entries, err := (&repository{top: top}).list(ctx, "ls-files", "-z", "--stage")
 	for _, entry := range entries {
 		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, submoduleMode+" ") && exists(filepath.Join(top, name, ".git")) {
 			in.submodules = append(in.submodules, name)

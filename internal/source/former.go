@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path"
@@ -10,7 +11,7 @@ import (
 	"strings"
 )
 
-// FormerFolder is a folder that once held a stack, holds none now, and may have become the stack's own.
+// FormerFolder is a folder whose stack has left it, and may have become this one. Another stack may be there by now.
 type FormerFolder struct {
 	Dir    string // from the top of the repository
 	Commit string // the last that has its files
@@ -31,7 +32,7 @@ type Past struct {
 
 // OpenPast opens the history up to HEAD. It is nil if there is no commit.
 func (w *WorkTree) OpenPast(ctx context.Context) (*Past, error) {
-	head, err := (&repository{w.Top}).head(ctx)
+	head, err := (&repository{top: w.Top}).head(ctx)
 	if head.ID == "" {
 		return nil, err
 	}
@@ -56,54 +57,84 @@ func (p *Past) before(commit string) string {
 // FormerFolders lists where the stack may have been moved from. Git's own guess at renames is not used,
 // since it pairs single files, and one environment's files are often just like another's.
 func (p *Past) FormerFolders(ctx context.Context) ([]FormerFolder, error) {
-	edits, err := p.edits(ctx, p.history.Head, "AD", stackPatterns)
+	edits, err := p.edits(ctx, p.history.Head, "ADM", stackPatterns)
 	if err != nil {
 		return nil, err
 	}
-	left, came := map[string]string{}, map[string]string{} // by folder: the newest deletion, and the oldest addition
+	m := moves{came: map[string]string{}, left: map[string]string{}, touched: map[string][]string{}}
+	emptied := map[Version]bool{} // for each deletion that has been looked at
 	for _, e := range edits {
-		dir := path.Dir(e.path)
+		at := Version{e.commit, path.Dir(e.path)}
 		if e.before == "" {
-			came[dir] = e.commit
-		} else if _, seen := left[dir]; !seen {
-			left[dir] = e.commit
+			m.came[at.Dir] = e.commit
+		} else if !slices.Contains(m.touched[e.commit], at.Dir) {
+			m.touched[e.commit] = append(m.touched[e.commit], at.Dir)
 		}
-	}
-	maps.DeleteFunc(left, func(dir, _ string) bool { return p.HoldsStack(dir) })
-	if len(left) == 0 {
-		return nil, nil
+		_, known := m.left[at.Dir]
+		if _, seen := emptied[at]; known || seen || e.after != "" || at.Dir == p.Dir {
+			continue
+		}
+		if emptied[at], err = p.isEmptied(at); err != nil {
+			return nil, err
+		}
+		if emptied[at] {
+			m.left[at.Dir] = e.commit
+		}
 	}
 	// Each folder found may have come from yet another.
 	found := []FormerFolder{{Dir: p.Dir, Sure: true}}
 	for i := 0; i < len(found); i++ {
-		earlier, err := p.predecessors(found[i], came[found[i].Dir], left)
+		earlier, err := p.predecessors(found[i], m)
 		if err != nil {
 			return nil, err
 		}
 		for _, f := range earlier {
-			delete(left, f.Dir)
+			if !slices.ContainsFunc(found, func(have FormerFolder) bool { return have.Dir == f.Dir }) {
+				found = append(found, f)
+			}
 		}
-		found = append(found, earlier...)
 	}
 	return found[1:], nil
 }
 
-// predecessors picks, among the folders that have left, those that one may have come from in a commit.
-func (p *Past) predecessors(of FormerFolder, cameIn string, left map[string]string) ([]FormerFolder, error) {
+// moves is what a history says of its stacks' folders. The commit "" stands for the working tree.
+type moves struct {
+	came    map[string]string   // by folder, the commit that gave it its first file
+	left    map[string]string   // by folder, the newest commit that took its last
+	touched map[string][]string // by commit, the folders in which it changed or deleted a file
+}
+
+func (p *Past) isEmptied(v Version) (bool, error) {
+	if v.Commit == "" {
+		return !p.HoldsStack(v.Dir), nil
+	}
+	files, err := p.history.Files(v.Commit, []string{v.Dir})
+	return !slices.ContainsFunc(files, func(f File) bool { return path.Dir(f.Path) == v.Dir && MakesStack(f.Path) }), err
+}
+
+// predecessors picks the folders that one may have come from.
+func (p *Past) predecessors(of FormerFolder, m moves) ([]FormerFolder, error) {
+	cameIn := m.came[of.Dir]
+	if len(m.left)+len(m.touched[cameIn]) == 0 {
+		return nil, nil
+	}
 	first, err := p.linesOf(cameIn, of.Dir)
 	if err != nil {
 		return nil, err
 	}
 	var found []FormerFolder
 	scores := map[string]float64{}
-	for _, dir := range slices.Sorted(maps.Keys(left)) {
-		last, err := p.linesOf(p.before(left[dir]), dir)
+	for _, dir := range slices.Sorted(maps.Keys(m.left)) {
+		if dir == of.Dir {
+			continue
+		}
+		last, err := p.linesOf(p.before(m.left[dir]), dir)
 		if err != nil {
 			return nil, err
 		}
-		score, together := likeness(first, last), left[dir] == cameIn
+		score, together := likeness(first, last), m.left[dir] == cameIn
 		if together || score >= alikeFrom {
-			found = append(found, FormerFolder{Dir: dir, Commit: p.before(left[dir])})
+			found = append(found, FormerFolder{Dir: dir, Commit: p.before(m.left[dir])})
 		}
 		if together && score >= alikeFrom {
 			scores[dir] = score
@@ -111,6 +142,17 @@ func (p *Past) predecessors(of FormerFolder, cameIn string, left map[string]stri
 	}
 	if best, sure := bestMatch(of.Dir, scores); sure {
 		return []FormerFolder{{Dir: best, Commit: p.before(cameIn), Sure: of.Sure}}, nil
+	}
+	// A folder never stands empty if another stack takes it in the same commit.
+	for _, dir := range m.touched[cameIn] {
+		before, unread := p.linesOf(p.before(cameIn), dir)
+		after, err := p.linesOf(cameIn, dir)
+		if err := errors.Join(unread, err); err != nil {
+			return nil, err
+		}
+		if len(after) > 0 && likeness(first, before) >= alikeFrom && likeness(after, before) < alikeFrom {
+			found = append(found, FormerFolder{Dir: dir, Commit: p.before(cameIn)})
+		}
 	}
 	return found, nil
 }

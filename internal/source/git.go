@@ -16,7 +16,11 @@ import (
 )
 
 // repository is a git working tree.
-type repository struct{ top string }
+type repository struct {
+	top string
+	// uncommitted are the untracked files that selectFiles has found, by absolute path.
+	uncommitted []string
+}
 
 // redirecting are the variables, set inside git's hooks, that would point git at another repository.
 var redirecting = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
@@ -113,7 +117,9 @@ func (r *repository) selectUnignored(ctx context.Context, sel *selection) (dirty
 		if !sel.admits(p) {
 			continue
 		}
-		dirty = dirty || i >= len(tracked)
+		if i >= len(tracked) {
+			dirty, r.uncommitted = true, append(r.uncommitted, p)
+		}
 		if !sel.addListed(p) || !exists(filepath.Join(p, ".git")) {
 			continue
 		}

@@ -111,7 +111,7 @@ func (h *History) Describe(ctx context.Context, commits []string) (map[string]Re
 
 // Renames returns the earlier path of each file that a commit moved.
 func (h *History) Renames(ctx context.Context, parent, commit string) (map[string]string, error) {
-	fields, err := (&repository{h.top}).list(ctx, "diff-tree", "-r", "-z", "-M", "--name-status", parent, commit, "--")
+	fields, err := (&repository{top: h.top}).list(ctx, "diff-tree", "-r", "-z", "-M", "--name-status", parent, commit, "--")
 	renames, deleted := map[string]string{}, map[string]string{}
 	var added []string
 	for len(fields) > 1 {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -61,6 +62,20 @@ func (s *selection) ignoredAmong(picks []pick, listedByGit map[string]interest) 
 	}
 	slices.SortFunc(ignored, func(a, b IgnoredFile) int { return strings.Compare(a.Path, b.Path) })
 	return ignored
+}
+
+// unusedAmong returns, sorted, those of some files that the stack neither names nor loads.
+func (s *selection) unusedAmong(picks []pick, files []string) (unused []string) {
+	others := maps.Clone(s.files)
+	for _, file := range files {
+		delete(others, file)
+	}
+	for _, f := range s.ignoredAmong(picks, others) {
+		if !f.Named {
+			unused = append(unused, f.Path)
+		}
+	}
+	return unused
 }
 
 // settingFiles are the names that Terrace or Checkov looks for in a stack's folder or a module's.

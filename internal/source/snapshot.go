@@ -75,6 +75,8 @@ type Snapshot struct {
 	Commit  Commit    `json:"commit"`
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
+	// Unused are the files that git neither tracks nor ignores, and that the stack does not name.
+	Unused []string `json:"unused,omitempty"`
 	// ListsIgnored is false for a stored snapshot that does not say which files git ignored.
 	ListsIgnored bool `json:"lists_ignored,omitempty"`
 	// Withheld are the files that it has lost on the way into a record that is not encrypted.

@@ -54,6 +54,9 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	if repo == nil { // nothing is ignored, but a .env file is no less private
 		snap.Ignored = slices.DeleteFunc(snap.Ignored, func(f IgnoredFile) bool { return !isDotenv(f.Path) })
 	}
+	if repo != nil && len(repo.uncommitted) > 0 {
+		snap.Unused = sel.unusedAmong(picks, repo.uncommitted)
+	}
 	snap.Dir = relative(sel.root, sel.stackDir)
 	return snap, nil
 }

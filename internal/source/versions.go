@@ -20,7 +20,10 @@ func (p *Past) Relocations(ctx context.Context, former []FormerFolder) ([]Versio
 	folders := []string{p.Dir}
 	var versions []Version
 	for _, f := range former {
-		folders, versions = append(folders, f.Dir), append(versions, Version{f.Commit, f.Dir})
+		versions = append(versions, Version{f.Commit, f.Dir})
+		if !p.HoldsStack(f.Dir) { // or its other versions may be those of the stack that is there now
+			folders = append(folders, f.Dir)
+		}
 	}
 	patterns := []string{"**/*.tfbackend", "**/*backend*.hcl", "**/*backend*.conf", "**/*backend*.tfvars", "**/backend*/*"}
 	for _, dir := range folders {

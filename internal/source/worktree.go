@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,6 +45,29 @@ func (w *WorkTree) HoldsStack(folder string) bool {
 	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() && MakesStack(e.Name()) })
 }
 
+// AllTops lists the repository's working trees, this one first.
+func (w *WorkTree) AllTops(ctx context.Context) ([]string, error) {
+	tops := []string{w.Top}
+	if !isDir(filepath.Join(w.Shared, "worktrees")) {
+		return tops, nil
+	}
+	out, err := git(ctx, w.Top, "worktree", "list", "--porcelain")
+	for line := range strings.Lines(out) {
+		top, listed := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "worktree ")
+		top = realPath(filepath.FromSlash(top))
+		if listed && top != w.Top && exists(filepath.Join(top, ".git")) {
+			tops = append(tops, top)
+		}
+	}
+	return tops, err
+}
+
+// Ancestors lists the newest commits before HEAD, at most as many as given.
+func (w *WorkTree) Ancestors(ctx context.Context, most int) ([]string, error) {
+	out, err := git(ctx, w.Top, "rev-list", "--ignore-missing", "--skip=1", "--max-count="+strconv.Itoa(most), "HEAD", "--")
+	return strings.Fields(out), err
+}
+
 // Shallow reports whether the clone lacks older commits.
 func (w *WorkTree) Shallow(ctx context.Context) (bool, error) {
 	cut, err := shallowCommits(ctx, w.Top)
@@ -71,7 +95,7 @@ func (w *WorkTree) FindUntracked(ctx context.Context, ending string) ([]string, 
 }
 
 func (w *WorkTree) list(ctx context.Context, args ...string) ([]string, error) {
-	return (&repository{w.Top}).list(ctx, args...)
+	return (&repository{top: w.Top}).list(ctx, args...)
 }
 
 // edit is a change to one file. Commit is "" if it is not committed, and a side that lacks the file has no blob.

@@ -27,6 +27,8 @@ type DeploymentRecord struct {
 	NewestRun string `json:"newest_run,omitempty"`
 	// Latest does for run files what Newest does within one store.
 	Latest LatestRun `json:"latest,omitzero"`
+	// Planned is the newest run file to have been written. It outdates those of the commits before its own.
+	Planned LatestRun `json:"planned,omitzero"`
 	// Last is the last apply; its Snapshot is "" if there was none.
 	Last Origin `json:"last,omitzero"`
 	// Variables are those of the last run that applied.
@@ -47,6 +49,7 @@ type DeploymentRecord struct {
 type LatestRun struct {
 	Run     string    `json:"run"`
 	Created time.Time `json:"created"`
+	Follows []string  `json:"follows,omitempty"` // the newest commits before its own
 }
 
 // Quorum is the part of a deployment's approval settings that says who must approve.

@@ -5,7 +5,6 @@ package defaultstore
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -28,7 +27,7 @@ type Intent int
 // The intents.
 const (
 	Look   Intent = iota // only lead to a store that the repository has
-	Secure               // also move a store that is in the working tree
+	Secure               // also move the stores that are in working trees
 	Create               // also start one if there is none
 )
 
@@ -40,13 +39,16 @@ func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
 		return nil, err
 	}
 	r := repository{tree}
-	inTree := r.hasStoreInTree()
-	switch own := r.linkedFrom(tree.Dir); {
-	case own != nil && own.folder() == tree.Dir:
-		return nil, store.Link(r.link(tree.Dir), own.dir)
-	case inTree && intent == Look:
-		return nil, nil
-	case !inTree && intent != Create && len(r.stores()) == 0:
+	if own := r.linkedFrom(r.Dir); own != nil && own.folder() == r.Dir {
+		return nil, store.Link(r.link(r.Dir), own.dir)
+	}
+	var inTrees []repository
+	if intent != Look {
+		if inTrees, err = r.inTrees(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if intent == Look && r.hasStoreInTree() || intent != Create && len(inTrees)+len(r.stores()) == 0 {
 		return nil, nil
 	}
 	unlock, err := r.lock()
@@ -54,17 +56,18 @@ func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
 		return nil, err
 	}
 	defer unlock()
-	if r.hasStoreInTree() {
-		return r.moveIn(ctx)
+	warnings, err := r.gather(ctx, inTrees)
+	if err != nil || r.hasStoreInTree() {
+		return warnings, err
 	}
 	found, err := r.find(ctx)
 	if err == nil && found == nil && intent == Create {
 		found, err = r.create()
 	}
 	if err != nil || found == nil {
-		return nil, err
+		return warnings, err
 	}
-	return nil, r.give(found)
+	return warnings, r.give(found)
 }
 
 // find returns the store of the stack's folder, or nil if it has none. A link moves and is copied with its folder,
@@ -120,7 +123,11 @@ func (r repository) refuseCarriedOff(ctx context.Context, k *kept) error {
 
 // movedHere returns the store of the folder that git's history says this one was moved from.
 func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error) {
-	former, err := r.leftBehind(ctx, stores)
+	abandoned := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return slices.ContainsFunc(k.folders, r.HoldsStack) })
+	if len(abandoned) == 0 {
+		return nil, nil
+	}
+	former, err := r.leftBehind(ctx, abandoned)
 	for _, f := range former {
 		if f.Sure {
 			return f.kept, nil
@@ -129,7 +136,7 @@ func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error
 	return nil, err
 }
 
-// Former is the store of a folder that is gone, and that the stack may have been moved from.
+// Former is the store of a folder that the stack may have been moved from.
 type Former struct {
 	source.FormerFolder
 	Store string
@@ -147,17 +154,17 @@ func LeftBehind(ctx context.Context, dir string) ([]Former, error) {
 }
 
 func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, error) {
-	orphans := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return slices.ContainsFunc(k.folders, r.HoldsStack) })
+	others := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return k.folder() == r.Dir })
 	inTree, err := r.FindUntracked(ctx, path.Join(Name, store.DatabaseFile))
 	if err != nil {
 		return nil, err
 	}
 	for _, database := range inTree {
 		if folder := path.Dir(path.Dir(database)); !r.HoldsStack(folder) {
-			orphans = append(orphans, &kept{dir: r.link(folder), folders: []string{folder}})
+			others = append(others, &kept{dir: r.link(folder), folders: []string{folder}})
 		}
 	}
-	if len(orphans) == 0 {
+	if len(others) == 0 {
 		return nil, nil
 	}
 	past, err := r.OpenPast(ctx)
@@ -168,9 +175,9 @@ func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, e
 	folders, err := past.FormerFolders(ctx)
 	var found []Former
 	for _, f := range folders {
-		there := slices.DeleteFunc(slices.Clone(orphans), func(k *kept) bool { return !slices.Contains(k.folders, f.Dir) })
+		there := slices.DeleteFunc(slices.Clone(others), func(k *kept) bool { return !slices.Contains(k.folders, f.Dir) })
 		for _, k := range there {
-			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.home()
+			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.home() && !slices.ContainsFunc(k.folders, r.HoldsStack)
 			found = append(found, Former{f, k.dir, k})
 		}
 	}
@@ -206,27 +213,6 @@ func Adopt(ctx context.Context, dir, storeDir string) error {
 		err = errors.Join(err, k.forget(r.Dir))
 	}
 	return errors.Join(err, r.give(chosen))
-}
-
-func (r repository) hasStoreInTree() bool {
-	return store.LinkTarget(r.link(r.Dir)) == "" && store.Exists(r.link(r.Dir))
-}
-
-// moveIn takes a store out of the working tree, unless somebody has put it there on purpose.
-func (r repository) moveIn(ctx context.Context) (diag.List, error) {
-	tracked, err := r.Tracks(ctx, path.Join(r.Dir, Name))
-	if info, _ := os.Lstat(r.link(r.Dir)); err != nil || tracked || info == nil || info.Mode()&fs.ModeSymlink != 0 {
-		return nil, err
-	}
-	k, err := r.take(r.link(r.Dir))
-	switch {
-	case errors.Is(err, store.ErrInUse):
-		return nil, nil // a later command moves it
-	case err != nil:
-		return diag.List{diag.Warnf("git clean -x would delete the store",
-			"It cannot be moved into the repository's git folder: %v. Move it elsewhere, and name it with TERRACE_STORE.", err)}, nil
-	}
-	return nil, r.give(k)
 }
 
 func (r repository) lock() (unlock func(), err error) {

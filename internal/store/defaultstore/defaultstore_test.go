@@ -1,6 +1,7 @@
 package defaultstore
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -152,12 +153,48 @@ func TestAStoreInTheTreeMovesWhenNobodyUsesIt(t *testing.T) {
 	}
 }
 
+func TestTheFirstCommandMovesEveryStore(t *testing.T) {
+	r := newRepo(t)
+	dev, badDev := stackIn(filepath.Join(r.top, "envs/dev"))
+	prd, badPrd := stackIn(filepath.Join(r.top, "envs/prd"))
+	r.must(errors.Join(badDev, badPrd))
+	r.sh("git worktree add -q ../other")
+	if r.id("../other/envs/dev") != dev {
+		t.Error("a worktree does not find the store in the first one")
+	}
+	r.sh("git clean -xffdq")
+	if r.id("envs/prd") != prd {
+		t.Error("git clean deleted the store of another stack")
+	}
+}
+
+func TestAMoveIsFoundAfterAnotherStackHasTakenTheFolder(t *testing.T) {
+	const another = `mkdir envs/dev; echo 'output "other" { value = 1 }' > envs/dev/main.tf; git add .; git commit -qm new; git clean -xffdq`
+	for name, script := range map[string]string{
+		"later":         "git mv envs/dev legacy; git commit -qm move; " + another,
+		"in one commit": "git mv envs/dev legacy; " + another,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRepo(t)
+			r.id("envs/dev")
+			r.id("envs/prd")
+			r.sh(script)
+			former, err := LeftBehind(t.Context(), filepath.Join(r.top, "legacy"))
+			if err != nil || len(former) != 1 || former[0].Dir != "envs/dev" || former[0].Sure {
+				t.Errorf("got %+v, %v", former, err)
+			}
+		})
+	}
+}
+
 func TestTwoWorktreesStoresAreNotMixedUp(t *testing.T) {
 	r := newRepo(t)
 	r.sh("git worktree add -q ../other")
 	other, err := stackIn(filepath.Join(r.top, "../other/envs/dev"))
 	r.must(err)
-	if r.id("envs/dev") == other || r.id("../other/envs/dev") != other {
+	own, err := stackIn(filepath.Join(r.top, "envs/dev"))
+	r.must(err)
+	if r.id("envs/dev") != own || r.id("../other/envs/dev") != other {
 		t.Error("a worktree lost its own store")
 	}
 	r.sh("git clean -xffdq")

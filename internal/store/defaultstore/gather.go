@@ -1,0 +1,78 @@
+package defaultstore
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// inTrees lists the folders, of all the repository's working trees, that hold a store themselves.
+func (r repository) inTrees(ctx context.Context) (found []repository, err error) {
+	tops, err := r.AllTops(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, top := range tops {
+		tree := source.WorkTree{Top: top, Shared: r.Shared}
+		databases, err := tree.FindUntracked(ctx, path.Join(Name, store.DatabaseFile))
+		if err != nil && top == r.Top {
+			return nil, err // another may be gone, or somebody else's
+		}
+		for _, database := range databases {
+			tree.Dir = path.Dir(path.Dir(database))
+			found = append(found, repository{new(tree)})
+		}
+	}
+	return found, nil
+}
+
+// gather moves the stores of all the repository's stacks into its git folder, so that the first command saves them all.
+func (r repository) gather(ctx context.Context, inTrees []repository) (warnings diag.List, err error) {
+	if r.hasStoreInTree() {
+		if warnings, err = r.moveIn(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, other := range inTrees {
+		if *other.WorkTree == *r.WorkTree || !other.HoldsStack(other.Dir) || !other.hasStoreInTree() {
+			continue
+		}
+		more, err := other.moveIn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		warnings = append(warnings, more...)
+		if other.Dir == r.Dir && other.hasStoreInTree() && !store.Exists(r.link(r.Dir)) {
+			return nil, diag.Errorf("This stack's store is in another worktree",
+				"It is in use, or cannot be moved. Try again when no command runs there, or name it with --store %s", diag.ShellWord(other.link(other.Dir)))
+		}
+	}
+	return warnings, nil
+}
+
+func (r repository) hasStoreInTree() bool {
+	return store.LinkTarget(r.link(r.Dir)) == "" && store.Exists(r.link(r.Dir))
+}
+
+// moveIn takes a store out of the working tree, unless somebody has put it there on purpose.
+func (r repository) moveIn(ctx context.Context) (diag.List, error) {
+	tracked, err := r.Tracks(ctx, path.Join(r.Dir, Name))
+	if info, _ := os.Lstat(r.link(r.Dir)); err != nil || tracked || info == nil || info.Mode()&fs.ModeSymlink != 0 {
+		return nil, err
+	}
+	k, err := r.take(r.link(r.Dir))
+	switch {
+	case errors.Is(err, store.ErrInUse):
+		return nil, nil // a later command moves it
+	case err != nil:
+		return diag.List{diag.Warnf("git clean -x would delete the store",
+			"It cannot be moved into the repository's git folder: %v. Move it elsewhere, and name it with TERRACE_STORE.", err)}, nil
+	}
+	return nil, r.give(k)
+}
