@@ -148,6 +148,8 @@ func TestCheckPolicies(t *testing.T) {
 		"Invalid name":                                    {"names.txt": namedThings},
 		"No policy rules":                                 {"other.rego": "package other\nword := \"x\""},
 		"other.rego:2: Policy rule is never evaluated":    {"other.rego": "package other\ndeny contains \"x\""},
+		"lib.rego:2: Policy needs data":                   {"lib.rego": "package main\ndeny contains \"x\" if data.lib.plan.deleted[_]"},
+		"env.rego:2: Policy looks for a value":            {"env.rego": "package main\ndeny contains \"x\" if input.variables.env == \"prd\""},
 		"hcp.rego:2: Policy reads a key that no plan has": {"hcp.rego": "package main\ndeny contains \"x\" if input.plan"},
 	} {
 		if err := CheckPolicies(t.Context(), files, nil); err == nil || !strings.Contains(err.Error(), want) {

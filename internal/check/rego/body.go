@@ -1,6 +1,7 @@
 package rego
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -15,9 +16,10 @@ type body struct {
 	outcome
 	vars map[ast.Var]*shape
 	// defaulted has the variables that hold the default of an object.get, because of a miss.
-	defaulted map[ast.Var]miss
-	at        diag.Pos
-	negated   bool
+	defaulted  map[ast.Var]miss
+	at         diag.Pos
+	negated    bool
+	inFunction bool
 }
 
 // read reports false if a test of a value's type shows that the expressions are meant for other values.
@@ -29,22 +31,22 @@ func (b *body) read(exprs ast.Body) bool {
 			b.at = posOf(expr.Location)
 		}
 		b.negated = outer || expr.Negated
-		if slices.ContainsFunc(expr.With, func(w *ast.With) bool { return isInput(w.Target) }) {
-			continue // it is given another document
+		if slices.ContainsFunc(expr.With, replacesDocument) {
+			continue
 		}
 		switch terms := expr.Terms.(type) {
 		case *ast.Term:
 			b.term(terms)
 		case *ast.Every:
 			b.bind(terms.Value, elementOf(b.term(terms.Domain)))
-			b.read(terms.Body)
+			b.nested(terms.Body, nil)
 		case []*ast.Term:
 			if !b.call(expr.Operator(), expr.Operands()) && !expr.Negated {
 				return false
 			}
 		default:
 			ast.WalkBodies(expr, func(inner ast.Body) bool {
-				b.read(inner)
+				b.nested(inner, nil)
 				return true
 			})
 		}
@@ -52,13 +54,35 @@ func (b *body) read(exprs ast.Body) bool {
 	return true
 }
 
-func isInput(t *ast.Term) bool {
-	ref, ok := t.Value.(ast.Ref)
-	return ok && ref.HasPrefix(ast.InputRootRef)
+// nested reads a body whose variables are its own, and whose failure does not fail the definition.
+// It returns the shape of a term in it, and the data that it lacks.
+func (b *body) nested(exprs ast.Body, result *ast.Term) (value *shape, lacks diag.List) {
+	vars, before := maps.Clone(b.vars), b.lacks
+	b.lacks = nil
+	b.read(exprs)
+	if result != nil {
+		value = b.term(result)
+	}
+	lacks = b.lacks
+	b.vars, b.lacks = vars, before
+	return value, lacks
+}
+
+func (b *body) comprehension(kind shapeKind, exprs ast.Body, element *ast.Term) *shape {
+	each, lacks := b.nested(exprs, element)
+	if len(lacks) > 0 {
+		return b.hollow(empty, lacks)
+	}
+	return b.shape(kind, "", each)
+}
+
+func replacesDocument(w *ast.With) bool {
+	ref, ok := w.Target.Value.(ast.Ref)
+	return ok && (ref.HasPrefix(ast.InputRootRef) || ref.HasPrefix(ast.DefaultRootRef))
 }
 
 func elementOf(s *shape) *shape {
-	if s == nil {
+	if s == nil || s.kind == table {
 		return nil
 	}
 	return s.each
@@ -96,42 +120,30 @@ func (b *body) call(operator ast.Ref, operands []*ast.Term) bool {
 		}
 		return true
 	}
+	passing, isTypeTest := typeTests[name]
 	switch {
 	case name == ast.Equality.Name && len(args) == 2:
 		b.compare(args[0], args[1])
-		b.compareElements(args[0], operands[1])
 		b.bind(operands[0], args[1])
 		b.bind(operands[1], args[0])
 	case name == ast.Equal.Name && len(args) == 2:
 		b.compare(args[0], args[1])
-		b.compareElements(args[0], operands[1])
+	case slices.Contains(orderings, name) && len(args) == 2:
+		b.forgetsValue(args[0], args[1])
+		b.forgetsValue(args[1], args[0])
+		b.needPositive(name, args[0], args[1])
 	case name == ast.Member.Name && len(args) == 2:
-		b.compare(args[0], elementOf(args[1]))
+		b.compare(args[0], b.elements(args[1]))
+	case name == ast.And.Name && len(args) == 3:
+		b.compare(elementOf(args[0]), elementOf(args[1]))
+	case name == ast.Count.Name && len(args) == 2 && args[0].is(empty):
+		b.bind(operands[1], b.hollow(zero, args[0].lacks))
 	case name == ast.ArrayConcat.Name && len(args) == 3 && elementOf(args[0]) == elementOf(args[1]):
 		b.bind(operands[2], b.shape(collection, "", elementOf(args[0])))
-	case name == ast.IsArray.Name && len(args) == 1:
-		return !args[0].is(record)
-	case name == ast.IsObject.Name && len(args) == 1:
-		return !args[0].is(list)
-	case name == ast.IsString.Name && len(args) == 1:
-		return !args[0].is(record) && !args[0].is(list)
+	case isTypeTest && len(args) == 1 && args[0].planned():
+		return slices.Contains(passing, args[0].kind) || len(b.filled[args[0]]) > 0 && passing == nil
 	}
 	return true
-}
-
-func (b *body) compare(x, y *shape) {
-	if x.is(constant) {
-		x, y = y, x
-	}
-	if y.is(constant) && (x.is(list) || x.is(word) && !slices.Contains(x.words, y.name)) {
-		b.note(neverEqual(x, y.name, b.at))
-	}
-}
-
-func (b *body) compareElements(x *shape, written *ast.Term) {
-	if array, ok := written.Value.(*ast.Array); ok && x.is(list) {
-		array.Foreach(func(element *ast.Term) { b.compare(x.each, b.term(element)) })
-	}
 }
 
 // objectGet reads object.get(object, key, default). A missing key is no fault if the plan is read in its place.
@@ -156,7 +168,9 @@ func (b *body) objectGet(operands []*ast.Term) {
 	case !missed && fallbackMissed:
 		unused, _ := b.defaultedBy(operands[2])
 		b.forgive(unused)
-	case fallback.is(constant):
+	case fallback.is(scalar):
+		b.filled[value] = append(b.filled[value], fallback.name)
+	case fallback.written():
 		value = nil // it may be either
 	}
 	if len(operands) == 4 {
@@ -183,6 +197,7 @@ func (b *body) use(definitions []*ast.Rule, args []*shape) *shape {
 	for _, m := range used.misses {
 		b.note(m)
 	}
+	b.need(used.lacks)
 	b.readsPlan = b.readsPlan || used.readsPlan
 	return used.value
 }
@@ -195,15 +210,23 @@ func (b *body) term(t *ast.Term) *shape {
 		return b.ref(ast.Ref{t})
 	case ast.Ref:
 		return b.ref(v)
+	case ast.Number, ast.Boolean, ast.Null:
+		return b.shape(scalar, v.String(), nil)
+	case *ast.Array:
+		var elements []*ast.Term
+		v.Foreach(func(element *ast.Term) { elements = append(elements, element) })
+		return b.literal(array, elements)
+	case ast.Set:
+		return b.literal(set, v.Slice())
+	case ast.Object:
+		v.Foreach(func(_, value *ast.Term) { b.term(value) })
+		return b.literal(table, v.Keys())
 	case *ast.ArrayComprehension:
-		b.read(v.Body)
-		return b.shape(collection, "", b.term(v.Term))
+		return b.comprehension(collection, v.Body, v.Term)
 	case *ast.SetComprehension:
-		b.read(v.Body)
-		return b.shape(set, "", b.term(v.Term))
+		return b.comprehension(set, v.Body, v.Term)
 	case *ast.ObjectComprehension:
-		b.read(v.Body)
-		return b.shape(collection, "", b.term(v.Value))
+		return b.comprehension(collection, v.Body, v.Value)
 	}
 	ast.WalkTerms(t, func(inner *ast.Term) bool {
 		if inner != t {
@@ -222,15 +245,22 @@ func (b *body) ref(ref ast.Ref) *shape {
 	case !ref.HasPrefix(ast.DefaultRootRef):
 		return b.follow(b.vars[head], ref[1:])
 	}
+	if missing := b.undefined(ref); missing != nil {
+		b.need(diag.List{lackOf(missing, b.at)})
+	}
 	var value *shape
 	rules := byRule(rulesAt(b.compiler, ref))
 	for _, definitions := range rules {
 		if len(definitions[0].Head.Args) > 0 {
 			continue
 		}
+		before := b.lacks
 		whole, path := b.use(definitions, nil), definitions[0].Ref().GroundPrefix()
-		if len(rules) == 1 && ref.HasPrefix(path) {
+		switch {
+		case len(rules) == 1 && ref.HasPrefix(path):
 			value = b.follow(whole, ref[len(path):])
+		case !isDeciding(definitions[0]):
+			b.lacks = before // it is one of several that the reference may lead to
 		}
 	}
 	return value
@@ -241,9 +271,13 @@ func (b *body) follow(s *shape, path ast.Ref) *shape {
 		key := b.term(step)
 		switch {
 		case s == nil:
-		case s.kind == set:
+		case s.kind == set || s.kind == table:
+			b.compare(key, s.each)
 			b.bind(step, s.each)
-			s = s.each
+			s = elementOf(s)
+		case key.is(constant) && s.kind == section && b.format.combined(key.name):
+			b.note(b.missingKey(s, key.name, b.at))
+			s = nil
 		case key.is(constant) && (s.kind == list || s.kind == record):
 			next, has := s.fields[key.name]
 			if !has {
@@ -251,7 +285,7 @@ func (b *body) follow(s *shape, path ast.Ref) *shape {
 			}
 			s = next
 		default:
-			s = s.each
+			s = b.elements(s)
 		}
 	}
 	return s

@@ -42,6 +42,38 @@ func TestRuleThatCannotFireIsAnError(t *testing.T) {
 		`deny contains "x" if input.resource_changes[_].change.actions == "delete"`:                      "It compares a list",
 		"deny contains m if some m in data.lib.deny\n---\npackage lib\ndeny contains input.plan if true": "It reads input.plan",
 
+		`deny contains "x" if input.variables.env == "prd"`:                                                                            "Add .value",
+		`deny contains "x" if input.variables.on == false`:                                                                             "Add .value",
+		`deny contains "x" if input.variables.size < 3`:                                                                                "Add .value",
+		`deny contains "x" if input.variables.env in {"prd", "stg"}`:                                                                   "Add .value",
+		`deny contains "x" if input.planned_values.outputs.env == "prd"`:                                                               "Add .value",
+		"deny contains \"x\" if live[input.variables.env]\nlive := {\"prd\"}":                                                          "Add .value",
+		"deny contains \"x\" if not exempt\nexempt if input.variables.env != \"prd\"":                                                  "Add .value",
+		"deny contains \"x\" if live(input.variables.env)\nlive(v) if v == \"prd\"":                                                    "keys: value",
+		`deny contains "x" if input.resource_changes[_].change == "delete"`:                                                            "a change, which is an object",
+		`deny contains "x" if input.resource_changes[_].change.actions == {"delete"}`:                                                  "a list with a set",
+		`deny contains "x" if input.resource_changes[_].change.actions in {"delete", "create"}`:                                        "It compares a list",
+		`deny contains "x" if input.resource_changes[_].change.actions in {["destroy"], ["replace"]}`:                                  "No action",
+		`deny contains "x" if input.resource_changes[_].type == ["aws_vpc"]`:                                                           "a string with a list",
+		`deny contains "x" if { some a in input.resource_changes[_].change.actions; a == ["delete"] }`:                                 "a string with a list",
+		"deny contains \"x\" if { some a in input.resource_changes[_].change.actions; a in bad }\nbad := {\"destroy\"}":                "No action",
+		`deny contains "x" if { some a in input.resource_changes[_].change.actions; a in {"forget", "destroy"} }`:                      "No action",
+		"deny contains \"x\" if { some a in input.resource_changes[_].change.actions; bad[a] }\nbad := {\"remove\", \"replace\"}":      "No action",
+		"deny contains \"x\" if { some a in input.resource_changes[_].change.actions; bad[_] == a }\nbad := [\"remove\", \"replace\"]": "No action",
+		"deny contains \"x\" if { some a in input.resource_changes[_].change.actions; cost[a] > 1 }\ncost := {\"destroy\": 9}":         "No action",
+		`deny contains "x" if count({a | some a in input.resource_changes[_].change.actions; true} & {"destroy"}) > 0`:                 "No action",
+		`deny contains "x" if input[_].contents.resource_changes[_]`:                                                                   "--combine",
+		`deny contains "x" if input[0].contents.resource_changes[_]`:                                                                   "--combine",
+		`deny contains "x" if input[_].resource_changes[_]`:                                                                            "--combine",
+		`deny contains "x" if { some file in input; file.contents.errored }`:                                                           "--combine",
+		"import data.lib.plan\ndeny contains \"x\" if plan.deleted[_]":                                                                 "3: Policy needs data that does not exist: No rule or data file defines data.lib.plan.deleted",
+		"deny contains \"x\" if data.lib.delted[_]\n---\npackage lib\ndeleted := input.resource_changes":                               "defines data.lib.delted",
+		"deny contains \"x\" if bad\nbad if input.resource_changes[_].type in data.banned":                                             "defines data.banned",
+		"deny contains \"x\" if gone[_]\ngone contains r if some r in data.lib.deleted":                                                "defines data.lib.deleted",
+		`deny contains "x" if count([r | some r in data.lib.deleted]) > 0`:                                                             "defines data.lib.deleted",
+		`deny contains "x" if not input.timestamp in data.allowed`:                                                                     "defines data.allowed",
+		"warn contains data.lib.word if true\n---\npackage lib\nword := \"a\"\ndeny_x contains \"x\" if true":                          "but not its rule deny_x",
+
 		`denny contains "x" if input.errored`:                               "2: Policy rule is never evaluated: No rule uses denny",
 		`dney_tags contains "x" if input.errored`:                           "No rule uses dney_tags",
 		`violations[m] { m := "x" }`:                                        "No rule uses violations",
@@ -89,6 +121,15 @@ func TestRuleThatCanFireIsKept(t *testing.T) {
 		fires + "changes := of(input)\nof(x) := x if { is_array(x); x[0].any }\nof(x) := x.resource_changes if is_object(x)",
 		fires + "changes := [v | walk(input, [_, v]); not v.anything]",
 		fires + `changes := [object.union(r, {"own": 1}) | some r in input.resource_changes]` + "\nwarn contains \"x\" if changes[_].own == 2",
+		fires + `changes := [r | some r in input.resource_changes; input.variables.secret.value != "prd"; input.variables.big != {}]`,
+		fires + `changes := [r | some r in input.resource_changes; object.get(input.variables, "env", false) == false]`,
+		fires + "changes := input.resource_changes if env == null\ndefault env := null\nenv := input.variables.env",
+		fires + "changes := [r | some r in input.resource_changes; given(r)]\ngiven(x) if { x != null; x != \"\"; x != 0 }",
+		fires + "changes := [r | some r in input.resource_changes; r.type in {\"aws_vpc\", 1}]\nwarn contains \"x\" if input.resource_changes[_].change.actions[_] in {\"delete\", \"destroy\", \"replace\"}",
+		fires + "changes := input.resource_changes\nwarn contains \"x\" if input.resource_changes[_].change.actions in {[\"delete\"], [\"delete\", \"create\"]}",
+		fires + `changes := [r | some k in ["resource_changes", "resource_drift"]; some r in input[k]]`,
+		fires + "changes := input[0].contents.resource_changes if is_array(input)\nelse := input.resource_changes",
+		fires + "changes contains r if some r in input.resource_changes\nchanges contains r if some r in input[_].contents.resource_changes",
 		"deny contains m if some m in violations\nviolations contains \"aws_vpc.a\" if input.resource_changes",
 		"deny contains m if some m in data.rules[_].deny\n---\npackage rules.vpc\ndeny contains \"aws_vpc.a\" if input.resource_changes",
 		"deny contains m if { some m in data.hcp.deny with input as {\"plan\": input} }\n---\npackage hcp\ndeny contains input.plan.resource_changes[0].address if true",
@@ -105,8 +146,34 @@ func TestRuleThatCanFireIsKept(t *testing.T) {
 	}
 }
 
-func TestUnusedRuleOfAUsedPackageIsAWarning(t *testing.T) {
-	p, diags := load(t, beside("warn contains data.lib.word if true\n---\npackage lib\nword := \"a\"\ndeny contains \"x\" if true"))
+func TestOptionalDataIsKept(t *testing.T) {
+	const vpc = `deny contains r.address if { some r in input.resource_changes; r.type == "aws_vpc"; `
+	for _, text := range []string{
+		vpc + "not data.exempt[r.address] }",
+		vpc + "not exempt(r) }\nexempt(r) if r.address in data.exempt",
+		vpc + "not r.address in exempt }\ndefault exempt := []\nexempt := data.exempt",
+		vpc + "not r.address in exempt }\nexempt := data.exempt if true else := []",
+		vpc + "not r.address in exempt }\nexempt contains a if some a in data.exempt",
+		vpc + "count([a | some a in data.exempt]) == 0 }",
+		vpc + `object.get(data.conftest, "strict", true) }`,
+		vpc + "bad(r) }\nbad(r) if r.type in data.banned\nbad(r) if r.name != \"\"\nbad(r) if r.address",
+		vpc + "strict with data.strict as true }\nstrict if data.strict",
+		vpc + "true }\nexception contains [\"\"] if data.waived",
+	} {
+		p, diags := load(t, beside(text))
+		if diags.HasErrors() {
+			t.Errorf("%s\ngot %v", text, diags)
+			continue
+		}
+		checks, err := p.Check(t.Context(), []byte(plan))
+		if err != nil || len(checks.Findings) != 1 {
+			t.Errorf("%s\ngot %v, %v", text, checks.Findings, err)
+		}
+	}
+}
+
+func TestRuleLeftOutOfALibraryIsAWarning(t *testing.T) {
+	p, diags := load(t, beside("deny contains m if some m in data.lib.deny_a\n---\npackage lib\ndeny_a contains \"a\" if true\ndeny_b contains \"b\" if true"))
 	if p == nil || len(diags) != 1 || !strings.HasPrefix(diags.Error(), "policy/other.rego:3: Policy rule is never evaluated") {
 		t.Errorf("got %v", diags)
 	}

@@ -17,6 +17,8 @@ type reader struct {
 	format   planFormat
 	outcomes map[string]outcome   // by rule and arguments
 	made     map[madeShape]*shape // so that equal shapes are one pointer
+	data     document
+	filled   map[*shape][]string // the defaults that may stand in for a part of the plan
 }
 
 type madeShape struct {
@@ -37,6 +39,7 @@ type miss struct {
 type outcome struct {
 	value     *shape
 	misses    []miss
+	lacks     diag.List // the data without which it is undefined
 	readsPlan bool
 }
 
@@ -46,12 +49,19 @@ func (o outcome) possible() bool {
 }
 
 // checkReads reports what the deciding rules, and the helpers that they use, look for in vain.
-func checkReads(compiler *ast.Compiler, deciding []*ast.Rule) diag.List {
-	r := &reader{compiler: compiler, format: newPlanFormat(), outcomes: map[string]outcome{}, made: map[madeShape]*shape{}}
+func checkReads(compiler *ast.Compiler, data document, deciding []*ast.Rule) diag.List {
+	r := &reader{
+		compiler: compiler, data: data, format: newPlanFormat(),
+		outcomes: map[string]outcome{}, made: map[madeShape]*shape{}, filled: map[*shape][]string{},
+	}
 	var diags diag.List
 	for _, definitions := range byRule(deciding) {
-		for _, m := range r.rule(definitions, nil).misses {
+		out := r.rule(definitions, nil)
+		for _, m := range out.misses {
 			diags = append(diags, m.Diagnostic)
+		}
+		if isDeciding(definitions[0]) { // an exception that never applies lets nothing through
+			diags = append(diags, out.lacks...)
 		}
 	}
 	return diags.Unique()
@@ -120,10 +130,17 @@ func (r *reader) rule(definitions []*ast.Rule, args []*shape) outcome {
 	}
 	out.value, out.readsPlan = possible[0].value, possible[0].readsPlan
 	for _, a := range all {
-		if a.possible() && a.value != out.value && !isFiller(a.def) {
+		switch {
+		case isFiller(a.def):
+			r.filled[possible[0].value] = append(r.filled[possible[0].value], a.def.Head.Value.String())
+		case a.possible() && a.value != out.value:
 			out.value = nil
 		}
 	}
+	if isFiller(possible[0].def) {
+		out.value = nil
+	}
+	out = r.joinLacks(out, all)
 	r.outcomes[key] = out
 	return out
 }
@@ -136,10 +153,14 @@ func isFiller(def *ast.Rule) bool {
 // standsIn reports whether a definition that works makes up for a miss in another one of the same rule.
 // Portable policies have a definition for each document that they may be given, such as input.plan beside input.
 func (r *reader) standsIn(works, misses alternative, m miss) bool {
-	deciding := ruleName.MatchString(nameOf(misses.def)) && len(misses.def.Head.Args) == 0
+	deciding := isDeciding(misses.def)
 	switch {
 	case m.key == "":
 		return !deciding
+	case works.def != misses.def && m.in.is(section):
+		return !deciding || sourceOf(works.def) == strings.ReplaceAll(sourceOf(misses.def), "[_].contents", "")
+	case works.def != misses.def && m.key == "value" && strings.ReplaceAll(sourceOf(works.def), ".value", "") == sourceOf(misses.def):
+		return true
 	case works.def != misses.def && sourceOf(works.def) == strings.ReplaceAll(sourceOf(misses.def), "."+m.key+".", "."):
 		return true
 	case deciding:
@@ -148,6 +169,10 @@ func (r *reader) standsIn(works, misses alternative, m miss) bool {
 		return choosesValue(misses.def) || len(misses.def.Head.Args) > 0
 	}
 	return choosesValue(misses.def) && m.in == r.format.root && diag.Suggest(m.key, m.in.keys()) == ""
+}
+
+func isDeciding(def *ast.Rule) bool {
+	return ruleName.MatchString(nameOf(def)) && len(def.Head.Args) == 0
 }
 
 // choosesValue reports whether a rule's definitions exclude each other. Those of a set or of a condition add up.
@@ -164,11 +189,11 @@ func sourceOf(def *ast.Rule) string {
 }
 
 func (r *reader) definition(def *ast.Rule, args []*shape) outcome {
-	b := &body{reader: r, vars: map[ast.Var]*shape{}, defaulted: map[ast.Var]miss{}, at: posOf(def.Location)}
+	b := &body{reader: r, vars: map[ast.Var]*shape{}, defaulted: map[ast.Var]miss{}, at: posOf(def.Location), inFunction: len(def.Head.Args) > 0}
 	for i, arg := range def.Head.Args {
 		if i < len(args) {
 			b.bind(arg, args[i])
-			b.readsPlan = b.readsPlan || args[i] != nil && !args[i].is(constant)
+			b.readsPlan = b.readsPlan || args[i] != nil && !args[i].written() && !args[i].is(table)
 		}
 	}
 	if !b.read(def.Body) {
@@ -192,6 +217,8 @@ var wrappers = []string{"plan", "tfplan", "terraform"}
 func (r *reader) missingKey(in *shape, key string, at diag.Pos) miss {
 	var why string
 	switch hint := diag.Suggest(key, in.keys()); {
+	case in.kind == section:
+		why = "It reads input as several files, as `conftest --combine` gives it, but here input is one plan. Write input.resource_changes, not input[_].contents.resource_changes."
 	case in.kind == list:
 		why = fmt.Sprintf("It reads %q from a list. Go through the elements first, as in `some r in input.resource_changes`.", key)
 	case in == r.format.root && slices.Contains(wrappers, key):
@@ -202,12 +229,4 @@ func (r *reader) missingKey(in *shape, key string, at diag.Pos) miss {
 		why = fmt.Sprintf("It reads %q from %s, which never has that key. Use one of: %s.", key, in.name, strings.Join(in.keys(), ", "))
 	}
 	return miss{Diagnostic: diag.Errorf("Policy reads a key that no plan has", "%s", why).At(at), in: in, key: key}
-}
-
-func neverEqual(of *shape, text string, at diag.Pos) miss {
-	why := fmt.Sprintf("It compares a list with %q. Look among the elements, as in `%[1]q in r.change.actions`.", text)
-	if of.kind == word {
-		why = fmt.Sprintf("No %s in a plan is %q. Use one of: %s.", of.name, text, strings.Join(of.words, ", "))
-	}
-	return miss{Diagnostic: diag.Errorf("Policy looks for a value that no plan has", "%s", why).At(at), in: of}
 }

@@ -120,6 +120,8 @@ func TestLoadErrors(t *testing.T) {
 		{one(`deny[m] { net.lookup_ip_addr("", m) }`), "policy/a.rego:2: Function not allowed"},
 		{one(`deny contains opa.runtime().env.HOME if true`), "policy/a.rego:2: Function not allowed"},
 		{one(`deny contains parse_config_file("x") if true`), "policy/a.rego:2: Function not allowed"},
+		{map[string]string{"a.rego": reads}, "policy/a.rego:2: Policy needs data that does not exist"},
+		{map[string]string{"a.rego": reads + "\nwarn contains data.k.b if true", "a.json": `{"k": {"a": 1}}`}, "policy/a.rego:3: Policy needs data"},
 		{map[string]string{"a.rego": reads, "a.json": `{"k": "a"}`, "b.json": `{"k": "b"}`}, "policy/b.json:1: Conflicting"},
 		{map[string]string{"a.rego": reads, "a.yaml": "k: a\nb: c: d"}, "policy/a.yaml:2: Invalid policy data"},
 	} {
@@ -127,7 +129,7 @@ func TestLoadErrors(t *testing.T) {
 			t.Errorf("%v: want %q, got %v", c.files, c.want, diags)
 		}
 	}
-	if p, diags := load(t, map[string]string{"a.rego": reads}); p == nil || !strings.HasPrefix(diags.Error(), "policy/a.rego:2: Policy reads data that does not exist") {
+	if p, diags := load(t, one(`deny contains "x" if not data.k`)); p == nil || !strings.HasPrefix(diags.Error(), "policy/a.rego:2: Policy reads data that does not exist") {
 		t.Errorf("got %v", diags)
 	}
 }

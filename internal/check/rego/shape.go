@@ -3,7 +3,10 @@ package rego
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
 )
 
 // shape is what is known of a value before there is a plan. A nil shape may be anything.
@@ -13,6 +16,8 @@ type shape struct {
 	fields map[string]*shape // of a record
 	each   *shape            // the elements of a collection
 	words  []string          // all that a word can be
+	items  []*shape          // of what is written out in the policy
+	lacks  diag.List         // why it is empty or zero
 }
 
 type shapeKind int
@@ -23,10 +28,45 @@ const (
 	set                         // its elements are its keys
 	collection                  // any keys may lead to its elements
 	word                        // one of a few strings
+	mapping                     // an object of the plan whose keys are the module's names
+	section                     // the value of any key of the plan itself
+	text                        // any string of the plan
 	constant                    // a string in the policy
+	scalar                      // a number, boolean or null in the policy
+	array                       // an array in the policy
+	table                       // an object in the policy; each has its keys
+	choice                      // one of several values in the policy
+	empty                       // a collection that has no elements for lack of data
+	zero                        // the count of such a collection
 )
 
 func (s *shape) is(kind shapeKind) bool { return s != nil && s.kind == kind }
+
+// written reports whether the policy spells the value out.
+func (s *shape) written() bool {
+	return s.is(constant) || s.is(scalar) || s.is(choice) || (s.is(array) || s.is(set)) && len(s.items) > 0
+}
+
+// planned reports whether it is a part of the plan whose type is known.
+func (s *shape) planned() bool {
+	return s.is(record) || s.is(list) || s.is(mapping) || s.is(word) || s.is(text)
+}
+
+// hasValue reports whether it is a variable or an output, which keep their value under that key.
+func (s *shape) hasValue() bool { return s.is(record) && slices.Contains(s.keys(), "value") }
+
+// describe names a written value in a message.
+func (s *shape) describe() string {
+	switch {
+	case s.is(constant):
+		return strconv.Quote(s.name)
+	case s.is(array):
+		return "a list"
+	case s.is(set):
+		return "a set"
+	}
+	return s.name
+}
 
 func (s *shape) keys() []string { return slices.Sorted(maps.Keys(s.fields)) }
 
@@ -52,7 +92,8 @@ func newPlanFormat() planFormat {
 		return s
 	}
 	listOf := func(s *shape) *shape { return &shape{kind: list, name: "a list", each: s} }
-	mapOf := func(s *shape) *shape { return &shape{kind: collection, each: s} }
+	mapOf := func(s *shape) *shape { return &shape{kind: mapping, each: s} }
+	str := &shape{kind: text}
 	mode := &shape{kind: word, name: "mode", words: []string{"managed", "data", "ephemeral", "list"}}
 	action := &shape{kind: word, name: "action", words: []string{"no-op", "create", "read", "update", "delete", "forget", "open"}}
 
@@ -60,12 +101,12 @@ func newPlanFormat() planFormat {
 		"before after after_unknown before_sensitive after_sensitive replace_paths importing generated_config before_identity after_identity",
 		fields{"actions": listOf(action)})
 	resourceChange := object("a resource change",
-		"address previous_address module_address type name index index_unknown provider_name deposed action_reason",
-		fields{"mode": mode, "change": change})
+		"previous_address module_address index index_unknown provider_name deposed action_reason",
+		fields{"address": str, "type": str, "name": str, "mode": mode, "change": change})
 
 	resource := object("a resource's values",
-		"address type name index provider_name schema_version values sensitive_values depends_on tainted deposed_key identity identity_schema_version",
-		fields{"mode": mode})
+		"index provider_name schema_version values sensitive_values depends_on tainted deposed_key identity identity_schema_version",
+		fields{"address": str, "type": str, "name": str, "mode": mode})
 	module := object("a module's values", "address child_modules", fields{"resources": listOf(resource)})
 	module.fields["child_modules"] = listOf(module)
 	values := object("a set of values", "", fields{
@@ -73,8 +114,8 @@ func newPlanFormat() planFormat {
 	})
 
 	block := object("a resource's configuration",
-		"address type name provider_config_key provisioners expressions schema_version count_expression for_each_expression depends_on",
-		fields{"mode": mode})
+		"provider_config_key provisioners expressions schema_version count_expression for_each_expression depends_on",
+		fields{"address": str, "type": str, "name": str, "mode": mode})
 	call := object("a module call", "source expressions count_expression for_each_expression module version_constraint depends_on", nil)
 	call.fields["module"] = object("a module's configuration", "outputs variables actions",
 		fields{"resources": listOf(block), "module_calls": mapOf(call)})
@@ -92,5 +133,13 @@ func newPlanFormat() planFormat {
 			"deferred_changes": listOf(object("a deferred change", "reason", fields{"resource_change": resourceChange})),
 			"output_changes":   mapOf(change),
 		})
+	f.root.each = &shape{kind: section}
 	return f
+}
+
+// combined reports whether reading a key from a section takes input for several files, as `conftest --combine` gives it.
+func (f planFormat) combined(key string) bool {
+	_, ofPlan := f.root.fields[key]
+	_, ofState := f.root.fields["prior_state"].fields[key]
+	return key == "contents" || key == "path" || ofPlan && !ofState
 }

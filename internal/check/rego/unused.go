@@ -14,7 +14,7 @@ import (
 
 // checkRules reports the rules that cannot fire: those that nothing evaluates, and those that look for what no plan has.
 // parsed has the modules as written, before the compiler renamed their variables.
-func checkRules(compiler *ast.Compiler, parsed map[string]*ast.Module) diag.List {
+func checkRules(compiler *ast.Compiler, data document, parsed map[string]*ast.Module) diag.List {
 	var deciding []*ast.Rule
 	for _, m := range compiler.Modules {
 		deciding = append(deciding, decidingRules(m)...)
@@ -29,7 +29,7 @@ func checkRules(compiler *ast.Compiler, parsed map[string]*ast.Module) diag.List
 			}
 		}
 	}
-	return append(diags, checkReads(compiler, deciding)...)
+	return append(diags, checkReads(compiler, data, deciding)...)
 }
 
 func pathOf(m *ast.Module, def *ast.Rule) string { return m.Package.Path.String() + "." + nameOf(def) }
@@ -39,16 +39,30 @@ func rulesAt(compiler *ast.Compiler, ref ast.Ref) []*ast.Rule {
 	return compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})
 }
 
+// packageUse is how much of a package the deciding rules reach.
+type packageUse int
+
+const (
+	notUsed packageUse = iota
+	helpersUsed
+	decisionsUsed
+)
+
 // usedBy returns the paths of the rules and packages that evaluating some definitions can reach.
-func usedBy(compiler *ast.Compiler, from []*ast.Rule) (rules, packages map[string]bool) {
-	rules, packages = map[string]bool{}, map[string]bool{}
+func usedBy(compiler *ast.Compiler, from []*ast.Rule) (rules map[string]bool, packages map[string]packageUse) {
+	rules, packages = map[string]bool{}, map[string]packageUse{}
 	seen := map[*ast.Rule]bool{}
 	var visit func(*ast.Rule)
 	visit = func(def *ast.Rule) {
 		if seen[def] {
 			return
 		}
-		seen[def], rules[pathOf(def.Module, def)], packages[def.Module.Package.Path.String()] = true, true, true
+		seen[def], rules[pathOf(def.Module, def)] = true, true
+		pkg, use := def.Module.Package.Path.String(), helpersUsed
+		if isDeciding(def) {
+			use = decisionsUsed
+		}
+		packages[pkg] = max(packages[pkg], use)
 		ast.WalkRefs(def, func(ref ast.Ref) bool {
 			if ref.HasPrefix(ast.DefaultRootRef) {
 				for _, next := range rulesAt(compiler, ref) {
@@ -65,7 +79,7 @@ func usedBy(compiler *ast.Compiler, from []*ast.Rule) (rules, packages map[strin
 }
 
 // unusedRule reports a definition that nothing uses, if it looks meant to decide. Any other is a spare helper.
-func unusedRule(m *ast.Module, def *ast.Rule, packageUsed bool) diag.List {
+func unusedRule(m *ast.Module, def *ast.Rule, use packageUse) diag.List {
 	name, pkg, at := nameOf(def), strings.TrimPrefix(m.Package.Path.String(), "data."), posOf(def.Location)
 	const summary = "Policy rule is never evaluated"
 	switch meant := namedToDecide(def); {
@@ -74,12 +88,17 @@ func unusedRule(m *ast.Module, def *ast.Rule, packageUsed bool) diag.List {
 	case pkg == "main" && (meant || givesMessages(def)):
 		return diag.List{diag.Errorf(summary,
 			"No rule uses %s, and only deny, violation and warn decide, alone or as in deny_NAME. Rename it, or remove it.", name).At(at)}
-	case meant && !packageUsed:
+	case meant && use == notUsed:
 		return diag.List{diag.Errorf(summary,
 			"%s is in package %s, but only package main is evaluated, and no rule there uses it. Change the package to main.", name, pkg).At(at)}
 	case meant:
-		return diag.List{diag.Warnf(summary,
-			"Package main uses package %s, but not its rule %s. To enforce it, add `deny contains msg if some msg in data.%[1]s.%[2]s` there.", pkg, name).At(at)}
+		// A library may offer several rules to choose from, or have a helper with a name like theirs.
+		report := diag.Warnf
+		if isDeciding(def) && isCollected(def) && (use == helpersUsed || name == "deny" || name == "violation") {
+			report = diag.Errorf
+		}
+		return diag.List{report(summary,
+			"Package main uses package %s, but not its rule %s. To enforce it, add `deny contains msg if some msg in data.%[1]s.%[2]s` there. Otherwise remove it.", pkg, name).At(at)}
 	}
 	return nil
 }
