@@ -206,8 +206,11 @@ func (p *Pipeline) unmatchedPatterns(r *run.Run, d *run.Deployment) ([]change.Fi
 			return nil, err
 		}
 		near, unmatched := doubt.unmatchedIn(addresses)
-		if unmatched && (!whole || len(r.Request.Targets) > 0) {
+		if unmatched && (!whole || len(r.Request.Targets) > 0 || d.Mode == stack.Destroy && len(r.Request.Components) > 0) {
 			_, unmatched = src.unmatchedInFiles(doubt)
+		}
+		if single := doubt.destroyedWithoutKey(d, addresses); single != "" {
+			near, unmatched = single, true
 		}
 		if !unmatched {
 			continue
@@ -221,6 +224,24 @@ func (p *Pipeline) unmatchedPatterns(r *run.Run, d *run.Deployment) ([]change.Fi
 	return found, nil
 }
 
+// destroyedWithoutKey returns a resource that the plans destroy, and that a pattern misses only because it has no instance keys.
+func (d doubtful) destroyedWithoutKey(dep *run.Deployment, addresses []string) string {
+	if slices.ContainsFunc(addresses, d.Pattern.Matches) {
+		return ""
+	}
+	for _, u := range dep.Units {
+		if d.Component != "" && u.Addr.Block() != d.Component {
+			continue
+		}
+		for _, res := range u.Summary().Resources {
+			if res.Action.Destroys() && addr.WithoutKeys(res.Address) == res.Address && withoutKeys(d.Pattern).Matches(res.Address) {
+				return res.Address
+			}
+		}
+	}
+	return ""
+}
+
 func destroysAny(d *run.Deployment, p addr.Pattern) bool {
 	return slices.ContainsFunc(d.Units, func(u *run.Unit) bool {
 		return slices.ContainsFunc(u.Summary().Resources, func(res change.Resource) bool { return res.Action.Destroys() && p.Matches(res.Address) })
@@ -229,7 +250,7 @@ func destroysAny(d *run.Deployment, p addr.Pattern) bool {
 
 // plannedAddresses lists what the plans of one component, or of all, know of. It is whole if each has a plan.
 func (p *Pipeline) plannedAddresses(d *run.Deployment, only addr.Component) (addresses []string, whole bool, err error) {
-	whole = d.Mode == stack.Normal && !slices.ContainsFunc(d.Blocks, func(b *run.Block) bool {
+	whole = d.Mode != stack.RefreshOnly && !slices.ContainsFunc(d.Blocks, func(b *run.Block) bool {
 		return !slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return u.Addr.Block() == b.Addr })
 	})
 	for _, u := range d.Units {
