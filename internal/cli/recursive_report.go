@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/report/junit"
 	"github.com/terrace/terrace/internal/report/sarif"
 	"github.com/terrace/terrace/internal/run"
@@ -76,7 +77,9 @@ func (a *app) reportStacks(command string, found foundStacks, members []*member)
 	a.reported = true
 	unwritten := diag.From(errors.Join(
 		a.writeReport(a.junit, func(w io.Writer) error { return junit.Write(w, all.suites) }),
-		a.writeReport(a.sarif, func(w io.Writer) error { return sarif.Write(w, version(), all.dir, all.findings()) }),
+		a.writeReport(a.sarif, func(w io.Writer) error {
+			return sarif.Write(w, version(), all.dir, all.findings(), ci.Errors(all.suites))
+		}),
 		a.writeReport(a.markdown, func(w io.Writer) error { return report.StacksMarkdown(w, command, results) }),
 	))
 	a.narrator().Stacks(results)

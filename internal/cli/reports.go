@@ -55,7 +55,7 @@ func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 		scan.dir = r.Dir
 		for _, d := range r.Deployments {
 			own := &run.Run{Deployments: []*run.Deployment{d}}
-			scan.suites = append(scan.suites, junit.Suite{Name: d.Name, Checks: d.Checks(), Errors: own.AllDiagnostics().Only(diag.Error)})
+			scan.suites = append(scan.suites, junit.Suite{Name: d.Name, Checks: d.Checks(), Errors: append(own.AllDiagnostics().Only(diag.Error), d.Unchecked()...)})
 		}
 	}
 	if diags.HasErrors() {
@@ -67,7 +67,9 @@ func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 	}
 	return errors.Join(
 		a.writeReport(a.junit, func(w io.Writer) error { return junit.Write(w, scan.suites) }),
-		a.writeReport(a.sarif, func(w io.Writer) error { return sarif.Write(w, version(), scan.dir, scan.findings()) }),
+		a.writeReport(a.sarif, func(w io.Writer) error {
+			return sarif.Write(w, version(), scan.dir, scan.findings(), ci.Errors(scan.suites))
+		}),
 		a.writeReport(a.markdown, func(w io.Writer) error {
 			if r != nil {
 				return report.Markdown(w, r)

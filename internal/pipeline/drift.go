@@ -65,6 +65,7 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	}
 	d.Blocks = slices.DeleteFunc(src.blocks(), func(b *run.Block) bool { return !slices.Contains(standing, b.Addr) })
 	scans, missing := p.scans(judged)
+	d.Scan.Missing = judged.Checkov.Enable && !scans && !missing.HasErrors()
 	if scans {
 		d.Scan.Status = run.Queued // never first: a finding must not hide drift
 	}

@@ -174,6 +174,7 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 	}
 	d.After, d.Blocks = dep.After, src.blocks()
 	scans, missing := p.scans(judged)
+	d.Scan.Missing = judged.Checkov.Enable && !scans && !missing.HasErrors()
 	if scans {
 		d.Scan = run.Scan{Status: run.Queued, First: judged.Checkov.HaltOnFailure}
 	}

@@ -146,6 +146,8 @@ type Scan struct {
 	Status Status                   `json:"status"`           // Queued, Running, Skipped, or Planned once done
 	First  bool                     `json:"first,omitempty"`  // findings halt, so nothing is planned before it
 	Checks map[string]change.Checks `json:"checks,omitempty"` // by module folder
+	// Missing means that it is skipped only because Checkov is not installed.
+	Missing bool `json:"missing,omitempty"`
 }
 
 // Block is a component block, whose instances are found by evaluating it.

@@ -45,7 +45,7 @@ func (s Stack) suites() []junit.Suite {
 	suites := slices.Clone(s.Scan)
 	if s.Run != nil {
 		for _, d := range s.Run.Deployments {
-			suites = append(suites, junit.Suite{Name: d.Name, Checks: d.Checks()})
+			suites = append(suites, junit.Suite{Name: d.Name, Checks: d.Checks(), Errors: d.Unchecked()})
 		}
 	}
 	if errs := s.diagnostics().Only(diag.Error); len(errs) > 0 {
@@ -74,6 +74,15 @@ func Findings(suites []junit.Suite) []change.Finding {
 		all = append(all, suite.Checks.Findings...)
 	}
 	return run.Distinct(all)
+}
+
+// Errors returns what kept the checks of some suites from running, each once.
+func Errors(suites []junit.Suite) diag.List {
+	var all diag.List
+	for _, suite := range suites {
+		all = append(all, suite.Errors.Only(diag.Error)...)
+	}
+	return all.Unique()
 }
 
 func (r Result) suites() (all []junit.Suite) {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
 )
 
 type document struct {
@@ -23,7 +24,18 @@ type run struct {
 	Tool struct {
 		Driver driver `json:"driver"`
 	} `json:"tool"`
-	Results []result `json:"results"`
+	Results     []result     `json:"results"`
+	Invocations []invocation `json:"invocations"`
+}
+
+type invocation struct {
+	Successful    bool           `json:"executionSuccessful"`
+	Notifications []notification `json:"toolExecutionNotifications,omitempty"`
+}
+
+type notification struct {
+	Level   string  `json:"level"`
+	Message message `json:"message"`
 }
 
 type driver struct {
@@ -65,8 +77,8 @@ type location struct {
 var levels = map[change.Level]string{change.Deny: "error", change.Warn: "warning", change.Note: "note"}
 
 // Write writes one run. stackDir is the stack's folder from the repository's root.
-// A finding that several deployments share is written once.
-func Write(w io.Writer, version, stackDir string, findings []change.Finding) error {
+// A finding that several deployments share is written once. With errors, the findings are not all that there may be.
+func Write(w io.Writer, version, stackDir string, findings []change.Finding, errs diag.List) error {
 	d := driver{Name: "Terrace", Version: version, Rules: []rule{}}
 	r := run{Results: []result{}}
 	rules, seen := map[string]int{}, map[change.Finding]bool{}
@@ -90,6 +102,11 @@ func Write(w io.Writer, version, stackDir string, findings []change.Finding) err
 		})
 	}
 	r.Tool.Driver = d
+	how := invocation{Successful: len(errs) == 0}
+	for _, e := range errs {
+		how.Notifications = append(how.Notifications, notification{"error", message{e.Error()}})
+	}
+	r.Invocations = []invocation{how}
 	enc := json.NewEncoder(w)
 	enc.SetIndent("", "  ")
 	return enc.Encode(document{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []run{r}})

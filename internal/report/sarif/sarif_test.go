@@ -18,7 +18,7 @@ func TestWrite(t *testing.T) {
 	other := ssh
 	other.Resource, other.Level = "a.c", change.Note
 	var out bytes.Buffer
-	err := Write(&out, "1.0.0", "stacks/app", []change.Finding{ssh, {Source: change.Policy, ID: "warn", Level: change.Warn, Message: "Costly"}, ssh, other})
+	err := Write(&out, "1.0.0", "stacks/app", []change.Finding{ssh, {Source: change.Policy, ID: "warn", Level: change.Warn, Message: "Costly"}, ssh, other}, nil)
 	var doc document
 	if err != nil || json.Unmarshal(out.Bytes(), &doc) != nil || doc.Version != "2.1.0" {
 		t.Fatal(err, out.String())
@@ -40,7 +40,7 @@ func TestWrite(t *testing.T) {
 // GitHub closes old alerts only when it is given an empty list, and refuses null.
 func TestNoFindingsIsAnEmptyList(t *testing.T) {
 	var out bytes.Buffer
-	if err := Write(&out, "1.0.0", ".", nil); err != nil || !strings.Contains(out.String(), `"results": []`) || strings.Contains(out.String(), "null") {
+	if err := Write(&out, "1.0.0", ".", nil, nil); err != nil || !strings.Contains(out.String(), `"results": []`) || strings.Contains(out.String(), "null") {
 		t.Error(err, out.String())
 	}
 }
