@@ -15,9 +15,13 @@ import (
 // Inputs are the places in a repository that a stack reads, or would read if a file were there.
 type Inputs struct {
 	top        string
+	dir        string   // the stack's folder, from the top
 	pathspecs  []string // none stands for the whole repository
 	submodules []string // from the top
+	unread     []string // the repository's other submodules
 }
+
+const literalSpec, globSpec = ":(literal)", ":(glob)"
 
 // InputsOf finds those of the stack in dir, which must be in a repository.
 func InputsOf(ctx context.Context, dir string) (*Inputs, error) {
@@ -28,13 +32,7 @@ func InputsOf(ctx context.Context, dir string) (*Inputs, error) {
 	if repo == nil {
 		return nil, errors.New(dir + " is in no git repository")
 	}
-	followReferences(sel, nil, &parsed{})
-	for _, above := range foldersAbove(sel.stackDir) {
-		for _, name := range []string{SettingsName, TofuVersionName, TerraformVersionName} {
-			sel.add(filepath.Join(above, name), named)
-		}
-	}
-	sel.picks() // adds what links lead to
+	sel.selectInputs()
 	if sel.err != nil {
 		return nil, sel.err
 	}
@@ -42,9 +40,27 @@ func InputsOf(ctx context.Context, dir string) (*Inputs, error) {
 	if err != nil || sel.open || sel.stackDir == repo.top {
 		return in, err
 	}
-	in.submodules = slices.DeleteFunc(in.submodules, func(sub string) bool { return !sel.holdsAnyIn(filepath.Join(repo.top, sub)) })
+	all := in.submodules
+	in.dir, in.submodules = relative(repo.top, sel.stackDir), nil
+	for _, sub := range all {
+		if sel.holdsAnyIn(filepath.Join(repo.top, sub)) {
+			in.submodules = append(in.submodules, sub)
+		} else {
+			in.unread = append(in.unread, sub)
+		}
+	}
 	in.pathspecs = sel.pathspecs(repo.top, in.submodules)
 	return in, nil
+}
+
+func (s *selection) selectInputs() {
+	followReferences(s, nil, &parsed{})
+	for _, above := range foldersAbove(s.stackDir) {
+		for _, name := range []string{SettingsName, TofuVersionName, TerraformVersionName} {
+			s.add(filepath.Join(above, name), named)
+		}
+	}
+	s.picks() // adds what links lead to
 }
 
 func wholeOf(ctx context.Context, top string) (*Inputs, error) {
@@ -83,41 +99,56 @@ func (s *selection) pathspecs(top string, submodules []string) []string {
 	var specs []string
 	for p := range places {
 		if within(top, p) && !covered(p) {
-			specs = append(specs, ":(literal)"+relative(top, p))
+			specs = append(specs, literalSpec+relative(top, p))
 		}
 	}
 	for g := range s.globbed {
 		if within(top, g.dir) {
-			specs = append(specs, ":(glob)"+path.Join(globEscaper.Replace(relative(top, g.dir)), g.name))
+			specs = append(specs, globSpec+path.Join(globEscaper.Replace(relative(top, g.dir)), g.name))
 		}
 	}
 	// Git reads one on each line. Text with a line break is a script, not a path.
 	return slices.DeleteFunc(specs, func(spec string) bool { return strings.ContainsAny(spec, "\r\n\x00") })
 }
 
-// Authors returns the addresses, sorted and in lower case, on HEAD and on each commit after since that changed the inputs.
+// Authors returns the addresses, sorted and in lower case, on HEAD and on each commit after since that changed the inputs,
+// or what the stack read before they moved. The stack may have been in some former folders, named from the top.
 // Those of authors, committers and co-authors count. If the repository lacks since, its whole history does.
-func (in *Inputs) Authors(ctx context.Context, since string) ([]string, error) {
+func (in *Inputs) Authors(ctx context.Context, since string, former ...string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
-	head, err := addressesIn(ctx, in.top, "HEAD", "-1")
+	head, err := addressesIn(ctx, in.top, "HEAD\n", "-1")
 	if err != nil {
 		return nil, err
 	}
-	authors, err := in.changedBy(ctx, since)
+	authors, err := in.changedBy(ctx, since, former)
 	return slices.Compact(slices.Sorted(slices.Values(append(authors, head...)))), err
 }
 
-func (in *Inputs) changedBy(ctx context.Context, since string) ([]string, error) {
-	span := "HEAD\n"
-	if isCommitID(since) {
-		span += "^" + since + "\n"
+// inRepository returns the addresses on the repository's own commits, and the submodules whose commits count too.
+func (in *Inputs) inRepository(ctx context.Context, since string, former []string) (authors, submodules []string, err error) {
+	if len(in.pathspecs) > 0 {
+		t := &trail{top: in.top, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
+		defer t.close()
+		err = t.follow(ctx, "HEAD", in.pathspecs, nil)
+		if err == nil && len(former) > 0 {
+			err = t.visit(ctx, "HEAD", in.pathspecs)
+		}
+		if !errors.Is(err, errUntraceable) {
+			once := slices.DeleteFunc(slices.Clone(in.unread), func(sub string) bool { return !t.reaches(sub) })
+			return t.authors, slices.Concat(in.submodules, once), err
+		}
 	}
-	authors, err := addressesIn(ctx, in.top, span+"--\n"+strings.Join(in.pathspecs, "\n"), "--full-history", "--ignore-missing")
+	authors, err = addressesIn(ctx, in.top, logQuery("HEAD", since, nil))
+	return authors, slices.Concat(in.submodules, in.unread), err
+}
+
+func (in *Inputs) changedBy(ctx context.Context, since string, former []string) ([]string, error) {
+	authors, submodules, err := in.inRepository(ctx, since, former)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range in.submodules {
+	for _, name := range submodules {
 		sub, err := wholeOf(ctx, filepath.Join(in.top, name))
 		if err != nil {
 			return nil, err
@@ -126,7 +157,7 @@ func (in *Inputs) changedBy(ctx context.Context, since string) ([]string, error)
 		if isCommitID(since) {
 			pinned, _ = git(ctx, in.top, "rev-parse", "--verify", "--quiet", since+":"+name) // fails if it was added later
 		}
-		more, err := sub.changedBy(ctx, strings.TrimSpace(pinned))
+		more, err := sub.changedBy(ctx, strings.TrimSpace(pinned), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -149,12 +180,26 @@ func isCommitID(text string) bool {
 	return err == nil && text != ""
 }
 
-// addressesIn runs git log on the revisions and pathspecs of a query.
+// logQuery stands for the commits after since and up to tip that changed some places.
+func logQuery(tip, since string, pathspecs []string) string {
+	lines := []string{tip}
+	if isCommitID(since) {
+		lines = append(lines, "^"+since)
+	}
+	return strings.Join(slices.Concat(lines, []string{"--"}, pathspecs), "\n") + "\n"
+}
+
+// gitLog runs git log on the revisions and pathspecs of a query.
+func gitLog(ctx context.Context, top, query string, options ...string) (string, error) {
+	args := []string{"--no-literal-pathspecs", "-c", "log.follow=false", "log", "--full-history", "--ignore-missing"}
+	return gitReading(ctx, top, strings.NewReader(query), slices.Concat(args, options, []string{"--stdin"})...)
+}
+
+// addressesIn returns the addresses on the commits of a query.
 func addressesIn(ctx context.Context, top, query string, options ...string) ([]string, error) {
 	// A squashed commit has its co-authors anywhere in its message, not only among the trailers.
 	coAuthor := regexp.MustCompile(`(?im)^[ \t]*co-authored-by:[^<\n]*<([^<>\s]+)>`)
-	args := slices.Concat([]string{"--no-literal-pathspecs", "log", "-z", "--encoding=UTF-8", "--format=%ae %aE %ce %cE%n%B"}, options, []string{"--stdin"})
-	out, err := gitReading(ctx, top, strings.NewReader(strings.TrimSuffix(query, "\n")+"\n"), args...)
+	out, err := gitLog(ctx, top, query, append(options, "-z", "--encoding=UTF-8", "--format=%ae %aE %ce %cE%n%B")...)
 	found := map[string]bool{}
 	for commit := range strings.SplitSeq(strings.ToLower(out), "\x00") {
 		addresses, message, _ := strings.Cut(commit, "\n")

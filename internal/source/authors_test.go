@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,5 +59,63 @@ func TestAuthorsOfWhatAStackReads(t *testing.T) {
 		if got := strings.ReplaceAll(strings.Join(authors, " "), "@example.com", ""); got != want {
 			t.Errorf("since %q: %s\nwant %s", base, got, want)
 		}
+	}
+}
+
+func TestAuthorsOfWhatAStackReadBefore(t *testing.T) {
+	type files = map[string]string
+	calls := func(dir string) string { return `module "m" { source = "../` + dir + `" }` }
+	const work = `resource "a" "by_alice" {}`
+	for name, c := range map[string]struct {
+		edited    string // by alice
+		moves     [][2]string
+		written   files // by bob, with the moves
+		dir, left string
+		merged    bool
+	}{
+		"renamed module":       {edited: "mod/a.tf", moves: [][2]string{{"mod", "shared"}}, written: files{"s/main.tf": calls("shared")}},
+		"renamed in a merge":   {edited: "mod/a.tf", moves: [][2]string{{"mod", "shared"}}, written: files{"s/main.tf": calls("shared")}, merged: true},
+		"copied and reworded":  {edited: "mod/a.tf", written: files{"s/main.tf": calls("copy"), "copy/all.tf": "# Other words"}},
+		"module of a module":   {edited: "inner/a.tf", written: files{"s/main.tf": calls("copy"), "copy/all.tf": "# Other words"}},
+		"file moved in":        {edited: "drafts/a.tf", moves: [][2]string{{"drafts/a.tf", "s/a.tf"}}},
+		"renamed stack":        {edited: "s/a.tf", moves: [][2]string{{"s", "t"}}, dir: "t"},
+		"copied stack":         {edited: "s/a.tf", written: files{"t/main.tf": "# Other words"}, dir: "t", left: "s"},
+		"copied stack, module": {edited: "inner/a.tf", written: files{"t/main.tf": "# Other words"}, dir: "t", left: "s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			repo := committed(t, files{"s/main.tf": calls("mod"), "mod/main.tf": calls("inner"), "inner/main.tf": "", "other/main.tf": ""})
+			applied := runGit(t, repo, "rev-parse", "HEAD")
+			commit := func(who string, written files) {
+				lay(t, repo, written)
+				runGit(t, repo, "add", "-A")
+				runGit(t, repo, "-c", "user.email="+who, "commit", "-qm", "Change")
+			}
+			commit("unrelated", files{"other/main.tf": calls("mod")})
+			if c.merged {
+				runGit(t, repo, "checkout", "-qb", "topic")
+			}
+			commit("alice", files{c.edited: work})
+			if c.merged {
+				runGit(t, repo, "checkout", "-q", "-")
+				runGit(t, repo, "merge", "-q", "--no-ff", "--no-commit", "topic")
+			}
+			for _, move := range c.moves {
+				runGit(t, repo, "mv", move[0], move[1])
+			}
+			commit("bob", c.written)
+
+			inputs, err := InputsOf(t.Context(), filepath.Join(repo, cmp.Or(c.dir, "s")))
+			must(t, err)
+			for since, want := range map[string]string{applied: "alice bob", runGit(t, repo, "rev-parse", "HEAD"): "bob"} {
+				authors, err := inputs.Authors(t.Context(), since, strings.Fields(c.left)...)
+				must(t, err)
+				if got := strings.Join(authors, " "); got != want {
+					t.Errorf("got %s, want %s", got, want)
+				}
+			}
+			if changed := runGit(t, repo, "status", "--porcelain"); changed != "" {
+				t.Errorf("the working tree changed: %s", changed)
+			}
+		})
 	}
 }

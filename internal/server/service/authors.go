@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -24,40 +26,79 @@ func (h head) credit(ctx context.Context, r *run.Run) error {
 	if err != nil {
 		return err
 	}
-	since := map[string][]string{} // authors by the commit last applied
+	moves, _, err := formerPaths.Get(h.stack.store, "")
+	if err != nil {
+		return err
+	}
+	found := map[string][]string{} // authors by the commit last applied and the former folders
 	for _, d := range r.Deployments {
 		applied, rewritten, err := h.lastApplied(ctx, d.Name, inputs)
 		if err != nil {
 			return err
 		}
-		if _, known := since[applied]; !known {
-			if since[applied], err = inputs.Authors(ctx, applied); err != nil {
+		since := ""
+		if applied != nil {
+			since = applied.Commit.ID
+		}
+		former := slices.DeleteFunc(pathsSince(applied, moves), func(p string) bool { return p == h.stack.Path })
+		key := since + "\n" + strings.Join(former, "\n")
+		if _, known := found[key]; !known {
+			if found[key], err = inputs.Authors(ctx, since, former...); err != nil {
 				return err
 			}
 		}
-		d.Authors = union(since[applied], rewritten)
+		d.Authors = union(found[key], rewritten)
 		r.Trigger.Authors = union(r.Trigger.Authors, d.Authors)
 	}
 	return nil
+}
+
+// formerPath is a folder that a stack was connected to. Its JSON is stored.
+type formerPath struct {
+	Path  string    `json:"path"`
+	Until time.Time `json:"until"`
+}
+
+const formerPaths store.Shelf[[]formerPath] = "former-paths"
+
+// leavePath notes that a stack is no longer connected to a folder, where commits may still wait to be applied.
+func leavePath(tx *store.Stack, path string) error {
+	moves, _, err := formerPaths.Get(tx, "")
+	if err != nil {
+		return err
+	}
+	moves = slices.DeleteFunc(moves, func(m formerPath) bool { return m.Path == path })
+	return formerPaths.Put(tx, "", append(moves, formerPath{path, time.Now().UTC()}))
+}
+
+// pathsSince returns the folders that a stack has left since a run began, or with nil, ever.
+func pathsSince(r *run.Run, moves []formerPath) []string {
+	var paths []string
+	for _, m := range moves {
+		if r == nil || m.Until.After(r.Created) {
+			paths = append(paths, m.Path)
+		}
+	}
+	return paths
 }
 
 func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// lastApplied returns the newest commit that a deployment applied whole, or "". It also returns the authors of the last
+// lastApplied returns the newest run that a deployment applied whole, or nil. It also returns the authors of the last
 // run since then whose commit a force push has dropped: their work may live on under another name.
-func (h head) lastApplied(ctx context.Context, name string, inputs *source.Inputs) (commit string, rewritten []string, err error) {
+func (h head) lastApplied(ctx context.Context, name string, inputs *source.Inputs) (_ *run.Run, rewritten []string, err error) {
 	k := h.stack.store
 	rec, err := k.Deployment(name)
 	if err != nil {
-		return "", nil, err
+		return nil, nil, err
 	}
 	contained := map[string]bool{}
 	for q := (store.RunQuery{Stacks: []string{k.ID}, Rollouts: true, Limit: pageSize}); ; {
 		page, err := k.ListRuns(q)
 		if len(page) == 0 {
-			return "", rewritten, err
+			return nil, rewritten, err
 		}
 		for _, l := range page {
 			then := name
@@ -77,11 +118,11 @@ func (h head) lastApplied(ctx context.Context, name string, inputs *source.Input
 			}
 			r, err := k.Run(l.ID)
 			if err != nil {
-				return "", nil, err
+				return nil, nil, err
 			}
 			d := r.Deployment(l.Deployments[i].Name)
 			if appliedWhole(r, d, rec) {
-				return r.Commit.ID, rewritten, nil
+				return r, rewritten, nil
 			}
 			if dropped {
 				rewritten = r.AuthorsOf(d)

@@ -94,6 +94,11 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 		if err := Unchanged(Version(before), now); err != nil {
 			return err
 		}
+		if k.Path != before.Path {
+			if err := leavePath(tx, before.Path); err != nil {
+				return err
+			}
+		}
 		if moved {
 			if err := cursors.Delete(tx, ""); err != nil {
 				return err
