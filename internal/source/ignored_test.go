@@ -45,3 +45,22 @@ func TestOnlyDotenvIsIgnoredOutsideGit(t *testing.T) {
 		t.Errorf("ignored: %v, want only .env", got)
 	}
 }
+
+func TestIgnoredValuesCountOnlyWhereTheyAreLoaded(t *testing.T) {
+	for kind, c := range map[string]struct {
+		file, text   string
+		values, lock bool
+	}{
+		"child module": {"main.tf", `module "m" { source = "./src" }`, false, false},
+		"component":    {"a.tfcomponent.hcl", `component "m" { source = "./src" }`, false, true},
+		"default step": {"massdriver.yaml", "name: a\n", true, true},
+		"bundle step":  {"massdriver.yaml", "steps:\n  - path: src\n", true, true},
+	} {
+		repo := committed(t, map[string]string{".gitignore": "*.tfvars\n*.lock.hcl\n*override.tf\n", c.file: c.text, "src/main.tf": ""})
+		lay(t, repo, map[string]string{"src/.terraform.lock.hcl": "", "src/a.auto.tfvars": "", "src/override.tf": "", "src/terraform.tfvars": ""})
+		want := []IgnoredFile{{"src/.terraform.lock.hcl", c.lock}, {"src/a.auto.tfvars", c.values}, {"src/override.tf", true}, {"src/terraform.tfvars", c.values}}
+		if diff := cmp.Diff(want, take(t, repo, Options{}).Snapshot.Ignored); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", kind, diff)
+		}
+	}
+}

@@ -86,9 +86,12 @@ func (s *selection) countsByBeingThere(p string) bool {
 	case !s.loaded[dir]:
 		return false
 	case filepath.Ext(strings.TrimSuffix(name, ".json")) == ".tfvars":
-		return IsAutoLoaded(name) || filepath.Base(dir) == "env_vars"
+		// Neither a child module nor a component of a Stack takes values from files in its folder.
+		return IsAutoLoaded(name) && (dir == s.stackDir || s.steps[dir]) || filepath.Base(dir) == "env_vars"
+	case name == ".terraform.lock.hcl":
+		return s.roots[dir]
 	}
-	return MakesStack(name) || strings.Contains(name, ".tfdeploy.") || name == "terrace.hcl" || name == ".terraform.lock.hcl"
+	return MakesStack(name) || strings.Contains(name, ".tfdeploy.") || name == "terrace.hcl"
 }
 
 func (s *selection) brokenLink(p string, exists bool) error {
@@ -97,6 +100,6 @@ func (s *selection) brokenLink(p string, exists bool) error {
 	if exists {
 		fault = "which is outside what a stack may read"
 	}
-	return diag.Errorf("Broken link", "It leads to %s, %s. A plan without the file would differ, so mend the link or remove it.", target, fault).
+	return diag.Errorf("Broken link", "It leads to %s, %s. A plan without the file would differ, so fix the link or remove it.", target, fault).
 		At(diag.Pos{File: relative(s.stackDir, p)})
 }

@@ -81,6 +81,9 @@ func (r reach) module(at place) {
 		return
 	}
 	r.modules[key], r.loaded[key.dir] = true, true
+	if key.dir == key.workDir {
+		r.roots[key.dir] = true
+	}
 	r.add(at.dir, nearby)
 	if within(key.dir, r.stackDir) {
 		r.globbed[namesIn{key.dir, "*"}] = true
@@ -92,6 +95,17 @@ func (r reach) module(at place) {
 	}
 	r.readModules([]string{at.dir})
 	r.followAll(at, r.found[at.dir])
+	r.defaultStep(at.dir)
+}
+
+// defaultStep selects the module of a bundle that lists no steps.
+func (r reach) defaultStep(dir string) {
+	isStep := func(m mention) bool {
+		return m.file == "massdriver.yaml" && m.key == "path" && r.isModule(join(dir, m.pattern))
+	}
+	if slices.Contains(r.scannable(dir), filepath.Join(dir, "massdriver.yaml")) && !slices.ContainsFunc(r.found[dir], isStep) {
+		r.follow(place{dir, dir}, mention{file: "massdriver.yaml", key: "path", pattern: "src"})
+	}
 }
 
 func (r reach) scan(at place, files []string) { r.followAll(at, r.mentionsIn(r.allowed(files))) }
@@ -193,6 +207,9 @@ func (r reach) follow(at place, m mention) {
 		r.module(place{p, at.workDir})
 	case (m.key == "source" || m.key == "path" && m.file == "massdriver.yaml") && r.isModule(p):
 		r.module(place{p, p})
+		if m.file == "massdriver.yaml" {
+			r.steps[realPath(p)] = true
+		}
 	default:
 		take(at.workDir, m.pattern)
 		if at.dir != at.workDir {

@@ -32,6 +32,8 @@ type selection struct {
 	links    map[string]string // by folder: the first link on the way to it, or ""
 	admitted map[string]bool   // by folder
 	loaded   map[string]bool   // the folders whose configuration files count by being there
+	roots    map[string]bool   // those of them that are planned as root modules
+	steps    map[string]bool   // the roots that are steps of a bundle
 	spelled  map[string]bool   // the selected files whose names the configuration has as plain strings
 	// These are where files were looked for, whether or not any were there.
 	sought  map[string]bool
@@ -50,7 +52,7 @@ func newSelection(ctx context.Context, stackDir, root string, o Options) *select
 	s := &selection{
 		ctx: ctx, stackDir: stackDir, root: root, files: map[string]interest{},
 		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, spelled: map[string]bool{},
-		sought: map[string]bool{}, globbed: map[namesIn]bool{},
+		roots: map[string]bool{}, steps: map[string]bool{}, sought: map[string]bool{}, globbed: map[namesIn]bool{},
 		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
 	}
 	if o.Confine {
