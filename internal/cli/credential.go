@@ -154,6 +154,7 @@ func (a *app) putCredential(ctx context.Context, change service.CredentialChange
 	if err != nil {
 		return err
 	}
+	a.warnings = append(a.warnings, stored.Diagnostics...)
 	return answer(a, func(report.Header) api.Credential { return stored }, func() {
 		a.out.Text("", "Stored "+stored.Name+" for "+stored.Host+". It is for "+stored.Reach()+".")
 		if !stored.Added {

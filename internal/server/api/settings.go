@@ -30,7 +30,11 @@ func (a *api) credentialRoutes() {
 	add(a, route{"POST /credentials", "put-credential", "Add a credential, or change the given fields of one", http.StatusCreated, a.admin},
 		func(ctx context.Context, in *body[service.CredentialChange]) (Credential, error) {
 			info, added, err := a.PutCredential(ctx, in.Body)
-			return Credential{head(), info, added}, err
+			if err != nil {
+				return Credential{}, err
+			}
+			warnings, err := a.UnknownStacks(ctx, in.Body.Stacks)
+			return Credential{report.Head(warnings), info, added}, err
 		})
 	add(a, route{"DELETE /credentials/{name}", "delete-credential", "Remove a credential", http.StatusOK, a.admin},
 		func(ctx context.Context, in *named) (report.Header, error) {
@@ -74,7 +78,11 @@ func (a *api) webhookRoutes() {
 		})
 	add(a, route{"POST /webhooks", "put-webhook", "Add a webhook, or change the given fields of one", http.StatusCreated, a.admin},
 		func(ctx context.Context, in *body[service.WebhookChange]) (report.Header, error) {
-			return head(), a.PutWebhook(ctx, in.Body)
+			if err := a.PutWebhook(ctx, in.Body); err != nil {
+				return report.Header{}, err
+			}
+			warnings, err := a.UnknownStacks(ctx, in.Body.Stacks)
+			return report.Head(warnings), err
 		})
 	add(a, route{"DELETE /webhooks/{name}", "delete-webhook", "Remove a webhook", http.StatusOK, a.admin},
 		func(ctx context.Context, in *named) (report.Header, error) {

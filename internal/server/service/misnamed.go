@@ -1,14 +1,35 @@
 package service
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
+
+// UnknownStacks warns of the names in a credential's or a webhook's limit that are no stack's.
+// They are not refused, since a private repository needs its credential before its stack can be added.
+func (s *Service) UnknownStacks(ctx context.Context, names []string) (diag.List, error) {
+	if _, err := admin(ctx); err != nil {
+		return nil, err
+	}
+	var warnings diag.List
+	for _, name := range union(names, nil) {
+		_, _, err := s.open(ctx, name)
+		if errors.Is(err, auth.ErrNotFound) {
+			warnings = append(warnings, diag.Warnf("There is no stack named "+name, "Correct the name, unless you are about to add that stack."))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return warnings, nil
+}
 
 // warnOfMisnamed tells of names in a stack's connection that stand for nothing, such as a variable set that is yet to come.
 func (k *Stack) warnOfMisnamed(r *run.Run, src *pipeline.Source) error {

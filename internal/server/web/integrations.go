@@ -3,6 +3,7 @@ package web
 import (
 	"slices"
 
+	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/server/service"
@@ -24,6 +25,7 @@ func (v *visit) finish(err error, list, what string) error {
 type credentialsView struct {
 	Credentials []service.CredentialInfo
 	Editing     service.CredentialInfo // zero for a new one
+	Warnings    map[string]diag.List   // by name
 }
 
 func credentialsPage(v *visit) error {
@@ -31,7 +33,13 @@ func credentialsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := credentialsView{Credentials: credentials}
+	view := credentialsView{Credentials: credentials, Warnings: map[string]diag.List{}}
+	for _, c := range credentials {
+		view.Warnings[c.Name], err = v.s.UnknownStacks(v.ctx(), c.Stacks)
+		if err != nil {
+			return err
+		}
+	}
 	if i := slices.IndexFunc(credentials, func(c service.CredentialInfo) bool { return c.Name == v.editing() }); i >= 0 {
 		view.Editing = credentials[i]
 	}
@@ -57,6 +65,7 @@ type webhooksView struct {
 	Editing  service.WebhookInfo // zero for a new one
 	Events   []notify.Event
 	Mails    bool
+	Warnings map[string]diag.List // by name
 }
 
 // Lists reports whether the webhook that is being edited names an event.
@@ -67,7 +76,13 @@ func webhooksPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := webhooksView{Webhooks: webhooks, Events: notify.Events, Mails: v.s.Mails()}
+	view := webhooksView{Webhooks: webhooks, Events: notify.Events, Mails: v.s.Mails(), Warnings: map[string]diag.List{}}
+	for _, w := range webhooks {
+		view.Warnings[w.Name], err = v.s.UnknownStacks(v.ctx(), w.Stacks)
+		if err != nil {
+			return err
+		}
+	}
 	if i := slices.IndexFunc(webhooks, func(w service.WebhookInfo) bool { return w.Name == v.editing() }); i >= 0 {
 		view.Editing = webhooks[i]
 	}
