@@ -145,22 +145,30 @@ func (v *driver) begin(ctx context.Context, r *run.Run, d *run.Deployment) error
 	})
 }
 
-// Disown takes back what a server's users said for a deployment before they were disabled, unless it has been acted on.
+// Disown takes back what a server's users said for a deployment before they lost the right to approve it,
+// unless it has been acted on.
 func Disown(tx *store.Stack, r *run.Run, d *run.Deployment) (withdrawn bool, err error) {
 	if r.Trigger.Kind == "" {
 		return false, nil
 	}
-	var disabled []string
+	var barred []string
 	for _, ap := range d.Votes() {
 		u, err := tx.UserNamed(ap.By)
 		if err != nil {
 			return false, err
 		}
-		if u != nil && u.Disabled {
-			disabled = append(disabled, ap.By)
+		if u == nil {
+			continue
+		}
+		approves, err := tx.Approves(*u, d.Name)
+		if err != nil {
+			return false, err
+		}
+		if u.Disabled || !approves {
+			barred = append(barred, ap.By)
 		}
 	}
-	return r.Disown(d, disabled, run.Actor{At: now()}), nil
+	return r.Disown(d, barred, run.Actor{At: now()}), nil
 }
 
 // staleness says why a deployment's plans are no longer good, or "" if they are.

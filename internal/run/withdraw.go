@@ -65,7 +65,7 @@ func (r *Run) Disown(d *Deployment, people []string, a Actor) bool {
 	if i < 0 {
 		return false
 	}
-	reason := given[i].By + " approved it, and has since been disabled"
+	reason := given[i].By + " approved it, and has since lost the right to approve"
 	withdrawn := r.Withdraw(d, reason, a)
 	if d.Gate.Votes = slices.DeleteFunc(given, theirs); !withdrawn {
 		r.emit(d, a, Event{Action: ActionWithdrawn, Digest: d.Gate.Digest, Detail: reason})

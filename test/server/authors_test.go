@@ -87,3 +87,41 @@ func TestADisabledUsersVoteGoesAtOnce(t *testing.T) {
 		t.Errorf("the vote came back: %+v", votes)
 	}
 }
+
+func TestAVoteGoesWithTheRightToApprove(t *testing.T) {
+	t.Parallel()
+	s, repo := rig.NewServer(t, rig.Options{}), rig.NewRepo(t)
+	commit := repo.Commit("Add the stack", rig.Files{"main.tf": things("a"), "terrace.hcl": noScan + "approval { required = 9 }\n"})
+	connect(s, "web", repo, nil)
+	id := s.Settle(s.RunOf("web", commit).ID, "waiting").ID
+	for name, grant := range map[string]rig.Object{
+		"planner":          {"role": "planner"},
+		"other-stack":      {"role": "approver", "stack": "shop"},
+		"other-deployment": {"role": "approver", "deployment": "dev"},
+		"stayer":           {"role": "approver", "stack": "web", "deployment": "default"},
+	} {
+		approver(s, name).Approve(id, "default")
+		s.Call(http.MethodPut, "/users/"+name+"/grants", rig.Object{"grants": []rig.Object{grant}}, nil)
+	}
+	s.Call(http.MethodPut, "/users/planner/grants", rig.Object{"grants": []rig.Object{{"role": "approver"}}}, nil)
+	if votes := s.Run(id).Deployment("default").Gate.Approvals; len(votes) != 1 || votes[0].By != "stayer" {
+		t.Errorf("votes: %+v, want only stayer's", votes)
+	}
+}
+
+func TestAuthorsFollowAStackToAnotherFolder(t *testing.T) {
+	t.Parallel()
+	s, repo := rig.NewServer(t, rig.Options{}), rig.NewRepo(t)
+	files := func(dir string) rig.Files {
+		return rig.Files{dir + "/main.tf": things("a"), dir + "/terrace.hcl": noScan + "approval { allow_author = false }\n"}
+	}
+	repo.Author = "alice <alice>"
+	repo.Commit("Add the stack", files("old"))
+	repo.Author = "bob <bob>"
+	repo.Commit("Copy it", files("new"))
+	connect(s, "web", repo, rig.Object{"path": "old", "paused": true})
+	s.Call(http.MethodPatch, "/stacks/web", rig.Object{"path": "new"}, nil)
+	id := s.Settle(start(s.Client, "web", nil).ID, "waiting").ID
+	refused(t, approver(s, "alice"), http.StatusForbidden, "your own run", http.MethodPost, "/runs/"+id+"/approve",
+		rig.Object{"digest": s.Run(id).Deployment("default").Digest})
+}

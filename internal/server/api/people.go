@@ -87,7 +87,7 @@ func (a *api) peopleRoutes() {
 		})
 	add(a, route{"POST /users/{user}/disable", "disable-user", "Shut a user out, and end their sessions and tokens", http.StatusOK, a.admin},
 		func(ctx context.Context, in *OnUser) (report.Header, error) {
-			return head(), a.Disable(ctx, in.User)
+			return head(), a.Auth.Disable(auth.From(ctx), in.User)
 		})
 	add(a, route{"POST /users/{user}/enable", "enable-user", "Let a user sign in again", http.StatusOK, a.admin},
 		func(ctx context.Context, in *OnUser) (report.Header, error) {

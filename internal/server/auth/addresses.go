@@ -9,7 +9,7 @@ func (a *Service) Addresses(right Right, stack, deployment string) ([]string, er
 	groups, err := a.store.Groups()
 	var addresses []string
 	for _, u := range users {
-		if p := (&Principal{Grants: grantsOf(u, groups)}); u.Email != "" && !u.Disabled && p.Can(right, stack, deployment) {
+		if p := (&Principal{Grants: u.AllGrants(groups)}); u.Email != "" && !u.Disabled && p.Can(right, stack, deployment) {
 			addresses = append(addresses, u.Email)
 		}
 	}

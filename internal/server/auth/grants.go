@@ -59,17 +59,6 @@ func Describe(grants ...store.Grant) string {
 	return strings.Join(words, ", ")
 }
 
-// grantsOf returns a user's own grants and those of their groups.
-func grantsOf(u store.User, groups []store.Group) []store.Grant {
-	grants := append([]store.Grant{}, u.Grants...)
-	for _, g := range groups {
-		if slices.Contains(u.Groups, g.Name) {
-			grants = append(grants, g.Grants...)
-		}
-	}
-	return grants
-}
-
 // hasAdmin reports whether a person who is known to be able to sign in administers the server.
 func hasAdmin(s *store.Store) (bool, error) {
 	users, err := s.Users()
@@ -78,7 +67,7 @@ func hasAdmin(s *store.Store) (bool, error) {
 	}
 	groups, err := s.Groups()
 	return slices.ContainsFunc(users, func(u store.User) bool {
-		return !u.Disabled && !u.Service && !u.SignedIn.IsZero() && slices.ContainsFunc(grantsOf(u, groups), store.Grant.ServerAdmin)
+		return !u.Disabled && !u.Service && !u.SignedIn.IsZero() && slices.ContainsFunc(u.AllGrants(groups), store.Grant.ServerAdmin)
 	}), err
 }
 
@@ -87,7 +76,7 @@ func (a *Service) administer(p *Principal, change func(tx *store.Store) error) e
 	if err := needAdmin(p); err != nil {
 		return err
 	}
-	return a.store.UpdatePeople(func(tx *store.Store) error {
+	err := a.store.UpdatePeople(func(tx *store.Store) error {
 		had, err := hasAdmin(tx)
 		if err != nil {
 			return err
@@ -101,7 +90,14 @@ func (a *Service) administer(p *Principal, change func(tx *store.Store) error) e
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	return a.rightsChanged()
 }
+
+// OnRightsChanged sets what is called once a stored change may have cost someone a right. Set it before serving.
+func (a *Service) OnRightsChanged(do func() error) { a.rightsChanged = do }
 
 // Groups lists the identity provider's groups that have grants.
 func (a *Service) Groups(p *Principal) ([]store.Group, error) {
@@ -127,7 +123,7 @@ func (a *Service) EditGroup(p *Principal, name string, edit func([]store.Grant) 
 		if err != nil {
 			return err
 		}
-		grants, err := checkGrants(edit(grantsOf(store.User{Groups: []string{name}}, groups)))
+		grants, err := checkGrants(edit(store.User{Groups: []string{name}}.AllGrants(groups)))
 		if err != nil {
 			return err
 		}

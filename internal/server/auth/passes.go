@@ -88,7 +88,7 @@ func (a *Service) principal(u *store.User, pass store.Pass) (*Principal, error) 
 		}
 	}
 	return &Principal{
-		ID: u.ID, Name: u.Name, Email: u.Email, Display: u.Display, Service: u.Service, Grants: grantsOf(*u, groups), proof: pass,
+		ID: u.ID, Name: u.Name, Email: u.Email, Display: u.Display, Service: u.Service, Grants: u.AllGrants(groups), proof: pass,
 	}, nil
 }
 

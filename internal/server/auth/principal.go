@@ -67,18 +67,14 @@ func (p *Principal) giving(right Right) []store.Grant {
 	return slices.DeleteFunc(slices.Clone(p.Grants), func(g store.Grant) bool { return !right.givenBy(g) })
 }
 
-func covers(granted, name string) bool { return granted == "" || granted == name }
-
 // Can reports whether p has a right on a deployment, or with none named, on the whole stack.
 func (p *Principal) Can(right Right, stack, deployment string) bool {
-	return slices.ContainsFunc(p.giving(right), func(g store.Grant) bool {
-		return covers(g.Stack, stack) && covers(g.Deployment, deployment)
-	})
+	return slices.ContainsFunc(p.giving(right), func(g store.Grant) bool { return g.Covers(stack, deployment) })
 }
 
 // CanSome reports whether p has a right on any deployment of a stack.
 func (p *Principal) CanSome(right Right, stack string) bool {
-	return slices.ContainsFunc(p.giving(right), func(g store.Grant) bool { return covers(g.Stack, stack) })
+	return slices.ContainsFunc(p.giving(right), func(g store.Grant) bool { return g.Covers(stack, g.Deployment) })
 }
 
 // Admin reports whether p administers the whole server.

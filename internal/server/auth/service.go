@@ -40,6 +40,8 @@ type Service struct {
 	failures *limiter
 	sso      *provider
 	now      func() time.Time
+
+	rightsChanged func() error
 }
 
 // New checks the configuration. It neither writes to the store nor contacts the identity provider.
@@ -56,6 +58,7 @@ func New(s *store.Store, c Config) (*Service, error) {
 	a := &Service{
 		store: s, secure: u.Scheme == "https", cookie: "terrace",
 		origins: http.NewCrossOriginProtection(), failures: newLimiter(), now: time.Now,
+		rightsChanged: func() error { return nil },
 	}
 	if u.Port() != "" { // browsers share a host's cookies among its ports
 		a.cookie += "_" + u.Port()

@@ -83,10 +83,19 @@ func (a *Service) FinishOIDC(w http.ResponseWriter, r *http.Request) (next strin
 	if err != nil {
 		return "", err
 	}
+	regrouped := false
 	err = a.signIn(w, r, "single sign-on", func(tx *store.Store) (*store.User, store.Pass, error) {
 		u, err := a.userFor(tx, who)
+		if err != nil {
+			return nil, store.Pass{}, err
+		}
+		before, err := tx.User(u.ID)
+		regrouped = before != nil && !slices.Equal(before.Groups, u.Groups)
 		return u, store.Pass{}, err
 	})
+	if err == nil && regrouped {
+		err = a.rightsChanged()
+	}
 	if err != nil {
 		return "", err
 	}
@@ -141,7 +150,7 @@ func (a *Service) userFor(tx *store.Store, who identity) (*store.User, error) {
 	if err != nil {
 		return nil, err
 	}
-	grants, did := grantsOf(u, groups), ""
+	grants, did := u.AllGrants(groups), ""
 	switch {
 	case i < 0 && len(grants) == 0: // a public provider would let anyone in
 		return nil, Refuse(ErrForbidden, "You have no access to this server",
@@ -150,7 +159,7 @@ func (a *Service) userFor(tx *store.Store, who identity) (*store.User, error) {
 		did = "joined by single sign-on"
 	case before.Issuer != issuer:
 		did = "was linked to single sign-on"
-	case !slices.Equal(grants, grantsOf(before, groups)):
+	case !slices.Equal(grants, before.AllGrants(groups)):
 		did = "changed groups"
 	default:
 		return &u, nil

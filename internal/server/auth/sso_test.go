@@ -89,8 +89,14 @@ func TestSSOFollowsSubjectAndGroups(t *testing.T) {
 	_, secret := w.token(dev, "", 0)
 	moved := member("1", "new@example.com")
 	moved.Groups = nil
+	changes := 0
+	w.OnRightsChanged(func() error { changes++; return nil })
+	w.as(moved)
 	if p := w.as(moved); p.Name != dev.Name || p.Email != moved.Email || w.bearer(secret).CanSome(View, "shop") {
 		t.Errorf("got %+v", p)
+	}
+	if changes != 1 {
+		t.Errorf("two sign-ins with the same new groups reported %d changes of rights, want 1", changes)
 	}
 	must(t, w.Disable(w.bearer(adminToken), dev.ID))
 	_, err = w.finish(w.visit(moved, ""))

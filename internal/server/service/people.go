@@ -25,11 +25,8 @@ func (s *Service) Invite(ctx context.Context, name string, grants []store.Grant)
 	return invitation, true, nil
 }
 
-// Disable shuts a user out, and takes back their votes and the approvals that no apply has acted on.
-func (s *Service) Disable(ctx context.Context, user string) error {
-	if err := s.Auth.Disable(auth.From(ctx), user); err != nil {
-		return err
-	}
+// disownEverywhere takes back the votes, and the approvals that no apply has acted on, of those who may no longer approve.
+func (s *Service) disownEverywhere() error {
 	ids, err := s.store.StacksWithOpenRuns()
 	for _, id := range ids {
 		err = errors.Join(err, s.store.StackByID(id).Update(disownAll))
@@ -37,7 +34,7 @@ func (s *Service) Disable(ctx context.Context, user string) error {
 	return err
 }
 
-// disownAll takes disabled users' votes out of a stack's open runs. A worker does so itself, before it applies.
+// disownAll does so for one stack's open runs. A worker does so itself, before it applies.
 func disownAll(tx *store.Stack) error {
 	open, err := tx.OpenRuns()
 	if err != nil {

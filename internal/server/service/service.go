@@ -76,6 +76,7 @@ func New(ctx context.Context, st *store.Store, people *auth.Service, c Config) (
 		return nil, err
 	}
 	st.SetOutbox(s.outbox)
+	people.OnRightsChanged(s.disownEverywhere)
 	return s, nil
 }
 

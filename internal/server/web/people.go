@@ -116,7 +116,7 @@ func changeUserRoles(v *visit) error {
 func changeAccess(v *visit) error {
 	user := v.r.PathValue("user")
 	if v.ticked("disable") {
-		return v.finish(v.s.Disable(v.ctx(), user), userPath(user), "saved")
+		return v.finish(v.s.Auth.Disable(v.who, user), userPath(user), "saved")
 	}
 	return v.finish(v.s.Auth.Enable(v.who, user), userPath(user), "saved")
 }
