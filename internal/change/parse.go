@@ -135,9 +135,15 @@ func Parse(planJSON []byte, refreshOnly bool) (*Plan, error) {
 	}
 	p.readOutputs(doc)
 	p.secrets.addModule(doc.prior.Values.Root)
+	p.variables = map[string]string{}
 	for name, v := range doc.variables {
-		if doc.config.Root.Variables[name].Sensitive {
+		declaration, declared := doc.config.Root.Variables[name]
+		text, isString := v.Value.data.(string)
+		switch {
+		case declaration.Sensitive:
 			p.secrets.add(newValue(v.Value.data, nil, true))
+		case declared && isString:
+			p.variables[name] = text
 		}
 	}
 	byName := func(a, b *instance) int {

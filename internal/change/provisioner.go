@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -29,6 +30,10 @@ type Provisioner struct {
 	Resources []string `json:"resources"`
 	// Settings are its arguments as they are written in the source.
 	Settings Settings `json:"settings"`
+	// Values has the strings that the plan knows for the settings that are only a variable, by reference, as in var.command.
+	Values Settings `json:"values,omitempty"`
+	// Variables are the root module's variables that such settings name.
+	Variables []string `json:"-"`
 	diag.Pos
 }
 
@@ -63,6 +68,9 @@ func (p Provisioner) Nodes() []Node {
 			}
 		}
 		nodes = append(nodes, n)
+	}
+	for _, name := range p.Values.Names() {
+		nodes = append(nodes, Node{Name: name, Op: Added, Shape: Scalar, After: strconv.Quote(p.Values[name])})
 	}
 	return nodes
 }
@@ -122,12 +130,26 @@ func (d *differ) provisioners(p *Plan) []Provisioner {
 			for _, found := range p.provisioners[block] {
 				if found.When == when && len(addresses) > 0 {
 					found.Resources, found.Settings = addresses, d.settings(found.Settings)
+					found.Values, found.Variables = d.variables(p, found.Variables), nil
 					list = append(list, found)
 				}
 			}
 		}
 	}
 	return list
+}
+
+func (d *differ) variables(p *Plan, names []string) Settings {
+	known := Settings{}
+	for _, name := range names {
+		if text, ok := p.variables[name]; ok {
+			known["var."+name] = text
+		}
+	}
+	if len(known) == 0 {
+		return nil
+	}
+	return d.settings(known)
 }
 
 // settings cuts nothing: the end of a command matters as much as its start, and it is no longer than its file.

@@ -27,7 +27,7 @@ func (d *Dir) Provisioners() map[string][]change.Provisioner {
 			for _, b := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "resource", LabelNames: []string{"type", "name"}}, hcl.BlockHeaderSchema{Type: "removed"}) {
 				var list []change.Provisioner
 				for _, p := range blocksIn(b.Body, hcl.BlockHeaderSchema{Type: "provisioner", LabelNames: []string{"type"}}) {
-					list = append(list, d.provisioner(f, dir, p))
+					list = append(list, d.provisioner(f, dir, p, key == ""))
 				}
 				if len(list) > 0 { // an override file, which comes last, replaces them all
 					found[prefix+resourceOf(b)] = list
@@ -57,7 +57,7 @@ func resourceOf(b block) string {
 	return strings.TrimPrefix(strings.Join(names, "."), "resource.")
 }
 
-func (d *Dir) provisioner(f *config, dir string, b block) change.Provisioner {
+func (d *Dir) provisioner(f *config, dir string, b block, inRoot bool) change.Provisioner {
 	at := diag.Pos{File: filepath.Join(dir, f.name), Line: b.DefRange.Start.Line}
 	p := change.Provisioner{Type: b.Labels[0], When: change.OnCreate, Settings: change.Settings{}, Pos: d.Locate(diag.Diagnostic{Pos: at}).Pos}
 	// A connection is left out, since it holds credentials. The block "_" holds arguments like any others.
@@ -77,9 +77,26 @@ func (d *Dir) provisioner(f *config, dir string, b block) change.Provisioner {
 		attributes, _ := body.JustAttributes() // it objects to blocks, and gives the attributes all the same
 		for name, a := range attributes {
 			p.Settings[name] = d.asWritten(f, a.Expr)
+			if variable := d.plainVariable(a.Expr); inRoot && variable != "" {
+				p.Variables = append(p.Variables, variable)
+			}
 		}
 	}
 	return p
+}
+
+// plainVariable returns the unit's variable that an expression is no more than, or "" if its value may not be shown.
+func (d *Dir) plainVariable(expr hcl.Expression) string {
+	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
+	if !ok || len(reference.Traversal) != 2 {
+		return ""
+	}
+	name, isVariable := strings.CutPrefix(subject(reference.Traversal), "var.")
+	variable, declared := d.layout.Unit.Module.Variables[name]
+	if !isVariable || !declared || variable.Sensitive || variable.Ephemeral {
+		return ""
+	}
+	return name
 }
 
 // asWritten returns an expression's text without Terrace's own edits, and without what it wraps in sensitive().
