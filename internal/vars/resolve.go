@@ -142,7 +142,8 @@ func (s setting) read(name string, v stack.Variable, hidden bool, budget *funcs.
 	var ok bool
 	switch {
 	case s.expr != nil:
-		if value, ok = constant(s.expr, budget); !ok {
+		value, ok = constant(s.expr, budget)
+		if !ok {
 			return fail(notConstant(name))
 		}
 	case !v.Typed || v.Type.IsPrimitiveType(): // the text is the value
