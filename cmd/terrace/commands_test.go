@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -151,6 +153,10 @@ func unpack(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	for _, content := range record.Blobs {
 		text = append(text, content...)
+	}
+	for _, word := range regexp.MustCompile(`[A-Za-z0-9+/]{8,}={0,2}`).FindAll(text, -1) { // values are stored in base64
+		decoded, _ := base64.StdEncoding.DecodeString(string(word))
+		text = append(text, decoded...)
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), text, 0o666))
 }

@@ -19,6 +19,8 @@ import (
 type privacy struct {
 	ignored   map[string]bool // by git, or only lying beside the code
 	ephemeral map[string]bool // they set an ephemeral variable
+	// spreads means that the stack computes its values, and reads an ignored file, so that any of them may hold its content.
+	spreads bool
 }
 
 func (v privacy) covers(p string) bool { return v.ignored[p] || v.ephemeral[p] }
@@ -29,6 +31,7 @@ func (p *Pipeline) privacyOf(src *Source) privacy {
 		v := privacy{ignored: map[string]bool{}, ephemeral: map[string]bool{}}
 		for _, f := range slices.Concat(snap.Ignored, snap.Withheld) {
 			v.ignored[f.Path] = true
+			v.spreads = v.spreads || src.Stack.Computed && f.Named && path.Base(f.Path) != LockName
 		}
 		for _, f := range snap.Unused {
 			v.ignored[f] = true
@@ -67,6 +70,9 @@ func (p *Pipeline) withheld(snap *source.Snapshot, src *Source) *source.Snapshot
 	for _, f := range snap.Files {
 		if !private.covers(f.Path) {
 			public.Files = append(public.Files, f)
+			continue
+		}
+		if path.Base(f.Path) == LockName { // a machine that lacks it chooses its own providers, as with the bare engine
 			continue
 		}
 		// A file of values counts although no configuration names it, since a command may.
@@ -138,9 +144,10 @@ func (s *Source) filesSetting(in stack.Input) (paths []string) {
 	return paths
 }
 
-// isIgnored reports whether a value was set in a file that git ignores.
+// isIgnored reports whether a value may come from a file that git ignores.
 func (p *Pipeline) isIgnored(src *Source, origin stack.Origin) bool {
-	return origin.File != "" && p.privacyOf(src).ignored[src.Tree.Resolve(origin.File)]
+	private := p.privacyOf(src)
+	return origin.File != "" && (private.ignored[src.Tree.Resolve(origin.File)] || private.spreads)
 }
 
 // withoutSecrets takes out of a unit's record all that is more private than the state beside it.
@@ -165,7 +172,7 @@ func (p *Pipeline) withoutSecrets(rec *store.UnitRecord, src *Source) error {
 	if len(values.Inputs) < all {
 		rec.Settled = nil // its hash of the inputs would confirm a guess
 	}
-	maps.DeleteFunc(values.Providers, func(_ string, config packed) bool { return config.Sensitive })
+	maps.DeleteFunc(values.Providers, func(_ string, config packed) bool { return config.Sensitive || p.privacyOf(src).spreads })
 	rec.Values, err = store.PutJSON(p.Store, values)
 	return err
 }
@@ -239,7 +246,9 @@ func (p *Pipeline) completed(snap *source.Snapshot) (*source.Snapshot, error) {
 	return &whole, nil
 }
 
-// wasWithheld reports whether a value was set in a file that a record left out.
+// wasWithheld reports whether a value may come from a file that a record left out.
 func (s *Source) wasWithheld(origin stack.Origin) bool {
-	return origin.File != "" && slices.ContainsFunc(s.Tree.Snapshot.Withheld, func(f source.IgnoredFile) bool { return f.Path == s.Tree.Resolve(origin.File) })
+	return origin.File != "" && slices.ContainsFunc(s.Tree.Snapshot.Withheld, func(f source.IgnoredFile) bool {
+		return f.Path == s.Tree.Resolve(origin.File) || s.Stack.Computed && f.Named
+	})
 }
