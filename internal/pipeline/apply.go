@@ -191,7 +191,9 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	if failure == nil && (s.t.Backend != nil || succeeded && session.encrypts(file)) {
 		if pulled, failure = session.pull(context.WithoutCancel(ctx)); failure == nil && s.t.Backend != nil {
 			failure = keepCopy(s.Store, s.name, session.copyOf(noteApply), pulled)
-			s.markAttempt(context.WithoutCancel(ctx), pulled)
+			if !succeeded {
+				s.markAttempt(context.WithoutCancel(ctx), pulled)
+			}
 		}
 	}
 	if err := session.stop(); err != nil {

@@ -29,7 +29,7 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	if err != nil {
 		return diag.From(err)
 	}
-	d.Base, d.Follows = rec.Applies, rec.Latest.Run
+	d.Base, d.Follows = rec.Applies, rec.Announced()
 	if rec.Last.Snapshot == "" || len(units) == 0 {
 		return p.driftWithoutApply(ctx, r, today, d, rec)
 	}

@@ -153,17 +153,27 @@ func (p *Pipeline) InitState(ctx context.Context, src *Source, deployment string
 		return false, diags.Err()
 	}
 	u := addr.Unit{Deployment: deployment, Component: units[i].Addr}
-	if current, err := p.readState(ctx, src, u); err != nil || len(current.raw) > 0 {
+	if current, err := p.readState(ctx, src, u); err != nil || !current.isBlank() {
 		return false, err
 	}
 	empty, err := newState()
 	if err != nil {
 		return false, err
 	}
-	return true, p.replaceState(ctx, src, u, store.StateVersion{Note: "init"}, empty, func(current stateFile) error {
-		if len(current.raw) > 0 {
+	onlyBlank := func(current stateFile) error {
+		if !current.isBlank() {
 			return diag.Errorf(u.String()+" has a state by now", "Nothing was changed. Check it with: terrace plan %s", flags(u))
 		}
 		return nil
-	})
+	}
+	// In a backend the engine starts every new state at serial 1, which other machines would take for blank.
+	for range 2 {
+		if err := p.replaceState(ctx, src, u, store.StateVersion{Note: "init"}, empty, onlyBlank); err != nil {
+			return false, err
+		}
+		if written, err := p.Store.CurrentState(u); err != nil || written.Serial > 1 {
+			return err == nil, err
+		}
+	}
+	return true, nil
 }

@@ -15,17 +15,41 @@ import (
 // overtakenBy names the run that has said since a deployment was planned that something else is wanted; "" if none.
 // Clocks decide only between runs that overlap.
 func overtakenBy(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) string {
-	if latest := rec.Latest; latest.Run != r.ID && latest.Run != d.Follows && latest.Created.After(r.Created) {
-		return latest.Run
+	isNewer := func(other store.LatestRun) bool {
+		return other.Run != r.ID && !slices.Contains(d.Follows, other.Run) && other.Created.After(r.Created)
 	}
-	if planned := rec.Planned; slices.Contains(planned.Follows, r.Commit.ID) && planned.Created.After(r.Created) {
-		return planned.Run
+	if isNewer(rec.Latest) {
+		return rec.Latest.Run
+	}
+	for _, f := range rec.Files {
+		if isNewer(f.LatestRun) && outdates(f, r) {
+			return f.Run
+		}
 	}
 	return ""
 }
 
+// outdates reports whether a newer file takes the place of a run. One of another branch is somebody's work in progress.
+func outdates(f store.PlannedFile, r *run.Run) bool {
+	if f.Branch != "" && r.Branch != "" {
+		return f.Branch == r.Branch && (f.NoChanges || f.Commit != r.Commit.ID)
+	}
+	return f.NoChanges || slices.Contains(f.Ancestors, r.Commit.ID)
+}
+
+// noteFile makes a file the newest of its branch, unless that is of a later commit, as when an old job is run again.
+func noteFile(rec *store.DeploymentRecord, f store.PlannedFile) {
+	const branches = 10
+	ofBranch := func(other store.PlannedFile) bool { return other.Branch == f.Branch }
+	if i := slices.IndexFunc(rec.Files, ofBranch); i >= 0 && slices.Contains(rec.Files[i].Ancestors, f.Commit) && !f.NoChanges {
+		return
+	}
+	rec.Files = append(slices.DeleteFunc(slices.Clone(rec.Files), ofBranch), f)
+	rec.Files = rec.Files[max(0, len(rec.Files)-branches):]
+}
+
 // Supersede makes older run files stale, on any machine, for a run that has applied nothing: one that was to apply
-// and now waits for a person, or a new file that found nothing to change or is of a later commit, as after a revert.
+// and now waits for a person, or a new file that found nothing to change or is of another commit, as after a revert.
 func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) {
 	if q := r.Request; q.Speculative || q.Drift {
 		return nil
@@ -34,19 +58,15 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 		whole := !r.Request.Apply && d.Mode == stack.Normal && len(r.Request.Targets) == 0
 		var note func(*store.DeploymentRecord)
 		switch this := (store.LatestRun{Run: r.ID, Created: r.Created}); {
-		case d.Status == run.Waiting && p.shared.has(d.Name), whole && d.Status == run.NoChanges:
+		case d.Status == run.Waiting && p.shared.has(d.Name):
 			note = func(rec *store.DeploymentRecord) {
 				if overtakenBy(*rec, r, d) == "" {
 					rec.Latest = this
 				}
 			}
-		case whole && d.Status == run.Planned && r.Commit.ID != "":
-			this.Follows = p.ancestors(ctx)
-			note = func(rec *store.DeploymentRecord) {
-				if len(this.Follows) > 0 && !slices.Contains(rec.Planned.Follows, r.Commit.ID) {
-					rec.Planned = this
-				}
-			}
+		case whole && (d.Status == run.NoChanges || d.Status == run.Planned && r.Commit.ID != ""):
+			file := store.PlannedFile{LatestRun: this, Branch: r.Branch, Commit: r.Commit.ID, Ancestors: p.ancestors(ctx), NoChanges: d.Status == run.NoChanges}
+			note = func(rec *store.DeploymentRecord) { noteFile(rec, file) }
 		default:
 			continue
 		}
@@ -62,7 +82,7 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 	return diags
 }
 
-// noteLatest changes nothing but Latest or Planned in a deployment's record, so its revision stays.
+// noteLatest changes nothing but Latest or Files in a deployment's record, so its revision stays.
 func (p *Pipeline) noteLatest(ctx context.Context, r *run.Run, name string, note func(*store.DeploymentRecord)) error {
 	place := p.shared.place(name)
 	if !r.Request.Apply {
@@ -88,12 +108,12 @@ func (p *Pipeline) noteLatest(ctx context.Context, r *run.Run, name string, note
 }
 
 func sameLatest(a, b store.DeploymentRecord) bool {
-	return a.Latest.Run == b.Latest.Run && a.Planned.Run == b.Planned.Run
+	return slices.Equal(a.Announced(), b.Announced())
 }
 
 // ancestors lists the commits whose run files may still be waiting. Outside git there are none.
 func (p *Pipeline) ancestors(ctx context.Context) []string {
-	const most = 200
+	const most = 100
 	tree, _ := source.WorkTreeOf(ctx, p.Dir) // the snapshot has met any fault of git's
 	if tree == nil {
 		return nil

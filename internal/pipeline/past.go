@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -92,10 +94,34 @@ func (p *Pipeline) readLayouts(ctx context.Context, today *Source, into *layouts
 			}
 		}
 	}
+	if len(into.places)+len(into.Names) > 0 {
+		p.dropOthers(today, into)
+	}
 	return err
 }
 
-// placesAt reads an earlier version of the stack for its places, by deployment, and for its name in a shared store.
+// dropOthers leaves out the places and names that another stack of the repository has today. They are from
+// the time when this one was a fresh copy of that.
+func (p *Pipeline) dropOthers(today *Source, from *layouts) {
+	done := map[string]bool{".": true}
+	for _, f := range today.Tree.Snapshot.Files {
+		folder := today.Tree.Name(path.Dir(f.Path))
+		if done[folder] || !source.MakesStack(f.Path) || slices.Contains(from.Folders, folder) {
+			continue
+		}
+		done[folder] = true
+		places, name := p.placesAt(today.Tree.From(folder), today)
+		from.Names = slices.DeleteFunc(from.Names, func(old string) bool { return old == name })
+		taken := slices.Concat(slices.Collect(maps.Values(places))...)
+		for deployment, list := range from.places {
+			from.places[deployment] = slices.DeleteFunc(list, func(old run.Place) bool {
+				return slices.ContainsFunc(taken, func(place run.Place) bool { return place.Location == old.Location })
+			})
+		}
+	}
+}
+
+// placesAt reads another stack, or an earlier version of this one, for its places, by deployment, and for its name in a shared store.
 func (p *Pipeline) placesAt(files *source.Tree, today *Source) (map[string][]run.Place, string) {
 	if !slices.ContainsFunc(files.ReadDir("."), func(e source.Entry) bool { return source.MakesStack(e.Name) }) {
 		return nil, ""

@@ -162,7 +162,7 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	if err := s.examineState(ctx, session, state); err != nil {
 		return nil, err
 	}
-	if s.Plan.StateOnly && len(state.raw) == 0 {
+	if s.Plan.StateOnly && !s.Plan.Existing {
 		s.unchanged = &state
 		return []byte(emptyPlan), nil
 	}
@@ -206,10 +206,11 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 // examineState notes on the plan what is in doubt about the state that it is made from.
 func (s *planning) examineState(ctx context.Context, session *session, state stateFile) (err error) {
 	known := session.base
-	s.Plan.Foreign = s.t.Backend != nil && len(state.raw) > 0 && (state.Lineage != known.Lineage || state.Serial != known.Serial)
+	s.Plan.Existing = !state.isBlank()
+	s.Plan.Foreign = s.t.Backend != nil && s.Plan.Existing && (state.Lineage != known.Lineage || state.Serial != known.Serial)
 	s.Plan.Unrecorded = s.Plan.Foreign && !s.shared.has(s.d.Name) && !s.Confine && !s.Store.Postgres()
 	s.Plan.StateOnly = s.comparesState(session)
-	if len(state.raw) == 0 {
+	if !s.Plan.Existing {
 		s.Plan.Holds, err = s.checkFirst(ctx, session)
 	}
 	return err

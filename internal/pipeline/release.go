@@ -2,9 +2,9 @@ package pipeline
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,8 +32,8 @@ func (p *Pipeline) releaseID(ctx context.Context, tree *source.Tree) (source.Has
 	snap, all := *tree.Snapshot, slices.Clone(loose)
 	for _, f := range snap.Files {
 		// Any other file of the stack's may be a script, which names what it reads.
-		mayBeScript := !isInput(f.Path) && !strings.HasPrefix(tree.Name(f.Path), "../") && f.Size < 1<<20 && !slices.Contains(all, f.Path)
-		if len(loose) == 0 || f.Link != "" || !isInput(f.Path) && !mayBeScript {
+		mayBeScript := !isInput(f.Path) && !strings.HasPrefix(tree.Name(f.Path), "../") && f.Size < 1<<20
+		if len(loose) == 0 || f.Link != "" || !isInput(f.Path) && !mayBeScript || slices.Contains(all, f.Path) || path.Base(f.Path) == ".gitignore" {
 			continue
 		}
 		text, err := tree.Blobs.Blob(f.Hash)
@@ -50,12 +50,20 @@ func (p *Pipeline) releaseID(ctx context.Context, tree *source.Tree) (source.Has
 		isCode := source.IsConfig(f.Path)
 		readsAll, runs := isCode && takesFolder().Match(text), isCode && runsProgram().Match(text)
 		loose = slices.DeleteFunc(loose, func(name string) bool {
-			mentioned := bytes.Contains(text, []byte(cmp.Or(path.Ext(name), path.Base(name))))
-			return readsAll || mentioned || runs && !slices.Contains(reportKinds, path.Ext(name))
+			return readsAll || mentions(text, name) || runs && !slices.Contains(reportKinds, path.Ext(name))
 		})
 	}
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return slices.Contains(loose, f.Path) })
 	return snap.ID(), nil
+}
+
+// mentions reports whether a text has a file's name, or a string with the same ending. In var.env, ".env" is neither.
+func mentions(text []byte, file string) bool {
+	name, ending := path.Base(file), path.Ext(file)
+	if ending != "" && (bytes.Contains(text, []byte(ending+`"`)) || bytes.Contains(text, []byte(ending+`'`))) {
+		return true
+	}
+	return bytes.Contains(text, []byte(name)) && regexp.MustCompile(`(?:^|\W)`+regexp.QuoteMeta(name)).Match(text)
 }
 
 func isInput(name string) bool {
@@ -64,10 +72,16 @@ func isInput(name string) bool {
 		path.Ext(base) == ".json" && path.Ext(base[:len(base)-len(".json")]) != ""
 }
 
-// looseFiles lists the untracked files in the stack's folder and the root that nothing loads by itself.
+// looseFiles lists the untracked files in the stack's folder and the root that nothing loads by itself,
+// and the ignored ones that nothing names.
 func (p *Pipeline) looseFiles(ctx context.Context, tree *source.Tree) (loose []string, err error) {
 	for _, f := range tree.Snapshot.Files {
 		if dir := path.Dir(f.Path); (dir == "." || dir == tree.Snapshot.Dir) && f.Link == "" && !isInput(f.Path) {
+			loose = append(loose, f.Path)
+		}
+	}
+	for _, f := range tree.Snapshot.Ignored {
+		if !f.Named && !slices.Contains(loose, f.Path) {
 			loose = append(loose, f.Path)
 		}
 	}

@@ -15,6 +15,7 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 		counts           bool
 	}{
 		{"nothing reads it", `output "a" { value = file("${path.module}/a.tpl") }`, "handler.py", false},
+		{"a variable is named like it", `output "a" { value = var.env }`, ".env", false},
 		{"its kind is named", `output "a" { value = file("${var.name}.py") }`, "handler.py", true},
 		{"the folder is listed", `output "a" { value = fileset(path.module, "handler*") }`, "handler.py", true},
 		{"the folder is a value", `resource "docker_image" "a" { context = path.module }`, "handler.py", true},
@@ -26,7 +27,10 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			id := func(content string) source.Hash {
-				tree := source.FromMap(".", map[string]string{"main.tf": c.code, "scripts/deploy": "cat hosts.txt", c.file: content})
+				tree := source.FromMap(".", map[string]string{"main.tf": c.code, "scripts/deploy": "cat hosts.txt", ".gitignore": ".env", c.file: content})
+				if c.file == ".env" {
+					tree.Snapshot.Ignored = []source.IgnoredFile{{Path: c.file}}
+				}
 				id, err := (&Pipeline{Options: Options{Dir: t.TempDir()}}).releaseID(t.Context(), tree)
 				if err != nil {
 					t.Fatal(err)

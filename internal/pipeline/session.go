@@ -204,6 +204,18 @@ func parseState(raw []byte) (stateFile, error) {
 	return stateFile{state, raw}, err
 }
 
+// isBlank reports whether there is no state, or only the one that the engine writes when it makes a workspace.
+func (s stateFile) isBlank() bool {
+	if len(s.raw) == 0 {
+		return true
+	}
+	if s.Serial > 1 || len(s.Addresses()) > 0 || s.Encrypted {
+		return false
+	}
+	outputs, err := s.Outputs(sensitive)
+	return err == nil && outputs.LengthInt() == 0
+}
+
 func (p *Pipeline) storedState(content source.Hash) (stateFile, error) {
 	raw, err := p.Store.Blob(content)
 	if err != nil {

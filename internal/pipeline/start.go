@@ -46,6 +46,9 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 	if err := diags.Err(); err != nil {
 		return nil, err
 	}
+	if p.Key != "" && !p.Confine && r.Commit.ID != "" {
+		r.Branch = source.BranchAt(ctx, p.Dir)
+	}
 	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
 		var err error
 		if r.Source, err = p.releaseID(ctx, src.Tree); err != nil {
@@ -159,7 +162,7 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 	if err != nil {
 		return d, diag.From(err)
 	}
-	d.Base, d.Follows = rec.Applies, rec.Latest.Run
+	d.Base, d.Follows = rec.Applies, rec.Announced()
 	judged, diags := p.takeSettings(ctx, r, d)
 	if judged == nil {
 		return d, diags

@@ -194,7 +194,7 @@ func (p *Pipeline) takeRecord(name, location string, remote *backend.Record) err
 	if p.shared.holds(name) || remote.Claim != nil && remote.Claim.Holder == p.Store.ID || remote.Deployment.Revision == 0 ||
 		local.Home == location && local.Revision >= remote.Deployment.Revision {
 		if theirs := remote.Deployment; !sameLatest(local, theirs) {
-			err = p.Store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest, rec.Planned = theirs.Latest, theirs.Planned })
+			err = p.Store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest, rec.Files = theirs.Latest, theirs.Files })
 		}
 		return errors.Join(err, backend.ImportEvents(p.Store, remote))
 	}

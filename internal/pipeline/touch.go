@@ -26,16 +26,21 @@ func (s *session) touch(ctx context.Context, state stateFile) (stateFile, error)
 	if err := s.check(s.PushNewerState(ctx, next.raw)); err != nil {
 		return state, err
 	}
-	return s.pull(ctx)
+	touched, err := s.pull(ctx)
+	if err == nil && len(state.raw) == 0 && len(touched.raw) > 0 && touched.isBlank() {
+		return s.touch(ctx, touched) // the engine starts every new state at serial 1
+	}
+	return touched, err
 }
 
+// newState returns an empty state whose serial is too high for a blank one.
 func newState() (stateFile, error) {
-	return emptied(stateFile{State: &change.State{Lineage: strings.ToLower(rand.Text())}})
+	return emptied(stateFile{State: &change.State{Serial: 1, Lineage: strings.ToLower(rand.Text())}})
 }
 
 // markAttempt leaves an empty state after a first apply that saved none, so that no other machine takes the deployment for new.
 func (s *applying) markAttempt(ctx context.Context, pulled stateFile) {
-	if len(pulled.raw) > 0 || s.shared.has(s.d.Name) {
+	if !pulled.isBlank() || s.shared.has(s.d.Name) {
 		return
 	}
 	_, _ = s.session.touch(ctx, pulled) // if the engine's lock is still there, that stops the next run

@@ -96,7 +96,7 @@ func (r *Run) endUndrifted(d *Deployment, a Actor) bool {
 		}
 	}
 	switch {
-	case !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.Plan == nil || u.Plan.State != "" }) && d.From.Unknown:
+	case !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.Plan == nil || u.Plan.Existing }) && d.From.Unknown:
 		notes = append(notes, "it was never applied, so nothing can drift")
 	case len(d.uncorrectable()) > 0:
 		notes = append(notes, "the real world matches the state; what that was applied from is not on record here")

@@ -63,7 +63,7 @@ func (d *Deployment) stateHolds(f Facts) (holds []string) {
 			add(hold)
 		}
 		switch {
-		case u.Location != "" && u.Plan.State != "" && f.LastSettings == "":
+		case u.Location != "" && u.Plan.Existing && f.LastSettings == "":
 			add("the state exists, but the settings of its last apply are not on record")
 		case u.Plan.Foreign:
 			add("the state has been changed since the last apply on record, so these files may undo somebody's work")

@@ -27,7 +27,8 @@ type Run struct {
 	Snapshot source.Hash   `json:"snapshot"` // the stored manifest
 	Source   source.Hash   `json:"source"`   // the snapshot's ID
 	Commit   source.Commit `json:"commit"`
-	Dir      string        `json:"dir"` // the stack's folder in its repository
+	Branch   string        `json:"branch,omitempty"` // that was checked out; known only for a run that can go into a file
+	Dir      string        `json:"dir"`              // the stack's folder in its repository
 	Engine   Engine        `json:"engine"`
 	// Selectors are the environment variables that chose a cloud account or region for the plans.
 	Selectors map[string]string `json:"selectors,omitempty"`
@@ -128,8 +129,8 @@ type Deployment struct {
 	Gate Gate `json:"gate"`
 	// Base is the number of applies that the deployment had seen when it was planned, and then its own.
 	Base int `json:"base,omitempty"`
-	// Follows is the newest run that its record knew to be waiting, or to have found no changes, when it was planned.
-	Follows string `json:"follows,omitempty"`
+	// Follows are the runs that its record knew to be waiting, or to be in a file, when it was planned.
+	Follows []string `json:"follows,omitempty"`
 	// Past is set on a server for a deployment that the store does not know yet.
 	Past *Past `json:"past,omitempty"`
 	// Begun means that the latest approval has passed the checks for staleness and promotion.

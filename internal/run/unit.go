@@ -73,6 +73,8 @@ type Plan struct {
 	Modules  Modules                        `json:"modules,omitzero"`
 	// Holds are the reasons why no rule may approve it.
 	Holds []string `json:"holds,omitempty"`
+	// Existing means that something has been applied to its state, or written there.
+	Existing bool `json:"existing,omitempty"`
 	// Foreign means that its state, in a backend, is not the one that the last apply on record left.
 	Foreign bool `json:"foreign,omitempty"`
 	// Unrecorded means that it is Foreign, and that whoever applied had no shared record to write to.

@@ -133,7 +133,13 @@ func (p *Past) predecessors(of FormerFolder, m moves) ([]FormerFolder, error) {
 			return nil, err
 		}
 		score, together := likeness(first, last), m.left[dir] == cameIn
-		if together || score >= alikeFrom {
+		wentElsewhere := false
+		if !together && score >= alikeFrom {
+			if wentElsewhere, err = p.hasSuccessor(last, m.left[dir], m); err != nil {
+				return nil, err
+			}
+		}
+		if together || score >= alikeFrom && !wentElsewhere {
 			found = append(found, FormerFolder{Dir: dir, Commit: p.before(m.left[dir])})
 		}
 		if together && score >= alikeFrom {
@@ -150,11 +156,42 @@ func (p *Past) predecessors(of FormerFolder, m moves) ([]FormerFolder, error) {
 		if err := errors.Join(unread, err); err != nil {
 			return nil, err
 		}
-		if len(after) > 0 && likeness(first, before) >= alikeFrom && likeness(after, before) < alikeFrom {
+		if len(after) > 0 && (passed(before, after, first) || passed(headers(before), headers(after), headers(first))) {
 			found = append(found, FormerFolder{Dir: dir, Commit: p.before(cameIn)})
 		}
 	}
 	return found, nil
+}
+
+// hasSuccessor reports whether a folder with much the same lines came in a commit.
+func (p *Past) hasSuccessor(lines map[string]bool, commit string, m moves) (bool, error) {
+	for dir, cameIn := range m.came {
+		if cameIn != commit {
+			continue
+		}
+		first, err := p.linesOf(commit, dir)
+		if err != nil || likeness(first, lines) >= alikeFrom {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// passed reports whether most of a folder's lines have left it, and are most of another's.
+func passed(before, after, other map[string]bool) bool {
+	return likeness(other, before) >= alikeFrom && likeness(after, before) < alikeFrom
+}
+
+// headers returns the lines that name what a stack deploys. Stacks often have all their other lines in common.
+func headers(lines map[string]bool) map[string]bool {
+	found := map[string]bool{}
+	for line := range lines {
+		header, _, _ := strings.Cut(line, "{")
+		if kind, _, _ := strings.Cut(header, " "); kind == "resource" || kind == "module" || kind == "component" {
+			found[header] = true
+		}
+	}
+	return found
 }
 
 // bestMatch returns the one folder that is most like dir: by content, and then by how their paths end.

@@ -62,6 +62,12 @@ func (w *WorkTree) AllTops(ctx context.Context) ([]string, error) {
 	return tops, err
 }
 
+// BranchAt returns the branch that is checked out around a folder; "" if none is.
+func BranchAt(ctx context.Context, dir string) string {
+	out, _ := git(ctx, dir, "symbolic-ref", "--quiet", "--short", "HEAD")
+	return strings.TrimSpace(out)
+}
+
 // Ancestors lists the newest commits before HEAD, at most as many as given.
 func (w *WorkTree) Ancestors(ctx context.Context, most int) ([]string, error) {
 	out, err := git(ctx, w.Top, "rev-list", "--ignore-missing", "--skip=1", "--max-count="+strconv.Itoa(most), "HEAD", "--")

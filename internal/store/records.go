@@ -27,8 +27,8 @@ type DeploymentRecord struct {
 	NewestRun string `json:"newest_run,omitempty"`
 	// Latest does for run files what Newest does within one store.
 	Latest LatestRun `json:"latest,omitzero"`
-	// Planned is the newest run file to have been written. It outdates those of the commits before its own.
-	Planned LatestRun `json:"planned,omitzero"`
+	// Files are the newest run files to have been written, one for each branch, the newest last.
+	Files []PlannedFile `json:"files,omitempty"`
 	// Last is the last apply; its Snapshot is "" if there was none.
 	Last Origin `json:"last,omitzero"`
 	// Variables are those of the last run that applied.
@@ -49,7 +49,27 @@ type DeploymentRecord struct {
 type LatestRun struct {
 	Run     string    `json:"run"`
 	Created time.Time `json:"created"`
-	Follows []string  `json:"follows,omitempty"` // the newest commits before its own
+}
+
+// PlannedFile is a run that was written to a file. It outdates the older files of its branch.
+type PlannedFile struct {
+	LatestRun
+	Branch string `json:"branch,omitempty"` // "" if that is not known
+	Commit string `json:"commit,omitempty"`
+	// Ancestors are the newest commits before its own.
+	Ancestors []string `json:"ancestors,omitempty"`
+	NoChanges bool     `json:"no_changes,omitempty"`
+}
+
+// Announced lists the runs in Latest and Files.
+func (d *DeploymentRecord) Announced() (ids []string) {
+	if d.Latest.Run != "" {
+		ids = append(ids, d.Latest.Run)
+	}
+	for _, f := range d.Files {
+		ids = append(ids, f.Run)
+	}
+	return ids
 }
 
 // Quorum is the part of a deployment's approval settings that says who must approve.

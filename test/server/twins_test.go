@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"testing"
@@ -14,7 +15,8 @@ func TestAFolderThatAnotherStackHasAppliedIsNotNew(t *testing.T) {
 	commit := repo.Commit("Add the stack", rig.Files{"web/main.tf": things("a"), "web/terrace.hcl": settings("all")})
 	add := func(name, folder, status, words string) {
 		t.Helper()
-		connect(s, name, repo, rig.Object{"path": folder})
+		address := map[string]string{"second": repo.Dir + "/.git"}[name]
+		connect(s, name, repo, rig.Object{"path": folder, "repo": cmp.Or(address, repo.Dir)})
 		r := s.Settle(s.RunOf(name, commit).ID, status)
 		if _, whole := s.Try(http.MethodGet, "/runs/"+r.ID, nil); !strings.Contains(string(whole), words) {
 			t.Errorf("the run of %s does not say %q: %s", name, words, whole)

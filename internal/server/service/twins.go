@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/forge"
@@ -27,7 +28,7 @@ func (k *Stack) noteTwins(r *run.Run) error {
 		}
 		for _, id := range slices.Sorted(maps.Keys(others)) {
 			c := others[id]
-			if id == k.store.ID || c.Branch != k.Branch || c.Repo != k.Repo && !forge.SameRepo(c.Repo, k.Repo) {
+			if id == k.store.ID || c.Branch != k.Branch || !sameRepository(c.Repo, k.Repo) {
 				continue
 			}
 			if err := k.noteTwin(r, id, c.Path, shelf == connections); err != nil {
@@ -36,6 +37,14 @@ func (k *Stack) noteTwins(r *run.Run) error {
 		}
 	}
 	return nil
+}
+
+// sameRepository also knows the ways to write a folder on the server.
+func sameRepository(a, b string) bool {
+	plain := func(address string) string {
+		return path.Clean(strings.TrimSuffix(path.Clean(strings.TrimPrefix(address, "file://")), ".git"))
+	}
+	return plain(a) == plain(b) || forge.SameRepo(a, b)
 }
 
 func (k *Stack) noteTwin(r *run.Run, id, folder string, connected bool) error {

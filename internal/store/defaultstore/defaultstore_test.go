@@ -171,7 +171,10 @@ func TestTheFirstCommandMovesEveryStore(t *testing.T) {
 func TestAMoveIsFoundAfterAnotherStackHasTakenTheFolder(t *testing.T) {
 	const another = `mkdir envs/dev; echo 'output "other" { value = 1 }' > envs/dev/main.tf; git add .; git commit -qm new; git clean -xffdq`
 	for name, script := range map[string]string{
-		"later":         "git mv envs/dev legacy; git commit -qm move; " + another,
+		"later": "git mv envs/dev legacy; git commit -qm move; " + another,
+		"with the same variables": `for n in 1 2 3 4; do echo "variable \"v$n\" {}"; done > envs/dev/variables.tf; git add .; git commit -qm more
+			git mv envs/dev legacy; mkdir envs/dev; cp legacy/variables.tf envs/dev; echo 'resource "terraform_data" "web" {}' > envs/dev/main.tf
+			git add .; git commit -qm new; git clean -xffdq`,
 		"in one commit": "git mv envs/dev legacy; " + another,
 	} {
 		t.Run(name, func(t *testing.T) {
