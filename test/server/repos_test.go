@@ -50,12 +50,19 @@ func TestEachStackIsPolledWithItsOwnCredentials(t *testing.T) {
 	}
 
 	grant("web")
-	rig.Await(t, "db to lose the repository", func() bool { return !readable("db") })
-	for range 20 {
-		if time.Sleep(200 * time.Millisecond); !readable("web") || readable("db") {
-			t.Fatal("one stack was polled with the other's credentials")
+	// A fetch that began before the change may still end well, so db must be seen without access for many polls in a row.
+	inARow := 0
+	rig.Await(t, "db to lose the repository for good", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		if !readable("web") {
+			t.Fatal("web was polled with db's credentials")
 		}
-	}
+		inARow++
+		if readable("db") {
+			inARow = 0
+		}
+		return inARow == 20
+	})
 }
 
 func TestASlowChangeDoesNotBringADeletedStackBack(t *testing.T) {
