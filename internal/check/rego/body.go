@@ -39,14 +39,14 @@ func (b *body) read(exprs ast.Body) bool {
 			b.term(terms)
 		case *ast.Every:
 			b.bind(terms.Value, elementOf(b.term(terms.Domain)))
-			b.nested(terms.Body, nil)
+			_, _ = b.nested(terms.Body, nil)
 		case []*ast.Term:
 			if !b.call(expr.Operator(), expr.Operands()) && !expr.Negated {
 				return false
 			}
 		default:
 			ast.WalkBodies(expr, func(inner ast.Body) bool {
-				b.nested(inner, nil)
+				_, _ = b.nested(inner, nil)
 				return true
 			})
 		}
