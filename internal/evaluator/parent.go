@@ -126,6 +126,8 @@ func (p *process) cause() Cause {
 		return Depth
 	case code == exitMemory, said("out of memory"), said("cannot allocate memory"):
 		return Memory
+	case said("failed to allocate"), said("address space collisions"): // the same, in a build with the race detector
+		return Memory
 	}
 	return Crash
 }
