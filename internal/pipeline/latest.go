@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/diag"
@@ -54,6 +55,7 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 	if q := r.Request; q.Speculative || q.Drift {
 		return nil
 	}
+	ancestors := sync.OnceValue(func() []string { return p.ancestors(ctx) })
 	for _, d := range r.Deployments {
 		whole := !r.Request.Apply && d.Mode == stack.Normal && len(r.Request.Targets) == 0
 		var note func(*store.DeploymentRecord)
@@ -65,7 +67,7 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 				}
 			}
 		case whole && (d.Status == run.NoChanges || d.Status == run.Planned && r.Commit.ID != ""):
-			file := store.PlannedFile{LatestRun: this, Branch: r.Branch, Commit: r.Commit.ID, Ancestors: p.ancestors(ctx), NoChanges: d.Status == run.NoChanges}
+			file := store.PlannedFile{LatestRun: this, Branch: r.Branch, Commit: r.Commit.ID, Ancestors: ancestors(), NoChanges: d.Status == run.NoChanges}
 			note = func(rec *store.DeploymentRecord) { noteFile(rec, file) }
 		default:
 			continue
