@@ -77,6 +77,9 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 	snap, err := source.Take(ctx, p.Dir, batch, source.Options{
 		Confine: p.Confine, Exclude: append([]string{p.Store.Dir(), p.Cache}, p.Exclude...), Values: p.outsideValues(),
 	})
+	if err == nil && p.Confine {
+		err = asCheckout(p.Store, snap)
+	}
 	if err == nil {
 		err = p.addTypes(snap, batch)
 	}
@@ -100,6 +103,17 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 		}
 	}
 	return nil, err
+}
+
+// asCheckout gives a server's snapshot the times of the files in the branch's last run.
+func asCheckout(k *store.Stack, snap *source.Snapshot) error {
+	var before *source.Snapshot
+	last, err := k.LastRollout()
+	if last != nil {
+		before, err = store.JSON[*source.Snapshot](k, last.Snapshot)
+	}
+	snap.AsCheckout(before, now())
+	return err
 }
 
 // outsideValues returns the variables' values from the command line and the environment.

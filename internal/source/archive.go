@@ -27,6 +27,11 @@ const (
 func Pack(w io.Writer, snap *Snapshot, blobs Blobs) error {
 	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
+	for _, f := range snap.Folders {
+		if err := archive.WriteHeader(&tar.Header{Name: f.Path + "/", Mode: 0o755, Typeflag: tar.TypeDir}); err != nil {
+			return err
+		}
+	}
 	for _, f := range snap.Files {
 		header := &tar.Header{Name: f.Path, Mode: 0o644, Typeflag: tar.TypeSymlink, Linkname: f.Link}
 		var content []byte
@@ -87,6 +92,8 @@ func unpack(r io.Reader, root *os.Root) error {
 			return errors.New("it holds " + name)
 		case h.Typeflag == tar.TypeSymlink:
 			links[name] = h.Linkname
+		case h.Typeflag == tar.TypeDir:
+			err = root.MkdirAll(name, 0o700)
 		case h.Typeflag == tar.TypeReg:
 			err = writeEntry(root, name, fs.FileMode(h.Mode)&0o100|0o600, archive)
 		}

@@ -158,13 +158,7 @@ func (r Repo) lock(ctx context.Context) (dir string, unlock func(), err error) {
 	} else if err != nil {
 		return "", nil, diag.Errorf("Cannot lock the repository's cache", "%s: %s. Look for a Terrace process that hangs on it, and try again.", lock.Path(), err)
 	}
-	// The folder is named as git clone names it, since a stack at the top takes its name from there.
-	name := strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(r.URL, ".git"), `/\`), ".git")
-	name = name[strings.LastIndexAny(name, `/\:`)+1:]
-	if !plainHost(name) || name[0] == '.' {
-		name = "repository"
-	}
-	return filepath.Join(realPath(cache), "tree", name), func() { _ = lock.Unlock() }, nil
+	return filepath.Join(realPath(cache), "tree", CloneName(r.URL)), func() { _ = lock.Unlock() }, nil
 }
 
 // prepare starts again from nothing if the cache fails while the host is well.

@@ -43,6 +43,16 @@ func CheckURL(text string) error {
 	return nil
 }
 
+// CloneName names a repository's folder as git clone does. A stack at the top takes its name from there.
+func CloneName(address string) string {
+	name := strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(address, ".git"), `/\`), ".git")
+	name = name[strings.LastIndexAny(name, `/\:`)+1:]
+	if !plainHost(name) || name[0] == '.' {
+		return "repository"
+	}
+	return name
+}
+
 // looksLikeToken knows the tokens that hosts accept in place of a user name.
 func looksLikeToken(user string) bool {
 	return len(user) >= 40 && !strings.ContainsAny(user, "-.@") ||

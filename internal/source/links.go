@@ -41,7 +41,7 @@ func (s *selection) appendPicks(picks []pick, name, p string, why interest, copy
 	switch {
 	case err != nil:
 	case info.Mode().IsRegular():
-		picks = append(picks, pick{File{Path: name, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, p, why})
+		picks = append(picks, pick{fileAt(name, info), p, why})
 		s.checkCount(len(picks))
 	case info.Mode()&fs.ModeSymlink != 0:
 		return s.appendLink(picks, name, p, why, copying)

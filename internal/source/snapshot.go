@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
-	"slices"
 )
 
 // Hash is the SHA-256 of a file's content, in hex.
@@ -33,10 +32,13 @@ type File struct {
 	Size       int64  `json:"size,omitempty"`
 	Executable bool   `json:"executable,omitempty"`
 	Link       string `json:"link,omitempty"` // a link's target: relative, and inside the snapshot
-
-	// The rest is set only on a file that the engine wrote.
+	// Perm is 0 for the usual permissions; see Mode.
 	Perm fs.FileMode `json:"perm,omitempty"`
-	Over Hash        `json:"over,omitempty"` // the Version of the source file that it replaced, if any
+	// Modified is in nanoseconds since 1970, or 0 if it is not known.
+	Modified int64 `json:"modified,omitempty"`
+
+	// Over is set only on a file that the engine wrote: the Version of the source file that it replaced, if any.
+	Over Hash `json:"over,omitempty"`
 }
 
 // Version identifies a file's content or a link's target; it is "" for the zero File.
@@ -73,6 +75,9 @@ type Snapshot struct {
 	Files   []File    `json:"files"` // sorted by path
 	Fetched []Fetched `json:"fetched,omitempty"`
 	Commit  Commit    `json:"commit"`
+	// Place has the names of the root and of the folders just above it; see Root.
+	Place   string   `json:"place,omitempty"`
+	Folders []Folder `json:"folders,omitempty"` // sorted by path
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
 	// Unused are the files that git neither tracks nor ignores, and that the stack does not name.
@@ -92,24 +97,4 @@ func (s *Snapshot) ID() Hash {
 		_, _ = fmt.Fprintf(sum, "%q %s %t %q\n", f.Path, f.Hash, f.Executable, f.Link)
 	}
 	return Hash(hex.EncodeToString(sum.Sum(nil)))
-}
-
-// Changed lists, sorted, the paths that are in only one of two snapshots or differ between them.
-func Changed(a, b *Snapshot) []string {
-	before := make(map[string]File, len(a.Files))
-	for _, f := range a.Files {
-		before[f.Path] = f
-	}
-	var paths []string
-	for _, f := range b.Files {
-		if before[f.Path] != f {
-			paths = append(paths, f.Path)
-		}
-		delete(before, f.Path)
-	}
-	for p := range before {
-		paths = append(paths, p)
-	}
-	slices.Sort(paths)
-	return paths
 }

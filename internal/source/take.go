@@ -58,6 +58,7 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 		snap.Unused = sel.unusedAmong(picks, repo.uncommitted)
 	}
 	snap.Dir = relative(sel.root, sel.stackDir)
+	snap.describeFolders(sel.root, sel.walkedFolders())
 	return snap, nil
 }
 

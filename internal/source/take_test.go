@@ -283,7 +283,7 @@ func (c *countedBlobs) PutBlob(content []byte) (Hash, error) {
 	return c.Memory.PutBlob(content)
 }
 
-func TestOnlyNewContentIsPutAndChanged(t *testing.T) {
+func TestOnlyNewContentIsPut(t *testing.T) {
 	dir, blobs := lay(t, t.TempDir(), map[string]string{"a": "same", "b": "same", "c": "old", "d": "same"}), &countedBlobs{}
 	before, err := Take(t.Context(), dir, blobs, Options{})
 	must(t, err)
@@ -292,8 +292,8 @@ func TestOnlyNewContentIsPutAndChanged(t *testing.T) {
 	must(t, os.Remove(filepath.Join(dir, "d")))
 	after, err := Take(t.Context(), dir, blobs, Options{})
 	must(t, err)
-	if got := Changed(before, after); blobs.puts.Load() != 3 || !slices.Equal(got, []string{"a", "c", "d", "e"}) {
-		t.Errorf("%d puts, changed %v", blobs.puts.Load(), got)
+	if blobs.puts.Load() != 3 || before.ID() == after.ID() {
+		t.Errorf("%d puts, from %s to %s", blobs.puts.Load(), before.ID(), after.ID())
 	}
 }
 

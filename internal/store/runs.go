@@ -29,6 +29,22 @@ func (k *Stack) Runs(limit int) ([]*run.Run, error) {
 	return k.runs(`ORDER BY seq DESC LIMIT $2`, atMost(limit))
 }
 
+// LastRollout returns the newest run that was meant to apply and has a snapshot, or nil. It looks only a few runs back.
+func (k *Stack) LastRollout() (*run.Run, error) {
+	for _, most := range []int{1, 10} {
+		runs, err := k.runs(`AND NOT aside ORDER BY seq DESC LIMIT $2`, most)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range runs {
+			if r.Snapshot != "" {
+				return r, nil
+			}
+		}
+	}
+	return nil, nil //nolint:nilnil // no such run is not a fault
+}
+
 // WaitingRuns returns the runs in which some deployment waits.
 func (k *Stack) WaitingRuns() ([]*run.Run, error) { return k.runs(`AND waiting ORDER BY seq`) }
 

@@ -20,6 +20,7 @@ const (
 
 // manifest is the little that a Dir must know of the last Build.
 type manifest struct {
+	Root          string // the snapshot's
 	Stack, Module string
 	Private       []string
 	Workspace     string // what downloaded modules were rewritten to say
@@ -39,6 +40,7 @@ type entry struct {
 	Role    role
 	Over    source.Hash // the version of the source file at this path
 	Written source.Hash // the version of what was written
+	Dated   int64       // the time that it was given, which a file system may round
 	Stat    stat
 }
 

@@ -17,8 +17,6 @@ import (
 const (
 	treeDir  = "tree"
 	booksDir = "workdir"
-	// nest is the snapshot's root. It lies deep, so that a module that writes to ../../../tmp stays in the tree.
-	nest = "_/_/_/_/src"
 
 	dataDir  = ".terraform"
 	lockName = ".terraform.lock.hcl"

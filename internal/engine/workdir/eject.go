@@ -75,7 +75,7 @@ var (
 // reach returns the folder that holds all that the module may read: its own, unless something points above that.
 func (l *layout) reach(needed []string) (string, error) {
 	leaves := slices.ContainsFunc(needed, func(p string) bool { return !within(l.module, p) })
-	root := nest
+	root := l.root
 	for p, it := range l.items {
 		for !within(root, p) {
 			root = path.Dir(root)

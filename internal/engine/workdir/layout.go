@@ -28,9 +28,11 @@ type item struct {
 	blob    source.Hash
 	content []byte
 	perm    fs.FileMode
-	decode  bool // it is text that the engine reads only as plain UTF-8
-	private bool
-	late    bool // init does not depend on it
+	// modified is the file's time, or 0 for any. It is no part of the key, since init does not depend on it.
+	modified int64
+	decode   bool // it is text that the engine reads only as plain UTF-8
+	private  bool
+	late     bool // init does not depend on it
 }
 
 func (it item) key() string {
@@ -57,11 +59,14 @@ func made(content []byte) item { return item{role: generated, content: content, 
 // layout is the tree that a Spec describes, worked out without touching the disk.
 type layout struct {
 	Spec
+	root   string // the snapshot's
 	module string
 	items  map[string]item
 	dirs   map[string]bool
-	over   map[string]source.Hash // the version of each source file
-	links  []string               // the source's links
+	// folders are those of dirs whose mode and time the snapshot has.
+	folders map[string]source.Folder
+	over    map[string]source.Hash // the version of each source file
+	links   []string               // the source's links
 	// origins has, for each generated file, the place in the user's files that each line stands for.
 	origins map[string][]diag.Pos
 	// copies has the file that each partial copy was cut from.
@@ -79,14 +84,14 @@ func layOut(s Spec, ejected *Ejected) (*layout, error) {
 	if !s.Tree.IsDir(s.Unit.Module.Dir) {
 		return nil, diag.Errorf("Module not found", "There is no folder %q among the stack's files.", s.Unit.Module.Dir).At(s.Unit.Pos)
 	}
-	n := len(s.Tree.Snapshot.Files)
+	n, root := len(s.Tree.Snapshot.Files), s.Tree.Snapshot.Root()
 	l := &layout{
-		Spec: s, module: path.Join(nest, s.Tree.Resolve(s.Unit.Module.Dir)),
+		Spec: s, root: root, module: path.Join(root, s.Tree.Resolve(s.Unit.Module.Dir)),
 		items: make(map[string]item, n), dirs: map[string]bool{".": true}, over: make(map[string]source.Hash, n),
 		origins: map[string][]diag.Pos{}, copies: map[string]string{}, ejected: ejected,
 	}
 	l.addDir(l.module)
-	for _, step := range []func() error{l.addSource, l.addKept, l.addUnitFiles, l.chooseLock, l.generate} {
+	for _, step := range []func() error{l.addSource, l.addFolders, l.addKept, l.addUnitFiles, l.chooseLock, l.generate} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -96,7 +101,7 @@ func layOut(s Spec, ejected *Ejected) (*layout, error) {
 
 func (l *layout) addSource() error {
 	for _, f := range l.Tree.Snapshot.Files {
-		p, it := path.Join(nest, f.Path), itemOf(f, fromSource)
+		p, it := path.Join(l.root, f.Path), itemOf(f, fromSource)
 		if !l.fits(p) || !linkStaysInside(p, f.Link) {
 			return diag.Errorf("Damaged snapshot", "It cannot hold a file at %q. Plan again.", f.Path)
 		}
@@ -125,9 +130,23 @@ func (l *layout) addSource() error {
 	return nil
 }
 
+// addFolders adds the empty folders, and notes how each folder looks.
+func (l *layout) addFolders() error {
+	l.folders = make(map[string]source.Folder, len(l.Tree.Snapshot.Folders))
+	for _, f := range l.Tree.Snapshot.Folders {
+		p := path.Join(l.root, f.Path)
+		_, isFile := l.items[p]
+		if l.dirs[p] || !isFile && l.fits(p) {
+			l.addDir(p)
+			l.folders[p] = f
+		}
+	}
+	return nil
+}
+
 func (l *layout) addKept() error {
 	for _, f := range l.Kept {
-		p := path.Join(nest, f.Path)
+		p := path.Join(l.root, f.Path)
 		if f.Over == l.over[p] && l.fits(p) && linkStaysInside(p, f.Link) && !isEngines(p) {
 			l.put(p, itemOf(f, kept))
 		}
@@ -153,22 +172,15 @@ func (l *layout) addUnitFiles() error {
 }
 
 func itemOf(f source.File, r role) item {
-	it := item{role: r, link: f.Link, blob: f.Hash, perm: 0o644}
-	if f.Executable {
-		it.perm = 0o755
-	}
-	if f.Perm != 0 {
-		it.perm = f.Perm.Perm()
-	}
-	return it
+	return item{role: r, link: f.Link, blob: f.Hash, perm: f.Mode(), modified: f.Modified}
 }
 
 // resolve returns the path that a name in the source leads to.
 func (l *layout) resolve(name string) string {
 	if rooted := l.Tree.Resolve(name); rooted != "" {
-		return path.Join(nest, rooted)
+		return path.Join(l.root, rooted)
 	}
-	return path.Join(nest, l.Tree.Rooted(name))
+	return path.Join(l.root, l.Tree.Rooted(name))
 }
 
 // resolveDir is resolve for all but the last element.
@@ -177,7 +189,7 @@ func (l *layout) resolveDir(name string) string {
 }
 
 // name is the inverse of resolve.
-func (l *layout) name(p string) string { return relative(path.Join(nest, l.Tree.Snapshot.Dir), p) }
+func (l *layout) name(p string) string { return relative(path.Join(l.root, l.Tree.Snapshot.Dir), p) }
 
 // fits reports whether a file may be at p: inside the tree, not in a folder's place, and below folders only.
 func (l *layout) fits(p string) bool {
@@ -249,7 +261,7 @@ func (l *layout) lastPath(ending string, kind func(name string) bool) string {
 }
 
 func (l *layout) manifest() manifest {
-	m := manifest{Stack: path.Join(nest, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace()}
+	m := manifest{Root: l.root, Stack: path.Join(l.root, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace()}
 	for p, it := range l.items {
 		if it.private {
 			m.Private = append(m.Private, p)

@@ -28,14 +28,16 @@ func (d *Dir) sweep(l *layout, ix *index) error {
 		}
 	}
 	listings := make(map[string]listing, len(ix.Folders))
+	redated := false
 	err := walker{d, ix.Folders, func(p string, info fs.FileInfo) (descend bool, err error) {
 		if info.IsDir() {
 			return p != path.Join(l.module, dataDir), nil
 		}
 		e, indexed := ix.Entries[p]
 		if it, wanted := l.items[p]; wanted && indexed && e.Stat == statOf(info) && e.Over == l.over[p] && e.Key == it.key() {
-			intact[p] = e
-			return false, nil
+			intact[p], err = d.redate(p, e, it)
+			redated = redated || intact[p] != e
+			return false, err
 		}
 		if info.Mode().IsRegular() && source.IsState(info.Name()) && !strings.Contains(p, "/"+dataDir+"/") {
 			return false, d.rescue(p)
@@ -50,9 +52,22 @@ func (d *Dir) sweep(l *layout, ix *index) error {
 		}
 		return nil
 	}}.walk()
-	ix.changed = len(intact) != len(ix.Entries)
+	ix.changed = redated || len(intact) != len(ix.Entries)
 	ix.Entries, ix.Folders = intact, listings
 	return err
+}
+
+// redate gives an intact file the time that it now has in the source.
+func (d *Dir) redate(p string, e entry, it item) (entry, error) {
+	if e.Dated == it.modified || it.link != "" {
+		return e, nil
+	}
+	info, err := date(d.abs(p), it.modified)
+	if err != nil {
+		return e, err
+	}
+	e.Dated, e.Stat = it.modified, statOf(info)
+	return e, nil
 }
 
 // rescue moves a state file out of the tree. It may be the only record of what an engine made.
@@ -87,6 +102,11 @@ func (d *Dir) fill(l *layout, ix *index) error {
 		}
 	}
 	need(l.module)
+	for dir := range l.folders {
+		if _, listed := ix.Folders[dir]; !listed {
+			need(dir)
+		}
+	}
 	for p, it := range l.items {
 		if _, intact := ix.Entries[p]; intact {
 			continue
@@ -116,7 +136,9 @@ func (d *Dir) fill(l *layout, ix *index) error {
 	}
 	ix.changed = ix.changed || !maps.Equal(omitted, ix.Omitted)
 	ix.Omitted = omitted
-	d.list(l, ix)
+	if err := d.settleFolders(l, ix); err != nil {
+		return err
+	}
 	return d.saveIndex(ix)
 }
 
@@ -151,7 +173,7 @@ func (d *Dir) writeAll(l *layout, ix *index, paths []string) error {
 
 // write creates the file at p, which must not exist.
 func (d *Dir) write(l *layout, p string, it item) (entry, error) {
-	e := entry{Key: it.key(), Role: it.role, Over: l.over[p]}
+	e := entry{Key: it.key(), Role: it.role, Over: l.over[p], Dated: it.modified}
 	var err error
 	if it.link != "" {
 		e.Written = source.File{Link: it.link}.Version()
@@ -163,6 +185,9 @@ func (d *Dir) write(l *layout, p string, it item) (entry, error) {
 		}
 		e.Written = source.HashOf(content)
 		err = create(d.abs(p), content, it.perm)
+		if err == nil {
+			_, err = date(d.abs(p), it.modified)
+		}
 	}
 	if err != nil {
 		return e, err
@@ -182,9 +207,5 @@ func create(file string, content []byte, perm fs.FileMode) error {
 	}
 	_, err = f.Write(content)
 	// The mode is set apart from the umask, since archives record it.
-	if err := errors.Join(err, f.Chmod(perm), f.Close()); err != nil {
-		return err
-	}
-	// Dated back, so that an edit within the same tick of the file system's clock still shows.
-	return os.Chtimes(file, time.Time{}, time.Now().Add(-3*time.Second))
+	return errors.Join(err, f.Chmod(perm), f.Close())
 }

@@ -1,17 +1,26 @@
 package workdir
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"time"
+
+	"github.com/terrace/terrace/internal/source"
 )
 
 // listing is a folder's names at one time. While the folder's stat stays the same, so do they.
 type listing struct {
 	Stat  stat
+	Looks source.Folder // what it was given
 	Names []string
+}
+
+func (l listing) holds(dir string) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && l.Stat == statOf(info)
 }
 
 // walker visits the tree without following links, and opens folders that a step has closed.
@@ -70,39 +79,62 @@ func namesIn(dir string) ([]string, error) {
 	return names, err
 }
 
-// list records the listings that the index lacks. A folder without one is only slower to walk.
-func (d *Dir) list(l *layout, ix *index) {
-	if !datesFolders(d.book("")) {
+// settleFolders gives each folder its mode and time, and records the listings that the index lacks.
+// A folder without one is only slower to walk.
+func (d *Dir) settleFolders(l *layout, ix *index) error {
+	keeps := datesFolders(d.book(""))
+	if !keeps {
 		clear(ix.Folders)
-		return
 	}
 	for dir := range l.dirs {
-		if _, held := ix.Folders[dir]; held {
+		want := l.folders[dir]
+		known, held := ix.Folders[dir]
+		if held && known.Looks == want && known.holds(d.abs(dir)) {
 			continue
+		}
+		// Terrace must be able to clear the folder.
+		if err := os.Chmod(d.abs(dir), want.Mode()|0o700); err != nil {
+			return err
 		}
 		// The stat comes first, so that a change in between makes the listing stale and not wrong.
-		info, err := dateBack(d.abs(dir))
+		info, err := date(d.abs(dir), cmp.Or(want.Modified, undated))
 		if err != nil {
-			continue
+			return err
 		}
-		if names, err := namesIn(d.abs(dir)); err == nil {
-			ix.Folders[dir], ix.changed = listing{statOf(info), names}, true
+		if names, err := namesIn(d.abs(dir)); err == nil && keeps {
+			ix.Folders[dir], ix.changed = listing{statOf(info), want, names}, true
 		}
 	}
+	return nil
 }
 
-// dateBack makes sure that a change within the same tick of the file system's clock still shows.
-func dateBack(name string) (fs.FileInfo, error) {
-	if err := os.Chtimes(name, time.Time{}, time.Now().Add(-3*time.Second)); err != nil {
+// undated is the time of a folder that has none in the snapshot. It is the same in every run, and zip files can hold it.
+var undated = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+
+// coarsestTick is more than the steps in which any file system keeps times.
+const coarsestTick = 3 * time.Second
+
+// date sets a file's time. A change must show in it even within the same tick of the file system's clock,
+// so a file with no time is dated back, and so is one whose recent time is rounded.
+func date(name string, modified int64) (fs.FileInfo, error) {
+	back, at := time.Now().Add(-coarsestTick), time.Unix(0, modified)
+	if modified == 0 {
+		at = back
+	}
+	if err := os.Chtimes(name, time.Time{}, at); err != nil {
 		return nil, err
 	}
-	return os.Lstat(name)
+	info, err := os.Lstat(name)
+	if err == nil && at.After(back) && !info.ModTime().Equal(at) {
+		return date(name, 0)
+	}
+	return info, err
 }
 
 // datesFolders tries whether a new name shows at once in its folder's stat. On some shared and user-space
 // file systems it does not, and without a change time a program could cover its tracks.
 func datesFolders(dir string) bool {
-	before, err := dateBack(dir)
+	before, err := date(dir, 0)
 	if err != nil || changeTime(before) == 0 {
 		return false
 	}

@@ -16,7 +16,7 @@ func TestAListingHidesNoChange(t *testing.T) {
 	for range 2 {
 		must(t, d.Build(s))
 	}
-	if _, listed := d.index.Folders[path.Join(nest, "a/b")]; runtime.GOOS == "linux" && !listed {
+	if _, listed := d.index.Folders[path.Join(d.manifest.Root, "a/b")]; runtime.GOOS == "linux" && !listed {
 		t.Fatal("no listing was kept")
 	}
 	write(t, d.Abs("a/b/new"), "new")

@@ -24,7 +24,7 @@ func (d *Dir) Written(blobs source.Blobs) ([]source.File, error) {
 		if e.Role == generated {
 			return nil
 		}
-		f := source.File{Path: relative(nest, p), Over: e.Over}
+		f := source.File{Path: relative(d.manifest.Root, p), Over: e.Over}
 		if !indexed {
 			f.Over = ix.Omitted[p]
 		}

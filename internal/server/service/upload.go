@@ -38,11 +38,16 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 	if err := os.MkdirAll(temp, 0o700); err != nil {
 		return nil, err
 	}
-	top, err := os.MkdirTemp(temp, "")
+	around, err := os.MkdirTemp(temp, "")
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(top) }()
+	defer func() { _ = os.RemoveAll(around) }()
+	// It is named as the branch's checkout is, since a module can see that name.
+	top := filepath.Join(around, source.CloneName(a.stack.Repo))
+	if err := os.Mkdir(top, 0o700); err != nil {
+		return nil, err
+	}
 	if err := source.Unpack(ctx, archive, top); err != nil {
 		return nil, err
 	}
