@@ -211,6 +211,18 @@ func TestRealCheckov(t *testing.T) {
 		expect(t, src.Findings, "CKV_AWS_1", "data.aws_iam_policy_document.all main.tf:12")
 	})
 
+	t.Run("what a plan lists without values gives no finding", func(t *testing.T) {
+		const topic = `{"address": "%saws_sns_topic.%s", "mode": "managed", "type": "aws_sns_topic", "name": %[2]q%s}`
+		plan := fmt.Appendf(nil, `{"format_version": "1.2", "terraform_version": "1.15.5", "configuration": {"root_module": {}},
+			"planned_values": {"root_module": {"resources": [%s, %s], "child_modules": [{"address": "module.m", "resources": [%s]}]}}}`,
+			fmt.Sprintf(topic, "", "forgotten", ""), fmt.Sprintf(topic, "", "plain", `, "values": {"name": "plain"}`),
+			fmt.Sprintf(topic, "module.m.", "forgotten", `, "values": null`))
+		tree := source.FromMap(".", map[string]string{"main.tf": `resource "aws_sns_topic" "plain" {}`})
+		got, err := s.Plan(t.Context(), tree, configOf(t, tree, stack.Checkov{}), ".", plan)
+		must(t, err)
+		expect(t, got.Findings, "CKV_AWS_26", "aws_sns_topic.plain main.tf:1")
+	})
+
 	t.Run("variables follow the engines' precedence", func(t *testing.T) {
 		files := map[string]string{
 			"main.tf":             group("admin", "var.from", "") + "variable \"from\" {\n  default = \"10.0.0.0/8\"\n}\n",
