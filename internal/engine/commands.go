@@ -130,7 +130,16 @@ func (s *Session) Apply(ctx context.Context, plan []byte, tuning []string) (Resu
 	if err := os.WriteFile(s.planFile(), plan, 0o600); err != nil {
 		return Result{}, err
 	}
-	return s.stream(ctx, slices.Concat([]string{"apply", "-json", "-input=false"}, tuning, []string{s.planFile()})...)
+	return s.stream(ctx, slices.Concat(s.applyCommand(), tuning, []string{s.planFile()})...)
+}
+
+func (s *Session) applyCommand() []string {
+	args := []string{"apply", "-json", "-input=false"}
+	// From 1.12, OpenTofu fails a finished destroy that forgets a resource. The gate has already counted that as a destroy.
+	if s.Binary.Name == stack.Tofu && s.atLeast("1.12", "") {
+		args = append(args, "-suppress-forget-errors")
+	}
+	return args
 }
 
 // PullState returns the backend's state, which is empty if there is none.
