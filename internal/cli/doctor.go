@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +12,10 @@ import (
 
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/diag"
+	enginechoice "github.com/terrace/terrace/internal/engine/choice"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -73,11 +74,16 @@ func (a *app) examine(ctx context.Context) []checkup {
 		}
 	}
 	settings := &stack.Stack{}
+	var (
+		chosen   = enginechoice.Choice{Engine: stack.EngineName(a.engine)}
+		conflict error
+	)
 	if err := format.Check(a.dir); err != nil {
 		add("stack", lacking, "", err)
 	} else if src, err := a.readFiles(ctx); err != nil {
 		add("stack", broken, "", err)
 	} else {
+		chosen, conflict = a.chooseEngine(ctx, src)
 		settings = src.Stack
 		names := settings.DeploymentNames()
 		add("stack", broken, fmt.Sprintf("%s; deployments: %s", report.Count(len(settings.Components), "component"), strings.Join(names, ", ")),
@@ -91,12 +97,19 @@ func (a *app) examine(ctx context.Context) []checkup {
 	add("cache", broken, cache, err)
 
 	want := settings.Engine
-	want.Name = cmp.Or(stack.EngineName(a.engine), want.Name)
+	want.Name = chosen.Engine
 	bin, err := install.Ensure(ctx, want, install.Options{Cache: cache, Env: append(os.Environ(), "TERRACE_NO_DOWNLOAD=1")})
-	if err != nil && os.Getenv("TERRACE_NO_DOWNLOAD") == "" {
-		add("engine", lacking, "", errors.New("none that fits is installed, so the first run will try to download one"))
-	} else {
-		add("engine", broken, fmt.Sprintf("%s %s at %s", bin.Name, bin.Version, bin.Path), err)
+	why := ""
+	if chosen.Basis != enginechoice.Named && chosen.Basis != enginechoice.Default {
+		why = fmt.Sprintf("; it is %s since %s", chosen.Engine.Title(), chosen.Reason)
+	}
+	switch {
+	case conflict != nil:
+		add("engine", lacking, "", conflict)
+	case errors.As(err, &install.TooOldError{}) || err == nil || os.Getenv("TERRACE_NO_DOWNLOAD") != "":
+		add("engine", broken, fmt.Sprintf("%s %s at %s%s", bin.Name, bin.Version, bin.Path, why), err)
+	default:
+		add("engine", lacking, "", errors.New("none that fits is installed, so the first run will try to download one"+why))
 	}
 
 	scanner, partial, err := checkovVersion(ctx)
@@ -115,6 +128,17 @@ func (a *app) examine(ctx context.Context) []checkup {
 	detail, err := a.examineStore(ctx)
 	add("store", broken, detail, err)
 	return checks
+}
+
+// chooseEngine asks the stack's own store, which may be a database, if there is one.
+func (a *app) chooseEngine(ctx context.Context, src *pipeline.Source) (enginechoice.Choice, error) {
+	chooser := a.chooser(ctx)
+	if dir, _ := a.storeDir(); store.IsURL(dir) {
+		if p, err := a.open(ctx, reads); err == nil { // the store's own check reports a fault
+			chooser = p.Chooser()
+		}
+	}
+	return chooser.Choose(ctx, src, src.Stack.DeploymentNames())
 }
 
 func writable(dir string) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -74,6 +75,9 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 		Engine: stack.EngineName(a.engine), Parallelism: a.parallelism, LockTimeout: a.lockTimeout, Observer: a.live,
 		Key: os.Getenv("TERRACE_KEY"), ReadOnly: how != writes || a.checksDrift,
 		Types: a.typeFolders(), Transient: a.transientFolders(),
+	}
+	if how == ignores {
+		o.RealStore = a.appliedStack(ctx)
 	}
 	name, badConfig := a.stackName(ctx)
 	if a.file != nil {
@@ -161,7 +165,10 @@ func (a *app) readFiles(ctx context.Context) (*pipeline.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pipeline.ReadSource(tree)
+	if !slices.ContainsFunc(tree.Snapshot.Files, func(f source.File) bool { return module.IsTofu(f.Path) }) {
+		return pipeline.ReadSource(tree) // both engines read the same files
+	}
+	return a.chooser(ctx).Read(ctx, tree)
 }
 
 // readTree snapshots the folder and the types of --types into memory.
@@ -215,6 +222,9 @@ func (a *app) load(ctx context.Context, how access) (*workspace, error) {
 	}
 	w.choice, err = a.choose(w.src.Stack, known)
 	p.Given = w.given
+	if err == nil {
+		w.src, err = p.ForDeployments(ctx, w.src, w.names)
+	}
 	return w, err
 }
 

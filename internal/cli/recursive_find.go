@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/source"
@@ -33,7 +34,7 @@ func (a *app) findStacks(ctx context.Context) (foundStacks, error) {
 	if err != nil {
 		return foundStacks{}, err
 	}
-	stacks, left, warnings := format.Discover(tree, ignored)
+	stacks, left, warnings := format.Discover(module.For(tree, stack.EngineName(a.engine)), ignored)
 	found := foundStacks{left: left}
 	a.warnings = append(a.warnings, warnings...)
 	if len(stacks) == 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/terragrunt"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -70,6 +71,8 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			reason = "ignored by git"
 		case hidden(dir):
 			reason = "in a hidden folder"
+		case !unit && isPlain(own) && len(module.Files(own, ".")) == 0:
+			reason = "has only .tofu files, which Terraform does not read"
 		case unit && readerOf(own) == nil && hasUnitsBelow(tree, dir, dirs):
 			reason = "Terragrunt's settings for the units below it"
 		case unit && sample(dir) == "": // running it says why it cannot run

@@ -32,6 +32,7 @@ func outlineOf(tree *source.Tree) outline {
 	case bundle.Has(tree, "."):
 		return outlineBundle(tree)
 	}
+	// Both engines' files count: what either one calls as a module must not be deployed as a stack.
 	o := outline{role: "a module"}
 	for _, e := range tree.ReadDir(".") {
 		if source.IsConfig(e.Name) {

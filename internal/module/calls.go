@@ -10,8 +10,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// CheckCalls reads the local modules below parent, but for those that it has seen. Remote ones are the engine's to fetch.
-func CheckCalls(tree *source.Tree, parent *stack.Module, seen map[string]bool) diag.List {
+// CheckCalls reads the local modules below parent into seen, but for those that are there. Remote ones are the engine's to fetch.
+func CheckCalls(tree *source.Tree, parent *stack.Module, seen map[string]*stack.Module) diag.List {
 	var diags diag.List
 	for _, call := range parent.Calls {
 		from := strings.ReplaceAll(call.Source, `\`, "/")
@@ -23,9 +23,9 @@ func CheckCalls(tree *source.Tree, parent *stack.Module, seen map[string]bool) d
 		switch dir := tree.Name(tree.Resolve(written)); {
 		case !tree.IsDir(written):
 			diags = append(diags, diag.Errorf("Module folder not found", "The source of module %q is %s, which is missing, empty or outside the repository. Correct the path, or add the folder.", call.Name, call.Source).At(call.Pos))
-		case !seen[dir] && Has(tree, dir):
-			seen[dir] = true
+		case seen[dir] == nil && len(Files(tree, dir)) > 0:
 			child, problems := Read(tree, dir)
+			seen[dir] = child
 			diags = slices.Concat(diags, problems, CheckCalls(tree, child, seen))
 		}
 	}

@@ -2,32 +2,66 @@ package module
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 )
 
-// Has reports whether a folder holds a module's files.
-func Has(tree *source.Tree, dir string) bool {
-	primary, overrides := files(tree, dir)
-	return len(primary)+len(overrides) > 0
+// Loaded returns those of a folder's file names that an engine reads as the module.
+// Terraform skips .tofu and .tofu.json files. On OpenTofu, x.tofu hides x.tf, and x.tofu.json hides x.tf.json.
+func Loaded(names []string, engine stack.EngineName) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		switch {
+		case !source.IsConfig(name):
+			return true
+		case engine == stack.Terraform:
+			return IsTofu(name)
+		}
+		native := strings.TrimSuffix(name, ".json")
+		twin := strings.TrimSuffix(native, ".tf") + ".tofu" + name[len(native):]
+		return !IsTofu(name) && slices.Contains(names, twin)
+	})
 }
 
-// files lists a module's files in the order that the engine reads them.
+// IsTofu reports whether a file is one that only OpenTofu reads.
+func IsTofu(name string) bool {
+	return source.IsConfig(name) && path.Ext(strings.TrimSuffix(name, ".json")) == ".tofu"
+}
+
+// For returns the same files, to be read as an engine reads them.
+func For(tree *source.Tree, engine stack.EngineName) *source.Tree {
+	view := tree.From(".")
+	view.Snapshot.Engine = string(engine)
+	return view
+}
+
+// Has reports whether a folder holds a module's files, for either engine.
+func Has(tree *source.Tree, dir string) bool {
+	return slices.ContainsFunc(tree.ReadDir(dir), func(e source.Entry) bool { return !e.IsDir && source.IsConfig(e.Name) })
+}
+
+// Files lists a module's files in the order that the snapshot's engine reads them, which has override files last.
+func Files(tree *source.Tree, dir string) []string {
+	primary, overrides := files(tree, dir)
+	return append(primary, overrides...)
+}
+
 func files(tree *source.Tree, dir string) (primary, overrides []string) {
+	var names []string
 	for _, e := range tree.ReadDir(dir) {
-		if e.IsDir || !source.IsConfig(e.Name) {
-			continue
+		if !e.IsDir {
+			names = append(names, e.Name)
 		}
-		native := strings.TrimSuffix(e.Name, ".json")
-		stem, json := strings.TrimSuffix(native, path.Ext(native)), e.Name[len(native):]
-		if _, hidden := tree.File(path.Join(dir, stem+".tofu"+json)); hidden && path.Ext(native) == ".tf" {
-			continue
-		}
+	}
+	for _, name := range Loaded(names, stack.EngineName(tree.Snapshot.Engine)) {
+		native := strings.TrimSuffix(name, ".json")
+		stem := strings.TrimSuffix(native, path.Ext(native))
 		if stem == "override" || strings.HasSuffix(stem, "_override") {
-			overrides = append(overrides, path.Join(dir, e.Name))
+			overrides = append(overrides, path.Join(dir, name))
 		} else {
-			primary = append(primary, path.Join(dir, e.Name))
+			primary = append(primary, path.Join(dir, name))
 		}
 	}
 	return primary, overrides

@@ -45,7 +45,12 @@ func ReadSyntax(tree *source.Tree, dir string) (*Syntax, diag.List) {
 		},
 	}}
 	primary, overrides := files(tree, dir)
-	if len(primary)+len(overrides) == 0 {
+	switch {
+	case len(primary)+len(overrides) > 0:
+	case Has(tree, dir):
+		r.diags = append(r.diags, diag.Errorf("No module found for Terraform",
+			"The folder %q has only .tofu files, which Terraform does not read. Use --engine tofu, or add .tf files.", dir))
+	default:
 		r.diags = append(r.diags, diag.Errorf("No module found", "The folder %q has no .tf or .tofu files.", dir))
 	}
 	for i, name := range append(primary, overrides...) {
@@ -87,12 +92,13 @@ var (
 		{Type: "resource", LabelNames: twoLabels}, {Type: "data", LabelNames: twoLabels}, {Type: "ephemeral", LabelNames: twoLabels},
 	}}
 	checkSchema     = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "data", LabelNames: twoLabels}}}
-	terraformSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: oneLabel},
-	}}
+	terraformSchema = &hcl.BodySchema{
+		Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
+		Blocks:     []hcl.BlockHeaderSchema{{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: oneLabel}},
+	}
 	arguments = map[string][]string{
 		"variable":  {"type", "default", "sensitive", "ephemeral", "nullable"},
-		"output":    {"sensitive"},
+		"output":    {"sensitive", "ephemeral"},
 		"module":    {"source"},
 		"provider":  {"alias"},
 		"resource":  {"provider"},
@@ -133,7 +139,14 @@ func (r *reader) file(body hcl.Body) {
 }
 
 func (r *reader) terraform(body hcl.Body) {
-	for _, b := range r.content(body, terraformSchema).Blocks {
+	content := r.content(body, terraformSchema)
+	if attr := content.Attributes["required_version"]; attr != nil {
+		if r.overriding {
+			r.Module.RequiredVersions = nil
+		}
+		r.Module.RequiredVersions = append(r.Module.RequiredVersions, literal(attr.Expr))
+	}
+	for _, b := range content.Blocks {
 		if b.Type == "required_providers" {
 			for name, attr := range r.attributes(b.Body) {
 				r.Module.RequiredProviders[name] = requiredProvider(name, attr.Expr)
@@ -175,10 +188,8 @@ func (r *reader) declare(b *hcl.Block) {
 }
 
 // sameEngine is false when Terraform, which skips .tofu files, would see only one of two places.
-func sameEngine(a, b diag.Pos) bool {
-	isTofu := func(p diag.Pos) bool { return path.Ext(strings.TrimSuffix(p.File, ".json")) == ".tofu" }
-	return isTofu(a) == isTofu(b)
-}
+// A snapshot that names no engine may be one that Terraform has applied.
+func sameEngine(a, b diag.Pos) bool { return IsTofu(a.File) == IsTofu(b.File) }
 
 func (r *reader) finish(d *declaration) {
 	m, name, pos := r.Module, d.Labels[0], diag.PosOf(d.DefRange)
@@ -191,7 +202,7 @@ func (r *reader) finish(d *declaration) {
 		if native, ok := d.Body.(*hclsyntax.Body); ok {
 			last = native.SrcRange.End.Line
 		}
-		m.Outputs[name] = stack.Output{Sensitive: flag(d.args["sensitive"]), Pos: pos, LastLine: last}
+		m.Outputs[name] = stack.Output{Sensitive: flag(d.args["sensitive"]), Ephemeral: flag(d.args["ephemeral"]), Pos: pos, LastLine: last}
 	case "module":
 		call := stack.Call{Name: name, Pos: pos}
 		if attr := d.args["source"]; attr != nil {

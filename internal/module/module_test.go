@@ -33,9 +33,16 @@ func TestFileSelection(t *testing.T) {
 	if diff := cmp.Diff([]string{"json", "tofu", "tofu_json", "windows"}, slices.Sorted(maps.Keys(m.Variables))); diff != "" {
 		t.Error(diff)
 	}
+	names := []string{"a.tf", "a.tofu", "a.tf.json", "b.tf.json", "b.tofu.json", "c.tofu", "d.txt"}
+	if diff := cmp.Diff([]string{"a.tf", "a.tf.json", "b.tf.json"}, Loaded(names, stack.Terraform)); diff != "" {
+		t.Error(diff)
+	}
 	tree := source.FromMap(".", map[string]string{"m/main.tofu": "", "n/.main.tf": ""})
 	if !Has(tree, "m") || Has(tree, "n") || Has(tree, ".") {
 		t.Error("only m holds a module")
+	}
+	if _, diags := Read(For(tree, stack.Terraform), "m"); len(diags) != 1 || diags[0].Summary != "No module found for Terraform" {
+		t.Errorf("a module of .tofu files gave Terraform %v", diags)
 	}
 }
 

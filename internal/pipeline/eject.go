@@ -34,7 +34,7 @@ type Ejection struct {
 // Eject lays out the units of some deployments as they were last applied, or else as the files have them.
 // The deployments stay locked, so that the states belong together.
 func (p *Pipeline) Eject(ctx context.Context, src *Source, names []string) (*Ejection, error) {
-	bin, err := p.engineFor(ctx, src)
+	src, bin, err := p.settleEngine(ctx, src, names)
 	if err == nil {
 		err = p.lock(ctx, "terrace eject", names...)
 	}

@@ -41,6 +41,9 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	if err := p.hold(ctx, purposeExec, u.Deployment); err != nil {
 		return 0, err
 	}
+	if src, _, err = p.settleEngine(ctx, src, []string{u.Deployment}); err != nil {
+		return 0, err
+	}
 	t, err := p.current(src, u, phase)
 	if err != nil {
 		return 0, err
@@ -54,7 +57,7 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	err = p.withSession(ctx, src, t, sessionOptions{note: noteExec, attached: true}, func(s *session) error {
 		before, err := s.state(ctx)
 		if err == nil {
-			err = s.guardState(before)
+			err = cmp.Or(s.guardState(before), s.guardEngine(src, before))
 		}
 		if err == nil && t.Backend != nil {
 			err = keepCopy(p.Store, u, s.copyOf("found in the backend"), before)

@@ -99,7 +99,7 @@ func unplaced(r engine.Result) diag.List {
 
 // inEmptyModule runs engine commands in a throw-away folder that holds the given files and has no state.
 func (p *Pipeline) inEmptyModule(ctx context.Context, src *Source, files map[string][]byte, use func(*engine.Session) error) error {
-	bin, err := p.engineFor(ctx, src)
+	bin, err := p.engineAtHand(ctx, src)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ type installation struct {
 	texts      [][]byte // the configuration files of all modules
 	wanted     moduleChoice
 	downloaded map[string]source.Hash // the content of each remote module
+	providers  []string               // the addresses that the modules ask for, if Terrace can tell
 	notHosted  string                 // why the providers cannot be hosted
 }
 
@@ -50,6 +51,7 @@ func (s *session) install(ctx context.Context, o engine.InitOptions) error {
 	if err != nil {
 		return err
 	}
+	s.providers = slices.Collect(maps.Keys(survey.Needs))
 	config := providerstore.ReadConfig(engine.Variables(s.Env), s.Dir)
 	config.PluginCache = config.PluginCache && s.p.Sandbox == nil
 	if config.Bypass != "" {

@@ -127,7 +127,7 @@ func (p *Pipeline) placesAt(files *source.Tree, today *Source) (map[string][]run
 		return nil, ""
 	}
 	cfg, _ := config.Read(files)
-	s, diags := format.Read(files)
+	s, diags := today.reader(files)
 	if s == nil || diags.HasErrors() { // it may lack an ignored file; the backend of terrace.hcl needs none
 		s = &stack.Stack{}
 	}

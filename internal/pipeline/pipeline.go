@@ -39,6 +39,8 @@ type Options struct {
 	Given   []stack.Given
 	Types   []string // absolute folders of type definitions
 	Key     string   // TERRACE_KEY, for records and run files
+	// RealStore, if set, finds the stack's real store for a pipeline that works in a throw-away one. It helps to choose the engine.
+	RealStore func() *store.Stack
 	// Issuer signs the tokens of a stack that names none. A server sets it to its own URL.
 	Issuer string
 	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.

@@ -159,6 +159,9 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	if err := session.guardState(state); err != nil {
 		return nil, err
 	}
+	if err := s.guardRunEngine(session, state); err != nil {
+		return nil, err
+	}
 	if err := s.examineState(ctx, session, state); err != nil {
 		return nil, err
 	}

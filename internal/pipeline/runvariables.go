@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -137,7 +136,7 @@ func (v *Variables) credit(ctx context.Context, d *run.Deployment, since string)
 		return err
 	}
 	defer history.Close()
-	past := vars.NewPast(history, format.Read, names...)
+	past := vars.NewPast(history, v.src.reader, names...)
 	for i, c := range d.Variables.Changes {
 		if !slices.Contains(names, c.Name) {
 			continue

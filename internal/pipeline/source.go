@@ -87,7 +87,7 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 		if err := batch.Flush(); err != nil {
 			return nil, err
 		}
-		src, failure := ReadSource(source.NewTree(snap, p.Store))
+		src, failure := p.Chooser().Read(ctx, source.NewTree(snap, p.Store))
 		if failure != nil {
 			return nil, failure
 		}
@@ -96,9 +96,8 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 				continue
 			}
 			p.Observer.Notice("A module cannot be fetched. A destroy runs the copy from the last apply, so it goes on.")
-			snap = src.Tree.Snapshot
 		}
-		if src.manifest, err = store.PutJSON(p.Store, snap); err == nil {
+		if src.manifest, err = store.PutJSON(p.Store, src.Tree.Snapshot); err == nil {
 			return p.sources.get(src.manifest, func() (*Source, error) { return src, nil })
 		}
 	}

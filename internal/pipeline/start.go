@@ -36,6 +36,7 @@ func newRunID() string { return strings.ToLower(rand.Text()[:10]) }
 
 // Compose makes a run of some deployments, and neither stores it nor takes a lock.
 func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q run.Request) (*run.Run, error) {
+	src, bin, noEngine := p.settleEngine(ctx, src, names)
 	snap := src.Tree.Snapshot
 	q.Given, q.Ephemeral = p.storable(src)
 	r := &run.Run{
@@ -72,8 +73,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 	if !diags.HasErrors() {
 		diags = append(diags, diag.From(p.guardSharedState(src))...)
 	}
-	bin, err := p.engineFor(ctx, src)
-	r.Engine, r.Diagnostics = run.Engine{Name: bin.Name, Version: bin.Version}, append(diags, diag.From(err)...).Unique()
+	r.Engine, r.Diagnostics = run.Engine{Name: bin.Name, Version: bin.Version}, append(diags, diag.From(noEngine)...).Unique()
 	if err := r.Diagnostics.Err(); err != nil {
 		return nil, err
 	}

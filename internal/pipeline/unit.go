@@ -124,6 +124,11 @@ func (p *Pipeline) withSession(ctx context.Context, src *Source, t *target, o se
 	if o.bin, err = p.engineFor(ctx, src); err != nil {
 		return err
 	}
+	return p.withSessionOf(ctx, t, o, use)
+}
+
+// withSessionOf is withSession for options that name the engine.
+func (p *Pipeline) withSessionOf(ctx context.Context, t *target, o sessionOptions, use func(*session) error) error {
 	rec, err := p.Store.Unit(t.name)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -129,7 +128,7 @@ func (v *Variables) History(ctx context.Context, deployments []string, name stri
 	var past *vars.Past
 	if history != nil {
 		defer history.Close()
-		past = vars.NewPast(history, format.Read, name)
+		past = vars.NewPast(history, v.src.reader, name)
 	} else if err == nil {
 		diags = append(diags, diag.Warnf("The history of the files is not known", "The stack is not in a git repository, or that has no commit yet."))
 	}
@@ -179,7 +178,7 @@ func (v *Variables) Explain(ctx context.Context, values vars.Values, names ...st
 		return traced, unsure(err)
 	}
 	defer history.Close()
-	past := vars.NewPast(history, format.Read, doubtful...)
+	past := vars.NewPast(history, v.src.reader, doubtful...)
 	for _, name := range doubtful {
 		edit, err := past.LastEdit(ctx, v.src.Stack, values.Deployment, name)
 		if err != nil {

@@ -78,6 +78,8 @@ type Snapshot struct {
 	// Place has the names of the root and of the folders just above it; see Root.
 	Place   string   `json:"place,omitempty"`
 	Folders []Folder `json:"folders,omitempty"` // sorted by path
+	// Engine is the engine that its modules are read for. With none, they are read as OpenTofu reads them.
+	Engine string `json:"engine,omitempty"`
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
 	// Unused are the files that git neither tracks nor ignores, and that the stack does not name.

@@ -20,6 +20,8 @@ type Module struct {
 	// Backend is the type in its backend block, "cloud" for a cloud block, or "".
 	Backend    string
 	BackendPos diag.Pos
+	// RequiredVersions are the constraints of its required_version arguments.
+	RequiredVersions []string
 }
 
 // Variable is a variable block.
@@ -41,6 +43,7 @@ type Variable struct {
 // Output is an output block.
 type Output struct {
 	Sensitive bool
+	Ephemeral bool
 	Pos       diag.Pos
 	LastLine  int
 }

@@ -16,11 +16,37 @@ const (
 	Terraform EngineName = "terraform"
 )
 
+// Title returns the name that people know the engine by.
+func (n EngineName) Title() string {
+	if n == Tofu {
+		return "OpenTofu"
+	}
+	return "Terraform"
+}
+
+// Registry returns the host that the engine assumes for a provider's source without one.
+func (n EngineName) Registry() string {
+	if n == Tofu {
+		return "registry.opentofu.org"
+	}
+	return "registry.terraform.io"
+}
+
+// Other returns the engine that this one is not.
+func (n EngineName) Other() EngineName {
+	if n == Tofu {
+		return Terraform
+	}
+	return Tofu
+}
+
 // Engine is the engine that a stack asks for.
 type Engine struct {
-	Name     EngineName                   // "" leaves the choice to what is installed
+	Name     EngineName                   // "" leaves the choice to Terrace
 	Versions map[EngineName]EngineVersion // what each engine's version must be, if it is the one chosen
-	Prefer   EngineName                   // chosen if Name is "" and it is installed
+	Prefer   EngineName                   // what a bundle's steps name; it counts only if it is installed
+	// Modules are all that were read, local child modules included. They tell more of which engine fits.
+	Modules []*Module
 }
 
 // EngineVersion is a version constraint and the place that asks for it.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/diag"
+	tfmodule "github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -28,11 +29,7 @@ type modules struct {
 	byDir      map[string]*module
 }
 
-var (
-	configName   = regexp.MustCompile(`^([^.].*)\.(tf|tofu)(\.json)?$`)
-	overrideName = regexp.MustCompile(`(^|[/_])override\.(tf|tofu)(\.json)?$`)
-	localSource  = regexp.MustCompile(`^\.\.?([/\\]|$)`)
-)
+var localSource = regexp.MustCompile(`^\.\.?([/\\]|$)`)
 
 // maxDepth ends a chain of calls that symbolic links have made endless.
 const maxDepth = 32
@@ -55,7 +52,7 @@ func (ms *modules) read(tree *source.Tree, chain []string) (*module, error) {
 	}
 	m := &module{folder: fmt.Sprintf("m%d", len(ms.all)), blocks: map[string]*block{}}
 	ms.byDir[dir], ms.all = m, append(ms.all, m)
-	for _, name := range configFiles(tree, dir) {
+	for _, name := range tfmodule.Files(tree, dir) {
 		text, err := tree.ReadText(name)
 		if err != nil {
 			return nil, err
@@ -87,26 +84,6 @@ func (ms *modules) read(tree *source.Tree, chain []string) (*module, error) {
 		}
 	}
 	return m, nil
-}
-
-// configFiles lists override files last. As in OpenTofu, x.tofu hides x.tf.
-func configFiles(tree *source.Tree, dir string) []string {
-	var plain, overrides []string
-	for _, e := range tree.ReadDir(dir) {
-		name, m := path.Join(dir, e.Name), configName.FindStringSubmatch(e.Name)
-		if m == nil || e.IsDir {
-			continue
-		}
-		if _, hidden := tree.File(path.Join(dir, m[1]+".tofu"+m[3])); hidden && m[2] == "tf" {
-			continue
-		}
-		if overrideName.MatchString(name) {
-			overrides = append(overrides, name)
-		} else {
-			plain = append(plain, name)
-		}
-	}
-	return append(plain, overrides...)
 }
 
 func (m *module) add(f *file) {

@@ -35,7 +35,7 @@ type Options struct {
 var engines = []stack.EngineName{stack.Tofu, stack.Terraform}
 
 // Ensure returns the named engine, else tofu on PATH, else terraform on PATH, else tofu, at a version that the
-// stack allows. It downloads one only if neither PATH nor the cache has it.
+// stack allows, and if it can, one that meets required_version. It downloads one only if neither PATH nor the cache has it.
 func Ensure(ctx context.Context, want stack.Engine, o Options) (Binary, error) {
 	f := newFinder(o)
 	name := want.Name
@@ -46,7 +46,36 @@ func Ensure(ctx context.Context, want stack.Engine, o Options) (Binary, error) {
 	if err != nil {
 		return Binary{}, err
 	}
-	return f.ensure(ctx, req)
+	req.prefers = Required(want.Modules)
+	b, err := f.ensure(ctx, req)
+	if err == nil && !supported(name, version.Must(version.NewVersion(b.Version))) {
+		return Binary{}, tooOld(b, req.pos)
+	}
+	return b, err
+}
+
+// Default returns the engine for a stack that tells of none.
+func Default(ctx context.Context, o Options) stack.EngineName {
+	o.Notify = nil
+	return newFinder(o).defaultEngine(ctx)
+}
+
+// Has reports whether some version of an engine is on PATH or in the cache.
+func Has(ctx context.Context, name stack.EngineName, o Options) bool {
+	o.Notify = nil
+	for range newFinder(o).installed(ctx, name) {
+		return true
+	}
+	return false
+}
+
+// Installed lists the engines on PATH and in the cache.
+func Installed(ctx context.Context, o Options) (all []Binary) {
+	f := newFinder(o)
+	for _, name := range engines {
+		all = slices.AppendSeq(all, f.installed(ctx, name))
+	}
+	return all
 }
 
 // Exact returns the very version that made a saved plan, which no other version may apply.
@@ -76,12 +105,19 @@ func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
 	if !slices.Contains(engines, req.name) {
 		return Binary{}, diag.Errorf("Unknown engine", "There is no engine %q. Choose tofu or terraform.", req.name)
 	}
-	var others []Binary
+	var allowed, others []Binary
 	for b := range f.installed(ctx, req.name) {
-		if req.allows(version.Must(version.NewVersion(b.Version))) {
+		switch v := version.Must(version.NewVersion(b.Version)); {
+		case !req.allows(v):
+			others = append(others, b)
+		case req.suits(v):
 			return b, nil
+		default:
+			allowed = append(allowed, b)
 		}
-		others = append(others, b)
+	}
+	if len(allowed) > 0 { // whether required_version binds it is for the engine to say
+		return allowed[0], nil
 	}
 	if req.advice && len(others) > 0 {
 		return others[0], nil

@@ -27,6 +27,9 @@ func offline(t *testing.T, programs ...string) Options {
 func TestChoice(t *testing.T) {
 	both := []string{"terraform 1.15.0", "tofu 1.11.0"}
 	alpha := stack.Engine{Versions: map[stack.EngineName]stack.EngineVersion{stack.Terraform: {Constraint: "1.10.0-alpha1", Advice: true}}}
+	requiring := func(constraint string) stack.Engine {
+		return stack.Engine{Modules: []*stack.Module{{RequiredVersions: []string{constraint}}}}
+	}
 	for _, c := range []struct {
 		name string
 		path []string
@@ -42,6 +45,10 @@ func TestChoice(t *testing.T) {
 		{"one that does not run", []string{"tofu broken", "terraform 1.15.0"}, stack.Engine{}, "terraform 1.15.0"},
 		{"own build", []string{"tofu 1.12.0-dev"}, stack.Engine{}, "tofu 1.12.0-dev"},
 		{"too old", both, wanting(stack.Tofu, ">= 1.12"), "/tofu is 1.11.0."},
+		{"required_version", []string{"tofu 1.11.0", "tofu 1.9.1"}, requiring("~> 1.9.0"), "tofu 1.9.1"},
+		{"required_version is the engine's to enforce", both, requiring("~> 1.9.0"), "tofu 1.11.0"},
+		{"below the floor", []string{"terraform 1.3.9"}, stack.Engine{}, "Terraform 1.3.9 is too old"},
+		{"the floor comes later on PATH", []string{"terraform 1.3.9", "terraform 1.5.7"}, stack.Engine{}, "terraform 1.5.7"},
 		{"never the other engine", both[:1], stack.Engine{Name: stack.Tofu}, "No tofu is on PATH"},
 		{"says what is broken", []string{"tofu broken"}, stack.Engine{}, "printed no version"},
 		{"unknown", both, stack.Engine{Name: "pulumi"}, "Choose tofu or terraform"},

@@ -19,10 +19,29 @@ type requirement struct {
 	advice bool
 	pos    diag.Pos
 	allows func(*version.Version) bool
+	// prefers picks among the versions that are allowed.
+	prefers version.Constraints
+}
+
+// suits reports whether an allowed version is one to prefer.
+func (r requirement) suits(v *version.Version) bool {
+	return supported(r.name, v) && r.prefers.Check(v.Core())
+}
+
+// Required joins the required_version arguments of some modules. One that is not valid is the engine's to report.
+func Required(modules []*stack.Module) (all version.Constraints) {
+	for _, m := range modules {
+		for _, text := range m.RequiredVersions {
+			if constraints, err := version.NewConstraint(text); err == nil {
+				all = append(all, constraints...)
+			}
+		}
+	}
+	return all
 }
 
 // anyVersion holds the words of version files that name no version. The last two defer to the module's
-// required_version, which the engine checks itself.
+// required_version, which counts in any case.
 var anyVersion = []string{"", "latest", "latest-stable", "latest-pre", "latest-allowed", "min-required"}
 
 func parseRequirement(name stack.EngineName, want stack.EngineVersion) (requirement, error) {
@@ -55,6 +74,9 @@ func (r requirement) pick(releases []*version.Version) *version.Version {
 	fallback := r.allows
 	if r.advice || r.text == "" {
 		fallback = stable
+	}
+	if v := newest(releases, func(v *version.Version) bool { return stable(v) && r.allows(v) && r.suits(v) }); v != nil {
+		return v
 	}
 	if v := newest(releases, func(v *version.Version) bool { return stable(v) && r.allows(v) }); v != nil {
 		return v

@@ -5,13 +5,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/module"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -101,21 +99,6 @@ func (c *config) computesSources() bool {
 	return false
 }
 
-// loaded returns those of a folder's files that the engine reads as the module.
-func loaded(names []string, engine stack.EngineName) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		stem, isJSON := strings.CutSuffix(name, ".json")
-		if !source.IsConfig(name) || strings.HasSuffix(stem, ".tofu") {
-			return !source.IsConfig(name) || engine != stack.Tofu
-		}
-		twin := strings.TrimSuffix(stem, ".tf") + ".tofu"
-		if isJSON {
-			twin += ".json"
-		}
-		return engine == stack.Tofu && slices.Contains(names, twin)
-	})
-}
-
 // readConfigs parses a module on disk.
 func readConfigs(dir string, engine stack.EngineName) ([]*config, error) {
 	entries, err := os.ReadDir(dir)
@@ -129,7 +112,7 @@ func readConfigs(dir string, engine stack.EngineName) ([]*config, error) {
 		}
 	}
 	var files []*config
-	for _, name := range loaded(names, engine) {
+	for _, name := range module.Loaded(names, engine) {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil {
 			return nil, err

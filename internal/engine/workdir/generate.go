@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
 )
 
 // generator turns the copy of a module into a root module for one unit.
@@ -56,7 +57,7 @@ func (l *layout) generate() error {
 }
 
 func (g *generator) parse() error {
-	for _, name := range loaded(g.names(), g.Engine) {
+	for _, name := range module.Loaded(g.names(), g.Engine) {
 		p := path.Join(g.module, name)
 		it, ok := g.follow(p)
 		if !ok {

@@ -14,7 +14,7 @@ import (
 )
 
 // registries has the host that each engine assumes for a source without one.
-var registries = map[stack.EngineName]string{stack.Tofu: "registry.opentofu.org", stack.Terraform: "registry.terraform.io"}
+var registries = map[stack.EngineName]string{stack.Tofu: stack.Tofu.Registry(), stack.Terraform: stack.Terraform.Registry()}
 
 // chooseLock settles the lock file that init starts from: the one in Unit.Files, Unit.LockFile, or the module's own.
 func (l *layout) chooseLock() error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -98,7 +99,7 @@ func (w *surveyor) files(dir string) []*config {
 		}
 	}
 	var files, overrides []*config
-	for _, name := range loaded(names, w.d.layout.Engine) {
+	for _, name := range module.Loaded(names, w.d.layout.Engine) {
 		text, err := os.ReadFile(filepath.Join(abs, name))
 		w.Texts = append(w.Texts, text)
 		switch f := parseConfig(name, text); {

@@ -40,7 +40,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	var needs []addr.Component
 	for _, step := range b.Steps {
 		s.Components = append(s.Components, stack.Component{Addr: ownAddress(step), Needs: needs, Dir: step.Module.Dir, Pos: step.Pos, Guards: step.Guards})
-		needs = []addr.Component{ownAddress(step)}
+		needs, s.Engine.Modules = []addr.Component{ownAddress(step)}, append(s.Engine.Modules, step.Module)
 	}
 	sorted, found := sortFiles(tree, cfg)
 	build := func(name string) *stack.Deployment {

@@ -3,6 +3,7 @@
 package rootmodule
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -34,12 +35,13 @@ type deployment struct {
 // Read reads the root module in the tree's stack folder. The stack is never nil, but must not run if there are errors.
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	root, diags := module.ReadSyntax(tree, ".")
-	diags = append(diags, module.CheckCalls(tree, root.Module, map[string]bool{".": true})...)
+	modules := map[string]*stack.Module{".": root.Module}
+	diags = append(diags, module.CheckCalls(tree, root.Module, modules)...)
 	deployments, dormant, problems := findDeployments(tree, cfg, root)
 	diags = append(diags, problems...)
 
 	s := cfg.Base(config.RootModule)
-	s.Variables = root.Module.Variables
+	s.Variables, s.Engine.Modules = root.Module.Variables, slices.Collect(maps.Values(modules))
 	s.Components = []stack.Component{{Addr: addr.Main, Dir: "."}}
 	for _, d := range deployments {
 		s.Deployments = append(s.Deployments, d.build())

@@ -24,6 +24,9 @@ func (l *loader) bundle(dir string) *componentModule {
 		if l.add(diags); b == nil {
 			return nil
 		}
+		for _, step := range b.Steps {
+			l.read = append(l.read, step.Module)
+		}
 		return &componentModule{Module: &stack.Module{Dir: dir, Variables: b.Variables(), Outputs: b.Artifacts()}, bundle: b}
 	})
 }

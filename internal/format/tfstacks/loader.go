@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 )
 
 var (
@@ -40,7 +41,8 @@ type loader struct {
 	tree      *source.Tree
 	modules   map[string]*componentModule // by folder
 	ahead     map[string]parsedModule     // by folder, until it is among the modules
-	called    map[string]bool             // the folders of modules that other modules call
+	called    map[string]*stack.Module    // by folder, the modules that other modules call
+	read      []*stack.Module             // those of components and of bundles' steps
 	unfetched []source.Remote
 	namedAt   map[source.Remote]diag.Pos
 	nested    int // how many stack blocks have been loaded
@@ -48,7 +50,7 @@ type loader struct {
 }
 
 func newLoader(tree *source.Tree) *loader {
-	return &loader{namedAt: map[source.Remote]diag.Pos{}, tree: tree, modules: map[string]*componentModule{}, ahead: map[string]parsedModule{}, called: map[string]bool{}}
+	return &loader{namedAt: map[source.Remote]diag.Pos{}, tree: tree, modules: map[string]*componentModule{}, ahead: map[string]parsedModule{}, called: map[string]*stack.Module{}}
 }
 
 // filesIn skips hidden files, which editors leave behind.

@@ -35,6 +35,7 @@ func (l *loader) module(dir string) *componentModule {
 		}
 		syntax := parsed.syntax
 		l.add(parsed.diags)
+		l.read = append(l.read, syntax.Module)
 		// A component may have no instances, so it is left to the engine to refuse these.
 		for _, fault := range module.CheckCalls(l.tree, syntax.Module, l.called).Only(diag.Error) {
 			fault.Severity = diag.Warning

@@ -29,6 +29,7 @@ type program struct {
 	producers  map[addr.Component][]*block // the component and removed blocks behind each address
 	unfetched  []source.Remote
 	namedAt    map[source.Remote]diag.Pos
+	modules    []*stack.Module
 	mendedLock []byte // stands in for the lock file, if that has stale pins
 }
 
@@ -40,7 +41,7 @@ func Has(tree *source.Tree) bool { return len(filesIn(tree, ".", componentSuffix
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	s := cfg.Base(config.Stacks)
 	p, diags := load(tree, cfg)
-	s.Unfetched, s.NamedAt = p.unfetched, p.namedAt
+	s.Unfetched, s.NamedAt, s.Engine.Modules = p.unfetched, p.namedAt, p.modules
 	if diags.HasErrors() {
 		return s, diags
 	}
@@ -76,7 +77,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 func load(tree *source.Tree, cfg *config.Config) (*program, diag.List) {
 	l := newLoader(tree)
 	p := &program{tree: tree, functions: &funcs.Contexts{Tree: tree}, settings: cfg, root: l.configuration(".", nil), deploy: l.deployFiles()}
-	p.unfetched, p.namedAt = l.unfetched, l.namedAt
+	p.unfetched, p.namedAt, p.modules = l.unfetched, l.namedAt, slices.AppendSeq(l.read, maps.Values(l.called))
 	if !l.diags.HasErrors() { // a block that failed to decode would make every reference to it look wrong
 		l.link(p)
 		p.splitBundles()

@@ -19,10 +19,7 @@ type usage struct {
 	seen     map[string]bool
 }
 
-var (
-	moduleSuffixes = []string{".tf", ".tf.json", ".tofu", ".tofu.json"}
-	usersSchema    = schema("", "resource type name", "data type name", "ephemeral type name", "module name")
-)
+var usersSchema = schema("", "resource type name", "data type name", "ephemeral type name", "module name")
 
 func (u *usage) scan(tree *source.Tree, syntax *module.Syntax) {
 	m := syntax.Module
@@ -33,14 +30,7 @@ func (u *usage) scan(tree *source.Tree, syntax *module.Syntax) {
 		}
 	}
 	wired := map[string]bool{} // the calls that inherit nothing
-	for _, name := range filesIn(tree, m.Dir, moduleSuffixes) {
-		file := syntax.Files[name]
-		if file == nil {
-			file, _ = module.ParseFile(tree, name) // its faults are reported with the module, or by the engine
-		}
-		if file == nil {
-			continue
-		}
+	for _, file := range syntax.Files {
 		content, _, _ := file.Body.PartialContent(usersSchema)
 		for _, b := range content.Blocks {
 			args, _, _ := b.Body.PartialContent(schema("provider providers"))

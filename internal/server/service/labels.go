@@ -68,7 +68,7 @@ func (s *Service) deploymentsOnBranch(ctx context.Context, k *Stack) (names []st
 		if err != nil {
 			return err
 		}
-		src, err := pipeline.ReadSource(source.NewTree(snap, blobs))
+		src, err := pipeline.EngineChooser{Named: s.config.Engine}.Read(ctx, source.NewTree(snap, blobs))
 		if err == nil {
 			names = src.Stack.DeploymentNames()
 		}
