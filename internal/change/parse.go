@@ -85,6 +85,7 @@ type planJSON struct {
 	resources, drift []resourceJSON
 	invocations      []invocationJSON
 	relevant         []relevantJSON
+	checks           []planCheckJSON
 	outputs          map[string]changeJSON
 	variables        map[string]struct{ Value document }
 	planned          struct{ Outputs map[string]typedValue }
@@ -133,6 +134,9 @@ func Parse(planJSON []byte, refreshOnly bool) (*Plan, error) {
 			p.refreshed = append(p.refreshed, i)
 		}
 	}
+	for _, c := range doc.checks {
+		p.checks = append(p.checks, c.result())
+	}
 	p.readOutputs(doc)
 	p.secrets.addModule(doc.prior.Values.Root)
 	p.variables = map[string]string{}
@@ -176,7 +180,7 @@ func decodePlan(raw []byte) (*planJSON, error) {
 		"errored": &doc.errored, "resource_changes": &doc.resources, "resource_drift": &doc.drift,
 		"output_changes": &doc.outputs, "variables": &doc.variables, "planned_values": &doc.planned,
 		"prior_state": &doc.prior, "configuration": &doc.config, "relevant_attributes": &doc.relevant,
-		"action_invocations": &doc.invocations,
+		"action_invocations": &doc.invocations, "checks": &doc.checks,
 	}
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		if target, ok := targets[name]; ok {

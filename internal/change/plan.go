@@ -19,6 +19,7 @@ type Plan struct {
 	// provisioners are by the address of their resource's block.
 	provisioners map[string][]Provisioner
 	variables    map[string]string // the root module's strings that are not sensitive
+	checks       []CheckResult
 }
 
 // Two more things that a plan can do to an instance. Neither leaves this package.

@@ -27,6 +27,7 @@ type State struct {
 	objects   map[objectKey]Stored
 	outputs   map[string]typedValue
 	secrets   secrets
+	checks    []CheckResult
 }
 
 // objectKey tells an instance's object from its deposed leftovers.
@@ -47,6 +48,7 @@ type stateJSON struct {
 	Backend       json.RawMessage `json:"backend"`
 	Outputs       map[string]typedValue
 	Resources     []stateResourceJSON
+	Checks        []CheckResult `json:"check_results"`
 }
 
 type stateResourceJSON struct {
@@ -89,6 +91,7 @@ func ParseState(raw []byte) (*State, error) {
 		return nil, fmt.Errorf("the state has version %d, and Terrace reads version 4; upgrade Terrace", *doc.Version)
 	}
 	s.managed, s.objects, s.outputs, s.secrets = map[string]bool{}, map[objectKey]Stored{}, doc.Outputs, secrets{}
+	s.checks = doc.Checks
 	for _, o := range doc.Outputs {
 		s.secrets.add(o.value())
 	}

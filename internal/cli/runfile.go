@@ -75,11 +75,13 @@ func (a *app) refuseFile(arg string) error {
 		"%s is as it was, and can still be approved until it is stale or expires. To turn it down, delete it.", arg)
 }
 
-// applyUnchanged puts on record that a file found nothing to change. A finding that no longer holds is an error
-// only if the file has nothing else to do.
+// applyUnchanged applies an earlier run's plans that have no changes, and puts a file's finding on record.
+// One that no longer holds is an error only if the file has nothing else to do.
 func (a *app) applyUnchanged(ctx context.Context, p *pipeline.Pipeline, r *run.Run) error {
-	if a.file == nil {
-		return nil
+	warnings, err := p.UpdateStates(ctx, r, a.deployments)
+	a.warnings = append(a.warnings, warnings...)
+	if err != nil || a.file == nil {
+		return err
 	}
 	outdated, err := p.RecordUnchanged(ctx, r, a.deployments)
 	if err != nil || len(outdated) == 0 {

@@ -113,9 +113,12 @@ func (s *Session) Plan(ctx context.Context, o PlanOptions) (Result, error) {
 	return s.orStock(ctx, "plan", func() (Result, error) { return s.stream(ctx, args...) })
 }
 
+// PlanFile returns the file that Plan wrote.
+func (s *Session) PlanFile() ([]byte, error) { return os.ReadFile(s.planFile()) }
+
 // SavedPlan returns the file that Plan wrote, and its JSON form.
 func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Result, err error) {
-	if file, err = os.ReadFile(s.planFile()); err != nil {
+	if file, err = s.PlanFile(); err != nil {
 		return nil, nil, r, err
 	}
 	r, err = s.orStock(ctx, "show", func() (r Result, err error) {

@@ -185,3 +185,10 @@ func ReadApply(scratch string) Transcript {
 	brokenOff := len(r.Events) > 0 && !r.done && !r.hasError()
 	return Transcript{Started: true, Events: r.Events, Gaps: r.torn, Crashed: crashed, BrokenOff: brokenOff, Log: r.log.String() + string(rest)}
 }
+
+// The engines' summaries that Terrace acts on. If one changes, a warning is only shown more often.
+const (
+	checkUndecided = "Check block assertion known after apply"
+	// lockIncomplete is about the lock file that Terrace makes for its private copy.
+	lockIncomplete = "Incomplete lock file information for providers"
+)

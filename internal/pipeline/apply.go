@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -28,6 +27,10 @@ type applying struct {
 	name    addr.Unit
 	t       *target
 	session *session
+	note    string      // what it is, as the state's history will say
+	phase   stack.Phase // whose identity it has
+	// pushes means that it stores the state which its plan leaves, and runs no provider.
+	pushes bool
 	run.ApplyResult
 	// unkept means that the engine has run and its state is not in the store, so the result is for recovery to record.
 	unkept bool
@@ -43,31 +46,39 @@ func stale(reason string) error {
 }
 
 func (v *driver) apply(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
-	step := &applying{driver: v, r: r, d: d, u: u, name: addr.Unit{Deployment: d.Name, Component: u.Addr}}
+	step := &applying{driver: v, r: r, d: d, u: u, name: addr.Unit{Deployment: d.Name, Component: u.Addr}, note: noteApply, phase: stack.Applying}
 	do := step.withEngine
 	if u.Removal == stack.RemoveForget {
 		do = step.forget
 	}
-	if err := do(ctx); step.unkept {
-		return errors.Join(err, step.session.lock.Unlock(), diag.Errorf("The state of "+step.name.String()+" is not in the store yet",
-			"It is kept in %s. Mend the cause, and the next command takes it in and records what was applied.", step.session.spool.Dir))
-	} else if err != nil {
-		step.fail(ctx, err)
-	}
-	if step.t != nil {
-		step.Diagnostics = step.t.hide.Diagnostics(step.Diagnostics)
-	}
-	err := v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-		return applied(tx, r, d, u.Addr, step.ApplyResult, v.actor())
+	return step.end(ctx, do(ctx), func() error {
+		return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+			return applied(tx, r, d, u.Addr, step.ApplyResult, v.actor())
+		})
 	})
+}
+
+// end records the result of a step that has returned failure, and frees its folder.
+func (s *applying) end(ctx context.Context, failure error, record func() error) error {
+	if s.unkept {
+		return errors.Join(failure, s.session.lock.Unlock(), diag.Errorf("The state of "+s.name.String()+" is not in the store yet",
+			"It is kept in %s. Mend the cause, and the next command takes it in and records what was applied.", s.session.spool.Dir))
+	}
+	if failure != nil {
+		s.fail(ctx, failure)
+	}
+	if s.t != nil {
+		s.Diagnostics = s.t.hide.Diagnostics(s.Diagnostics)
+	}
+	err := record()
 	// Until the result is recorded, the folder and spool are all that recovery would have.
-	if step.session == nil {
+	if s.session == nil {
 		return err
 	}
 	if err != nil {
-		return errors.Join(err, step.session.stop(), step.session.lock.Unlock())
+		return errors.Join(err, s.session.stop(), s.session.lock.Unlock())
 	}
-	return step.session.close()
+	return s.session.close()
 }
 
 func (s *applying) fail(ctx context.Context, err error) {
@@ -108,7 +119,7 @@ func (s *applying) prepare() (store.UnitRecord, error) {
 		return rec, err
 	}
 	b.upstream, b.Snapshot = s.u.Plan.Upstream, s.u.Plan.Snapshot
-	if s.t, err = s.evaluate(s.name, b, s.r.ID, stack.Applying); err != nil {
+	if s.t, err = s.evaluate(s.name, b, s.r.ID, s.phase); err != nil {
 		return rec, err
 	}
 	if err := s.t.restore(s.Store, s.u.Values, func(stack.Input) bool { return false }); err != nil {
@@ -142,7 +153,7 @@ func (s *applying) withEngine(ctx context.Context) error {
 		return err
 	}
 	plan := s.u.Plan
-	s.session, err = s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: noteApply, kept: plan.Files, outputs: plan.SensitiveOutputs})
+	s.session, err = s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: s.note, kept: plan.Files, outputs: plan.SensitiveOutputs})
 	if err != nil {
 		return err
 	}
@@ -156,10 +167,16 @@ const noteApply = "apply"
 
 func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	session, plan := s.session, s.u.Plan
+	if s.pushes && session.encryption().External {
+		s.pushed()
+		s.Diagnostics = append(s.Diagnostics, needsApproval(s.name, "it takes an external program to encrypt this state"))
+		return nil
+	}
 	if err := session.initFor(ctx, plan); err != nil {
 		return err
 	}
-	if err := s.checkState(ctx); err != nil {
+	before, err := s.checkState(ctx)
+	if err != nil {
 		return err
 	}
 	file, badFile := s.Store.Blob(plan.File)
@@ -177,6 +194,9 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 			return err
 		}
 	}
+	if s.pushes {
+		return s.pushState(ctx, rec, file, before)
+	}
 	session.OnEvent = s.follow()
 	session.progress("applying")
 	result, failure := session.Apply(ctx, file, s.r.Request.EngineArgs)
@@ -188,9 +208,9 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 
 	// Cancelling has stopped the engine; what it did must still be recorded.
 	var pulled stateFile
-	if failure == nil && (s.t.Backend != nil || succeeded && session.encrypts(file)) {
+	if failure == nil && (s.t.Backend != nil || session.encrypts()) {
 		if pulled, failure = session.pull(context.WithoutCancel(ctx)); failure == nil && s.t.Backend != nil {
-			failure = keepCopy(s.Store, s.name, session.copyOf(noteApply), pulled)
+			failure = keepCopy(s.Store, s.name, session.copyOf(s.note), pulled)
 			if !succeeded {
 				s.markAttempt(context.WithoutCancel(ctx), pulled)
 			}
@@ -205,10 +225,11 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 		return errors.Join(failure, err)
 	}
 	s.t.hide.Add(state.Secrets()...)
-	s.Diagnostics = append(session.diagnostics(result), s.Diagnostics...)
+	result = session.withWarnings(result)
+	s.Diagnostics = append(session.newDiagnostics(result, s.u), s.Diagnostics...)
 	switch {
 	case succeeded:
-		s.Status = run.Applied
+		s.Status, s.FailedChecks = run.Applied, session.placeChecks(state.FailedChecks(), result)
 		s.Outputs, err = s.publishArtifacts(rec, state)
 	case ctx.Err() != nil || !session.intake.orderly || errors.Is(failure, keeper.ErrLost):
 		s.Status = run.Interrupted
@@ -216,29 +237,23 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	return errors.Join(failure, err)
 }
 
-// encrypts reports whether OpenTofu may be encrypting the state, so that only the engine can read it.
-// A first apply shows it only by a plan file that is no zip archive.
-func (s *session) encrypts(planFile []byte) bool {
-	return s.base.Encrypted || s.base.Version == 0 && s.Binary.Name == stack.Tofu && !bytes.HasPrefix(planFile, []byte("PK"))
-}
-
-// checkState refuses a plan that was made from another state.
-func (s *applying) checkState(ctx context.Context) error {
+// checkState refuses a plan that was made from another state, and returns the state.
+func (s *applying) checkState(ctx context.Context) (stateFile, error) {
 	state, err := s.session.state(ctx)
 	if err != nil {
-		return err
+		return state, err
 	}
 	planned, err := s.storedState(s.u.Plan.State)
 	if err != nil {
-		return err
+		return state, err
 	}
 	if state.Lineage != planned.Lineage || state.Serial != planned.Serial || s.t.Backend == nil && !slices.Equal(state.raw, planned.raw) {
-		return stale(stateChanged(s.name))
+		return state, stale(stateChanged(s.name))
 	}
 	if s.t.Backend == nil {
-		return nil
+		return state, nil
 	}
-	return keepCopy(s.Store, s.name, s.session.copyOf("found in the backend"), state)
+	return state, keepCopy(s.Store, s.name, s.session.copyOf("found in the backend"), state)
 }
 
 func (s *applying) follow() func(engine.Event) {

@@ -33,11 +33,14 @@ func withArtifacts(outputs cty.Value, artifacts map[string]cty.Value) cty.Value 
 
 // outputsOf returns the outputs in a unit's state, with the artifacts that it has published.
 func (p *Pipeline) outputsOf(u addr.Unit, state stateFile) (cty.Value, error) {
-	outputs, err := state.Outputs(sensitive)
-	if err != nil {
-		return outputs, err
-	}
 	rec, err := p.Store.Unit(u)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	if state.Encrypted {
+		return lastOutputs(p.Store, rec)
+	}
+	outputs, err := state.Outputs(sensitive)
 	if err != nil {
 		return outputs, err
 	}

@@ -49,7 +49,7 @@ type driver struct {
 	consent   Consent
 	used      sync.Map // the deployments that have had their approval in advance
 	results   chan outcome
-	expanding chan struct{} // turns; each may read a backend's state, and takes a connection to the store
+	expanding chan struct{} // turns; each may read or update a state, and takes a connection to the store
 	roster    *roster
 	rosterMu  sync.Mutex
 
@@ -231,7 +231,7 @@ func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
 	case run.StepApply:
 		return v.apply(ctx, r, d, d.Unit(step.Component))
 	default:
-		return v.finish(r, d)
+		return v.finish(ctx, r, d)
 	}
 }
 

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -14,18 +15,24 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-func (v *driver) finish(r *run.Run, d *run.Deployment) error {
+func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) error {
 	src, dep, err := v.defined(d)
 	if err != nil {
 		return err
+	}
+	var diags diag.List
+	if d.StateDue() && d.Outcome().Settled() {
+		if r, diags, err = v.updateStates(ctx, r, d); err != nil {
+			return err
+		}
+		d = r.Deployment(d.Name)
 	}
 	if err := v.rememberUnchanged(r, d); err != nil {
 		return err
 	}
 	v.shared.owe(d.Name, nil)
-	var diags diag.List
 	if d.Outcome().Settled() {
-		diags = diag.From(v.publish(r, src, d.Name))
+		diags = append(diags, diag.From(v.publish(r, src, d.Name))...)
 	}
 	replan := false
 	if dep.Rules != nil && dep.Rules.Replan != nil && d.MayReplan() {
@@ -81,7 +88,8 @@ func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 	return v.Store.Repeatable(func(tx *store.Stack) error {
 		for _, u := range d.Units {
-			if u.Status != run.NoChanges || u.Preview || len(r.Request.Targets) > 0 {
+			// Until a state has been updated, as for a new key, it takes the earlier source to read it.
+			if u.Status != run.NoChanges || u.Preview || u.StateDue() || len(r.Request.Targets) > 0 {
 				continue
 			}
 			name := addr.Unit{Deployment: d.Name, Component: u.Addr}
@@ -97,7 +105,7 @@ func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 			} else {
 				err = remember(tx, r, d, u, u.Plan.Files)
 			}
-			if err == nil && u.Location != "" {
+			if err == nil && u.Location != "" && !u.StateUpdated {
 				var state stateFile
 				if state, err = v.storedState(u.Plan.State); err == nil {
 					err = keepCopy(tx, name, store.StateVersion{By: v.By, Run: r.ID, Note: "found in the backend", Location: u.Location}, state)

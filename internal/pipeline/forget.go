@@ -23,6 +23,11 @@ func (s *planning) forget(ctx context.Context) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if state.Encrypted {
+		if state, err = s.pullState(ctx, s.t.src, s.t); err != nil {
+			return nil, err
+		}
+	}
 	return forgetPlan(state)
 }
 

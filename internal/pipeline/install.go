@@ -191,20 +191,13 @@ func (p *Pipeline) turnAtPluginCache(ctx context.Context, shared bool) (done fun
 }
 
 // host has the providers hosted for the configuration and a state, where that is safe.
-func (s *session) host(ctx context.Context, state stateFile) (err error) {
+func (s *session) host(state stateFile) {
 	if s.notHosted != "" {
 		s.Unhost(s.notHosted)
 	}
-	if len(s.Verified) == 0 {
-		return nil
+	if len(s.Verified) > 0 {
+		s.HostFor(append(slices.Clip(s.texts), state.raw))
 	}
-	if state.State != nil && state.Encrypted {
-		if state, err = s.pull(ctx); err != nil {
-			return err
-		}
-	}
-	s.HostFor(append(slices.Clip(s.texts), state.raw))
-	return nil
 }
 
 // hosting returns what an apply must know of how its plan was made.

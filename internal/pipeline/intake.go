@@ -80,7 +80,7 @@ func (p *Pipeline) takeInFor(ctx context.Context, spool *store.Spool, dead *stor
 			if i > 0 && bytes.Equal(raw, left.States[i-1]) {
 				continue
 			}
-			v := store.StateVersion{By: spool.By, Run: spool.Run, Note: spool.Note, Spool: spool.ID, Location: spool.Location}
+			v := store.StateVersion{By: spool.By, Run: spool.Run, Note: spool.Note, Spool: spool.ID, Location: spool.Location, From: spool.From}
 			state, unreadable := parseState(raw)
 			if v.Aside = late || unreadable != nil; unreadable == nil {
 				v = describe(v, state)

@@ -78,7 +78,7 @@ func (p *Pipeline) migrate(ctx context.Context, src *Source, rec store.UnitRecor
 	if err := p.hold(ctx, "terrace state migrate", u.Deployment); err != nil {
 		return err
 	}
-	old, err := p.reaching(rec, known.Location)
+	old, err := p.reaching(rec, known)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (p *Pipeline) migrate(ctx context.Context, src *Source, rec store.UnitRecor
 		}
 		return nil
 	})
-	if err != nil || !vacate || old == nil {
+	if err != nil || !vacate || old == nil || known.Location == "" {
 		return err
 	}
 	empty, err := emptied(state)
@@ -110,13 +110,13 @@ func (p *Pipeline) migrate(ctx context.Context, src *Source, rec store.UnitRecor
 	return p.withSession(ctx, src, old, sessionOptions{note: "vacate"}, func(s *session) error { return s.check(s.PushState(ctx, empty.raw)) })
 }
 
-// reaching returns a unit as it was last applied, if its backend then was at a location.
-func (p *Pipeline) reaching(rec store.UnitRecord, location string) (*target, error) {
-	if location == "" || rec.Snapshot == "" {
+// reaching returns a unit as it was last applied, if it takes its engine to read a state, and that was then in the same place.
+func (p *Pipeline) reaching(rec store.UnitRecord, state store.StateVersion) (*target, error) {
+	if state.Location == "" && !state.Encrypted || rec.Snapshot == "" {
 		return nil, nil
 	}
 	old, err := p.evaluate(rec.Unit, basis{Origin: rec.Origin, upstream: rec.Upstream}, "", stack.Applying)
-	if err != nil || old.location() != location {
+	if err != nil || old.location() != state.Location {
 		return nil, err
 	}
 	return old, nil

@@ -46,9 +46,6 @@ func (p *Pipeline) appliedOutputs(deployment string) (map[addr.Component]source.
 	}
 	outputs := map[addr.Component]source.Hash{}
 	for c, state := range states {
-		if state.Encrypted {
-			continue
-		}
 		values, err := p.outputsOf(addr.Unit{Deployment: deployment, Component: c}, state)
 		if err != nil {
 			return nil, err
@@ -124,9 +121,6 @@ func (p *Pipeline) outputsFrom(name string, origin store.Origin, states map[addr
 	}
 	hide := redactorOf(scope)
 	for c, state := range states {
-		if state.Encrypted {
-			continue
-		}
 		if scope.Outputs[c], err = p.outputsOf(addr.Unit{Deployment: name, Component: c}, state); err != nil {
 			return nil, err
 		}

@@ -169,13 +169,16 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		s.unchanged = &state
 		return []byte(emptyPlan), nil
 	}
-	if err := session.host(ctx, state); err != nil {
+	plain, err := session.decrypt(ctx, state)
+	if err != nil {
 		return nil, err
 	}
+	session.host(plain)
 	result, err := s.planUntilMarked(ctx, session)
 	if err != nil {
 		return nil, err
 	}
+	result = session.withWarnings(result)
 	if result.Failed() {
 		if s.u.Preview && ctx.Err() == nil {
 			s.Deferred = session.deferral(result)
@@ -185,17 +188,38 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		}
 		return nil, s.withRemedy(session.diagnostics(result))
 	}
-	s.Diagnostics = append(session.diagnostics(result), session.warnOfLateState()...)
-	if !result.Changes && !state.Encrypted && s.nothingReadsThePlan() {
-		s.unchanged = &state
-		return []byte(emptyPlan), s.save(session, nil, state)
+	return s.readPlan(ctx, session, result, state, plain)
+}
+
+// readPlan stores the plan that the engine has made from a state, and returns its JSON. Plain is that state, decrypted.
+func (s *planning) readPlan(ctx context.Context, session *session, result engine.Result, state, plain stateFile) ([]byte, error) {
+	file, err := session.PlanFile()
+	if err != nil {
+		return nil, err
 	}
-	file, planJSON, result, err := session.SavedPlan(ctx)
-	if err := session.check(result, err); err != nil {
+	left, known := stateLeftBy(file, plain)
+	if known {
+		s.t.hide.Add(left.Secrets()...)
+	}
+	s.Diagnostics = append(session.diagnostics(result), session.warnOfLateState()...)
+	s.Plan.OwnIdentity = len(s.t.tokens) > 0 || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
+	if !result.Changes && known && len(left.FailedChecks()) == 0 && s.nothingReadsThePlan() {
+		s.unchanged = &plain
+		s.Plan.AltersState = s.altersState(session, plain, left)
+		if !s.Plan.AltersState {
+			file = nil
+		}
+		s.noteChecks(session, result, nil)
+		return []byte(emptyPlan), s.save(session, file, state)
+	}
+	_, planJSON, shown, err := session.SavedPlan(ctx)
+	if err := session.check(shown, err); err != nil {
 		return nil, err
 	}
 	if parsed, err := s.parse(planJSON); err == nil {
 		s.t.hide.Add(parsed.Secrets()...) // before the log is stored
+		s.Plan.AltersState = parsed.Summary().Empty() && s.altersState(session, plain, left)
+		s.noteChecks(session, result, parsed.FailedChecks())
 		if err := s.annotate(ctx, session, parsed, file); err != nil {
 			return nil, err
 		}
@@ -204,6 +228,12 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		return nil, err
 	}
 	return planJSON, s.save(session, file, state)
+}
+
+// noteChecks notes what the plan says of the check blocks.
+func (s *planning) noteChecks(session *session, result engine.Result, failed []change.FailedCheck) {
+	s.FailedChecks = session.placeChecks(failed, result)
+	s.Plan.CheckWarnings = session.diagnostics(engine.Result{Diagnostics: engine.AboutChecks(result.Diagnostics, failed)})
 }
 
 // examineState notes on the plan what is in doubt about the state that it is made from.
@@ -300,7 +330,7 @@ func (s *planning) save(session *session, file []byte, state stateFile) (err err
 	if s.Plan.Files, err = session.dir.Written(s.Store); err != nil {
 		return err
 	}
-	if s.Plan.Modules, err = session.saveModules(s.parsed != nil && !s.parsed.Summary().Empty(), s.rec.Modules); err != nil {
+	if s.Plan.Modules, err = session.saveModules(s.Plan.AltersState || s.parsed != nil && !s.parsed.Summary().Empty(), s.rec.Modules); err != nil {
 		return err
 	}
 	lockFile, err := session.dir.LockFile()

@@ -106,6 +106,8 @@ func (p *Pipeline) takeSpools(ctx context.Context, l *store.Lease) (busy []*stor
 		switch spool.Note {
 		case noteApply:
 			err = p.recoverApply(spool, in, l)
+		case noteUpdate:
+			err = p.recoverUpdate(spool, in)
 		case noteExec:
 			err = markInterrupted(p.Store.StackByID(spool.Stack), spool.Unit.Deployment)
 		}

@@ -61,8 +61,8 @@ func (p *Pipeline) TakeRunFile(ctx context.Context, f *backend.RunFile, only []s
 	if err := f.Blobs.Store(p.Store.Store); err != nil {
 		return nil, diag.From(err)
 	}
-	diags := p.syncRun(ctx, r, slices.DeleteFunc(r.With(run.Planned, run.Waiting), func(d *run.Deployment) bool {
-		return len(only) > 0 && !slices.Contains(only, d.Name)
+	diags := p.syncRun(ctx, r, slices.DeleteFunc(r.With(run.Planned, run.Waiting, run.NoChanges), func(d *run.Deployment) bool {
+		return d.Status == run.NoChanges && !d.StateDue() || len(only) > 0 && !slices.Contains(only, d.Name)
 	}))
 	if diags.HasErrors() {
 		return nil, diags

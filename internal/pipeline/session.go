@@ -39,6 +39,8 @@ type session struct {
 	// intake is what the keeper left, once it has been stopped.
 	intake *intake
 	installation
+	// warnings are those of the commands that have passed check.
+	warnings []engine.Diagnostic
 
 	standIn *http.Server // nil unless the unit has one
 }
@@ -50,6 +52,7 @@ type sessionOptions struct {
 	kept     []source.File
 	outputs  []string // to mark sensitive
 	attached bool
+	from     source.Hash // of the file that it pushes
 }
 
 // open locks and builds a unit's folder, and starts its keeper. The caller must close the session.
@@ -73,6 +76,7 @@ func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *se
 	}
 	s.spool, err = p.lease.NewSpool(store.Ticket{
 		Stack: p.Store.ID, Unit: t.name, Run: o.run, By: p.By, Note: o.note, Base: s.base.Version, Folder: folder, Location: t.location(),
+		From: o.from,
 	})
 	if err != nil {
 		return nil, err
@@ -175,13 +179,14 @@ func (s *session) check(r engine.Result, err error) error {
 	if err == nil && r.Failed() {
 		return s.diagnostics(r).Only(diag.Error)
 	}
+	s.warnings = append(s.warnings, r.Diagnostics...)
 	return err
 }
 
 // diagnostics returns the engine's, at the user's own files and with secrets hidden.
 func (s *session) diagnostics(r engine.Result) diag.List {
 	var list diag.List
-	for _, d := range r.Diagnostics {
+	for _, d := range engine.ForUsers(r.Diagnostics) {
 		if d.Summary == "Unable to find remote state" {
 			d.Detail += "\nA run does not see state files in the repository. For a local one, give an absolute path."
 		}

@@ -188,6 +188,13 @@ func (p *Pipeline) writeState(ctx context.Context, src *Source, t *target, u add
 	v.By = p.By
 	var err error
 	if t == nil || t.Backend == nil {
+		encrypts, unknown := p.encryptsInStore(src, u)
+		if unknown != nil {
+			return 0, unknown
+		}
+		if encrypts && !next.Encrypted {
+			return p.writeEncrypted(ctx, src, t, u, v, next, accept)
+		}
 		next, err = p.followStored(u, next, accept)
 	} else {
 		v.Location = t.location()
@@ -223,8 +230,10 @@ func (s *session) push(ctx context.Context, next stateFile, accept func(stateFil
 	if next, err = follow(current, next, accept); err != nil {
 		return next, err
 	}
-	if err := keepCopy(s.p.Store, s.t.name, s.copyOf("found in the backend"), current); err != nil {
-		return next, err
+	if s.t.Backend != nil {
+		if err := keepCopy(s.p.Store, s.t.name, s.copyOf("found in the backend"), current); err != nil {
+			return next, err
+		}
 	}
 	if err := s.check(s.PushState(ctx, next.raw)); err != nil {
 		return next, err

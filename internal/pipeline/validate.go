@@ -77,12 +77,10 @@ func (p *Pipeline) validateUnit(ctx context.Context, src *Source, bin install.Bi
 	}
 	var result engine.Result
 	if err = s.init(ctx, engine.InitOptions{NoBackend: true}); err == nil {
-		err = s.host(ctx, stateFile{})
-	}
-	if err == nil {
+		s.host(stateFile{})
 		result, err = s.Validate(ctx)
 	}
-	diags := s.diagnostics(result)
+	diags := s.diagnostics(s.withWarnings(result))
 	return append(diags, diag.From(errors.Join(err, s.close()))...)
 }
 

@@ -79,6 +79,7 @@ type PlanResult struct {
 	Location        string
 	Values, Outputs source.Hash
 	Uncovered       []string
+	FailedChecks    []change.FailedCheck
 	Log             *Log
 	Diagnostics     diag.List
 	Stopped         bool
@@ -89,7 +90,7 @@ func (d *Deployment) Planned(c addr.Component, res PlanResult) {
 	u := d.Unit(c)
 	u.Step, u.Plan, u.Reason, u.Cleared = "", res.Plan, res.Deferred, false
 	u.Values, u.Outputs, u.Uncovered, u.Diagnostics = res.Values, res.Outputs, res.Uncovered, res.Diagnostics
-	u.Location = cmp.Or(res.Location, u.Location)
+	u.Location, u.FailedChecks = cmp.Or(res.Location, u.Location), res.FailedChecks
 	u.addLog(res.Log)
 	switch {
 	case res.Stopped:
@@ -123,19 +124,19 @@ func (r *Run) Began(d *Deployment, heldBy string) {
 
 // ApplyResult is what applying a unit's plan gave.
 type ApplyResult struct {
-	Status      Status            // Applied, Failed, Interrupted, Cancelled or Stale
-	Resources   []change.Resource // the plan's, with outcomes; nil if the engine never started
-	Outputs     source.Hash
-	Log         *Log
-	Diagnostics diag.List
+	Status       Status            // Applied, Failed, Interrupted, Cancelled or Stale
+	Resources    []change.Resource // the plan's, with outcomes; nil if the engine never started
+	Outputs      source.Hash
+	FailedChecks []change.FailedCheck // set only if it was applied
+	Log          *Log
+	Diagnostics  diag.List
 }
 
 // Applied records a unit's apply. Whatever the outcome, that plan is never used again.
 func (r *Run) Applied(d *Deployment, c addr.Component, res ApplyResult, a Actor) {
 	u := d.Unit(c)
 	u.Step, u.Status, u.Cleared, u.Outputs = "", res.Status, false, res.Outputs
-	u.Diagnostics = append(u.Diagnostics, res.Diagnostics...).Unique()
-	u.addLog(res.Log)
+	u.takeFindings(res)
 	if res.Resources != nil {
 		u.Plan.Summary.Resources = res.Resources
 	}
@@ -143,6 +144,16 @@ func (r *Run) Applied(d *Deployment, c addr.Component, res ApplyResult, a Actor)
 		r.emit(d, a, Event{Action: ActionChanged, Component: c, Digest: d.Gate.Digest, Detail: string(res.Status), Resources: res.Resources})
 	}
 	d.skipDependents()
+}
+
+// takeFindings adds what an apply has said. Once it has finished, its word on the check blocks replaces the plan's.
+func (u *Unit) takeFindings(res ApplyResult) {
+	if res.Status == Applied && u.Plan != nil {
+		u.Diagnostics = slices.DeleteFunc(u.Diagnostics, func(d diag.Diagnostic) bool { return slices.Contains(u.Plan.CheckWarnings, d) })
+		u.FailedChecks = res.FailedChecks
+	}
+	u.Diagnostics = append(u.Diagnostics, res.Diagnostics...).Unique()
+	u.addLog(res.Log)
 }
 
 // Outcome returns the status that the deployment will end with if nothing more is done.

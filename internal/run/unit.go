@@ -49,9 +49,13 @@ type Unit struct {
 	Uncovered []string `json:"uncovered,omitempty"`
 	// Cleared means that the gate has approved this very plan.
 	Cleared bool `json:"cleared,omitempty"`
+	// StateUpdated means that its plan has no changes, and has been applied for the sake of its state.
+	StateUpdated bool `json:"state_updated,omitempty"`
 
-	Logs        []Log     `json:"logs,omitempty"`
-	Diagnostics diag.List `json:"diagnostics,omitempty"`
+	// FailedChecks are its check blocks that fail: in its plan, and then in its apply.
+	FailedChecks []change.FailedCheck `json:"failed_checks,omitempty"`
+	Logs         []Log                `json:"logs,omitempty"`
+	Diagnostics  diag.List            `json:"diagnostics,omitempty"`
 }
 
 // Plan is a saved plan with all that applying it needs.
@@ -85,6 +89,12 @@ type Plan struct {
 	Folder string `json:"folder,omitempty"`
 	// Hosting is nil if the engine ran the providers itself.
 	Hosting *Hosting `json:"hosting,omitempty"`
+	// AltersState means that it has no changes, but may leave another state than it was made from.
+	AltersState bool `json:"alters_state,omitempty"`
+	// OwnIdentity means that it was made under another identity than an apply gets.
+	OwnIdentity bool `json:"own_identity,omitempty"`
+	// CheckWarnings are the unit's warnings about check blocks, which an apply evaluates again.
+	CheckWarnings diag.List `json:"check_warnings,omitempty"`
 
 	// Drift is set in a drift run. DriftSeal is a keyed hash of it, values included.
 	Drift     []Drifted `json:"drift,omitempty"`

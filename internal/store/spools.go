@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/source"
 )
 
 // Spool is a folder where a keeper leaves the state that the engine hands over during one step.
@@ -18,15 +19,16 @@ type Spool struct {
 
 // Ticket says whose a spool is, for whoever takes it in.
 type Ticket struct {
-	ID       string    `json:"id"`
-	Stack    string    `json:"stack"`
-	Unit     addr.Unit `json:"unit"`
-	Run      string    `json:"run,omitempty"`
-	By       string    `json:"by"`
-	Note     string    `json:"note"`               // what the step was for
-	Base     int       `json:"base"`               // the state version that it started from
-	Folder   string    `json:"folder"`             // the unit's
-	Location string    `json:"location,omitempty"` // of the state; "" for the store
+	ID       string      `json:"id"`
+	Stack    string      `json:"stack"`
+	Unit     addr.Unit   `json:"unit"`
+	Run      string      `json:"run,omitempty"`
+	By       string      `json:"by"`
+	Note     string      `json:"note"`               // what the step was for
+	Base     int         `json:"base"`               // the state version that it started from
+	Folder   string      `json:"folder"`             // the unit's
+	Location string      `json:"location,omitempty"` // of the state; "" for the store
+	From     source.Hash `json:"from,omitempty"`     // the file that the step pushes
 }
 
 const ticketFile = "ticket"

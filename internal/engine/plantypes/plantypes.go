@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/planfile"
 )
 
 // Find takes the output of `providers schema -json` and a saved plan. Either may be missing or unreadable,
@@ -17,7 +18,7 @@ import (
 func Find(schemasJSON, plan []byte, subjects []change.Subject) map[change.Subject]cty.Type {
 	var all schemas
 	_ = json.Unmarshal(schemasJSON, &all)
-	planned := sync.OnceValue(func() map[valueKey][]byte { return plannedValues(plan) })
+	planned := sync.OnceValue(func() map[planfile.ValueKey][]byte { return planfile.Values(plan) })
 	declared, types := map[change.Subject]cty.Type{}, map[change.Subject]cty.Type{}
 	for _, s := range subjects {
 		kind := change.Subject{Mode: s.Mode, Provider: s.Provider, Type: s.Type}
@@ -30,7 +31,7 @@ func Find(schemasJSON, plan []byte, subjects []change.Subject) map[change.Subjec
 			continue
 		}
 		if ty.HasDynamicTypes() {
-			ty = actualType(planned()[valueKey{output: s.Mode == change.OutputMode, address: s.Address}], ty)
+			ty = actualType(planned()[planfile.ValueKey{Output: s.Mode == change.OutputMode, Address: s.Address}], ty)
 		}
 		types[s] = ty
 	}

@@ -1,0 +1,101 @@
+package change
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// SameState reports whether two state files say the same, apart from who wrote them, when, and in which order.
+// Fields that Terrace does not know count too. A file that cannot be read is the same as no other.
+func SameState(a, b []byte) bool {
+	first, second := essence(a), essence(b)
+	return first != "" && first == second
+}
+
+type jsonObject = map[string]any
+
+// essence spells a state in a way that depends only on what it says; "" if it cannot be read.
+func essence(raw []byte) string {
+	var doc document
+	_ = doc.UnmarshalJSON(raw) // what is not JSON is no object either
+	state, isObject := doc.data.(jsonObject)
+	if !isObject || state["encrypted_data"] != nil {
+		return ""
+	}
+	for _, name := range []string{"terraform_version", "serial", "lineage"} {
+		delete(state, name)
+	}
+	state["resources"] = sortedItems(state["resources"], resourceEssence)
+	state["check_results"] = sortedItems(state["check_results"], checkEssence)
+	return spell(withoutZeros(state))
+}
+
+func resourceEssence(resource jsonObject) jsonObject {
+	instances := sortedItems(resource["instances"], func(instance jsonObject) jsonObject {
+		for _, name := range []string{"dependencies", "sensitive_attributes"} {
+			instance[name] = sortedItems(instance[name], nil)
+		}
+		instance["index_key"] = spell(instance["index_key"]) // 0 and "" are keys
+		return instance
+	})
+	if len(instances) == 0 {
+		return nil
+	}
+	resource["instances"] = instances
+	return resource
+}
+
+// checkEssence keeps of a condition outside a check block only whether it failed. An apply records as unknown
+// those that it had no cause to evaluate, although its plan passed them.
+func checkEssence(result jsonObject) jsonObject {
+	if result["object_kind"] != checkBlock {
+		status, _ := result["status"].(string)
+		return jsonObject{"config_addr": result["config_addr"], "fails": fails(status)}
+	}
+	result["objects"] = sortedItems(result["objects"], func(object jsonObject) jsonObject {
+		object["failure_messages"] = sortedItems(object["failure_messages"], nil)
+		return object
+	})
+	return result
+}
+
+// sortedItems spells the items of a list and sorts them. Objects first go through reduce, and are dropped if that gives nil.
+func sortedItems(list any, reduce func(jsonObject) jsonObject) (spelled []any) {
+	items, _ := list.([]any)
+	var texts []string
+	for _, item := range items {
+		if object, isObject := item.(jsonObject); isObject && reduce != nil {
+			object = reduce(object)
+			if object == nil {
+				continue
+			}
+			item = withoutZeros(object)
+		}
+		texts = append(texts, spell(item))
+	}
+	slices.Sort(texts)
+	for _, text := range texts {
+		spelled = append(spelled, json.RawMessage(text))
+	}
+	return spelled
+}
+
+// withoutZeros drops the fields that some versions of the engines write, and others leave out.
+func withoutZeros(object jsonObject) jsonObject {
+	maps.DeleteFunc(object, func(_ string, field any) bool {
+		switch field := field.(type) {
+		case []any:
+			return len(field) == 0
+		case jsonObject:
+			return len(field) == 0
+		}
+		return field == nil || field == false || field == "" || field == json.Number("0")
+	})
+	return object
+}
+
+func spell(data any) string {
+	text, _ := json.Marshal(data) // it was decoded from JSON
+	return string(text)
+}

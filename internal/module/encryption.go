@@ -1,0 +1,70 @@
+package module
+
+import (
+	"bytes"
+	"path"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Encryption is what a root module and TF_ENCRYPTION ask of OpenTofu's encryption.
+type Encryption struct {
+	Configured bool
+	// Fallback means that a state may be read with another method than it is written with, so that any apply may rewrite it.
+	Fallback bool
+	// External means that a key provider or a method is a program.
+	External bool
+}
+
+// ReadEncryption reads the encryption blocks in a folder, and the value of TF_ENCRYPTION. Their faults are left to the engine.
+func ReadEncryption(tree *source.Tree, dir, variable string) (e Encryption) {
+	if variable = strings.TrimSpace(variable); variable != "" {
+		name := "TF_ENCRYPTION"
+		if strings.HasPrefix(variable, "{") {
+			name += ".json"
+		}
+		e.Configured = true
+		if file, _ := Parse(name, []byte(variable)); file != nil {
+			e.add(file.Body)
+		}
+	}
+	for _, entry := range tree.ReadDir(dir) {
+		if entry.IsDir || !source.IsConfig(entry.Name) {
+			continue
+		}
+		name := path.Join(dir, entry.Name)
+		if text, _ := tree.ReadText(name); !bytes.Contains(text, []byte("encryption")) {
+			continue
+		}
+		file, _ := ParseFile(tree, name)
+		if file == nil {
+			continue
+		}
+		for _, settings := range blocksIn(file.Body, "terraform") {
+			for _, block := range blocksIn(settings.Body, "encryption") {
+				e.add(block.Body)
+			}
+		}
+	}
+	return e
+}
+
+func (e *Encryption) add(body hcl.Body) {
+	e.Configured = true
+	for _, state := range blocksIn(body, "state") {
+		e.Fallback = e.Fallback || len(blocksIn(state.Body, "fallback")) > 0
+	}
+	for _, kind := range []string{"key_provider", "method"} {
+		for _, block := range blocksIn(body, kind, "type", "name") {
+			e.External = e.External || block.Labels[0] == "external"
+		}
+	}
+}
+
+func blocksIn(body hcl.Body, kind string, labels ...string) hcl.Blocks {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}})
+	return content.Blocks
+}

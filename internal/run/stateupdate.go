@@ -1,0 +1,25 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+)
+
+// StateDue reports whether the unit's plan has no changes, and must still be applied for the sake of its state.
+func (u *Unit) StateDue() bool {
+	return u.Status == NoChanges && !u.Preview && u.Plan != nil && u.Plan.AltersState && !u.StateUpdated
+}
+
+// StateDue reports whether any of the deployment's units is so.
+func (d *Deployment) StateDue() bool { return slices.ContainsFunc(d.Units, (*Unit).StateDue) }
+
+// UpdatedState records that a plan with no changes was applied. Written says what that stored, or is "" if the engine stored nothing.
+func (r *Run) UpdatedState(d *Deployment, c addr.Component, res ApplyResult, written string, a Actor) {
+	u := d.Unit(c)
+	u.StateUpdated = res.Status == Applied
+	u.takeFindings(res)
+	if written != "" {
+		r.emit(d, a, Event{Action: ActionState, Component: c, Detail: written})
+	}
+}
