@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -36,6 +37,7 @@ type Config struct {
 	Approval stack.Approval // for deployments without an approval block
 	Generate []Generate
 	Backend  *Backend // nil if there is no block
+	Watch    *filedeps.Watch
 
 	pathName    string // its way down from the outermost file that it inherits
 	engine      engine
@@ -60,7 +62,7 @@ func Read(tree *source.Tree) (*Config, diag.List) {
 
 // Base returns a new stack with the fields that come from the settings.
 func (c *Config) Base(kind Kind) *stack.Stack {
-	return &stack.Stack{Name: c.Name, Engine: c.engine.choose(kind), Checkov: c.checkov(), Policy: c.Policy, Identity: c.Identity, Approval: cloneApproval(c.Approval)}
+	return &stack.Stack{Name: c.Name, Engine: c.engine.choose(kind), Checkov: c.checkov(), Policy: c.Policy, Identity: c.Identity, Watch: c.Watch, Approval: cloneApproval(c.Approval)}
 }
 
 // checkov returns a copy that a reader may tighten.
@@ -73,6 +75,7 @@ func (c *Config) checkov() stack.Checkov {
 // decode reads the blocks in an order that lets deployments build on the rest.
 func (c *Config) decode(top *section) {
 	decodeName(top, &c.Name)
+	c.Watch = decodeWatch(top)
 	top.block("engine", c.engine.decode)
 	top.block("checkov", c.decodeCheckov)
 	top.block("policy", c.decodePolicy)

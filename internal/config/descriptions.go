@@ -8,8 +8,9 @@ type description struct{ byDefault, meaning string }
 func descriptions() map[string]description {
 	quoted := func(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
 	return map[string]description{
-		"name": {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](monorepos.md#names)"},
-		"root": {"`false`", "[inherit](monorepos.md#where-the-search-stops) nothing from the folders above"},
+		"name":  {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](monorepos.md#names)"},
+		"watch": {"none", "patterns of the other files that the stack reads; if set, they [stand in place of everything](monorepos.md#what-a-stack-reads)"},
+		"root":  {"`false`", "[inherit](monorepos.md#where-the-search-stops) nothing from the folders above"},
 
 		"engine":         {"", "Chooses the [engine](engines.md). Both settings win over [version files](engines.md#version-files)."},
 		"engine.name":    {"[what is installed](engines.md#which-engine)", "`tofu` or `terraform`"},

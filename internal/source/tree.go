@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // Tree reads a snapshot. Names are relative to the stack's folder and may climb with "..";
@@ -13,8 +15,10 @@ import (
 type Tree struct {
 	Snapshot *Snapshot
 	Blobs    Blobs
-	files    map[string]File
-	dirs     map[string][]string
+	// Syntax has the files that were parsed already.
+	Syntax *filedeps.Syntax
+	files  map[string]File
+	dirs   map[string][]string
 }
 
 // Entry is a name in a folder.
@@ -27,7 +31,7 @@ const maxLinkHops = 40
 
 // NewTree indexes a snapshot whose contents are in blobs.
 func NewTree(snap *Snapshot, blobs Blobs) *Tree {
-	t := &Tree{Snapshot: snap, Blobs: blobs, files: make(map[string]File, len(snap.Files)), dirs: map[string][]string{".": nil}}
+	t := &Tree{Snapshot: snap, Blobs: blobs, Syntax: &filedeps.Syntax{}, files: make(map[string]File, len(snap.Files)), dirs: map[string][]string{".": nil}}
 	for _, f := range snap.Files {
 		t.files[f.Path] = f
 		for p, known := f.Path, false; !known; p = path.Dir(p) {

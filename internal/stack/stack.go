@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -28,6 +29,8 @@ type Stack struct {
 	// Dormant are those that a file would make if a block confirmed it. They are never planned,
 	// but an earlier version of Terrace may have applied one, and then these files must serve to destroy it.
 	Dormant []*Deployment
+	// Watch is what terrace.hcl says that the stack reads; nil if it does not say.
+	Watch *filedeps.Watch
 	// Computed says that a variable's value may depend on lines other than those that set it.
 	Computed bool
 

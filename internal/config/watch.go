@@ -1,0 +1,51 @@
+package config
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Watch returns just the watch setting of the tree's stack; nil if there is none. Read reports faults in the files.
+func Watch(tree *source.Tree) *filedeps.Watch {
+	layers, diags := readLayers(tree)
+	return decodeWatch(&section{body: mergeLayers(layers), diags: &diags})
+}
+
+func decodeWatch(s *section) *filedeps.Watch {
+	items := s.list("watch")
+	if items == nil {
+		return nil
+	}
+	watch := &filedeps.Watch{Pos: s.at("watch")}
+	for _, item := range items {
+		glob := strings.ReplaceAll(item.Text, `\`, "/")
+		if remedy := watchFault(glob); remedy != "" {
+			s.report(diag.Errorf("Invalid value for watch", "%q %s", item.Text, remedy).At(item.Pos))
+			continue
+		}
+		watch.Patterns = append(watch.Patterns, filedeps.Pattern{Glob: path.Join(path.Dir(item.Pos.File), glob), Pos: item.Pos})
+	}
+	return watch
+}
+
+func watchFault(glob string) string {
+	_, open := doublestar.SplitPattern(glob)
+	switch {
+	case absolute.MatchString(glob):
+		return `is not relative. Give a path from the folder of ` + FileName + `, such as "../shared/**".`
+	case strings.HasPrefix(glob, "!"):
+		return "would leave files out, which watch cannot do. List only what the stack reads."
+	case !doublestar.ValidatePattern(glob):
+		return "is not a valid pattern. Close each [ and {."
+	case open != ".." && slices.Contains(strings.Split(open, "/"), ".."):
+		return `has ".." after a wildcard. Put it at the start.`
+	}
+	return ""
+}

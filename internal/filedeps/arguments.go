@@ -1,0 +1,298 @@
+package filedeps
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// role is how likely an argument is to be the path of a file. No schema says so, and so its name must.
+type role int
+
+const (
+	inert    role = iota // it is never one
+	plain                // only a value that looks like a path, or is a file's name, is one
+	pathLike             // also a folder's name is one, as in path = "src"; but not path = "/"
+	likely               // any value is one, unless it is absolute
+	certain              // any value is one
+	pattern              // any value is a pattern of file names
+	output               // the file is written
+	command              // it is given to a program
+)
+
+// roles has what is known of single arguments, by the block's kind or type and the names that lead to the argument.
+var roles = map[string]role{
+	"data.local_file.filename": certain, "data.local_sensitive_file.filename": certain,
+	"local_file.filename": output, "local_sensitive_file.filename": output,
+	"archive_file.output_path": output, "template_dir.destination_dir": output,
+	"archive_file.source.filename": inert, "archive_file.excludes": inert,
+	"cloudinit_config.part.filename": inert, "template_cloudinit_config.part.filename": inert,
+	"aws_lambda_function.filename": certain, "aws_lambda_layer_version.filename": certain,
+	"aws_synthetics_canary.zip_file": certain, "databricks_notebook.source": certain,
+	"kubectl_path_documents.pattern": pattern, "kubectl_filename_list.pattern": pattern,
+	"google_cloudbuild_trigger.filename": plain, "github_repository_file.file": inert,
+	"gitlab_repository_file.file_path": inert, "terraform_remote_state.config": inert,
+	"file.source": certain, "file.destination": inert, "remote-exec.script": certain, "remote-exec.scripts": certain, "remote-exec.inline": inert,
+}
+
+// programs run something on the machine that may read any file: a type of block, or a block within one.
+var programs = []string{
+	"external", "local_command", "toolbox_external", "shell_script", "shell_sensitive_script", "exec_persisted", "oneshot",
+	"ansible_playbook", "ansible_playbook_run", "packer_image", "ko_build", "ko_image", "ko_resolve", "apko_build",
+	"kustomization", "kustomization_build", "kustomization_overlay", "helmfile_release_set", "helmfile_release", "docker_compose",
+	"docker_image.build", "docker_registry_image.build", "helm_release.postrender", "helm_template.postrender",
+	"helm_release.dependency_update", "provider.exec", "provider.kubernetes.exec",
+}
+
+// owner is the block that an argument belongs to.
+type owner struct {
+	mode string // resource, data, provider and so on
+	kind string // a resource's type, a provisioner's, or else the mode
+}
+
+func (o owner) isProgram(keys []string) bool {
+	return slices.Contains(programs, strings.Join(append([]string{o.kind}, keys...), "."))
+}
+
+func (o owner) roleOf(keys []string) role {
+	name, key := strings.Join(append([]string{o.kind}, keys...), "."), keys[len(keys)-1]
+	if known, ok := roles[o.mode+"."+name]; ok {
+		return known
+	}
+	if known, ok := roles[name]; ok {
+		return known
+	}
+	switch {
+	case o.kind == "terraform_data" || o.kind == "null_resource" || o.kind == "null_data_source" || strings.HasPrefix(o.kind, "random_"):
+		return inert
+	case key == "source" && len(keys) == 1 && hasSuffix(o.kind, "_object", "_blob", "_file"):
+		return certain
+	case len(keys) == 1 && slices.Contains([]string{"source_dir", "source_file", "source_path", "config_path", "config_paths", "local_path"}, key):
+		return certain
+	case key == "filename" || hasSuffix(key, "_filename", "_file", "_files", "_dir", "_file_path") && key != "working_dir":
+		return likely
+	}
+	return roleOfKey(key)
+}
+
+// roleOfKey judges a name by itself. It may be a key in a map.
+func roleOfKey(key string) role {
+	switch {
+	case slices.Contains([]string{"description", "error_message", "tags", "tags_all", "default_tags", "labels", "annotations", "triggers", "keepers"}, key),
+		strings.HasPrefix(key, "exclude"):
+		return inert
+	case slices.ContainsFunc([]string{"dir", "path", "file", "source", "context", "folder", "template", "chart", "package"}, func(word string) bool {
+		return strings.Contains(strings.ReplaceAll(key, "resource", ""), word)
+	}):
+		return pathLike
+	}
+	return plain
+}
+
+func hasSuffix(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+// argument notes what a value may name, at any depth.
+func (a *analysis) argument(v *value, at use, inner func(key string) role, r role) {
+	if v == nil || r == inert || !a.spend(1+len(v.texts), at.Pos) {
+		return
+	}
+	for _, text := range v.texts {
+		a.argumentText(&value{texts: []string{text}, origin: v.origin}, at, r)
+	}
+	a.argument(v.rest, at, inner, r)
+	for _, key := range slices.Sorted(maps.Keys(v.fields)) {
+		own := roleOfKey(key)
+		if inner != nil {
+			own = inner(key)
+		}
+		// A map of paths, or the path in an object, is as much a path as the argument is.
+		if r == command || r > pathLike && own == pathLike {
+			own = r
+		} else if own == plain {
+			own = min(r, pathLike)
+		}
+		a.argument(v.fields[key], at, nil, own)
+	}
+}
+
+func (a *analysis) argumentText(v *value, at use, r role) {
+	text := v.texts[0]
+	bare := without(text, emptyMarks)
+	switch {
+	case r == command:
+		for _, word := range words(text) {
+			if isPath(word) || isKnown(word) {
+				a.read(str(word), at, mention)
+			}
+		}
+	case r == output:
+		a.read(v, at, written)
+	case r == pattern:
+		a.read(&value{texts: globTexts(text), origin: v.origin}, at, listing)
+	case r == certain:
+		a.read(v, at, whole)
+	case isAbsolute(bare):
+		if r >= pathLike && isKnown(bare) {
+			a.answer.Absolute = append(a.answer.Absolute, bare)
+		}
+	case strings.Contains(bare, "://"):
+		if scheme, rest, _ := strings.Cut(text, "://"); scheme == "file" || scheme == "fileb" {
+			a.read(&value{texts: []string{rest}, origin: v.origin}, at, whole)
+		}
+	case r == likely || isPath(text):
+		a.read(v, at, whole)
+	case strings.ContainsAny(bare, "\n"+holes[2:]) || without(bare, holes) == "":
+	case r == pathLike:
+		a.read(v, at, whole)
+	case isKnown(bare) && strings.ContainsAny(bare, "./") && a.FS.Kind(at.base+"/"+bare) == Regular:
+		a.read(v, at, oneFile)
+	}
+}
+
+// metaArguments are evaluated, but no provider sees them.
+var metaArguments = []string{"count", "for_each", "provider", "providers", "depends_on"}
+
+// body notes what the arguments of a block may read, and returns them as fields.
+func (s scope) body(body *hclsyntax.Body, o owner, keys []string) map[string]*value {
+	fields := map[string]*value{}
+	attrs := attributesOf(body)
+	for _, attr := range attrs {
+		fields[attr.Name] = s.eval(attr.Expr)
+	}
+	for _, attr := range attrs {
+		if len(keys) > 0 || !slices.Contains(metaArguments, attr.Name) {
+			s.setting(fields, o, extend(keys, attr.Name), use{Pos: diag.PosOf(attr.SrcRange), base: s.root})
+		}
+	}
+	for _, b := range body.Blocks {
+		at := diag.PosOf(b.TypeRange)
+		switch {
+		case b.Type == "provisioner" && len(b.Labels) == 1:
+			s.provisioner(b, fields)
+		case b.Type == "lifecycle" || b.Type == "connection":
+			s.evalBody(b.Body)
+		case b.Type == "config" && len(keys) == 0 && (o.mode == "action" || o.mode == "provider"):
+			s.body(b.Body, o, nil)
+		case b.Type == "dynamic" && len(b.Labels) == 1:
+			name := b.Labels[0]
+			if attr := b.Body.Attributes["iterator"]; attr != nil {
+				name = cmp.Or(hcl.ExprAsKeyword(attr.Expr), textOf(s.eval(attr.Expr)))
+			}
+			collection := s.eval(expressionOf(b.Body, "for_each"))
+			inner := s.with(name, iterator(collection.keysOrIndexes(), collection))
+			for _, content := range b.Body.Blocks {
+				inner.nested(content.Body, o, extend(keys, b.Labels[0]), at, fields)
+			}
+		default:
+			s.nested(b.Body, o, extend(keys, b.Type), at, fields)
+		}
+	}
+	return fields
+}
+
+func (s scope) nested(body *hclsyntax.Body, o owner, keys []string, at diag.Pos, fields map[string]*value) {
+	name := keys[len(keys)-1]
+	if o.isProgram(keys) {
+		s.runsProgram(at, "it runs a program in "+o.kind+"'s "+name)
+	}
+	if roleOfKey(name) == inert {
+		s.evalBody(body)
+		return
+	}
+	fields[name] = union(fields[name], listOf(withUnknownRest(s.body(body, o, keys), o.kind)))
+}
+
+// setting notes what one of a block's arguments may read or run. It is the last of keys.
+func (a *analysis) setting(fields map[string]*value, o owner, keys []string, at use) {
+	name := keys[len(keys)-1]
+	v, r := fields[name], o.roleOf(keys)
+	at.what = name
+	if v == nil || !a.spend(1, at.Pos) {
+		return
+	}
+	isSet := len(v.texts) > 0 || v.rest != nil || len(v.fields) > 0
+	switch {
+	case o.isProgram(nil) || o.kind == "local-exec":
+		r = max(r, command)
+	case isSet && o.isProgram(keys):
+		a.runsProgram(at.Pos, "it runs a program in "+o.kind+"'s "+name)
+	case o.kind == "helm_release" && name == "chart" && fields["repository"] == nil:
+		r = likely
+	case o.kind == "archive_file" && name == "source_dir" && fields["excludes"] != nil:
+		for _, item := range fields["excludes"].items {
+			at.except = append(at.except, textOf(item))
+		}
+	}
+	// A nested block is an object in JSON, and in some providers.
+	for _, block := range []*value{v, v.rest} {
+		if block == nil {
+			continue
+		}
+		for key, field := range block.fields {
+			if field != nil && o.isProgram(extend(keys, key)) && (len(field.fields) > 0 || field.rest != nil) {
+				a.runsProgram(at.Pos, "it runs a program in "+o.kind+"'s "+key)
+			}
+		}
+	}
+	a.argument(v, at, func(key string) role {
+		if known, ok := roles[strings.Join(slices.Concat([]string{o.kind}, keys, []string{key}), ".")]; ok {
+			return known
+		}
+		return roleOfKey(key)
+	}, r)
+	if r == output {
+		fields[name] = concat(str(writtenMark), v)
+	}
+}
+
+func (s scope) provisioner(b *hclsyntax.Block, resource map[string]*value) {
+	kind := b.Labels[0]
+	if kind != "file" && kind != "remote-exec" {
+		s.runsProgram(diag.PosOf(b.TypeRange), "it runs a "+kind+" provisioner")
+	}
+	s.with("self", withUnknownRest(resource, "self")).body(b.Body, owner{"provisioner", kind}, nil)
+}
+
+// withUnknownRest covers a resource or a block of one. A provider may compute whatever is not set.
+func withUnknownRest(fields map[string]*value, origin string) *value {
+	set := maps.Clone(fields)
+	maps.DeleteFunc(set, func(_ string, v *value) bool { return v == nil || v.null && v.size == 0 })
+	return (&value{fields: set, open: wildHole, origin: origin}).measured()
+}
+
+// evalBody evaluates a block whose arguments go to no provider.
+func (s scope) evalBody(body *hclsyntax.Body) {
+	for _, attr := range attributesOf(body) {
+		s.eval(attr.Expr)
+	}
+	for _, b := range body.Blocks {
+		s.evalBody(b.Body)
+	}
+}
+
+// attributesOf returns a body's attributes as they are written, so that the first reason is always the same.
+func attributesOf(body *hclsyntax.Body) []*hclsyntax.Attribute {
+	return slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
+		return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte
+	})
+}
+
+func expressionOf(body *hclsyntax.Body, name string) hclsyntax.Expression {
+	if attr := body.Attributes[name]; attr != nil {
+		return attr.Expr
+	}
+	return nil
+}
+
+func textOf(v *value) string {
+	text, _ := v.only()
+	return text
+}

@@ -1,0 +1,131 @@
+package filedeps
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// IsConfig reports whether one of the engines reads a file of this name as part of a module.
+func IsConfig(name string) bool {
+	ext := path.Ext(strings.TrimSuffix(name, ".json"))
+	return (ext == ".tf" || ext == ".tofu") && !strings.HasPrefix(path.Base(name), ".")
+}
+
+// fileKind is a kind of file that is loaded with the others of its kind in a folder.
+type fileKind int
+
+const (
+	moduleFiles fileKind = iota
+	componentFiles
+	deploymentFiles
+)
+
+func (k fileKind) has(name string) bool {
+	stem := strings.TrimSuffix(strings.TrimSuffix(name, ".json"), ".hcl")
+	switch {
+	case k == moduleFiles:
+		return IsConfig(name)
+	case stem == name || strings.HasPrefix(name, "."):
+		return false
+	case k == componentFiles:
+		return hasSuffix(stem, ".tfcomponent", ".tfstack")
+	}
+	return strings.HasSuffix(stem, ".tfdeploy")
+}
+
+type folderKind struct {
+	dir  string
+	kind fileKind
+}
+
+// config is the blocks of a folder. Those of override files, and of files for either engine, all count.
+type config struct {
+	files  int
+	names  []string                      // as they are written
+	blocks map[string][]*hclsyntax.Block // by address
+	locals map[string][]hclsyntax.Expression
+}
+
+func (a *analysis) load(dir string, kind fileKind) *config {
+	key := folderKind{dir, kind}
+	if c := a.loaded[key]; c != nil {
+		return c
+	}
+	c := &config{blocks: map[string][]*hclsyntax.Block{}, locals: map[string][]hclsyntax.Expression{}}
+	a.loaded[key] = c
+	for _, name := range a.filesIn(dir, kind) {
+		c.files++
+		body, whole := a.parseFile(name)
+		if !whole {
+			a.giveUp(diag.Pos{File: a.shown(name)}, "it has a file that is faulty, or too large to follow")
+		}
+		for _, b := range body.Blocks {
+			c.add(b)
+		}
+	}
+	return c
+}
+
+func (a *analysis) filesIn(dir string, kind fileKind) (names []string) {
+	for _, entry := range a.FS.ReadDir(dir) {
+		if name := path.Join(dir, entry); kind.has(entry) && a.FS.Kind(name) == Regular {
+			names = append(names, name)
+		}
+	}
+	for name := range a.generated {
+		if path.Dir(name) == dir && kind.has(name) {
+			names = append(names, name)
+		}
+	}
+	return sortedSet(names)
+}
+
+// parseFile is safe for concurrent use.
+func (a *analysis) parseFile(name string) (body *hclsyntax.Body, whole bool) {
+	text, err := a.readText(name)
+	if err != nil {
+		return &hclsyntax.Body{}, false
+	}
+	return a.Syntax.parse(a.shown(name), text)
+}
+
+func (c *config) add(b *hclsyntax.Block) {
+	address := strings.Join(append([]string{b.Type}, b.Labels...), ".")
+	switch b.Type {
+	case "locals":
+		for _, attr := range attributesOf(b.Body) {
+			c.names = append(c.names, "local."+attr.Name)
+			c.locals[attr.Name] = append(c.locals[attr.Name], attr.Expr)
+		}
+		return
+	case "resource":
+		address = strings.Join(b.Labels, ".")
+	case "check":
+		for _, inner := range b.Body.Blocks {
+			if inner.Type == "data" {
+				c.add(inner)
+			}
+		}
+	case "variable", "output", "module", "component", "stack", "data", "ephemeral", "store":
+	default: // nothing refers to it
+		address = fmt.Sprint(address, " ", len(c.names))
+	}
+	if c.blocks[address] == nil {
+		c.names = append(c.names, address)
+	}
+	c.blocks[address] = append(c.blocks[address], b)
+}
+
+// expressions returns an argument of each of the blocks at an address.
+func (c *config) expressions(address, argument string) (exprs []hclsyntax.Expression) {
+	for _, b := range c.blocks[address] {
+		exprs = append(exprs, expressionOf(b.Body, argument))
+	}
+	return slices.DeleteFunc(exprs, func(expr hclsyntax.Expression) bool { return expr == nil })
+}

@@ -1,0 +1,268 @@
+package filedeps
+
+import (
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/parallel"
+)
+
+const (
+	settingsName = "terrace.hcl"
+	manifestName = "massdriver.yaml"
+	valuesFolder = "env_vars"
+)
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// stack analyses q.Dir, with each variable covering its value in every deployment.
+func (a *analysis) stack(settings []string, given []Given) {
+	a.addModule(Module{Dir: a.Dir, Root: true})
+	var (
+		files = a.variableFiles(a.Dir)
+		env   []*value
+	)
+	for _, name := range append(slices.Clone(settings), path.Join(a.Dir, settingsName)) {
+		named, set := a.settings(name)
+		files, env = append(files, named...), append(env, set)
+	}
+	values := union(a.valuesIn(files), a.deployments(), givenValues(given))
+	for _, root := range a.roots(a.Dir, func(name string) (*value, bool) { return values.field(name), false }) {
+		root.visit()
+	}
+	// A value that is plainly a path counts even if no use of it was found, as when a schema or a script passes it on.
+	for _, dir := range sortedKeys(a.modules) {
+		if m := a.modules[dir]; m.Root && (dir == a.Dir || m.Step) {
+			a.mentions(union(append(env, values)...), dir)
+		}
+	}
+	for _, g := range given {
+		a.argument(str(literal(g.Text)), use{base: a.Dir}, nil, command)
+	}
+}
+
+// mentions names the files of the strings in a value that look like paths.
+func (a *analysis) mentions(v *value, base string) {
+	if v == nil {
+		return
+	}
+	for _, text := range v.texts {
+		if isKnown(text) && isPath(text) {
+			a.read(str(text), use{base: base}, mention)
+		}
+	}
+	for _, part := range v.parts() {
+		a.mentions(part, base)
+	}
+}
+
+// roots returns what runs in a folder: a Stack's configuration, the steps of a bundle, or a module.
+func (a *analysis) roots(dir string, supplied func(string) (*value, bool)) []*instance {
+	a.addModule(Module{Dir: dir, Root: true})
+	if c := a.load(dir, componentFiles); c.files > 0 {
+		a.parseAhead(dir, c)
+		return []*instance{a.newInstance(c, dir, dir, supplied)}
+	}
+	if a.FS.Kind(path.Join(dir, manifestName)) == Regular {
+		return a.bundle(dir, supplied)
+	}
+	return []*instance{a.newInstance(a.load(dir, moduleFiles), dir, dir, supplied)}
+}
+
+// parseAhead parses the modules of a Stack's components all at once, since it may have hundreds.
+func (a *analysis) parseAhead(dir string, c *config) {
+	var dirs []string
+	for _, address := range c.names {
+		for _, expr := range c.expressions(address, "source") {
+			if from := textOf(a.constants(dir).eval(expr)); strings.HasPrefix(from, ".") {
+				dirs = append(dirs, path.Join(dir, from))
+			}
+		}
+	}
+	parallel.Map(sortedSet(dirs), func(dir string) bool {
+		for _, name := range a.filesIn(dir, moduleFiles) {
+			a.parseFile(name)
+		}
+		return true
+	})
+}
+
+// constants is the scope of a file that has no variables of its own.
+func (a *analysis) constants(dir string) scope {
+	return a.newInstance(&config{}, dir, dir, func(string) (*value, bool) { return nil, false }).scope()
+}
+
+// pathSettings are the settings of terrace.hcl that name files, from its folder.
+var pathSettings = []string{"paths", "baseline", "var_files", "backend_config", "inventory", "template"}
+
+// settings names the files that a terrace.hcl does. It returns those of variables, and the values for the environment.
+func (a *analysis) settings(name string) (variableFiles []string, env *value) {
+	if a.FS.Kind(name) != Regular {
+		return nil, nil
+	}
+	body, _ := a.parseFile(name) // whoever reads the settings reports their faults
+	s := a.constants(path.Dir(name))
+	for _, b := range body.Blocks {
+		for _, attr := range attributesOf(b.Body) {
+			v := s.eval(attr.Expr)
+			if slices.Contains(pathSettings, attr.Name) {
+				found := a.named(union(v, v.elements()), s.dir)
+				if attr.Name == "var_files" {
+					variableFiles = append(variableFiles, found...)
+				}
+			}
+			if attr.Name == "env" || attr.Name == "plan_env" || attr.Name == "config" {
+				env = union(env, v)
+			}
+		}
+	}
+	return variableFiles, env
+}
+
+// named notes files that Terrace itself reads. It refuses by itself those that it cannot.
+func (a *analysis) named(paths *value, base string) []string {
+	return a.read(paths, use{base: base}, mention)
+}
+
+// variableFiles lists the files that may give a folder's variables values: those that are loaded, and those that a command may name.
+func (a *analysis) variableFiles(dir string) (files []string) {
+	for _, entry := range a.FS.ReadDir(dir) {
+		if hasSuffix(entry, ".tfvars", ".tfvars.json") {
+			files = append(files, path.Join(dir, entry))
+		}
+	}
+	for _, entry := range a.FS.ReadDir(path.Join(dir, valuesFolder)) {
+		if hasSuffix(entry, ".tfvars", ".json", ".yaml", ".yml") {
+			files = append(files, path.Join(dir, valuesFolder, entry))
+		}
+	}
+	return files
+}
+
+// valuesIn covers the variables that some files set, as an object.
+func (a *analysis) valuesIn(files []string) *value {
+	var all []*value
+	for _, name := range files {
+		if a.FS.Kind(name) != Regular {
+			continue
+		}
+		if hasSuffix(name, ".json", ".yaml", ".yml") {
+			data, _ := a.readData(name)
+			all = append(all, fromData(data, ""))
+			continue
+		}
+		body, _ := a.parseFile(name)
+		fields := map[string]*value{}
+		for _, attr := range attributesOf(body) {
+			fields[attr.Name] = a.constants(a.Dir).eval(attr.Expr)
+		}
+		all = append(all, object(fields))
+	}
+	return union(all...)
+}
+
+// deployments covers the inputs of a Stack's deployments, as an object.
+func (a *analysis) deployments() *value {
+	in := a.constants(a.Dir).instance
+	in.config = a.load(a.Dir, deploymentFiles)
+	in.visit()
+	var all []*value
+	for _, address := range in.config.names {
+		switch b := in.config.blocks[address]; {
+		case len(b) == 0:
+		case b[0].Type == "deployment":
+			all = append(all, in.scope().evalAll(in.config.expressions(address, "inputs"))...)
+		case b[0].Type == "store" && len(b[0].Labels) == 2:
+			in.stored(b[0].Labels[0], b[0].Labels[1])
+		}
+	}
+	return union(all...)
+}
+
+// givenValues covers values from outside the files, as an object. Only a variable's type says how its text is read.
+func givenValues(given []Given) *value {
+	fields := map[string]*value{}
+	for _, g := range given {
+		readings := []*value{fields[g.Name], fromData(g.Text, "")}
+		var data any
+		if json.Unmarshal([]byte(g.Text), &data) == nil {
+			readings = append(readings, fromData(data, ""))
+		} else {
+			readings = append(readings, constant(parseExpression("", []byte(g.Text))))
+		}
+		fields[g.Name] = union(readings...)
+	}
+	return object(fields)
+}
+
+// constant covers a collection that is written out.
+func constant(expr hclsyntax.Expression) *value {
+	switch expr.(type) {
+	case *hclsyntax.TupleConsExpr, *hclsyntax.ObjectConsExpr:
+		return newAnalysis(Query{FS: noFiles{}}).constants(".").eval(expr)
+	}
+	return nil
+}
+
+type noFiles struct{}
+
+func (noFiles) Kind(string) Kind                       { return Missing }
+func (noFiles) ReadDir(string) []string                { return nil }
+func (noFiles) ReadText(string, int64) ([]byte, error) { return nil, nil }
+func (noFiles) Resolve(string) string                  { return "" }
+
+// bundle returns the modules of a bundle's steps, and names the schemas that it refers to.
+func (a *analysis) bundle(dir string, supplied func(string) (*value, bool)) (steps []*instance) {
+	name := path.Join(dir, manifestName)
+	data, _ := a.readData(name)
+	manifest := fromData(data, "")
+	defaults := a.schemas(name, manifest, map[string]bool{})
+	paths := manifest.field("steps").elements().field("path").strings()
+	if len(paths) == 0 {
+		paths = []string{"src"}
+	}
+	for _, from := range paths {
+		step := a.FS.Resolve(path.Join(dir, strings.ReplaceAll(from, `\`, "/")))
+		a.answer.Sought = append(a.answer.Sought, Place{Dir: path.Join(dir, from)})
+		if step == "" || a.FS.Kind(step) != Folder || !a.spend(1, diag.Pos{File: a.shown(name)}) {
+			continue
+		}
+		a.addModule(Module{Dir: step, Root: true, Step: true})
+		a.mentions(defaults, step)
+		own := a.valuesIn(a.variableFiles(step))
+		steps = append(steps, a.newInstance(a.load(step, moduleFiles), step, step, func(name string) (*value, bool) {
+			v, _ := supplied(name)
+			schema := manifest.field("params").field("properties").field(name)
+			return union(v, own.field(name), schema.field("default")), false
+		}))
+	}
+	return steps
+}
+
+// schemas follows each $ref in a document, and covers the defaults and examples that they all have.
+func (a *analysis) schemas(file string, v *value, seen map[string]bool) *value {
+	if v == nil || !a.spend(1, diag.Pos{File: a.shown(file)}) {
+		return nil
+	}
+	all := []*value{v.fields["default"], v.fields["examples"], a.schemas(file, v.rest, seen)}
+	for _, key := range sortedKeys(v.fields) {
+		all = append(all, a.schemas(file, v.fields[key], seen))
+	}
+	for _, ref := range v.fields["$ref"].strings() {
+		address, _, _ := strings.Cut(ref, "#")
+		for _, name := range a.named(str(address), path.Dir(file)) {
+			if resolved := a.FS.Resolve(name); !seen[resolved] {
+				seen[resolved] = true
+				data, _ := a.readData(name)
+				all = append(all, a.schemas(name, fromData(data, ""), seen))
+			}
+		}
+	}
+	return union(all...)
+}

@@ -1,0 +1,249 @@
+package filedeps
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Syntax takes some fifty times the room of its text.
+const (
+	maxFileSize = 2 << 20
+	maxKeptText = 2 << 20
+)
+
+// Syntax keeps faultless files in native syntax, so that each is parsed once.
+// The zero value is ready, and it is safe for concurrent use.
+type Syntax struct {
+	mu    sync.Mutex
+	files map[string]*hcl.File
+	size  int
+}
+
+// File returns the syntax that was kept for a name and a text, or nil.
+func (s *Syntax) File(name string, text []byte) *hcl.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if file := s.files[name]; file != nil && bytes.Equal(file.Bytes, text) {
+		return file
+	}
+	return nil
+}
+
+// Keep adds a faultless file, under the name that its ranges have. When there is no more room, it starts afresh.
+func (s *Syntax) Keep(name string, file *hcl.File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, native := file.Body.(*hclsyntax.Body); !native || s.files[name] == file || len(file.Bytes) > maxKeptText {
+		return
+	}
+	if s.files == nil || s.size+len(file.Bytes) > maxKeptText {
+		s.files, s.size = map[string]*hcl.File{}, 0
+	}
+	s.files[name] = file
+	s.size += len(file.Bytes)
+}
+
+// parse returns as much of a file's body as it can, and whether that is all. JSON is turned into native syntax.
+func (s *Syntax) parse(name string, text []byte) (body *hclsyntax.Body, whole bool) {
+	if strings.HasSuffix(name, ".json") {
+		return parseJSON(name, text)
+	}
+	file, whole := s.File(name, text), true
+	if file == nil {
+		if tooDeep(hclsyntax.LexConfig, text) {
+			return &hclsyntax.Body{}, false
+		}
+		var diags hcl.Diagnostics
+		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+		whole = !diags.HasErrors()
+		if len(diags) == 0 {
+			s.Keep(name, file)
+		}
+	}
+	body, _ = file.Body.(*hclsyntax.Body)
+	return body, whole
+}
+
+// parseTemplate returns nil for a text that is no template.
+func parseTemplate(name string, text []byte, start hcl.Pos) hclsyntax.Expression {
+	if tooDeep(hclsyntax.LexTemplate, text) {
+		return nil
+	}
+	expr, diags := hclsyntax.ParseTemplate(text, name, start)
+	if diags.HasErrors() {
+		return nil
+	}
+	return expr
+}
+
+// parseExpression returns nil for a text that is no expression.
+func parseExpression(name string, text []byte) hclsyntax.Expression {
+	if len(text) > maxFileSize || tooDeep(hclsyntax.LexExpression, text) {
+		return nil
+	}
+	expr, diags := hclsyntax.ParseExpression(text, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil
+	}
+	return expr
+}
+
+const maxRecursion = 10_000
+
+// tooDeep reports whether text might exhaust the parser's stack. Every operator that recurses counts as a level.
+func tooDeep(lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics), text []byte) bool {
+	most := 0
+	for _, c := range []byte("([{!-?*") {
+		most += bytes.Count(text, []byte{c})
+	}
+	if 2*most <= maxRecursion { // a directive counts twice
+		return false
+	}
+	tokens, _ := lex(text, "", hcl.InitialPos)
+	depth, operators := 0, 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace, hclsyntax.TokenTemplateInterp:
+			depth++
+		case hclsyntax.TokenCParen, hclsyntax.TokenCBrack, hclsyntax.TokenCBrace, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(depth-1, 0)
+		case hclsyntax.TokenTemplateControl:
+			depth++
+			operators++
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
+			operators++
+		}
+		if depth+operators > maxRecursion {
+			return true
+		}
+	}
+	return false
+}
+
+// JSON does not tell blocks from objects. These have the number of labels of each block that matters, by what holds it.
+var (
+	topBlocks = map[string]int{
+		"resource": 2, "data": 2, "ephemeral": 2, "action": 2, "store": 2,
+		"variable": 1, "output": 1, "module": 1, "provider": 1, "check": 1, "component": 1, "stack": 1, "deployment": 1,
+		"locals": 0, "terraform": 0, "import": 0, "removed": 0,
+	}
+	innerBlocks = map[string]map[string]int{
+		"resource":   {"dynamic": 1, "provisioner": 1, "lifecycle": 0},
+		"data":       {"dynamic": 1, "lifecycle": 0},
+		"ephemeral":  {"dynamic": 1, "lifecycle": 0},
+		"action":     {"config": 0},
+		"provider":   {"dynamic": 1, "config": 0},
+		"removed":    {"provisioner": 1},
+		"check":      {"data": 2},
+		"dynamic":    {"content": 0},
+		"content":    {"dynamic": 1},
+		"terraform":  {"encryption": 0, "backend": 1, "required_providers": 0},
+		"encryption": {"key_provider": 2, "method": 2},
+	}
+)
+
+func parseJSON(name string, text []byte) (*hclsyntax.Body, bool) {
+	if !json.Valid(text) { // this also limits the depth
+		return &hclsyntax.Body{}, false
+	}
+	expr, diags := hcljson.ParseExpression(text, name)
+	if diags.HasErrors() {
+		return &hclsyntax.Body{}, false
+	}
+	blocks := topBlocks
+	if strings.Contains(name, ".tfcomponent.") || strings.Contains(name, ".tfstack.") {
+		blocks = map[string]int{"provider": 2, "variable": 1, "output": 1, "component": 1, "stack": 1, "locals": 0, "removed": 0}
+	}
+	return jsonBody(expr, blocks), true
+}
+
+// jsonPairs returns the properties of an object, or of each object in a list.
+func jsonPairs(expr hcl.Expression) []hcl.KeyValuePair {
+	pairs, _ := hcl.ExprMap(expr)
+	items, _ := hcl.ExprList(expr)
+	for _, item := range items {
+		pairs = append(pairs, jsonPairs(item)...)
+	}
+	return pairs
+}
+
+func jsonString(expr hcl.Expression) string {
+	v, _ := expr.Value(nil) // with no context, strings are not templates
+	if v.Type() != cty.String {
+		return ""
+	}
+	return v.AsString()
+}
+
+func jsonBody(expr hcl.Expression, blocks map[string]int) *hclsyntax.Body {
+	body := &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
+	for _, pair := range jsonPairs(expr) {
+		name := jsonString(pair.Key)
+		labels, isBlock := blocks[name]
+		if isBlock {
+			body.Blocks = append(body.Blocks, jsonBlocks(name, nil, labels, pair.Value)...)
+			continue
+		}
+		if name == "//" {
+			continue
+		}
+		attr := &hclsyntax.Attribute{Name: name, Expr: jsonExpression(pair.Value), SrcRange: pair.Key.Range()}
+		if earlier := body.Attributes[name]; earlier != nil { // a nested block may be repeated
+			attr.Expr = &hclsyntax.TupleConsExpr{Exprs: []hclsyntax.Expression{earlier.Expr, attr.Expr}}
+		}
+		body.Attributes[name] = attr
+	}
+	return body
+}
+
+func jsonBlocks(kind string, labels []string, missing int, expr hcl.Expression) (blocks []*hclsyntax.Block) {
+	if missing > 0 {
+		for _, pair := range jsonPairs(expr) {
+			blocks = append(blocks, jsonBlocks(kind, extend(labels, jsonString(pair.Key)), missing-1, pair.Value)...)
+		}
+		return blocks
+	}
+	bodies, diags := hcl.ExprList(expr)
+	if diags.HasErrors() {
+		bodies = []hcl.Expression{expr}
+	}
+	for _, body := range bodies {
+		blocks = append(blocks, &hclsyntax.Block{Type: kind, Labels: labels, Body: jsonBody(body, innerBlocks[kind]), TypeRange: body.Range()})
+	}
+	return blocks
+}
+
+func jsonExpression(expr hcl.Expression) hclsyntax.Expression {
+	at := expr.Range()
+	if items, diags := hcl.ExprList(expr); !diags.HasErrors() {
+		list := &hclsyntax.TupleConsExpr{SrcRange: at}
+		for _, item := range items {
+			list.Exprs = append(list.Exprs, jsonExpression(item))
+		}
+		return list
+	}
+	if pairs, diags := hcl.ExprMap(expr); !diags.HasErrors() {
+		object := &hclsyntax.ObjectConsExpr{SrcRange: at}
+		for _, pair := range pairs {
+			object.Items = append(object.Items, hclsyntax.ObjectConsItem{KeyExpr: jsonExpression(pair.Key), ValueExpr: jsonExpression(pair.Value)})
+		}
+		return object
+	}
+	if text := jsonString(expr); strings.Contains(text, "{") {
+		if template := parseTemplate(at.Filename, []byte(text), at.Start); template != nil {
+			return template
+		}
+	}
+	v, _ := expr.Value(nil)
+	return &hclsyntax.LiteralValueExpr{Val: v, SrcRange: at}
+}
+
+// extend appends to a copy, so that the original may be extended again.
+func extend(names []string, name string) []string { return append(names[:len(names):len(names)], name) }
