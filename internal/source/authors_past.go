@@ -134,7 +134,7 @@ func (t *trail) checkout(ctx context.Context, commit string) (tree string, err e
 	if err := os.MkdirAll(filepath.Join(tree, ".git"), 0o700); err != nil { // the search for inherited settings ends there
 		return "", err
 	}
-	cmd := gitCommand(ctx, t.top, "-c", "core.hooksPath="+os.DevNull, "-c", "core.fsmonitor=false", "--work-tree="+tree,
+	cmd := GitCommand(ctx, t.top, "-c", "core.hooksPath="+os.DevNull, "-c", "core.fsmonitor=false", "--work-tree="+tree,
 		"read-tree", "--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout", commit)
 	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+filepath.Join(t.scratch, "index"))
 	return tree, cmd.Run()

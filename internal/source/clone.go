@@ -199,6 +199,13 @@ func (t *clone) git(ctx context.Context, args ...string) (string, error) {
 	return t.run(ctx, fetchLimit, t.dir, args...)
 }
 
+// reading returns a clone whose commands get a standard input.
+func (t *clone) reading(input string) *clone {
+	c := t.with()
+	c.input = input
+	return &clone{c, t.dir}
+}
+
 // steps runs commands until one fails.
 func (t *clone) steps(ctx context.Context, commands ...[]string) error {
 	for _, args := range commands {
@@ -214,7 +221,8 @@ func (t *clone) fetch(ctx context.Context, refs []string) (commits []string, err
 		return nil, cacheError(err)
 	}
 	t.removeStaleLocks()
-	fetch := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--", t.repo.URL}
+	// The tags are for git describe in a module. One that has been moved or deleted must not stay as it was.
+	fetch := []string{"fetch", "--quiet", "--no-tags", "--prune", "--no-recurse-submodules", "--update-shallow", "--", t.repo.URL, "+refs/tags/*:refs/tags/*"}
 	parse := []string{"rev-parse"}
 	for _, ref := range refs {
 		// Flat names, since branch a can give way to branch a/b.
@@ -276,7 +284,31 @@ func (t *clone) detach(ctx context.Context, commit string) error {
 	if err := t.emptyIfSubmodules(); err != nil {
 		return cacheError(err)
 	}
-	return t.steps(ctx, []string{"checkout", "--quiet", "--force", "--detach", commit}, []string{"clean", "-ffdxq"})
+	if err := t.steps(ctx, []string{"checkout", "--quiet", "--force", "--detach", commit}, []string{"clean", "-ffdxq"}); err != nil {
+		return err
+	}
+	return t.applyAttributes(ctx)
+}
+
+// applyAttributes writes every file again if a .gitattributes has changed. Git leaves a file that is
+// the same in both commits as it is, with line ends that a new clone would not give it.
+func (t *clone) applyAttributes(ctx context.Context) error {
+	attributes, err := t.git(ctx, "ls-files", "--stage", "--", ":(glob)**/.gitattributes")
+	if err != nil {
+		return err
+	}
+	stamp := filepath.Join(t.dir, ".git", "terrace-attributes")
+	if last, _ := os.ReadFile(stamp); string(last) == attributes {
+		return nil
+	}
+	// Until all are written, the stamp fits no commit.
+	if err := errors.Join(os.WriteFile(stamp, []byte("unfinished"), 0o600), os.RemoveAll(filepath.Join(t.dir, ".git", "index"))); err != nil {
+		return cacheError(err)
+	}
+	if _, err := t.git(ctx, "reset", "--quiet", "--hard"); err != nil {
+		return err
+	}
+	return os.WriteFile(stamp, []byte(attributes), 0o600)
 }
 
 func (t *clone) submodules(ctx context.Context) error {
@@ -309,5 +341,5 @@ func (t *clone) merge(ctx context.Context, base, head string) (merged bool, err 
 		[]string{"commit", "--quiet", "--allow-empty", "--allow-empty-message", "--cleanup=verbatim", "--reuse-message", head}) != nil {
 		return false, t.detach(ctx, head)
 	}
-	return true, nil
+	return true, t.applyAttributes(ctx)
 }

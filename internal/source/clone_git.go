@@ -32,9 +32,11 @@ var cloneSettings = []string{
 
 // client runs git with a repository's credentials, which last until it is closed.
 type client struct {
-	repo    Repo
-	scratch string
-	env     []string
+	repo     Repo
+	scratch  string
+	env      []string
+	settings []string // besides cloneSettings
+	input    string
 }
 
 func (r Repo) client() (*client, error) {
@@ -72,23 +74,25 @@ func (c *client) close() { _ = os.RemoveAll(c.scratch) }
 
 // with returns a client that has more variables.
 func (c *client) with(env ...string) *client {
-	return &client{repo: c.repo, scratch: c.scratch, env: slices.Concat(c.env, env)}
+	next := *c
+	next.env = slices.Concat(c.env, env)
+	return &next
 }
 
 func (c *client) run(ctx context.Context, limit time.Duration, dir string, args ...string) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var options []string
-	for _, s := range cloneSettings {
+	for _, s := range slices.Concat(cloneSettings, c.settings) {
 		options = append(options, "-c", s)
 	}
-	cmd := gitCommand(limited, dir, append(options, args...)...)
+	cmd := GitCommand(limited, dir, append(options, args...)...)
 	// A damaged clone must not make git fall back on a repository around the cache.
 	cmd.Env = slices.Concat(cmd.Env, c.env, []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)})
 	cmd.WaitDelay = 5 * time.Second
 	stopAsGroup(cmd)
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	cmd.Stdin, cmd.Stderr = strings.NewReader(c.input), &stderr
 	out, err := cmd.Output()
 	switch {
 	case err == nil:
@@ -125,6 +129,8 @@ func (c *client) explain(command, said string) error {
 	}
 	summary, remedy := "Git cannot read the repository", "Check the URL, that this machine can reach it, and that a private repository has a credential."
 	switch {
+	case command == "lfs":
+		remedy = "" // the caller knows which file it was for
 	case has("Host key verification failed"):
 		summary, remedy = "The git host's SSH key is not known", "Check the keys that ssh-keyscan prints for the host, and give them as the credential's known hosts."
 	case has("Authentication failed", "could not read Username", "could not read Password", "Permission denied (", "error: 401", "error: 403"):

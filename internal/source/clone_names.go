@@ -43,6 +43,26 @@ func CheckURL(text string) error {
 	return nil
 }
 
+// PublicURL returns a git URL without what may be a credential. An SSH user, such as git, is none.
+func PublicURL(address string) string {
+	scheme, rest, isURL := strings.Cut(address, "://")
+	if !isURL {
+		return address
+	}
+	rest, _, _ = strings.Cut(rest, "?")
+	// A password may hold a slash that nobody has escaped.
+	end := strings.IndexByte(rest+"/", '/')
+	if _, err := url.Parse(scheme + "://" + rest); err != nil {
+		end = len(rest)
+	}
+	at := strings.LastIndex(rest[:end], "@")
+	if at >= 0 && strings.Contains(scheme, "ssh") {
+		user, _, _ := strings.Cut(rest[:at], ":")
+		return scheme + "://" + user + rest[at:]
+	}
+	return scheme + "://" + rest[at+1:]
+}
+
 // CloneName names a repository's folder as git clone does. A stack at the top takes its name from there.
 func CloneName(address string) string {
 	name := strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(address, ".git"), `/\`), ".git")

@@ -71,7 +71,8 @@ const tokenHelper = `!f() { if [ "$1" = get ]; then printf 'username=%%s\npasswo
 
 // credentialEnv numbers its settings from count, after those that the environment already holds.
 func credentialEnv(creds []Credential, dir string, count int) ([]string, error) {
-	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never"}
+	// A clone must not fetch LFS objects itself, since it would go wherever .lfsconfig says. See LFS.
+	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never", "GIT_LFS_SKIP_SMUDGE=1"}
 	set := func(key, value string) {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++

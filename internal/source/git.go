@@ -22,16 +22,23 @@ type repository struct {
 	uncommitted []string
 }
 
-// redirecting are the variables, set inside git's hooks, that would point git at another repository.
-var redirecting = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
+// RedirectsGit reports whether a variable would point git at another repository. Git sets such variables inside its hooks.
+func RedirectsGit(name string) bool {
+	switch name {
+	case "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_CONFIG", "GIT_NAMESPACE",
+		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE":
+		return true
+	}
+	return false
+}
 
-// gitCommand prepares git to work on the repository at dir, in English and with no prompt.
-func gitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
+// GitCommand prepares git to work on the repository at dir, in English and with no prompt.
+func GitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir = dir
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		name, _, _ := strings.Cut(v, "=")
-		return slices.Contains(redirecting, name)
+		return RedirectsGit(name)
 	}), "LC_ALL=C", "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0")
 	return cmd
 }
@@ -44,7 +51,7 @@ func git(ctx context.Context, dir string, args ...string) (string, error) {
 // gitReading is git with a standard input.
 func gitReading(ctx context.Context, dir string, stdin io.Reader, args ...string) (string, error) {
 	options := []string{"--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"}
-	cmd := gitCommand(ctx, dir, append(options, args...)...)
+	cmd := GitCommand(ctx, dir, append(options, args...)...)
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stderr = stdin, &stderr
 	out, err := cmd.Output()
@@ -55,6 +62,19 @@ func gitReading(ctx context.Context, dir string, stdin io.Reader, args ...string
 		return "", diag.Errorf("Git cannot read the repository", "git %s, in %s: %s", args[0], dir, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return string(out), err
+}
+
+// ScratchObjects returns a variable with which git reads the objects of the repository at dir, but writes new ones into scratch.
+func ScratchObjects(ctx context.Context, dir, scratch string) (variable string, err error) {
+	own, err := git(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+	if err != nil {
+		return "", err
+	}
+	info := filepath.Join(scratch, "objects", "info")
+	if err := errors.Join(os.MkdirAll(info, 0o700), os.WriteFile(filepath.Join(info, "alternates"), []byte(own), 0o600)); err != nil {
+		return "", cacheError(err)
+	}
+	return "GIT_OBJECT_DIRECTORY=" + filepath.Dir(info), nil
 }
 
 // findRepository returns the working tree around dir; nil if there is none, or no git to read it.

@@ -32,7 +32,7 @@ const (
 )
 
 func openObjects(ctx context.Context, top string) (*objects, error) {
-	cmd := gitCommand(ctx, top, "cat-file", "--batch")
+	cmd := GitCommand(ctx, top, "cat-file", "--batch")
 	in, badIn := cmd.StdinPipe()
 	out, badOut := cmd.StdoutPipe()
 	if err := errors.Join(badIn, badOut); err != nil {

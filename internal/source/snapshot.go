@@ -39,6 +39,8 @@ type File struct {
 
 	// Over is set only on a file that the engine wrote: the Version of the source file that it replaced, if any.
 	Over Hash `json:"over,omitempty"`
+	// Pointer is set by Take on a file that looks like a Git LFS pointer, until LFS.Resolve.
+	Pointer bool `json:"-"`
 }
 
 // Version identifies a file's content or a link's target; it is "" for the zero File.
@@ -80,6 +82,8 @@ type Snapshot struct {
 	Folders []Folder `json:"folders,omitempty"` // sorted by path
 	// Engine is the engine that its modules are read for. With none, they are read as OpenTofu reads them.
 	Engine string `json:"engine,omitempty"`
+	// Git is there only if a module may use git. It is no part of the ID.
+	Git []GitData `json:"git,omitempty"`
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
 	// Unused are the files that git neither tracks nor ignores, and that the stack does not name.

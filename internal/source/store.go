@@ -77,6 +77,7 @@ func (s *selection) storeFile(p *pick, blobs Blobs, seen *sync.Map) error {
 		return diag.Errorf("Cannot read the file", "%v.", err).At(diag.Pos{File: relative(s.stackDir, p.from)})
 	}
 	p.Hash, p.Size = HashOf(content), int64(len(content))
+	_, p.Pointer = parsePointer(content)
 	if memory, ok := blobs.(*Memory); ok && p.why == listed {
 		memory.leaveOnDisk(p.Hash, p.from)
 		return nil

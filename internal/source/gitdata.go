@@ -1,0 +1,34 @@
+package source
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// TakenAt returns the absolute folder of the root of a snapshot that was just taken of the stack in dir.
+func (s *Snapshot) TakenAt(dir string) string {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	if s.Dir == "." {
+		return realPath(dir)
+	}
+	return filepath.Join(realPath(dir), strings.Repeat("../", strings.Count(s.Dir, "/")+1))
+}
+
+// GitData is what git needs to answer for one working tree of a snapshot. Package gitcopy makes and reads it.
+type GitData struct {
+	Dir     string    `json:"dir"`   // the working tree's top, from the snapshot's root
+	State   Hash      `json:"state"` // its refs, settings and uncommitted changes
+	Index   Hash      `json:"index"` // its tracked files
+	History []GitPack `json:"history,omitempty"`
+	// Edited has the committed and staged contents of the files with uncommitted changes.
+	Edited GitPack `json:"edited,omitzero"`
+}
+
+// GitPack is one of git's pack files, with its index.
+type GitPack struct {
+	Pack  Hash  `json:"pack"`
+	Index Hash  `json:"index"`
+	Size  int64 `json:"size"` // of both
+}

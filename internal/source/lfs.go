@@ -1,0 +1,208 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// LFS gets the contents of files that are Git LFS pointers. The zero value does so as the user's own git lfs would.
+type LFS struct {
+	// Untrusted means that a repository is somebody else's. Then only its origin is asked, whatever .lfsconfig says.
+	Untrusted   bool
+	Credentials []Credential
+}
+
+// pointerFile is a pointer in a working tree.
+type pointerFile struct {
+	pointer
+	file   string // absolute
+	name   string // for the user
+	needed bool   // the stack may read it
+}
+
+// missingObject is why a pointer's content cannot be had.
+func missingObject(f pointerFile, format string, args ...any) error {
+	return diag.Errorf("Cannot get a file from Git LFS", "%s is only a pointer to object %s, and the stack may read it. %s",
+		f.name, f.object[:12], fmt.Sprintf(format, args...)).At(diag.Pos{File: f.name})
+}
+
+// HasPointers reports whether Take has found a file that looks like a Git LFS pointer.
+func (s *Snapshot) HasPointers() bool {
+	return slices.ContainsFunc(s.Files, func(f File) bool { return f.Pointer })
+}
+
+// Resolve returns the snapshot that Take made of the stack in dir, with content in place of each pointer that the stack may read.
+// It leaves out the other pointers, so that nothing can take one for its file. No working file is changed.
+func (l LFS) Resolve(ctx context.Context, dir string, snap *Snapshot, blobs Blobs, mayRead func(path string) bool) (*Snapshot, error) {
+	names := NewTree(&Snapshot{Dir: snap.Dir}, nil)
+	byTop, paths := map[string][]pointerFile{}, map[string]string{}
+	for _, file := range snap.Files {
+		if !file.Pointer {
+			continue
+		}
+		text, err := blobs.Blob(file.Hash)
+		if err != nil {
+			return nil, err
+		}
+		f := pointerFile{file: realPath(filepath.Join(snap.TakenAt(dir), file.Path)), name: names.Name(file.Path), needed: mayRead(file.Path)}
+		f.pointer, _ = parsePointer(text)
+		top := workTreeAbove(f.file, "")
+		byTop[top], paths[f.name] = append(byTop[top], f), file.Path
+	}
+	contents := map[string]pointer{} // by path; the zero pointer for a file to leave out
+	for _, top := range slices.Sorted(maps.Keys(byTop)) {
+		files, err := trackedByLFS(ctx, top, byTop[top])
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range files {
+			contents[paths[f.name]] = pointer{}
+		}
+		files = slices.DeleteFunc(files, func(f pointerFile) bool { return !f.needed })
+		err = l.get(ctx, lfsSource{top: top}, files, func(f pointerFile, content []byte) error {
+			contents[paths[f.name]] = f.pointer
+			_, err := blobs.PutBlob(content)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	next := *snap
+	next.Files = nil
+	for _, f := range snap.Files {
+		f.Pointer = false
+		if p, isPointer := contents[f.Path]; isPointer {
+			f.Hash, f.Size = p.object, p.size
+		}
+		if f.Version() != "" {
+			next.Files = append(next.Files, f)
+		}
+	}
+	return &next, nil
+}
+
+// Download is a remote module's package as the engine has downloaded it.
+type Download struct {
+	Dir     string   // absolute
+	Name    string   // for the user, such as module.vpc
+	Modules []string // the absolute folders in it that are run
+	// AllowsOrigin tells whether an untrusted package may name this repository as its origin.
+	AllowsOrigin func(url string) bool
+}
+
+// Fill replaces the pointers in a package by their contents. One that cannot be had is an error
+// if it is in a module's folder, and is removed otherwise.
+func (l LFS) Fill(ctx context.Context, d Download) error {
+	root, err := os.OpenRoot(d.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	byTop, err := d.pointers(root)
+	if err != nil {
+		return err
+	}
+	for _, top := range slices.Sorted(maps.Keys(byTop)) {
+		files, err := trackedByLFS(ctx, top, byTop[top])
+		if err != nil {
+			return err
+		}
+		filled := map[string]bool{}
+		err = l.get(ctx, lfsSource{top: top, foreign: l.Untrusted, allows: d.AllowsOrigin}, files, func(f pointerFile, content []byte) error {
+			filled[f.file] = true
+			return root.WriteFile(relative(d.Dir, f.file), content, 0o644) // the file keeps its mode
+		})
+		if err != nil {
+			return err
+		}
+		for _, f := range files {
+			if !filled[f.file] {
+				err = errors.Join(err, root.Remove(relative(d.Dir, f.file)))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pointers finds a package's pointers, by the top of the working tree that they are in.
+func (d Download) pointers(root *os.Root) (map[string][]pointerFile, error) {
+	byTop := map[string][]pointerFile{}
+	err := fs.WalkDir(root.FS(), ".", func(p string, e fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case e.IsDir() && e.Name() == ".git":
+			return fs.SkipDir
+		case !e.Type().IsRegular():
+			return nil
+		}
+		info, err := e.Info()
+		if err != nil || !mayBePointer(info.Size()) {
+			return err
+		}
+		content, err := root.ReadFile(p)
+		if found, ok := parsePointer(content); ok {
+			file := filepath.Join(d.Dir, p)
+			needed := slices.ContainsFunc(d.Modules, func(dir string) bool { return within(dir, file) })
+			top := workTreeAbove(file, d.Dir)
+			byTop[top] = append(byTop[top], pointerFile{found, file, d.Name + "/" + p, needed})
+		}
+		return err
+	})
+	return byTop, err
+}
+
+// workTreeAbove returns the top of the innermost working tree around a file, looking no higher than limit; "" if there is none.
+func workTreeAbove(file, limit string) string {
+	for dir := filepath.Dir(file); ; dir = filepath.Dir(dir) {
+		if exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+		if dir == limit || filepath.Dir(dir) == dir {
+			return ""
+		}
+	}
+}
+
+// trackedByLFS drops the files that only look like pointers, such as a test's data: git would not replace them either.
+// Outside a working tree there are no attributes to tell, so all count.
+func trackedByLFS(ctx context.Context, top string, files []pointerFile) ([]pointerFile, error) {
+	if top == "" {
+		return files, nil
+	}
+	// An empty repository reads the .gitattributes files, since a server's clone overrides their filters.
+	empty, err := os.MkdirTemp("", "terrace-git-")
+	if err != nil {
+		return nil, cacheError(err)
+	}
+	defer os.RemoveAll(empty)
+	if _, err := git(ctx, empty, "init", "--quiet", "--bare", "--template="); err != nil {
+		return files, ctx.Err() // with no git to ask, all count
+	}
+	var names strings.Builder
+	for _, f := range files {
+		names.WriteString(relative(top, f.file) + "\x00")
+	}
+	out, err := gitReading(ctx, top, strings.NewReader(names.String()), "--git-dir="+empty, "--work-tree=.", "check-attr", "-z", "--stdin", "filter")
+	if err != nil {
+		return nil, err
+	}
+	tracked := map[string]bool{}
+	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) { // path, attribute, value
+		tracked[answer[0]] = len(answer) == 3 && answer[2] == "lfs"
+	}
+	return slices.DeleteFunc(files, func(f pointerFile) bool { return !tracked[relative(top, f.file)] }), nil
+}

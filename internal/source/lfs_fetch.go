@@ -1,0 +1,224 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+)
+
+// lfsSource is the working tree that some pointers are in.
+type lfsSource struct {
+	top string // "" if they are in none
+	// foreign means that anyone may have made its .git folder, so git must not run there.
+	foreign bool
+	allows  func(url string) bool // nil for any origin
+}
+
+// get calls use with the content of each file that can be had. It fails if a needed one cannot.
+func (l LFS) get(ctx context.Context, from lfsSource, files []pointerFile, use func(pointerFile, []byte) error) error {
+	var fetchable []pointerFile
+	for _, f := range files {
+		switch {
+		case from.top != "" && !f.extended && f.size <= MaxFileSize:
+			fetchable = append(fetchable, f)
+		case !f.needed:
+		case from.top == "":
+			return missingObject(f, "It is in no git repository, so there is nowhere to ask. Use a git clone in place of an archive.")
+		case f.extended:
+			return missingObject(f, "It needs an LFS extension, which Terrace does not run. Run git lfs pull first, or commit the file without the extension.")
+		default:
+			return TooLarge(f.name, f.size)
+		}
+	}
+	if len(fetchable) == 0 {
+		return nil
+	}
+	scratch, err := os.MkdirTemp("", "terrace-lfs-")
+	if err != nil {
+		return cacheError(err)
+	}
+	defer os.RemoveAll(scratch)
+	storage := filepath.Join(scratch, "storage")
+	if !from.foreign {
+		if storage, err = lfsStorage(ctx, from.top); err != nil {
+			return err
+		}
+	}
+	absent, err := useStored(storage, fetchable, use)
+	if err != nil || len(absent) == 0 {
+		return err
+	}
+	for _, f := range absent {
+		_ = os.Remove(f.fileIn(storage)) // git-lfs would take a damaged object for a good one
+	}
+	fetched, failure := l.fetch(ctx, from, scratch, absent)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	absent, err = useStored(cmp.Or(fetched, storage), absent, func(f pointerFile, content []byte) error {
+		if file := f.fileIn(storage); !from.foreign && !exists(file) && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
+			_ = os.WriteFile(file, content, 0o600) // it is checked when it is read, and fetched again if need be
+		}
+		return use(f, content)
+	})
+	i := slices.IndexFunc(absent, func(f pointerFile) bool { return f.needed })
+	if err != nil || i < 0 {
+		return err
+	}
+	return missingObject(absent[i], "%s", l.explain(failure))
+}
+
+// useStored calls use for the objects that a storage folder has, and returns the other files.
+func useStored(storage string, files []pointerFile, use func(pointerFile, []byte) error) (absent []pointerFile, err error) {
+	for _, f := range files {
+		content, ok := f.readFrom(storage)
+		if !ok {
+			absent = append(absent, f)
+		} else if err := use(f, content); err != nil {
+			return nil, err
+		}
+	}
+	return absent, nil
+}
+
+// lfsStorage returns the folder in which git-lfs keeps a working tree's objects.
+func lfsStorage(ctx context.Context, top string) (string, error) {
+	shared, err := git(ctx, top, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	dir := cmp.Or(gitSetting(ctx, top, "lfs.storage"), "lfs")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(strings.TrimSuffix(shared, "\n"), dir)
+	}
+	return dir, err
+}
+
+func gitSetting(ctx context.Context, dir string, args ...string) string {
+	out, _ := git(ctx, dir, append([]string{"config", "--get"}, args...)...) // it fails if there is none
+	return strings.TrimSpace(out)
+}
+
+var (
+	errNoLFS    = errors.New("git-lfs is not installed")
+	errNoOrigin = errors.New("no origin")
+)
+
+func (l LFS) explain(failure error) string {
+	switch {
+	case errors.Is(failure, errNoLFS) && l.Untrusted:
+		return "Ask the server's operator to install git-lfs, and put it on the PATH."
+	case errors.Is(failure, errNoLFS):
+		return "Install git-lfs, and put it on the PATH."
+	case errors.Is(failure, errNoOrigin):
+		return "Its repository names no remote that Terrace may ask. Run git lfs pull in a clone that has one."
+	}
+	said := "What was fetched has the wrong size or hash."
+	if failure != nil {
+		said = strings.TrimSpace(diag.From(failure)[0].Detail)
+	}
+	said += "\nCheck that the object was pushed (git lfs push --all origin), and that this machine may read it."
+	if l.Untrusted {
+		said += " A server asks only the repository's own host, and ignores .lfsconfig."
+	}
+	return said
+}
+
+// fetch has git-lfs download some objects. It returns the storage folder that has them, also if only some came.
+func (l LFS) fetch(ctx context.Context, from lfsSource, scratch string, files []pointerFile) (storage string, err error) {
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		return "", errNoLFS
+	}
+	open := l.asUser
+	if l.Untrusted {
+		open = l.asServer
+	}
+	t, remote, err := open(ctx, from, scratch)
+	if err != nil {
+		return "", err
+	}
+	defer t.close()
+	if storage, err = lfsStorage(ctx, t.dir); err != nil {
+		return "", err
+	}
+	return storage, t.fetchObjects(ctx, remote, scratch, files)
+}
+
+// fetchObjects makes a commit of just these pointers, since git-lfs fetches all that a commit holds.
+func (t *clone) fetchObjects(ctx context.Context, remote, scratch string, files []pointerFile) error {
+	var pointers []string
+	for i, f := range files {
+		name := filepath.Join(scratch, fmt.Sprint("pointer-", i))
+		if err := os.WriteFile(name, []byte(f.String()), 0o600); err != nil {
+			return cacheError(err)
+		}
+		pointers = append(pointers, name+"\n")
+	}
+	ids, err := t.reading(strings.Join(pointers, "")).git(ctx, "hash-object", "-w", "--no-filters", "--stdin-paths")
+	if err != nil {
+		return err
+	}
+	var entries strings.Builder
+	for i, id := range strings.Fields(ids) {
+		fmt.Fprintf(&entries, "100644 blob %s\t%d\n", id, i)
+	}
+	tree, err := t.reading(entries.String()).git(ctx, "mktree")
+	if err != nil {
+		return err
+	}
+	const nobody = "Terrace <terrace> 0 +0000"
+	commit, err := t.reading("tree "+tree+"\nauthor "+nobody+"\ncommitter "+nobody+"\n\n").git(ctx, "hash-object", "-w", "-t", "commit", "--stdin")
+	if err != nil {
+		return err
+	}
+	t.settings = append(t.settings, "lfs.fetchRecentAlways=false")
+	_, err = t.git(ctx, "lfs", "fetch", "--include=", "--exclude=", remote, commit)
+	return err
+}
+
+// asUser works in the user's own repository, for its settings and credentials, but writes no git object there.
+func (LFS) asUser(ctx context.Context, from lfsSource, scratch string) (t *clone, remote string, err error) {
+	remotes := Remotes(ctx, from.top)
+	remote = cmp.Or(gitSetting(ctx, from.top, "branch."+BranchAt(ctx, from.top)+".remote"), gitSetting(ctx, from.top, "remote.lfsdefault"))
+	if remotes[remote] == "" {
+		remote = "origin"
+	}
+	if len(remotes) == 1 {
+		for only := range remotes {
+			remote = only
+		}
+	}
+	if remotes[remote] == "" || strings.HasPrefix(remote, "-") {
+		return nil, "", errNoOrigin
+	}
+	objects, err := ScratchObjects(ctx, from.top, scratch)
+	return &clone{&client{repo: Repo{URL: PublicURL(remotes[remote]), Dir: scratch}, env: []string{objects}}, from.top}, remote, err
+}
+
+// asServer works in an empty repository that takes nothing from the real one but its origin.
+func (l LFS) asServer(ctx context.Context, from lfsSource, scratch string) (t *clone, remote string, err error) {
+	file, err := git(ctx, scratch, "rev-parse", "--resolve-git-dir", filepath.Join(from.top, ".git"))
+	origin := gitSetting(ctx, scratch, "--file", filepath.Join(strings.TrimSuffix(file, "\n"), "config"), "remote.origin.url")
+	if err != nil || CheckURL(PublicURL(origin)) != nil || from.allows != nil && !from.allows(origin) {
+		return nil, "", errNoOrigin
+	}
+	c, err := Repo{URL: PublicURL(origin), Dir: scratch, Credentials: l.Credentials}.client()
+	if err != nil {
+		return nil, "", err
+	}
+	// Without the path, a credential for a part of a host would not be found.
+	c.settings = []string{"credential.useHttpPath=true"}
+	t = &clone{c, filepath.Join(scratch, "repository")}
+	if err = os.Mkdir(t.dir, 0o700); err == nil {
+		err = t.steps(ctx, []string{"init", "--quiet"}, []string{"config", "remote.origin.url", origin})
+	}
+	if err != nil {
+		c.close()
+	}
+	return t, "origin", err
+}
