@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
@@ -22,8 +23,8 @@ func (t typedValue) value() *value {
 }
 
 // Outputs returns an object of the root outputs as they will be after the apply, with unknown values where
-// the plan has them, and the marks on those that are sensitive. The plan gives no type for an output that
-// is partly unknown, so its collections are tuples and objects.
+// the plan has them, and the marks on those that are sensitive. The plan's JSON gives no type for an output
+// that is partly unknown, so its collections are tuples and objects unless SetTypes has had its type.
 func (p *Plan) Outputs(sensitive cty.ValueMarks) (cty.Value, error) {
 	all := map[string]cty.Value{}
 	for name, o := range p.outputs {
@@ -34,17 +35,22 @@ func (p *Plan) Outputs(sensitive cty.ValueMarks) (cty.Value, error) {
 		if err != nil {
 			return cty.NilVal, err
 		}
+		if o.ty != cty.NilType && !o.after.known() {
+			if typed, err := convert.Convert(v, o.ty); err == nil {
+				v = typed
+			}
+		}
 		all[name] = v
 	}
 	return cty.ObjectVal(all), nil
 }
 
 func outputValue(name string, v *value, typed typedValue, sensitive cty.ValueMarks) (cty.Value, error) {
-	convert := v.toCty
+	decode := v.toCty
 	if typed.Type != nil && typed.Value != nil && v.known() {
-		convert = typed.toCty
+		decode = typed.toCty
 	}
-	out, err := convert()
+	out, err := decode()
 	if err != nil { // its text can quote the value
 		return cty.NilVal, fmt.Errorf("the value of output %q does not fit the type recorded with it", name)
 	}

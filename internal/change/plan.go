@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 )
 
 // Plan is one unit's plan. It holds sensitive values in clear; Summary and Diff are what may be stored and shown.
@@ -47,6 +49,7 @@ type output struct {
 	action        Action
 	before, after *value
 	typed         typedValue // set if the plan gives the type
+	ty            cty.Type   // from SetTypes
 }
 
 func (i *instance) changes() bool {

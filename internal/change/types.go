@@ -56,7 +56,7 @@ func (p *Plan) Untyped(shown *Plan) []Subject {
 	}
 	for _, name := range p.changedOutputs() {
 		o, was := p.outputs[name], shown.outputs[name]
-		if needsPairing(o.before, o.after) || was != nil && mayHaveMoved(was.after, o.after) {
+		if !o.after.known() || needsPairing(o.before, o.after) || was != nil && mayHaveMoved(was.after, o.after) {
 			subjects = append(subjects, Subject{Mode: OutputMode, Address: name})
 		}
 	}
@@ -70,7 +70,9 @@ func (p *Plan) SetTypes(types map[Subject]cty.Type) {
 		i.after.setType(types[i.subject])
 	}
 	for name, o := range p.outputs {
-		o.after.setType(types[Subject{Mode: OutputMode, Address: name}])
+		o.ty = types[Subject{Mode: OutputMode, Address: name}]
+		o.after.setType(o.ty)
+		p.outputs[name] = o
 	}
 }
 

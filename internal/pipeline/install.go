@@ -40,7 +40,7 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 		return err
 	}
 	if err := s.install(ctx, o); err != nil {
-		return err
+		return withPlatformRemedy(err)
 	}
 	return s.checkLocked()
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"runtime"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/choice"
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/module"
@@ -34,19 +37,75 @@ type Lock struct {
 
 // LockProviders has the engine choose provider versions, and returns the stack's lock files. It writes nothing.
 func (p *Pipeline) LockProviders(ctx context.Context, src *Source, o LockOptions) ([]Lock, error) {
+	if err := p.guardLockFiles(src); err != nil {
+		return nil, err
+	}
 	if tfstacks.Has(src.Tree) {
 		lock, err := src.relock(".", o, func(before []byte) ([]byte, error) { return p.lockStack(ctx, src, before, o) })
 		return []Lock{lock}, err
 	}
 	var locks []Lock
 	for _, dir := range src.modules() {
-		lock, err := src.relock(dir, o, func([]byte) ([]byte, error) { return p.lockModule(ctx, src, dir, o) })
+		lock, err := src.relock(dir, o, func(before []byte) ([]byte, error) { return p.lockModule(ctx, src, dir, before, o) })
 		if err != nil {
 			return nil, err
 		}
 		locks = append(locks, lock)
 	}
 	return locks, nil
+}
+
+// guardLockFiles refuses to rewrite a lock file that is the other engine's. The bare engine rejects a file that has entries
+// for both, so they are added only for a named engine, and only to a Stacks configuration's file or one that Terrace wrote.
+func (p *Pipeline) guardLockFiles(src *Source) error {
+	dirs, isStacks := src.modules(), tfstacks.Has(src.Tree)
+	if isStacks {
+		dirs = []string{"."}
+	}
+	for _, dir := range dirs {
+		name := path.Join(dir, LockName)
+		text, _ := src.Tree.ReadText(name) // relock reports a fault
+		owner := choice.OfLock(text, choice.Spelled(src.Stack.Engine.Modules))
+		if owner != src.engine().Other() || p.namesEngine(src) && (isStacks || workdir.IsOwnLock(text)) {
+			continue
+		}
+		return diag.Errorf("The lock file is "+owner.Title()+"'s",
+			"The engine here is %s, and its entries would break the file for %s. To update it, add --engine %s. "+
+				"To make one for %[1]s, delete it first.", src.engine().Title(), owner.Title(), owner).At(diag.Pos{File: name})
+	}
+	return nil
+}
+
+// choosePins has the engine bring the lock file in its folder up to date.
+func choosePins(ctx context.Context, s *engine.Session, check func(engine.Result, error) error, before []byte, o LockOptions) error {
+	// Init refuses a provider that has no hash for this platform, so the hashes are added first.
+	repairs := len(o.Platforms) > 0 && len(before) > 0
+	if repairs {
+		err := check(s.Get(ctx))
+		if err == nil {
+			err = check(s.LockProviders(ctx, o.Platforms))
+		}
+		if err != nil && !o.Upgrade { // an upgrade may leave a version that is no longer allowed
+			return err
+		}
+	}
+	if err := check(s.Init(ctx, engine.InitOptions{NoBackend: true, Upgrade: o.Upgrade})); err != nil {
+		return withPlatformRemedy(err)
+	}
+	if len(o.Platforms) == 0 || repairs && !o.Upgrade {
+		return nil
+	}
+	return check(s.LockProviders(ctx, o.Platforms))
+}
+
+// withPlatformRemedy says how to get past a lock file that was made on another platform.
+func withPlatformRemedy(err error) error {
+	if !engine.LacksChecksum(diag.From(err)) {
+		return err
+	}
+	return errors.Join(err, diag.Errorf("The lock file has no hash for this provider package",
+		"If it was made on another platform, add the hashes for this one, and commit the file:\n  terrace providers lock --platform %s_%s\n"+
+			"If it was not, the package has changed: find out why before you trust it.", runtime.GOOS, runtime.GOARCH))
 }
 
 func (s *Source) relock(dir string, o LockOptions, choose func(before []byte) ([]byte, error)) (Lock, error) {
@@ -56,7 +115,7 @@ func (s *Source) relock(dir string, o LockOptions, choose func(before []byte) ([
 		return lock, err
 	}
 	written, err := choose(before)
-	if err != nil && len(before) > 0 && !o.Upgrade {
+	if err != nil && len(before) > 0 && !o.Upgrade && !engine.LacksChecksum(diag.From(err)) {
 		err = errors.Join(err, diag.Warnf("The versions in the lock file are kept",
 			"If one is no longer allowed or to be had, choose anew with: terrace providers lock --upgrade").At(diag.Pos{File: lock.Name}))
 	}
@@ -79,19 +138,19 @@ func (p *Pipeline) lockStack(ctx context.Context, src *Source, before []byte, o 
 	if files[LockName], err = workdir.PinFor(bin.Name, LockName, before); err != nil {
 		return nil, err
 	}
-	err = p.inEmptyModule(ctx, src, files, func(s *engine.Session) error {
+	err = p.inEmptyModuleOf(bin, files, func(s *engine.Session) error {
 		done, err := p.lendCredentials(s)
 		if err != nil {
 			return err
 		}
 		defer done()
-		result, err := s.Init(ctx, engine.InitOptions{NoBackend: true, Upgrade: o.Upgrade})
-		if err == nil && !result.Failed() && len(o.Platforms) > 0 {
-			result, err = s.LockProviders(ctx, o.Platforms)
+		check := func(result engine.Result, err error) error {
+			if err == nil && result.Failed() {
+				return unplaced(result)
+			}
+			return err
 		}
-		if err == nil && result.Failed() {
-			err = unplaced(result)
-		}
+		err = choosePins(ctx, s, check, before, o)
 		if err == nil {
 			written, err = os.ReadFile(filepath.Join(s.Dir, LockName))
 		}
@@ -101,7 +160,7 @@ func (p *Pipeline) lockStack(ctx context.Context, src *Source, before []byte, o 
 }
 
 // lockModule initializes a root module itself, since its child modules may need providers of their own.
-func (p *Pipeline) lockModule(ctx context.Context, src *Source, dir string, o LockOptions) (written []byte, err error) {
+func (p *Pipeline) lockModule(ctx context.Context, src *Source, dir string, before []byte, o LockOptions) (written []byte, err error) {
 	bin, err := p.engineFor(ctx, src)
 	m, diags := module.Read(src.Tree, dir)
 	if err := errors.Join(diags.Err(), err); err != nil {
@@ -122,10 +181,7 @@ func (p *Pipeline) lockModule(ctx context.Context, src *Source, dir string, o Lo
 	if err != nil {
 		return nil, err
 	}
-	err = s.check(s.Init(ctx, engine.InitOptions{NoBackend: true, Upgrade: o.Upgrade}))
-	if err == nil && len(o.Platforms) > 0 {
-		err = s.check(s.LockProviders(ctx, o.Platforms))
-	}
+	err = choosePins(ctx, s.Session, s.check, before, o)
 	if err == nil {
 		written, err = s.dir.LockFile()
 	}

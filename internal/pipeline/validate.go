@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/stack"
@@ -54,7 +55,7 @@ func (p *Pipeline) Validate(ctx context.Context, src *Source, names []string) di
 	group.SetLimit(max(p.Parallelism, 1))
 	for i, c := range src.Stack.Components {
 		group.Go(func() error {
-			var unit stack.Unit
+			unit := stack.Unit{Component: tfstacks.Has(src.Tree)}
 			if j := slices.IndexFunc(units, func(u *stack.Unit) bool { return u.Addr.Block() == c.Addr }); j >= 0 {
 				unit = *units[j]
 			} else if unit.Module, results[i] = module.Read(src.Tree, c.Dir); results[i].HasErrors() {

@@ -13,6 +13,9 @@ type Unit struct {
 	Pos    diag.Pos
 	Module *Module
 
+	// Component means that its module is written as a child module, as those of a Stacks configuration are.
+	Component bool
+
 	// Inputs has a value for each of the module's variables that is set; the others take their default.
 	// A required one that is absent is for the caller to report, since an earlier apply may supply it.
 	Inputs map[string]Input

@@ -20,7 +20,7 @@ type carrier struct {
 	parts     []cty.Value
 }
 
-// expression spells an unmarked value, with its known parts read from the carrier.
+// expression spells an unmarked value with its exact type. Its known parts are read from the carrier.
 func (c *carrier) expression(v cty.Value) string {
 	ty := v.Type()
 	switch {
@@ -28,27 +28,57 @@ func (c *carrier) expression(v cty.Value) string {
 		return "to" + ty.FriendlyName() + "(" + unknown + ")"
 	case !v.IsKnown():
 		return unknown
-	case v.IsWhollyKnown() && (v.IsNull() || !holdsSet(v)):
-		c.parts = append(c.parts, v)
-		return fmt.Sprintf("var.%s[%d]", c.name, len(c.parts)-1)
+	case survivesJSON(v):
+		return c.carry(v)
+	case v.IsNull() && ty.IsPrimitiveType():
+		return sampleOf(ty)
+	case v.IsNull():
+		return "(true ? null : " + sampleOf(ty) + ")"
+	case !ty.IsCollectionType():
+		return c.members(v)
+	case v.LengthInt() == 0:
+		return emptyOf(ty)
+	case allSurviveJSON(v.AsValueSlice()):
+		return "to" + collectionKind(ty) + "(" + c.carry(v) + ")"
+	case !holdsUntyped(v):
+		return "to" + collectionKind(ty) + "(" + c.members(v) + ")"
+	case ty.IsSetType(): // its members may merge, so not even their number is known
+		return unknown
 	}
-	keyed := ty.IsObjectType() || ty.IsMapType()
+	return c.members(v)
+}
+
+func (c *carrier) carry(v cty.Value) string {
+	c.parts = append(c.parts, v)
+	return fmt.Sprintf("var.%s[%d]", c.name, len(c.parts)-1)
+}
+
+// members spells a value as an object or a tuple.
+func (c *carrier) members(v cty.Value) string {
 	var parts []string
-	for key, element := range v.Elements() {
-		part := c.expression(element)
-		if keyed {
-			part = quote(key.AsString()) + " = " + part
+	if ty := v.Type(); !ty.IsObjectType() && !ty.IsMapType() {
+		for _, element := range v.Elements() {
+			parts = append(parts, c.expression(element))
 		}
-		parts = append(parts, part)
+		return "[" + strings.Join(parts, ", ") + "]"
 	}
-	list := strings.Join(parts, ", ")
-	switch {
-	case keyed:
-		return "{" + list + "}"
-	case ty.IsSetType() && ty.ElementType().IsPrimitiveType():
-		return "toset([" + list + "])"
+	for key, element := range v.Elements() {
+		name := quote(key.AsString())
+		if c.sensitive || c.ephemeral { // the keys of a secret are secret too
+			name = "(" + c.carry(key) + ")"
+		}
+		parts = append(parts, name+" = "+c.expression(element))
 	}
-	return "[" + list + "]"
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+// holdsUntyped reports whether a value has an unknown part that expression cannot give a type, as a collection needs.
+func holdsUntyped(v cty.Value) (found bool) {
+	_ = cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) {
+		found = found || !part.IsKnown() && !part.Type().IsPrimitiveType()
+		return !found, nil
+	})
+	return found
 }
 
 // declare adds the carrier's variable and its value.

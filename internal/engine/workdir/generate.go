@@ -12,10 +12,11 @@ import (
 // generator turns the copy of a module into a root module for one unit.
 type generator struct {
 	*layout
-	files  []*config
-	edits  map[*config][]edit
-	swaps  swaps
-	values []value // for the variable file
+	files   []*config
+	edits   map[*config][]edit
+	swaps   swaps
+	retyped swaps   // outside variable blocks
+	values  []value // for the variable file
 
 	additions text // new blocks
 	setup     text // overrides that init reads
@@ -23,7 +24,7 @@ type generator struct {
 }
 
 func (l *layout) generate() error {
-	g := &generator{layout: l, edits: map[*config][]edit{}, swaps: l.workspaceSwaps()}
+	g := &generator{layout: l, edits: map[*config][]edit{}, swaps: l.workspaceSwaps(), retyped: swaps{}}
 	for _, step := range []func() error{g.parse, g.addInputs, g.addProviders, g.writeValues} {
 		if err := step(); err != nil {
 			return err
@@ -38,13 +39,14 @@ func (l *layout) generate() error {
 	case l.Unit.Module.Backend != "":
 		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"local\" {}\n}")
 	}
+	g.hideEphemeralOutputs()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(l.SensitiveOutputs))) {
 		if g.declares("output", name) {
 			g.marks.linef(l.Unit.Module.Outputs[name].Pos, "output %s { sensitive = true }", quote(name))
 		}
 	}
 	for _, f := range g.files {
-		if edits := slices.Concat(g.edits[f], f.swap(g.swaps)); len(edits) > 0 {
+		if edits := slices.Concat(g.edits[f], f.swap(g.swaps), g.retype(f)); len(edits) > 0 {
 			p := path.Join(l.module, f.name)
 			l.take(p)
 			l.put(p, made(f.edited(edits)))

@@ -4,11 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/typeexpr"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/diag"
@@ -40,12 +36,12 @@ func (g *generator) addInputs() error {
 			}
 			continue
 		}
+		if declared {
+			plain = g.keepType(name, in.Value, origin)
+		}
 		g.values = append(g.values, value{name, plain, origin, variable.Ephemeral})
 		if declared && hasMark(in.Value, stack.Sensitive) {
 			g.marks.linef(variable.Pos, "variable %s { sensitive = true }", quote(name))
-		}
-		if exact := exactType(variable, plain); declared && exact != "" {
-			g.marks.linef(variable.Pos, "variable %s { type = %s }", quote(name), exact)
 		}
 	}
 	return nil
@@ -55,40 +51,6 @@ func hasMark(v cty.Value, mark stack.Mark) bool {
 	_, marks := v.UnmarkDeep()
 	_, ok := marks[mark]
 	return ok
-}
-
-// exactType returns the type to give a variable of open type whose value holds a set, or else "".
-// JSON has no sets, and for_each refuses the tuple that one would become.
-func exactType(variable stack.Variable, v cty.Value) string {
-	if variable.Type == cty.NilType || !variable.Type.HasDynamicTypes() || variable.Defaults != nil || !holdsSet(v) {
-		return ""
-	}
-	converted, err := convert.Convert(v, variable.Type)
-	if err != nil {
-		return ""
-	}
-	if !variable.Required && variable.Default != cty.NilVal {
-		if _, err := convert.Convert(variable.Default, converted.Type()); err != nil {
-			return ""
-		}
-	}
-	spelled := typeexpr.TypeString(converted.Type())
-	expr, diags := hclsyntax.ParseExpression([]byte(spelled), "", hcl.InitialPos)
-	if diags.HasErrors() {
-		return ""
-	}
-	if _, diags := typeexpr.TypeConstraint(expr); diags.HasErrors() {
-		return ""
-	}
-	return spelled
-}
-
-func holdsSet(v cty.Value) (found bool) {
-	_ = cty.Walk(v, func(_ cty.Path, part cty.Value) (bool, error) {
-		found = found || part.Type().IsSetType()
-		return !found, nil
-	})
-	return found
 }
 
 // writeValues makes the variable file. It is JSON, in which the engine takes "${" as it stands.

@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,8 +76,29 @@ func pinsIn(lock []byte) []Pin {
 	return pins
 }
 
+const ownHeader = "# Written by \"terrace providers lock\". It pins providers on OpenTofu and Terraform alike.\n"
+
+// IsOwnLock reports whether Terrace, not an engine, made a lock file.
+func IsOwnLock(lock []byte) bool {
+	return string(headerOf(lock)) == ownHeader && bytes.HasPrefix(lock, []byte("#"))
+}
+
+// headerOf returns the comment that a lock file starts with, or else Terrace's own.
+func headerOf(lock []byte) (header []byte) {
+	for line := range bytes.Lines(lock) {
+		if !bytes.HasPrefix(line, []byte("#")) {
+			break
+		}
+		header = fmt.Appendf(header, "%s\n", bytes.TrimRight(line, "\r\n"))
+	}
+	if header == nil {
+		return []byte(ownHeader)
+	}
+	return header
+}
+
 // MergeLocks returns the lock file that an engine wrote, and its pins. To it are added the other engine's
-// entries from the file before, hashes and all, where they pin the same version.
+// entries from the file before, hashes and all, where they pin the same version. The header of that file stays.
 func MergeLocks(before, written []byte) ([]byte, []Pin) {
 	pins := pinsIn(written)
 	all := slices.Clone(pins)
@@ -87,7 +109,7 @@ func MergeLocks(before, written []byte) ([]byte, []Pin) {
 		}
 	}
 	slices.SortFunc(all, func(a, b Pin) int { return strings.Compare(a.Source, b.Source) })
-	out := []byte("# Written by \"terrace providers lock\". It pins providers on OpenTofu and Terraform alike.\n")
+	out := headerOf(before)
 	for _, p := range all {
 		out = fmt.Appendf(out, "\n%s\n", strings.ReplaceAll(string(p.text), "\r\n", "\n"))
 	}

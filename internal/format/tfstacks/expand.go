@@ -82,7 +82,7 @@ func (e *evaluation) instancesOf(c *configuration) (list []*instance, deferred s
 
 // unit evaluates one instance of a component or removed block.
 func (in *instance) unit(b *block, s slot) (u *stack.Unit, deferred string) {
-	u = &stack.Unit{Addr: componentAddr(s.address), Pos: b.pos, Removal: b.leaving()}
+	u = &stack.Unit{Addr: componentAddr(s.address), Pos: b.pos, Component: true, Removal: b.leaving()}
 	if u.Removal == "" {
 		u.Inputs = in.unitInputs(b, s)
 	}

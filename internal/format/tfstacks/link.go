@@ -166,6 +166,7 @@ func (k linker) edges(bound []string, exprs ...*expr) []edge {
 			if slices.Contains(bound, r.path[0]) {
 				continue
 			}
+			k.refuseEphemeral(x, r)
 			for _, name := range k.resolve(r) {
 				edges = append(edges, edge{name, r.pos})
 			}

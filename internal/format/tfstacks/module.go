@@ -96,11 +96,13 @@ func constantText(attr *hcl.Attribute) string {
 	return text
 }
 
-// outputs builds the object that component.NAME stands for.
+// outputs builds the object that component.NAME stands for. An ephemeral output cannot be read; see refuseEphemeral.
 func (m *componentModule) outputs(value func(name string) cty.Value) cty.Value {
 	attrs := make(map[string]cty.Value, len(m.Outputs))
 	for name, o := range m.Outputs {
-		attrs[name] = marked(stack.Variable{Sensitive: o.Sensitive}, value(name))
+		if !o.Ephemeral {
+			attrs[name] = marked(stack.Variable{Sensitive: o.Sensitive}, value(name))
+		}
 	}
 	return cty.ObjectVal(attrs)
 }

@@ -76,9 +76,9 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 
 // sourceFault says what is wrong with an address. It does not quote a URL, which may hold a password.
 func (l *loader) sourceFault(b *block, r source.Remote) string {
-	registry, form := registryModule, "[HOST/]NAMESPACE/NAME/SYSTEM"
+	registry, forms := registryModule, "a registry address ([HOST/]NAMESPACE/NAME/SYSTEM), "
 	if b.isStack() {
-		registry, form = registryStack, "[HOST/]NAMESPACE/NAME"
+		registry, forms = registryStack, ""
 	}
 	address, isGit := strings.CutPrefix(r.Source, "git::")
 	link, err := url.Parse(address)
@@ -93,7 +93,10 @@ func (l *loader) sourceFault(b *block, r source.Remote) string {
 	case r.Version == "" && address != "" && !path.IsAbs(address) && l.tree.IsDir(path.Join(b.owner.dir, address)):
 		return `A local source starts with "./" or "../". Write "./` + address + `".`
 	case !registry.MatchString(r.Source):
-		return `A source is a folder that starts with "./" or "../", a registry address (` + form + `), a git:: URL or an https URL of an archive.`
+		return `A source is a folder that starts with "./" or "../", ` + forms + `a git:: URL or an https URL of an archive.`
+	case b.isStack():
+		return "A stack in a registry comes from HCP Terraform's component registry, which Terrace does not read. " +
+			"Give the git:: URL of its repository, an https URL of an archive, or a local folder."
 	case r.Version == "":
 		return `A registry source needs a version argument, such as version = "~> 1.0".`
 	default:

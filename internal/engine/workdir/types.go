@@ -1,0 +1,199 @@
+package workdir
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/funcs"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+const typedLocal = "terrace_typed_"
+
+// keepType makes a variable of open type hold a value just as a calling module would pass it, and returns what to
+// write to the variable file. That file has only tuples, objects and untyped nulls, and for_each refuses a tuple.
+func (g *generator) keepType(name string, marked cty.Value, origin diag.Pos) cty.Value {
+	variable := g.Unit.Module.Variables[name]
+	given, _ := marked.UnmarkDeep()
+	if variable.Type == cty.NilType || !variable.Type.HasDynamicTypes() || survivesJSON(given) || given.IsNull() && variable.NotNull {
+		return given
+	}
+	want, err := module.Convert(variable, given)
+	if err != nil { // the engine reports it
+		return given
+	}
+	if got, err := module.Convert(variable, throughJSON(given)); err == nil && got.Type().Equals(want.Type()) {
+		return given
+	}
+	if spelled, ok := constraintFor(variable, want); ok {
+		g.marks.linef(variable.Pos, "variable %s { type = %s }", quote(name), spelled)
+		return want
+	}
+	// No type can be written, as for an object whose keys are not names, so the module reads a local value instead.
+	typed := &carrier{name: typedLocal + name, sensitive: variable.Sensitive || hasMark(marked, stack.Sensitive), ephemeral: variable.Ephemeral}
+	g.additions.linef(origin, "locals {\n  %s = %s\n}", typed.name, typed.expression(want))
+	g.declare(typed, origin)
+	g.retyped["var."+name] = "local." + typed.name
+	return want
+}
+
+// retype returns the edits for keepType's local values. A validation rule must go on reading its own variable.
+func (g *generator) retype(f *config) []edit {
+	variables := f.blocksOf("variable")
+	return slices.DeleteFunc(f.swap(g.retyped), func(e edit) bool {
+		return slices.ContainsFunc(variables, func(b block) bool { return b.holds(e.span) })
+	})
+}
+
+// constraintFor spells a type constraint that turns a value's JSON back into the value, and that the variable's default fits.
+func constraintFor(variable stack.Variable, v cty.Value) (string, bool) {
+	spelled := spellType(v.Type(), []cty.Value{v})
+	expr, diags := hclsyntax.ParseExpression([]byte(spelled), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return "", false
+	}
+	ty, diags := typeexpr.TypeConstraint(expr)
+	if diags.HasErrors() {
+		return "", false
+	}
+	if !variable.Required && variable.Default != cty.NilVal {
+		if _, err := funcs.Convert(variable.Default, ty, nil); err != nil {
+			return "", false
+		}
+	}
+	back, err := funcs.Convert(throughJSON(v), ty, nil)
+	return spelled, err == nil && back.Type().Equals(v.Type())
+}
+
+// spellType spells the type that some values share, with "any" for an object or tuple that JSON keeps as it is.
+func spellType(ty cty.Type, values []cty.Value) string {
+	parts := func(pick func(cty.Value) []cty.Value) (all []cty.Value) {
+		for _, v := range values {
+			if !v.IsNull() {
+				all = append(all, pick(v)...)
+			}
+		}
+		return all
+	}
+	var members []string
+	switch {
+	case ty.IsCollectionType():
+		return collectionKind(ty) + "(" + spellType(ty.ElementType(), parts(cty.Value.AsValueSlice)) + ")"
+	case !ty.IsObjectType() && !ty.IsTupleType():
+		return typeexpr.TypeString(ty)
+	case len(values) > 0 && allSurviveJSON(values):
+		return "any"
+	case ty.IsTupleType():
+		for i, element := range ty.TupleElementTypes() {
+			members = append(members, spellType(element, parts(func(v cty.Value) []cty.Value { return v.AsValueSlice()[i : i+1] })))
+		}
+		return "tuple([" + strings.Join(members, ", ") + "])"
+	}
+	for _, name := range slices.Sorted(maps.Keys(ty.AttributeTypes())) {
+		key := name
+		if !hclsyntax.ValidIdentifier(name) {
+			key = `""` // which is no valid constraint, and keeps the name out of the text
+		}
+		members = append(members, key+" = "+spellType(ty.AttributeType(name), parts(func(v cty.Value) []cty.Value { return []cty.Value{v.GetAttr(name)} })))
+	}
+	return "object({" + strings.Join(members, ", ") + "})"
+}
+
+func collectionKind(ty cty.Type) string {
+	switch {
+	case ty.IsListType():
+		return "list"
+	case ty.IsSetType():
+		return "set"
+	}
+	return "map"
+}
+
+// survivesJSON reports whether an unmarked value is known, and has the type that the engine gives to its JSON.
+func survivesJSON(v cty.Value) bool {
+	switch ty := v.Type(); {
+	case !v.IsKnown() || ty.IsCollectionType():
+		return false
+	case v.IsNull():
+		return ty == cty.DynamicPseudoType
+	case ty.IsPrimitiveType():
+		return true
+	}
+	return allSurviveJSON(v.AsValueSlice())
+}
+
+func allSurviveJSON(values []cty.Value) bool {
+	return !slices.ContainsFunc(values, func(v cty.Value) bool { return !survivesJSON(v) })
+}
+
+// throughJSON returns a known value as the engine reads it from JSON.
+func throughJSON(v cty.Value) cty.Value {
+	switch ty := v.Type(); {
+	case v.IsNull():
+		return cty.NullVal(cty.DynamicPseudoType)
+	case ty.IsPrimitiveType():
+		return v
+	case ty.IsObjectType() || ty.IsMapType():
+		fields := v.AsValueMap()
+		for name, field := range fields {
+			fields[name] = throughJSON(field)
+		}
+		return cty.ObjectVal(fields)
+	}
+	items := v.AsValueSlice()
+	for i, item := range items {
+		items[i] = throughJSON(item)
+	}
+	return cty.TupleVal(items)
+}
+
+// sampleOf spells some value of a type, from which a conditional can take that type.
+func sampleOf(ty cty.Type) string {
+	var members []string
+	switch {
+	case ty == cty.DynamicPseudoType:
+		return "null"
+	case ty.IsPrimitiveType():
+		return "to" + ty.FriendlyName() + "(null)"
+	case ty.IsMapType():
+		return "tomap({k = " + sampleOf(ty.ElementType()) + "})"
+	case ty.IsCollectionType():
+		return "to" + collectionKind(ty) + "([" + sampleOf(ty.ElementType()) + "])"
+	case ty.IsTupleType():
+		for _, element := range ty.TupleElementTypes() {
+			members = append(members, sampleOf(element))
+		}
+		return "[" + strings.Join(members, ", ") + "]"
+	}
+	for _, name := range slices.Sorted(maps.Keys(ty.AttributeTypes())) {
+		members = append(members, quote(name)+" = "+sampleOf(ty.AttributeType(name)))
+	}
+	return "{" + strings.Join(members, ", ") + "}"
+}
+
+// emptyOf spells the empty collection of a type.
+func emptyOf(ty cty.Type) string {
+	if ty.IsMapType() {
+		return fmt.Sprintf("tomap(true ? {} : %s)", sampleOf(ty))
+	}
+	return fmt.Sprintf("to%s(true ? [] : %s)", collectionKind(ty), sampleOf(cty.List(ty.ElementType())))
+}
+
+// hideEphemeralOutputs lets a component's module run as a root module, which may have no ephemeral output.
+// Nothing reads them. The override keeps their preconditions.
+func (g *generator) hideEphemeralOutputs() {
+	for _, name := range slices.Sorted(maps.Keys(g.Unit.Module.Outputs)) {
+		if o := g.Unit.Module.Outputs[name]; g.Unit.Component && o.Ephemeral && g.declares("output", name) {
+			g.setup.linef(o.Pos, "output %s {\n  value     = null\n  ephemeral = false\n}", quote(name))
+		}
+	}
+}
