@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -82,7 +83,12 @@ func (a *app) validate(ctx context.Context, configOnly bool, doc *validation) di
 	if diags = w.src.Check(ctx, w.names, w.given); diags.HasErrors() {
 		return diags
 	}
-	return append(diags, w.Validate(ctx, w.src, w.names)...)
+	said := w.Validate(ctx, w.src, w.names)
+	if warnings := said.Only(diag.Warning); len(warnings) > 0 {
+		doc.scanned = cmp.Or(doc.scanned, &scanned{dir: src.Tree.Snapshot.Dir})
+		doc.scanned.suites = append(doc.scanned.suites, junit.Suite{Name: "engine", Diagnostics: warnings})
+	}
+	return append(diags, said...)
 }
 
 func (a *app) scanCommand() *cobra.Command {

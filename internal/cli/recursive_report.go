@@ -49,7 +49,7 @@ func (m *member) placedSuites() []junit.Suite {
 	suites := slices.Clone(m.suites)
 	for i := range suites {
 		s := &suites[i]
-		s.Name, s.Errors = path.Join(m.Path, s.Name), placed(m.Path, s.Errors)
+		s.Name, s.Diagnostics = path.Join(m.Path, s.Name), placed(m.Path, s.Diagnostics)
 		s.Checks.Findings, s.Checks.Skipped, s.Checks.Passed = place(s.Checks.Findings), place(s.Checks.Skipped), place(s.Checks.Passed)
 	}
 	return suites
@@ -78,7 +78,7 @@ func (a *app) reportStacks(command string, found foundStacks, members []*member)
 	unwritten := diag.From(errors.Join(
 		a.writeReport(a.junit, func(w io.Writer) error { return junit.Write(w, all.suites) }),
 		a.writeReport(a.sarif, func(w io.Writer) error {
-			return sarif.Write(w, version(), all.dir, all.findings(), ci.Errors(all.suites))
+			return sarif.Write(w, version(), all.dir, all.findings(), ci.Diagnostics(all.suites))
 		}),
 		a.writeReport(a.markdown, func(w io.Writer) error { return report.StacksMarkdown(w, command, results) }),
 	))

@@ -134,10 +134,15 @@ func (s *remote) resume(ctx context.Context, f *runFlags, id string) (*driving, 
 	if err != nil {
 		return nil, err
 	}
+	for _, d := range r.With(run.NoChanges) {
+		if d.StateDue() && (len(s.app.deployments) == 0 || slices.Contains(s.app.deployments, d.Name)) {
+			names = append(names, d.Name)
+		}
+	}
 	if !r.Request.Apply && r.Status().Active() {
 		return nil, diag.Errorf("Run "+r.ID+" is still planning", "Try again once it has ended.")
 	}
-	planned := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.Deployment(name).Status != run.Planned })
+	planned := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !r.Deployment(name).Unapplied() })
 	if len(planned) > 0 {
 		if _, err := client.Send[report.Header](ctx, s.Client, http.MethodPost, client.Path("runs", r.ID, "apply"), api.Continuation{Deployments: planned}); err != nil {
 			return nil, err

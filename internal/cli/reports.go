@@ -55,11 +55,11 @@ func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 		scan.dir = r.Dir
 		for _, d := range r.Deployments {
 			own := &run.Run{Deployments: []*run.Deployment{d}}
-			scan.suites = append(scan.suites, junit.Suite{Name: d.Name, Checks: d.Checks(), Errors: append(own.AllDiagnostics().Only(diag.Error), d.Unchecked()...)})
+			scan.suites = append(scan.suites, ci.SuiteOf(d, own.AllDiagnostics().Only(diag.Error)))
 		}
 	}
 	if diags.HasErrors() {
-		scan.suites = append(scan.suites, junit.Suite{Name: "terrace", Errors: diags.Only(diag.Error)})
+		scan.suites = append(scan.suites, junit.Suite{Name: "terrace", Diagnostics: diags.Only(diag.Error)})
 	}
 	if a.member != nil {
 		a.member.keep(r, scan, diags)
@@ -68,7 +68,7 @@ func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 	return errors.Join(
 		a.writeReport(a.junit, func(w io.Writer) error { return junit.Write(w, scan.suites) }),
 		a.writeReport(a.sarif, func(w io.Writer) error {
-			return sarif.Write(w, version(), scan.dir, scan.findings(), ci.Errors(scan.suites))
+			return sarif.Write(w, version(), scan.dir, scan.findings(), ci.Diagnostics(scan.suites))
 		}),
 		a.writeReport(a.markdown, func(w io.Writer) error {
 			if r != nil {

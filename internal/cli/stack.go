@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/source"
@@ -155,7 +156,8 @@ func (a *app) stackList(ctx context.Context) error {
 	for _, k := range stacks {
 		status, id := "-", "-"
 		if k.LatestRun != nil {
-			status, id = report.Status(k.LatestRun.Status, a.out.Style), k.LatestRun.ID
+			failed := run.Brief{Deployments: k.LatestRun.Deployments}.FailedChecks()
+			status, id = report.CheckedStatus(k.LatestRun.Status, failed, a.out.Style), k.LatestRun.ID
 		}
 		if k.Paused {
 			status += ", paused"

@@ -19,18 +19,26 @@ type Encryption struct {
 	External bool
 }
 
-// ReadEncryption reads the encryption blocks in a folder, and the value of TF_ENCRYPTION. Their faults are left to the engine.
-func ReadEncryption(tree *source.Tree, dir, variable string) (e Encryption) {
-	if variable = strings.TrimSpace(variable); variable != "" {
-		name := "TF_ENCRYPTION"
-		if strings.HasPrefix(variable, "{") {
-			name += ".json"
-		}
-		e.Configured = true
-		if file, _ := Parse(name, []byte(variable)); file != nil {
-			e.add(file.Body)
-		}
+// ParseEncryption reads the value of TF_ENCRYPTION. Its faults are left to the engine.
+func ParseEncryption(variable string) (e Encryption) {
+	variable = strings.TrimSpace(variable)
+	if variable == "" {
+		return e
 	}
+	name := "TF_ENCRYPTION"
+	if strings.HasPrefix(variable, "{") {
+		name += ".json"
+	}
+	if file, _ := Parse(name, []byte(variable)); file != nil {
+		e.add(file.Body)
+	}
+	e.Configured = true
+	return e
+}
+
+// ReadEncryption adds to ParseEncryption the encryption blocks in a folder.
+func ReadEncryption(tree *source.Tree, dir, variable string) Encryption {
+	e := ParseEncryption(variable)
 	for _, entry := range tree.ReadDir(dir) {
 		if entry.IsDir || !source.IsConfig(entry.Name) {
 			continue

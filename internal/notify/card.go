@@ -81,6 +81,8 @@ func (m Message) card() card {
 		{Title: "Drifted", Lines: bounded(m.Drifted), Code: true},
 		{Title: destroys, Lines: bounded(m.Destroys), Code: true, Danger: true},
 		{Title: why, Lines: bounded(m.Reasons)},
+		{Title: "Failed checks", Lines: bounded(m.FailedChecks), Code: true},
+		{Title: "Warnings", Lines: bounded(m.Warnings)},
 		{Title: "Instructions", Lines: instructions},
 	}, func(s section) bool { return len(s.Lines) == 0 })
 	return c

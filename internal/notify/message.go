@@ -47,6 +47,8 @@ type Message struct {
 	Destroys     []string      `json:"destroys,omitempty"`
 	Reasons      []string      `json:"reasons,omitempty"`
 	Drifted      []string      `json:"drifted,omitempty"`
+	FailedChecks []string      `json:"failed_checks,omitempty"`
+	Warnings     []string      `json:"warnings,omitempty"` // the engine's
 	Expires      time.Time     `json:"expires,omitzero"`
 	At           time.Time     `json:"at"`
 }
@@ -90,6 +92,7 @@ func About(event Event, stack string, r *run.Run, d *run.Deployment, url string)
 		}
 	}
 	m.Destroys, m.Reasons = bounded(destroys), bounded(reasons)
+	m.FailedChecks, m.Warnings = bounded(report.FailedCheckLines(d, report.Line)), bounded(report.WarningLines([]*run.Deployment{d}, report.Line))
 	return m
 }
 

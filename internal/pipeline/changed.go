@@ -96,6 +96,8 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 		unit.Why = "no finished apply is on record"
 	case deployment.Interrupted:
 		unit.Why = "the last apply was interrupted"
+	case v.mayChangeKey(d, unit):
+		unit.Why = "its state may be due for another encryption key"
 	default:
 		unit.Why = unit.Fingerprint.Differs(rec.Settled.Fingerprint)
 	}

@@ -147,7 +147,7 @@ func (p *Pipeline) writeRecord(ctx context.Context, name string, claim *backend.
 	if err != nil || next == nil {
 		return false, err
 	}
-	if first {
+	if first || claim == nil && p.rekeysRecords() {
 		if err := p.addToIndex(ctx, p.shared.src, name); err != nil {
 			p.Observer.Notice("The list of deployments was not updated, so nobody will be told if " + name + " leaves the files: " + err.Error())
 		}

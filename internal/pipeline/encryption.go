@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -27,6 +28,17 @@ func (s *session) encryption() module.Encryption {
 
 // encrypts reports whether the state that the engine writes may be encrypted.
 func (s *session) encrypts() bool { return s.base.Encrypted || s.encryption().Configured }
+
+// mayChangeKey reports whether an apply may encrypt a unit's state anew, although nothing that Terrace keeps has changed.
+func (p *Pipeline) mayChangeKey(d *run.Deployment, u *run.Unit) bool {
+	src, _, err := p.defined(d)
+	return err != nil || module.ReadEncryption(src.Tree, u.Dir, engine.Variables(p.Env)[encryptionVariable]).Fallback
+}
+
+// rekeysRecords reports whether the records in a backend, which TF_ENCRYPTION encrypts like any state, may be due for another key.
+func (p *Pipeline) rekeysRecords() bool {
+	return module.ParseEncryption(engine.Variables(p.Env)[encryptionVariable]).Fallback
+}
 
 // decrypt returns the step's state as the engine reads it.
 func (s *session) decrypt(ctx context.Context, state stateFile) (stateFile, error) {

@@ -22,6 +22,9 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 	}
 	var diags diag.List
 	if d.StateDue() && d.Outcome().Settled() {
+		if reason, unclaimed := v.claimFresh(ctx, r, d); unclaimed != nil || reason != "" {
+			return v.endUnclaimed(d.Name, reason, unclaimed)
+		}
 		if r, diags, err = v.updateStates(ctx, r, d); err != nil {
 			return err
 		}
@@ -42,6 +45,18 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 		r.Finished(d, replan, diags, v.actor())
 		return noteSettled(tx, r, d)
+	})
+}
+
+// endUnclaimed ends a deployment whose state cannot be updated: for an error, or else because its plans are stale.
+func (v *driver) endUnclaimed(name, reason string, failure error) error {
+	return v.result(name, func(_ *store.Stack, r *run.Run, d *run.Deployment) error {
+		status := run.Stale
+		if failure != nil {
+			status, d.Diagnostics = run.Failed, append(d.Diagnostics, diag.From(failure)...)
+		}
+		r.End(d, status, reason, v.actor())
+		return nil
 	})
 }
 

@@ -125,8 +125,16 @@ func (s *session) guardState(state stateFile) error {
 	if err := s.guardWorkspace(state); err != nil {
 		return err
 	}
+	holds := known.Resources > 0
+	if known.Encrypted {
+		rec, err := s.p.Store.Unit(t.name)
+		if err != nil {
+			return err
+		}
+		holds = rec.Snapshot != ""
+	}
 	switch {
-	case known.Resources > 0 && known.Location != t.location() && known.Lineage != state.Lineage:
+	case holds && known.Location != t.location() && known.Lineage != state.Lineage:
 		return diag.Errorf("The state of "+t.name.String()+" is somewhere else",
 			"Its resources are in %s, but the files now point to %s. Put the backend back, or move the state with:\n  terrace state migrate %s%s",
 			place(known.Location), place(t.location()), flags(t.name), s.afterMigration()).At(at)

@@ -66,17 +66,48 @@ func (p *Pipeline) UpdateStates(ctx context.Context, r *run.Run, only []string) 
 		if err := p.lock(ctx, "run "+r.ID, d.Name); err != nil {
 			return warnings, err
 		}
-		updated, problems, err := p.driver(r.ID, Consent{}).updateStates(ctx, r, d)
+		problems, err := p.driver(r.ID, Consent{}).updateEarlier(ctx, r, d)
 		if err := errors.Join(err, problems.Err(), p.Release(ctx), p.lease.Unlock()); err != nil {
 			return warnings, err
 		}
-		*r, warnings = *updated, append(warnings, problems...)
+		warnings = append(warnings, problems...)
 	}
 	return warnings, nil
 }
 
+func (v *driver) updateEarlier(ctx context.Context, r *run.Run, d *run.Deployment) (diag.List, error) {
+	reason, err := v.claimFresh(ctx, r, d)
+	if err != nil {
+		return nil, err
+	}
+	if reason != "" {
+		return diag.List{notUpdated(d.Name, reason)}, nil
+	}
+	updated, problems, err := v.updateStates(ctx, r, d)
+	if err == nil {
+		*r = *updated
+	}
+	return problems, err
+}
+
+// claimFresh does for a deployment that needs no approval what begin does for one that has it.
+// It returns the reason why its plans are stale, or "".
+func (v *driver) claimFresh(ctx context.Context, r *run.Run, d *run.Deployment) (string, error) {
+	if d.Begun {
+		return "", nil
+	}
+	err := v.claimRecord(ctx, d.Name, r.ID, "run "+r.ID, func() (bool, error) {
+		reason, err := staleness(v.Store, r, d)
+		return reason == "", err
+	})
+	if err != nil {
+		return "", err
+	}
+	return staleness(v.Store, r, d)
+}
+
 func (p *Pipeline) mayUpdate(ctx context.Context, r *run.Run, d *run.Deployment) error {
-	if now().After(r.Created.Add(d.Approval.Timeout)) {
+	if r.Outlived(d, now()) {
 		return errors.New("the run has expired")
 	}
 	if err := servedElsewhere(r); err != nil {
@@ -95,19 +126,6 @@ func notUpdated(name, reason string) diag.Diagnostic {
 // updateStates applies those of a deployment's plans that have no changes and may alter their state.
 // It returns the run as it then stands, and what went wrong. An error means that a result could not be recorded.
 func (v *driver) updateStates(ctx context.Context, r *run.Run, d *run.Deployment) (*run.Run, diag.List, error) {
-	if !d.Begun {
-		unclaimed := v.claimRecord(ctx, d.Name, r.ID, "run "+r.ID, func() (bool, error) {
-			reason, err := staleness(v.Store, r, d)
-			return reason == "", err
-		})
-		reason, err := staleness(v.Store, r, d)
-		if err := errors.Join(unclaimed, err); err != nil {
-			return r, diag.From(err), nil
-		}
-		if reason != "" {
-			return r, diag.List{notUpdated(d.Name, reason)}, nil
-		}
-	}
 	var group errgroup.Group
 	problems := make([]diag.List, len(d.Units))
 	for i, u := range d.Units {

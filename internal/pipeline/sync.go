@@ -157,10 +157,11 @@ func (p *Pipeline) addToIndex(ctx context.Context, src *Source, name string) (er
 			if remote == nil {
 				remote = &backend.Record{}
 			}
-			if slices.Contains(remote.Index, name) {
+			if !slices.Contains(remote.Index, name) {
+				remote.Index = append(remote.Index, name)
+			} else if !p.rekeysRecords() {
 				return nil, nil
 			}
-			remote.Index = append(remote.Index, name)
 			return remote, nil
 		})
 		kept = err != nil

@@ -38,7 +38,7 @@ func Comment(r *run.Run, o CommentOptions) string {
 	}
 	c.shortened = true
 	// Least important first. Each list keeps as much as fits once those before it are empty.
-	for _, most := range []*int{&c.room.others, &c.room.unchanged, &c.room.notes, &c.room.findings, &c.mostErrors, &c.room.programs, &c.room.destroys, &c.mostDeployments} {
+	for _, most := range []*int{&c.room.others, &c.room.unchanged, &c.mostWarnings, &c.room.notes, &c.room.findings, &c.mostErrors, &c.room.programs, &c.room.destroys, &c.mostDeployments} {
 		*most = max(sort.Search(*most+1, func(n int) bool { *most = n; return len(c.text()) > limit })-1, 0)
 		if text := c.text(); len(text) <= limit {
 			return text
@@ -50,17 +50,18 @@ func Comment(r *run.Run, o CommentOptions) string {
 }
 
 type comment struct {
-	head, total, brief string
-	rows, errors       []string
-	details            []details
+	head, total, brief     string
+	rows, errors, warnings []string
+	details                []details
 
-	room                        room
-	mostErrors, mostDeployments int
-	shortened                   bool
+	room                                      room
+	mostErrors, mostWarnings, mostDeployments int
+	shortened                                 bool
 }
 
 func newComment(r *run.Run, o CommentOptions) *comment {
-	c := &comment{errors: errorsWithoutValues(r), mostErrors: mostBullets, mostDeployments: len(r.Deployments)}
+	c := &comment{errors: errorsWithoutValues(r), mostErrors: mostBullets, mostWarnings: mostBullets, mostDeployments: len(r.Deployments)}
+	c.warnings = WarningLines(r.Deployments, code)
 	c.room = room{programs: mostBullets, notes: mostBullets, others: mostBullets, unchanged: mostBullets}
 	all := &run.Deployment{Status: r.Status()}
 	if len(r.Deployments) == 0 && r.Diagnostics.HasErrors() {
@@ -70,13 +71,15 @@ func newComment(r *run.Run, o CommentOptions) *comment {
 		findings, reasons := withoutValues(d)
 		t := detailsOf(d, findings, reasons)
 		t.programs = programs(d, func(change.Settings) string { return "" })
+		t.notes = append(failedCheckNotes(d, func(string) string { return "" }), t.notes...)
 		c.rows, c.details, all.Units = append(c.rows, countsRow(t.name, d)), append(c.details, t), append(all.Units, d.AllUnits()...)
 		c.room.destroys, c.room.findings = max(c.room.destroys, len(t.destroys)), max(c.room.findings, len(t.findings))
 	}
+	status := CheckedStatus(all.Status, run.CountFailedChecks(r.Deployments...), term.Style{})
 	if len(r.Deployments) > 1 {
 		c.total = countsRow("All", all)
 	}
-	status, about := Status(all.Status, term.Style{}), []string{code(commitWords(r)), markdownLink("Details", o.Link)}
+	about := []string{code(commitWords(r)), markdownLink("Details", o.Link)}
 	if r.ID != "" {
 		about = slices.Insert(about, 0, "Run "+code(r.ID))
 	}
@@ -107,6 +110,10 @@ func (c *comment) text() string {
 	if len(c.errors) > 0 {
 		b.WriteString("\n#### Errors\n")
 		bullets(&b, first(c.errors, c.mostErrors, "error"))
+	}
+	if len(c.warnings) > 0 {
+		b.WriteString("\n#### Warnings\n")
+		bullets(&b, first(c.warnings, c.mostWarnings, "warning"))
 	}
 	if c.shortened {
 		b.WriteString("\nShortened to fit. The run has the rest.\n")

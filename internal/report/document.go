@@ -60,16 +60,17 @@ type Run struct {
 
 // Deployment is a deployment's part of a Run.
 type Deployment struct {
-	Name       string           `json:"name"`
-	Status     run.Status       `json:"status"`
-	Reason     string           `json:"reason,omitempty"`
-	Mode       stack.Mode       `json:"mode"`
-	Digest     string           `json:"digest"`
-	Changes    change.Counts    `json:"changes"`
-	Gate       Gate             `json:"gate"`
-	Findings   []change.Finding `json:"findings"`
-	Components []Component      `json:"components"`
-	Drift      []run.Drifted    `json:"drift,omitzero"` // only in a drift run
+	Name         string            `json:"name"`
+	Status       run.Status        `json:"status"`
+	Reason       string            `json:"reason,omitempty"`
+	Mode         stack.Mode        `json:"mode"`
+	Digest       string            `json:"digest"`
+	Changes      change.Counts     `json:"changes"`
+	Gate         Gate              `json:"gate"`
+	Findings     []change.Finding  `json:"findings"`
+	FailedChecks []run.FailedCheck `json:"failed_checks,omitempty"`
+	Components   []Component       `json:"components"`
+	Drift        []run.Drifted     `json:"drift,omitzero"` // only in a drift run
 
 	Variables []run.Variable `json:"variables"`
 	// ChangedVariables are those that differ from the run LastApply, if there is one.
@@ -121,7 +122,7 @@ func RunOf(r *run.Run, store string) Run {
 		}
 		doc.Deployments = append(doc.Deployments, Deployment{
 			Name: d.Name, Status: d.Status, Reason: d.Reason, Mode: d.Mode, Digest: d.Gate.Digest, Changes: d.Counts(),
-			Gate: gate, Findings: List(d.Findings()), Components: components(d, store), Drift: driftOf(r, d),
+			Gate: gate, Findings: List(d.Findings()), FailedChecks: d.FailedChecks(), Components: components(d, store), Drift: driftOf(r, d),
 			Variables: List(d.Variables.List), ChangedVariables: List(d.Variables.Changes), LastApply: d.Variables.Since,
 		})
 	}

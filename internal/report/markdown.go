@@ -38,7 +38,7 @@ func code(s string) string {
 // Markdown writes a run's counts, addresses, findings, provisioners and actions. It holds no resource's attribute values.
 func Markdown(w io.Writer, r *run.Run) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Kind(), Status(r.Status(), term.Style{}), join([]string{"Run " + code(r.ID), code(commitWords(r))}, " · "))
+	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Kind(), CheckedStatus(r.Status(), run.CountFailedChecks(r.Deployments...), term.Style{}), join([]string{"Run " + code(r.ID), code(commitWords(r))}, " · "))
 	b.WriteString(countsHeading)
 	for _, d := range r.Deployments {
 		b.WriteString(countsRow(code(d.Name), d))
@@ -46,7 +46,7 @@ func Markdown(w io.Writer, r *run.Run) error {
 	for _, d := range r.Deployments {
 		fullDetails(d).section(&b, summaryRoom)
 	}
-	markdownErrors(&b, r.AllDiagnostics())
+	markdownDiagnostics(&b, r.AllDiagnostics(), r.Deployments...)
 	_, err := io.WriteString(w, b.String())
 	return err
 }
@@ -54,7 +54,7 @@ func Markdown(w io.Writer, r *run.Run) error {
 const countsHeading = "| Deployment | Status | Changes |\n|---|---|---|\n"
 
 func countsRow(name string, d *run.Deployment) string {
-	return fmt.Sprintf("| %s | %s | %s |\n", name, Status(d.Status, term.Style{}), Changes(d, term.Style{}))
+	return fmt.Sprintf("| %s | %s | %s |\n", name, deploymentStatus(d, term.Style{}), Changes(d, term.Style{}))
 }
 
 // details are the lines of Markdown about one deployment.
@@ -72,7 +72,7 @@ var summaryRoom = room{mostBullets, mostBullets, mostBullets, math.MaxInt, mostB
 
 func fullDetails(d *run.Deployment) details {
 	t := detailsOf(d, d.Findings(), d.Gate.Reasons)
-	t.programs = programs(d, settingsText)
+	t.programs, t.notes = programs(d, settingsText), append(failedCheckNotes(d, code), t.notes...)
 	return t
 }
 
@@ -217,13 +217,16 @@ func errorItem(d diag.Diagnostic) string {
 	return "**Error** " + join([]string{code(d.Summary), code(d.Pos.String())}, " at ")
 }
 
-// markdownErrors leaves out the details, in which providers quote values.
-func markdownErrors(b *strings.Builder, diags diag.List) {
-	var items []string
+// markdownDiagnostics leaves out the details, in which providers quote values, and the deployments' failed checks, which they list.
+func markdownDiagnostics(b *strings.Builder, diags diag.List, deployments ...*run.Deployment) {
+	var errs, warnings []string
 	for _, d := range diags.Only(diag.Error) {
-		items = append(items, errorItem(d))
+		errs = append(errs, errorItem(d))
 	}
-	bullets(b, first(items, mostBullets, "error"))
+	for _, d := range otherWarnings(diags, deployments) {
+		warnings = append(warnings, "**Warning** "+warningLine(d, code))
+	}
+	bullets(b, slices.Concat(first(errs, mostBullets, "error"), first(distinct(warnings), mostBullets, "warning")))
 }
 
 // ScanMarkdown writes the result of a scan, or of a command that failed before its run.
@@ -235,7 +238,7 @@ func ScanMarkdown(w io.Writer, findings []change.Finding, diags diag.List) error
 	}
 	fmt.Fprintf(&b, "### Terrace: %s\n", title)
 	markdownFindings(&b, findings)
-	markdownErrors(&b, diags)
+	markdownDiagnostics(&b, diags)
 	_, err := io.WriteString(w, b.String())
 	return err
 }

@@ -76,12 +76,30 @@ func stackStatus(s run.Status, st term.Style) string {
 	return Status(s, st)
 }
 
+func (r StackResult) deployments() []*run.Deployment {
+	if r.Run == nil {
+		return nil
+	}
+	return r.Run.Deployments
+}
+
+func overallStatus(results []StackResult, st term.Style) string {
+	failed := 0
+	for _, r := range results {
+		failed += run.CountFailedChecks(r.deployments()...)
+	}
+	if failed > 0 {
+		return CheckedStatus(StacksStatus(results), failed, st)
+	}
+	return stackStatus(StacksStatus(results), st)
+}
+
 // stackRows has a row for each deployment, or for the stack if it has no run.
 func stackRows(results []StackResult, st term.Style, quote func(string) string) (rows [][]string) {
 	for _, r := range results {
 		if r.Run != nil && len(r.Run.Deployments) > 0 {
 			for _, d := range r.Run.Deployments {
-				rows = append(rows, []string{quote(r.Path), quote(d.Name), Status(d.Status, st), Changes(d, st)})
+				rows = append(rows, []string{quote(r.Path), quote(d.Name), deploymentStatus(d, st), Changes(d, st)})
 			}
 			continue
 		}
@@ -98,7 +116,7 @@ func stackRows(results []StackResult, st term.Style, quote func(string) string) 
 
 // Stacks writes the end of a command over several stacks: how each fared, and what to do next.
 func (p Printer) Stacks(results []StackResult) {
-	p.Linef("\n%s %s", p.Bold(Count(len(results), "stack")+":"), stackStatus(StacksStatus(results), p.Style))
+	p.Linef("\n%s %s", p.Bold(Count(len(results), "stack")+":"), overallStatus(results, p.Style))
 	p.Table("  ", stackRows(results, p.Style, Line))
 	var next [][]string
 	for _, r := range results {
@@ -115,7 +133,7 @@ func (p Printer) Stacks(results []StackResult) {
 // StacksMarkdown writes one table of all stacks, and then the details of those that have any.
 func StacksMarkdown(w io.Writer, command string, results []StackResult) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "### Terrace %s, %s: %s\n\n", command, Count(len(results), "stack"), stackStatus(StacksStatus(results), term.Style{}))
+	fmt.Fprintf(&b, "### Terrace %s, %s: %s\n\n", command, Count(len(results), "stack"), overallStatus(results, term.Style{}))
 	b.WriteString("| Stack | Deployment | Status | Changes |\n|---|---|---|---|\n")
 	for _, row := range stackRows(results, term.Style{}, code) {
 		fmt.Fprintf(&b, "| %s |\n", strings.Join(row, " | "))
@@ -134,7 +152,7 @@ func StacksMarkdown(w io.Writer, command string, results []StackResult) error {
 		}
 		section(code(r.Path), func(part *strings.Builder) {
 			markdownFindings(part, r.Findings)
-			markdownErrors(part, r.Diagnostics)
+			markdownDiagnostics(part, r.Diagnostics, r.deployments()...)
 		})
 	}
 	_, err := io.WriteString(w, b.String())

@@ -106,7 +106,7 @@ func (p RunPrinter) Summary(r *run.Run) {
 	}
 	for _, d := range r.Deployments {
 		name := p.Bold(d.Name) + strings.Repeat(" ", pad-width(d.Name))
-		p.Linef("%s", join([]string{name, Status(d.Status, p.Style), Changes(d, p.Style)}, "  "))
+		p.Linef("%s", join([]string{name, deploymentStatus(d, p.Style), Changes(d, p.Style)}, "  "))
 		for _, line := range p.details(d) {
 			p.Linef("  %s", line)
 		}
@@ -120,6 +120,9 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 	lines = append(lines, variableChanges(d.Variables)...)
 	for _, line := range driftLines(d, plain) {
 		add(p.Yellow, line)
+	}
+	for _, line := range FailedCheckLines(d, plain) {
+		add(p.Yellow, "failed check: "+line)
 	}
 	for _, a := range d.Approvals() {
 		add(plain, approvalWords(a))
@@ -296,7 +299,7 @@ func (p Printer) Briefs(runs []run.Brief) {
 		if len(names) > 4 {
 			names = append(names[:3], fmt.Sprintf("and %d more", len(names)-3))
 		}
-		rows = append(rows, []string{r.ID, Time(r.Created), r.Kind(), Status(r.Status, p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(&run.Run{Commit: r.Commit}))})
+		rows = append(rows, []string{r.ID, Time(r.Created), r.Kind(), CheckedStatus(r.Status, r.FailedChecks(), p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(&run.Run{Commit: r.Commit}))})
 	}
 	p.Table("", rows)
 }

@@ -23,9 +23,10 @@ type Brief struct {
 
 // DeploymentBrief is a deployment's part of a Brief.
 type DeploymentBrief struct {
-	Name    string        `json:"name"`
-	Status  Status        `json:"status"`
-	Changes change.Counts `json:"changes"`
+	Name         string        `json:"name"`
+	Status       Status        `json:"status"`
+	Changes      change.Counts `json:"changes"`
+	FailedChecks int           `json:"failed_checks,omitempty"`
 	// Expires is set while it waits for a person, and Voters are those who have approved so far.
 	Expires       time.Time `json:"expires_at,omitzero"`
 	Voters        []string  `json:"voters,omitempty"`
@@ -38,7 +39,7 @@ type DeploymentBrief struct {
 func (r *Run) Brief() Brief {
 	b := Brief{ID: r.ID, Status: r.Status(), Command: r.Command(), Mode: r.Request.Mode, By: r.By, Created: r.Created, Commit: r.Commit, Trigger: r.Trigger}
 	for _, d := range r.Deployments {
-		part := DeploymentBrief{Name: d.Name, Status: d.Status, Changes: d.Counts()}
+		part := DeploymentBrief{Name: d.Name, Status: d.Status, Changes: d.Counts(), FailedChecks: CountFailedChecks(d)}
 		if d.Status == Waiting && d.Gate.Decision == GateWaiting {
 			part.Expires, part.ExcludeAuthor = d.Gate.Deadline, d.Approval.ExcludeAuthor
 			if part.ExcludeAuthor {
@@ -51,6 +52,14 @@ func (r *Run) Brief() Brief {
 		b.Deployments = append(b.Deployments, part)
 	}
 	return b
+}
+
+// FailedChecks counts the check blocks that fail in its deployments.
+func (b Brief) FailedChecks() (n int) {
+	for _, d := range b.Deployments {
+		n += d.FailedChecks
+	}
+	return n
 }
 
 // Command names what was asked for, as the command line does.

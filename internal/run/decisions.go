@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/terrace/terrace/internal/diag"
 )
@@ -71,7 +72,12 @@ func (r *Run) NotWaiting(d *Deployment) error {
 // Resume makes a deployment that was only planned, or that waits, take its next step again.
 func (r *Run) Resume(d *Deployment, a Actor) {
 	switch {
-	case r.Request.Speculative || d.Status != Planned && d.Status != Waiting:
+	case r.Request.Speculative || !d.Unapplied() && d.Status != Waiting:
+	case d.Status == NoChanges && r.Outlived(d, a.At):
+		r.End(d, Expired, fmt.Sprintf("it was not applied within %s", d.Approval.Timeout), a)
+	case d.Status == NoChanges:
+		r.Request.Apply = true
+		d.Status, d.Gate.Current, d.Ended = Running, false, time.Time{}
 	case a.At.After(d.Gate.Deadline):
 		d.Status = Waiting
 		r.Expire(a)

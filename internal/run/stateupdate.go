@@ -2,6 +2,7 @@ package run
 
 import (
 	"slices"
+	"time"
 
 	"github.com/terrace/terrace/internal/addr"
 )
@@ -13,6 +14,16 @@ func (u *Unit) StateDue() bool {
 
 // StateDue reports whether any of the deployment's units is so.
 func (d *Deployment) StateDue() bool { return slices.ContainsFunc(d.Units, (*Unit).StateDue) }
+
+// Outlived reports whether a deployment's finding of no changes is too old to act on.
+func (r *Run) Outlived(d *Deployment, at time.Time) bool {
+	return at.After(r.Created.Add(d.Approval.Timeout))
+}
+
+// Unapplied reports whether the deployment has plans that nobody has asked to apply yet.
+func (d *Deployment) Unapplied() bool {
+	return d.Status == Planned || d.Status == NoChanges && d.StateDue()
+}
 
 // UpdatedState records that a plan with no changes was applied. Written says what that stored, or is "" if the engine stored nothing.
 func (r *Run) UpdatedState(d *Deployment, c addr.Component, res ApplyResult, written string, a Actor) {

@@ -46,7 +46,7 @@ func (j *Job) Publish(log io.Writer, r Result) error {
 func (j *Job) report(log io.Writer, r Result, summary string) error {
 	var checks bytes.Buffer
 	if j.System == GitHub {
-		err := sarif.Write(&checks, r.Version, ".", Findings(r.suites()), Errors(r.suites()))
+		err := sarif.Write(&checks, r.Version, ".", Findings(r.suites()), Diagnostics(r.suites()))
 		return errors.Join(err, j.write("terrace.sarif", checks.String()), j.stepSummary(summary))
 	}
 	if err := errors.Join(junit.Write(&checks, r.suites()), j.write("junit.xml", checks.String())); err != nil {

@@ -45,11 +45,11 @@ func (s Stack) suites() []junit.Suite {
 	suites := slices.Clone(s.Scan)
 	if s.Run != nil {
 		for _, d := range s.Run.Deployments {
-			suites = append(suites, junit.Suite{Name: d.Name, Checks: d.Checks(), Errors: d.Unchecked()})
+			suites = append(suites, SuiteOf(d, nil))
 		}
 	}
 	if errs := s.diagnostics().Only(diag.Error); len(errs) > 0 {
-		suites = append(suites, junit.Suite{Name: "terrace", Errors: errs})
+		suites = append(suites, junit.Suite{Name: "terrace", Diagnostics: errs})
 	}
 	for i := range suites {
 		suite := &suites[i]
@@ -60,11 +60,23 @@ func (s Stack) suites() []junit.Suite {
 				(*list)[j].Pos = report.Within(s.Dir, (*list)[j].Pos)
 			}
 		}
-		for j := range suite.Errors {
-			suite.Errors[j].Pos = report.Within(s.Dir, suite.Errors[j].Pos)
+		suite.Diagnostics = slices.Clone(suite.Diagnostics)
+		for j := range suite.Diagnostics {
+			suite.Diagnostics[j].Pos = report.Within(s.Dir, suite.Diagnostics[j].Pos)
 		}
 	}
 	return suites
+}
+
+// SuiteOf returns a deployment's checks, its check blocks among them, with its engines' warnings and the given errors.
+func SuiteOf(d *run.Deployment, errs diag.List) junit.Suite {
+	checks := d.Checks()
+	for _, c := range d.FailedChecks() {
+		checks.Findings = append(checks.Findings, change.Finding{
+			Source: change.Engine, ID: "check-block", Level: change.Warn, Message: c.Message, Resource: c.Address, Pos: c.Pos,
+		})
+	}
+	return junit.Suite{Name: d.Name, Checks: checks, Diagnostics: slices.Concat(errs, d.Unchecked(), report.Warnings(d))}
 }
 
 // Findings returns the failed checks of some suites, each once.
@@ -76,11 +88,11 @@ func Findings(suites []junit.Suite) []change.Finding {
 	return run.Distinct(all)
 }
 
-// Errors returns what kept the checks of some suites from running, each once.
-func Errors(suites []junit.Suite) diag.List {
+// Diagnostics returns those of some suites, each once.
+func Diagnostics(suites []junit.Suite) diag.List {
 	var all diag.List
 	for _, suite := range suites {
-		all = append(all, suite.Errors.Only(diag.Error)...)
+		all = append(all, suite.Diagnostics...)
 	}
 	return all.Unique()
 }
@@ -164,6 +176,9 @@ func (r Result) annotations() []annotation {
 		}
 	}
 	for _, f := range Findings(r.suites()) {
+		if f.Source == change.Engine {
+			continue // it is among the diagnostics
+		}
 		all = append(all, annotation{cmp.Or(f.Level, change.Note), f.ID, strings.TrimPrefix(f.Resource+": "+f.Message, ": "), f.Pos})
 	}
 	seen := map[change.Level]int{}
@@ -184,6 +199,8 @@ func verdict(name string, d *run.Deployment) []annotation {
 		return []annotation{{level: change.Warn, text: name + " needs a person's approval: " + reasons}}
 	case d.Status == run.Planned:
 		return []annotation{{level: change.Note, text: name + " needs no person: " + reasons}}
+	case d.Status.Settled() && len(d.FailedChecks()) > 0:
+		return []annotation{{level: change.Warn, text: name + ": " + report.FailedChecksWords(run.CountFailedChecks(d))}}
 	case d.Status == run.NoChanges:
 		return []annotation{{level: change.Note, text: name + " has no changes"}}
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// Suite is the checks of one unit or module, and the errors that kept others from running.
+// Suite is the checks of one unit or module, the errors that kept others from running, and the engine's warnings.
 type Suite struct {
-	Name   string
-	Checks change.Checks
-	Errors diag.List // warnings in it are left out
+	Name        string
+	Checks      change.Checks
+	Diagnostics diag.List
 }
 
 type counts struct {
@@ -47,6 +47,7 @@ type testCase struct {
 	Failure *outcome `xml:"failure"`
 	Error   *outcome `xml:"error"`
 	Skipped *outcome `xml:"skipped"`
+	Output  string   `xml:"system-out,omitempty"`
 }
 
 type outcome struct {
@@ -75,11 +76,16 @@ func Write(w io.Writer, suites []Suite) error {
 }
 
 func convert(s Suite) testSuite {
-	out, errs := testSuite{Name: s.Name}, s.Errors.Only(diag.Error)
+	out, errs := testSuite{Name: s.Name}, s.Diagnostics.Only(diag.Error)
 	for _, d := range errs {
 		out.Cases = append(out.Cases, testCase{
 			Name: d.Summary, Class: join(" ", s.Name, d.Pos.String()), File: d.File, Line: d.Line,
 			Error: &outcome{Message: d.Summary, Text: d.Error()},
+		})
+	}
+	for _, d := range s.Diagnostics.Only(diag.Warning) { // the format has no warnings, and they fail nothing
+		out.Cases = append(out.Cases, testCase{
+			Name: "Warning: " + d.Summary, Class: join(" ", s.Name, d.Pos.String()), File: d.File, Line: d.Line, Output: d.Error(),
 		})
 	}
 	for _, f := range s.Checks.Findings {

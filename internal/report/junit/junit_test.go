@@ -14,10 +14,10 @@ func TestWrite(t *testing.T) {
 	var out bytes.Buffer
 	err := Write(&out, []Suite{
 		{Name: "prd/main", Checks: change.Checks{Findings: []change.Finding{finding}, Passed: []change.Finding{{ID: "P"}}, Skipped: []change.Finding{{ID: "S", Message: "why"}}}},
-		{Name: "dev/main", Errors: diag.List{diag.Errorf("Checkov failed", "Reinstall it."), diag.Warnf("Only a warning", "")}},
+		{Name: "dev/main", Diagnostics: diag.List{diag.Errorf("Checkov failed", "Reinstall it."), diag.Warnf("Only a warning", "")}},
 	})
 	var doc document
-	if err != nil || xml.Unmarshal(out.Bytes(), &doc) != nil || doc.counts != (counts{4, 1, 1, 1}) {
+	if err != nil || xml.Unmarshal(out.Bytes(), &doc) != nil || doc.counts != (counts{5, 1, 1, 1}) {
 		t.Fatal(err, out.String())
 	}
 	cases := doc.Suites[0].Cases
@@ -26,5 +26,8 @@ func TestWrite(t *testing.T) {
 	}
 	if cases[1].Skipped.Message != "why" || cases[2] != (testCase{Name: "P", Class: "prd/main"}) || doc.Suites[1].Cases[0].Error.Text != "Checkov failed: Reinstall it." {
 		t.Error(out.String())
+	}
+	if c := doc.Suites[1].Cases[1]; c != (testCase{Name: "Warning: Only a warning", Class: "dev/main", Output: "Only a warning"}) {
+		t.Errorf("got %+v", c)
 	}
 }

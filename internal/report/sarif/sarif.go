@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
@@ -74,11 +76,20 @@ type location struct {
 	} `json:"physicalLocation"`
 }
 
+const warningRule = "engine-warning"
+
 var levels = map[change.Level]string{change.Deny: "error", change.Warn: "warning", change.Note: "note"}
 
 // Write writes one run. stackDir is the stack's folder from the repository's root.
 // A finding that several deployments share is written once. With errors, the findings are not all that there may be.
-func Write(w io.Writer, version, stackDir string, findings []change.Finding, errs diag.List) error {
+// Warnings become results too.
+func Write(w io.Writer, version, stackDir string, findings []change.Finding, diags diag.List) error {
+	errs := diags.Only(diag.Error)
+	findings = slices.Clone(findings)
+	for _, w := range diags.Only(diag.Warning) {
+		text := strings.TrimSuffix(w.Summary+": "+w.Detail, ": ")
+		findings = append(findings, change.Finding{Source: change.Engine, ID: warningRule, Level: change.Warn, Message: text, Pos: w.Pos})
+	}
 	d := driver{Name: "Terrace", Version: version, Rules: []rule{}}
 	r := run{Results: []result{}}
 	rules, seen := map[string]int{}, map[change.Finding]bool{}
@@ -114,7 +125,12 @@ func Write(w io.Writer, version, stackDir string, findings []change.Finding, err
 
 func ruleOf(id string, f change.Finding) rule {
 	title, help := "Rule "+id, "Change the resource so that it meets the rule."
-	if f.Source == change.Checkov { // only Checkov's message is the same for every resource
+	switch {
+	case id == warningRule:
+		title, help = "The engine warns", "Read the message. A warning does not stop a run."
+	case f.Source == change.Engine:
+		title, help = "A check block fails", "Fix what the block asserts. A failed check does not stop a run."
+	case f.Source == change.Checkov: // only Checkov's message is the same for every resource
 		title = cmp.Or(f.Message, title)
 		help = "Change the resource, or accept the finding with a comment in its block: checkov:skip=" + id + ":reason"
 	}

@@ -141,8 +141,10 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 			return conflict("Run "+r.ID+" is still planning", "Wait for all of its deployments.")
 		}
 		if len(deployments) == 0 {
-			for _, d := range seen.With(run.Planned) {
-				deployments = append(deployments, d.Name)
+			for _, d := range seen.Deployments {
+				if d.Unapplied() {
+					deployments = append(deployments, d.Name)
+				}
 			}
 		}
 		if len(deployments) == 0 {
@@ -156,7 +158,7 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 			if err := need(p, auth.Plan, seen.Stack, name); err != nil {
 				return err
 			}
-			if d.Status != run.Planned {
+			if !d.Unapplied() {
 				return conflict(name+" has no plan to apply", "Its status is %s. Start a new run.", d.Status)
 			}
 			if err := cmp.Or(noRival(tx, r, name), noNewerDrift(tx, r, d)); err != nil {

@@ -287,8 +287,13 @@ func statusOf(r *run.Run) forge.Status {
 		return forge.Status{State: forge.Failure, Description: "The plan failed"}
 	case status.Unsuccessful():
 		return forge.Status{State: forge.Errored, Description: "The plan was " + string(status)}
-	case status == run.NoChanges:
-		return forge.Status{State: forge.Success, Description: "No changes"}
 	}
-	return forge.Status{State: forge.Success, Description: fmt.Sprintf("%d to create, %d to update, %d to destroy", total.Create, total.Update, total.Destroys())}
+	words := "No changes"
+	if r.Status() != run.NoChanges {
+		words = fmt.Sprintf("%d to create, %d to update, %d to destroy", total.Create, total.Update, total.Destroys())
+	}
+	if n := run.CountFailedChecks(r.Deployments...); n > 0 {
+		words += "; " + report.FailedChecksWords(n)
+	}
+	return forge.Status{State: forge.Success, Description: words}
 }

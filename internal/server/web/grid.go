@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -20,7 +21,7 @@ type part struct {
 	step    run.StepKind
 	reason  string
 	changes change.Counts
-	units   int
+	units   []*run.Unit
 }
 
 // pressing ranks the statuses of a block's instances: the first that one has speaks for all.
@@ -47,7 +48,8 @@ func partsOf(d *run.Deployment) []*part {
 		if p == nil {
 			p = add(&part{name: u.Addr.Block()})
 		}
-		if p.units++; p.units == 1 || slices.Index(pressing, u.Status) < slices.Index(pressing, p.status) {
+		p.units = append(p.units, u)
+		if len(p.units) == 1 || slices.Index(pressing, u.Status) < slices.Index(pressing, p.status) {
 			p.status, p.step, p.reason = u.Status, u.Step, u.Reason
 		}
 	}
@@ -67,6 +69,8 @@ func partsOf(d *run.Deployment) []*part {
 func (p *part) badge(d *run.Deployment) badge {
 	b := badgeIn(d, p.status)
 	switch {
+	case p.status.Settled() && d.Mode != stack.Destroy:
+		b = checkedBadge(p.status, run.CountFailedChecks(&run.Deployment{Units: p.units}))
 	case p.status == run.Running && p.step == run.StepApply:
 		b.Word = "applying"
 	case p.status == run.Running:
@@ -123,8 +127,8 @@ func gridOf(rollouts []service.Rollout, activity []store.Activity, inPage bool) 
 			if p.status == run.Running {
 				c.Note = doing[addr.Unit{Deployment: d.Name, Component: p.name}]
 			}
-			if p.units > 1 {
-				c.Note = cmp.Or(c.Note, report.Count(p.units, "instance"))
+			if len(p.units) > 1 {
+				c.Note = cmp.Or(c.Note, report.Count(len(p.units), "instance"))
 			}
 			g.Rows[rows[p.name]].Cells[column] = c
 		}

@@ -94,7 +94,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"link": link, "stackPath": stackPath, "runPath": runPath, "userPath": userPath, "asset": asset,
 		"count": report.Count, "place": report.Place, "display": report.Value, "describe": auth.Describe, "join": strings.Join,
-		"badge": badgeOf, "tally": tallyOf, "title": titleOf, "origin": originOf, "short": short, "took": took, "words": words,
+		"badge": checkedBadge, "tally": tallyOf, "title": titleOf, "origin": originOf, "short": short, "took": took, "words": words,
 		"repoName": repoName, "initial": initial, "tab": newTab, "moment": moment, "version": service.Version[any],
 		"hint": withHint, "value": withValue, "kind": withKind, "example": withExample, "required": required,
 		"checked": withChecked, "option": withOption,

@@ -203,7 +203,7 @@ type verdict struct {
 
 func verdictOf(h runHead, gates []gateCard) verdict {
 	status := h.Listed.Status
-	vd := verdict{Badge: badgeOf(status), Changes: capital(changesIn(h.Deployments...))}
+	vd := verdict{Badge: checkedBadge(status, h.Listed.FailedChecks()), Changes: capital(changesIn(h.Deployments...))}
 	var names, mine, others []string
 	for _, d := range h.With(status) {
 		names = append(names, d.Name)
@@ -244,6 +244,9 @@ func verdictOf(h runHead, gates []gateCard) verdict {
 		vd.Headline = "Applied to " + series(names)
 	default:
 		vd.Headline = fmt.Sprintf("%s: %s", capital(vd.Badge.Word), series(names))
+	}
+	if n := h.Listed.FailedChecks(); n > 0 && !status.Active() {
+		vd.Headline += "; " + report.FailedChecksWords(n)
 	}
 	if waiting := h.With(run.Waiting); len(waiting) > 0 && !status.Active() {
 		vd.Changes = capital(changesIn(waiting...))

@@ -50,7 +50,16 @@ func badgeIn(d *run.Deployment, s run.Status) badge {
 	if d.Mode == stack.Destroy && s == run.Applied {
 		return badge{"destroyed", "trash", "idle"}
 	}
-	return badgeOf(s)
+	return checkedBadge(s, run.CountFailedChecks(d))
+}
+
+// checkedBadge is badgeOf for something that may have failed check blocks, which is then not shown as plain success.
+func checkedBadge(s run.Status, failedChecks int) badge {
+	b := badgeOf(s)
+	if failedChecks > 0 && s.Settled() {
+		return badge{b.Word + ", " + report.FailedChecksWords(failedChecks), "alert", "warn"}
+	}
+	return b
 }
 
 // look is how a kind of change is shown.

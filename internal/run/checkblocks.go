@@ -1,0 +1,34 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
+)
+
+// FailedCheck is an assertion of a check block that does not hold in a unit. Its JSON is also a promise to users.
+type FailedCheck struct {
+	Component addr.Component `json:"component"`
+	change.FailedCheck
+}
+
+// FailedChecks returns those of the deployment's latest plans and applies. As with the engine, they stop nothing.
+func (d *Deployment) FailedChecks() (all []FailedCheck) {
+	for _, u := range d.Units {
+		for _, c := range u.FailedChecks {
+			all = append(all, FailedCheck{u.Addr, c})
+		}
+	}
+	return all
+}
+
+// CountFailedChecks counts the check blocks that fail, however many assertions each has.
+func CountFailedChecks(deployments ...*Deployment) (n int) {
+	for _, d := range deployments {
+		for _, u := range d.Units {
+			n += len(slices.CompactFunc(slices.Clone(u.FailedChecks), func(a, b change.FailedCheck) bool { return a.Address == b.Address }))
+		}
+	}
+	return n
+}
