@@ -56,6 +56,7 @@ func (a *app) writePipelines(ctx context.Context, system ci.System, done *initia
 	if len(done.Written) > before {
 		done.Notes = append(done.Notes, pipelineNotes(system, s)...)
 	}
+	done.Notes = append(done.Notes, a.engineNotes(ctx, src)...)
 	if needs.StoreState {
 		done.Notes = append(done.Notes, "Before the first run, add a backend block to terrace.hcl. Until then the pipeline refuses to apply, since the state would be lost with the CI machine.")
 	}

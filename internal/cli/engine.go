@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync"
 
@@ -18,6 +19,18 @@ func (a *app) chooser(ctx context.Context) pipeline.EngineChooser {
 	return pipeline.EngineChooser{
 		Named: stack.EngineName(a.engine), Dir: a.dir, Store: a.appliedStack(ctx), Install: install.Options{Cache: cache}, ReadFile: os.ReadFile,
 	}
+}
+
+// engineNotes warns if a CI machine, which has only the repository, would start with the other engine.
+func (a *app) engineNotes(ctx context.Context, src *pipeline.Source) []string {
+	names := src.Stack.DeploymentNames()
+	here, _ := a.chooser(ctx).Choose(ctx, src, names) // a conflict stops the run
+	there, _ := pipeline.EngineChooser{Install: install.Options{Env: []string{}, Cache: os.DevNull}}.Choose(ctx, src, names)
+	if here.Engine == there.Engine {
+		return nil
+	}
+	return []string{fmt.Sprintf("The engine here is %s, but the repository does not say so. For the pipeline, add to terrace.hcl: engine { name = %q }",
+		here.Engine.Title(), here.Engine)}
 }
 
 // appliedStack looks for the stack in a store on this machine, and gives nil if it finds none.

@@ -19,10 +19,17 @@ func Loaded(names []string, engine stack.EngineName) []string {
 		case engine == stack.Terraform:
 			return IsTofu(name)
 		}
-		native := strings.TrimSuffix(name, ".json")
-		twin := strings.TrimSuffix(native, ".tf") + ".tofu" + name[len(native):]
-		return !IsTofu(name) && slices.Contains(names, twin)
+		return !IsTofu(name) && slices.Contains(names, Twin(name))
 	})
+}
+
+// Twin returns x.tofu for x.tf and the reverse, and likewise for their JSON forms.
+func Twin(name string) string {
+	native, ending := strings.TrimSuffix(name, ".json"), ".tofu"
+	if IsTofu(name) {
+		ending = ".tf"
+	}
+	return strings.TrimSuffix(native, path.Ext(native)) + ending + name[len(native):]
 }
 
 // IsTofu reports whether a file is one that only OpenTofu reads.

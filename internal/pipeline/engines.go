@@ -199,6 +199,17 @@ func (s *session) guardEngine(src *Source, state stateFile) error {
 	return choice.Guard(s.Binary.Name, u)
 }
 
+// guardReading stops a destroy or a drift check whose engine would read other files than the last apply did.
+func (s *session) guardReading() error {
+	read := s.t.src
+	if read.engine() != s.Binary.Name.Other() || len(choice.TofuFiles(read.Tree, read.Stack)) == 0 {
+		return nil
+	}
+	return diag.Errorf(s.t.name.String()+" was last applied with "+read.engine().Title(),
+		"Its module has .tofu files, so %s would read other code than that apply did. Use --engine %s, or first apply with %[1]s.",
+		s.Binary.Name.Title(), read.engine())
+}
+
 // engine returns the engine that the source was read for; "" if an earlier release stored it.
 func (s *Source) engine() stack.EngineName { return stack.EngineName(s.Tree.Snapshot.Engine) }
 

@@ -36,7 +36,7 @@ func (p *Pipeline) sharedInit() string {
 
 // init prepares the folder for the engine. It runs the engine's own init only for what no earlier one has settled.
 func (s *session) init(ctx context.Context, o engine.InitOptions) error {
-	if err := s.beforeInit(); err != nil {
+	if err := errors.Join(s.guardReading(), s.beforeInit()); err != nil {
 		return err
 	}
 	if err := s.install(ctx, o); err != nil {

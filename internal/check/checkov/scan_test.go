@@ -15,6 +15,7 @@ import (
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/check"
+	tfmodule "github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/testenv"
@@ -180,6 +181,14 @@ func TestRealCheckov(t *testing.T) {
 		if !closed(s.warmWorker().ready) {
 			t.Error("the worker did not start")
 		}
+	})
+
+	t.Run("each engine's own files are scanned", func(t *testing.T) {
+		files := source.FromMap(".", map[string]string{"main.tf": group("tf", `"*"`, ""), "main.tofu": group("tofu", `"*"`, "")})
+		tree := tfmodule.For(files, stack.Terraform)
+		got, err := s.Source(t.Context(), tree, configOf(t, tree, stack.Checkov{}), ".", nil)
+		must(t, err)
+		expect(t, got.Findings, ssh, nsg+"tf main.tf:1")
 	})
 
 	t.Run("both scans agree on addresses, places and skips", func(t *testing.T) {

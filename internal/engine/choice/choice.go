@@ -74,13 +74,12 @@ func Make(e Evidence) (Choice, error) {
 	}
 	own := e.Own()
 	chosen, against := agreed(own, Unit.choice)
+	chosen.Basis = OwnState
 	if against.Engine != "" {
-		chosen.Basis = OwnState
 		return chosen, diag.Errorf("The states belong to different engines",
 			"A run has one engine, but %s, and %s. Run each deployment by itself with -d. "+
 				"To move all the states to one engine, name it with --engine, or with engine { name = ... } in terrace.hcl.", chosen.Reason, against.Reason)
 	}
-	chosen.Basis = OwnState
 	if chosen.Engine == "" {
 		chosen = unanimous(e.Others(), Unit.choice)
 		chosen.Basis = OtherState
@@ -88,11 +87,11 @@ func Make(e Evidence) (Choice, error) {
 	if chosen.Engine == "" {
 		chosen = e.byFiles(own)
 	}
-	lock := e.byLocks()
-	if lock.Engine != "" && lock.Engine != chosen.Engine {
+	switch lock, unread := e.byLocks(), e.withoutTwin(); {
+	case lock.Engine == chosen.Engine.Other():
 		chosen.Despite = lock.Reason
-	} else if tofu := TofuFiles(e.Tree, e.Stack); len(tofu) > 0 && chosen.Engine == stack.Terraform {
-		chosen.Despite = "it does not read " + tofu[0]
+	case len(unread) > 0 && chosen.Engine == stack.Terraform:
+		chosen.Despite = "it does not read " + unread[0]
 	}
 	return chosen, nil
 }
@@ -124,7 +123,7 @@ func (e Evidence) byOnlyTofu() Choice {
 
 func (e Evidence) bySteps() Choice {
 	prefer := e.Stack.Engine.Prefer
-	if prefer == "" || !slices.ContainsFunc(e.Installed(), func(b install.Binary) bool { return b.Name == prefer }) {
+	if prefer == "" || !e.isInstalled(prefer) {
 		return Choice{}
 	}
 	return Choice{Engine: prefer, Reason: "the bundle's first step names it"}
@@ -149,10 +148,24 @@ func (e Evidence) byLocks() Choice {
 }
 
 func (e Evidence) byTofuFiles() Choice {
-	if tofu := TofuFiles(e.Tree, e.Stack); len(tofu) > 0 {
-		return Choice{Engine: stack.Tofu, Reason: "only it reads " + tofu[0]}
+	names := TofuFiles(e.Tree, e.Stack)
+	// A module that is written for both engines is no reason to download one.
+	if len(names) == 0 || len(e.withoutTwin()) == 0 && !e.isInstalled(stack.Tofu) {
+		return Choice{}
 	}
-	return Choice{}
+	return Choice{Engine: stack.Tofu, Reason: "only it reads " + names[0]}
+}
+
+// withoutTwin lists the .tofu files that have no .tf file to stand for them on Terraform.
+func (e Evidence) withoutTwin() []string {
+	return slices.DeleteFunc(TofuFiles(e.Tree, e.Stack), func(name string) bool {
+		_, found := e.Tree.File(module.Twin(name))
+		return found
+	})
+}
+
+func (e Evidence) isInstalled(engine stack.EngineName) bool {
+	return slices.ContainsFunc(e.Installed(), func(b install.Binary) bool { return b.Name == engine })
 }
 
 func (e Evidence) byRequirement() Choice {

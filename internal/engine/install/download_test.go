@@ -52,6 +52,17 @@ func TestDownloadsTheNewestMatch(t *testing.T) {
 	})
 }
 
+func TestDownloadsTheTerraformThatIsRequired(t *testing.T) {
+	o := newMirror(t, stack.Terraform, "1.5.7", "1.9.0", "1.15.0").options(t)
+	// Each download stays in the cache, so the second and the third find a version installed that does not fit.
+	for _, c := range [][2]string{{"< 1.10", "1.9.0"}, {"~> 1.5.0", "1.5.7"}, {">= 2", "1.9.0"}} {
+		want := stack.Engine{Name: stack.Terraform, Modules: []*stack.Module{{RequiredVersions: c[:1]}}}
+		if b, err := Ensure(t.Context(), want, o); err != nil || b.Version != c[1] {
+			t.Errorf("%s: got %q, %v; want %s", c[0], b.Version, err, c[1])
+		}
+	}
+}
+
 func TestCacheServesWithoutTheMirror(t *testing.T) {
 	eachEngine(t, func(t *testing.T, name stack.EngineName) {
 		m := newMirror(t, name, "1.9.0", "1.10.0")

@@ -116,8 +116,8 @@ func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
 			allowed = append(allowed, b)
 		}
 	}
-	if len(allowed) > 0 { // whether required_version binds it is for the engine to say
-		return allowed[0], nil
+	if len(allowed) > 0 {
+		return f.required(ctx, req, allowed[0]), nil
 	}
 	if req.advice && len(others) > 0 {
 		return others[0], nil
@@ -133,6 +133,20 @@ func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
 		return Binary{}, ctx.Err()
 	}
 	return Binary{}, f.unmet(req, others, err)
+}
+
+// required tries to download a Terraform that meets required_version, where the installed one does not.
+// If there is none to be had, the installed one reports that itself, with the file and line.
+func (f *finder) required(ctx context.Context, req requirement, installed Binary) Binary {
+	if req.name != stack.Terraform || req.advice || req.prefers.Check(version.Must(version.NewVersion(installed.Version)).Core()) {
+		return installed
+	}
+	narrow := req
+	narrow.text, narrow.allows = req.prefers.String(), func(v *version.Version) bool { return req.allows(v) && req.suits(v) }
+	if b, err := f.download(ctx, narrow); err == nil {
+		return b
+	}
+	return installed
 }
 
 // unmet says what was asked for, what is there instead, why no download helped, and what to do.

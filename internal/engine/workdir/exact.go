@@ -47,14 +47,12 @@ func WithExactMarks(tree *source.Tree, u *stack.Unit) (*source.Tree, *stack.Unit
 		return tree, u
 	}
 	edited := map[string][]byte{}
-	for _, e := range tree.ReadDir(u.Module.Dir) {
-		if name := path.Join(u.Module.Dir, e.Name); !e.IsDir && source.IsConfig(name) {
-			text, ok := reroute(tree, name, routed)
-			if !ok {
-				return tree, u // so the whole variable is sensitive
-			}
-			edited[tree.Resolve(name)] = text
+	for _, name := range module.Files(tree, u.Module.Dir) {
+		text, ok := reroute(tree, name, routed)
+		if !ok {
+			return tree, u // so the whole variable is sensitive
 		}
+		edited[tree.Resolve(name)] = text
 	}
 	unit.Files[path.Join(u.Module.Dir, "zz_terrace_marked.tf")] = []byte("locals {\n" + locals + "}\n")
 	return overlay(tree, edited), &unit

@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/envvars"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -38,10 +39,13 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	}
 	s.Variables, s.Documents, s.Engine.Prefer = b.Variables(), []stack.Document{Params, Connections, Preset}, b.Steps[0].engine
 	var needs []addr.Component
+	modules := map[string]*stack.Module{}
 	for _, step := range b.Steps {
 		s.Components = append(s.Components, stack.Component{Addr: ownAddress(step), Needs: needs, Dir: step.Module.Dir, Pos: step.Pos, Guards: step.Guards})
-		needs, s.Engine.Modules = []addr.Component{ownAddress(step)}, append(s.Engine.Modules, step.Module)
+		needs, modules[step.Module.Dir] = []addr.Component{ownAddress(step)}, step.Module
+		_ = module.CheckCalls(tree, step.Module, modules) // a child module's faults are the engine's to report
 	}
+	s.Engine.Modules = slices.Collect(maps.Values(modules))
 	sorted, found := sortFiles(tree, cfg)
 	build := func(name string) *stack.Deployment {
 		d := &deployment{Deployment: cfg.Deployment(name), bundle: b, stack: s, variables: s.Variables}
