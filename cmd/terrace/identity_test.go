@@ -78,3 +78,18 @@ func TestPlansOnlyReadAndTheirAppliesWrite(t *testing.T) {
 		t.Error("the state was not pushed")
 	}
 }
+
+func TestAnApplyWithNoChangesRunsNoProviderUnderItsIdentity(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "tofu")
+	m := newMachine(t)
+	main := filepath.Join(m.dir, "main.tf")
+	writeFile(t, main, `resource "terraform_data" "db" {}`)
+	writeFile(t, filepath.Join(m.dir, "terrace.hcl"), strings.ReplaceAll(twoIdentities, "URL", strictBackend(t)))
+	m.must(`terrace apply --auto-approve`, nil)
+	writeFile(t, main, "resource \"terraform_data\" \"db\" {\nlifecycle { create_before_destroy = true }\n}")
+	log := m.must(`terrace apply; terrace logs latest; terrace state pull`, nil)
+	if !strings.Contains(log, `"create_before_destroy":true`) || strings.Contains(log, "$ tofu apply") {
+		t.Errorf("the state was not pushed:\n%s", log)
+	}
+}

@@ -43,11 +43,12 @@ func foldAddresses(addresses []string) string {
 	return strings.Join(addresses, "")
 }
 
-// Tells reports whether a diagnostic is the engine's warning of a failed check. One in a JSON file names no block.
+// Tells reports whether a diagnostic is the engine's warning of a failed check.
 func (d Diagnostic) Tells(c change.FailedCheck) bool {
 	address := addr.WithoutKeys(c.Address)
 	name := address[strings.LastIndex(address, ".")+1:]
-	if d.Severity != diag.Warning || d.Context != "" && d.Context != fmt.Sprintf("check %q", name) {
+	inBlock := d.Context == fmt.Sprintf("check %q", name) || strings.HasPrefix(d.Context, "check."+name+".") // the second in JSON
+	if d.Severity != diag.Warning || d.Context != "" && !inBlock {
 		return false
 	}
 	return d.Detail == c.Message || d.Detail != "" && d.Address != "" && strings.Contains(c.Message, d.Detail)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -38,6 +39,20 @@ func (p *Pipeline) mayChangeKey(d *run.Deployment, u *run.Unit) bool {
 // rekeysRecords reports whether the records in a backend, which TF_ENCRYPTION encrypts like any state, may be due for another key.
 func (p *Pipeline) rekeysRecords() bool {
 	return module.ParseEncryption(engine.Variables(p.Env)[encryptionVariable]).Fallback
+}
+
+// Init sets the backend up. A TF_ENCRYPTION that needs the variables or blocks of a module is of no use
+// in this empty one, and so cannot have encrypted a record: the session then goes on without it.
+func (s *backendSession) Init(ctx context.Context, o engine.InitOptions) (engine.Result, error) {
+	result, err := s.Session.Init(ctx, o)
+	if err != nil || !result.Failed() || engine.Variables(s.Env)[encryptionVariable] == "" {
+		return result, err
+	}
+	s.Env = append(slices.Clone(s.Env), encryptionVariable+"=")
+	if plain, err := s.Session.Init(ctx, o); err == nil && !plain.Failed() {
+		return plain, nil
+	}
+	return result, nil
 }
 
 // decrypt returns the step's state as the engine reads it.

@@ -71,7 +71,7 @@ func otherWarnings(diags diag.List, deployments []*run.Deployment) diag.List {
 		failed = append(failed, d.FailedChecks()...)
 	}
 	return slices.DeleteFunc(diags.Only(diag.Warning), func(w diag.Diagnostic) bool {
-		return slices.ContainsFunc(failed, func(c run.FailedCheck) bool { return c.Pos == w.Pos && c.Message == w.Detail })
+		return slices.ContainsFunc(failed, func(c run.FailedCheck) bool { return c.Pos == w.Pos && strings.HasPrefix(w.Detail, c.Message) })
 	})
 }
 
