@@ -121,6 +121,9 @@ func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Resul
 	if file, err = s.PlanFile(); err != nil {
 		return nil, nil, r, err
 	}
+	if file, err = s.noteKeeper(file); err != nil {
+		return nil, nil, r, err
+	}
 	r, err = s.orStock(ctx, "show", func() (r Result, err error) {
 		planJSON, r, err = s.capture(ctx, "show", "-json", "-no-color", s.planFile())
 		return r, err

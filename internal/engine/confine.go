@@ -77,7 +77,7 @@ func (s *Session) enclose(program string, env, write []string) (*sandbox.Rules, 
 		return nil, nil, err
 	}
 	tokens := slices.DeleteFunc(slices.Clone(s.Private), func(name string) bool { return filepath.Dir(name) != s.Scratch })
-	rules, err := c.Policy.Rules(slices.Concat([]string{program, config, s.planFile(), s.stateFile()}, tokens, c.Config.Mirrors, c.Read), append(write, s.home()))
+	rules, err := c.Policy.Rules(slices.Concat([]string{program, config, s.planFile(), s.stateFile(), s.valuesFile()}, tokens, c.Config.Mirrors, c.Read), append(write, s.home()))
 	env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		return strings.HasPrefix(pair, "XDG_") || strings.HasPrefix(pair, "TF_PLUGIN_CACHE_DIR=") && !strings.HasPrefix(pair, "TF_PLUGIN_CACHE_DIR="+c.Tree)
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/engine/providerhost"
+	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/redact"
 )
 
@@ -31,6 +32,9 @@ type Session struct {
 	Scratch string   // a private folder, cleared by the caller
 	Private []string // other files that hold values in clear
 	Hide    *redact.Redactor
+	Values  workdir.Values
+	// BackendOverride names the file in Dir that leads the engine to the keeper's state; "" if that is not the unit's.
+	BackendOverride string
 	// Confine is set for a module that is not the operator's.
 	Confine *Confinement
 	// OnEvent hears of the progress of plan and apply. It may be nil.
@@ -82,7 +86,7 @@ func (s *Session) command(args []string) keeper.Command {
 	c := keeper.Command{Path: s.Binary.Path, Args: args, Dir: s.Dir, Env: s.Env}
 	c.Stdout, c.Stderr = streamFiles(s.Scratch, args[0])
 	c.Cleanup = keeper.Cleanup{
-		Remove:  slices.Concat(s.Private, s.outputs, []string{s.planFile(), s.stateFile()}),
+		Remove:  slices.Concat(s.Private, s.outputs, []string{s.planFile(), s.stateFile(), s.valuesFile()}),
 		Secrets: s.Hide.Secrets(),
 	}
 	s.outputs = append(s.outputs, c.Stdout, c.Stderr)
@@ -109,7 +113,7 @@ func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 	ended := make(chan error, 1)
 	go func() {
 		var err error
-		exit, err = s.run(ctx, c)
+		exit, err = s.supplyAndRun(ctx, c)
 		ended <- err
 	}()
 	for running := true; running; {
@@ -131,7 +135,7 @@ func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 func (s *Session) capture(ctx context.Context, args ...string) ([]byte, Result, error) {
 	c := s.command(args)
 	c.Cleanup.Remove = append(c.Cleanup.Remove, c.Stdout, c.Stderr)
-	exit, err := s.run(ctx, c)
+	exit, err := s.supplyAndRun(ctx, c)
 	if err != nil {
 		return nil, Result{}, err
 	}
@@ -169,7 +173,7 @@ func (s *Session) conclude(r Result, c keeper.Command, exit keeper.Exit, prose s
 func (s *Session) Attach(ctx context.Context, args []string) (int, error) {
 	c := s.command([]string{"exec"})
 	c.Args, c.Attached = args, true
-	exit, err := s.run(ctx, c)
+	exit, err := s.supplyAndRun(ctx, c)
 	if err == nil && exit.Code < 0 {
 		err = errors.New("the engine was killed")
 	}

@@ -191,4 +191,7 @@ const (
 	checkUndecided = "Check block assertion known after apply"
 	// lockIncomplete is about the lock file that Terrace makes for its private copy.
 	lockIncomplete = "Incomplete lock file information for providers"
+	// Terrace has already warned of these, when it read the variable files.
+	undeclaredValue  = "Value for undeclared variable"
+	undeclaredValues = "Values for undeclared variables"
 )

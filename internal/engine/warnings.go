@@ -18,7 +18,7 @@ func ForUsers(all []Diagnostic) (kept []Diagnostic) {
 			kept = append(kept, d)
 			continue
 		}
-		if d.Summary == lockIncomplete {
+		if d.Summary == lockIncomplete || d.Summary == undeclaredValue || d.Summary == undeclaredValues {
 			continue
 		}
 		if _, seen := addresses[d.Diagnostic]; !seen {

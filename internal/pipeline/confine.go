@@ -12,12 +12,16 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/envpaths"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/stack"
 )
 
 // settle refuses safeguards that could not be kept.
 func (o *Options) settle() error {
+	if cwd, err := os.Getwd(); err == nil && (o.Confine || o.Sandbox != nil) {
+		o.Env = envpaths.Absolute(o.Env, cwd) // or the operator's paths would lead into the stack's files
+	}
 	if err := CheckProviders(o.Providers); err != nil || o.Sandbox == nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/providerstore"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 )
 
 // lendCredentials gives them to a session until done. Its commands must run none of the stack's code, which rules out
@@ -133,14 +134,14 @@ func (s *session) provide(ctx context.Context, r providerstore.Request) (*provid
 		return selection, nil
 	}
 	s.progress("installing providers")
-	return selection, s.p.inEmptyModuleOf(s.Binary, requiring(selection), func(empty *engine.Session) error {
+	return selection, s.p.inEmptyModuleOf(s.Binary, requiring(selection, s.Binary.Name), func(empty *engine.Session) error {
 		selection.Dir = empty.Dir
 		defer func() { selection.Dir = r.Dir }()
 		return s.installMissing(ctx, empty, selection)
 	})
 }
 
-func requiring(selection *providerstore.Selection) map[string][]byte {
+func requiring(selection *providerstore.Selection, name stack.EngineName) map[string][]byte {
 	file, lock := hclwrite.NewEmptyFile(), providerstore.Lock{}
 	required := file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("required_providers", nil).Body()
 	for i, address := range selection.Missing {
@@ -153,7 +154,7 @@ func requiring(selection *providerstore.Selection) map[string][]byte {
 			lock[address] = entry
 		}
 	}
-	return map[string][]byte{"main.tf": file.Bytes(), LockName: lock.Bytes()}
+	return map[string][]byte{"main.tf": file.Bytes(), LockName: lock.File(name, nil)}
 }
 
 func (s *session) installMissing(ctx context.Context, empty *engine.Session, selection *providerstore.Selection) error {

@@ -119,9 +119,9 @@ func (p *Pipeline) inEmptyModuleOf(bin install.Binary, files map[string][]byte, 
 		return err
 	}
 	defer func() { _ = sandbox.Remove(dir) }()
-	module := filepath.Join(dir, "module")
+	_, module := emptyModuleIn(dir)
 	confine, err := p.confinement(module)
-	if err := errors.Join(err, os.Mkdir(module, 0o700)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(module, 0o700)); err != nil {
 		return err
 	}
 	for name, content := range files {
@@ -129,10 +129,14 @@ func (p *Pipeline) inEmptyModuleOf(bin install.Binary, files map[string][]byte, 
 			return err
 		}
 	}
+	env, err := p.emptyModuleEnv(dir, nil)
+	if err != nil {
+		return err
+	}
 	k, err := keeper.Start(keeper.Config{Spool: dir, Recipient: identity.Recipient().String()})
 	if err != nil {
 		return err
 	}
 	defer k.Close()
-	return use(&engine.Session{Binary: bin, Keeper: k, Dir: module, Scratch: dir, Env: engine.Environment{User: p.Env}.List(), Hide: redact.New(), Confine: confine})
+	return use(&engine.Session{Binary: bin, Keeper: k, Dir: module, Scratch: dir, Env: env, Hide: redact.New(), Confine: confine})
 }

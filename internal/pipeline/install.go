@@ -52,7 +52,7 @@ func (s *session) install(ctx context.Context, o engine.InitOptions) error {
 		return err
 	}
 	s.providers = slices.Collect(maps.Keys(survey.Needs))
-	config := providerstore.ReadConfig(engine.Variables(s.Env), s.Dir)
+	config := providerstore.ReadConfig(engine.Variables(s.Env), s.Dir, s.p.Dir)
 	config.PluginCache = config.PluginCache && s.p.Sandbox == nil
 	if config.Bypass != "" {
 		return s.initAlone(ctx, o, config, config.Bypass)
@@ -88,7 +88,7 @@ func (s *session) install(ctx context.Context, o engine.InitOptions) error {
 	}
 	defer done()
 	// Only the engine knows what a module's tests need.
-	if len(selection.Missing) > 0 || !knowsState && !s.pinned || s.anyUse || o.NoBackend || !s.dir.BorrowBackend(s.p.sharedInit()) {
+	if len(selection.Missing) > 0 || !knowsState && !s.pinned || s.anyUse || o.NoBackend || s.t.Backend != nil {
 		if err := s.initRest(ctx, o, selection); err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (s *session) use(selection *providerstore.Selection, beforeInit bool) error
 			s.Verified = append(s.Verified, providerhost.Provider{Address: p.Address, Program: p.Program(), Schemas: p.Schemas()})
 		}
 	}
-	return errors.Join(selection.Link(), s.dir.SetLock(selection.Locked(beforeInit).Bytes()))
+	return errors.Join(selection.Link(), s.dir.SetLock(selection.Locked(beforeInit).File(s.Binary.Name, s.dir.StartingLock())))
 }
 
 // initRest has the engine set up the backend and install the providers that the store lacks, which then keeps them.
@@ -143,7 +143,7 @@ func (s *session) initRest(ctx context.Context, o engine.InitOptions, selection 
 	if err != nil {
 		return err
 	}
-	return errors.Join(selection.Adopt(ctx, after, s.spool.Folder), s.dir.LendBackend(s.p.sharedInit()))
+	return selection.Adopt(ctx, after, s.spool.Folder)
 }
 
 // initAlone leaves modules and providers wholly to the engine, unless an earlier step's init still serves.

@@ -203,6 +203,7 @@ func (s *planning) readPlan(ctx context.Context, session *session, result engine
 	}
 	s.Diagnostics = append(session.diagnostics(result), session.warnOfLateState()...)
 	s.Plan.OwnIdentity = len(s.t.tokens) > 0 || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
+	s.Diagnostics = slices.Concat(s.Diagnostics, session.environmentWarnings(), session.alterationWarnings())
 	if !result.Changes && known && len(left.FailedChecks()) == 0 && s.nothingReadsThePlan() {
 		s.unchanged = &plain
 		s.Plan.AltersState = s.altersState(session, plain, left)
@@ -315,7 +316,7 @@ func (s *planning) planUntilMarked(ctx context.Context, session *session) (engin
 		}
 		s.Plan.SensitiveOutputs = append(s.Plan.SensitiveOutputs, reached...)
 		session.spec.SensitiveOutputs = s.Plan.SensitiveOutputs
-		if err := session.dir.Build(session.spec); err != nil {
+		if err := session.rebuild(); err != nil {
 			return result, err
 		}
 		if err := session.init(ctx, engine.InitOptions{}); err != nil {

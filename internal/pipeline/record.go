@@ -155,7 +155,10 @@ func (p *Pipeline) signIn(s *engine.Session, rp recordPlace) error {
 	}
 	s.Hide = redactorOf(scope)
 	s.Hide.Add(slices.Collect(maps.Values(mint.files))...)
-	s.Env = engine.Environment{User: p.Env, Deployment: env}.List()
+	s.Env, err = p.emptyModuleEnv(s.Scratch, env)
+	if err != nil {
+		return err
+	}
 	for file, token := range mint.files {
 		s.Private = append(s.Private, file)
 		diags = append(diags, diag.From(os.WriteFile(filepath.Clean(file), []byte(token), 0o600))...)

@@ -43,6 +43,9 @@ type session struct {
 	warnings []engine.Diagnostic
 
 	standIn *http.Server // nil unless the unit has one
+	// deploymentEnv is the deployment's environment, with what leads to the stand-in.
+	deploymentEnv map[string]string
+	unreachable   diag.List // warnings of paths in the environment
 }
 
 type sessionOptions struct {
@@ -96,6 +99,7 @@ func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *se
 	tree, unit := workdir.WithExactMarks(files, t.Unit)
 	s.spec = workdir.Spec{
 		Tree: tree, Unit: unit, Engine: o.bin.Name, EngineVersion: o.bin.Version, Kept: o.kept, SensitiveOutputs: o.outputs,
+		Environment: t.environment(p.Env, t.env).Inputs(),
 	}
 	if err := s.dir.Build(s.spec); err != nil {
 		return nil, err
@@ -127,7 +131,7 @@ func (s *session) startKeeper(o sessionOptions) error {
 			return err
 		}
 	}
-	own, err := s.startStandIn(config.State)
+	s.deploymentEnv, err = s.startStandIn(config.State)
 	if err != nil {
 		return err
 	}
@@ -135,16 +139,13 @@ func (s *session) startKeeper(o sessionOptions) error {
 	if err != nil {
 		return err
 	}
-	env := engine.Environment{User: s.p.Env, Deployment: own, Module: s.t.Module}
-	if s.t.Backend == nil {
-		env.State = &k.Endpoint
-		s.t.hide.Add(k.Endpoint.Password)
-	}
+	s.t.hide.Add(k.Endpoint.Password)
+	s.hideOverridden()
 	s.Session = &engine.Session{
-		Binary: o.bin, Keeper: k, Dir: s.dir.Module(), Env: env.List(), Scratch: scratchOf(s.spool.Folder), Hide: s.t.hide,
+		Binary: o.bin, Keeper: k, Dir: s.dir.Module(), Scratch: scratchOf(s.spool.Folder), Hide: s.t.hide,
 		Private: slices.AppendSeq(s.dir.Private(), maps.Keys(s.t.tokens)), Confine: confine,
 	}
-	return nil
+	return s.useFolder()
 }
 
 func (s *session) progress(doing string) { s.p.Observer.Progress(s.t.name, s.t.hide.String(doing)) }

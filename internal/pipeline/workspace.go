@@ -19,12 +19,12 @@ const defaultWorkspace = "default"
 // guardWorkspace refuses to work on one workspace where the bare engine would work on another.
 func (s *session) guardWorkspace(state stateFile) error {
 	t := s.t
-	if !t.src.isRootModule() {
-		return nil
-	}
 	own := t.Backend != nil && !t.Backend.Generated()
 	env := engine.Variables(s.p.Env)
 	remedy := func(chosen string) string {
+		if !t.src.isRootModule() {
+			return "add a deployment of that name"
+		}
 		if own {
 			return `set workspace = "` + chosen + `" in a deployment block of terrace.hcl`
 		}
@@ -39,7 +39,7 @@ func (s *session) guardWorkspace(state stateFile) error {
 			t.name.Deployment, t.Workspace, chosen, remedy(chosen)).At(t.Module.BackendPos)
 	}
 	// A selection stays behind long after its state has been brought in.
-	if s.p.Confine || !own && len(state.raw) > 0 {
+	if s.p.Confine || !t.src.isRootModule() || !own && len(state.raw) > 0 {
 		return nil
 	}
 	file := filepath.Join(cmp.Or(env["TF_DATA_DIR"], ".terraform"), "environment")

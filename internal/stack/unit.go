@@ -25,6 +25,8 @@ type Unit struct {
 	LockFile string
 	// Files are added to the private copy, by name in the tree.
 	Files map[string][]byte
+	// IfNamed are those of Files that hold values, and so are added only for code that mentions their names.
+	IfNamed []string
 
 	// Workspace is what terraform.workspace says.
 	Workspace string

@@ -40,22 +40,19 @@ func serveStep(config Config, in *json.Decoder, out *json.Encoder) int {
 
 	alive := flock.New(filepath.Join(config.Spool, aliveFile))
 	err := alive.Lock()
-	var (
-		endpoint    Endpoint
-		stopServing func()
-	)
+	var state *stateServer
 	if err == nil {
-		endpoint, stopServing, err = serveState(config)
+		state, err = serveState(config)
 	}
 	if err != nil {
 		_ = out.Encode(greeting{Err: err.Error()})
 		return 1
 	}
 	defer func() { _ = alive.Unlock() }()
-	defer stopServing()
-	_ = out.Encode(greeting{Endpoint: endpoint})
+	defer state.stop()
+	_ = out.Encode(greeting{Endpoint: state.endpoint})
 
-	k := &process{spool: config.Spool, signals: signals, requests: make(chan request)}
+	k := &process{state: state, spool: config.Spool, signals: signals, requests: make(chan request)}
 	if config.Attached {
 		k.lent = lentStreams()
 	}
@@ -80,7 +77,7 @@ func serveStep(config Config, in *json.Decoder, out *json.Encoder) int {
 			return 0
 		case r.Run != nil:
 			cleanup = r.Run.Cleanup
-			_ = out.Encode(k.runSandboxed(*r.Run))
+			_ = out.Encode(k.runWithBackend(*r.Run))
 		}
 	}
 	cleanup.do()
@@ -88,6 +85,7 @@ func serveStep(config Config, in *json.Decoder, out *json.Encoder) int {
 }
 
 type process struct {
+	state    *stateServer
 	spool    string
 	signals  <-chan os.Signal
 	requests chan request // closed when the parent is gone

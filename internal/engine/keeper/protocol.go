@@ -17,7 +17,7 @@ type Config struct {
 	Spool     string `json:"spool"`
 	Recipient string `json:"recipient"` // the public key that state is sealed to
 	State     []byte `json:"state"`
-	// ReadOnly refuses new state: whatever the engine runs knows the password too.
+	// ReadOnly refuses new state: whatever the engine runs may find the password too.
 	ReadOnly bool `json:"read_only,omitempty"`
 	// Attached lends the keeper this process's standard streams, for commands that want them.
 	Attached bool `json:"attached"`
@@ -34,10 +34,22 @@ type Command struct {
 	Stderr   string   `json:"stderr"`
 	Attached bool     `json:"attached"` // use the lent streams in place of the files
 	Cleanup  Cleanup  `json:"cleanup"`
+	// Backend leads the engine to the keeper's state.
+	Backend Backend `json:"backend"`
 	// Host, if set, has the command's providers hosted where that is possible.
 	Host *providerhost.Config `json:"host,omitempty"`
 	// Sandbox, if set, binds the command and its providers.
 	Sandbox *sandbox.Rules `json:"sandbox,omitempty"`
+}
+
+// Backend is how one command finds the keeper.
+type Backend struct {
+	// Files are put in the command's folder, by their paths from there, and removed when it ends.
+	Files map[string][]byte `json:"files,omitempty"`
+	// UntilRead removes them before the engine first gets its state, and so before it evaluates the module.
+	UntilRead bool `json:"until_read,omitempty"`
+	// Planned is an earlier keeper's endpoint, which a saved plan names. It is served too.
+	Planned *Endpoint `json:"planned,omitempty"`
 }
 
 // Cleanup is what the keeper does with values in clear if Terrace is not there to do it.

@@ -8,7 +8,7 @@ import (
 )
 
 func TestReadOnlyStateStays(t *testing.T) {
-	s := &stateServer{password: "word", readOnly: true, state: []byte("old")}
+	s := &stateServer{endpoint: Endpoint{Password: "word"}, readOnly: true, state: []byte("old")}
 	request, reply := httptest.NewRequest(http.MethodPost, "/state", strings.NewReader("new")), httptest.NewRecorder()
 	request.SetBasicAuth("terrace", "word")
 	if s.ServeHTTP(reply, request); reply.Code != http.StatusMethodNotAllowed || string(s.state) != "old" {

@@ -4,8 +4,10 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"io"
+	mathrand "math/rand/v2"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -14,47 +16,93 @@ import (
 
 // stateServer is the engine's http backend for one unit. It needs no lock: the step holds the unit's.
 type stateServer struct {
-	password string
+	endpoint Endpoint
+	server   *http.Server
 	readOnly bool
-	mu       sync.Mutex
-	stopped  bool
-	state    []byte
-	spool    *spoolWriter
+
+	mu      sync.Mutex
+	stopped bool
+	state   []byte
+	spool   *spoolWriter
+	// These last for one command.
+	planned string // a second password
+	onRead  func() error
 }
 
-func serveState(c Config) (_ Endpoint, stop func(), _ error) {
+func serveState(c Config) (*stateServer, error) {
 	recipient, err := age.ParseX25519Recipient(c.Recipient)
 	if err != nil {
-		return Endpoint{}, nil, err
+		return nil, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := listen()
 	if err != nil {
-		return Endpoint{}, nil, err
+		return nil, err
 	}
-	s := &stateServer{password: rand.Text(), readOnly: c.ReadOnly, state: c.State, spool: &spoolWriter{dir: c.Spool, recipient: recipient}}
+	s := &stateServer{
+		endpoint: Endpoint{URL: "http://" + listener.Addr().String() + "/state", Password: rand.Text()},
+		readOnly: c.ReadOnly, state: c.State, spool: &spoolWriter{dir: c.Spool, recipient: recipient},
+	}
 	s.spool.reserve(len(c.State))
-	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // it serves until stop
-	stop = func() {
-		_ = server.Close()
-		s.mu.Lock() // a version that is being written is finished first
-		defer s.mu.Unlock()
-		s.state, s.stopped = nil, true
+	s.server = s.serve(listener)
+	return s, nil
+}
+
+// listen prefers a port above those that Linux gives to outgoing connections, since an apply may need it again.
+func listen() (net.Listener, error) {
+	const first, count = 61000, 4536
+	for range 8 {
+		listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(first+mathrand.IntN(count)))
+		if err == nil {
+			return listener, nil
+		}
 	}
-	return Endpoint{URL: "http://" + listener.Addr().String() + "/state", Password: s.password}, stop, nil
+	return net.Listen("tcp", "127.0.0.1:0")
+}
+
+func (s *stateServer) serve(listener net.Listener) *http.Server {
+	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // it serves until it is closed
+	return server
+}
+
+func (s *stateServer) stop() {
+	_ = s.server.Close()
+	s.mu.Lock() // a version that is being written is finished first
+	defer s.mu.Unlock()
+	s.state, s.stopped = nil, true
+}
+
+// expect sets what holds for the next command.
+func (s *stateServer) expect(password string, onRead func() error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.planned, s.onRead = password, onRead
+}
+
+func (s *stateServer) admits(password string) bool {
+	is := func(want string) bool { return subtle.ConstantTimeCompare([]byte(password), []byte(want)) == 1 }
+	return is(s.endpoint.Password) || s.planned != "" && is(s.planned)
 }
 
 func (s *stateServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, password, _ := r.BasicAuth()
-	if subtle.ConstantTimeCompare([]byte(password), []byte(s.password)) != 1 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.admits(password) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if s.onRead != nil {
+		if err := s.onRead(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		s.onRead = nil
+	}
 	switch {
 	case s.stopped:
 		w.WriteHeader(http.StatusGone)
+	case r.Method == "LOCK" || r.Method == "UNLOCK": // asked for only so that the user's TF_HTTP_LOCK_ADDRESS is not
 	case r.Method == http.MethodGet && len(s.state) == 0:
 		w.WriteHeader(http.StatusNoContent)
 	case r.Method == http.MethodGet:

@@ -21,20 +21,25 @@ type Config struct {
 
 var (
 	installOptions = regexp.MustCompile(`-(upgrade|plugin-dir|lockfile|get)\b`)
+	relativeMirror = regexp.MustCompile(`\bpath"?\s*[=:]\s*"[^/]`)
 	commentLines   = regexp.MustCompile(`(?m)^\s*(#|//).*`)
 )
 
 // ReadConfig looks at every file that either engine might read when it runs in dir with env.
-func ReadConfig(env map[string]string, dir string) Config {
+// The folder is a copy, and from is the user's.
+func ReadConfig(env map[string]string, dir, from string) Config {
 	c := Config{PluginCache: env["TF_PLUGIN_CACHE_DIR"] != ""}
 	origin := []string{platform, env["HOME"], env["XDG_DATA_HOME"]}
-	for _, name := range configFiles(env, dir) {
+	for _, name := range ConfigFiles(env, dir) {
 		text, err := os.ReadFile(name)
 		if err != nil || filepath.Base(name) == "credentials.tfrc.json" {
 			continue
 		}
 		text = commentLines.ReplaceAll(text, nil)
 		origin = append(origin, name, string(text))
+		if relativeMirror.Match(text) {
+			origin = append(origin, from)
+		}
 		c.PluginCache = c.PluginCache || bytes.Contains(text, []byte("plugin_cache_dir"))
 		if bytes.Contains(text, []byte("dev_overrides")) {
 			c.Bypass = "the CLI configuration has dev_overrides"
@@ -55,7 +60,8 @@ func ReadConfig(env map[string]string, dir string) Config {
 	return c
 }
 
-func configFiles(env map[string]string, dir string) []string {
+// ConfigFiles lists the files that either engine might take for its CLI configuration when it runs in dir.
+func ConfigFiles(env map[string]string, dir string) []string {
 	home := env["HOME"]
 	if home == "" {
 		home, _ = os.UserHomeDir()

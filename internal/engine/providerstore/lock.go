@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/stack"
 )
 
 // Entry is one provider's block in a lock file.
@@ -59,27 +60,40 @@ func (e Entry) valid() bool {
 		!slices.ContainsFunc(e.Hashes, func(h string) bool { return strings.Index(h, ":") < 1 })
 }
 
-// Bytes returns the file, or nil if it would be empty.
-func (l Lock) Bytes() []byte {
+// File returns the lock file that an engine's init would leave in place of before, or nil if it would be empty.
+// It is the same to the byte, since a module may hash or pack it.
+func (l Lock) File(engine stack.EngineName, before []byte) []byte {
+	if was, err := ParseLock(before); err == nil && maps.EqualFunc(was, l, Entry.pinsAs) {
+		return before
+	}
 	if len(l) == 0 {
 		return nil
 	}
-	file := hclwrite.NewEmptyFile()
+	text := fmt.Appendf(nil, "# This file is maintained automatically by \"%s init\".\n# Manual edits may be lost in future updates.\n", engine)
+	quote := func(s string) []byte { return hclwrite.TokensForValue(cty.StringVal(s)).Bytes() }
 	for _, address := range slices.Sorted(maps.Keys(l)) {
-		e, body := l[address], file.Body().AppendNewBlock("provider", []string{address}).Body()
-		body.SetAttributeValue("version", cty.StringVal(e.Version))
+		e := l[address]
+		text = fmt.Appendf(text, "\nprovider %s {\nversion = %s\n", quote(address), quote(e.Version))
 		if e.Constraints != "" {
-			body.SetAttributeValue("constraints", cty.StringVal(e.Constraints))
+			text = fmt.Appendf(text, "constraints = %s\n", quote(e.Constraints))
 		}
-		var hashes []cty.Value
-		for _, h := range e.Hashes {
-			hashes = append(hashes, cty.StringVal(h))
+		if len(e.Hashes) > 0 {
+			text = append(text, "hashes = [\n"...)
+			for _, h := range e.sortedHashes() {
+				text = fmt.Appendf(text, "%s,\n", quote(h))
+			}
+			text = append(text, "]\n"...)
 		}
-		if len(hashes) > 0 {
-			body.SetAttributeValue("hashes", cty.ListVal(hashes))
-		}
+		text = append(text, "}\n"...)
 	}
-	return file.Bytes()
+	return hclwrite.Format(text)
+}
+
+func (e Entry) sortedHashes() []string { return slices.Compact(slices.Sorted(slices.Values(e.Hashes))) }
+
+// pinsAs leaves out the constraints, which the engine does not rewrite a file for.
+func (e Entry) pinsAs(other Entry) bool {
+	return e.Version == other.Version && slices.Equal(e.sortedHashes(), other.sortedHashes())
 }
 
 // meets reports whether the entry's version is one that all the constraints allow.

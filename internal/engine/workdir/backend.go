@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -9,6 +10,17 @@ import (
 
 	"github.com/terrace/terrace/internal/stack"
 )
+
+const backendEnding = "_backend_override.tf.json"
+
+// BackendOverride returns a name in the module's folder for a file that replaces the module's backend with
+// the keeper's, or "" if the unit's state is elsewhere.
+func (d *Dir) BackendOverride() string {
+	if d.layout.backendOverride == "" {
+		return ""
+	}
+	return path.Base(d.layout.backendOverride)
+}
 
 // BackendBlock returns the configuration of a backend that Terrace writes.
 func BackendBlock(b *stack.Backend) []byte {

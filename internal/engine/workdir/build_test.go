@@ -83,8 +83,8 @@ func TestWrittenFilesAreKeptUntilTheirSourceChanges(t *testing.T) {
 		t.Fatalf("written: %v", paths)
 	}
 	private := d.Private()
-	if !slices.ContainsFunc(private, func(p string) bool { return strings.Contains(contentOf(p), "secret") }) {
-		t.Errorf("no input is in %v", private)
+	if !slices.Contains(private, d.Abs("prd.tfvars")) {
+		t.Errorf("the variable file is not in %v", private)
 	}
 	must(t, d.Clear())
 	wantFiles(t, d, map[string]string{"app/key": "<missing>", "app/out.zip": "<missing>", "prd.tfvars": "<missing>", "app/errored.tfstate": "state"})
@@ -177,13 +177,13 @@ func TestLocate(t *testing.T) {
 	must(t, d.Build(specOf(t, map[string]string{"app/main.tf": "\nmodule \"vpc\" { source = \"acme/vpc/aws\" }", "lib/a.tf": ""}, nil)))
 	for file, want := range map[string]diag.Pos{
 		"main.tf": {File: "app/main.tf", Line: 1}, d.Abs("lib/a.tf"): {File: "lib/a.tf", Line: 1}, "": unitPos, lockName: unitPos,
-		"zz_terrace_setup_override.tf": unitPos, ".terraform/modules/vpc.inner/x.tf": {File: "app/main.tf", Line: 2},
+		"zz_terrace_backend_override.tf.json": unitPos, ".terraform/modules/vpc.inner/x.tf": {File: "app/main.tf", Line: 2},
 	} {
 		if got := d.Locate(diag.Diagnostic{Pos: diag.Pos{File: file, Line: 1}}).Pos; got != want {
 			t.Errorf("%s: got %v, want %v", file, got, want)
 		}
 	}
-	got := d.Locate(diag.Diagnostic{Detail: "At ../lib/a.tf:4,1-9 and zz_terrace_setup_override.tf line 2, not example.tf."}).Detail
+	got := d.Locate(diag.Diagnostic{Detail: "At ../lib/a.tf:4,1-9 and zz_terrace_backend_override.tf.json line 2, not example.tf."}).Detail
 	if want := "At lib/a.tf:4 and stack.hcl:3, not example.tf."; got != want {
 		t.Errorf("got %q", got)
 	}

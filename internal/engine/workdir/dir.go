@@ -32,6 +32,8 @@ type Spec struct {
 	Kept []source.File
 	// SensitiveOutputs are marked sensitive, whatever the module says.
 	SensitiveOutputs []string
+	// Environment has the texts of TF_VAR_, by variable. They set none, since Unit has the inputs.
+	Environment map[string]string
 }
 
 // Dir is one unit's folder. The caller locks it; a Dir is not safe for concurrent use.

@@ -25,7 +25,7 @@ type generator struct {
 
 func (l *layout) generate() error {
 	g := &generator{layout: l, edits: map[*config][]edit{}, swaps: l.workspaceSwaps(), retyped: swaps{}}
-	for _, step := range []func() error{g.parse, g.addInputs, g.addProviders, g.writeValues} {
+	for _, step := range []func() error{g.parse, g.addInputs, g.addProviders, g.addDefaults, g.dropAutoFiles, g.writeValues} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -35,7 +35,8 @@ func (l *layout) generate() error {
 		g.setup.linef(l.Unit.Backend.Pos, "%s", BackendBlock(l.Unit.Backend))
 	case l.Unit.Backend != nil:
 	case l.ejected == nil:
-		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"http\" {}\n}")
+		l.backendOverride = l.lastPath(backendEnding, isOverride)
+		l.origins[l.backendOverride] = nil
 	case l.Unit.Module.Backend != "":
 		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"local\" {}\n}")
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -109,6 +110,15 @@ func (r *rig) storedState() string {
 }
 
 func (r *rig) try(args ...string) (string, error) {
+	if file := filepath.Join(r.root, ValuesName); r.Values().File != nil {
+		write(r.t, file, string(r.Values().File))
+		if args[0] == "plan" || args[0] == "apply" || args[0] == "init" {
+			args = slices.Insert(args, 1, "-var-file="+file)
+		}
+	}
+	override := filepath.Join(r.Module(), r.BackendOverride())
+	write(r.t, override, `{"terraform": {"backend": {"http": {}}}}`)
+	defer os.Remove(override)
 	cmd := exec.CommandContext(r.t.Context(), testenv.Tool(r.t, string(r.engine)), args...)
 	cmd.Dir, cmd.Env = r.Module(), r.env
 	out, err := cmd.CombinedOutput()
@@ -129,7 +139,7 @@ func (r *rig) prepare(s Spec) {
 	r.t.Helper()
 	s.Engine = r.engine
 	must(r.t, r.Build(s))
-	if !r.Ready() {
+	if _, err := os.Stat(filepath.Join(r.Module(), backendCache)); err != nil || !r.Ready() {
 		r.run("init", "-no-color", "-input=false")
 	}
 	must(r.t, r.Initialized())

@@ -46,7 +46,7 @@ func (d *Dir) reuseInit(l *layout, previous manifest) (bool, error) {
 		lock = record.LockOut
 	}
 	if len(lock) > 0 {
-		l.put(path.Join(l.module, lockName), made(lock))
+		l.put(path.Join(l.module, lockName), item{role: generated, content: lock, perm: l.lockMode()})
 	}
 	if ready {
 		return true, nil
@@ -63,9 +63,6 @@ func (d *Dir) reuseInit(l *layout, previous manifest) (bool, error) {
 
 // installed reports whether all that the recorded init made is still there.
 func (d *Dir) installed(record initRecord) bool {
-	if _, err := os.Stat(filepath.Join(d.Module(), backendCache)); err != nil {
-		return false
-	}
 	dirs := slices.Clone(record.Providers)
 	for _, dir := range record.Modules {
 		if rest := relative(d.manifest.Module, dir); strings.HasPrefix(rest, modulesCache+"/") {
@@ -118,7 +115,7 @@ func (d *Dir) Initialized() error {
 		if err != nil {
 			return err
 		}
-		if err := d.setWorkspace(child, files); err != nil {
+		if err := errors.Join(d.setWorkspace(child, files), d.addOffered(files)); err != nil {
 			return err
 		}
 		record.ComputedSources = record.ComputedSources || slices.ContainsFunc(files, (*config).computesSources)

@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -48,10 +49,16 @@ func (it item) bytes(blobs source.Blobs) ([]byte, error) {
 		return it.content, nil
 	}
 	content, err := blobs.Blob(it.blob)
-	if err != nil || !it.decode {
+	if err != nil || !it.decode || isNativeWithMark(content) {
 		return content, err
 	}
 	return source.DecodeText(content)
+}
+
+// isNativeWithMark reports whether text has the one byte order mark that the engine reads: UTF-8's, and not before JSON.
+func isNativeWithMark(text []byte) bool {
+	rest, marked := bytes.CutPrefix(text, []byte("\uFEFF"))
+	return marked && !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{"))
 }
 
 func made(content []byte) item { return item{role: generated, content: content, perm: 0o644} }
@@ -73,7 +80,12 @@ type layout struct {
 	copies map[string]string
 	// static identifies the inputs that a module's source may be computed from.
 	static source.Hash
-	lock   []byte
+	given  Values
+	// offered are the files that are held back until a child module turns out to name them.
+	offered map[string]item
+	// backendOverride is the file that leads to the keeper, which writes and removes it; "" if there is no need.
+	backendOverride string
+	lock            []byte
 	// ejected is set when the tree is for the bare engine rather than for a step.
 	ejected *Ejected
 }
@@ -88,7 +100,7 @@ func layOut(s Spec, ejected *Ejected) (*layout, error) {
 	l := &layout{
 		Spec: s, root: root, module: path.Join(root, s.Tree.Resolve(s.Unit.Module.Dir)),
 		items: make(map[string]item, n), dirs: map[string]bool{".": true}, over: make(map[string]source.Hash, n),
-		origins: map[string][]diag.Pos{}, copies: map[string]string{}, ejected: ejected,
+		origins: map[string][]diag.Pos{}, copies: map[string]string{}, offered: map[string]item{}, ejected: ejected,
 	}
 	l.addDir(l.module)
 	for _, step := range []func() error{l.addSource, l.addFolders, l.addKept, l.addUnitFiles, l.chooseLock, l.generate} {
@@ -106,7 +118,7 @@ func (l *layout) addSource() error {
 			return diag.Errorf("Damaged snapshot", "It cannot hold a file at %q. Plan again.", f.Path)
 		}
 		it.private = f.Link == "" && holdsValues(p)
-		it.decode = it.private || source.IsConfig(p)
+		it.decode = source.IsConfig(p) || path.Dir(p) == l.module && source.IsAutoLoaded(path.Base(p))
 		l.over[p] = f.Version()
 		if f.Link != "" {
 			l.links = append(l.links, p)
@@ -120,11 +132,6 @@ func (l *layout) addSource() error {
 				it.decode, it.private = true, true
 				l.items[p] = it
 			}
-		}
-	}
-	for _, name := range l.names() {
-		if source.IsAutoLoaded(name) {
-			l.take(path.Join(l.module, name))
 		}
 	}
 	return nil
@@ -165,8 +172,18 @@ func (l *layout) addUnitFiles() error {
 			it.perm, it.private = 0o600, true
 		}
 		l.take(p)
-		l.put(p, it)
 		l.origins[p] = nil
+		if l.ejected == nil && slices.Contains(l.Unit.IfNamed, name) {
+			named, err := l.isNamed(path.Base(p))
+			if err != nil {
+				return err
+			}
+			if !named {
+				l.offered[p] = it
+				continue
+			}
+		}
+		l.put(p, it)
 	}
 	return nil
 }
@@ -267,8 +284,9 @@ func (l *layout) manifest() manifest {
 			m.Private = append(m.Private, p)
 		}
 	}
-	if l.Unit.Backend != nil {
-		m.Private = append(m.Private, path.Join(l.module, backendCache))
+	m.Private = append(slices.AppendSeq(m.Private, maps.Keys(l.offered)), path.Join(l.module, backendCache))
+	if l.backendOverride != "" {
+		m.Private = append(m.Private, l.backendOverride)
 	}
 	slices.Sort(m.Private)
 	return m

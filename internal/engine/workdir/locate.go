@@ -48,6 +48,9 @@ func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 
 // pathOf returns the path of a file that the engine names. It is not local if the file is outside the tree.
 func (d *Dir) pathOf(file string) string {
+	if filepath.Base(file) == ValuesName {
+		return ValuesName
+	}
 	if !filepath.IsAbs(file) {
 		return path.Join(d.manifest.Module, filepath.ToSlash(file))
 	}

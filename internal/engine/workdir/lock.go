@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 
@@ -45,6 +46,14 @@ func (l *layout) chooseLock() error {
 	l.copies[p] = l.resolve(name)
 	l.lock, err = PinFor(l.Engine, name, raw)
 	return err
+}
+
+// lockMode is the mode of the module's own lock file, which an archive records.
+func (l *layout) lockMode() fs.FileMode {
+	if own, ok := l.Tree.File(path.Join(l.Unit.Module.Dir, lockName)); ok {
+		return own.Mode() | 0o600
+	}
+	return 0o644
 }
 
 // PinFor adds an entry under the engine's own registry for each provider that is pinned only under the other's.

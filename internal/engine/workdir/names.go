@@ -23,7 +23,7 @@ func isOverride(name string) bool {
 // isEngines reports whether p is one of the engine's own files, which are never kept.
 func isEngines(p string) bool {
 	return slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool {
-		return name == dataDir || name == lockName || source.IsState(name)
+		return name == dataDir || name == lockName || source.IsState(name) || strings.HasSuffix(name, "terrace"+backendEnding)
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	previewDir   = ".terrace-preview"
+	previewDir   = ".terrace-preview" // at the top of the tree, where no module looks
 	previewCall  = "terrace_input_"
 	previewKnown = "terrace_known_"
 )
@@ -21,7 +21,7 @@ const (
 // Its block moves to a child module, where its type, defaults and rules still apply, and references follow it.
 func (g *generator) preview(name string, v cty.Value, origin diag.Pos) {
 	variable := g.Unit.Module.Variables[name]
-	dir := path.Join(g.module, previewDir, name)
+	dir := path.Join(previewDir, name)
 	for _, f := range g.files {
 		blocks := slices.DeleteFunc(f.blocksOf("variable"), func(b block) bool { return b.Labels[0] != name })
 		if len(blocks) == 0 {
@@ -49,7 +49,7 @@ func (g *generator) preview(name string, v cty.Value, origin diag.Pos) {
 
 	plain, _ := v.UnmarkDeep()
 	g.additions.linef(origin, "module %s {\n  source = %s\n  %s = %s\n}",
-		quote(previewCall+name), quote("./"+path.Join(previewDir, name)), name, known.expression(plain))
+		quote(previewCall+name), quote(relative(g.module, dir)), name, known.expression(plain))
 	g.declare(known, origin)
 	g.swaps["var."+name] = "module." + previewCall + name + ".value"
 }

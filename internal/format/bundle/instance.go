@@ -195,9 +195,14 @@ func (in *Instance) Unit(s *Step) (*stack.Unit, diag.List) {
 	if lockFile := path.Join(dir, ".terraform.lock.hcl"); b.has(lockFile) {
 		u.LockFile = lockFile
 	}
-	u.Files[path.Join(dir, "_params.auto.tfvars.json")] = knownJSON(in.params)
-	u.Files[path.Join(dir, "_connections.auto.tfvars.json")] = knownJSON(in.connections)
-	u.Files[path.Join(b.Dir, "secrets.json")] = knownJSON(in.secrets)
+	// The vendor's own modules read these.
+	values := map[string][]byte{
+		path.Join(dir, "_params.auto.tfvars.json"):      knownJSON(in.params),
+		path.Join(dir, "_connections.auto.tfvars.json"): knownJSON(in.connections),
+		path.Join(b.Dir, "secrets.json"):                knownJSON(in.secrets),
+	}
+	maps.Copy(u.Files, values)
+	u.IfNamed = keys(values)
 	// The vendor's provider validates against this file. A committed one may have the types that were not found.
 	if file := path.Join(b.Dir, "schema-artifacts.json"); !b.artifacts.unresolved || !b.has(file) {
 		u.Files[file] = encode(b.artifacts.plain())

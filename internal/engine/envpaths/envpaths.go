@@ -1,0 +1,205 @@
+// Package envpaths makes relative paths in an engine's environment lead to the user's files, although the engine
+// runs in a copy. Nothing tells a path from other text, so values stay as they are, and the copy gets a link where
+// it lacks a file that a value names. Only what is surely a path, and cannot work so, is made absolute.
+package envpaths
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Places says where the user's files are, and where the engine runs. All paths are absolute.
+type Places struct {
+	Stack  string // the user's folder of the stack
+	Module string // the user's folder that Dir is a copy of, or ""
+	Dir    string // where the engine runs
+	Tree   string // holds Dir; links are made only here
+	Root   string // the copy of the snapshot's root, or ""
+	// Configs are the files of the engine's CLI configuration.
+	Configs []string
+	// Refreshes reports whether the user's file takes the place of the one that the copy has. It may be nil.
+	Refreshes func(place string) bool
+}
+
+// Unreachable is a path in a file that leads too far above the copy for a link.
+type Unreachable struct{ File, Path string }
+
+// Lead makes the links, and returns the environment to use.
+func Lead(env map[string]string, p Places) (map[string]string, []Unreachable, error) {
+	p.Stack, p.Module = physical(p.Stack), physical(p.Module)
+	l := &leader{Places: p, read: map[string]bool{}}
+	led := make(map[string]string, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		led[name] = replacePaths(name, env[name], l.lead)
+		for _, part := range filepath.SplitList(env[name]) {
+			if filepath.IsAbs(part) && namesPath(name) {
+				l.leadFrom(part, "", dottedPaths)
+			}
+		}
+	}
+	for _, file := range p.Configs {
+		l.leadFrom(file, "", quotedPaths)
+	}
+	l.lead(mention{text: "terraform.d/plugins"}) // the engine looks there by itself
+	return led, l.unreachable, l.err
+}
+
+// Absolute makes absolute all that is surely a path from dir, for an engine whose folder must get no links.
+func Absolute(environ []string, dir string) []string {
+	anchored := slices.Clone(environ)
+	for i, pair := range anchored {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			continue
+		}
+		anchored[i] = name + "=" + replacePaths(name, value, func(m mention) string {
+			if file := filepath.Join(dir, m.text); m.sure && !m.input && (isDotted(m.text) || exists(file)) {
+				return file
+			}
+			return m.text
+		})
+	}
+	return anchored
+}
+
+type leader struct {
+	Places
+	read        map[string]bool
+	unreachable []Unreachable
+	err         error
+}
+
+// lead returns the text to stand for a mention.
+func (l *leader) lead(m mention) string {
+	place := filepath.Join(l.Dir, m.text)
+	own, moved := l.find(m.text)
+	switch {
+	case m.input && (moved || within(l.Root, place)): // what a module reads through a variable is the snapshot's business
+	case !within(l.Tree, place) && m.file != "":
+		if exists(own) {
+			l.unreachable = append(l.unreachable, Unreachable{m.file, m.text})
+		}
+	case !within(l.Tree, place):
+		if m.sure && !m.input {
+			return own
+		}
+	case moved && m.sure && m.file == "" && exists(own) && !exists(place):
+		l.leadFrom(own, "", dottedPaths)
+		return own
+	default:
+		l.link(place, own, m)
+	}
+	return m.text
+}
+
+// find returns the user's file that a path means, and whether that is from another folder than the engine's.
+func (l *leader) find(text string) (own string, moved bool) {
+	fromStack := filepath.Join(l.Stack, text)
+	if l.Module == "" {
+		return fromStack, true
+	}
+	own = filepath.Join(l.Module, text)
+	if l.Module != l.Stack && !exists(own) && exists(fromStack) {
+		return fromStack, true
+	}
+	return own, false
+}
+
+// link makes a place in the copy lead to the user's own file or folder, if that is missing there.
+func (l *leader) link(place, own string, m mention) {
+	if within(place, l.Dir) || isReserved(l.Tree, place) {
+		return
+	}
+	info, err := os.Stat(own)
+	if err != nil {
+		if m.sure && m.file == "" && isFolder(filepath.Dir(own)) {
+			l.makeFolder(filepath.Dir(place)) // the run may write the file
+		}
+		return
+	}
+	// A word such as "build" is seldom meant as the folder of that name.
+	if info.IsDir() && !m.sure && !strings.ContainsAny(m.text, `/\`) || !l.makeFolder(filepath.Dir(place)) {
+		return
+	}
+	l.fill(place, own)
+	if info.Mode().IsRegular() {
+		l.leadFrom(own, place, anyPaths)
+	}
+}
+
+// fill links what the copy lacks at a place, or below it.
+func (l *leader) fill(place, own string) {
+	have, err := os.Lstat(place)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		l.fail(os.Symlink(own, place))
+	case err != nil:
+		l.fail(err)
+	case have.IsDir():
+		entries, _ := os.ReadDir(own) // what the user cannot read, the engine could not either
+		for _, e := range entries {
+			if below := filepath.Join(place, e.Name()); !isReserved(l.Tree, below) {
+				l.fill(below, filepath.Join(own, e.Name()))
+			}
+		}
+	case have.Mode().IsRegular() && l.Refreshes != nil && l.Refreshes(place) && !sameContent(place, own):
+		l.fail(errors.Join(os.Remove(place), os.Symlink(own, place)))
+	}
+}
+
+// makeFolder reports whether the copy has a real folder at a place. It makes nothing through a link.
+func (l *leader) makeFolder(place string) bool {
+	if place == l.Tree {
+		return true
+	}
+	if !within(l.Tree, place) || !l.makeFolder(filepath.Dir(place)) {
+		return false
+	}
+	info, err := os.Lstat(place)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = os.Mkdir(place, 0o755)
+		l.fail(err)
+		return err == nil
+	}
+	return err == nil && info.IsDir()
+}
+
+// leadFrom follows the paths in one of the user's files. A program may take them from its working folder or,
+// if the file has a place in the copy, from there.
+func (l *leader) leadFrom(file, place string, find func(text string) []mention) {
+	if l.read[file+"\x00"+place] {
+		return
+	}
+	l.read[file+"\x00"+place] = true
+	for _, m := range find(smallText(file)) {
+		m.file = file
+		l.lead(m)
+		if place == "" {
+			continue
+		}
+		beside, own := filepath.Join(filepath.Dir(place), m.text), filepath.Join(filepath.Dir(file), m.text)
+		if within(l.Tree, beside) {
+			l.link(beside, own, m)
+		} else if exists(own) {
+			l.unreachable = append(l.unreachable, Unreachable{file, m.text})
+		}
+	}
+}
+
+func (l *leader) fail(err error) { l.err = errors.Join(l.err, err) }
+
+// isReserved reports whether a link at a place would change what the engine runs, or open the user's state or repository.
+func isReserved(tree, place string) bool {
+	rel, _ := filepath.Rel(tree, place)
+	return slices.ContainsFunc(strings.Split(filepath.ToSlash(rel), "/"), func(name string) bool {
+		return slices.Contains([]string{".git", ".terrace", ".terraform", ".terraform.lock.hcl"}, name) ||
+			source.IsConfig(name) || source.IsAutoLoaded(name) || source.IsState(name)
+	})
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-shellwords"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/keeper"
+)
+
+// argsVariable adds options to every command of the engine, or to one, as in TF_CLI_ARGS_state_pull.
+const argsVariable = "TF_CLI_ARGS"
+
+func argsVariableOf(in invocation) string {
+	return argsVariable + "_" + strings.NewReplacer(" ", "_", "-", "_").Replace(in.name)
+}
+
+// supplyUserArgs decides which of the user's options in the environment a command gets. Terrace has read those
+// of plan and apply itself, and its other commands are not the ones that the user meant. The variables of
+// other commands stay, for an engine that a provisioner starts.
+func supplyUserArgs(c *keeper.Command, in invocation) error {
+	env, own := Variables(c.Env), argsVariableOf(in)
+	c.Env = slices.DeleteFunc(c.Env, func(pair string) bool {
+		return strings.HasPrefix(pair, argsVariable+"=") || strings.HasPrefix(pair, own+"=")
+	})
+	set := func(name, text string) {
+		if text != "" {
+			c.Env = append(c.Env, name+"="+text)
+		}
+	}
+	switch {
+	case in.is("init") && len(c.Backend.Files) > 0: // the settings are for a backend that the keeper stands in for
+		set(own, withoutOptions(env[own], "backend-config"))
+	case in.is("init", "validate"):
+		set(own, env[own])
+	case !c.Attached:
+	case in.is("plan"):
+		set(own, withoutOptions(env[own], "var", "var-file"))
+	case withoutOptions(env[own], "var", "var-file") != env[own]:
+		return diag.Errorf(own+" sets variables",
+			"The deployment's own values would override them. Unset it, and give its options after the engine's command.")
+	default:
+		set(own, env[own])
+	}
+	if c.Attached {
+		set(argsVariable, withoutOptions(env[argsVariable], "var", "var-file"))
+	}
+	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w=./,:@-]+$`)
+
+// withoutOptions removes some options that take a value. Text that has none of them comes back as it is.
+func withoutOptions(text string, names ...string) string {
+	words, err := new(shellwords.Parser).Parse(text)
+	if err != nil {
+		return text // the engine says what is wrong
+	}
+	var kept []string
+	for i := 0; i < len(words); i++ {
+		name, _, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
+		switch unwanted := strings.HasPrefix(words[i], "-") && slices.Contains(names, name); {
+		case unwanted && !joined:
+			i++
+		case unwanted:
+		case plainWord.MatchString(words[i]):
+			kept = append(kept, words[i])
+		default:
+			kept = append(kept, "'"+strings.ReplaceAll(words[i], "'", `'"'"'`)+"'")
+		}
+	}
+	if len(kept) == len(words) {
+		return text
+	}
+	return strings.Join(kept, " ")
+}
+
+// SetsBackend reports whether TF_CLI_ARGS_init has settings for a backend.
+func SetsBackend(environ []string) bool {
+	text := Variables(environ)[argsVariable+"_init"]
+	return withoutOptions(text, "backend-config") != text
+}

@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/engine/workdir"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+func (s *Session) valuesFile() string { return filepath.Join(s.Scratch, workdir.ValuesName) }
+
+// supplyValues names the variable file first, so that it wins over the environment and the module's own
+// files, and loses to what a user types.
+func (s *Session) supplyValues(c *keeper.Command, in invocation) error {
+	file := s.Values.File
+	if c.Attached && in.plan != "" && s.Binary.Name == stack.Terraform { // the user may have planned with other values
+		file = s.Values.Ephemeral
+	}
+	switch {
+	case len(file) == 0:
+	case s.takesVarFile(in):
+		c.Args = slices.Insert(c.Args, in.options, "-var-file="+s.valuesFile())
+		return os.WriteFile(s.valuesFile(), file, 0o600)
+	case in.plan != "" && s.Binary.Name == stack.Tofu && s.atLeast("1.8", "0"):
+		// These versions may need a variable to decrypt the plan, and take it only from the environment.
+		if s.Values.Encrypts || Variables(c.Env)["TF_ENCRYPTION"] != "" {
+			for name, text := range s.Values.Texts {
+				c.Env = append(c.Env, variablePrefix+name+"="+text)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Session) takesVarFile(in invocation) bool {
+	group, _, _ := strings.Cut(in.name, " ")
+	switch {
+	case in.plan != "": // before ephemeral variables, a saved plan had all values and refused the option
+		return s.atLeast("1.11", "1.10")
+	case in.evaluates() || in.is("test"):
+		return true
+	case s.Binary.Name == stack.Tofu: // any command may need a variable for the backend, encryption or a module's source
+		return s.atLeast("1.8", "0") && (group == "providers" || group != in.name ||
+			in.is("init", "get", "validate", "show", "output", "graph", "taint", "untaint", "force-unlock"))
+	}
+	return s.Values.Constants && s.atLeast("0", "1.15") && (group == "providers" ||
+		in.is("init", "get", "validate", "show", "graph", "modules", "taint", "state pull", "state push", "state mv", "state rm", "state replace-provider"))
+}

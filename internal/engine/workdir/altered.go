@@ -1,0 +1,37 @@
+package workdir
+
+import (
+	"maps"
+	"path"
+	"slices"
+)
+
+// Alteration is a file that the bare engine would not find as it is in the copy.
+type Alteration struct {
+	Name string // from the snapshot's root
+	How  string // "adds", "edits" or "leaves out"
+}
+
+// Alterations lists, sorted, what Terrace has done to the copy for as long as the engine runs. Call it after Initialized.
+func (d *Dir) Alterations() (all []Alteration) {
+	how := map[string]string{}
+	for p, e := range d.index.Entries {
+		switch {
+		case e.Role != generated:
+		case e.Over == "":
+			how[p] = "adds"
+		case e.Over != e.Written:
+			how[p] = "edits"
+		}
+	}
+	for p := range d.index.Omitted {
+		how[p] = "leaves out"
+	}
+	for _, p := range slices.Sorted(maps.Keys(how)) {
+		// The lock file is as the engine's init would leave it.
+		if name := relative(d.manifest.Root, p); isLocal(name) && path.Base(p) != lockName {
+			all = append(all, Alteration{name, how[p]})
+		}
+	}
+	return all
+}

@@ -1,0 +1,44 @@
+package workdir
+
+import (
+	"bytes"
+	"path"
+	"slices"
+)
+
+// largestScript is the size above which a file is not searched for a name.
+const largestScript = 1 << 20
+
+// isNamed reports whether the module's own files, or the stack's scripts, mention a file's name.
+func (l *layout) isNamed(name string) (bool, error) {
+	stack := path.Join(l.root, l.Tree.Snapshot.Dir)
+	for _, f := range l.Tree.Snapshot.Files {
+		p := path.Join(l.root, f.Path)
+		isScript := f.Executable || slices.Contains([]string{".sh", ".py", ".js", ".ps1"}, path.Ext(p))
+		isProse := path.Ext(p) == ".md" || path.Base(p) == ".gitignore"
+		if f.Link != "" || f.Size > largestScript || isProse || !within(l.module, p) && (!isScript || !within(stack, p)) {
+			continue
+		}
+		content, err := l.Tree.Blobs.Blob(f.Hash)
+		if err != nil || bytes.Contains(content, []byte(name)) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// addOffered writes the files that were held back, if a child module mentions them.
+func (d *Dir) addOffered(files []*config) error {
+	for p, it := range d.layout.offered {
+		_, written := d.index.Entries[p]
+		if written || !slices.ContainsFunc(files, func(f *config) bool { return bytes.Contains(f.text, []byte(path.Base(p))) }) {
+			continue
+		}
+		e, err := d.write(d.layout, p, it)
+		if err != nil {
+			return err
+		}
+		d.index.Entries[p], d.index.changed = e, true
+	}
+	return nil
+}

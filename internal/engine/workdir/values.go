@@ -1,0 +1,154 @@
+package workdir
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// ValuesName is the name to give the variable file, so that Locate knows it. The file belongs outside the tree.
+const ValuesName = "terrace-values.tfvars.json"
+
+// Values are a unit's inputs, as the engine is to get them.
+type Values struct {
+	File      []byte            // for -var-file; nil if there are none
+	Ephemeral []byte            // the same with only the ephemeral ones
+	Texts     map[string]string // the strings, numbers and bools among them, as TF_VAR_ would have them
+	// Unset are the variables that File leaves out, and that the environment must not set either.
+	Unset []string
+	// Encrypts and Constants say that the module may need values before it is evaluated: for OpenTofu's
+	// encryption, or as Terraform's constant variables.
+	Encrypts, Constants bool
+}
+
+// Values returns the inputs of the last Build.
+func (d *Dir) Values() Values { return d.layout.given }
+
+// value is one line of the variable file.
+type value struct {
+	name      string
+	value     cty.Value // known and unmarked
+	origin    diag.Pos
+	ephemeral bool
+}
+
+func (g *generator) sets(name string) bool {
+	return slices.ContainsFunc(g.values, func(v value) bool { return v.name == name })
+}
+
+// addDefaults spells out the default of each variable that has no input, and that the environment would set.
+// The unit's programs still see that TF_VAR_.
+func (g *generator) addDefaults() error {
+	for _, name := range slices.Sorted(maps.Keys(g.Unit.Module.Variables)) {
+		_, isInput := g.Unit.Inputs[name]
+		_, inEnvironment := g.Environment[name]
+		switch variable := g.Unit.Module.Variables[name]; {
+		case isInput || !inEnvironment:
+		case variable.Required || variable.Ephemeral || variable.Default == cty.NilVal || !variable.Default.IsWhollyKnown():
+			g.given.Unset = append(g.given.Unset, name)
+		default:
+			plain, _ := variable.Default.UnmarkDeep()
+			g.values = append(g.values, value{name: name, value: plain, origin: variable.Pos})
+		}
+	}
+	return nil
+}
+
+// dropAutoFiles removes the variable files that the engine would load by itself, unless every value
+// in them is overridden, as it is for a root module.
+func (g *generator) dropAutoFiles() error {
+	for _, name := range g.names() {
+		p := path.Join(g.module, name)
+		if !source.IsAutoLoaded(name) || g.items[p].role == generated {
+			continue
+		}
+		if g.ejected != nil || !g.overridesAllOf(p) {
+			g.take(p)
+		}
+	}
+	return nil
+}
+
+func (g *generator) overridesAllOf(p string) bool {
+	it, ok := g.follow(p)
+	if !ok {
+		return false
+	}
+	content, err := it.bytes(g.Tree.Blobs)
+	if err != nil {
+		return false
+	}
+	file, diags := module.Parse(path.Base(p), content)
+	if diags.HasErrors() {
+		return false
+	}
+	attributes, problems := file.Body.JustAttributes()
+	for name := range attributes {
+		if _, declared := g.Unit.Module.Variables[name]; declared && !g.sets(name) {
+			return false
+		}
+	}
+	return !problems.HasErrors()
+}
+
+// writeValues makes the variable file. It is JSON, in which the engine takes "${" as it stands.
+func (g *generator) writeValues() error {
+	var file text
+	var static []byte
+	var ephemeral []string
+	file.linef(diag.Pos{}, "{")
+	for i, v := range g.values {
+		encoded, err := ctyjson.Marshal(v.value, v.value.Type())
+		if err != nil {
+			return diag.Errorf("Value cannot be passed to the engine",
+				"It holds something that JSON cannot spell, such as an infinite number.").At(firstPos(v.origin, g.Unit.Pos))
+		}
+		comma := ","
+		if i == len(g.values)-1 {
+			comma = ""
+		}
+		file.linef(v.origin, "%s: %s%s", jsonString(v.name), encoded, comma)
+		if v.ephemeral {
+			ephemeral = append(ephemeral, jsonString(v.name)+": "+string(encoded))
+		} else {
+			static = append(append(static, jsonString(v.name)...), encoded...)
+		}
+	}
+	file.linef(diag.Pos{}, "}")
+	g.static = source.HashOf(static)
+	switch {
+	case g.ejected != nil:
+		g.emit(g.lastPath(".auto.tfvars.json", source.IsAutoLoaded), &file, item{private: true})
+	case len(g.values) > 0:
+		g.origins[ValuesName] = file.origins
+		g.given.File, g.given.Ephemeral = file.content.Bytes(), []byte("{"+strings.Join(ephemeral, ", ")+"}")
+		g.describeValues()
+	}
+	return nil
+}
+
+func (g *generator) describeValues() {
+	described := &g.given
+	described.Texts = map[string]string{}
+	for _, v := range g.values {
+		variable := g.Unit.Module.Variables[v.name]
+		text, err := convert.Convert(v.value, cty.String)
+		if err == nil && !text.IsNull() && (!variable.Typed || variable.Type.IsPrimitiveType()) {
+			described.Texts[v.name] = text.AsString()
+		}
+	}
+	for _, f := range g.files {
+		described.Encrypts = described.Encrypts || bytes.Contains(f.text, []byte("key_provider"))
+		described.Constants = described.Constants || slices.ContainsFunc(f.blocksOf("variable"), func(b block) bool { return b.attribute("const") != nil })
+	}
+}

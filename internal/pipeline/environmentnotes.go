@@ -1,0 +1,59 @@
+package pipeline
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/filedeps"
+)
+
+// environmentWarnings names what the user's environment asks for and this unit's engine does not get.
+func (s *session) environmentWarnings() diag.List {
+	warnings, env := slices.Clone(s.unreachable), engine.Variables(s.p.Env)
+	says := func(words ...string) bool {
+		return slices.ContainsFunc(s.dir.Survey().Texts, func(text []byte) bool {
+			return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+		})
+	}
+	if s.t.Backend == nil && engine.SetsBackend(s.Env) {
+		warnings = append(warnings, diag.Warnf("TF_CLI_ARGS_init has settings for a backend",
+			"Terrace keeps the state of %s, so -backend-config has no effect. Remove it, or give the module a backend.", s.t.name))
+	}
+	if dir := env["TF_DATA_DIR"]; dir != "" && filepath.Clean(dir) != ".terraform" && (len(s.downloaded) > 0 && says("path.module") || says("TF_DATA_DIR")) {
+		warnings = append(warnings, diag.Warnf("TF_DATA_DIR does not reach the engine",
+			"Each unit keeps its downloaded modules in a .terraform of its own, so path.module in them does not start with %s. Unset the variable.", dir))
+	}
+	if env["TF_WORKSPACE"] != "" && says("TF_WORKSPACE", `"local-exec"`, `"external"`) {
+		warnings = append(warnings, diag.Warnf("TF_WORKSPACE does not reach the module's programs",
+			"Terrace selects the workspace itself. If a program needs the name, pass it terraform.workspace."))
+	}
+	return warnings
+}
+
+// alterationWarnings names the files that the module lists or packs, and that are not as the user has them.
+func (s *session) alterationWarnings() (warnings diag.List) {
+	altered := s.dir.Alterations()
+	if len(altered) == 0 {
+		return nil
+	}
+	tree, inputs := s.t.src.Tree, map[string]cty.Value{}
+	for name, in := range s.t.Inputs {
+		inputs[name] = in.Value
+	}
+	reads := tree.UnitReads(nil, filedeps.Unit{Dir: tree.Resolve(s.t.Module.Dir), Inputs: inputs, Workspace: s.t.Workspace})
+	for _, a := range altered {
+		if !reads.Lists(a.Name) {
+			continue
+		}
+		name, _ := filepath.Rel(tree.Snapshot.Dir, a.Name) // both are local
+		warnings = append(warnings, diag.Warnf("The module lists or packs a file that Terrace "+a.How,
+			"Terrace %s %s in its copy of the module, so the list or archive is not the bare engine's. "+
+				"Exclude that file, or keep what is listed in a folder of its own.", a.How, filepath.ToSlash(name)).At(s.t.Pos))
+	}
+	return warnings
+}
