@@ -184,7 +184,8 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 		return err
 	}
 	// The record comes first: whatever a half-finished apply makes, this source can destroy it.
-	if s.u.Removal == "" {
+	// A targeted plan with no changes says nothing of the rest of the source, which nobody may have approved.
+	if s.u.Removal == "" && (s.note == noteApply || len(s.r.Request.Targets) == 0) {
 		if err := remember(s.Store, s.r, s.d, s.u, rec.Files); err != nil {
 			return err
 		}

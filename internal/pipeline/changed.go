@@ -96,6 +96,8 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 		unit.Why = "no finished apply is on record"
 	case deployment.Interrupted:
 		unit.Why = "the last apply was interrupted"
+	case rec.Settled.FailedChecks:
+		unit.Why = "a check failed at its last apply"
 	case v.mayChangeKey(d, unit):
 		unit.Why = "its state may be due for another encryption key"
 	default:
@@ -148,6 +150,6 @@ func markSettled(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) er
 	if err != nil {
 		return err
 	}
-	rec.Settled = &store.Settled{Fingerprint: u.Fingerprint, Lineage: state.Lineage, Serial: state.Serial, Outputs: u.Outputs}
+	rec.Settled = &store.Settled{Fingerprint: u.Fingerprint, Lineage: state.Lineage, Serial: state.Serial, Outputs: u.Outputs, FailedChecks: len(u.FailedChecks) > 0}
 	return tx.PutUnit(rec)
 }

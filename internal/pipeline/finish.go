@@ -28,6 +28,9 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		if r, diags, err = v.updateStates(ctx, r, d); err != nil {
 			return err
 		}
+		if ctx.Err() != nil && diags.HasErrors() {
+			return nil // the driver ends it as stopped
+		}
 		d = r.Deployment(d.Name)
 	}
 	if err := v.rememberUnchanged(r, d); err != nil {
@@ -103,7 +106,7 @@ func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 	return v.Store.Repeatable(func(tx *store.Stack) error {
 		for _, u := range d.Units {
-			// Until a state has been updated, as for a new key, it takes the earlier source to read it.
+			// A unit whose state is still due does not match this source yet.
 			if u.Status != run.NoChanges || u.Preview || u.StateDue() || len(r.Request.Targets) > 0 {
 				continue
 			}

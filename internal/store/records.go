@@ -152,10 +152,11 @@ type UnitRecord struct {
 
 // Settled is a unit as it stood when the real world last matched it.
 type Settled struct {
-	Fingerprint run.Fingerprint `json:"fingerprint"`
-	Lineage     string          `json:"lineage"`
-	Serial      uint64          `json:"serial"`
-	Outputs     source.Hash     `json:"outputs"`
+	Fingerprint  run.Fingerprint `json:"fingerprint"`
+	Lineage      string          `json:"lineage"`
+	Serial       uint64          `json:"serial"`
+	Outputs      source.Hash     `json:"outputs"`
+	FailedChecks bool            `json:"failed_checks,omitempty"`
 }
 
 // Deployment returns a deployment's record, which is zero if it has none.

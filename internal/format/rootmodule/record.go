@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -94,18 +92,4 @@ func (b *backend) recordBeside(state *stack.Backend) *stack.Backend {
 	record.Config[setting] = cty.StringVal(value)
 	record.Location = state.Location + ".terrace"
 	return &record
-}
-
-// encrypts reports whether a module has an encryption block.
-func encrypts(root *module.Syntax) bool {
-	blocks := func(body hcl.Body, kind string) hcl.Blocks {
-		content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind}}})
-		return content.Blocks
-	}
-	for _, file := range root.Files {
-		if file != nil && slices.ContainsFunc(blocks(file.Body, "terraform"), func(b *hcl.Block) bool { return len(blocks(b.Body, "encryption")) > 0 }) {
-			return true
-		}
-	}
-	return false
 }

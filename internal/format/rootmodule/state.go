@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -34,7 +35,7 @@ func (d *deployment) placeState(unit *stack.Unit, scope stack.Scope) diag.List {
 	b := d.backend(unit.Inputs, scope)
 	if honoured(b.kind) {
 		unit.Backend = &stack.Backend{Type: b.kind, ConfigFiles: slices.Clone(d.backendFiles), Location: b.location()}
-		unit.Backend.Direct, unit.Backend.Encrypted = b.direct(d.root.Module.BackendPos), encrypts(d.root)
+		unit.Backend.Direct, unit.Backend.Encrypted = b.direct(d.root.Module.BackendPos), module.ReadEncryption(d.tree, ".", "").Configured
 		unit.Backend.Record = b.recordBeside(unit.Backend)
 	} else {
 		unit.Strays = d.strays(b)
