@@ -2,9 +2,7 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,6 +17,8 @@ type LFS struct {
 	// Untrusted means that a repository is somebody else's. Then only its origin is asked, whatever .lfsconfig says.
 	Untrusted   bool
 	Credentials []Credential
+	// AllowsOrigin, if set, tells whether an untrusted download may name this repository as its origin.
+	AllowsOrigin func(url string) bool
 }
 
 // pointerFile is a pointer in a working tree.
@@ -89,80 +89,6 @@ func (l LFS) Resolve(ctx context.Context, dir string, snap *Snapshot, blobs Blob
 		}
 	}
 	return &next, nil
-}
-
-// Download is a remote module's package as the engine has downloaded it.
-type Download struct {
-	Dir     string   // absolute
-	Name    string   // for the user, such as module.vpc
-	Modules []string // the absolute folders in it that are run
-	// AllowsOrigin tells whether an untrusted package may name this repository as its origin.
-	AllowsOrigin func(url string) bool
-}
-
-// Fill replaces the pointers in a package by their contents. One that cannot be had is an error
-// if it is in a module's folder, and is removed otherwise.
-func (l LFS) Fill(ctx context.Context, d Download) error {
-	root, err := os.OpenRoot(d.Dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	byTop, err := d.pointers(root)
-	if err != nil {
-		return err
-	}
-	for _, top := range slices.Sorted(maps.Keys(byTop)) {
-		files, err := trackedByLFS(ctx, top, byTop[top])
-		if err != nil {
-			return err
-		}
-		filled := map[string]bool{}
-		err = l.get(ctx, lfsSource{top: top, foreign: l.Untrusted, allows: d.AllowsOrigin}, files, func(f pointerFile, content []byte) error {
-			filled[f.file] = true
-			return root.WriteFile(relative(d.Dir, f.file), content, 0o644) // the file keeps its mode
-		})
-		if err != nil {
-			return err
-		}
-		for _, f := range files {
-			if !filled[f.file] {
-				err = errors.Join(err, root.Remove(relative(d.Dir, f.file)))
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// pointers finds a package's pointers, by the top of the working tree that they are in.
-func (d Download) pointers(root *os.Root) (map[string][]pointerFile, error) {
-	byTop := map[string][]pointerFile{}
-	err := fs.WalkDir(root.FS(), ".", func(p string, e fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case e.IsDir() && e.Name() == ".git":
-			return fs.SkipDir
-		case !e.Type().IsRegular():
-			return nil
-		}
-		info, err := e.Info()
-		if err != nil || !mayBePointer(info.Size()) {
-			return err
-		}
-		content, err := root.ReadFile(p)
-		if found, ok := parsePointer(content); ok {
-			file := filepath.Join(d.Dir, p)
-			needed := slices.ContainsFunc(d.Modules, func(dir string) bool { return within(dir, file) })
-			top := workTreeAbove(file, d.Dir)
-			byTop[top] = append(byTop[top], pointerFile{found, file, d.Name + "/" + p, needed})
-		}
-		return err
-	})
-	return byTop, err
 }
 
 // workTreeAbove returns the top of the innermost working tree around a file, looking no higher than limit; "" if there is none.

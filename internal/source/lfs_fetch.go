@@ -19,7 +19,6 @@ type lfsSource struct {
 	top string // "" if they are in none
 	// foreign means that anyone may have made its .git folder, so git must not run there.
 	foreign bool
-	allows  func(url string) bool // nil for any origin
 }
 
 // get calls use with the content of each file that can be had. It fails if a needed one cannot.
@@ -204,7 +203,7 @@ func (LFS) asUser(ctx context.Context, from lfsSource, scratch string) (t *clone
 func (l LFS) asServer(ctx context.Context, from lfsSource, scratch string) (t *clone, remote string, err error) {
 	file, err := git(ctx, scratch, "rev-parse", "--resolve-git-dir", filepath.Join(from.top, ".git"))
 	origin := gitSetting(ctx, scratch, "--file", filepath.Join(strings.TrimSuffix(file, "\n"), "config"), "remote.origin.url")
-	if err != nil || CheckURL(PublicURL(origin)) != nil || from.allows != nil && !from.allows(origin) {
+	if err != nil || CheckURL(PublicURL(origin)) != nil || from.foreign && l.AllowsOrigin != nil && !l.AllowsOrigin(origin) {
 		return nil, "", errNoOrigin
 	}
 	c, err := Repo{URL: PublicURL(origin), Dir: scratch, Credentials: l.Credentials}.client()

@@ -140,12 +140,15 @@ func TestADownloadIsFilled(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		runGit(t, dir, "clone", "-q", origin, ".")
-		err := c.lfs.Fill(t.Context(), Download{
-			Dir: dir, Name: "module.m", Modules: []string{filepath.Join(dir, c.module)}, AllowsOrigin: func(url string) bool { return url == c.origin },
+		// The engine copies a package that is called twice, without its dot files.
+		twin := lay(t, t.TempDir(), map[string]string{"a.zip": pointerTo("real").String()})
+		c.lfs.AllowsOrigin = func(url string) bool { return url == c.origin }
+		err := c.lfs.Fill(t.Context(), []Download{
+			{Dir: twin, Name: "module.a", Modules: []string{twin}}, {Dir: dir, Name: "module.m", Modules: []string{filepath.Join(dir, c.module)}},
 		})
 		if c.fault != "" {
 			wantError(t, err, c.fault)
-		} else if got := contentOf(dir, "module/a.zip") + "|" + contentOf(dir, "shared.zip") + "|" + contentOf(dir, "docs/lost.zip"); got != "real|also real|" {
+		} else if got := contentOf(twin, "a.zip") + contentOf(dir, "module/a.zip") + "|" + contentOf(dir, "shared.zip") + "|" + contentOf(dir, "docs/lost.zip"); got != "realreal|also real|" {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}

@@ -1,0 +1,40 @@
+package workdir
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Packages lists the remote modules' packages that the engine has installed.
+func (d *Dir) Packages() (packages []source.Download) {
+	all := listedIn(d.modules())
+	for _, m := range all {
+		dir := filepath.Join(d.modules(), m.Key)
+		if m.Key == "" || !filepath.IsLocal(m.Key) || !isFolder(dir) {
+			continue
+		}
+		p := source.Download{Dir: dir, Name: "module." + strings.ReplaceAll(m.Key, ".", ".module.")}
+		for _, inner := range all {
+			p.Modules = append(p.Modules, filepath.Join(d.Module(), inner.Dir))
+		}
+		packages = append(packages, p)
+	}
+	return packages
+}
+
+// LostClones returns the folder of installed modules, if a package that may have been a git clone has no .git, and else "".
+// That is so after RestoreModules.
+func (d *Dir) LostClones() string {
+	lost := func(m listed) bool {
+		_, err := os.Lstat(filepath.Join(d.modules(), m.Key, ".git"))
+		return err != nil && (strings.HasPrefix(m.Source, "git::") || m.Version != "")
+	}
+	if slices.ContainsFunc(listedIn(d.modules()), lost) {
+		return d.modules()
+	}
+	return ""
+}
