@@ -46,7 +46,7 @@ nfpms:
     description: Take Terraform and OpenTofu code from a commit to a cloud safely
     license: Apache-2.0
     section: admin
-    recommends: [git, ca-certificates]
+    recommends: [git, git-lfs, ca-certificates]
     contents:
       - { src: deploy/terrace.service, dst: /usr/lib/systemd/system/terrace.service }
       - { src: bin/package/completions/terrace.bash, dst: /usr/share/bash-completion/completions/terrace }

@@ -1,4 +1,4 @@
-# The server, with git and Checkov. Engines are downloaded and verified at first use, into the cache.
+# The server, with git, git-lfs and Checkov. Engines are downloaded and verified at first use, into the cache.
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -9,7 +9,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /terrace ./cmd/terrace
 
 FROM python:3.12-slim
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates git openssh-client tini \
+ && apt-get install -y --no-install-recommends ca-certificates git git-lfs openssh-client tini \
  && rm -rf /var/lib/apt/lists/* \
  && pip install --no-cache-dir checkov==3.2.489 \
  && useradd --system --uid 10001 --create-home --home-dir /var/lib/terrace terrace
