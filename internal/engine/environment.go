@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/terrace/terrace/internal/source"
 )
 
 const variablePrefix = "TF_VAR_"
@@ -30,6 +32,7 @@ func (e Environment) Map() map[string]string {
 			env[name] = abs
 		}
 	}
+	maps.DeleteFunc(env, func(name, _ string) bool { return source.RedirectsGit(name) })
 	for name, text := range e.Given {
 		env[variablePrefix+name] = text
 	}

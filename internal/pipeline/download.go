@@ -76,6 +76,9 @@ func (s *session) get(ctx context.Context) (bool, error) {
 	if err == nil {
 		err = s.checkInstalled()
 	}
+	if err == nil {
+		err = s.p.lfs().Fill(ctx, s.dir.Packages())
+	}
 	if len(s.p.Credentials) > 0 {
 		err = s.check(result, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/envpaths"
 	"github.com/terrace/terrace/internal/engine/providerstore"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/gitcopy"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -73,6 +74,7 @@ func (s *session) useFolder() (err error) {
 		Module: filepath.Join(s.p.Dir, s.t.Module.Dir), Dir: s.dir.Module(), Tree: s.dir.Tree(), Root: root,
 		Refreshes: func(place string) bool { return s.refreshes(root, place) },
 	})
+	s.Env = gitcopy.Fence(s.Env, s.dir.Tree())
 	return err
 }
 

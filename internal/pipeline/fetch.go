@@ -49,7 +49,11 @@ func (p *Pipeline) fetch(ctx context.Context, src *Source, blobs source.Blobs) (
 					"%s\nCheck the source, and that this machine may read it.",
 					generatedPlace.ReplaceAllString(s.Hide.String(unplaced(result).Error()), "")).At(src.Stack.NamedAt[remote])
 			}
-			snap, err = source.WithFetched(snap, blobs, remote, filepath.Join(s.Dir, ".terraform", "modules", "fetched"), dir)
+			download := source.Download{Dir: filepath.Join(s.Dir, ".terraform", "modules", "fetched"), Name: "module", Modules: []string{dir}}
+			if err := p.lfs().Fill(ctx, []source.Download{download}); err != nil {
+				return diag.From(err)[0].At(src.Stack.NamedAt[remote])
+			}
+			snap, err = source.WithFetched(snap, blobs, remote, download.Dir, dir)
 			return err
 		})
 		if err != nil {

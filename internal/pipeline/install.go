@@ -42,7 +42,10 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 	if err := s.install(ctx, o); err != nil {
 		return withPlatformRemedy(err)
 	}
-	return s.checkLocked()
+	if err := s.checkLocked(); err != nil {
+		return err
+	}
+	return s.writeGit()
 }
 
 func (s *session) install(ctx context.Context, o engine.InitOptions) error {
@@ -170,6 +173,9 @@ func (s *session) initAlone(ctx context.Context, o engine.InitOptions, config pr
 	}
 	defer done()
 	if err := s.runInit(ctx, o); err != nil {
+		return err
+	}
+	if err := s.p.lfs().Fill(ctx, s.dir.Packages()); err != nil {
 		return err
 	}
 	return s.dir.Initialized()

@@ -57,8 +57,10 @@ type Options struct {
 	Sandbox *sandbox.Policy
 	// Providers has the patterns of the providers that may run, such as hashicorp/*. If empty, all may.
 	Providers []string
-	// Credentials serve only to download modules and providers.
+	// Credentials serve only to download modules, providers and Git LFS files.
 	Credentials []source.Credential
+	// Git, if set, gives a snapshot its git data in place of the repository around Dir.
+	Git GitReader
 	// Parallelism is how many engines and scans may run at once.
 	Parallelism int
 	// LockTimeout is how long to wait for a deployment that another process holds.

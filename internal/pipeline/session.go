@@ -43,6 +43,7 @@ type session struct {
 	warnings []engine.Diagnostic
 
 	standIn *http.Server // nil unless the unit has one
+	hasGit  bool         // the folder has been given a repository
 	// deploymentEnv is the deployment's environment, with what leads to the stand-in.
 	deploymentEnv map[string]string
 	unreachable   diag.List // warnings of paths in the environment
@@ -291,5 +292,5 @@ func (s *session) close() error {
 	if err := s.stop(); err != nil {
 		return err
 	}
-	return releaseFolder(s.spool)
+	return errors.Join(s.removeGit(), releaseFolder(s.spool))
 }

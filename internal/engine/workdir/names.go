@@ -20,10 +20,10 @@ func isOverride(name string) bool {
 	return source.IsConfig(name) && (stem == "override" || strings.HasSuffix(stem, "_override"))
 }
 
-// isEngines reports whether p is one of the engine's own files, which are never kept.
+// isEngines reports whether p is one of the engine's or git's own files, which are never kept.
 func isEngines(p string) bool {
 	return slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool {
-		return name == dataDir || name == lockName || source.IsState(name) || strings.HasSuffix(name, "terrace"+backendEnding)
+		return name == dataDir || name == ".git" || name == lockName || source.IsState(name) || strings.HasSuffix(name, "terrace"+backendEnding)
 	})
 }
 

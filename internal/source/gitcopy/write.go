@@ -46,6 +46,19 @@ func Write(tree string, snap *source.Snapshot, blobs source.Blobs) error {
 	return nil
 }
 
+// Remove deletes what Write made, with all that programs have added to it.
+func Remove(tree string, snap *source.Snapshot) error {
+	root, err := os.OpenRoot(tree)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, data := range snap.Git {
+		err = errors.Join(err, root.RemoveAll(path.Join(snap.Root(), data.Dir, ".git")))
+	}
+	return errors.Join(err, root.RemoveAll(".git"))
+}
+
 // Fence returns an environment in which git finds no repository at or above tree.
 func Fence(env []string, tree string) []string {
 	const name = "GIT_CEILING_DIRECTORIES="
