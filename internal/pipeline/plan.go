@@ -213,7 +213,7 @@ func (s *planning) readPlan(ctx context.Context, session *session, result engine
 		s.noteChecks(session, result, nil)
 		return []byte(emptyPlan), s.save(session, file, state)
 	}
-	_, planJSON, shown, err := session.SavedPlan(ctx)
+	file, planJSON, shown, err := session.SavedPlan(ctx)
 	if err := session.check(shown, err); err != nil {
 		return nil, err
 	}
