@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -34,28 +35,37 @@ func (g *generator) keepType(name string, marked cty.Value, origin diag.Pos) cty
 	if got, err := module.Convert(variable, throughJSON(given)); err == nil && got.Type().Equals(want.Type()) {
 		return given
 	}
-	if spelled, ok := constraintFor(variable, want); ok {
-		g.marks.linef(variable.Pos, "variable %s { type = %s }", quote(name), spelled)
+	if spelled, ok := constraintFor(want); ok {
+		unusedDefault := ""
+		if !variable.Required { // it need not fit the new type
+			unusedDefault = "  default  = null\n  nullable = true\n"
+		}
+		g.marks.linef(variable.Pos, "variable %s {\n  type = %s\n%s}", quote(name), spelled, unusedDefault)
 		return want
 	}
 	// No type can be written, as for an object whose keys are not names, so the module reads a local value instead.
 	typed := &carrier{name: typedLocal + name, sensitive: variable.Sensitive || hasMark(marked, stack.Sensitive), ephemeral: variable.Ephemeral}
 	g.additions.linef(origin, "locals {\n  %s = %s\n}", typed.name, typed.expression(want))
 	g.declare(typed, origin)
-	g.retyped["var."+name] = "local." + typed.name
+	// A validation rule must still mention its own variable.
+	g.retyped["var."+name] = fmt.Sprintf("[local.%s, var.%s][0]", typed.name, name)
 	return want
 }
 
-// retype returns the edits for keepType's local values. A validation rule must go on reading its own variable.
+// retype returns the edits for keepType's local values. Before version 1.9, a validation rule can read no local value.
 func (g *generator) retype(f *config) []edit {
-	variables := f.blocksOf("variable")
-	return slices.DeleteFunc(f.swap(g.retyped), func(e edit) bool {
-		return slices.ContainsFunc(variables, func(b block) bool { return b.holds(e.span) })
+	edits := f.swap(g.retyped)
+	have, err := version.NewVersion(g.EngineVersion)
+	if err != nil || have.Core().GreaterThanOrEqual(version.Must(version.NewVersion("1.9"))) {
+		return edits
+	}
+	return slices.DeleteFunc(edits, func(e edit) bool {
+		return slices.ContainsFunc(f.blocksOf("variable"), func(b block) bool { return b.holds(e.span) })
 	})
 }
 
-// constraintFor spells a type constraint that turns a value's JSON back into the value, and that the variable's default fits.
-func constraintFor(variable stack.Variable, v cty.Value) (string, bool) {
+// constraintFor spells a type constraint that turns a value's JSON back into the value.
+func constraintFor(v cty.Value) (string, bool) {
 	spelled := spellType(v.Type(), []cty.Value{v})
 	expr, diags := hclsyntax.ParseExpression([]byte(spelled), "", hcl.InitialPos)
 	if diags.HasErrors() {
@@ -64,11 +74,6 @@ func constraintFor(variable stack.Variable, v cty.Value) (string, bool) {
 	ty, diags := typeexpr.TypeConstraint(expr)
 	if diags.HasErrors() {
 		return "", false
-	}
-	if !variable.Required && variable.Default != cty.NilVal {
-		if _, err := funcs.Convert(variable.Default, ty, nil); err != nil {
-			return "", false
-		}
 	}
 	back, err := funcs.Convert(throughJSON(v), ty, nil)
 	return spelled, err == nil && back.Type().Equals(v.Type())
