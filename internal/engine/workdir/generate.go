@@ -15,7 +15,7 @@ type generator struct {
 	files   []*config
 	edits   map[*config][]edit
 	swaps   swaps
-	retyped swaps   // outside variable blocks
+	retyped swaps   // see keepType
 	values  []value // for the variable file
 
 	additions text // new blocks
