@@ -41,6 +41,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check this machine, the stack and its store; downloads nothing", Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			checks := a.examine(c.Context())
+			reads, unbounded := examineReads(c.Context(), a.dir, a.excluded())
+			checks = append(checks, reads...)
 			var rows [][]string
 			for _, check := range checks {
 				mark := map[health]string{healthy: a.out.Green("✓"), lacking: a.out.Yellow("!"), broken: a.out.Red("✗")}[check.Status]
@@ -51,9 +53,10 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			type document struct {
 				report.Header
-				Checks []checkup `json:"checks"`
+				Checks    []checkup        `json:"checks"`
+				Unbounded []unboundedStack `json:"unbounded"`
 			}
-			err := answer(a, func(h report.Header) document { return document{h, checks} }, func() { a.out.Table("", rows) })
+			err := answer(a, func(h report.Header) document { return document{h, checks, unbounded} }, func() { a.out.Table("", rows) })
 			for _, check := range checks {
 				if err == nil && check.Status == broken {
 					return exitError

@@ -174,7 +174,7 @@ func (a *app) readFiles(ctx context.Context) (*pipeline.Source, error) {
 // readTree snapshots the folder and the types of --types into memory.
 func (a *app) readTree(ctx context.Context) (*source.Tree, error) {
 	blobs := &source.Memory{}
-	snap, err := source.Take(ctx, a.dir, blobs, source.Options{Exclude: a.excluded()})
+	snap, err := source.Take(ctx, a.dir, blobs, source.Options{Exclude: a.excluded(), Watch: config.Watch})
 	if err == nil {
 		err = pipeline.AddTypes(snap, blobs, a.dir, a.typeFolders())
 	}

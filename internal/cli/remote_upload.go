@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/client"
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
@@ -44,6 +46,7 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 	for _, f := range snap.Ignored {
 		a.err.Linef("  %s", report.Line(tree.Name(f.Path)))
 	}
+	a.warnings = append(a.warnings, src.WarnOfUnsent(snap, given)...)
 	o.Deployments = wanted
 	upload := service.Upload{RunOptions: o, Dir: snap.Dir, Commit: snap.Commit, Given: append(given, documents...)}
 	return client.Upload[api.Run](ctx, s.Client, client.Path("stacks", name, "uploads"), upload,
@@ -54,10 +57,7 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 func (a *app) filesToSend(ctx context.Context, tree *source.Tree, given []stack.Given) (*source.Tree, error) {
 	snap := tree.Snapshot
 	if len(given) > 0 {
-		options := source.Options{Exclude: a.excluded()}
-		for _, g := range given {
-			options.Values = append(options.Values, g.Text, string(g.Value))
-		}
+		options := source.Options{Exclude: a.excluded(), Watch: config.Watch, Values: pipeline.GivenValues(given)}
 		var err error
 		if snap, err = source.Take(ctx, a.dir, tree.Blobs, options); err != nil {
 			return nil, err

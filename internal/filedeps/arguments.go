@@ -3,6 +3,7 @@ package filedeps
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -129,7 +130,7 @@ func (a *analysis) argumentText(v *value, at use, r role) {
 	switch {
 	case r == command:
 		for _, word := range words(text) {
-			if isPath(word) || isKnown(word) {
+			if isPath(word) || a.isFileName(word, at) {
 				a.read(str(word), at, mention)
 			}
 		}
@@ -140,7 +141,7 @@ func (a *analysis) argumentText(v *value, at use, r role) {
 	case r == certain:
 		a.read(v, at, whole)
 	case isAbsolute(bare):
-		if r >= pathLike && isKnown(bare) {
+		if isKnown(bare) && (r >= pathLike || bare[0] != '~') {
 			a.answer.Absolute = append(a.answer.Absolute, bare)
 		}
 	case strings.Contains(bare, "://"):
@@ -152,9 +153,14 @@ func (a *analysis) argumentText(v *value, at use, r role) {
 	case strings.ContainsAny(bare, "\n"+holes[2:]) || without(bare, holes) == "":
 	case r == pathLike:
 		a.read(v, at, whole)
-	case isKnown(bare) && strings.ContainsAny(bare, "./") && a.FS.Kind(at.base+"/"+bare) == Regular:
+	case a.isFileName(bare, at):
 		a.read(v, at, oneFile)
 	}
+}
+
+// isFileName reports whether a string with no sign of being a path is the name of a file all the same.
+func (a *analysis) isFileName(text string, at use) bool {
+	return isKnown(text) && !isAbsolute(text) && !climbs(text) && a.FS.Kind(path.Join(at.base, text)) == Regular
 }
 
 // metaArguments are evaluated, but no provider sees them.

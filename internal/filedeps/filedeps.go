@@ -58,7 +58,7 @@ type Pattern struct {
 	Pos  diag.Pos
 }
 
-// Given is a variable's value from outside the files, as it was typed or as JSON. Name is "" if it is not known.
+// Given is a variable's value from outside the files, as it was typed or as JSON. With no Name, it is a document of values.
 type Given struct{ Name, Text string }
 
 // Unit is a root module with the values that it runs on.
@@ -118,8 +118,10 @@ type Module struct {
 // File is a file or a folder that may be read.
 type File struct {
 	Name string
-	// Named is false if it only lies in a folder of the stack that is read with no filter.
+	// Named is false if it only lies in a folder of the stack that is read with no filter, or is only written.
 	Named bool
+	// Written means that nothing reads it but a resource that writes it.
+	Written bool
 }
 
 // Reason is a place in the code and what it does, such as "it runs a local-exec provisioner".
@@ -174,7 +176,7 @@ type analysis struct {
 	Query
 	answer    Answer
 	modules   map[string]Module
-	files     map[string]bool // whether each is named
+	files     map[string]File
 	looked    map[look][]string
 	loaded    map[folderKind]*config
 	decoded   map[string]*value
@@ -190,7 +192,7 @@ func newAnalysis(q Query) *analysis {
 		q.Syntax = &Syntax{}
 	}
 	return &analysis{
-		Query: q, modules: map[string]Module{}, files: map[string]bool{}, looked: map[look][]string{},
+		Query: q, modules: map[string]Module{}, files: map[string]File{}, looked: map[look][]string{},
 		loaded: map[folderKind]*config{}, decoded: map[string]*value{}, workspace: str(segmentHole),
 	}
 }
@@ -205,7 +207,7 @@ func (a *analysis) finish() *Answer {
 		answer.Modules = append(answer.Modules, a.modules[dir])
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.files)) {
-		answer.Files = append(answer.Files, File{name, a.files[name]})
+		answer.Files = append(answer.Files, a.files[name])
 	}
 	for _, p := range answer.listings {
 		answer.Listed = append(answer.Listed, p.Dir)

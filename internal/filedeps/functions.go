@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -128,12 +129,13 @@ func stringFunction(name string, args []*value, given int) *value {
 	first := args[0]
 	second, secondKnown := args[1].only()
 	third, thirdKnown := args[2].only()
+	// exactly applies a function to the texts that are known. It may bring its third argument into the others.
 	exactly := func(f func(string) string) *value {
 		return first.mapTexts(func(text string) string {
-			if !isKnown(text) || strings.ContainsAny(text, emptyMarks) {
-				return holeFor(text)
+			if !isKnown(text) || strings.Contains(text, writtenMark) {
+				return max(holeFor(text), holeFor(third))
 			}
-			return f(text)
+			return marksOf(text) + f(without(text, emptyMarks))
 		})
 	}
 	switch {
@@ -169,7 +171,9 @@ func stringFunction(name string, args []*value, given int) *value {
 		return exactly(func(text string) string { return strings.TrimSuffix(text, second) })
 	case name == "trimprefix" && secondKnown:
 		return exactly(func(text string) string { return strings.TrimPrefix(text, second) })
-	case name == "replace" && secondKnown && thirdKnown && (len(second) < 2 || second[0] != '/') && holeFor(third) == freeHole:
+	case name == "replace" && second == `\` && third == "/": // a path is read in both forms anyway
+		return first
+	case name == "replace" && secondKnown && thirdKnown && (len(second) < 2 || second[0] != '/'):
 		return exactly(func(text string) string { return strings.ReplaceAll(text, second, third) })
 	}
 	switch name {
@@ -181,7 +185,21 @@ func stringFunction(name string, args []*value, given int) *value {
 		"base64decode", "base64gunzip", "textdecodebase64", "urldecode", "csvdecode", "rsadecrypt":
 		return unknown(wildHole, name)
 	}
+	if name == "regex" || name == "regexall" { // the result is cut from the second argument
+		args = args[1:]
+	}
+	if name == "replace" {
+		args = []*value{first, args[2]}
+	}
+	// Any other function may cut a dot out of a string, and two of those climb.
+	if slices.ContainsFunc(args, hasDot) {
+		args = append(args, unknown(wildHole, name))
+	}
 	return blur(args...)
+}
+
+func hasDot(v *value) bool {
+	return slices.ContainsFunc(v.strings(), func(text string) bool { return strings.Contains(text, ".") })
 }
 
 // trimEnding removes an ending such as ".json". A hole at the end may hold any part of it, and so covers what is left.
@@ -246,6 +264,9 @@ func split(separator, text *value) *value {
 	var pieces []string
 	for _, whole := range text.strings() {
 		if !known || by == "" || !isKnown(whole) || strings.ContainsAny(whole, emptyMarks) {
+			if hasDot(text) && by == "" {
+				return blur(text, unknown(wildHole, "split"))
+			}
 			return blur(text)
 		}
 		pieces = append(pieces, strings.Split(whole, by)...)
@@ -358,7 +379,13 @@ func (a *analysis) readData(file string) (data any, ok bool) {
 	return data, ok
 }
 
-// maxTemplates bounds templates that render each other. One that renders itself has shown all its calls by then.
+// rendering is a template with its variables.
+type rendering struct {
+	diag.Pos
+	variables *value
+}
+
+// maxTemplates bounds templates that render each other with ever new variables.
 const maxTemplates = 8
 
 // renderFiles follows what some templates read.
@@ -389,16 +416,18 @@ func (s scope) renderText(template, variables *value, at diag.Pos) {
 
 func (s scope) render(text []byte, variables *value, at diag.Pos) {
 	callsNothing := !bytes.Contains(text, []byte("file")) && !bytes.Contains(text, []byte("templatestring")) && !bytes.Contains(text, []byte("::"))
-	if callsNothing || !s.spend(len(text)/16, at) {
+	this := rendering{at, variables}
+	repeats := slices.ContainsFunc(s.templates, func(outer rendering) bool { return reflect.DeepEqual(outer, this) })
+	if callsNothing || repeats || !s.spend(len(text)/16, at) {
 		return
 	}
-	if s.templates >= maxTemplates {
+	if len(s.templates) >= maxTemplates {
 		s.giveUp(at, "its templates render each other too deeply to follow")
 		return
 	}
 	expr := parseTemplate(at.File, text, hcl.Pos{Line: max(at.Line, 1), Column: 1})
 	if expr == nil {
-		if tooDeep(hclsyntax.LexTemplate, text) {
+		if TooDeep(hclsyntax.LexTemplate, text) {
 			s.giveUp(at, "it renders a template that is too large to follow, or cannot be read")
 		}
 		return // the engine cannot render it either
@@ -407,7 +436,7 @@ func (s scope) render(text []byte, variables *value, at diag.Pos) {
 	for _, reference := range expr.Variables() {
 		inner.names[reference.RootName()] = variables.field(reference.RootName())
 	}
-	s.templates++
+	s.templates = append(s.templates, this)
 	inner.eval(expr)
-	s.templates--
+	s.templates = s.templates[:len(s.templates)-1]
 }

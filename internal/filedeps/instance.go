@@ -25,7 +25,7 @@ type instance struct {
 
 	values    map[string]*value // by address
 	calls     map[string]*call
-	templates int // how many are being rendered
+	templates []rendering // those that are being rendered
 }
 
 // call is a block that calls a module, a component or a nested stack.

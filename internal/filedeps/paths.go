@@ -138,7 +138,7 @@ func (a *analysis) readPath(bare, origin string, at use, how access) (found []st
 	case isAbsolute(bare):
 		outside()
 		return nil
-	case startsWithHole(bare) || climbs(rest):
+	case startsWithHole(bare) || climbs(holesAsSlashes.Replace(rest)):
 		refuse()
 		return nil
 	}
@@ -156,7 +156,9 @@ func (a *analysis) readPath(bare, origin string, at use, how access) (found []st
 			outside()
 			continue
 		case how == written:
-			a.answer.Writes = append(a.answer.Writes, p)
+			if !a.isUnfiltered(p, at.base) {
+				a.answer.Writes = append(a.answer.Writes, p)
+			}
 			if rest != "" {
 				continue
 			}
@@ -172,6 +174,9 @@ func (a *analysis) readPath(bare, origin string, at use, how access) (found []st
 	}
 	return found
 }
+
+// A hole may start or end with a slash, and so make a name of ".." beside it.
+var holesAsSlashes = strings.NewReplacer(segmentHole, "/", relativeHole, "/", freeHole, "/", wildHole, "/", climbingHole, "/")
 
 // cleanRest removes the names that mean nothing from the part of a path that has holes. It leaves ".." alone.
 func cleanRest(rest string) string {
@@ -212,7 +217,8 @@ func (a *analysis) lookAt(p Place, at use, how access) []string {
 			}
 		}
 		for _, name := range names {
-			a.files[name] = a.files[name] || !unfiltered
+			was, seen := a.files[name]
+			a.files[name] = File{Name: name, Named: was.Named || !unfiltered && how != written, Written: how == written && (was.Written || !seen)}
 		}
 	}
 	a.looked[key] = w.found

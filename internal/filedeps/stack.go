@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/parallel"
@@ -41,9 +42,6 @@ func (a *analysis) stack(settings []string, given []Given) {
 		if m := a.modules[dir]; m.Root && (dir == a.Dir || m.Step) {
 			a.mentions(union(append(env, values)...), dir)
 		}
-	}
-	for _, g := range given {
-		a.argument(str(literal(g.Text)), use{base: a.Dir}, nil, command)
 	}
 }
 
@@ -187,18 +185,19 @@ func (a *analysis) deployments() *value {
 
 // givenValues covers values from outside the files, as an object. Only a variable's type says how its text is read.
 func givenValues(given []Given) *value {
-	fields := map[string]*value{}
+	var all []*value
 	for _, g := range given {
-		readings := []*value{fields[g.Name], fromData(g.Text, "")}
 		var data any
-		if json.Unmarshal([]byte(g.Text), &data) == nil {
-			readings = append(readings, fromData(data, ""))
-		} else {
-			readings = append(readings, constant(parseExpression("", []byte(g.Text))))
+		v := constant(parseExpression("", []byte(g.Text)))
+		if json.Unmarshal([]byte(g.Text), &data) == nil || g.Name == "" && yaml.Unmarshal([]byte(g.Text), &data) == nil {
+			v = fromData(data, "")
 		}
-		fields[g.Name] = union(readings...)
+		if g.Name != "" {
+			v = object(map[string]*value{g.Name: union(v, fromData(g.Text, ""))})
+		}
+		all = append(all, v)
 	}
-	return object(fields)
+	return union(all...)
 }
 
 // constant covers a collection that is written out.

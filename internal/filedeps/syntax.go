@@ -57,7 +57,7 @@ func (s *Syntax) parse(name string, text []byte) (body *hclsyntax.Body, whole bo
 	}
 	file, whole := s.File(name, text), true
 	if file == nil {
-		if tooDeep(hclsyntax.LexConfig, text) {
+		if TooDeep(hclsyntax.LexConfig, text) {
 			return &hclsyntax.Body{}, false
 		}
 		var diags hcl.Diagnostics
@@ -73,7 +73,7 @@ func (s *Syntax) parse(name string, text []byte) (body *hclsyntax.Body, whole bo
 
 // parseTemplate returns nil for a text that is no template.
 func parseTemplate(name string, text []byte, start hcl.Pos) hclsyntax.Expression {
-	if tooDeep(hclsyntax.LexTemplate, text) {
+	if TooDeep(hclsyntax.LexTemplate, text) {
 		return nil
 	}
 	expr, diags := hclsyntax.ParseTemplate(text, name, start)
@@ -85,7 +85,7 @@ func parseTemplate(name string, text []byte, start hcl.Pos) hclsyntax.Expression
 
 // parseExpression returns nil for a text that is no expression.
 func parseExpression(name string, text []byte) hclsyntax.Expression {
-	if len(text) > maxFileSize || tooDeep(hclsyntax.LexExpression, text) {
+	if len(text) > maxFileSize || TooDeep(hclsyntax.LexExpression, text) {
 		return nil
 	}
 	expr, diags := hclsyntax.ParseExpression(text, name, hcl.InitialPos)
@@ -97,8 +97,8 @@ func parseExpression(name string, text []byte) hclsyntax.Expression {
 
 const maxRecursion = 10_000
 
-// tooDeep reports whether text might exhaust the parser's stack. Every operator that recurses counts as a level.
-func tooDeep(lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics), text []byte) bool {
+// TooDeep reports whether text might exhaust the parser's stack. Every operator that recurses counts as a level.
+func TooDeep(lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics), text []byte) bool {
 	most := 0
 	for _, c := range []byte("([{!-?*") {
 		most += bytes.Count(text, []byte{c})

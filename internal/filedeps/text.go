@@ -98,7 +98,7 @@ func holeFor(text string) string {
 	switch {
 	case isPath(text) || climbs(text) && !strings.Contains(text, "\n"):
 		return climbingHole
-	case strings.Contains(text, wildHole) || climbs(text):
+	case strings.Contains(text, wildHole) || strings.Contains(text, "..") || strings.HasSuffix("/"+text, "/."):
 		return wildHole
 	}
 	return freeHole

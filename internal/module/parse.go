@@ -32,7 +32,11 @@ func ParseFile(tree *source.Tree, name string) (*hcl.File, diag.List) {
 	case err != nil:
 		return nil, diag.List{diag.Errorf("Cannot read file", "%s.", err).At(diag.Pos{File: name})}
 	}
-	return parse(name, text, tree.Parsed(name, text))
+	file, diags := parse(name, text, tree.Syntax.File(name, text))
+	if file != nil && len(diags) == 0 {
+		tree.Syntax.Keep(name, file)
+	}
+	return file, diags
 }
 
 // Parse is ParseFile for UTF-8 text that is not in a tree.

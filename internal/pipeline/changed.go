@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -21,27 +22,39 @@ func hashOf[T any](doc T) (source.Hash, error) {
 	return source.HashOf(text), err
 }
 
-// filesOf hashes the files that a module may read; "" if that cannot be told.
-func (s *Source) filesOf(dir string) (source.Hash, error) {
-	return s.footprints.get(dir, func() (source.Hash, error) {
-		fp, err := footprintOf(s.Tree, dir)
-		if err != nil || fp.open {
-			return "", err
+// filesOf hashes the files that a unit is known to read, and says why there may be more, if there may.
+func (s *Source) filesOf(u *stack.Unit) (files source.Hash, more string, err error) {
+	reads := s.Tree.UnitReads(s.Stack.Watch, u.ForFiledeps(s.Tree))
+	read, settings := filesRead(s.Tree, reads), s.Tree.Rooted(config.FileName)
+	var versions []string
+	s.Tree.Below(reads.Names(), func(name string, f source.File) {
+		// These count by the values and settings that they give, so that one deployment's edit spares the others.
+		resolved := name == settings || strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
+		if !resolved || read[f.Path] {
+			versions = append(versions, fmt.Sprintln(s.Tree.Name(name), f.Version(), f.Mode()))
 		}
-		versions := map[string]string{}
-		for name, f := range fp.files {
-			// These count by the values and settings that they give, so that one deployment's edit spares the others.
-			if resolved := name == config.FileName || strings.Contains(name, ".tfvars") && !fp.readsVariableFiles; !resolved {
-				versions[name] = fmt.Sprint(f.Hash, f.Executable)
-			}
-		}
-		return hashOf(versions)
 	})
+	switch i := slices.IndexFunc(reads.Absolute, isHostFile); {
+	case reads.Unbounded:
+		more = reads.Reason.String()
+	case reads.Outside != nil:
+		more = reads.Outside.String()
+	case i >= 0:
+		more = "it is given the absolute path of a file"
+	}
+	files, err = hashOf(versions)
+	return files, more, err
+}
+
+// isHostFile reports whether a path leads to a file of this machine. A program, such as /bin/sh, is meant for another.
+func isHostFile(name string) bool {
+	info, err := os.Stat(name)
+	return strings.HasPrefix(name, "~") || err == nil && info.Mode().IsRegular() && info.Mode()&0o001 == 0
 }
 
 func fingerprint(r *run.Run, d *run.Deployment, src *Source, u *stack.Unit, env map[string]string) (f run.Fingerprint, err error) {
 	f.Engine, f.Settings = r.Engine, d.Settings
-	if f.Files, err = src.filesOf(u.Module.Dir); err != nil {
+	if f.Files, f.Unbounded, err = src.filesOf(u); err != nil {
 		return f, err
 	}
 	values, err := valuesOf(u)
@@ -51,9 +64,7 @@ func fingerprint(r *run.Run, d *run.Deployment, src *Source, u *stack.Unit, env 
 	known := true
 	for name, in := range values.Inputs {
 		value, _ := u.Inputs[name].Value.UnmarkDeep()
-		if known = known && value.IsWhollyKnown(); slices.ContainsFunc(textsIn(value), leadsOutside) {
-			f.Files = ""
-		}
+		known = known && value.IsWhollyKnown()
 		in.Origin = stack.Origin{}
 		values.Inputs[name] = in
 	}
@@ -72,9 +83,6 @@ func fingerprint(r *run.Run, d *run.Deployment, src *Source, u *stack.Unit, env 
 	f.Environment, failures[2] = hashOf([]any{env, r.Selectors, u.Workspace, locationOf(u)})
 	return f, errors.Join(failures[:]...)
 }
-
-// leadsOutside reports whether an input may name a file that is not among its module's.
-func leadsOutside(text string) bool { return climbs(text) || isHostFile(text) }
 
 // skipIfUnchanged marks a unit as needing no plan if all is as at its last apply, and says why either way.
 func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deployment, unit *run.Unit, b basis) error {
@@ -102,6 +110,9 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 		unit.Why = "its state may be due for another encryption key"
 	default:
 		unit.Why = unit.Fingerprint.Differs(rec.Settled.Fingerprint)
+	}
+	if unit.Why == "" {
+		unit.Why = rec.Modules.Unskippable
 	}
 	if unit.Why != "" {
 		return nil

@@ -25,6 +25,8 @@ type installation struct {
 	texts      [][]byte // the configuration files of all modules
 	wanted     moduleChoice
 	downloaded map[string]source.Hash // the content of each remote module
+	analysed   *remoteReads           // what they read, once that is asked
+	narrowed   bool                   // the folder has only a part of the snapshot
 	providers  []string               // the addresses that the modules ask for, if Terrace can tell
 	notHosted  string                 // why the providers cannot be hosted
 }

@@ -18,7 +18,12 @@ func (p lightener) Unit(rec *store.UnitRecord) error {
 	if err != nil {
 		return err
 	}
-	if rec.Snapshot, err = p.trimmed.get(rec.Snapshot, func() (source.Hash, error) { return p.lightSnapshot(src) }); err != nil || p.Key != "" {
+	key, err := hashOf([]any{rec.Snapshot, rec.Given})
+	if err != nil {
+		return err
+	}
+	rec.Snapshot, err = p.trimmed.get(key, func() (source.Hash, error) { return p.lightSnapshot(src, rec.Given) })
+	if err != nil || p.Key != "" {
 		return err
 	}
 	return p.withoutSecrets(rec, src)
@@ -35,11 +40,8 @@ func (p lightener) Deployment(rec *store.DeploymentRecord) error {
 	return err
 }
 
-func (p lightener) lightSnapshot(src *Source) (source.Hash, error) {
-	snap, err := p.trim(src)
-	if err != nil {
-		return "", err
-	}
+func (p lightener) lightSnapshot(src *Source, given []stack.Given) (source.Hash, error) {
+	snap := p.trim(src, given).WithholdGuessed()
 	if p.Key == "" {
 		snap = p.withheld(snap, src)
 	}
@@ -52,37 +54,38 @@ func (s *Source) isSecret(g stack.Given) bool {
 	return v.Sensitive || v.HoldsSecret
 }
 
-// Below this size a snapshot travels whole, so that even a path that is computed finds its file.
+// Below this size a snapshot travels whole.
 const wholeSnapshot = 1 << 20
 
-// trim cuts a large snapshot down to the stack's folder, its modules, and what their files reach with "../".
-func (p *Pipeline) trim(src *Source) (*source.Snapshot, error) {
+// trim cuts a large snapshot down to what the stack may read.
+func (p *Pipeline) trim(src *Source, given []stack.Given) *source.Snapshot {
 	tree, snap := src.Tree, *src.Tree.Snapshot
 	var size int64
 	for _, f := range snap.Files {
 		size += f.Size + int64(len(f.Path))
 	}
 	if size <= wholeSnapshot {
-		return tree.Snapshot, nil
+		return tree.Snapshot
 	}
-	roots := slices.Concat([]string{"."}, src.modules(), src.Stack.Policy.Paths)
+	reads := tree.StackReads(src.Stack.Watch, GivenValues(given))
+	if reads.Unbounded {
+		return tree.Snapshot
+	}
+	names := reads.Names()
+	for _, name := range slices.Concat(src.modules(), src.Stack.Policy.Paths) {
+		names = append(names, tree.Rooted(name))
+	}
 	for _, f := range snap.Fetched {
-		roots = append(roots, tree.Name(strings.Join(strings.SplitN(f.Dir, "/", 3)[:2], "/")))
-	}
-	fp, err := footprintOf(tree, roots...)
-	if err != nil {
-		return nil, err
+		names = append(names, strings.Join(strings.SplitN(f.Dir, "/", 3)[:2], "/"))
 	}
 	kept := map[string]bool{}
-	for _, f := range fp.files {
-		kept[f.Path] = true
-	}
+	tree.Below(names, func(_ string, f source.File) { kept[f.Path] = true })
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool {
 		inherited := strings.HasPrefix(snap.Dir+"/", strings.TrimPrefix(path.Dir(f.Path)+"/", "./")) && f.Size < 64<<10
 		return !kept[f.Path] && f.Link == "" && !inherited
 	})
 	if _, err := ReadSource(source.NewTree(&snap, p.Store)); err != nil {
-		return tree.Snapshot, nil //nolint:nilerr // the stack needs more than was found, so all of it travels
+		return tree.Snapshot // the stack needs more than was found, so all of it travels
 	}
-	return &snap, nil
+	return &snap
 }

@@ -30,6 +30,18 @@ func modulesFor(r *run.Run, d *run.Deployment, rec store.UnitRecord) moduleChoic
 
 // installModules puts the child modules in place, and surveys them.
 func (s *session) installModules(ctx context.Context) (*workdir.Survey, error) {
+	survey, err := s.placeModules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	widened, err := s.widen()
+	if err != nil || !widened {
+		return survey, err
+	}
+	return s.placeModules(ctx)
+}
+
+func (s *session) placeModules(ctx context.Context) (*workdir.Survey, error) {
 	get := func() (bool, error) {
 		s.progress("initializing")
 		return s.get(ctx)
@@ -66,8 +78,10 @@ func (s *session) saveModules(applies bool, last run.Modules) (run.Modules, erro
 	if modules.IsZero() {
 		return run.Modules{}, nil
 	}
+	modules.Unskippable = s.whyUnskippable()
 	if !applies && last.Files != "" && maps.Equal(last.Contents, modules.Contents) {
-		return last, nil
+		modules.Files = last.Files
+		return modules, nil
 	}
 	batch := s.p.Store.Batch()
 	files, err := s.dir.SaveModules(batch)

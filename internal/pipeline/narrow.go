@@ -2,11 +2,11 @@ package pipeline
 
 import (
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/source"
 )
@@ -14,101 +14,50 @@ import (
 // Up to this many files, a unit's folder holds the whole snapshot.
 const wholeFolder = 2000
 
-var (
-	// A program may read anything, and so may a path that is cut from an absolute one.
-	unbounded    = lazyPattern(`-exec"|"external"|\bexec"?\s*[=:{]|\b(?:commands?|program|build)"?\s*[=:{]|\babspath\b|\bpath\.cwd\b`)
-	moduleSource = lazyPattern(`\bsource"?\s*[=:]\s*"([^"]*)"`)
-)
+// wideMarker is a file in a unit's folder. It says that a remote module was found to read more than the unit's own code shows.
+const wideMarker = "whole"
 
 // folderTree returns the files for a unit's folder: of a large snapshot, only those that it can read, if that can be told.
-func (t *target) folderTree(userEnv []string) (*source.Tree, error) {
+func (t *target) folderTree(folder string, userEnv []string) *source.Tree {
 	tree := t.src.Tree
-	if len(tree.Snapshot.Files) <= wholeFolder || t.namesPathAbove(userEnv) {
-		return tree, nil
+	if len(tree.Snapshot.Files) <= wholeFolder {
+		return tree
 	}
-	roots := []string{".", t.Module.Dir}
-	if t.LockFile != "" {
-		roots = append(roots, t.LockFile)
-	}
-	if t.Backend != nil {
-		roots = append(roots, t.Backend.ConfigFiles...)
-	}
-	return t.src.narrowed.get(strings.Join(roots, "\x00"), func() (*source.Tree, error) { return narrow(tree, roots) })
-}
-
-// namesPathAbove reports whether a value from outside the files may lead out of the module's folder.
-func (t *target) namesPathAbove(userEnv []string) bool {
-	// The shell's own variables, such as the path that Terrace was started by, lead the engine nowhere.
-	texts := slices.DeleteFunc(slices.Clone(userEnv), func(v string) bool {
-		name, _, _ := strings.Cut(v, "=")
-		return name == "_" || name == "PATH" || name == "OLDPWD" || strings.HasPrefix(name, "TERRACE_")
-	})
-	texts = slices.AppendSeq(texts, maps.Values(t.env))
-	for _, in := range t.Inputs {
-		texts = append(texts, textsIn(in.Value)...)
-	}
-	for _, p := range t.Providers {
-		texts = append(texts, textsIn(bodyValue(p.Config))...)
-	}
-	for _, content := range t.Files {
-		texts = append(texts, string(content))
-	}
-	return slices.ContainsFunc(texts, climbs)
-}
-
-// textsIn returns a value's strings, keys included.
-func textsIn(v cty.Value) (texts []string) {
-	switch v, _ = v.Unmark(); {
-	case !v.IsKnown() || v.IsNull():
-	case v.Type() == cty.String:
-		return []string{v.AsString()}
-	case v.CanIterateElements():
-		for key, item := range v.Elements() {
-			texts = append(append(texts, textsIn(key)...), textsIn(item)...)
+	unit := t.Unit.ForFiledeps(tree)
+	unit.Others = slices.Collect(maps.Values(t.env))
+	for _, pair := range userEnv {
+		// The shell's own variables, such as the path that Terrace was started by, lead the engine nowhere.
+		if name, value, _ := strings.Cut(pair, "="); name != "_" && name != "PATH" && name != "OLDPWD" && !strings.HasPrefix(name, "TERRACE_") {
+			unit.Others = append(unit.Others, value)
 		}
 	}
-	return texts
+	reads := tree.UnitReads(t.src.Stack.Watch, unit)
+	_, err := os.Stat(filepath.Join(folder, wideMarker))
+	if reads.Unbounded || reads.Outside != nil || reads.Remote && err == nil {
+		return tree
+	}
+	names := append(reads.Names(), tree.Snapshot.Dir)
+	if t.LockFile != "" {
+		names = append(names, tree.Rooted(t.LockFile))
+	}
+	if t.Backend != nil {
+		for _, name := range t.Backend.ConfigFiles {
+			names = append(names, tree.Rooted(name))
+		}
+	}
+	narrowed, _ := t.src.narrowed.get(strings.Join(names, "\x00"), func() (*source.Tree, error) { return narrow(tree, names), nil })
+	return narrowed
 }
 
-// narrow keeps the footprint of roots, the files in the folders above each part of it, and all links.
-func narrow(tree *source.Tree, roots []string) (*source.Tree, error) {
-	fp, err := footprintOf(tree, roots...)
-	if err != nil || fp.open {
-		return tree, err
-	}
-	if closed, err := readsOnlyWhatItNames(tree, fp); !closed {
-		return tree, err
-	}
+// narrow keeps what is at some names, the files in the folders above each part of that, and all links.
+func narrow(tree *source.Tree, names []string) *source.Tree {
 	folders := map[string]bool{}
-	for _, f := range fp.files {
+	tree.Below(names, func(_ string, f source.File) {
 		for dir := path.Dir(f.Path); !folders[dir]; dir = path.Dir(dir) {
 			folders[dir] = true
 		}
-	}
+	})
 	snap := *tree.Snapshot
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return f.Link == "" && !folders[path.Dir(f.Path)] })
-	return source.NewTree(&snap, tree.Blobs), nil
-}
-
-// readsOnlyWhatItNames is false for code that may run a program. A remote module is not seen here,
-// and may build whatever it is pointed at, so beside one only module sources may climb.
-func readsOnlyWhatItNames(tree *source.Tree, fp footprint) (bool, error) {
-	remote, climbing := false, false
-	for name := range fp.files {
-		if !source.IsConfig(name) && !strings.Contains(name, ".tfcomponent.") {
-			continue
-		}
-		text, err := tree.ReadText(name)
-		if err != nil || unbounded().Match(text) {
-			return false, err
-		}
-		rest := moduleSource().ReplaceAllFunc(text, func(setting []byte) []byte {
-			address := string(moduleSource().FindSubmatch(setting)[1])
-			local := strings.HasPrefix(address, ".") || strings.HasPrefix(address, "${path.")
-			remote = remote || !local && !strings.HasPrefix(address, "hashicorp/") && address != "terraform.io/builtin/terraform"
-			return nil
-		})
-		climbing = climbing || climbingPath().Match(rest)
-	}
-	return !remote || !climbing, nil
+	return source.NewTree(&snap, tree.Blobs)
 }

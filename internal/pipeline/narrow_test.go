@@ -19,32 +19,29 @@ func TestAUnitsFolderLeavesOutOnlyWhatItCannotRead(t *testing.T) {
 		"plain":                  {},
 		"a named file":           {text: `locals { a = file("${path.module}/../../lib/data.txt") }`},
 		"a remote module":        {text: remote},
-		"one that is given more": {text: remote + `locals { code = "../../lib" }`, whole: true},
-		"a computed path":        {text: `locals { a = file(var.a) }`, whole: true},
-		"a parent":               {text: `locals { a = "${path.module}/../.." }`, whole: true},
-		"an absolute path":       {text: `locals { a = split("/", abspath(path.root)) }`, whole: true},
-		"a provisioner":          {text: `resource "a" "b" { provisioner "local-exec" {} }`, whole: true},
+		"one that is given more": {text: "module \"r\" {\n source = \"acme/lambda/aws\"\n code = \"../../src\"\n}", whole: true},
+		"a computed path":        {text: `locals { a = file(data.http.a.body) }`, whole: true},
+		"a parent":               {text: `resource "a" "b" { c = "${path.module}/../.." }`, whole: true},
+		"an absolute path":       {text: `locals { a = file(split("/", abspath(path.root))[1]) }`, whole: true},
+		"a provisioner":          {text: "resource \"a\" \"b\" {\n provisioner \"local-exec\" {}\n}", whole: true},
 		"a program":              {text: `data "external" "a" {}`, whole: true},
-		"an input":               {input: "../../src/1.go", whole: true},
+		"an input":               {text: `locals { a = file(var.a[0]) }`, input: "../../src/1.go", whole: true},
 		"the environment":        {env: "KUBECONFIG=../../src/1.go", whole: true},
 	} {
 		files := map[string]string{
-			"live/app/main.tf": `module "m" { source = "../../lib/m" }` + "\n" + c.text,
+			"live/app/main.tf": `module "m" { source = "../../lib/m" }` + "\n" + `locals { d = file("../../lib/data.txt") }` + "\n" + c.text,
 			"lib/m/main.tf":    "", "lib/m/files/a.txt": "", "lib/data.txt": "", "go.mod": "", "shared/dev.tfbackend": "",
 		}
 		needed := source.FromMap("live/app", files).Walk("../..")
 		for i := range wholeFolder {
 			files[fmt.Sprintf("src/%d.go", i)] = ""
 		}
-		unit := &target{src: &Source{Tree: source.FromMap("live/app", files)}, Unit: &stack.Unit{
+		unit := &target{src: &Source{Stack: &stack.Stack{}, Tree: source.FromMap("live/app", files)}, Unit: &stack.Unit{
 			Module:  &stack.Module{Dir: "."},
 			Backend: &stack.Backend{ConfigFiles: []string{"../../shared/dev.tfbackend"}},
 			Inputs:  map[string]stack.Input{"a": {Value: cty.ListVal([]cty.Value{cty.StringVal(c.input)}).Mark(stack.Sensitive)}},
 		}}
-		tree, err := unit.folderTree([]string{"_=../bin/terrace", c.env})
-		if err != nil {
-			t.Fatal(err)
-		}
+		tree := unit.folderTree(t.TempDir(), []string{"_=../bin/terrace", c.env})
 		if _, whole := tree.File("../../src/1.go"); whole != c.whole {
 			t.Errorf("%s: whole is %t", name, whole)
 		}

@@ -1,69 +1,64 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 )
 
 var (
 	// inputKinds are read by the engine or by Terrace without any file naming them.
 	inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
-	// reportKinds are what scripts save a command's output as.
-	reportKinds = []string{".log", ".out", ".err", ".txt", ".md", ".xml", ".sarif", ".json", ".run", ""}
-
-	// takesFolder matches a way to read files without naming them: a listing, or the module's folder as a value.
-	takesFolder = lazyPattern(`\bfileset\b|\bsource_dir\b|\bpath\.(?:module|root|cwd)\b(?:[^}]|\}/?["$*]|\}[^/]|\}/\.")|=\s*"\./?"`)
-	runsProgram = lazyPattern(`\bprovisioner\b|"external"`)
+	// logKinds are what scripts save a command's output as, and a program has no use for.
+	logKinds = []string{".log", ".out", ".err", ".sarif", ".run"}
 )
 
-// releaseID identifies a snapshot for promotion. It leaves out only what scripts drop beside the code, such as a log:
-// a file in the stack's folder or the root that git does not track, and that the stack has no way to read.
-func (p *Pipeline) releaseID(ctx context.Context, tree *source.Tree) (source.Hash, error) {
+// releaseID identifies a snapshot for promotion. It leaves out only untracked files that cannot alter a plan:
+// those that the stack writes itself and, if it is bounded, what scripts drop beside the code, such as a log.
+func (p *Pipeline) releaseID(ctx context.Context, src *Source) (source.Hash, error) {
+	tree := src.Tree
 	loose, err := p.looseFiles(ctx, tree)
-	if err != nil {
-		return "", err
+	if err != nil || len(loose)+len(tree.Snapshot.Unused) == 0 {
+		return tree.Snapshot.ID(), err
 	}
-	snap, all := *tree.Snapshot, slices.Clone(loose)
-	for _, f := range snap.Files {
-		// Any other file of the stack's may be a script, which names what it reads.
-		mayBeScript := !isInput(f.Path) && !strings.HasPrefix(tree.Name(f.Path), "../") && f.Size < 1<<20
-		if len(loose) == 0 || f.Link != "" || !isInput(f.Path) && !mayBeScript || slices.Contains(all, f.Path) || path.Base(f.Path) == ".gitignore" {
-			continue
-		}
-		text, err := tree.Blobs.Blob(f.Hash)
-		if err != nil {
-			return "", err
-		}
-		if mayBeScript {
-			loose = slices.DeleteFunc(loose, func(name string) bool { return bytes.Contains(text, []byte(path.Base(name))) })
-			continue
-		}
-		if text, err = source.DecodeText(text); err != nil {
-			return "", err
-		}
-		isCode := source.IsConfig(f.Path)
-		readsAll, runs := isCode && takesFolder().Match(text), isCode && runsProgram().Match(text)
-		loose = slices.DeleteFunc(loose, func(name string) bool {
-			return readsAll || mentions(text, name) || runs && !slices.Contains(reportKinds, path.Ext(name))
-		})
+	reads := tree.StackReads(src.Stack.Watch, p.outsideValues())
+	read, written := filesRead(tree, reads), map[string]bool{}
+	for _, f := range reads.Files {
+		written[f.Name] = f.Written
 	}
-	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return slices.Contains(loose, f.Path) })
+	var own []string
+	for _, m := range reads.Modules {
+		own = append(own, m.Dir)
+	}
+	overlooked := map[string]bool{}
+	for _, name := range slices.Concat(loose, tree.Snapshot.Unused) {
+		overlooked[name] = written[name] || !reads.Opaque() && slices.ContainsFunc(reads.Writes, func(p filedeps.Place) bool { return p.Has(name) })
+	}
+	for _, name := range loose {
+		// With watch, a program may still read all of the stack's own folders.
+		mayBeRead := reads.Unbounded || reads.Opaque() && !slices.Contains(logKinds, path.Ext(name)) &&
+			slices.ContainsFunc(own, func(dir string) bool { return filedeps.Place{Dir: dir}.Has(name) })
+		overlooked[name] = overlooked[name] || !mayBeRead
+	}
+	snap := *tree.Snapshot
+	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return overlooked[f.Path] && !read[f.Path] })
 	return snap.ID(), nil
 }
 
-// mentions reports whether a text has a file's name, or a string with the same ending. In var.env, ".env" is neither.
-func mentions(text []byte, file string) bool {
-	name, ending := path.Base(file), path.Ext(file)
-	if ending != "" && (bytes.Contains(text, []byte(ending+`"`)) || bytes.Contains(text, []byte(ending+`'`))) {
-		return true
+// filesRead returns the paths of the files that some path in the code leads to, other than to write them.
+func filesRead(tree *source.Tree, reads *filedeps.Answer) map[string]bool {
+	var names []string
+	for _, f := range reads.Files {
+		if !f.Written {
+			names = append(names, f.Name)
+		}
 	}
-	return bytes.Contains(text, []byte(name)) && regexp.MustCompile(`(?:^|\W)`+regexp.QuoteMeta(name)).Match(text)
+	paths := map[string]bool{}
+	tree.Below(names, func(_ string, f source.File) { paths[f.Path] = true })
+	return paths
 }
 
 func isInput(name string) bool {
@@ -81,7 +76,7 @@ func (p *Pipeline) looseFiles(ctx context.Context, tree *source.Tree) (loose []s
 		}
 	}
 	for _, f := range tree.Snapshot.Ignored {
-		if !f.Named && !slices.Contains(loose, f.Path) {
+		if !f.Named {
 			loose = append(loose, f.Path)
 		}
 	}

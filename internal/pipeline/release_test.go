@@ -3,27 +3,32 @@ package pipeline
 import (
 	"testing"
 
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 )
 
 func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 	const runs = `resource "terraform_data" "a" {
   provisioner "local-exec" { command = "./scripts/deploy" }
-}`
+}
+`
 	for _, c := range []struct {
 		name, code, file string
-		counts           bool
+		watch, counts    bool
 	}{
-		{"nothing reads it", `output "a" { value = file("${path.module}/a.tpl") }`, "handler.py", false},
-		{"a variable is named like it", `output "a" { value = var.env }`, ".env", false},
-		{"its kind is named", `output "a" { value = file("${var.name}.py") }`, "handler.py", true},
-		{"the folder is listed", `output "a" { value = fileset(path.module, "handler*") }`, "handler.py", true},
-		{"the folder is a value", `resource "docker_image" "a" { context = path.module }`, "handler.py", true},
-		{"the folder is a dot", `resource "docker_image" "a" { context = "." }`, "handler.py", true},
-		{"the name is computed", `output "a" { value = file("${path.module}/${var.name}") }`, "handler.py", true},
-		{"a program may read it", runs, "handler.py", true},
-		{"a program has no use for a log", runs, "apply.log", false},
-		{"the program names it", runs, "hosts.txt", true},
+		{"nothing reads it", `output "a" { value = file("${path.module}/a.tpl") }`, "handler.py", false, false},
+		{"a variable is named like it", `output "a" { value = var.env }`, ".env", false, false},
+		{"its kind is named", `output "a" { value = file("${var.name}.py") }`, "handler.py", false, true},
+		{"the folder is listed", `output "a" { value = fileset(path.module, "handler*") }`, "handler.py", false, true},
+		{"the listing leaves it out", `output "a" { value = fileset(path.module, "handler*") }`, "apply.log", false, false},
+		{"the folder is a value", `resource "docker_image" "a" { context = path.module }`, "handler.py", false, true},
+		{"the folder is a dot", `resource "docker_image" "a" { context = "." }`, "handler.py", false, true},
+		{"the name is computed", `output "a" { value = file("${path.module}/${var.name}") }`, "handler.py", false, true},
+		{"a program may read anything", runs, "apply.log", false, true},
+		{"the stack writes it", runs + `resource "local_file" "a" { filename = "kubeconfig" }`, "kubeconfig", false, false},
+		{"with watch a program may read its own folder", runs, "hosts.txt", true, true},
+		{"with watch a log does not count", runs, "apply.log", true, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			id := func(content string) source.Hash {
@@ -31,7 +36,11 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 				if c.file == ".env" {
 					tree.Snapshot.Ignored = []source.IgnoredFile{{Path: c.file}}
 				}
-				id, err := (&Pipeline{Options: Options{Dir: t.TempDir()}}).releaseID(t.Context(), tree)
+				src := &Source{Tree: tree, Stack: &stack.Stack{}}
+				if c.watch {
+					src.Stack.Watch = &filedeps.Watch{}
+				}
+				id, err := (&Pipeline{Options: Options{Dir: t.TempDir()}}).releaseID(t.Context(), src)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -93,10 +93,8 @@ func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *se
 			return nil, err
 		}
 	}
-	files, err := t.folderTree(p.Env)
-	if err != nil {
-		return nil, err
-	}
+	files := t.folderTree(folder, p.Env)
+	s.narrowed = files != t.src.Tree
 	tree, unit := workdir.WithExactMarks(files, t.Unit)
 	s.spec = workdir.Spec{
 		Tree: tree, Unit: unit, Engine: o.bin.Name, EngineVersion: o.bin.Version, Kept: o.kept, SensitiveOutputs: o.outputs,

@@ -9,7 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/check/rego"
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/parallel"
@@ -26,7 +28,6 @@ type Source struct {
 	Warnings diag.List
 
 	manifest   source.Hash // in the store
-	footprints memo[string, source.Hash]
 	narrowed   memo[string, *source.Tree]
 	policies   memo[struct{}, *rego.Policies]
 	scans      memo[string, scanConfig]
@@ -38,12 +39,11 @@ type Source struct {
 
 // ReadSource reads the stack of a snapshot.
 func ReadSource(tree *source.Tree) (*Source, error) {
-	defer tree.DropParsed()
 	s, diags := format.Read(tree)
 	if err := diags.Err(); err != nil {
 		return nil, err
 	}
-	return &Source{Tree: tree, Stack: s, Warnings: diags}, nil
+	return &Source{Tree: tree, Stack: s, Warnings: append(diags, tree.Snapshot.Warnings...)}, nil
 }
 
 // expandAll returns the units of every block.
@@ -76,6 +76,7 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 	batch := p.Store.Batch()
 	snap, err := source.Take(ctx, p.Dir, batch, source.Options{
 		Confine: p.Confine, Exclude: append([]string{p.Store.Dir(), p.Cache}, p.Exclude...), Values: p.outsideValues(),
+		Watch: config.Watch,
 	})
 	if err == nil && p.Confine {
 		err = asCheckout(p.Store, snap)
@@ -116,16 +117,8 @@ func asCheckout(k *store.Stack, snap *source.Snapshot) error {
 }
 
 // outsideValues returns the variables' values from the command line and the environment.
-func (p *Pipeline) outsideValues() (values []string) {
-	for _, g := range p.Given {
-		values = append(values, g.Text, string(g.Value))
-	}
-	for _, pair := range p.Env {
-		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "TF_VAR_") {
-			values = append(values, value)
-		}
-	}
-	return values
+func (p *Pipeline) outsideValues() []filedeps.Given {
+	return append(EnvironmentValues(p.Env), GivenValues(p.Given)...)
 }
 
 // LastSource returns the source of the newest run, or nil if there is none.

@@ -12,13 +12,15 @@ type Fingerprint struct {
 	Engine      Engine      `json:"engine"`
 	Settings    string      `json:"settings"`
 	Oversight   string      `json:"oversight,omitempty"` // the server's policies
+	// Unbounded says why the unit may read more than Files covers; "" if it cannot.
+	Unbounded string `json:"unbounded,omitempty"`
 }
 
 // Differs says why a unit with this fingerprint must be planned, given that of its last apply; "" if it need not.
 func (f Fingerprint) Differs(last Fingerprint) string {
 	switch {
-	case f.Files == "":
-		return "it may read files that Terrace cannot follow"
+	case f.Unbounded != "":
+		return "it may read files that Terrace cannot follow: " + f.Unbounded
 	case f.Files != last.Files:
 		return "its files have changed"
 	case f.Inputs == "" || f.Providers == "":

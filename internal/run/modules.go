@@ -14,6 +14,8 @@ type Modules struct {
 	Contents map[string]source.Hash `json:"contents,omitempty"`
 	// Files names a snapshot of them all. It is "" where only Contents is kept, as in a backend's record.
 	Files source.Hash `json:"files,omitempty"`
+	// Unskippable says why they keep --changed from skipping the unit; "" if they do not.
+	Unskippable string `json:"unskippable,omitempty"`
 }
 
 // IsZero reports whether there are none.

@@ -58,17 +58,15 @@ func (s *selection) addWitnesses() {
 	}
 }
 
-// inherit selects the settings above the stack, and the files that they name.
-func (r reach) inherit() {
-	for _, file := range r.selectSettings() {
-		dir := filepath.Dir(file)
-		r.scan(place{dir, dir}, []string{file})
-		r.add(filepath.Join(dir, PolicyFolder), nearby) // what a policy block means by default
+// addPolicies selects the policy folders above the stack that count without being named.
+func (s *selection) addPolicies(settings []string, top string) {
+	for _, file := range settings {
+		s.add(filepath.Join(filepath.Dir(file), PolicyFolder), nearby) // what a policy block means by default
 	}
 	// Rego in such a folder counts with no settings beside it, but only within the stack's repository.
-	for _, dir := range foldersAbove(r.stackDir) {
-		if folder := filepath.Join(dir, PolicyFolder); within(r.top, dir) && r.holdsRego(realPath(folder)) {
-			r.add(folder, nearby)
+	for _, dir := range foldersAbove(s.stackDir) {
+		if folder := filepath.Join(dir, PolicyFolder); within(top, dir) && s.holdsRego(realPath(folder)) {
+			s.add(folder, nearby)
 		}
 	}
 }
@@ -85,12 +83,15 @@ func Settings(ctx context.Context, dir string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	sel := newSelection(ctx, stackDir, stackDir, Options{})
-	sel.selectSettings()
-	sel.addWitnesses()
-	if own := filepath.Join(stackDir, SettingsName); exists(own) {
-		sel.addFile(own, named)
-		sel.add(own, named)
+	return newSelection(ctx, stackDir, stackDir, Options{}).settingsTree()
+}
+
+func (s *selection) settingsTree() (*Tree, error) {
+	s.selectSettings()
+	s.addWitnesses()
+	if own := filepath.Join(s.stackDir, SettingsName); exists(own) {
+		s.addFile(own, named)
+		s.add(own, named)
 	}
-	return sel.tree()
+	return s.tree()
 }

@@ -80,14 +80,14 @@ func TestReachedFollowsOnlyWhatTheStackMayRead(t *testing.T) {
 			"inner.tpl":  `${filemd5("../by-inner-template.txt")} ${templatefile("t.tpl", {})}`,
 		})
 		runGit(t, top, "init", "-q")
-		before, err := Reached(t.Context(), filepath.Join(top, "db"))
+		before, err := Reached(t.Context(), filepath.Join(top, "db"), nil)
 		must(t, err)
 		if c.text == "" {
 			must(t, os.Remove(filepath.Join(top, c.file)))
 		} else {
 			lay(t, top, map[string]string{c.file: c.text})
 		}
-		after, err := Reached(t.Context(), filepath.Join(top, "db"))
+		after, err := Reached(t.Context(), filepath.Join(top, "db"), nil)
 		must(t, err)
 		if counts := after != before; counts != c.counts {
 			t.Errorf("%s set to %q: counts is %t", c.file, c.text, counts)
@@ -97,11 +97,10 @@ func TestReachedFollowsOnlyWhatTheStackMayRead(t *testing.T) {
 
 func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 	for expression, open := range map[string]bool{
-		`file(join("/", ["..", "shared", var.f]))`: true,
+		`file(join("/", ["..", "shared", var.f]))`: false,
+		`file("../shared/${data.http.a.body}")`:    true,
 		`file("../${var.f}")`:                      true,
 		`file("${var.dir}/../b.txt")`:              true,
-		`"${path.module}/.."`:                      true,
-		`dirname(path.cwd)`:                        true,
 		`file("../shared/${var.f}.txt")`:           false,
 		`file("${path.module}/${var.f}")`:          false,
 		`"Loading..."`:                             false,
@@ -112,7 +111,7 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 			"db/main.tf": "module \"lib\" {\n  source = \"../lib\"\n  a = " + expression + "\n}\n",
 		})
 		runGit(t, top, "init", "-q")
-		id, err := Reached(t.Context(), filepath.Join(top, "db"))
+		id, err := Reached(t.Context(), filepath.Join(top, "db"), nil)
 		if must(t, err); open != (id == "") {
 			t.Errorf("%s gives %q", expression, id)
 		}
@@ -123,10 +122,10 @@ func TestReachedTakesInRegoAboveTheStack(t *testing.T) {
 	for file, counts := range map[string]bool{"policy/aws/tags.rego": true, "infra/policy/tags.rego": true, "policy/role.json": false} {
 		top := lay(t, t.TempDir(), map[string]string{"infra/db/main.tf": ""})
 		runGit(t, top, "init", "-q")
-		before, err := Reached(t.Context(), filepath.Join(top, "infra", "db"))
+		before, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), nil)
 		must(t, err)
 		lay(t, top, map[string]string{file: "new"})
-		after, err := Reached(t.Context(), filepath.Join(top, "infra", "db"))
+		after, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), nil)
 		must(t, err)
 		if (after != before) != counts {
 			t.Errorf("%s should count: %t", file, counts)

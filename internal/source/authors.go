@@ -19,28 +19,30 @@ type Inputs struct {
 	pathspecs  []string // none stands for the whole repository
 	submodules []string // from the top
 	unread     []string // the repository's other submodules
+	watch      WatchReader
 }
 
 const literalSpec, globSpec = ":(literal)", ":(glob)"
 
 // InputsOf finds those of the stack in dir, which must be in a repository.
-func InputsOf(ctx context.Context, dir string) (*Inputs, error) {
-	sel, repo, err := selectionAt(ctx, dir, Options{Confine: true})
+func InputsOf(ctx context.Context, dir string, watch WatchReader) (*Inputs, error) {
+	sel, repo, err := selectionAt(ctx, dir, Options{Confine: true, Watch: watch})
 	if err != nil {
 		return nil, err
 	}
 	if repo == nil {
 		return nil, errors.New(dir + " is in no git repository")
 	}
-	sel.selectInputs()
+	bounded := sel.selectInputs()
 	if sel.err != nil {
 		return nil, sel.err
 	}
 	in, err := wholeOf(ctx, repo.top)
-	if err != nil || sel.open || sel.stackDir == repo.top {
+	if err != nil || !bounded || sel.stackDir == repo.top {
 		return in, err
 	}
 	all := in.submodules
+	in.watch = watch
 	in.dir, in.submodules = relative(repo.top, sel.stackDir), nil
 	for _, sub := range all {
 		if sel.holdsAnyIn(filepath.Join(repo.top, sub)) {
@@ -53,14 +55,10 @@ func InputsOf(ctx context.Context, dir string) (*Inputs, error) {
 	return in, nil
 }
 
-func (s *selection) selectInputs() {
-	followReferences(s, nil, &parsed{})
-	for _, above := range foldersAbove(s.stackDir) {
-		for _, name := range []string{SettingsName, TofuVersionName, TerraformVersionName} {
-			s.add(filepath.Join(above, name), named)
-		}
-	}
+func (s *selection) selectInputs() (bounded bool) {
+	bounded = s.selectChanges()
 	s.picks() // adds what links lead to
+	return bounded
 }
 
 func wholeOf(ctx context.Context, top string) (*Inputs, error) {
@@ -128,7 +126,7 @@ func (in *Inputs) Authors(ctx context.Context, since string, former ...string) (
 // inRepository returns the addresses on the repository's own commits, and the submodules whose commits count too.
 func (in *Inputs) inRepository(ctx context.Context, since string, former []string) (authors, submodules []string, err error) {
 	if len(in.pathspecs) > 0 {
-		t := &trail{top: in.top, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
+		t := &trail{top: in.top, watch: in.watch, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
 		defer t.close()
 		err = t.follow(ctx, "HEAD", in.pathspecs, nil)
 		if err == nil && len(former) > 0 {

@@ -17,7 +17,7 @@ func TestAuthorsOfWhatAStackReads(t *testing.T) {
 			module "l" { source = "../lib" }
 			locals {
 			  maybe = fileexists("${path.module}/../data/gone.txt")
-			  some  = fileexists("${path.module}/../${var.name}.yaml")
+			  some  = fileset("${path.module}/..", "*.yaml")
 			}`,
 	})
 	runGit(t, repo, "submodule", "-q", "add", library, "lib")
@@ -50,7 +50,7 @@ func TestAuthorsOfWhatAStackReads(t *testing.T) {
 	as(repo, "merger", "merge", "-q", "--no-ff", "-m", "Merge", "topic")
 	commit(repo, "head", "README", "Change")
 
-	inputs, err := InputsOf(t.Context(), filepath.Join(repo, "stack"))
+	inputs, err := InputsOf(t.Context(), filepath.Join(repo, "stack"), nil)
 	must(t, err)
 	const since, ever = "bumper deleter file glob head library merger module pair settings topic", "bumper deleter file glob head library merger module pair settings tester topic"
 	for base, want := range map[string]string{applied: since, "": ever, strings.Repeat("1", 40): ever, runGit(t, repo, "rev-parse", "HEAD"): "head"} {
@@ -104,7 +104,7 @@ func TestAuthorsOfWhatAStackReadBefore(t *testing.T) {
 			}
 			commit("bob", c.written)
 
-			inputs, err := InputsOf(t.Context(), filepath.Join(repo, cmp.Or(c.dir, "s")))
+			inputs, err := InputsOf(t.Context(), filepath.Join(repo, cmp.Or(c.dir, "s")), nil)
 			must(t, err)
 			for since, want := range map[string]string{applied: "alice bob", runGit(t, repo, "rev-parse", "HEAD"): "bob"} {
 				authors, err := inputs.Authors(t.Context(), since, strings.Fields(c.left)...)

@@ -15,6 +15,21 @@ type IgnoredFile struct {
 	// Named means that the configuration names the file or a folder around it, or that it is loaded without being
 	// named, as a *.auto.tfvars file is. Any other is in the snapshot only for lying beside the code.
 	Named bool `json:"named,omitempty"`
+	// Guessed means that it is in the snapshot only because the stack runs a program, or may otherwise read any file.
+	Guessed bool `json:"guessed,omitempty"`
+}
+
+// WithholdGuessed returns a copy of the snapshot with only the names of its guessed files.
+// They may be any project's secrets, so they stay out of a bucket, and another machine uses its own.
+func (s *Snapshot) WithholdGuessed() *Snapshot {
+	next := s.WithoutIgnored(func(f IgnoredFile) bool { return f.Guessed })
+	next.Withheld = slices.Clone(s.Withheld)
+	for _, f := range s.Ignored {
+		if f.Guessed {
+			next.Withheld = append(next.Withheld, f)
+		}
+	}
+	return next
 }
 
 // WithoutIgnored returns a copy of the snapshot that lacks the ignored files for which drop is true.
@@ -42,7 +57,7 @@ func isDotenv(p string) bool {
 func (s *selection) ignoredAmong(picks []pick, listedByGit map[string]interest) []IgnoredFile {
 	wanted := func(p pick) bool {
 		at := filepath.Join(s.root, p.Path)
-		return p.why == named || s.spelled[at] || s.isLoadedUnasked(at)
+		return p.why == named || !s.guessed[at] && s.isLoadedUnasked(at)
 	}
 	linkedTo := map[string]bool{}
 	for _, p := range picks {
@@ -57,7 +72,8 @@ func (s *selection) ignoredAmong(picks []pick, listedByGit map[string]interest) 
 			at = filepath.Join(s.root, p.Path)
 		}
 		if listedByGit[at] == 0 {
-			ignored = append(ignored, IgnoredFile{Path: p.Path, Named: wanted(p) || linkedTo[at] || linkedTo[filepath.Dir(at)]})
+			isNamed := wanted(p) || linkedTo[at] || linkedTo[filepath.Dir(at)]
+			ignored = append(ignored, IgnoredFile{Path: p.Path, Named: isNamed, Guessed: !isNamed && s.guessed[filepath.Join(s.root, p.Path)]})
 		}
 	}
 	slices.SortFunc(ignored, func(a, b IgnoredFile) int { return strings.Compare(a.Path, b.Path) })

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 func TestIgnoredFiles(t *testing.T) {
@@ -16,6 +18,7 @@ func TestIgnoredFiles(t *testing.T) {
 			  source_dir = "${path.module}/../dist"
 			  content    = filebase64("code.zip")
 			  excludes   = [".env"]
+			  keys       = [var.cert, var.key]
 			}`,
 		"infra/linked.auto.tfvars.json": "-> ../secrets/shared.pem", "mod/main.tf": "",
 	})
@@ -24,12 +27,12 @@ func TestIgnoredFiles(t *testing.T) {
 		"infra/cert.pem": "", "infra/given.pem": "", "infra/code.zip": "", "dist/app.js": "", "secrets/shared.pem": "",
 		"infra/a.auto.tfvars": "", "infra/env_vars/prd.tfvars": "", "infra/my_override.tf": "", "infra/.terraform.lock.hcl": "",
 	})
-	snap := take(t, filepath.Join(repo, "infra"), Options{Values: []string{"given.pem"}}).Snapshot
+	snap := take(t, filepath.Join(repo, "infra"), Options{Values: []filedeps.Given{{Name: "key", Text: "given.pem"}}}).Snapshot
 	want := []IgnoredFile{
-		{"dist/app.js", true}, {"infra/.env", false}, {"infra/.terraform.lock.hcl", true}, {"infra/a.auto.tfvars", true},
-		{"infra/cert.pem", true}, {"infra/code.zip", true}, {"infra/debug.log", false}, {"infra/env_vars/prd.tfvars", true},
-		{"infra/given.pem", true}, {"infra/my_override.tf", true}, {"infra/other.pem", false}, {"infra/other.tfvars", false},
-		{"mod/.env", false}, {"secrets/shared.pem", true},
+		{Path: "dist/app.js", Named: true}, {Path: "infra/.env"}, {Path: "infra/.terraform.lock.hcl", Named: true}, {Path: "infra/a.auto.tfvars", Named: true},
+		{Path: "infra/cert.pem", Named: true}, {Path: "infra/code.zip", Named: true}, {Path: "infra/debug.log"}, {Path: "infra/env_vars/prd.tfvars", Named: true},
+		{Path: "infra/given.pem", Named: true}, {Path: "infra/my_override.tf", Named: true}, {Path: "infra/other.pem"}, {Path: "infra/other.tfvars"},
+		{Path: "mod/.env"}, {Path: "secrets/shared.pem", Named: true},
 	}
 	if diff := cmp.Diff(want, snap.Ignored); diff != "" {
 		t.Errorf("ignored files (-want +got):\n%s", diff)
@@ -58,7 +61,7 @@ func TestIgnoredValuesCountOnlyWhereTheyAreLoaded(t *testing.T) {
 	} {
 		repo := committed(t, map[string]string{".gitignore": "*.tfvars\n*.lock.hcl\n*override.tf\n", c.file: c.text, "src/main.tf": ""})
 		lay(t, repo, map[string]string{"src/.terraform.lock.hcl": "", "src/a.auto.tfvars": "", "src/override.tf": "", "src/terraform.tfvars": ""})
-		want := []IgnoredFile{{"src/.terraform.lock.hcl", c.lock}, {"src/a.auto.tfvars", c.values}, {"src/override.tf", true}, {"src/terraform.tfvars", c.values}}
+		want := []IgnoredFile{{Path: "src/.terraform.lock.hcl", Named: c.lock}, {Path: "src/a.auto.tfvars", Named: c.values}, {Path: "src/override.tf", Named: true}, {Path: "src/terraform.tfvars", Named: c.values}}
 		if diff := cmp.Diff(want, take(t, repo, Options{}).Snapshot.Ignored); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", kind, diff)
 		}

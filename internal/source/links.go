@@ -47,7 +47,7 @@ func (s *selection) appendPicks(picks []pick, name, p string, why interest, copy
 		return s.appendLink(picks, name, p, why, copying)
 	case info.IsDir() && !slices.Contains(copying, p):
 		for _, e := range s.readDir(p) {
-			if child := filepath.Join(p, e.Name()); why == named || !e.IsDir() || !isInstalled(child) {
+			if child := filepath.Join(p, e.Name()); why >= readable || !e.IsDir() || !isInstalled(child) {
 				picks = s.appendPicks(picks, path.Join(name, e.Name()), child, why, append(copying, p))
 			}
 		}

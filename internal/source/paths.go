@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 const separator = string(filepath.Separator)
@@ -14,10 +16,7 @@ func IsState(name string) bool {
 }
 
 // IsConfig reports whether one of the engines reads a file of this name as part of a module.
-func IsConfig(name string) bool {
-	ext := filepath.Ext(strings.TrimSuffix(name, ".json"))
-	return (ext == ".tf" || ext == ".tofu") && !strings.HasPrefix(filepath.Base(name), ".")
-}
+func IsConfig(name string) bool { return filedeps.IsConfig(filepath.ToSlash(name)) }
 
 // IsAutoLoaded reports whether the engines take variables from a file of this name without being told to.
 func IsAutoLoaded(name string) bool {
@@ -32,11 +31,10 @@ func isBarred(name string) bool {
 
 // isInstalled reports whether a tool filled the folder with packages, which are taken only when named.
 func isInstalled(dir string) bool {
-	name := filepath.Base(dir)
-	return name == "node_modules" || name == ".terragrunt-cache" || exists(filepath.Join(dir, virtualenvMarker))
+	return filedeps.IsInstalled(filepath.Base(dir), exists(filepath.Join(dir, virtualenvMarker)))
 }
 
-const virtualenvMarker = "pyvenv.cfg"
+const virtualenvMarker = filedeps.VirtualenvMarker
 
 // within reports whether p is dir or lies below it. Both are clean and absolute.
 func within(dir, p string) bool {

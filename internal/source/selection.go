@@ -9,15 +9,17 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // interest is how likely the stack is to read a file.
 type interest int
 
 const (
-	listed interest = iota + 1 // it is only in the same repository
-	nearby                     // it is in the stack's folder or a module's
-	named                      // the configuration names it, or a folder around it
+	listed   interest = iota + 1 // it is only in the same repository
+	nearby                       // it is in the stack's folder or a module's
+	readable                     // a path leads to it, but only as one of all in such a folder
+	named                        // the configuration names it, or a folder around it
 )
 
 // selection gathers the files of a snapshot by their absolute paths. The first fault sticks.
@@ -34,13 +36,15 @@ type selection struct {
 	loaded   map[string]bool   // the folders whose configuration files count by being there
 	roots    map[string]bool   // those of them that are planned as root modules
 	steps    map[string]bool   // the roots that are steps of a bundle
-	spelled  map[string]bool   // the selected files whose names the configuration has as plain strings
+	guessed  map[string]bool   // the files that are selected only because the stack may read any
 	// These are where files were looked for, whether or not any were there.
 	sought  map[string]bool
 	globbed map[namesIn]bool
 	// witnesses show that a folder with settings above the stack is a stack too. What they say does not matter.
 	witnesses []string
-	open      bool // some path leaves the stack's folder for a place that only the engine can work out
+	options   Options
+	syntax    *filedeps.Syntax
+	warnings  diag.List
 	lenient   bool
 	err       error
 }
@@ -51,9 +55,10 @@ type namesIn struct{ dir, name string }
 func newSelection(ctx context.Context, stackDir, root string, o Options) *selection {
 	s := &selection{
 		ctx: ctx, stackDir: stackDir, root: root, files: map[string]interest{},
-		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, spelled: map[string]bool{},
+		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, guessed: map[string]bool{},
 		roots: map[string]bool{}, steps: map[string]bool{}, sought: map[string]bool{}, globbed: map[namesIn]bool{},
 		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
+		options: o, syntax: &filedeps.Syntax{},
 	}
 	if o.Confine {
 		s.fence = root
@@ -107,6 +112,8 @@ func (s *selection) addFile(p string, why interest) {
 	s.checkCount(len(s.files))
 }
 
+func (s *selection) warn(d diag.Diagnostic) { s.warnings = append(s.warnings, d) }
+
 func (s *selection) checkCount(files int) {
 	if files > MaxFiles && s.err == nil {
 		s.err = diag.Errorf("Too many files", "A snapshot holds at most %d files, and there are more around %s. "+
@@ -157,7 +164,7 @@ func (s *selection) addTree(dir string, why interest) {
 	for _, e := range s.readDir(dir) {
 		p := filepath.Join(dir, e.Name())
 		switch {
-		case why < named && (e.IsDir() || e.Type()&fs.ModeSymlink != 0) && isInstalled(p):
+		case why < readable && (e.IsDir() || e.Type()&fs.ModeSymlink != 0) && isInstalled(p):
 		case e.IsDir():
 			s.addTree(p, why)
 		default:

@@ -7,6 +7,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // Hash is the SHA-256 of a file's content, in hex.
@@ -93,7 +96,10 @@ type Snapshot struct {
 	// Withheld are the files that it has lost on the way into a record that is not encrypted.
 	Withheld []IgnoredFile `json:"withheld,omitempty"`
 
-	parsed *parsed
+	// Warnings say what taking it left out. They are not stored.
+	Warnings diag.List `json:"-"`
+
+	syntax *filedeps.Syntax // what taking it has parsed
 }
 
 // ID identifies the files, whichever commit they came from.

@@ -6,9 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // The limits of a snapshot. A larger file is refused where the stack may read it, and left out elsewhere.
@@ -24,11 +23,16 @@ type Options struct {
 	// Confine leaves out all that lies outside the repository, or outside the folder if there is none.
 	// Set it for files that do not belong to the person running Terrace.
 	Confine bool
-	// Values are given from outside the files. What they name by a relative path is taken, even if git ignores it.
-	Values []string
+	// Values are given to variables from outside the files. What they lead to is taken, even if git ignores it.
+	Values []filedeps.Given
+	// Watch reads the watch setting. Without it, the stack is taken to have none.
+	Watch WatchReader
 	// Unfinished passes over a configuration file that is a link to nothing that may be read.
 	Unfinished bool
 }
+
+// WatchReader returns the watch setting from a tree of a stack's settings files; nil if there is none.
+type WatchReader func(settings *Tree) *filedeps.Watch
 
 // Take snapshots the stack in dir: the git repository around it, if any, and all that its files may read.
 func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, error) {
@@ -36,15 +40,16 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	if err != nil {
 		return nil, err
 	}
-	snap := &Snapshot{ListsIgnored: true, parsed: &parsed{files: map[string]*hcl.File{}}}
+	snap := &Snapshot{ListsIgnored: true, syntax: sel.syntax}
 	if repo != nil {
 		if snap.Commit, err = repo.selectFiles(ctx, sel); err != nil {
 			return nil, err
 		}
 	}
-	listedByGit := maps.Clone(sel.files)
-	followReferences(sel, o.Values, snap.parsed)
+	listedByGit, top := maps.Clone(sel.files), sel.root
+	reads := sel.selectReads()
 	sel.addWitnesses()
+	sel.selectGuesses(reads, top)
 	picks, err := sel.storePicks(blobs)
 	if err != nil {
 		return nil, err
@@ -52,30 +57,34 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	snap.Files = filesOf(picks)
 	snap.Ignored = sel.ignoredAmong(picks, listedByGit)
 	if repo == nil { // nothing is ignored, but a .env file is no less private
-		snap.Ignored = slices.DeleteFunc(snap.Ignored, func(f IgnoredFile) bool { return !isDotenv(f.Path) })
+		snap.Ignored = slices.DeleteFunc(snap.Ignored, func(f IgnoredFile) bool { return !isDotenv(f.Path) && !f.Guessed })
 	}
 	if repo != nil && len(repo.uncommitted) > 0 {
 		snap.Unused = sel.unusedAmong(picks, repo.uncommitted)
 	}
-	snap.Dir = relative(sel.root, sel.stackDir)
+	snap.Dir, snap.Warnings = relative(sel.root, sel.stackDir), sel.warnings
 	snap.describeFolders(sel.root, sel.walkedFolders())
 	return snap, nil
 }
 
-// Reached identifies the stack's folder and what its files name inside the repository. Other files do not change it.
-// It is "" if they may read any file.
-func Reached(ctx context.Context, dir string) (Hash, error) {
-	sel, _, err := selectionAt(ctx, dir, Options{Confine: true})
+// Reads says what the stack in dir may read, without taking a snapshot.
+func Reads(ctx context.Context, dir string, o Options) (*filedeps.Answer, error) {
+	sel, _, err := selectionAt(ctx, dir, o)
+	if err != nil {
+		return nil, err
+	}
+	return sel.analyse(sel.selectSettings()), sel.err
+}
+
+// Reached identifies what the stack in dir may read inside the repository. Other files do not change it.
+// It is "" if the stack is unbounded.
+func Reached(ctx context.Context, dir string, watch WatchReader) (Hash, error) {
+	sel, _, err := selectionAt(ctx, dir, Options{Confine: true, Watch: watch})
 	if err != nil {
 		return "", err
 	}
-	if followReferences(sel, nil, &parsed{}); sel.open {
+	if !sel.selectChanges() {
 		return "", sel.err
-	}
-	for _, above := range foldersAbove(sel.stackDir) {
-		for _, name := range []string{TofuVersionName, TerraformVersionName} {
-			sel.add(filepath.Join(above, name), named)
-		}
 	}
 	files, err := sel.store(&Memory{})
 	for _, witness := range sel.witnesses {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // lay writes files below dir. A content of "-> target" makes a link.
@@ -83,7 +85,6 @@ func TestGitTakesWhatTheStackMayRead(t *testing.T) {
 			resource "a" "b" {
 			  filename   = "${path.module}/../dist/app.js"
 			  source_dir = "${path.module}/lambda"
-			  excludes   = ["node_modules"]
 			}`,
 		"mod/main.tf": "", "other/tracked": "old", "other/deleted": "", "other/old.tfstate": "",
 	})
@@ -186,9 +187,9 @@ func TestOutsideGitFollowsReferences(t *testing.T) {
 		"local":        {"main.tf", "locals {\nup = abspath(\"${path.module}/..\")\na = file(\"${local.up}/data/b.txt\")\n}", []string{"data/b.txt"}},
 		"fileset":      {"main.tf", `locals { a = fileset("..", "policy/*.rego") }`, []string{"policy/p.rego"}},
 		"format":       {"main.tf", `locals { a = file(format("%s/../data/a.txt", path.root)) }`, []string{"data/a.txt"}},
-		"command":      {"main.tf", `locals { command = "cat ../data/b.txt | wc" }`, []string{"data/b.txt"}},
+		"command":      {"main.tf", `data "external" "a" { program = ["sh", "-c", "cat ../data/b.txt | wc"] }`, []string{"data/b.txt"}},
 		"value":        {"env_vars/a.tfvars", `key = "../data/b.txt"`, []string{"data/b.txt"}},
-		"bare parent":  {"main.tf", "module \"m\" { source = \"..\" }\nlocals { paths = [\"..\", \"../\", \"../..\", \"${path.module}/..\", \"../${var.x}\", \"/etc\"] }", nil},
+		"unused path":  {"main.tf", "locals { paths = [\"..\", \"../\", \"../..\", \"${path.module}/..\", \"../${var.x}\", \"/etc\"] }", nil},
 		"scratch":      {"main.tf", `locals { out = "${path.module}/../huge/${var.x}.zip" }`, nil},
 		"cycle":        {"main.tf", "locals {\na = \"${local.b}/${local.b}\"\nb = \"${local.a}/${local.a}\"\n}", nil},
 		"deep nesting": {"main.tf", "a = " + strings.Repeat("(", 500_000), nil},
@@ -251,13 +252,13 @@ func TestABrokenLinkIsRefusedWhereItsFileWouldBeLoaded(t *testing.T) {
 
 func TestValuesAndDataNameIgnoredFiles(t *testing.T) {
 	top := committed(t, map[string]string{
-		".gitignore": "out*/", "app/main.tf": `locals { a = yamldecode(file("config.yml")) }`, "app/config.yml": "dir: ../out1",
+		".gitignore": "out*/", "app/main.tf": `locals { a = fileset(yamldecode(file("config.yml")).dir, "*") }`, "app/config.yml": "dir: ../out1",
 		"out1/a": "", "out2/a": "", "out3/a": "", "out4/a": "",
 	})
-	tree := take(t, filepath.Join(top, "app"), Options{Values: []string{"../out2", `["../out3"]`}})
+	tree := take(t, filepath.Join(top, "app"), Options{Values: []filedeps.Given{{Name: "a", Text: "../out2"}, {Name: "b", Text: `["../out3"]`}}})
 	for name, want := range map[string]bool{"../out1/a": true, "../out2/a": true, "../out3/a": true, "../out4/a": false} {
-		if _, taken := tree.File(name); taken != want {
-			t.Errorf("%s: taken is %t", name, taken)
+		if named := slices.Contains(tree.Snapshot.Ignored, IgnoredFile{Path: tree.Rooted(name), Named: true}); named != want {
+			t.Errorf("%s: named is %t", name, named)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -31,7 +32,7 @@ const maxLinkHops = 40
 
 // NewTree indexes a snapshot whose contents are in blobs.
 func NewTree(snap *Snapshot, blobs Blobs) *Tree {
-	t := &Tree{Snapshot: snap, Blobs: blobs, Syntax: &filedeps.Syntax{}, files: make(map[string]File, len(snap.Files)), dirs: map[string][]string{".": nil}}
+	t := &Tree{Snapshot: snap, Blobs: blobs, Syntax: cmp.Or(snap.syntax, &filedeps.Syntax{}), files: make(map[string]File, len(snap.Files)), dirs: map[string][]string{".": nil}}
 	for _, f := range snap.Files {
 		t.files[f.Path] = f
 		for p, known := f.Path, false; !known; p = path.Dir(p) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // Version is a stack's folder at one commit.
@@ -75,7 +77,7 @@ func addressingIn(name string, content []byte) string {
 	if IsConfig(name) && !bytes.Contains(text, []byte("backend")) {
 		return ""
 	}
-	if !IsConfig(name) && path.Base(name) != SettingsName || path.Ext(name) == ".json" || tooDeep(hclsyntax.LexConfig, text) {
+	if !IsConfig(name) && path.Base(name) != SettingsName || path.Ext(name) == ".json" || filedeps.TooDeep(hclsyntax.LexConfig, text) {
 		return string(text)
 	}
 	file, _ := hclsyntax.ParseConfig(text, name, hcl.InitialPos)

@@ -47,9 +47,7 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 	maps.DeleteFunc(l.items, func(p string, it item) bool {
 		return it.role == fromSource && (holdsValues(p) || stackFile.MatchString(p)) && !slices.Contains(backendFiles, p)
 	})
-	if e.root, err = l.reach(backendFiles); err != nil {
-		return nil, err
-	}
+	e.root = l.reach(backendFiles)
 	e.Module = relative(e.root, l.module)
 	if err := l.swapEverywhere(e.root); err != nil {
 		return nil, err
@@ -67,14 +65,15 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 	return e, nil
 }
 
-var (
-	stackFile = regexp.MustCompile(`(?:/terrace\.hcl|\.tf(?:deploy|component|stack)\.(?:hcl|json))$`)
-	climbs    = regexp.MustCompile(`\.\.[/\\"]|dirname\(`)
-)
+var stackFile = regexp.MustCompile(`(?:/terrace\.hcl|\.tf(?:deploy|component|stack)\.(?:hcl|json))$`)
 
 // reach returns the folder that holds all that the module may read: its own, unless something points above that.
-func (l *layout) reach(needed []string) (string, error) {
-	leaves := slices.ContainsFunc(needed, func(p string) bool { return !within(l.module, p) })
+func (l *layout) reach(needed []string) string {
+	reads := l.Tree.UnitReads(nil, l.Unit.ForFiledeps(l.Tree))
+	for _, place := range slices.Concat(reads.Sought, reads.Writes) {
+		needed = append(needed, path.Join(l.root, place.Dir))
+	}
+	leaves := reads.Unbounded || slices.ContainsFunc(needed, func(p string) bool { return !within(l.module, p) })
 	root := l.root
 	for p, it := range l.items {
 		for !within(root, p) {
@@ -86,18 +85,12 @@ func (l *layout) reach(needed []string) (string, error) {
 			leaves = it.role != fromSource
 		case it.link != "":
 			leaves = !within(l.module, path.Join(path.Dir(p), it.link))
-		case source.IsConfig(p) || it.role == generated:
-			content, err := it.bytes(l.Tree.Blobs)
-			if err != nil {
-				return "", fmt.Errorf("%s: %w", l.name(p), err)
-			}
-			leaves = climbs.Match(content)
 		}
 	}
 	if leaves {
-		return root, nil
+		return root
 	}
-	return l.module, nil
+	return l.module
 }
 
 func within(dir, p string) bool { return dir == "." || p == dir || strings.HasPrefix(p, dir+"/") }

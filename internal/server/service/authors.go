@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -22,7 +23,7 @@ func (h head) credit(ctx context.Context, r *run.Run) error {
 	if err != nil {
 		return err
 	}
-	inputs, err := source.InputsOf(ctx, dir)
+	inputs, err := source.InputsOf(ctx, dir, config.Watch)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -48,7 +49,7 @@ func (c checkout) reached(ctx context.Context) string {
 	if err != nil {
 		return "no folder"
 	}
-	id, err := source.Reached(ctx, dir)
+	id, err := source.Reached(ctx, dir, config.Watch)
 	if err != nil || id == "" {
 		return c.commit
 	}

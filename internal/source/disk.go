@@ -1,0 +1,139 @@
+package source
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/terrace/terrace/internal/filedeps"
+)
+
+// disk shows filedeps the files below a folder of the machine.
+type disk struct {
+	root string
+	// mu guards admits and readDir, which remember their answers.
+	mu      sync.Mutex
+	admits  func(p string) bool
+	readDir func(dir string) []fs.DirEntry
+	// resolved has the real path of each folder, by its path.
+	resolved sync.Map
+}
+
+// FolderFS returns the files below a folder. A link that leads out of it leads nowhere.
+func FolderFS(dir string) filedeps.FS {
+	root := realPath(dir)
+	return &disk{root: root, admits: func(p string) bool { return within(root, p) }, readDir: func(dir string) []fs.DirEntry {
+		entries, _ := os.ReadDir(dir)
+		return entries
+	}}
+}
+
+// disk returns all that may be in the snapshot, named from the root of the volume.
+func (s *selection) disk() *disk {
+	return &disk{root: filepath.VolumeName(s.stackDir) + separator, admits: s.admits, readDir: s.readDir}
+}
+
+func (d *disk) abs(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+// real returns the path that a name leads to, if it may be read, and what is there.
+func (d *disk) real(name string) (string, fs.FileInfo) {
+	p := d.abs(name)
+	dir, known := d.resolved.Load(filepath.Dir(p))
+	if !known {
+		dir = realPath(filepath.Dir(p))
+		d.resolved.Store(filepath.Dir(p), dir)
+	}
+	resolved, _ := dir.(string)
+	resolved = filepath.Join(resolved, filepath.Base(p))
+	info, err := os.Lstat(resolved)
+	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		resolved = realPath(resolved)
+		info, err = os.Stat(resolved)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err != nil || !d.admits(resolved) {
+		return "", nil
+	}
+	return resolved, info
+}
+
+func (d *disk) Kind(name string) filedeps.Kind {
+	switch _, info := d.real(name); {
+	case info == nil:
+	case info.IsDir():
+		return filedeps.Folder
+	case info.Mode().IsRegular():
+		return filedeps.Regular
+	}
+	return filedeps.Missing
+}
+
+func (d *disk) ReadDir(name string) (names []string) {
+	dir, info := d.real(name)
+	if info == nil || !info.IsDir() {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, e := range d.readDir(dir) {
+		names = append(names, e.Name())
+	}
+	return names
+}
+
+func (d *disk) ReadText(name string, limit int64) ([]byte, error) {
+	file, info := d.real(name)
+	if info == nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fs.ErrInvalid
+	}
+	raw, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return DecodeText(raw)
+}
+
+func (d *disk) Resolve(name string) string {
+	p, info := d.real(name)
+	if info == nil || strings.Contains(name, "..") {
+		p = d.root
+		for part := range strings.SplitSeq(name, "/") {
+			if part == ".." {
+				p = realPath(p)
+			}
+			p = filepath.Join(p, part)
+		}
+		p = realPath(p)
+	}
+	if !within(d.root, p) {
+		return ""
+	}
+	return relative(d.root, p)
+}
+
+// Lacks returns a file that is on disk at one of some places but not in the snapshot, by name; "" if there is none.
+// dir is the stack's folder on disk, and the places start at the snapshot's root.
+func (t *Tree) Lacks(dir string, places []filedeps.Place) (name string) {
+	dir = realPath(dir)
+	for _, place := range places {
+		_ = filepath.WalkDir(filepath.Join(dir, t.Name(place.Dir)), func(p string, e fs.DirEntry, err error) error {
+			found := relative(dir, p)
+			switch {
+			case err != nil:
+				return fs.SkipDir
+			case e.IsDir() && isBarred(e.Name()):
+				return fs.SkipDir
+			case e.Type().IsRegular() && !isBarred(e.Name()) && place.Has(t.Rooted(found)):
+				if _, held := t.File(found); !held {
+					name = found
+					return fs.SkipAll
+				}
+			}
+			return nil
+		})
+	}
+	return name
+}

@@ -1,0 +1,131 @@
+package source
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
+)
+
+// An unbounded stack gets this much of what git ignores outside its own folders. Every run reads and stores it.
+const (
+	maxGuessedFiles = 20_000
+	maxGuessedSize  = 512 << 20
+)
+
+// group is a file or a folder of which nothing is selected.
+type group struct {
+	path  string
+	files []string
+	size  int64
+}
+
+func (g group) isTooLarge() bool { return len(g.files) > maxGuessedFiles || g.size > maxGuessedSize }
+
+// selectGuesses adds what a stack may read without naming it: the packages installed in its own folders and,
+// if it is unbounded, the smallest of the other ignored files and folders below top.
+func (s *selection) selectGuesses(answer *filedeps.Answer, top string) {
+	if !answer.Opaque() {
+		return
+	}
+	occupied := map[string]bool{}
+	for p := range s.files {
+		for dir := filepath.Dir(p); !occupied[dir]; dir = filepath.Dir(dir) {
+			occupied[dir] = true
+		}
+	}
+	var left []string
+	for _, m := range answer.Modules {
+		if dir := s.disk().abs(m.Dir); dir == s.stackDir || !within(dir, s.stackDir) {
+			for _, g := range s.groupsIn(dir, occupied, false) {
+				left = append(left, s.addGuesses(g)...)
+				occupied[g.path] = true
+			}
+		}
+	}
+	if answer.Unbounded {
+		left = append(left, s.addSmallest(s.groupsIn(top, occupied, true))...)
+	}
+	if len(left) == 0 {
+		return
+	}
+	for i, p := range left {
+		left[i] = relative(s.stackDir, p)
+	}
+	slices.Sort(left)
+	if left = slices.Compact(left); len(left) > 5 {
+		left = append(left[:5], "more")
+	}
+	s.warn(diag.Warnf("Some ignored files are too large to be in the run",
+		"The stack may read any file, since %s. The run lacks %s. Say what the stack reads with watch = [...] in %s.",
+		answer.Reason.Text, strings.Join(left, ", "), SettingsName).At(answer.Reason.Pos))
+}
+
+// addSmallest selects as many groups as fit the limits, and returns what is left out.
+func (s *selection) addSmallest(groups []group) (left []string) {
+	weight := func(g group) int64 { return max(g.size, int64(len(g.files))*(maxGuessedSize/maxGuessedFiles)) }
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(weight(a), weight(b)) })
+	files, size := 0, int64(0)
+	for _, g := range groups {
+		if files+len(g.files) > maxGuessedFiles || size+g.size > maxGuessedSize {
+			left = append(left, g.path)
+			continue
+		}
+		files, size = files+len(g.files), size+g.size
+		left = append(left, s.addGuesses(g)...)
+	}
+	return left
+}
+
+// addGuesses selects a group, and returns the files that no snapshot can hold.
+func (s *selection) addGuesses(g group) (left []string) {
+	for _, p := range g.files {
+		if info, err := os.Lstat(p); err == nil && info.Size() > MaxFileSize {
+			left = append(left, p)
+			continue
+		}
+		s.guessed[p] = true
+		s.addFile(p, listed)
+	}
+	return left
+}
+
+// groupsIn lists what is not selected below a folder. If limited, it stops measuring a group that is too large.
+func (s *selection) groupsIn(dir string, occupied map[string]bool, limited bool) (groups []group) {
+	for _, e := range s.readDir(dir) {
+		p := filepath.Join(dir, e.Name())
+		switch {
+		case s.files[p] != 0:
+		case occupied[p]:
+			groups = append(groups, s.groupsIn(p, occupied, limited)...)
+		default:
+			g := group{path: p}
+			s.measure(&g, p, e, limited)
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+func (s *selection) measure(g *group, p string, e fs.DirEntry, limited bool) {
+	switch {
+	case limited && g.isTooLarge() || e.Name() == terragruntCache:
+	case e.IsDir():
+		for _, child := range s.readDir(p) {
+			s.measure(g, filepath.Join(p, child.Name()), child, limited)
+		}
+	case e.Type()&fs.ModeSymlink != 0 && isDir(p) && !within(s.root, realPath(p)):
+		// A build tool's link to its cache would bring all of that in.
+	default:
+		if info, err := e.Info(); err == nil {
+			g.files, g.size = append(g.files, p), g.size+info.Size()
+		}
+	}
+}
+
+const terragruntCache = ".terragrunt-cache"
