@@ -124,13 +124,28 @@ func addEngineWords(q *run.Request, words []string) diag.List {
 	return diags
 }
 
+// optionsTooLate warns of options in TF_CLI_ARGS that would have changed a plan which is already made.
+func optionsTooLate(r *run.Run, words []string) diag.List {
+	var asked run.Request
+	refused := addEngineWords(&asked, words).HasErrors()
+	beyond := func(now, then []string) bool {
+		return slices.ContainsFunc(now, func(address string) bool { return !slices.Contains(then, address) })
+	}
+	if !refused && !beyond(asked.Targets, r.Request.Targets) && !beyond(asked.Replace, r.Request.Replace) {
+		return nil
+	}
+	return diag.List{diag.Warnf("TF_CLI_ARGS has options that run "+r.ID+" was not planned with",
+		"They have no effect on a saved plan. To use them, start a new run.")}
+}
+
 // givenAgain returns the values that an earlier run could not store. It uses its stored ones for all the rest.
 func (a *app) givenAgain(p *pipeline.Pipeline, r *run.Run) ([]stack.Given, error) {
 	src, err := p.SourceOf(r)
 	if err != nil {
 		return nil, err
 	}
-	flags, _, _ := vars.SplitArgs(os.Environ(), applyingCommand(r.Request.Mode))
+	flags, words, _ := vars.SplitArgs(os.Environ(), applyingCommand(r.Request.Mode))
+	a.warnings = append(a.warnings, optionsTooLate(r, words)...)
 	flags = a.withoutForeign(src.Stack, flags, deploymentNames(r.Deployments))
 	ambient, _ := vars.Gather(os.Environ(), flags, a.dir, a.dir) // these were meant for the plan, and must not break its apply
 	typed, diags := vars.Gather(nil, a.withoutForeign(src.Stack, a.variables, deploymentNames(r.Deployments)), a.dir, a.dir)

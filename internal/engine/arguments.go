@@ -61,5 +61,8 @@ func (s *Session) supplyAndRun(ctx context.Context, c keeper.Command) (keeper.Ex
 			return keeper.Exit{}, err
 		}
 	}
+	if in.evaluates() {
+		defer s.setStampAside()()
+	}
 	return s.run(ctx, c)
 }

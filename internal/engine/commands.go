@@ -114,14 +114,17 @@ func (s *Session) Plan(ctx context.Context, o PlanOptions) (Result, error) {
 }
 
 // PlanFile returns the file that Plan wrote.
-func (s *Session) PlanFile() ([]byte, error) { return os.ReadFile(s.planFile()) }
+func (s *Session) PlanFile() ([]byte, error) {
+	file, err := os.ReadFile(s.planFile())
+	if err != nil {
+		return nil, err
+	}
+	return s.noteKeeper(file)
+}
 
 // SavedPlan returns the file that Plan wrote, and its JSON form.
 func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Result, err error) {
 	if file, err = s.PlanFile(); err != nil {
-		return nil, nil, r, err
-	}
-	if file, err = s.noteKeeper(file); err != nil {
 		return nil, nil, r, err
 	}
 	r, err = s.orStock(ctx, "show", func() (r Result, err error) {

@@ -36,6 +36,8 @@ func supplyUserArgs(c *keeper.Command, in invocation) error {
 		set(own, withoutOptions(env[own], "backend-config"))
 	case in.is("init", "validate"):
 		set(own, env[own])
+	case !c.Attached && in.plan != "": // a run may be approved from another shell than it was planned in
+		set(own, filterOptions(env[own], func(name string) bool { return name == "parallelism" || name == "lock-timeout" }))
 	case !c.Attached:
 	case in.is("plan"):
 		set(own, withoutOptions(env[own], "var", "var-file"))
@@ -53,23 +55,30 @@ func supplyUserArgs(c *keeper.Command, in invocation) error {
 
 var plainWord = regexp.MustCompile(`^[\w=./,:@-]+$`)
 
-// withoutOptions removes some options that take a value. Text that has none of them comes back as it is.
+// withoutOptions removes some options, with their values.
 func withoutOptions(text string, names ...string) string {
+	return filterOptions(text, func(name string) bool { return !slices.Contains(names, name) })
+}
+
+// filterOptions keeps some options, each with the word that follows it. If that is all of them, the text stays as it is.
+func filterOptions(text string, keeps func(name string) bool) string {
 	words, err := new(shellwords.Parser).Parse(text)
 	if err != nil {
 		return text // the engine says what is wrong
 	}
 	var kept []string
-	for i := 0; i < len(words); i++ {
-		name, _, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
-		switch unwanted := strings.HasPrefix(words[i], "-") && slices.Contains(names, name); {
-		case unwanted && !joined:
-			i++
-		case unwanted:
-		case plainWord.MatchString(words[i]):
-			kept = append(kept, words[i])
+	keep := keeps("")
+	for _, word := range words {
+		if strings.HasPrefix(word, "-") {
+			name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "=")
+			keep = keeps(name)
+		}
+		switch {
+		case !keep:
+		case plainWord.MatchString(word):
+			kept = append(kept, word)
 		default:
-			kept = append(kept, "'"+strings.ReplaceAll(words[i], "'", `'"'"'`)+"'")
+			kept = append(kept, "'"+strings.ReplaceAll(word, "'", `'"'"'`)+"'")
 		}
 	}
 	if len(kept) == len(words) {

@@ -84,7 +84,7 @@ func (l *leader) lead(m mention) string {
 	case m.input && (moved || within(l.Root, place)): // what a module reads through a variable is the snapshot's business
 	case !within(l.Tree, place) && m.file != "":
 		if exists(own) {
-			l.unreachable = append(l.unreachable, Unreachable{m.file, m.text})
+			l.cannotReach(m)
 		}
 	case !within(l.Tree, place):
 		if m.sure && !m.input {
@@ -188,8 +188,14 @@ func (l *leader) leadFrom(file, place string, find func(text string) []mention) 
 		if within(l.Tree, beside) {
 			l.link(beside, own, m)
 		} else if exists(own) {
-			l.unreachable = append(l.unreachable, Unreachable{file, m.text})
+			l.cannotReach(m)
 		}
+	}
+}
+
+func (l *leader) cannotReach(m mention) {
+	if u := (Unreachable{m.file, m.text}); !slices.Contains(l.unreachable, u) {
+		l.unreachable = append(l.unreachable, u)
 	}
 }
 
