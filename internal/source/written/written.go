@@ -1,0 +1,124 @@
+// Package written describes what engines did to the files of a unit's folder, as changes to a snapshot.
+package written
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// File is a file, link or folder that is not as the snapshot has it. Its JSON is a stored format: only add to it.
+// Its path starts with ".." if it is above the snapshot's root.
+type File struct {
+	source.File
+	// Over is the version of what it took the place of, if anything. It holds only while that stays the same.
+	Over    source.Hash `json:"over,omitempty"`
+	Folder  bool        `json:"folder,omitempty"`
+	Deleted bool        `json:"deleted,omitempty"`
+	// Internal marks a copy of a file that Terrace generated or edited. It means nothing outside the unit's folder.
+	Internal bool `json:"internal,omitempty"`
+}
+
+// FolderVersion is the version of every folder.
+const FolderVersion source.Hash = "folder"
+
+// Version identifies the content. It is "" where there is nothing.
+func (f File) Version() source.Hash {
+	switch {
+	case f.Deleted:
+		return ""
+	case f.Folder:
+		return FolderVersion
+	}
+	return f.File.Version()
+}
+
+// String is the file's part of a plan's digest. Approvals name digests, so unset fields must not change it.
+func (f File) String() string {
+	text := fmt.Sprintf("{%s %s %d %t %s %s %s}", f.Path, f.Hash, f.Size, f.Executable, f.Link, f.Perm, f.Over)
+	if f.Modified != 0 || f.Folder || f.Deleted {
+		text += fmt.Sprint(f.Modified, f.Folder, f.Deleted)
+	}
+	return text
+}
+
+// Sort orders files by path, which puts a folder before what it holds.
+func Sort(files []File) {
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// ByPath indexes files. A later one wins.
+func ByPath(files []File) map[string]File {
+	index := make(map[string]File, len(files))
+	for _, f := range files {
+		index[f.Path] = f
+	}
+	return index
+}
+
+// Changes returns, sorted, what a step did to a folder that it found as before and left as after.
+func Changes(before, after []File) []File {
+	was := ByPath(before)
+	var changes []File
+	for _, f := range after {
+		old, had := was[f.Path]
+		delete(was, f.Path)
+		if !had || old.Version() != f.Version() || old.Perm != f.Perm || old.Modified != f.Modified {
+			changes = append(changes, f)
+		}
+	}
+	for _, f := range was {
+		if !f.Deleted {
+			changes = append(changes, File{File: source.File{Path: f.Path}, Over: f.Over, Folder: f.Folder, Internal: f.Internal, Deleted: true})
+		}
+	}
+	Sort(changes)
+	return changes
+}
+
+// Name returns a path as seen from the stack's folder, which is dir in the path's snapshot.
+func Name(dir, p string) string {
+	name, err := filepath.Rel(dir, p)
+	if err != nil {
+		return p
+	}
+	return filepath.ToSlash(name)
+}
+
+// Moved returns the files for a snapshot in which the stack's folder is to, and no longer from.
+func Moved(files []File, from, to string) []File {
+	if from == to {
+		return files
+	}
+	moved := slices.Clone(files)
+	for i, f := range moved {
+		moved[i].Path = path.Join(to, Name(from, f.Path))
+	}
+	Sort(moved)
+	return moved
+}
+
+// Fetchable returns the files and links that a person may want, by their names in the stack's folder.
+func Fetchable(files []File, dir string) []File {
+	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Deleted || f.Folder || f.Internal })
+	return Moved(files, dir, ".")
+}
+
+// Regular describes a regular file on disk.
+func Regular(p string, info fs.FileInfo, content []byte) source.File {
+	return source.File{
+		Path: p, Hash: source.HashOf(content), Size: int64(len(content)),
+		Perm: info.Mode().Perm(), Executable: info.Mode()&0o100 != 0, Modified: info.ModTime().UnixNano(),
+	}
+}
+
+// DataDir is the folder in which the engine keeps what init installs. No snapshot has it.
+const DataDir = ".terraform"
+
+// InDataDir reports whether a path lies in a DataDir. There, a file's Over is the content of the module that it is in.
+func InDataDir(p string) bool { return strings.Contains("/"+p+"/", "/"+DataDir+"/") }
