@@ -105,7 +105,7 @@ func (a *app) root() *cobra.Command {
 		a.recursive(a.planCommand()), a.recursive(a.applyCommand()), a.recursive(a.driftCommand()), a.destroyCommand())
 	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
 	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.varsCommand(), a.graphCommand(), a.auditCommand())
-	group("Look after", a.stateCommand(), a.secretCommand(), a.execCommand(), a.bundleCommand(), a.providersCommand(), a.identityCommand(), a.ejectCommand(),
+	group("Look after", a.stateCommand(), a.filesCommand(), a.secretCommand(), a.execCommand(), a.bundleCommand(), a.providersCommand(), a.identityCommand(), a.ejectCommand(),
 		a.backupCommand(), a.restoreCommand(), a.storeCommand())
 	group("Work as a team", a.serverCommand(), a.loginCommand(), a.logoutCommand(), a.stackCommand(), a.credentialCommand())
 	root.AddCommand(a.ciCommand(), a.doctorCommand(), a.versionCommand())

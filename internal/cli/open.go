@@ -74,7 +74,7 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 		Dir: a.dir, Cache: cache, Exclude: a.excluded(), Env: os.Environ(), By: person(), Link: ciJob().Link,
 		Engine: stack.EngineName(a.engine), Parallelism: a.parallelism, LockTimeout: a.lockTimeout, Observer: a.live,
 		Key: os.Getenv("TERRACE_KEY"), ReadOnly: how != writes || a.checksDrift,
-		Types: a.typeFolders(), Transient: a.transientFolders(),
+		Checkout: true, Types: a.typeFolders(), Transient: a.transientFolders(),
 	}
 	if how == ignores {
 		o.RealStore = a.appliedStack(ctx)

@@ -30,7 +30,7 @@ type remote struct {
 var (
 	served = []string{
 		"plan", "apply", "destroy", "drift", "approve", "reject", "cancel", "runs", "show", "logs", "output", "audit",
-		"secret set", "secret list", "secret rm", "state list", "state history", "state pull",
+		"secret set", "secret list", "secret rm", "state list", "state history", "state pull", "files list", "files get",
 	}
 	onlyServed = []string{"stack add", "stack set", "stack list", "stack rm", "credential add", "credential set", "credential list", "credential rm"}
 	storeless  = []string{

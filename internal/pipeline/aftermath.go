@@ -11,11 +11,12 @@ import (
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
 )
 
 // remember records what a unit is applied from, and with it the deployment's last apply.
-func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files []source.File) error {
+func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files []written.File) error {
 	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 	artifacts, err := currentArtifacts(k, name, u)
 	if err == nil {
@@ -33,7 +34,7 @@ func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files 
 		origin.Moved = last.Moved
 	}
 	return putRecord(k, store.UnitRecord{
-		Origin: origin, Unit: name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: files,
+		Origin: origin, Unit: name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: lasting(files),
 		SensitiveOutputs: u.Plan.SensitiveOutputs, Artifacts: artifacts, Modules: u.Plan.Modules,
 	})
 }
@@ -81,7 +82,9 @@ func (p *Pipeline) conclude(spool *store.Spool, in ended, plan *run.Plan, res *r
 	if ownsFolder(spool) {
 		said := engine.ReadApply(scratchOf(spool.Folder))
 		ending.Events, ending.Gaps, ending.Crashed = said.Events, said.Gaps, said.Crashed
-		err = keepWritten(k, spool) // what became of the resources is recorded even if this fails
+		if said.Started { // what became of the resources is recorded even if this fails
+			res.Written, res.Files, err = keepWritten(k, spool, plan.Files)
+		}
 	} else {
 		// With the engine's output gone, anything may have been started.
 		ending.HandedOver = false
@@ -134,15 +137,18 @@ func doubts(u addr.Unit, cause string, resources []change.Resource) diag.List {
 }
 
 // keepWritten stores the files that the engine wrote, so that the next plan finds them.
-func keepWritten(k *store.Stack, spool *store.Spool) error {
-	rec, err := k.Unit(spool.Unit)
-	if err != nil || rec.Snapshot == "" {
-		return err
+// It returns, and names, what has changed since they were as before.
+func keepWritten(k *store.Stack, spool *store.Spool, before []written.File) ([]written.File, []run.File, error) {
+	folder := workdir.At(spool.Folder)
+	if !folder.Whole() {
+		return nil, nil, nil
 	}
-	if rec.Files, err = workdir.At(spool.Folder).Written(k); err != nil {
-		return err
+	files, err := folder.Written(k)
+	if err != nil {
+		return nil, nil, err
 	}
-	return k.PutUnit(rec)
+	changes, dir := written.Changes(before, files), folder.StackDir()
+	return changes, namesOf(changes, dir), keep(k, spool.Unit, files, dir)
 }
 
 func hidePlanSecrets(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) error {

@@ -117,6 +117,14 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 	if unit.Why != "" {
 		return nil
 	}
+	ledger, err := v.ledger(ctx)
+	if err != nil {
+		return err
+	}
+	if touched := ledger.Touched(name); touched != "" {
+		unit.Why = touched + ", which it wrote, has changed"
+		return nil
+	}
 	current, err := v.Store.CurrentState(name)
 	if err != nil {
 		return err

@@ -90,6 +90,9 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 		}
 		return halt(tx, r, "stopped by "+a.By, false, a)
 	})
+	if err == nil {
+		r, err = p.deliver(ctx, r)
+	}
 	if err != nil {
 		return nil, err
 	}

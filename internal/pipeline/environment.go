@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/providerstore"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/gitcopy"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -90,7 +91,7 @@ func (s *session) refreshes(root, place string) bool {
 	rel, _ := filepath.Rel(root, place)
 	name, tree := filepath.ToSlash(rel), s.spec.Tree
 	if !slices.ContainsFunc(tree.Snapshot.Ignored, func(f source.IgnoredFile) bool { return f.Path == name }) ||
-		slices.ContainsFunc(s.spec.Kept, func(f source.File) bool { return f.Path == name }) {
+		slices.ContainsFunc(s.spec.Kept, func(f written.File) bool { return f.Path == name }) {
 		return false
 	}
 	texts := append(s.dir.Survey().Texts, s.dir.Values().File)

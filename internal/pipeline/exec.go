@@ -48,13 +48,22 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	if err != nil {
 		return 0, err
 	}
+	if command == "fmt" {
+		return p.execInPlace(ctx, src, t, args)
+	}
 	if reason := cmp.Or(unknownInput(t.Unit), unknownProvider(t.Unit)); reason != "" {
 		return 0, diag.Errorf(u.String()+" cannot run yet", "Apply the components that it needs first: %s.", reason).At(t.Pos)
 	}
 	if err := p.guardStrays(u, t.Strays); err != nil {
 		return 0, err
 	}
-	err = p.withSession(ctx, src, t, sessionOptions{note: noteExec, attached: true}, func(s *session) error {
+	named := pathsIn(args, t.src.Tree.Name(t.src.Tree.Resolve(t.Module.Dir)))
+	// The snapshot has only what the stack's files lead to, and a command may name any other file.
+	unseen, err := p.book().Tree.Take(named, t.src.Tree.Snapshot.Dir, t.src.Tree.Blobs)
+	if err != nil {
+		return 0, err
+	}
+	err = p.withSession(ctx, src, t, sessionOptions{note: noteExec, attached: true, kept: unseen}, func(s *session) error {
 		before, err := s.state(ctx)
 		if err == nil {
 			err = cmp.Or(s.guardState(before), s.guardEngine(src, before))
@@ -73,8 +82,14 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 		if err := p.record(p.Store, run.ActionExec, u, line); err != nil {
 			return err
 		}
+		files, err := s.watchFiles(named)
+		if err != nil {
+			return err
+		}
 		code, err = s.Attach(ctx, args)
-		err = errors.Join(err, p.afterExec(context.WithoutCancel(ctx), s, before, command), s.stop())
+		after := context.WithoutCancel(ctx)
+		err = errors.Join(err, p.afterExec(after, files, before, command), s.stop())
+		err = errors.Join(err, files.deliver(after, applies, code == 0 && isOneOf(args, "init", "providers lock")))
 		if applies && (s.intake == nil || !s.intake.orderly || s.intake.aside.Aside) { // the state may lack what it did
 			err = errors.Join(err, markInterrupted(p.Store, u.Deployment))
 		}
@@ -85,16 +100,19 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 
 // writesState reports whether an engine command changes a state or its lock, which a plan's identity may not.
 func writesState(args []string) bool {
+	return isOneOf(args, "import", "refresh", "taint", "untaint", "force-unlock",
+		"state mv", "state move", "state rm", "state remove", "state push", "state replace-provider", "workspace new", "workspace delete")
+}
+
+// isOneOf reports whether the engine's arguments start with one of some commands, options aside.
+func isOneOf(args []string, commands ...string) bool {
 	words := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
 	line := strings.Join(words, " ") + " "
-	return slices.ContainsFunc([]string{
-		"import", "refresh", "taint", "untaint", "force-unlock",
-		"state mv", "state move", "state rm", "state remove", "state push", "state replace-provider", "workspace new", "workspace delete",
-	}, func(command string) bool { return strings.HasPrefix(line, command+" ") })
+	return slices.ContainsFunc(commands, func(command string) bool { return strings.HasPrefix(line, command+" ") })
 }
 
 // afterExec takes in what a command did to the state, so that later runs and a destroy know of it.
-func (p *Pipeline) afterExec(ctx context.Context, s *session, before stateFile, command string) error {
+func (p *Pipeline) afterExec(ctx context.Context, s *execFiles, before stateFile, command string) error {
 	u := s.t.name
 	if s.t.Backend != nil {
 		after, err := s.pull(ctx)
@@ -133,7 +151,7 @@ func (p *Pipeline) afterExec(ctx context.Context, s *session, before stateFile, 
 				return err
 			}
 		}
-		return errors.Join(keepWritten(tx, s.spool), p.stateEdited(tx, u, fmt.Sprintf("changed by exec %s, as version %d", command, current.Version)))
+		return errors.Join(s.keep(tx), p.stateEdited(tx, u, fmt.Sprintf("changed by exec %s, as version %d", command, current.Version)))
 	})
 }
 

@@ -47,6 +47,9 @@ func (s *session) init(ctx context.Context, o engine.InitOptions) error {
 	if err := s.checkLocked(); err != nil {
 		return err
 	}
+	if err := s.dir.PutBack(s.downloaded); err != nil {
+		return err
+	}
 	return s.writeGit()
 }
 

@@ -130,7 +130,7 @@ func (p *Pipeline) recoverLate(spool *store.Spool, in *intake) error {
 	p.Observer.Notice("For " + spool.Unit.String() + of + ", Terrace " + detail + ". See: terrace state history " + flags(spool.Unit))
 	return p.Store.StackByID(spool.Stack).Repeatable(func(tx *store.Stack) error {
 		if !in.aside.Aside && ownsFolder(spool) {
-			if err := keepWritten(tx, spool); err != nil {
+			if _, _, err := keepWritten(tx, spool, nil); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -22,6 +23,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/delivery"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -47,6 +49,8 @@ type Options struct {
 	Varsets []string
 	// Transient are the folders that end with the CI's job, if this is one.
 	Transient []string
+	// Checkout says that Dir is the user's own folder, into which written files are delivered.
+	Checkout bool
 	// ReadOnly commands create no storage.
 	ReadOnly bool
 	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
@@ -107,6 +111,9 @@ type Pipeline struct {
 	layouts memo[*Source, *layouts]
 	firsts  memo[string, []string]
 	trimmed memo[source.Hash, source.Hash]
+
+	ledgers    memo[int64, *delivery.Ledger] // by the count of deliveries
+	deliveries atomic.Int64
 
 	overseen memo[struct{}, *rego.Policies]
 }

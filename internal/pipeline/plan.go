@@ -139,7 +139,13 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	if s.r.Request.Speculative {
 		note = noteSpeculative
 	}
-	session, err := s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: note, kept: s.rec.Files})
+	// What this run's own apply has written has not been delivered yet.
+	today := s.t.basis.Snapshot == s.r.Snapshot && s.d.From == nil && s.u.Removal == "" && s.rec.Run != s.r.ID
+	kept, err := s.keptFor(ctx, s.t, s.rec, today)
+	if err != nil {
+		return nil, err
+	}
+	session, err := s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: note, kept: kept})
 	if err != nil {
 		return nil, err
 	}

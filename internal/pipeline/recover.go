@@ -37,6 +37,7 @@ func (p *Pipeline) reapAll(ctx context.Context) (busy []*store.Spool, err error)
 		// What the dead have left is taken in even if this pipeline's own lease is lost.
 		reaper := &Pipeline{Options: p.Options, Store: l.Store().StackByID(p.Store.ID), lease: p.lease}
 		reaper.Store.Name = p.Store.Name
+		defer p.deliveries.Add(1) // the reaper may deliver files
 		stopping, err := reaper.takeSpools(ctx, l)
 		if busy = append(busy, stopping...); err != nil {
 			return err
@@ -44,7 +45,7 @@ func (p *Pipeline) reapAll(ctx context.Context) (busy []*store.Spool, err error)
 		if len(stopping) > 0 {
 			return store.ErrBusy
 		}
-		return reaper.reap(l)
+		return reaper.reap(ctx, l)
 	})
 	return busy, err
 }
@@ -122,7 +123,7 @@ func (p *Pipeline) takeSpools(ctx context.Context, l *store.Lease) (busy []*stor
 }
 
 // reap ends what a dead lease was doing, once its spools are in.
-func (p *Pipeline) reap(l *store.Lease) error {
+func (p *Pipeline) reap(ctx context.Context, l *store.Lease) error {
 	if err := loseCommands(l); err != nil {
 		return err
 	}
@@ -137,6 +138,9 @@ func (p *Pipeline) reap(l *store.Lease) error {
 			}
 			return abandon(tx, r, l.ID)
 		})
+		if err == nil && ref.Stack == p.Store.ID {
+			r, err = p.deliver(ctx, r)
+		}
 		if err != nil {
 			return err
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -53,7 +54,7 @@ type sessionOptions struct {
 	bin      install.Binary
 	run      string
 	note     string // what it is for, as the state's history will say
-	kept     []source.File
+	kept     []written.File
 	outputs  []string // to mark sensitive
 	attached bool
 	from     source.Hash // of the file that it pushes

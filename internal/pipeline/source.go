@@ -73,13 +73,20 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 	if err := p.checkFolders(); err != nil {
 		return nil, err
 	}
+	ledger, err := p.ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
 	batch := p.Store.Batch()
 	snap, err := source.Take(ctx, p.Dir, batch, source.Options{
-		Confine: p.Confine, Exclude: append([]string{p.Store.Dir(), p.Cache}, p.Exclude...), Values: p.outsideValues(),
+		Confine: p.Confine, Exclude: slices.Concat([]string{p.Store.Dir(), p.Cache}, p.Exclude, ledger.Hidden()), Values: p.outsideValues(),
 		Watch: config.Watch,
 	})
 	if err == nil && p.Confine {
 		err = asCheckout(p.Store, snap)
+	}
+	if err == nil {
+		err = ledger.Undo(snap, p.Store)
 	}
 	if err == nil {
 		err = p.addTypes(snap, batch)

@@ -133,7 +133,11 @@ func (p *Pipeline) withSessionOf(ctx context.Context, t *target, o sessionOption
 	if err != nil {
 		return err
 	}
-	o.kept, o.outputs = rec.Files, rec.SensitiveOutputs
+	kept, err := p.keptFor(ctx, t, rec, o.attached)
+	if err != nil {
+		return err
+	}
+	o.kept, o.outputs = append(kept, o.kept...), rec.SensitiveOutputs
 	s, err := p.open(ctx, t, o)
 	if err != nil {
 		return err

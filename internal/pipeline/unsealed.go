@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"path"
 	"slices"
@@ -174,27 +173,6 @@ func (p *Pipeline) withoutSecrets(rec *store.UnitRecord, src *Source) error {
 	}
 	maps.DeleteFunc(values.Providers, func(_ string, config packed) bool { return config.Sensitive || p.privacyOf(src).spreads })
 	rec.Values, err = store.PutJSON(p.Store, values)
-	return err
-}
-
-// dropWritten leaves out the files that an apply wrote, if they may have been made from a private file or an
-// ephemeral value. One whose content is in the state, as a local_file's is, can stay.
-func (p *Pipeline) dropWritten(rec *store.UnitRecord, src *Source) error {
-	ephemeral := slices.ContainsFunc(slices.Collect(maps.Values(src.Stack.Variables)), func(v stack.Variable) bool { return v.Ephemeral })
-	private := p.privacyOf(src)
-	if len(rec.Files) == 0 || !ephemeral && len(private.ignored)+len(private.ephemeral) == 0 {
-		return nil
-	}
-	current, err := p.Store.CurrentState(rec.Unit)
-	if err != nil || current.Stub {
-		return err // they came in a record
-	}
-	state, err := p.Store.Blob(current.Content)
-	rec.Files = slices.DeleteFunc(slices.Clone(rec.Files), func(f source.File) bool {
-		content, missing := p.Store.Blob(f.Hash)
-		quoted, _ := json.Marshal(string(content))
-		return missing != nil || !bytes.Contains(state, quoted)
-	})
 	return err
 }
 

@@ -101,6 +101,8 @@ type Component struct {
 	// Provisioners and Actions are what the apply runs beside its changes.
 	Provisioners []change.Provisioner `json:"provisioners,omitempty"`
 	Actions      []change.Invocation  `json:"actions,omitempty"`
+	// Files are those that the apply wrote or deleted.
+	Files []run.File `json:"files,omitempty"`
 }
 
 // RunOf converts a run. Store is the folder of the store that holds it.
@@ -146,6 +148,7 @@ func components(d *run.Deployment, store string) []Component {
 		}
 		c.Preview, c.Reason, c.State = u.Preview && u.Plan != nil, cmp.Or(u.Reason, u.Why), cmp.Or(u.Location, store)
 		c.Resources, c.Outputs = append(c.Resources, u.Summary().Resources...), append(c.Outputs, u.Summary().Outputs...)
+		c.Files = append(c.Files, u.Files...)
 		if u.Plan != nil {
 			c.Provisioners, c.Actions = append(c.Provisioners, u.Plan.Provisioners...), append(c.Actions, u.Plan.Actions...)
 		}

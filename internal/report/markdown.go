@@ -132,6 +132,7 @@ func detailsOf(d *run.Deployment, findings []change.Finding, reasons []string) d
 			t.notes = append(t.notes, code(string(u.Addr))+" is deferred: "+code(u.Reason))
 		}
 	}
+	t.notes = append(t.notes, FileLines(d, code)...)
 	t.notes = append(t.notes, markdownVariables(d.Variables)...)
 	for _, a := range d.Approvals() {
 		t.notes = append(t.notes, code(approvalWords(a)))

@@ -157,6 +157,9 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 		}
 		add(p.Dim, "expires at "+Time(d.Gate.Deadline))
 	}
+	for _, line := range FileLines(d, plain) {
+		add(plain, line)
+	}
 	for _, line := range whyLines(d) {
 		add(p.Dim, line)
 	}

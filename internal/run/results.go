@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 )
 
 // MaxReplans bounds how often a stack's own rules may ask for another plan.
@@ -127,6 +128,8 @@ type ApplyResult struct {
 	Status       Status            // Applied, Failed, Interrupted, Cancelled or Stale
 	Resources    []change.Resource // the plan's, with outcomes; nil if the engine never started
 	Outputs      source.Hash
+	Written      []written.File
+	Files        []File
 	FailedChecks []change.FailedCheck // set only if it was applied
 	Log          *Log
 	Diagnostics  diag.List
@@ -136,6 +139,7 @@ type ApplyResult struct {
 func (r *Run) Applied(d *Deployment, c addr.Component, res ApplyResult, a Actor) {
 	u := d.Unit(c)
 	u.Step, u.Status, u.Cleared, u.Outputs = "", res.Status, false, res.Outputs
+	u.Written, u.Files = res.Written, res.Files
 	u.takeFindings(res)
 	if res.Resources != nil {
 		u.Plan.Summary.Resources = res.Resources

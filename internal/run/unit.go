@@ -7,6 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -52,6 +53,11 @@ type Unit struct {
 	// StateUpdated means that its plan has no changes, and has been applied for the sake of its state.
 	StateUpdated bool `json:"state_updated,omitempty"`
 
+	// Written is what its apply changed of the plan's files. Files names those, or once Delivered, what became of them.
+	Written   []written.File `json:"written,omitempty"`
+	Files     []File         `json:"files,omitempty"`
+	Delivered bool           `json:"delivered,omitempty"`
+
 	// FailedChecks are its check blocks that fail: in its plan, and then in its apply.
 	FailedChecks []change.FailedCheck `json:"failed_checks,omitempty"`
 	Logs         []Log                `json:"logs,omitempty"`
@@ -72,7 +78,7 @@ type Plan struct {
 	Snapshot source.Hash                    `json:"snapshot"`
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"` // the outputs that it was made from
 	State    source.Hash                    `json:"state,omitempty"`    // the state that it was made from
-	Files    []source.File                  `json:"files,omitempty"`    // written before or while planning
+	Files    []written.File                 `json:"files,omitempty"`    // written before or while planning
 	LockFile source.Hash                    `json:"lock_file,omitempty"`
 	Modules  Modules                        `json:"modules,omitzero"`
 	// Holds are the reasons why no rule may approve it.

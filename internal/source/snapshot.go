@@ -39,9 +39,6 @@ type File struct {
 	Perm fs.FileMode `json:"perm,omitempty"`
 	// Modified is in nanoseconds since 1970, or 0 if it is not known.
 	Modified int64 `json:"modified,omitempty"`
-
-	// Over is set only on a file that the engine wrote: the Version of the source file that it replaced, if any.
-	Over Hash `json:"over,omitempty"`
 	// Pointer is set by Take on a file that looks like a Git LFS pointer, until LFS.Resolve.
 	Pointer bool `json:"-"`
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -140,7 +141,7 @@ type UnitRecord struct {
 	Needs    []addr.Component               `json:"needs,omitempty"` // directly or not
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"`
 	Values   source.Hash                    `json:"values"`
-	Files    []source.File                  `json:"files,omitempty"` // written by the apply
+	Files    []written.File                 `json:"files,omitempty"` // written by the apply
 	Modules  run.Modules                    `json:"modules,omitzero"`
 	// Settled is set once the apply has succeeded whole.
 	Settled *Settled `json:"settled,omitempty"`

@@ -65,6 +65,8 @@ var table = []access{
 	{"GET /stacks/{name}/states", "", "", viewers, 200},
 	{"GET /stacks/{name}/states/history", "deployment=prd", "", wholeView, 200},
 	{"GET /stacks/{name}/states/content", "deployment=prd", "", "reader", 200},
+	{"GET /stacks/{name}/files", "deployment=prd", "", "reader", 200},
+	{"GET /stacks/{name}/files/content", "deployment=prd&path=none", "", "reader", 404},
 	{"GET /stacks/{name}/secrets", "", "", viewers, 200},
 	{"PUT /stacks/{name}/secrets/{secret}", "", `{"value": "` + secret + `", "deployment": "dev"}`, managers + " dev", 200},
 	{"PUT /stacks/{name}/secrets/{secret}", "", `{"value": "` + secret + `"}`, managers, 200},
@@ -161,7 +163,7 @@ func checkRoles(t *testing.T, s *rig.Server, waiting, hook string) {
 			fail := func(what string) {
 				t.Errorf("%s?%s as %s: %s: %d %.600s", row.operation, row.query, name, what, status, answer)
 			}
-			switch reveals := row.who == "reader" && may; {
+			switch reveals := row.who == "reader" && may && !strings.Contains(row.operation, "/files"); {
 			case !slices.Contains(want, status):
 				fail("wrong status")
 			case strings.Contains(answer, secret) != reveals:

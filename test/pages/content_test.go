@@ -23,7 +23,7 @@ func TestMarkupStaysText(t *testing.T) {
 resource "terraform_data" "thing" {
   for_each = toset([%q])
   input    = %q
-  provisioner "local-exec" { command = "echo '%s' | tr L l" }
+  provisioner "local-exec" { command = "echo '%s' | tr L l; touch '<img src=x id=file>'" }
 }
 output "plain" { value = %q }
 output "hidden" {
@@ -49,6 +49,7 @@ output "hidden" {
 	s.Approve(id, "default")
 	s.Settle(id, "applied")
 
+	shows(t, viewer.get("/runs/"+id), "wrote <img src=x id=file>", "terrace files get PATH -d default --stack shop")
 	pages := viewer.crawl()
 	pages["the refusal"], pages["the gate"] = refused, page
 	var all strings.Builder

@@ -23,8 +23,9 @@ type manifest struct {
 	Root          string // the snapshot's
 	Stack, Module string
 	Private       []string
-	Workspace     string // what downloaded modules were rewritten to say
-	Building      bool   // that Build did not finish, so no engine has run since
+	Deleted       []string // the source's files that an earlier step deleted
+	Workspace     string   // what downloaded modules were rewritten to say
+	Building      bool     // that Build did not finish, so no engine has run since
 }
 
 // index records each file as Build wrote it, so that a stat tells whether it is still so.
@@ -32,6 +33,7 @@ type index struct {
 	Entries map[string]entry
 	Omitted map[string]source.Hash // the versions of source files that were left out
 	Folders map[string]listing
+	Dirs    map[string]bool // the folders that no step made
 	changed bool
 }
 
@@ -56,7 +58,7 @@ func statOf(info fs.FileInfo) stat {
 func (d *Dir) book(name string) string { return filepath.Join(d.root, booksDir, name) }
 
 // load returns the zero value for a missing or damaged record: that costs a rebuild and nothing else.
-func load[T manifest | index | initRecord](d *Dir, name string) T {
+func load[T manifest | index | initRecord | dataRecord](d *Dir, name string) T {
 	var value, zero T
 	raw, err := os.ReadFile(d.book(name))
 	if err != nil || gob.NewDecoder(bytes.NewReader(raw)).Decode(&value) != nil {
@@ -65,7 +67,7 @@ func load[T manifest | index | initRecord](d *Dir, name string) T {
 	return value
 }
 
-func save[T manifest | index | initRecord](d *Dir, name string, value T) error {
+func save[T manifest | index | initRecord | dataRecord](d *Dir, name string, value T) error {
 	var raw bytes.Buffer
 	if err := gob.NewEncoder(&raw).Encode(value); err != nil {
 		return err

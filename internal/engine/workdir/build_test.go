@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -61,11 +62,11 @@ func TestBuildPutsTheTreeRight(t *testing.T) {
 }
 
 func TestWrittenFilesAreKeptUntilTheirSourceChanges(t *testing.T) {
-	files := map[string]string{"app/main.tf": `variable "v" {}`, "app/out.zip": "built by hand", "touched": "t", "prd.tfvars": "v = 1"}
+	files := map[string]string{"app/main.tf": `variable "v" {}`, "app/out.zip": "built by hand", "prd.tfvars": "v = 1"}
 	s, d := specOf(t, files, values{"v": str("secret")}), At(t.TempDir())
 	must(t, d.Build(s))
 	for name, content := range map[string]string{
-		"app/out.zip": "built", "app/key": "key", "../../tmp/x": "x", "touched": "t",
+		"app/out.zip": "built", "app/key": "key", "../../tmp/x": "x",
 		"app/" + lockName: "", "app/errored.tfstate": "state", "app/.terraform/x": "",
 	} {
 		write(t, d.Abs(name), content)
@@ -73,13 +74,13 @@ func TestWrittenFilesAreKeptUntilTheirSourceChanges(t *testing.T) {
 	must(t, os.Chmod(d.Abs("app/key"), 0o600))
 
 	d = At(d.root)
-	written, err := d.Written(s.Tree.Blobs)
+	kept, err := d.Written(s.Tree.Blobs)
 	must(t, err)
 	var paths []string
-	for _, f := range written {
+	for _, f := range kept {
 		paths = append(paths, f.Path)
 	}
-	if !slices.Equal(paths, []string{"../../tmp/x", "app/key", "app/out.zip"}) {
+	if !slices.Equal(paths, []string{"../../tmp", "../../tmp/x", "app/key", "app/out.zip"}) {
 		t.Fatalf("written: %v", paths)
 	}
 	private := d.Private()
@@ -94,10 +95,10 @@ func TestWrittenFilesAreKeptUntilTheirSourceChanges(t *testing.T) {
 		}
 	}
 
-	s.Kept = append([]source.File{{Path: "app/key", Hash: written[0].Hash}}, written...)
+	s.Kept = append([]written.File{{File: source.File{Path: "app/key", Hash: kept[1].Hash}}}, kept...)
 	must(t, d.Build(s))
 	wantFiles(t, d, map[string]string{"app/out.zip": "built", "app/key": "key", "../../tmp/x": "x"})
-	if again, err := d.Written(s.Tree.Blobs); err != nil || !slices.Equal(again, written) {
+	if again, err := d.Written(s.Tree.Blobs); err != nil || !slices.Equal(again, kept) {
 		t.Errorf("written again: %v, %v", again, err)
 	}
 
@@ -105,7 +106,7 @@ func TestWrittenFilesAreKeptUntilTheirSourceChanges(t *testing.T) {
 	next := specOf(t, files, nil)
 	_, err = next.Tree.Blobs.PutBlob([]byte("x"))
 	must(t, err)
-	next.Kept = append(slices.Clone(written), source.File{Path: "../../../../../../out", Hash: written[0].Hash})
+	next.Kept = append(slices.Clone(kept), written.File{File: source.File{Path: "../../../../../../out", Hash: kept[1].Hash}})
 	must(t, d.Build(next))
 	wantFiles(t, d, map[string]string{"app/out.zip": "edited", "app/key/now-a-folder": "f", "../../tmp/x": "x", "../../../../../../out": "<missing>"})
 }

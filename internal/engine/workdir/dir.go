@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -29,7 +30,7 @@ type Spec struct {
 	Engine        stack.EngineName
 	EngineVersion string
 	// Kept are files as Written returned them, with their contents in Tree.Blobs. A later one wins.
-	Kept []source.File
+	Kept []written.File
 	// SensitiveOutputs are marked sensitive, whatever the module says.
 	SensitiveOutputs []string
 	// Environment has the texts of TF_VAR_, by variable. They set none, since Unit has the inputs.
@@ -64,6 +65,9 @@ func (d *Dir) Build(s Spec) error {
 		return err
 	}
 	d.layout, d.index, d.ready = nil, nil, false
+	if err := d.clearData(); err != nil {
+		return err
+	}
 	previous := d.manifest
 	// Saved first, so that whatever a crash leaves can be cleared and is not taken for the engine's work.
 	d.manifest = l.manifest()

@@ -2,7 +2,6 @@ package workdir
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/terrace/terrace/internal/source"
 )
@@ -50,7 +50,7 @@ func (d *Dir) downloads(s *Survey) ([]download, error) {
 		}
 		all = append(all, download{
 			Key: m.Key, Content: (&source.Snapshot{Files: files}).ID(),
-			Call:   "module." + strings.ReplaceAll(m.Key, ".", ".module.") + " " + string(source.HashOf([]byte(call)))[:12], // a source may hold a token
+			Call:   addressOf(m.Key) + " " + string(source.HashOf([]byte(call)))[:12], // a source may hold a token
 			Pinned: exactVersion().MatchString(asked.text) || pinnedSource().MatchString(m.Source),
 		})
 	}
@@ -58,52 +58,36 @@ func (d *Dir) downloads(s *Survey) ([]download, error) {
 	return all, nil
 }
 
-// filesBelow describes a folder's files and links, and stores their content if blobs is set. It leaves out git's own.
-func (d *Dir) filesBelow(top string, blobs source.Blobs) (files []source.File, err error) {
-	err = d.inTree(func(tree *os.Root) error {
-		return fs.WalkDir(tree.FS(), top, func(p string, e fs.DirEntry, err error) error {
-			f := source.File{Path: relative(top, p)}
-			switch {
-			case err != nil:
-				return err
-			case e.IsDir() && (e.Name() == ".git" || e.Name() == ".hg"):
-				return fs.SkipDir
-			case e.Type()&fs.ModeSymlink != 0:
-				f.Link, err = tree.Readlink(p)
-			case e.Type().IsRegular() && e.Name() != ".git" && f.Path != stampName:
-				err = d.keep(&f, tree, p, blobs)
-			default:
-				return nil
-			}
-			files = append(files, f)
-			return err
-		})
-	})
-	return files, err
-}
+// addressOf returns the address of the call that the engine's list has under a key.
+func addressOf(key string) string { return "module." + strings.ReplaceAll(key, ".", ".module.") }
 
-func (d *Dir) keep(f *source.File, tree *os.Root, p string, blobs source.Blobs) error {
-	info, err := tree.Lstat(p)
+// filesBelow describes a folder's files and links as they were downloaded, and stores their content if blobs is set.
+func (d *Dir) filesBelow(top string, blobs source.Blobs) ([]source.File, error) {
+	all, err := d.listBelow(top, func(p string) bool { return p == path.Join(top, stampName) })
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if info.Size() > source.MaxFileSize {
-		return source.TooLarge(relative(d.manifest.Stack, p), info.Size())
+	data := load[dataRecord](d, dataName)
+	var files []source.File
+	for _, at := range all {
+		_, installed := data.Entries[at.path]
+		isList := at.path == path.Join(d.manifest.Module, modulesList)
+		if at.info.IsDir() || data.holds(at.path) && !installed && !isList {
+			continue
+		}
+		f, err := d.describe(at, blobs)
+		if err != nil {
+			return nil, err
+		}
+		f.Path, f.Modified = relative(top, at.path), 0
+		if f.Version() != "" {
+			files = append(files, f.File)
+		}
 	}
-	content, err := tree.ReadFile(p)
-	f.Hash, f.Size = source.HashOf(content), int64(len(content))
-	f.Perm, f.Executable = info.Mode().Perm(), info.Mode()&0o100 != 0
-	if err != nil || blobs == nil {
-		return err
-	}
-	held, err := blobs.HasBlob(f.Hash)
-	if err == nil && !held {
-		_, err = blobs.PutBlob(content)
-	}
-	return err
+	return files, nil
 }
 
-// SaveModules stores the installed modules as they now stand, with whatever has been written into them.
+// SaveModules stores the installed modules. The files that steps have added to them are for Written.
 func (d *Dir) SaveModules(blobs source.Blobs) (*source.Snapshot, error) {
 	files, err := d.filesBelow(path.Join(d.manifest.Module, modulesCache), blobs)
 	return &source.Snapshot{Dir: ".", Files: files}, err
@@ -139,5 +123,9 @@ func restore(tree *os.Root, p string, f source.File, blobs source.Blobs) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(tree.WriteFile(p, content, 0o600), tree.Chmod(p, f.Perm.Perm()))
+	err = errors.Join(tree.WriteFile(p, content, 0o600), tree.Chmod(p, f.Mode()))
+	if err != nil || f.Modified == 0 {
+		return err
+	}
+	return tree.Chtimes(p, time.Time{}, time.Unix(0, f.Modified))
 }

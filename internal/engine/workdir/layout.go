@@ -74,6 +74,9 @@ type layout struct {
 	folders map[string]source.Folder
 	over    map[string]source.Hash // the version of each source file
 	links   []string               // the source's links
+	// keptDirs and deleted are the folders that the kept files add, and the source's files that they take away.
+	keptDirs map[string]bool
+	deleted  []string
 	// origins has, for each generated file, the place in the user's files that each line stands for.
 	origins map[string][]diag.Pos
 	// copies has the file that each partial copy was cut from.
@@ -146,16 +149,6 @@ func (l *layout) addFolders() error {
 		if l.dirs[p] || !isFile && l.fits(p) {
 			l.addDir(p)
 			l.folders[p] = f
-		}
-	}
-	return nil
-}
-
-func (l *layout) addKept() error {
-	for _, f := range l.Kept {
-		p := path.Join(l.root, f.Path)
-		if f.Over == l.over[p] && l.fits(p) && linkStaysInside(p, f.Link) && !isEngines(p) {
-			l.put(p, itemOf(f, kept))
 		}
 	}
 	return nil
@@ -278,7 +271,7 @@ func (l *layout) lastPath(ending string, kind func(name string) bool) string {
 }
 
 func (l *layout) manifest() manifest {
-	m := manifest{Root: l.root, Stack: path.Join(l.root, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace()}
+	m := manifest{Root: l.root, Stack: path.Join(l.root, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace(), Deleted: l.deleted}
 	for p, it := range l.items {
 		if it.private {
 			m.Private = append(m.Private, p)

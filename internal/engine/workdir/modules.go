@@ -69,26 +69,15 @@ func (d *Dir) Modules(ctx context.Context, shared, run string, get func() (bool,
 	}
 	defer func() { _ = turn.Unlock() }()
 
-	before, aside := stampIn(d.modules()), d.modules()+".before"
-	if err := errors.Join(os.RemoveAll(aside), renameIfThere(d.modules(), aside)); err != nil {
+	before := stampIn(d.modules())
+	if err := d.remove(path.Join(d.manifest.Module, modulesCache)); err != nil {
 		return nil, err
 	}
 	survey, err := d.installAfresh(filepath.Join(shared, "modules"), run, get)
-	if err != nil {
-		return nil, err
+	if err != nil || slices.Equal(before.Downloads, stampIn(d.modules()).Downloads) {
+		return survey, err
 	}
-	// A download that is as it was keeps the files that earlier steps wrote into it, as with the bare engine.
-	now := stampIn(d.modules())
-	for _, m := range now.Downloads {
-		if slices.Contains(before.Downloads, m) && filepath.IsLocal(m.Key) && isFolder(filepath.Join(aside, m.Key)) {
-			own := filepath.Join(d.modules(), m.Key)
-			err = errors.Join(err, os.RemoveAll(own), os.Rename(filepath.Join(aside, m.Key), own))
-		}
-	}
-	if !slices.Equal(before.Downloads, now.Downloads) {
-		err = errors.Join(err, d.Unready())
-	}
-	return survey, errors.Join(err, os.RemoveAll(aside))
+	return survey, d.Unready()
 }
 
 // installAfresh fills the empty folder of modules from the shared one, which no step has changed, and keeps that up to date.

@@ -136,6 +136,7 @@ func (d *Dir) fill(l *layout, ix *index) error {
 	}
 	ix.changed = ix.changed || !maps.Equal(omitted, ix.Omitted)
 	ix.Omitted = omitted
+	ix.noteDirs(l)
 	if err := d.settleFolders(l, ix); err != nil {
 		return err
 	}

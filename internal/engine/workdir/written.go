@@ -3,96 +3,242 @@ package workdir
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Written stores and returns, sorted, every file that is not as the snapshot has it, kept ones included.
-// Generated files and the engine's own are left out. A path starts with ".." if it is above the snapshot's root.
-func (d *Dir) Written(blobs source.Blobs) ([]source.File, error) {
+// Written stores and returns, sorted, all that is not as the snapshot and init left it, kept files included.
+// Generated files and the engine's own are left out.
+func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 	ix := load[index](d, indexName)
 	if d.manifest.Building || ix.Entries == nil {
 		return nil, nil
 	}
-	var files []source.File
-	err := d.walkForeign(&ix, func(p string, info fs.FileInfo) error {
-		e, indexed := ix.Entries[p]
-		if e.Role == generated {
-			return nil
-		}
-		f := source.File{Path: relative(d.manifest.Root, p), Over: e.Over}
-		if !indexed {
-			f.Over = ix.Omitted[p]
-		}
-		content, err := d.describe(&f, p, info)
-		if err != nil || f.Version() == "" || e.Role == fromSource && f.Version() == e.Written {
-			return err
-		}
-		files = append(files, f)
-		if f.Link != "" {
-			return nil
-		}
-		held, err := blobs.HasBlob(f.Hash)
-		if err == nil && !held {
-			_, err = blobs.PutBlob(content)
-		}
-		return err
-	})
+	changed, missing, err := d.compare(&ix)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(files, func(a, b source.File) int { return strings.Compare(a.Path, b.Path) })
+	data := load[dataRecord](d, dataName)
+	changedData, missingData, err := d.compareData(data)
+	if err != nil {
+		return nil, err
+	}
+	generatedContents := ix.generatedContents()
+	var files []written.File
+	for _, at := range slices.Concat(changed, changedData) {
+		f, err := d.describe(at, blobs)
+		if err != nil {
+			return nil, err
+		}
+		if f.Version() == "" || ix.Entries[at.path].isStill(f) {
+			continue
+		}
+		f.Internal = ix.Entries[at.path].Role == generated || generatedContents[f.Hash]
+		files = append(files, f)
+	}
+	for _, p := range slices.Concat(missing, missingData) {
+		files = append(files, written.File{File: source.File{Path: p}, Deleted: true, Folder: ix.Dirs[p]})
+	}
+	for i := range files {
+		f := &files[i]
+		f.Over = ix.over(f.Path)
+		if data.holds(f.Path) {
+			f.Over = data.over(f.Path)
+		}
+		f.Path = relative(d.manifest.Root, f.Path)
+	}
+	written.Sort(files)
 	return files, nil
 }
 
-// describe fills in f from the disk. It leaves f without a version if the file cannot be kept.
-func (d *Dir) describe(f *source.File, p string, info fs.FileInfo) ([]byte, error) {
-	if info.Mode()&fs.ModeSymlink != 0 {
-		link, err := os.Readlink(d.abs(p))
-		if filepath.IsAbs(link) {
-			link = relative(filepath.Dir(d.abs(p)), link)
-		}
-		if link = filepath.ToSlash(link); linkStaysInside(p, link) {
-			f.Link = link
-		}
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, nil
-	}
-	if info.Size() > source.MaxFileSize {
-		return nil, source.TooLarge(relative(d.manifest.Stack, p), info.Size())
-	}
-	content, err := d.read(p)
-	f.Hash, f.Size = source.HashOf(content), int64(len(content))
-	f.Perm, f.Executable = info.Mode().Perm(), info.Mode()&0o100 != 0
-	return content, err
+// Whole reports whether the folder is still as a step left it. If not, what Written misses is no step's doing.
+func (d *Dir) Whole() bool {
+	_, err := os.Stat(d.book(indexName))
+	return err == nil && d.manifest.Module != "" && !d.manifest.Building && isFolder(d.Module())
 }
 
-// walkForeign visits the files that may not be as the snapshot or Terrace made them, except the engine's own.
-func (d *Dir) walkForeign(ix *index, visit func(p string, info fs.FileInfo) error) error {
-	return walker{d, ix.Folders, func(p string, info fs.FileInfo) (bool, error) {
-		if isEngines(info.Name()) {
+// StackDir returns the stack's folder, from the root at which the paths of Written start.
+func (d *Dir) StackDir() string { return relative(d.manifest.Root, d.manifest.Stack) }
+
+// isStill reports whether a file whose stat has changed is, for all that, as Build wrote it. Kept ones never are.
+func (e entry) isStill(f written.File) bool {
+	if e.Role == kept || f.Version() != e.Written {
+		return false
+	}
+	// What is not the user's own text must not take its place for the sake of a mode or a time.
+	return e.Written != e.Over || f.Link != "" || f.Perm == e.Stat.Mode.Perm() && f.Modified == e.Stat.Modified
+}
+
+// over returns the version of what the source has at a path.
+func (ix *index) over(p string) source.Hash {
+	if e, indexed := ix.Entries[p]; indexed {
+		return e.Over
+	}
+	if ix.Dirs[p] {
+		return written.FolderVersion
+	}
+	return ix.Omitted[p]
+}
+
+func (ix *index) generatedContents() map[source.Hash]bool {
+	contents := map[source.Hash]bool{}
+	for p, e := range ix.Entries {
+		if e.Role == generated && e.Stat.Size > 0 && path.Base(p) != lockName {
+			contents[e.Written] = true
+		}
+	}
+	return contents
+}
+
+// found is something on disk.
+type found struct {
+	path string
+	info fs.FileInfo
+}
+
+// describe reads what is at a path, and stores its content if blobs is set. A socket or the like gets no version.
+func (d *Dir) describe(at found, blobs source.Blobs) (f written.File, err error) {
+	f.Path = at.path
+	switch mode := at.info.Mode(); {
+	case mode.IsDir():
+		f.Folder, f.Perm = true, mode.Perm()
+		return f, nil
+	case mode&fs.ModeSymlink != 0:
+		f.Link, err = d.linkAt(at.path)
+		return f, err
+	case !mode.IsRegular():
+		return f, nil
+	case at.info.Size() > source.MaxFileSize:
+		return f, source.TooLarge(relative(d.manifest.Stack, at.path), at.info.Size())
+	}
+	content, err := d.read(at.path)
+	f.File = written.Regular(at.path, at.info, content)
+	if err != nil || blobs == nil {
+		return f, err
+	}
+	held, err := blobs.HasBlob(f.Hash)
+	if err == nil && !held {
+		_, err = blobs.PutBlob(content)
+	}
+	return f, err
+}
+
+// linkAt makes an absolute link into the tree relative, so that it holds wherever the files go.
+func (d *Dir) linkAt(p string) (string, error) {
+	link, err := os.Readlink(d.abs(p))
+	if filepath.IsAbs(link) {
+		if near := relative(filepath.Dir(d.abs(p)), link); linkStaysInside(p, near) {
+			link = near
+		}
+	}
+	return filepath.ToSlash(link), err
+}
+
+// compare finds what may not be as the snapshot or Terrace made it, and what of the snapshot is gone.
+// It stays out of the module's data folder, and passes over the engine's own files.
+func (d *Dir) compare(ix *index) (changed []found, missing []string, err error) {
+	seen := make(map[string]bool, len(ix.Entries)+len(ix.Dirs))
+	err = walker{d, ix.Folders, func(p string, info fs.FileInfo) (bool, error) {
+		seen[p] = true
+		e, indexed := ix.Entries[p]
+		switch {
+		case p == path.Join(d.manifest.Module, dataDir) || isReserved(p):
 			return false, nil
+		case info.IsDir() && !ix.Dirs[p], !info.IsDir() && (!indexed || e.Role == kept || e.Stat != statOf(info)):
+			changed = append(changed, found{p, info})
 		}
-		if e, indexed := ix.Entries[p]; info.IsDir() || indexed && e.Role != kept && e.Stat == statOf(info) {
-			return info.IsDir(), nil
-		}
-		return false, visit(p, info)
+		return info.IsDir(), nil
 	}, func(string, bool) error { return nil }}.walk()
+	gone := func(p string) {
+		// The keeper removes private files, so their loss says nothing.
+		_, private := slices.BinarySearch(d.manifest.Private, p)
+		if !seen[p] && p != "." && !private && !isReserved(p) {
+			missing = append(missing, p)
+		}
+	}
+	for p, e := range ix.Entries {
+		if e.Over != "" {
+			gone(p)
+		}
+	}
+	for _, p := range d.manifest.Deleted {
+		gone(p)
+	}
+	for p := range ix.Dirs {
+		gone(p)
+	}
+	return changed, missing, err
 }
 
 // Clear removes the private files and the written ones. Call Written first. State files stay.
 func (d *Dir) Clear() error {
 	ix := load[index](d, indexName)
+	changed, _, err := d.compare(&ix)
 	paths := slices.Clone(d.manifest.Private)
-	err := d.walkForeign(&ix, func(p string, _ fs.FileInfo) error {
-		paths = append(paths, p)
-		return nil
-	})
-	return errors.Join(err, d.remove(paths...))
+	for _, at := range changed {
+		if !at.info.IsDir() {
+			paths = append(paths, at.path)
+		}
+	}
+	if len(changed) > 0 && !d.manifest.Building { // else what is removed here would pass for deleted by the step
+		d.manifest.Building = true
+		_ = save(d, manifestName, d.manifest) // on a full disk, clearing matters more
+	}
+	return errors.Join(err, d.remove(paths...), d.clearData())
+}
+
+// addKept lays the kept files over the snapshot's. Each holds only while what it was written over stays the same.
+func (l *layout) addKept() error {
+	plain := maps.Clone(l.dirs)
+	data := path.Join(l.module, dataDir)
+	for _, f := range l.Kept {
+		p := path.Join(l.root, f.Path)
+		_, present := l.items[p]
+		// The snapshot's own copy may be one that the folder does without, such as terraform.tfvars.
+		holds := f.Over == l.over[p] || !present && f.Version() == l.over[p]
+		switch {
+		case !holds || within(data, p) || isReserved(p) || f.Internal && f.Over != "":
+		case f.Deleted:
+			if present && !source.IsConfig(p) {
+				delete(l.items, p)
+				l.deleted = append(l.deleted, p)
+			}
+		case f.Folder && l.fits(p):
+			delete(l.items, p)
+			l.addDir(p)
+			l.folders[p] = source.Folder{Path: f.Path, Perm: f.Perm}
+		case !f.Folder && l.fits(p) && mayKeepLink(p, f.Link):
+			l.put(p, itemOf(f.File, kept))
+		}
+	}
+	l.keptDirs = maps.Clone(l.dirs)
+	maps.DeleteFunc(l.keptDirs, func(p string, _ bool) bool { return plain[p] })
+	return nil
+}
+
+// mayKeepLink lets a written link lead anywhere, as a virtualenv's do, unless Terrace itself would read through it.
+func mayKeepLink(p, link string) bool { return linkStaysInside(p, link) || !source.IsConfig(p) }
+
+// noteDirs records the folders that the tree would have with no kept files.
+func (ix *index) noteDirs(l *layout) {
+	dirs := maps.Clone(l.dirs)
+	maps.DeleteFunc(dirs, func(p string, _ bool) bool { return l.keptDirs[p] })
+	ix.changed = ix.changed || !maps.Equal(dirs, ix.Dirs)
+	ix.Dirs = dirs
+}
+
+// isReserved is isEngines, but for what a module writes into a .terraform folder beside its own files.
+func isReserved(p string) bool {
+	above, rest, inData := strings.Cut(p+"/", "/"+dataDir+"/")
+	if !inData {
+		return isEngines(p)
+	}
+	return isEngines(above) || isEnginesData(rest) || strings.HasPrefix(rest, "modules/")
 }

@@ -59,7 +59,7 @@ func printableUnits(units []*run.Unit) (shown []*run.Unit) {
 	for _, u := range units {
 		part := &run.Unit{
 			Addr: u.Addr, Status: u.Status, Step: u.Step, Dir: u.Dir, Location: u.Location, Preview: u.Preview, Reason: u.Reason, Partial: u.Partial,
-			Unchanged: u.Unchanged, Why: u.Why, Checks: u.Checks, Uncovered: u.Uncovered, Logs: u.Logs, Diagnostics: u.Diagnostics,
+			Unchanged: u.Unchanged, Why: u.Why, Checks: u.Checks, Uncovered: u.Uncovered, Files: u.Files, Logs: u.Logs, Diagnostics: u.Diagnostics,
 			FailedChecks: u.FailedChecks, StateUpdated: u.StateUpdated,
 		}
 		if p := u.Plan; p != nil {

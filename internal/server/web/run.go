@@ -86,6 +86,7 @@ type runView struct {
 	MayCancel bool
 	Grid      grid
 	Timeline  []lane
+	Written   []filesCard
 
 	Focus         focus
 	Tabs, Choices []tab
@@ -121,6 +122,7 @@ func runPage(v *visit) error {
 	if len(view.Grid.Heads) == 1 && len(view.Grid.Rows) == 1 && !h.Listed.Status.Active() {
 		view.Grid = grid{} // one cell says no more than the verdict
 	}
+	view.Written = filesCards(h.Run)
 	view.focusOn(v)
 	findings := view.addTabs()
 	switch view.Focus.Tab {

@@ -23,6 +23,8 @@ type Step struct {
 	// is in their way, and passed over in silence elsewhere.
 	Before  []written.File
 	Changes []written.File
+	// OnlyChanges delivers nothing of Before.
+	OnlyChanges bool
 	// Asked, if set, tells the files that the user asked for by name. They become the user's, not the unit's.
 	Asked func(name string) bool
 }
@@ -76,6 +78,9 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 	var outcomes []Outcome
 	for _, f := range inOrder(files) {
 		_, changed := changes[f.Path]
+		if !changed && step.OnlyChanges {
+			continue
+		}
 		done, err := d.deliver(f, changed)
 		switch {
 		case f.Folder:
@@ -313,4 +318,14 @@ func (l *Ledger) Fetched(ctx context.Context, u addr.Unit, f written.File) error
 	next.Shared = next.Base == nil && (replaced || next.Staged != "") || isCode(f.Path)
 	l.entries[f.Path] = next
 	return err
+}
+
+// Refused returns the outcomes of a step whose changes are all left undelivered, for one reason.
+func (s Step) Refused(reason string) (outcomes []Outcome) {
+	for _, f := range written.Moved(s.Changes, s.Snapshot.Snapshot.Dir, ".") {
+		if !f.Folder && !f.Internal && !f.Deleted {
+			outcomes = append(outcomes, Outcome{Name: f.Path, Left: reason})
+		}
+	}
+	return outcomes
 }

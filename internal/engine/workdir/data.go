@@ -1,0 +1,176 @@
+package workdir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
+)
+
+// dataName is the book that has the dataRecord, from init to the end of the step.
+const dataName = "data"
+
+// dataRecord is the module's data folder as init left it. Whatever differs from it, a step has written.
+type dataRecord struct {
+	Top       string
+	Entries   map[string]stat
+	Downloads map[string]source.Hash // the content of each remote module, by its address
+}
+
+func (r dataRecord) holds(p string) bool { return r.Top != "" && within(r.Top, p) }
+
+// over returns the content of the remote module that a path is in; "" if it is in none.
+// A file in a module holds only for that content, as the engine wipes the folder of a module that it downloads again.
+func (r dataRecord) over(p string) source.Hash {
+	rest, inModule := strings.CutPrefix(p, path.Join(path.Dir(r.Top), modulesCache)+"/")
+	if !inModule {
+		return ""
+	}
+	key, _, _ := strings.Cut(rest, "/")
+	return r.Downloads[addressOf(key)]
+}
+
+// PutBack notes what init has installed, and then adds the kept files that belong in the data folder.
+// The downloads are as Downloaded returns them.
+func (d *Dir) PutBack(downloads map[string]source.Hash) error {
+	l := d.layout
+	record := dataRecord{Top: path.Join(l.module, dataDir), Entries: map[string]stat{}, Downloads: map[string]source.Hash{}}
+	for call, content := range downloads {
+		address, _, _ := strings.Cut(call, " ")
+		record.Downloads[address] = content
+	}
+	installed, err := d.dataIn(record.Top)
+	if err != nil {
+		return err
+	}
+	for _, at := range installed {
+		record.Entries[at.path] = dataStat(at.info)
+	}
+	if err := save(d, dataName, record); err != nil {
+		return err
+	}
+	return d.inTree(func(tree *os.Root) error {
+		for _, f := range l.Kept {
+			p := path.Join(l.root, f.Path)
+			if !record.holds(p) || isEnginesData(relative(record.Top, p)) || f.Over != record.over(p) || !mayKeepLink(p, f.Link) {
+				continue
+			}
+			if err := putBack(tree, p, f, l.Tree.Blobs); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func putBack(tree *os.Root, p string, f written.File, blobs source.Blobs) error {
+	if info, err := tree.Lstat(p); err == nil && (f.Version() != written.FolderVersion || !info.IsDir()) {
+		if err := tree.RemoveAll(p); err != nil {
+			return err
+		}
+	}
+	switch {
+	case f.Deleted:
+		return nil
+	case f.Folder:
+		return errors.Join(tree.MkdirAll(p, 0o755), tree.Chmod(p, f.Perm.Perm()|0o700))
+	}
+	return restore(tree, p, f.File, blobs)
+}
+
+// dataStat leaves out what changes in a folder with the names in it.
+func dataStat(info fs.FileInfo) stat {
+	if info.IsDir() {
+		return stat{Mode: fs.ModeDir}
+	}
+	return statOf(info)
+}
+
+// isEnginesData reports whether a path in a data folder is one that only init writes to.
+func isEnginesData(p string) bool {
+	first, _, _ := strings.Cut(p, "/")
+	switch first {
+	case "providers", "plugins", "environment", "plugin_path", "modules.new", "modules.old":
+		return true
+	}
+	return source.IsState(first) || p == "modules/"+stampName || path.Join(dataDir, p) == modulesList
+}
+
+// dataIn lists a data folder, but for the engine's own files.
+func (d *Dir) dataIn(top string) ([]found, error) {
+	return d.listBelow(top, func(p string) bool { return isEnginesData(relative(top, p)) })
+}
+
+// listBelow follows no link, and passes over what version control keeps beside a download.
+func (d *Dir) listBelow(top string, skip func(p string) bool) (all []found, err error) {
+	if !isFolder(d.abs(top)) {
+		return nil, nil
+	}
+	err = d.inTree(func(tree *os.Root) error {
+		return fs.WalkDir(tree.FS(), top, func(p string, e fs.DirEntry, err error) error {
+			if err != nil || p == top {
+				return err
+			}
+			if skip(p) || e.Name() == ".git" || e.IsDir() && e.Name() == ".hg" {
+				if e.IsDir() {
+					return fs.SkipDir
+				}
+				return nil
+			}
+			info, err := e.Info()
+			all = append(all, found{p, info})
+			return err
+		})
+	})
+	return all, err
+}
+
+// compareData finds what a step has changed in the data folder, and what it has deleted.
+func (d *Dir) compareData(record dataRecord) (changed []found, missing []string, err error) {
+	if record.Top == "" {
+		return nil, nil, nil
+	}
+	now, err := d.dataIn(record.Top)
+	if err != nil {
+		return nil, nil, err
+	}
+	seen := make(map[string]bool, len(now))
+	for _, at := range now {
+		seen[at.path] = true
+		if record.Entries[at.path] != dataStat(at.info) && at.path != path.Join(path.Dir(record.Top), modulesCache) {
+			changed = append(changed, at)
+		}
+	}
+	for p := range record.Entries {
+		if !seen[p] {
+			missing = append(missing, p)
+		}
+	}
+	return changed, missing, nil
+}
+
+// clearData takes out of the data folder all that a step put there. If the step changed a download, that goes too.
+func (d *Dir) clearData() error {
+	record := load[dataRecord](d, dataName)
+	if record.Top == "" {
+		return nil
+	}
+	changed, missing, err := d.compareData(record)
+	spoiled := err != nil || len(missing) > 0
+	var paths []string
+	for _, at := range changed {
+		_, installed := record.Entries[at.path]
+		paths, spoiled = append(paths, at.path), spoiled || installed
+	}
+	if spoiled {
+		paths = append(paths, path.Join(path.Dir(record.Top), modulesCache))
+	}
+	if err := d.remove(paths...); err != nil {
+		return err
+	}
+	return os.Remove(d.book(dataName))
+}

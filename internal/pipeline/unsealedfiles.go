@@ -1,0 +1,71 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// dropWritten leaves out of an unsealed record the written files that may be private: those that git ignores or that
+// only their owner may read, and all of them if they may have been made from a private file or an ephemeral value.
+// One whose content is in the state, as a local_file's is, can stay.
+func (p *Pipeline) dropWritten(rec *store.UnitRecord, src *Source) error {
+	if len(rec.Files) == 0 {
+		return nil
+	}
+	current, err := p.Store.CurrentState(rec.Unit)
+	if err != nil || current.Stub {
+		return err // they came in a record
+	}
+	state, err := p.Store.Blob(current.Content)
+	if err != nil {
+		return err
+	}
+	private := p.privacyOf(src)
+	ephemeral := slices.ContainsFunc(slices.Collect(maps.Values(src.Stack.Variables)), func(v stack.Variable) bool { return v.Ephemeral })
+	ignored, unsure := p.ignoredAmong(rec.Files, src.Tree)
+	all := ephemeral || len(private.ignored)+len(private.ephemeral) > 0 || unsure != nil
+	rec.Files = slices.DeleteFunc(slices.Clone(rec.Files), func(f written.File) bool {
+		if f.Hash == "" || !all && !ignored[f.Path] && f.Mode()&0o044 != 0 {
+			return false
+		}
+		content, missing := p.Store.Blob(f.Hash)
+		return missing != nil || !holdsContent(state, content)
+	})
+	for i, f := range rec.Files {
+		if private.covers(f.Path) {
+			rec.Files[i].Over = "" // the content behind that hash would travel with it
+		}
+	}
+	return nil
+}
+
+func holdsContent(state, content []byte) bool {
+	quoted, _ := json.Marshal(string(content))
+	return bytes.Contains(state, quoted) || bytes.Contains(state, []byte(`"`+base64.StdEncoding.EncodeToString(content)+`"`))
+}
+
+// ignoredAmong returns the paths of the written files that the user's checkout has git ignore.
+func (p *Pipeline) ignoredAmong(files []written.File, tree *source.Tree) (map[string]bool, error) {
+	ignored := map[string]bool{}
+	if !p.Checkout {
+		return ignored, nil
+	}
+	var names []string
+	for _, f := range files {
+		names = append(names, tree.Name(f.Path))
+	}
+	names, err := source.Ignores(context.Background(), p.Dir, names)
+	for _, name := range names {
+		ignored[tree.Rooted(name)] = true
+	}
+	return ignored, err
+}

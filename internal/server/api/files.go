@@ -1,0 +1,29 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/server/auth"
+)
+
+func (a *api) fileRoutes() {
+	add(a, route{"GET /stacks/{name}/files", "list-files", "List the files that a unit's applies have written", http.StatusOK, a.onStack(auth.ReadState)},
+		func(ctx context.Context, in *struct {
+			OnStack
+			OnUnit
+		}) (report.FileList, error) {
+			files, err := a.Files(ctx, in.Name, in.unit())
+			return report.FileListOf(head(), in.unit(), files), err
+		})
+	addRaw(a, route{"GET /stacks/{name}/files/content", "get-file", "Read a file that an apply wrote, secrets and all", http.StatusOK, a.onStack(auth.ReadState)},
+		func(ctx context.Context, in *struct {
+			OnStack
+			OnUnit
+			Path string `query:"path" required:"true" doc:"As the list has it: from the stack's folder."`
+		}) (*file, error) {
+			content, err := a.File(ctx, in.Name, in.unit(), in.Path)
+			return &file{"application/octet-stream", content}, err
+		})
+}
