@@ -76,7 +76,7 @@ func (a *app) examine(ctx context.Context) []checkup {
 			checks = append(checks, checkup{name, healthy, detail})
 		}
 	}
-	settings := &stack.Stack{}
+	settings, hasPointers := &stack.Stack{}, false
 	var (
 		chosen   = enginechoice.Choice{Engine: stack.EngineName(a.engine)}
 		conflict error
@@ -87,7 +87,7 @@ func (a *app) examine(ctx context.Context) []checkup {
 		add("stack", broken, "", err)
 	} else {
 		chosen, conflict = a.chooseEngine(ctx, src)
-		settings = src.Stack
+		settings, hasPointers = src.Stack, src.Tree.Snapshot.HasPointers()
 		names := settings.DeploymentNames()
 		add("stack", broken, fmt.Sprintf("%s; deployments: %s", report.Count(len(settings.Components), "component"), strings.Join(names, ", ")),
 			src.Check(ctx, names, nil).Err())
@@ -127,6 +127,13 @@ func (a *app) examine(ctx context.Context) []checkup {
 		err = errors.New("not on PATH, so runs cannot name their commit")
 	}
 	add("git", lacking, git, err)
+	if hasPointers {
+		lfs, err := exec.LookPath("git-lfs")
+		if err != nil {
+			err = errors.New("not on PATH, so a run stops if it may read one of this clone's Git LFS pointers")
+		}
+		add("git-lfs", lacking, lfs, err)
+	}
 
 	detail, err := a.examineStore(ctx)
 	add("store", broken, detail, err)

@@ -8,11 +8,13 @@ import (
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/gitcopy"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -47,6 +49,9 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 		a.err.Linef("  %s", report.Line(tree.Name(f.Path)))
 	}
 	a.warnings = append(a.warnings, src.WarnOfUnsent(snap, given)...)
+	if snap, err = a.withGit(ctx, src, tree, pipeline.GivenValues(given)); err != nil {
+		return api.Run{}, err
+	}
 	o.Deployments = wanted
 	upload := service.Upload{RunOptions: o, Dir: snap.Dir, Commit: snap.Commit, Given: append(given, documents...)}
 	return client.Upload[api.Run](ctx, s.Client, client.Path("stacks", name, "uploads"), upload,
@@ -68,4 +73,20 @@ func (a *app) filesToSend(ctx context.Context, tree *source.Tree, given []stack.
 			"A server plans only what is inside %s, so nothing was sent. Move those files into it, or plan without a server.", top)
 	}
 	return source.NewTree(snap.WithoutIgnored(func(f source.IgnoredFile) bool { return !f.Named }), tree.Blobs), nil
+}
+
+// withGit gives the files to send their Git LFS contents, and adds the git data if the stack may use them.
+func (a *app) withGit(ctx context.Context, src *pipeline.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
+	snap, err := pipeline.WithLFS(ctx, source.LFS{}, a.dir, tree, given)
+	if err != nil || !src.MayUseGit(given) {
+		return snap, err
+	}
+	data, err := gitcopy.Capture(ctx, a.dir, snap, tree.Blobs, gitcopy.Options{})
+	if err != nil {
+		return nil, err
+	}
+	files, err := gitcopy.AsFiles(data, tree.Blobs)
+	whole := *snap
+	whole.Files = slices.Concat(snap.Files, files)
+	return &whole, err
 }

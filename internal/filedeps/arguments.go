@@ -58,6 +58,9 @@ type owner struct {
 }
 
 func (o owner) isProgram(keys []string) bool {
+	if len(keys) == 0 && o.mode == "data" && strings.HasPrefix(o.kind, "git_") { // the git providers read the repository
+		return true
+	}
 	return slices.Contains(programs, strings.Join(append([]string{o.kind}, keys...), "."))
 }
 

@@ -142,6 +142,9 @@ func (a *analysis) readPath(bare, origin string, at use, how access) (found []st
 		refuse()
 		return nil
 	}
+	if how == oneFile && slices.Contains(strings.Split(bare, "/"), ".git") {
+		a.giveUp(at.Pos, at.what+" reads one of git's own files")
+	}
 	// Functions clean a path before they open it. Providers leave ".." after a link to the operating system.
 	dirs := []string{path.Join(start, known)}
 	if climbs(known) {

@@ -45,7 +45,12 @@ func (p lightener) lightSnapshot(src *Source, given []stack.Given) (source.Hash,
 	if p.Key == "" {
 		snap = p.withheld(snap, src)
 	}
-	return store.PutJSON(p.Store, snap)
+	light := *snap
+	var err error
+	if light.Git, err = p.lightGit(src); err != nil {
+		return "", err
+	}
+	return store.PutJSON(p.Store, &light)
 }
 
 // isSecret reports whether a value from the command line is sensitive, whole or in part.

@@ -78,7 +78,7 @@ func (s *session) saveModules(applies bool, last run.Modules) (run.Modules, erro
 	if modules.IsZero() {
 		return run.Modules{}, nil
 	}
-	modules.Unskippable = s.whyUnskippable()
+	modules.Unskippable, modules.Opaque = s.whyUnskippable(), s.remoteReads().opaque
 	if !applies && last.Files != "" && maps.Equal(last.Contents, modules.Contents) {
 		modules.Files = last.Files
 		return modules, nil

@@ -16,6 +16,8 @@ import (
 type remoteReads struct {
 	// why says what keeps the unit's files from being known before init; "" if nothing does.
 	why string
+	// opaque means that they may run a program, or read anything, whatever watch says.
+	opaque bool
 	// places are those that the modules lead to, from the snapshot's root.
 	places []filedeps.Place
 }
@@ -36,6 +38,7 @@ func readsOfDownloads(t *target, dir *workdir.Dir) (r remoteReads) {
 		unit.Downloads[key] = path.Join(tree.Resolve(t.Module.Dir), folder)
 	}
 	all := filedeps.OfUnit(query, unit)
+	r.opaque = all.Opaque() || all.Remote
 	isBelow := func(p filedeps.Place) func(string) bool {
 		return func(name string) bool { return filedeps.Place{Dir: name}.Has(p.Dir) }
 	}

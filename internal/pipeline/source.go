@@ -82,6 +82,9 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 		Confine: p.Confine, Exclude: slices.Concat([]string{p.Store.Dir(), p.Cache}, p.Exclude, ledger.Hidden()), Values: p.outsideValues(),
 		Watch: config.Watch,
 	})
+	if err == nil {
+		snap, err = p.withLFS(ctx, snap, batch, p.outsideValues())
+	}
 	if err == nil && p.Confine {
 		err = asCheckout(p.Store, snap)
 	}
@@ -104,6 +107,9 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 				continue
 			}
 			p.Observer.Notice("A module cannot be fetched. A destroy runs the copy from the last apply, so it goes on.")
+		}
+		if err := p.addGit(ctx, src, p.outsideValues()); err != nil {
+			return nil, err
 		}
 		if src.manifest, err = store.PutJSON(p.Store, src.Tree.Snapshot); err == nil {
 			return p.sources.get(src.manifest, func() (*Source, error) { return src, nil })

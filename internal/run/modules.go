@@ -16,6 +16,8 @@ type Modules struct {
 	Files source.Hash `json:"files,omitempty"`
 	// Unskippable says why they keep --changed from skipping the unit; "" if they do not.
 	Unskippable string `json:"unskippable,omitempty"`
+	// Opaque means that they may run a program, such as git, or read files that they do not name.
+	Opaque bool `json:"opaque,omitempty"`
 }
 
 // IsZero reports whether there are none.

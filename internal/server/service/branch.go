@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/gitcopy"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -40,7 +41,8 @@ func (c Connection) folder(top string) (string, error) {
 // checkout is a stack's files at one commit, for as long as the clone is locked.
 type checkout struct {
 	stack       *Stack
-	top, commit string
+	top, commit string // an upload has no commit
+	branch      string // "" for a pull request or an upload
 }
 
 // reached identifies the files that the stack may read. In doubt it names the commit, so that every commit counts.
@@ -66,6 +68,12 @@ func (c checkout) snapshot(ctx context.Context, p *pipeline.Pipeline) (_ *pipeli
 		return nil, faults
 	case len(faults) > 0:
 		return nil, diag.Errorf("No stack in "+c.stack.Path, "It has no Terraform files, Stacks files or massdriver.yaml. Check the stack's path.")
+	}
+	p.Git = p.GitOf(&gitcopy.Checkout{Commit: c.commit, Branch: c.branch})
+	if c.commit == "" {
+		p.Git = func(_ context.Context, _ *source.Snapshot, blobs source.Blobs) ([]source.GitData, error) {
+			return gitcopy.FromUpload(c.top, blobs)
+		}
 	}
 	return p.Snapshot(ctx)
 }
@@ -116,7 +124,7 @@ func (s *Service) atHead(ctx context.Context, k *Stack, p *pipeline.Pipeline, us
 		if failure != nil {
 			return failure
 		}
-		err = repo.Checkout(ctx, k.ref(), func(top, commit string) error { return use(head{checkout{k, top, commit}, seen, granted}) })
+		err = repo.Checkout(ctx, k.ref(), func(top, commit string) error { return use(head{checkout{k, top, commit, k.Branch}, seen, granted}) })
 		if !errors.As(err, &overtaken{}) {
 			break
 		}

@@ -184,7 +184,7 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 		badBase error
 	)
 	err = repo.Checkout(ctx, k.ref(), func(top, commit string) error {
-		base := checkout{k, top, commit}
+		base := checkout{k, top, commit, k.Branch}
 		before = base.reached(ctx)
 		q.Base, badBase = base.asBase(ctx, p)
 		return nil
@@ -193,7 +193,7 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 		return nil, "", err
 	}
 	err = repo.CheckoutMerge(ctx, k.ref(), pr.Ref, func(top, commit string, merged bool) (err error) {
-		at := checkout{k, top, commit}
+		at := checkout{stack: k, top: top, commit: commit}
 		if head = commit; strings.HasSuffix(pr.Ref, "/merge") { // all that Azure DevOps offers of a fork
 			head = pr.Head
 		}
@@ -216,7 +216,7 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 	}
 	// The difference may be the base branch's alone, with the conflict in another stack.
 	err = repo.CheckoutAncestor(ctx, k.ref(), pr.Ref, func(top, commit string) error {
-		if (checkout{k, top, commit}).reached(ctx) == alone {
+		if (checkout{stack: k, top: top, commit: commit}).reached(ctx) == alone {
 			r = nil
 		}
 		return nil
