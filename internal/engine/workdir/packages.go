@@ -19,7 +19,9 @@ func (d *Dir) Packages() (packages []source.Download) {
 		}
 		p := source.Download{Dir: dir, Name: "module." + strings.ReplaceAll(m.Key, ".", ".module.")}
 		for _, inner := range all {
-			p.Modules = append(p.Modules, filepath.Join(d.Module(), inner.Dir))
+			if module := filepath.Join(d.Module(), inner.Dir); module == dir || strings.HasPrefix(module, dir+string(filepath.Separator)) {
+				p.Modules = append(p.Modules, module)
+			}
 		}
 		packages = append(packages, p)
 	}
