@@ -222,6 +222,9 @@ func heldBy(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 				return "", err
 			}
 		}
+		if !promoted && r.Unbounded != "" {
+			return fmt.Sprintf("it comes after %s, which has not applied this source; untracked and ignored files count too, since %s", earlier, r.Unbounded), nil
+		}
 		if !promoted {
 			return fmt.Sprintf("it comes after %s, which has not applied this source", earlier), nil
 		}

@@ -208,6 +208,7 @@ func (s *planning) readPlan(ctx context.Context, session *session, result engine
 		s.t.hide.Add(left.Secrets()...)
 	}
 	s.Diagnostics = append(session.diagnostics(result), session.warnOfLateState()...)
+	s.Diagnostics = append(s.Diagnostics, s.warnOfUnseenFiles(session)...)
 	s.Plan.OwnIdentity = len(s.t.tokens) > 0 || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
 	s.Diagnostics = slices.Concat(s.Diagnostics, session.environmentWarnings(), session.alterationWarnings())
 	if !result.Changes && known && len(left.FailedChecks()) == 0 && s.nothingReadsThePlan() {

@@ -2,10 +2,13 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"path"
 	"slices"
 
+	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -13,16 +16,17 @@ var (
 	// inputKinds are read by the engine or by Terrace without any file naming them.
 	inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
 	// logKinds are what scripts save a command's output as, and a program has no use for.
-	logKinds = []string{".log", ".out", ".err", ".sarif", ".run"}
+	logKinds = []string{".log", ".out", ".err", ".sarif", ".xml", ".md"}
 )
 
 // releaseID identifies a snapshot for promotion. It leaves out only untracked files that cannot alter a plan:
-// those that the stack writes itself and, if it is bounded, what scripts drop beside the code, such as a log.
-func (p *Pipeline) releaseID(ctx context.Context, src *Source) (source.Hash, error) {
+// those that the stack writes itself, Terrace's accounts of a run and, if it is bounded, what scripts drop beside the code, such as a log.
+// If those count, it says why.
+func (p *Pipeline) releaseID(ctx context.Context, src *Source) (id source.Hash, unbounded string, err error) {
 	tree := src.Tree
 	loose, err := p.looseFiles(ctx, tree)
 	if err != nil || len(loose)+len(tree.Snapshot.Unused) == 0 {
-		return tree.Snapshot.ID(), err
+		return tree.Snapshot.ID(), "", err
 	}
 	reads := tree.StackReads(src.Stack.Watch, p.outsideValues())
 	read, written := filesRead(tree, reads), map[string]bool{}
@@ -41,11 +45,31 @@ func (p *Pipeline) releaseID(ctx context.Context, src *Source) (source.Hash, err
 		// With watch, a program may still read all of the stack's own folders.
 		mayBeRead := reads.Unbounded || reads.Opaque() && !slices.Contains(logKinds, path.Ext(name)) &&
 			slices.ContainsFunc(own, func(dir string) bool { return filedeps.Place{Dir: dir}.Has(name) })
-		overlooked[name] = overlooked[name] || !mayBeRead
+		overlooked[name] = overlooked[name] || !mayBeRead || isRunRecord(tree, name)
 	}
 	snap := *tree.Snapshot
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return overlooked[f.Path] && !read[f.Path] })
-	return snap.ID(), nil
+	if reads.Unbounded {
+		unbounded = reads.Reason.String()
+	}
+	return snap.ID(), unbounded, nil
+}
+
+// isRunRecord reports whether a file is a run as --json or --out gives it. It tells of a plan, so no plan is made from it.
+func isRunRecord(tree *source.Tree, p string) bool {
+	if dir := path.Dir(p); dir != "." && dir != tree.Snapshot.Dir {
+		return false
+	}
+	content, err := tree.ReadFile(tree.Name(p))
+	if err != nil {
+		return false
+	}
+	var report struct {
+		Version string     `json:"format_version"`
+		ID      string     `json:"id"`
+		Status  run.Status `json:"status"`
+	}
+	return backend.IsRunFile(content) || json.Unmarshal(content, &report) == nil && report.Version != "" && report.ID != "" && report.Status != ""
 }
 
 // filesRead returns the paths of the files that some path in the code leads to, other than to write them.

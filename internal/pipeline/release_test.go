@@ -40,7 +40,7 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 				if c.watch {
 					src.Stack.Watch = &filedeps.Watch{}
 				}
-				id, err := (&Pipeline{Options: Options{Dir: t.TempDir()}}).releaseID(t.Context(), src)
+				id, _, err := (&Pipeline{Options: Options{Dir: t.TempDir()}}).releaseID(t.Context(), src)
 				if err != nil {
 					t.Fatal(err)
 				}

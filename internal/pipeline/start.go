@@ -52,7 +52,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 	}
 	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
 		var err error
-		if r.Source, err = p.releaseID(ctx, src); err != nil {
+		if r.Source, r.Unbounded, err = p.releaseID(ctx, src); err != nil {
 			return nil, err
 		}
 	}

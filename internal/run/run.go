@@ -32,6 +32,8 @@ type Run struct {
 	Engine   Engine        `json:"engine"`
 	// Selectors are the environment variables that chose a cloud account or region for the plans.
 	Selectors map[string]string `json:"selectors,omitempty"`
+	// Unbounded says why even untracked and ignored files count for Source, if they do.
+	Unbounded string `json:"unbounded,omitempty"`
 	// Granted are the hosts for which a server had given the stack a credential when it fetched the source.
 	Granted []string `json:"granted,omitempty"`
 
