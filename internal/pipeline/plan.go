@@ -203,7 +203,10 @@ func (s *planning) readPlan(ctx context.Context, session *session, result engine
 	if err != nil {
 		return nil, err
 	}
-	left, known := stateLeftBy(file, plain)
+	left, known := stateFile{}, false
+	if !result.Changes {
+		left, known = stateLeftBy(file, plain)
+	}
 	if known {
 		s.t.hide.Add(left.Secrets()...)
 	}
@@ -211,7 +214,7 @@ func (s *planning) readPlan(ctx context.Context, session *session, result engine
 	s.Diagnostics = append(s.Diagnostics, s.warnOfUnseenFiles(session)...)
 	s.Plan.OwnIdentity = len(s.t.tokens) > 0 || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
 	s.Diagnostics = slices.Concat(s.Diagnostics, session.environmentWarnings(), session.alterationWarnings())
-	if !result.Changes && known && len(left.FailedChecks()) == 0 && s.nothingReadsThePlan() {
+	if known && len(left.FailedChecks()) == 0 && s.nothingReadsThePlan() {
 		s.unchanged = &plain
 		s.Plan.AltersState = s.altersState(session, plain, left)
 		if !s.Plan.AltersState {

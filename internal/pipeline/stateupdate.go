@@ -84,10 +84,11 @@ func (v *driver) updateEarlier(ctx context.Context, r *run.Run, d *run.Deploymen
 		return diag.List{notUpdated(d.Name, reason)}, nil
 	}
 	updated, problems, err := v.updateStates(ctx, r, d)
-	if err == nil {
-		*r = *updated
+	if err != nil {
+		return nil, err
 	}
-	return problems, err
+	*r = *updated
+	return problems, v.rememberUnchanged(r, r.Deployment(d.Name))
 }
 
 // claimFresh does for a deployment that needs no approval what begin does for one that has it.
