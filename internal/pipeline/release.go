@@ -24,9 +24,13 @@ var (
 // If those count, it says why.
 func (p *Pipeline) releaseID(ctx context.Context, src *Source) (id source.Hash, unbounded string, err error) {
 	tree := src.Tree
+	snap, err := p.promotable(ctx, *tree.Snapshot)
+	if err != nil {
+		return "", "", err
+	}
 	loose, err := p.looseFiles(ctx, tree)
 	if err != nil || len(loose)+len(tree.Snapshot.Unused) == 0 {
-		return tree.Snapshot.ID(), "", err
+		return snap.ID(), "", err
 	}
 	reads := tree.StackReads(src.Stack.Watch, p.outsideValues())
 	read, written := filesRead(tree, reads), map[string]bool{}
@@ -47,7 +51,6 @@ func (p *Pipeline) releaseID(ctx context.Context, src *Source) (id source.Hash, 
 			slices.ContainsFunc(own, func(dir string) bool { return filedeps.Place{Dir: dir}.Has(name) })
 		overlooked[name] = overlooked[name] || !mayBeRead || isRunRecord(tree, name)
 	}
-	snap := *tree.Snapshot
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return overlooked[f.Path] && !read[f.Path] })
 	if reads.Unbounded {
 		unbounded = reads.Reason.String()

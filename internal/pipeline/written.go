@@ -2,9 +2,12 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -98,10 +101,8 @@ func keep(k *store.Stack, u addr.Unit, files []written.File, dir string) error {
 
 // book returns where the deliveries to the stack's folder are noted: on this machine, and for this checkout alone.
 func (p *Pipeline) book() delivery.Book {
-	// A relative path still holds when a repository is moved with the store that it has.
-	place := p.Store.ID + " " + written.Name(p.Store.Dir(), p.Dir)
 	return delivery.Book{
-		File: filepath.Join(p.Store.Dir(), "delivered", string(source.HashOf([]byte(place)))[:32]+".json"),
+		Spare: filepath.Join(p.Store.Dir(), "delivered"),
 		Tree: delivery.Tree{Dir: p.Dir, Closed: slices.DeleteFunc([]string{p.Store.Dir(), p.Cache}, func(dir string) bool {
 			rest, err := filepath.Rel(dir, p.Dir)
 			return err == nil && filepath.IsLocal(rest)
@@ -139,6 +140,31 @@ func (p *Pipeline) keptFor(ctx context.Context, t *target, rec store.UnitRecord,
 		return nil, err
 	}
 	return ledger.Current(t.name, kept, t.src.Tree)
+}
+
+// promotable returns a snapshot without what the checkout's other stacks have delivered.
+func (p *Pipeline) promotable(ctx context.Context, snap source.Snapshot) (_ source.Snapshot, err error) {
+	if p.Checkout {
+		snap.Files, err = p.book().WithoutNeighbours(ctx, &snap)
+	}
+	return snap, err
+}
+
+// withheldHint explains an engine's error about a file that the user can see, but that is another unit's.
+func (p *Pipeline) withheldHint(u addr.Unit, detail string) string {
+	ledger, err := p.ledger(context.Background())
+	if err != nil {
+		return "" // it is only a hint
+	}
+	withheld := ledger.Withheld(u)
+	for _, name := range slices.Sorted(maps.Keys(withheld)) {
+		base := path.Base(name)
+		spellings := []string{`"` + base + `"`, "/" + base + `"`, "/" + base + ":", "open " + base + ":"}
+		if slices.ContainsFunc(spellings, func(spelled string) bool { return strings.Contains(detail, spelled) }) {
+			return fmt.Sprintf("\n%s was written by %s, so %s does not see it. Pass its content as an output, or add the file to git.", name, withheld[name], u)
+		}
+	}
+	return ""
 }
 
 // Fetched notes that a file of WrittenFiles has been saved at a path. At its own place, it stays the unit's.

@@ -17,6 +17,9 @@ const manyNames = 100
 // Staged returns the blob that git's index has for each of some names in a folder. Outside git there are none.
 func Staged(ctx context.Context, dir string, names []string) (map[string]string, error) {
 	staged := map[string]string{}
+	if len(names) == 0 {
+		return staged, nil
+	}
 	repo, err := findRepository(ctx, dir)
 	if repo == nil {
 		return staged, err

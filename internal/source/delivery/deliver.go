@@ -70,7 +70,7 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 		d.source[written.Name(dir, f.Path)] = f
 	}
 	var err error
-	if d.staged, err = stagedIn(ctx, l.tree.Dir, names); err != nil {
+	if d.staged, err = source.Staged(ctx, l.tree.Dir, names); err != nil {
 		return nil, err
 	}
 	d.release(names)
@@ -309,7 +309,7 @@ func isCode(name string) bool {
 
 // Fetched notes that the user has had a unit's file put at its own name, in place of whatever was there.
 func (l *Ledger) Fetched(ctx context.Context, u addr.Unit, f written.File) error {
-	staged, err := stagedIn(ctx, l.tree.Dir, []string{f.Path})
+	staged, err := source.Staged(ctx, l.tree.Dir, []string{f.Path})
 	next := &entry{Owners: []addr.Unit{u}, Left: f.Version(), Staged: staged[f.Path]}
 	if e := l.entries[f.Path]; e != nil && !e.Shared {
 		next.Base = e.Base

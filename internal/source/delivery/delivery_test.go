@@ -28,7 +28,7 @@ func newCheckout(t *testing.T) *checkout {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	c := &checkout{T: t, kept: map[addr.Unit][]written.File{}}
 	c.must(err)
-	c.Book = Book{File: filepath.Join(t.TempDir(), "ledger"), Tree: Tree{Dir: filepath.Join(top, "app")}, Exists: func(addr.Unit) (bool, error) { return true, nil }}
+	c.Book = Book{Spare: t.TempDir(), Tree: Tree{Dir: filepath.Join(top, "app")}, Exists: func(addr.Unit) (bool, error) { return true, nil }}
 	c.write("main.tf", "")
 	c.write("tracked", "committed")
 	c.git("init", "-q", "..")
@@ -207,4 +207,26 @@ func TestUnitsShareAFileOnlyWhileTheyAgree(t *testing.T) {
 	c.want("ca", "two")
 	c.apply(c.plan(prd), "ca", "<missing>")
 	c.want("ca", "<missing>")
+}
+
+func TestAnotherStacksDeliveriesAreReadButNotPromoted(t *testing.T) {
+	c := newCheckout(t)
+	c.write("../other/main.tf", "")
+	other := Book{Tree: Tree{Dir: c.Tree.abs("../other")}, Spare: t.TempDir()}
+	promoted := func() (seen, id source.Hash) {
+		snap, err := source.Take(t.Context(), other.Tree.Dir, &c.blobs, source.Options{})
+		c.must(err)
+		files, err := other.WithoutNeighbours(t.Context(), snap)
+		c.must(err)
+		return snap.ID(), (&source.Snapshot{Files: files}).ID()
+	}
+	_, first := promoted()
+	c.apply(c.plan(dev), "key", "x", "tracked", "rewritten")
+	if seen, id := promoted(); seen == first || id != first {
+		t.Errorf("from %s, it sees %s and promotes %s", first, seen, id)
+	}
+	c.write("key", "edited")
+	if _, id := promoted(); id == first {
+		t.Error("an edit does not count")
+	}
 }

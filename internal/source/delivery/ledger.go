@@ -3,19 +3,12 @@
 package delivery
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/source"
@@ -54,95 +47,6 @@ type Ledger struct {
 	entries map[string]*entry
 }
 
-// Book is where a ledger is kept.
-type Book struct {
-	File string
-	Tree Tree
-	// Exists reports whether a unit still does. What a unit leaves behind is the user's.
-	Exists func(addr.Unit) (bool, error)
-}
-
-// Read returns the ledger. It runs git only if there are entries.
-func (b Book) Read(ctx context.Context) (*Ledger, error) {
-	l, err := b.load()
-	if err == nil {
-		err = b.dropGone(l)
-	}
-	if err != nil {
-		return nil, err
-	}
-	staged, err := stagedIn(ctx, b.Tree.Dir, slices.Collect(maps.Keys(l.entries)))
-	for name, e := range l.entries {
-		e.Shared = e.Shared || e.Staged != staged[name]
-	}
-	return l, err
-}
-
-func (b Book) load() (*Ledger, error) {
-	l := &Ledger{tree: b.Tree, entries: map[string]*entry{}}
-	text, err := os.ReadFile(b.File)
-	if errors.Is(err, fs.ErrNotExist) {
-		return l, nil
-	}
-	// Without its ledger, a tree only has some more files of the user's.
-	var stored struct{ Entries map[string]*entry }
-	if err == nil && json.Unmarshal(text, &stored) == nil {
-		maps.Copy(l.entries, stored.Entries)
-		maps.DeleteFunc(l.entries, func(_ string, e *entry) bool { return e == nil })
-	}
-	return l, err
-}
-
-func (b Book) dropGone(l *Ledger) error {
-	exists := map[addr.Unit]bool{}
-	for name, e := range l.entries {
-		for _, u := range e.Owners {
-			if _, asked := exists[u]; asked {
-				continue
-			}
-			var err error
-			if exists[u], err = b.Exists(u); err != nil {
-				return err
-			}
-		}
-		e.Owners = slices.DeleteFunc(e.Owners, func(u addr.Unit) bool { return !exists[u] })
-		if len(e.Owners) == 0 {
-			delete(l.entries, name)
-		}
-	}
-	return nil
-}
-
-// Edit lends the ledger to one command at a time, and saves it.
-func (b Book) Edit(ctx context.Context, edit func(*Ledger) error) error {
-	if err := os.MkdirAll(filepath.Dir(b.File), 0o700); err != nil {
-		return err
-	}
-	turn := flock.New(b.File + ".lock")
-	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return err
-	}
-	defer func() { _ = turn.Unlock() }()
-	l, err := b.Read(ctx)
-	if err != nil {
-		return err
-	}
-	failure := edit(l)
-	text, err := json.Marshal(map[string]any{"entries": l.entries})
-	if err == nil {
-		err = Save(b.File, written.File{File: source.File{Perm: 0o600}}, text, true)
-	}
-	return errors.Join(failure, err)
-}
-
-// stagedIn returns what git's index has at some names.
-func stagedIn(ctx context.Context, dir string, names []string) (map[string]string, error) {
-	if len(names) == 0 {
-		return map[string]string{}, nil
-	}
-	return source.Staged(ctx, dir, names)
-}
-
 // Hidden returns the absolute paths that a snapshot must leave out: the units' own files, and folders with nothing else.
 func (l *Ledger) Hidden() []string {
 	hidden := map[string]bool{}
@@ -169,7 +73,26 @@ func (l *Ledger) Hidden() []string {
 }
 
 // Undo puts back into a snapshot the user's files that deliveries have replaced or deleted, and nobody has touched since.
+// Where blobs no longer has such a file, the snapshot keeps what is there now.
 func (l *Ledger) Undo(snap *source.Snapshot, blobs source.Blobs) error {
+	held := &Ledger{tree: l.tree, entries: map[string]*entry{}}
+	for name, e := range l.entries {
+		if e.Base == nil {
+			continue
+		}
+		has, err := blobs.HasBlob(e.Base.Hash)
+		if err != nil {
+			return err
+		}
+		if has || e.Base.Link != "" {
+			held.entries[name] = e
+		}
+	}
+	held.undo(snap)
+	return nil
+}
+
+func (l *Ledger) undo(snap *source.Snapshot) {
 	for name, e := range l.entries {
 		p := path.Join(snap.Dir, name)
 		if e.Base == nil || strings.HasPrefix(p, "../") {
@@ -178,22 +101,16 @@ func (l *Ledger) Undo(snap *source.Snapshot, blobs source.Blobs) error {
 		if now, _, err := l.tree.look(name); err != nil || !e.undone(now) {
 			continue
 		}
-		held, err := blobs.HasBlob(e.Base.Hash)
-		if err != nil {
-			return err
-		}
 		base := *e.Base
 		base.Path = p
 		i, found := slices.BinarySearchFunc(snap.Files, p, func(f source.File, p string) int { return strings.Compare(f.Path, p) })
 		switch {
-		case !held && base.Link == "":
 		case found:
 			snap.Files[i] = base
 		case e.Left == "" && !hasFileAbove(snap, p):
 			snap.Files = slices.Insert(snap.Files, i, base)
 		}
 	}
-	return nil
 }
 
 func hasFileAbove(snap *source.Snapshot, p string) bool {
@@ -208,6 +125,17 @@ func (l *Ledger) Touched(u addr.Unit) string {
 		}
 	}
 	return ""
+}
+
+// Withheld returns the delivered files that a unit does not see, each with a unit that does.
+func (l *Ledger) Withheld(u addr.Unit) map[string]addr.Unit {
+	withheld := map[string]addr.Unit{}
+	for name, e := range l.entries {
+		if e.private() && e.Left != written.FolderVersion && !slices.Contains(e.Owners, u) {
+			withheld[name] = e.Owners[0]
+		}
+	}
+	return withheld
 }
 
 // Current brings a unit's written files up to date with what the user has done to the delivered ones,
