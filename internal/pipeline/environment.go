@@ -1,14 +1,16 @@
 package pipeline
 
 import (
-	"bytes"
+	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
-	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/envpaths"
 	"github.com/terrace/terrace/internal/engine/providerstore"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/gitcopy"
 	"github.com/terrace/terrace/internal/source/written"
@@ -27,21 +29,15 @@ func (t *target) environment(user []string, deployment map[string]string) engine
 	return env
 }
 
-// leadPaths makes the relative paths of an environment mean what they would in the user's folder, and warns
-// of those that cannot. A server's files are not the stack's, so there they stay inside the copy.
-func (o *Options) leadPaths(env engine.Environment, places envpaths.Places) ([]string, diag.List, error) {
-	if o.Confine {
-		return env.List(), nil, nil
-	}
+// leadPaths makes the relative paths of an environment mean what they would in the user's folder.
+// A server's files are not the stack's, so there they stay inside the copy.
+func (o *Options) leadPaths(env engine.Environment, places envpaths.Places) (envpaths.Result, error) {
 	vars := env.Map()
-	places.Stack, places.Configs = o.Dir, providerstore.ConfigFiles(vars, o.Dir)
-	vars, unreachable, err := envpaths.Lead(vars, places)
-	var warnings diag.List
-	for _, u := range unreachable {
-		warnings = append(warnings, diag.Warnf("A relative path leads out of the private copy",
-			"%s names %s, which lies too far above the repository for the engine to find it there. Write it as an absolute path.", u.File, u.Path))
+	if o.Confine {
+		return envpaths.Result{Env: vars}, nil
 	}
-	return engine.Environ(vars), warnings, err
+	places.Stack, places.Configs = o.Dir, providerstore.ConfigFiles(vars, o.Dir)
+	return envpaths.Lead(vars, places)
 }
 
 // emptyModuleIn returns the folder of a module that is no copy of the user's. It lies deep, for paths that start with "..".
@@ -53,8 +49,8 @@ func emptyModuleIn(scratch string) (tree, module string) {
 // emptyModuleEnv is the environment of an engine that runs in emptyModuleIn(scratch).
 func (o *Options) emptyModuleEnv(scratch string, deployment map[string]string) ([]string, error) {
 	tree, module := emptyModuleIn(scratch)
-	env, _, err := o.leadPaths(engine.Environment{User: o.Env, Deployment: deployment}, envpaths.Places{Tree: tree, Dir: module})
-	return env, err
+	led, err := o.leadPaths(engine.Environment{User: o.Env, Deployment: deployment}, envpaths.Places{Tree: tree, Dir: module})
+	return engine.Environ(led.Env), err
 }
 
 // rebuild fills the unit's folder again, after a change to the spec.
@@ -66,17 +62,18 @@ func (s *session) rebuild() error {
 }
 
 // useFolder gives the engine the values and the environment that go with the folder as it was just built.
-func (s *session) useFolder() (err error) {
+func (s *session) useFolder() error {
 	env := s.t.environment(s.p.Env, s.deploymentEnv)
 	env.Unset = s.dir.Values().Unset
 	root := s.dir.Abs(relativeRoot(s.spec.Tree.Snapshot))
 	s.Values, s.BackendOverride = s.dir.Values(), s.dir.BackendOverride()
-	s.Env, s.unreachable, err = s.p.leadPaths(env, envpaths.Places{
+	reads := sync.OnceValue(func() *filedeps.Answer { return s.t.src.Tree.UnitReads(nil, s.t.ForFiledeps(s.t.src.Tree)) })
+	led, err := s.p.leadPaths(env, envpaths.Places{
 		Module: filepath.Join(s.p.Dir, s.t.Module.Dir), Dir: s.dir.Module(), Tree: s.dir.Tree(), Root: root,
-		Refreshes: func(place string) bool { return s.refreshes(root, place) },
+		Refreshes: func(place string) bool { return s.refreshes(root, place, reads) },
 	})
-	s.Env = gitcopy.Fence(s.Env, s.dir.Tree())
-	return err
+	s.Env, s.unreachable = gitcopy.Fence(engine.Environ(led.Env), s.dir.Tree()), led.Unreachable
+	return errors.Join(err, s.dir.Borrow(led.Made))
 }
 
 // relativeRoot is the snapshot's root, from the stack's folder.
@@ -86,16 +83,19 @@ func relativeRoot(snap *source.Snapshot) string {
 }
 
 // refreshes reports whether a file that the environment names is read as it is now, as credentials must be.
-// That holds if git ignores it, no step of the unit wrote it, and neither code nor inputs name it.
-func (s *session) refreshes(root, place string) bool {
+// That holds if git ignores it, no step of the unit wrote it, and the code itself does not use it.
+func (s *session) refreshes(root, place string, reads func() *filedeps.Answer) bool {
 	rel, _ := filepath.Rel(root, place)
 	name, tree := filepath.ToSlash(rel), s.spec.Tree
 	if !slices.ContainsFunc(tree.Snapshot.Ignored, func(f source.IgnoredFile) bool { return f.Path == name }) ||
 		slices.ContainsFunc(s.spec.Kept, func(f written.File) bool { return f.Path == name }) {
 		return false
 	}
-	texts := append(s.dir.Survey().Texts, s.dir.Values().File)
-	return !slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, []byte(filepath.Base(place))) })
+	if info, err := os.Stat(place); err != nil || info.Mode()&0o100 != 0 { // a program is part of what was planned
+		return false
+	}
+	used := reads()
+	return !slices.ContainsFunc(slices.Concat(used.Sought, used.Writes), func(p filedeps.Place) bool { return p.Has(name) })
 }
 
 // hideOverridden hides what TF_VAR_ says for a secret variable, since programs see that even if another value wins.

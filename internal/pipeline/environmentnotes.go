@@ -5,16 +5,18 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/filedeps"
 )
 
 // environmentWarnings names what the user's environment asks for and this unit's engine does not get.
-func (s *session) environmentWarnings() diag.List {
-	warnings, env := slices.Clone(s.unreachable), engine.Variables(s.p.Env)
+func (s *session) environmentWarnings() (warnings diag.List) {
+	for _, u := range s.unreachable {
+		warnings = append(warnings, diag.Warnf("A relative path leads out of the private copy",
+			"%s names %s, which lies too far above the repository for the engine to find it there. Write it as an absolute path.", u.File, u.Path))
+	}
+	env := engine.Variables(s.p.Env)
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(s.dir.Survey().Texts, func(text []byte) bool {
 			return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
@@ -41,11 +43,13 @@ func (s *session) alterationWarnings() (warnings diag.List) {
 	if len(altered) == 0 {
 		return nil
 	}
-	tree, inputs := s.t.src.Tree, map[string]cty.Value{}
-	for name, in := range s.t.Inputs {
-		inputs[name] = in.Value
+	tree := s.t.src.Tree
+	var reads *filedeps.Answer
+	if len(s.downloaded) > 0 {
+		reads = s.remoteReads().all
+	} else {
+		reads = tree.UnitReads(nil, s.t.ForFiledeps(tree))
 	}
-	reads := tree.UnitReads(nil, filedeps.Unit{Dir: tree.Resolve(s.t.Module.Dir), Inputs: inputs, Workspace: s.t.Workspace})
 	for _, a := range altered {
 		if !reads.Lists(a.Name) {
 			continue

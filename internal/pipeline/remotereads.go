@@ -20,6 +20,8 @@ type remoteReads struct {
 	opaque bool
 	// places are those that the modules lead to, from the snapshot's root.
 	places []filedeps.Place
+	// all is the answer for the unit with its downloads.
+	all *filedeps.Answer
 }
 
 // readsOfDownloads analyses a unit in its folder, where the remote modules are installed.
@@ -38,7 +40,7 @@ func readsOfDownloads(t *target, dir *workdir.Dir) (r remoteReads) {
 		unit.Downloads[key] = path.Join(tree.Resolve(t.Module.Dir), folder)
 	}
 	all := filedeps.OfUnit(query, unit)
-	r.opaque = all.Opaque() || all.Remote
+	r.all, r.opaque = all, all.Opaque() || all.Remote
 	isBelow := func(p filedeps.Place) func(string) bool {
 		return func(name string) bool { return filedeps.Place{Dir: name}.Has(p.Dir) }
 	}
@@ -80,7 +82,7 @@ func (s *session) widen() (widened bool, err error) {
 	}
 	s.narrowed, s.analysed = false, nil
 	s.spec.Tree, s.spec.Unit = workdir.WithExactMarks(s.t.src.Tree, s.t.Unit)
-	return true, s.dir.Build(s.spec)
+	return true, s.rebuild()
 }
 
 // whyUnskippable says why --changed must always plan the unit on account of its remote modules; "" if it need not.

@@ -16,6 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/envpaths"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/engine/workdir"
@@ -47,7 +48,7 @@ type session struct {
 	hasGit  bool         // the folder has been given a repository
 	// deploymentEnv is the deployment's environment, with what leads to the stand-in.
 	deploymentEnv map[string]string
-	unreachable   diag.List // warnings of paths in the environment
+	unreachable   []envpaths.Unreachable
 }
 
 type sessionOptions struct {

@@ -31,13 +31,20 @@ type Places struct {
 // Unreachable is a path in a file that leads too far above the copy for a link.
 type Unreachable struct{ File, Path string }
 
-// Lead makes the links, and returns the environment to use.
-func Lead(env map[string]string, p Places) (map[string]string, []Unreachable, error) {
+// Result is what Lead has done.
+type Result struct {
+	Env         map[string]string // the environment to use
+	Made        []string          // the links and folders that it put in the copy
+	Unreachable []Unreachable
+}
+
+// Lead makes the links.
+func Lead(env map[string]string, p Places) (Result, error) {
 	p.Stack, p.Module = physical(p.Stack), physical(p.Module)
 	l := &leader{Places: p, read: map[string]bool{}}
-	led := make(map[string]string, len(env))
+	l.Env = make(map[string]string, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		led[name] = replacePaths(name, env[name], l.lead)
+		l.Env[name] = replacePaths(name, env[name], l.lead)
 		for _, part := range filepath.SplitList(env[name]) {
 			if filepath.IsAbs(part) && namesPath(name) {
 				l.leadFrom(part, "", dottedPaths)
@@ -48,7 +55,7 @@ func Lead(env map[string]string, p Places) (map[string]string, []Unreachable, er
 		l.leadFrom(file, "", quotedPaths)
 	}
 	l.lead(mention{text: "terraform.d/plugins"}) // the engine looks there by itself
-	return led, l.unreachable, l.err
+	return l.Result, l.err
 }
 
 // Absolute makes absolute all that is surely a path from dir, for an engine whose folder must get no links.
@@ -71,9 +78,9 @@ func Absolute(environ []string, dir string) []string {
 
 type leader struct {
 	Places
-	read        map[string]bool
-	unreachable []Unreachable
-	err         error
+	Result
+	read map[string]bool
+	err  error
 }
 
 // lead returns the text to stand for a mention.
@@ -139,9 +146,9 @@ func (l *leader) fill(place, own string) {
 	have, err := os.Lstat(place)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		l.fail(os.Symlink(own, place))
+		l.made(place, os.Symlink(own, place))
 	case err != nil:
-		l.fail(err)
+		l.err = errors.Join(l.err, err)
 	case have.IsDir():
 		entries, _ := os.ReadDir(own) // what the user cannot read, the engine could not either
 		for _, e := range entries {
@@ -150,7 +157,7 @@ func (l *leader) fill(place, own string) {
 			}
 		}
 	case have.Mode().IsRegular() && l.Refreshes != nil && l.Refreshes(place) && !sameContent(place, own):
-		l.fail(errors.Join(os.Remove(place), os.Symlink(own, place)))
+		l.made(place, errors.Join(os.Remove(place), os.Symlink(own, place)))
 	}
 }
 
@@ -165,7 +172,7 @@ func (l *leader) makeFolder(place string) bool {
 	info, err := os.Lstat(place)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = os.Mkdir(place, 0o755)
-		l.fail(err)
+		l.made(place, err)
 		return err == nil
 	}
 	return err == nil && info.IsDir()
@@ -194,12 +201,14 @@ func (l *leader) leadFrom(file, place string, find func(text string) []mention) 
 }
 
 func (l *leader) cannotReach(m mention) {
-	if u := (Unreachable{m.file, m.text}); !slices.Contains(l.unreachable, u) {
-		l.unreachable = append(l.unreachable, u)
+	if u := (Unreachable{m.file, m.text}); !slices.Contains(l.Unreachable, u) {
+		l.Unreachable = append(l.Unreachable, u)
 	}
 }
 
-func (l *leader) fail(err error) { l.err = errors.Join(l.err, err) }
+func (l *leader) made(place string, err error) {
+	l.Made, l.err = append(l.Made, place), errors.Join(l.err, err)
+}
 
 // isReserved reports whether a link at a place would change what the engine runs, or open the user's state or repository.
 func isReserved(tree, place string) bool {

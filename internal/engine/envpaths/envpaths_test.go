@@ -36,7 +36,7 @@ func write(t *testing.T, file, text string) {
 
 func lead(t *testing.T, env map[string]string, p Places, want map[string]string) (map[string]string, []Unreachable) {
 	t.Helper()
-	led, unreachable, err := Lead(env, p)
+	result, err := Lead(env, p)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func lead(t *testing.T, env map[string]string, p Places, want map[string]string)
 			t.Errorf("%s holds %q, want %q", name, got, want)
 		}
 	}
-	return led, unreachable
+	return result.Env, result.Unreachable
 }
 
 func TestLinksLeadToWhatTheCopyLacks(t *testing.T) {

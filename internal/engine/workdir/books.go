@@ -22,6 +22,7 @@ const (
 type manifest struct {
 	Root          string // the snapshot's
 	Stack, Module string
+	Borrowed      []string // sorted; see Borrow
 	Private       []string
 	Deleted       []string // the source's files that an earlier step deleted
 	Workspace     string   // what downloaded modules were rewritten to say

@@ -151,6 +151,7 @@ func (d *Dir) compare(ix *index) (changed []found, missing []string, err error) 
 		switch {
 		case p == path.Join(d.manifest.Module, dataDir) || isReserved(p):
 			return false, nil
+		case d.isBorrowed(p, info):
 		case info.IsDir() && !ix.Dirs[p], !info.IsDir() && (!indexed || e.Role == kept || e.Stat != statOf(info)):
 			changed = append(changed, found{p, info})
 		}
