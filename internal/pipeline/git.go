@@ -22,10 +22,14 @@ func WithLFS(ctx context.Context, lfs source.LFS, dir string, tree *source.Tree,
 }
 
 // withLFS lets a destroy go on without today's objects, since it runs the files of the last apply.
+// Nor does an object that a branch has lost stop the pull request that would fix that.
 func (p *Pipeline) withLFS(ctx context.Context, snap *source.Snapshot, blobs source.Blobs, given []filedeps.Given) (*source.Snapshot, error) {
 	whole, err := WithLFS(ctx, p.lfs(), p.Dir, source.NewTree(snap, blobs), given)
-	if err == nil || !p.MayLackModules || ctx.Err() != nil {
+	if err == nil || !p.MayLackModules && !p.OnlyJudges || ctx.Err() != nil {
 		return whole, err
+	}
+	if p.OnlyJudges { // a policy that is a pointer fails to parse, while one that is left out would pass everything
+		return snap, nil
 	}
 	p.Observer.Notice("A Git LFS file cannot be fetched. A destroy runs the files of the last apply, so it goes on.")
 	return p.lfs().Resolve(ctx, p.Dir, snap, blobs, func(string) bool { return false })

@@ -55,6 +55,8 @@ type Options struct {
 	ReadOnly bool
 	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
 	MayLackModules bool
+	// OnlyJudges says that a snapshot gives policies and settings, and is never run. It may keep Git LFS pointers.
+	OnlyJudges bool
 	// Confine says that the stack's files are not the operator's, so they may not lead Terrace to any others.
 	Confine bool
 	// Sandbox, if set, shuts in engines, providers and Checkov. It implies Confine.

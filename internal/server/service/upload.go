@@ -90,7 +90,9 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 
 // asBase stores the checkout as the one whose policies and settings judge a speculative run.
 func (c checkout) asBase(ctx context.Context, p *pipeline.Pipeline) (source.Hash, error) {
+	p.OnlyJudges = true
 	src, err := c.snapshot(ctx, p)
+	p.OnlyJudges = false
 	if err != nil && forUser(err) {
 		return "", append(diag.List{diag.Errorf("Branch "+c.stack.Branch+" cannot judge this change",
 			"A speculative plan takes its policies from there, and its files have errors. Mend those first.")}, diag.From(err)...)
