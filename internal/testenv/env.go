@@ -2,8 +2,10 @@ package testenv
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -29,7 +31,7 @@ func Env(t testing.TB) []string {
 	must(t, os.Mkdir(bin, 0o755))
 	must(t, os.Mkdir(home, 0o755))
 	// Links, because the pinned bin folder also holds a python, an openssl and more that would hide the system's.
-	for name := range minimum {
+	for _, name := range slices.AppendSeq([]string{"git-lfs"}, maps.Keys(minimum)) {
 		if path, err := find(name); err == nil {
 			must(t, os.Symlink(path, filepath.Join(bin, filepath.Base(path))))
 		}
