@@ -311,8 +311,7 @@ func (in *instance) addChild(c *call, address, dir string, at diag.Pos) {
 	} else {
 		children = in.roots(dir, func(name string) (*value, bool) {
 			inputs, _ := in.given(address, "inputs")
-			v := inputs.field(name)
-			return v, false
+			return inputs.field(name), false
 		})
 	}
 	for _, child := range children {

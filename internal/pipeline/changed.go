@@ -34,12 +34,12 @@ func (s *Source) filesOf(u *stack.Unit) (files source.Hash, more string, err err
 			versions = append(versions, fmt.Sprintln(s.Tree.Name(name), f.Version(), f.Mode()))
 		}
 	})
-	switch i := slices.IndexFunc(reads.Absolute, isHostFile); {
+	switch {
 	case reads.Unbounded:
 		more = reads.Reason.String()
 	case reads.Outside != nil:
 		more = reads.Outside.String()
-	case i >= 0:
+	case slices.ContainsFunc(reads.Absolute, isHostFile):
 		more = "it is given the absolute path of a file"
 	}
 	files, err = hashOf(versions)

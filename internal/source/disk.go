@@ -37,8 +37,8 @@ func (s *selection) disk() *disk {
 
 func (d *disk) abs(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
-// real returns the path that a name leads to, if it may be read, and what is there.
-func (d *disk) real(name string) (string, fs.FileInfo) {
+// find returns the path that a name leads to, if it may be read, and what is there.
+func (d *disk) find(name string) (string, fs.FileInfo) {
 	p := d.abs(name)
 	dir, known := d.resolved.Load(filepath.Dir(p))
 	if !known {
@@ -61,7 +61,8 @@ func (d *disk) real(name string) (string, fs.FileInfo) {
 }
 
 func (d *disk) Kind(name string) filedeps.Kind {
-	switch _, info := d.real(name); {
+	_, info := d.find(name)
+	switch {
 	case info == nil:
 	case info.IsDir():
 		return filedeps.Folder
@@ -72,7 +73,7 @@ func (d *disk) Kind(name string) filedeps.Kind {
 }
 
 func (d *disk) ReadDir(name string) (names []string) {
-	dir, info := d.real(name)
+	dir, info := d.find(name)
 	if info == nil || !info.IsDir() {
 		return nil
 	}
@@ -85,7 +86,7 @@ func (d *disk) ReadDir(name string) (names []string) {
 }
 
 func (d *disk) ReadText(name string, limit int64) ([]byte, error) {
-	file, info := d.real(name)
+	file, info := d.find(name)
 	if info == nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return nil, fs.ErrInvalid
 	}
@@ -97,7 +98,7 @@ func (d *disk) ReadText(name string, limit int64) ([]byte, error) {
 }
 
 func (d *disk) Resolve(name string) string {
-	p, info := d.real(name)
+	p, info := d.find(name)
 	if info == nil || strings.Contains(name, "..") {
 		p = d.root
 		for part := range strings.SplitSeq(name, "/") {

@@ -58,7 +58,8 @@ func (s *selection) selectGuesses(answer *filedeps.Answer, top string) {
 		left[i] = relative(s.stackDir, p)
 	}
 	slices.Sort(left)
-	if left = slices.Compact(left); len(left) > 5 {
+	left = slices.Compact(left)
+	if len(left) > 5 {
 		left = append(left[:5], "more")
 	}
 	s.warn(diag.Warnf("Some ignored files are too large to be in the run",
