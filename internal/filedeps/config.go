@@ -47,6 +47,7 @@ type folderKind struct {
 // config is the blocks of a folder. Those of override files, and of files for either engine, all count.
 type config struct {
 	files  int
+	faulty string                        // a file that could not be read whole
 	names  []string                      // as they are written
 	blocks map[string][]*hclsyntax.Block // by address
 	locals map[string][]hclsyntax.Expression
@@ -54,16 +55,24 @@ type config struct {
 
 func (a *analysis) load(dir string, kind fileKind) *config {
 	key := folderKind{dir, kind}
-	if c := a.loaded[key]; c != nil {
-		return c
+	if a.loaded[key] == nil {
+		a.loaded[key] = a.parseFolder(key)
 	}
+	c := a.loaded[key]
+	if c.faulty != "" {
+		a.giveUp(diag.Pos{File: a.shown(c.faulty)}, "it has a file that is faulty, or too large to follow")
+	}
+	return c
+}
+
+// parseFolder is safe for concurrent use.
+func (a *analysis) parseFolder(folder folderKind) *config {
 	c := &config{blocks: map[string][]*hclsyntax.Block{}, locals: map[string][]hclsyntax.Expression{}}
-	a.loaded[key] = c
-	for _, name := range a.filesIn(dir, kind) {
+	for _, name := range a.filesIn(folder.dir, folder.kind) {
 		c.files++
 		body, whole := a.parseFile(name)
 		if !whole {
-			a.giveUp(diag.Pos{File: a.shown(name)}, "it has a file that is faulty, or too large to follow")
+			c.faulty = name
 		}
 		for _, b := range body.Blocks {
 			c.add(b)
@@ -86,7 +95,6 @@ func (a *analysis) filesIn(dir string, kind fileKind) (names []string) {
 	return sortedSet(names)
 }
 
-// parseFile is safe for concurrent use.
 func (a *analysis) parseFile(name string) (body *hclsyntax.Body, whole bool) {
 	text, err := a.readText(name)
 	if err != nil {

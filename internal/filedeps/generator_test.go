@@ -19,6 +19,8 @@ type sample struct {
 	ordinary bool
 	// blind means that it does not look at any file's content.
 	blind bool
+	// tofu means that it may use what only OpenTofu has.
+	tofu  bool
 	names int
 }
 
@@ -50,8 +52,8 @@ func quote(text string) string {
 	return string(quoted)
 }
 
-func newSample(seed uint64, i int) *sample {
-	s := &sample{Rand: rand.New(rand.NewPCG(seed, uint64(i))), name: fmt.Sprint("s", i), files: map[string]string{}, ordinary: true}
+func newSample(seed uint64, i int, tofu bool) *sample {
+	s := &sample{Rand: rand.New(rand.NewPCG(seed, uint64(i))), name: fmt.Sprint("s", i), files: map[string]string{}, ordinary: true, tofu: tofu}
 	for _, name := range poolFiles {
 		s.files[path.Join(s.pool(), name)] = "first " + name
 	}
@@ -61,8 +63,11 @@ func newSample(seed uint64, i int) *sample {
 	}
 	result := l.read()
 	for ; l.caller != nil; l = l.caller {
-		name := s.fresh()
-		s.files[l.dir+"/main"+pick(s, ".tf", ".tf", ".tofu")] = strings.Join(append(l.code, `output "o" { value = `+result+" }"), "\n") + "\n"
+		name, file := s.fresh(), "/main.tf"
+		if s.IntN(3) == 0 && tofu {
+			file = "/main.tofu"
+		}
+		s.files[l.dir+file] = strings.Join(append(l.code, `output "o" { value = `+result+" }"), "\n") + "\n"
 		l.caller.add("module %q {\nsource = %q\n%s\n}", name, "./"+way(l.caller.dir, l.dir), strings.Join(l.arguments, "\n"))
 		result = "module." + name + ".o"
 	}
@@ -97,7 +102,7 @@ func (l *layer) read() string {
 		return "data.archive_file." + name + ".output_sha"
 	case 4:
 		l.files[path.Join(l.pool(), "inner.tpl")] = `%{ for one in [p] }${file(one)}%{ endfor }`
-		if l.IntN(2) == 0 {
+		if l.IntN(2) == 0 || !l.tofu {
 			return fmt.Sprintf("templatefile(%s, { p = %s })", l.path("inner.tpl"), l.path(file))
 		}
 		l.add("locals { %s = file(%s) }", name, l.path("inner.tpl"))

@@ -65,9 +65,6 @@ func playRound(t *testing.T, engine string, seed uint64) {
 		return shown.Outputs
 	}
 	write := func(name, content string) {
-		if engine == "terraform" {
-			name = strings.Replace(name, ".tofu", ".tf", 1)
-		}
 		file := filepath.Join(top, name)
 		must(t, os.MkdirAll(filepath.Dir(file), 0o755))
 		if target, isLink := strings.CutPrefix(content, "-> "); isLink {
@@ -78,7 +75,7 @@ func playRound(t *testing.T, engine string, seed uint64) {
 	}
 	samples := make([]*sample, samplesPerRound)
 	for i := range samples {
-		samples[i] = newSample(seed, i)
+		samples[i] = newSample(seed, i, engine == "tofu")
 		for name, content := range samples[i].files {
 			write(name, content)
 		}

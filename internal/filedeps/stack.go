@@ -63,7 +63,8 @@ func (a *analysis) mentions(v *value, base string) {
 // roots returns what runs in a folder: a Stack's configuration, the steps of a bundle, or a module.
 func (a *analysis) roots(dir string, supplied func(string) (*value, bool)) []*instance {
 	a.addModule(Module{Dir: dir, Root: true})
-	if c := a.load(dir, componentFiles); c.files > 0 {
+	c := a.load(dir, componentFiles)
+	if c.files > 0 {
 		a.parseAhead(dir, c)
 		return []*instance{a.newInstance(c, dir, dir, supplied)}
 	}
@@ -75,20 +76,20 @@ func (a *analysis) roots(dir string, supplied func(string) (*value, bool)) []*in
 
 // parseAhead parses the modules of a Stack's components all at once, since it may have hundreds.
 func (a *analysis) parseAhead(dir string, c *config) {
-	var dirs []string
+	wanted := map[folderKind]bool{}
 	for _, address := range c.names {
 		for _, expr := range c.expressions(address, "source") {
-			if from := textOf(a.constants(dir).eval(expr)); strings.HasPrefix(from, ".") {
-				dirs = append(dirs, path.Join(dir, from))
+			from := textOf(a.constants(dir).eval(expr))
+			folder := folderKind{path.Join(dir, from), moduleFiles}
+			if strings.HasPrefix(from, ".") && a.loaded[folder] == nil {
+				wanted[folder] = true
 			}
 		}
 	}
-	parallel.Map(sortedSet(dirs), func(dir string) bool {
-		for _, name := range a.filesIn(dir, moduleFiles) {
-			a.parseFile(name)
-		}
-		return true
-	})
+	folders := slices.Collect(maps.Keys(wanted))
+	for i, parsed := range parallel.Map(folders, a.parseFolder) {
+		a.loaded[folders[i]] = parsed
+	}
 }
 
 // constants is the scope of a file that has no variables of its own.

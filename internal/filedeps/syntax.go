@@ -36,6 +36,16 @@ func (s *Syntax) File(name string, text []byte) *hcl.File {
 	return nil
 }
 
+// Text returns the text that was last kept under a name, or nil. It must not be changed.
+func (s *Syntax) Text(name string) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if file := s.files[name]; file != nil {
+		return file.Bytes
+	}
+	return nil
+}
+
 // Keep adds a faultless file, under the name that its ranges have. When there is no more room, it starts afresh.
 func (s *Syntax) Keep(name string, file *hcl.File) {
 	s.mu.Lock()

@@ -31,10 +31,13 @@ func (t *Tree) query(watch *filedeps.Watch) filedeps.Query {
 func (t *Tree) FS() filedeps.FS {
 	rooted := *t
 	rooted.Snapshot = &Snapshot{Dir: "."}
-	return treeFS{&rooted}
+	return treeFS{&rooted, t}
 }
 
-type treeFS struct{ *Tree }
+type treeFS struct {
+	*Tree
+	stack *Tree // the same files, under the names that they were parsed by
+}
 
 func (t treeFS) Kind(name string) filedeps.Kind {
 	resolved := t.Resolve(name)
@@ -55,7 +58,7 @@ func (t treeFS) ReadText(name string, limit int64) ([]byte, error) {
 	if f, _ := t.File(name); f.Size > limit {
 		return nil, fs.ErrInvalid
 	}
-	return t.Tree.ReadText(name)
+	return t.stack.ReadText(t.stack.Name(t.Resolve(name)))
 }
 
 // Below calls visit for each file and link at or below some names from the snapshot's root, with the name that it is

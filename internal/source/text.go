@@ -47,6 +47,11 @@ func CheckEncoding(name string, text []byte) diag.List {
 
 // ReadText returns a file that a person saved, as UTF-8.
 func (t *Tree) ReadText(name string) ([]byte, error) {
+	// What has been parsed is still in memory, and a hash is much quicker than the store.
+	f, _ := t.File(name)
+	if kept := t.Syntax.Text(name); kept != nil && HashOf(kept) == f.Hash {
+		return bytes.Clone(kept), nil
+	}
 	raw, err := t.ReadFile(name)
 	if err != nil {
 		return nil, err
