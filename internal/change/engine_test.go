@@ -219,7 +219,10 @@ func TestDriftIsAChangeOnlyWhenRefreshing(t *testing.T) {
 }`
 		m.apply(config)
 		p := m.plan(config)
-		same(m, []bool{p.Mentions(filepath.Base(m.dir) + "/f.txt"), p.Mentions("/elsewhere"), p.Mentions("")}, []bool{true, false, false})
+		for text, want := range map[string]bool{filepath.Base(m.dir) + "/f.txt": true, "/elsewhere": false, "": false} {
+			addresses, _ := p.Mentions(text)
+			same(m, len(addresses) > 0, want)
+		}
 		if err := os.Remove(filepath.Join(m.dir, "f.txt")); err != nil {
 			m.Fatal(err)
 		}

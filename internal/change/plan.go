@@ -117,10 +117,11 @@ func (p *Plan) changedOutputs() []string {
 	return names
 }
 
-// Mentions reports whether some planned value of a resource or output holds the text.
-func (p *Plan) Mentions(text string) bool {
+// Mentions returns, sorted, the resources and outputs that have the text in a planned value.
+// reads tells whether a data source that is read at apply has it too.
+func (p *Plan) Mentions(text string) (addresses []string, reads bool) {
 	if text == "" {
-		return false
+		return nil, false
 	}
 	inJSON := strings.ReplaceAll(text, `\`, `\\`) // a Windows path that went through jsonencode
 	found := func(s string) bool { return strings.Contains(s, text) || strings.Contains(s, inJSON) }
@@ -132,10 +133,20 @@ func (p *Plan) Mentions(text string) bool {
 		}
 		return v.kind == stringKind && found(v.text)
 	}
-	for _, o := range p.outputs {
+	for name, o := range p.outputs {
 		if o.after.has(holds) {
-			return true
+			addresses = append(addresses, "output."+name)
 		}
 	}
-	return slices.ContainsFunc(p.resources, func(i *instance) bool { return i.after.has(holds) })
+	for _, i := range p.resources {
+		switch {
+		case !i.after.has(holds):
+		case i.verbs == "read":
+			reads = true
+		default:
+			addresses = append(addresses, i.address)
+		}
+	}
+	slices.Sort(addresses)
+	return addresses, reads
 }

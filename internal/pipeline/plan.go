@@ -369,9 +369,7 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 	if err := s.noteDrift(plan); err != nil {
 		return err
 	}
-	if folder := s.folder(s.t.name); plan.Mentions(folder) || values.mentions(folder) {
-		s.Plan.Folder = folder
-	}
+	s.noteOwnFolder(plan, values)
 	outputs, err := plan.Outputs(sensitive)
 	if s.unchanged != nil {
 		outputs, err = s.unchanged.Outputs(sensitive)
