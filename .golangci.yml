@@ -110,14 +110,17 @@ linters:
         source:
           files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/source, desc: *up}]
+        filedeps:
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps}/**"]
+          deny: [{pkg: github.com/terrace/terrace/internal/filedeps, desc: *up}]
         redact:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,redact}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps,redact}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/redact, desc: *up}]
         addr:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,redact,addr}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps,redact,addr}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/addr, desc: *up}]
         diag:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,redact,addr,sandbox,diag}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps,redact,addr,sandbox,diag}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/diag, desc: *up}]
         testenv:
           files: [$all, "!$test", "!**/test/rig/**"]

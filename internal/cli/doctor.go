@@ -104,7 +104,7 @@ func (a *app) examine(ctx context.Context) []checkup {
 	bin, err := install.Ensure(ctx, want, install.Options{Cache: cache, Env: append(os.Environ(), "TERRACE_NO_DOWNLOAD=1")})
 	why := ""
 	if chosen.Basis != enginechoice.Named && chosen.Basis != enginechoice.Default {
-		why = fmt.Sprintf("; it is %s since %s", chosen.Engine.Title(), chosen.Reason)
+		why = fmt.Sprintf("; %s was chosen since %s", chosen.Engine.Title(), chosen.Reason)
 	}
 	switch {
 	case conflict != nil:

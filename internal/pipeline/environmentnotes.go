@@ -2,12 +2,16 @@ package pipeline
 
 import (
 	"bytes"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/source"
 )
 
 // environmentWarnings names what the user's environment asks for and this unit's engine does not get.
@@ -37,13 +41,12 @@ func (s *session) environmentWarnings() (warnings diag.List) {
 	return warnings
 }
 
-// alterationWarnings names the files that the module lists or packs, and that are not as the user has them.
+// alterationWarnings names the files that the module lists, packs or looks for, and that are not as the user has them.
 func (s *session) alterationWarnings() (warnings diag.List) {
-	altered := s.dir.Alterations()
-	if len(altered) == 0 {
-		return nil
+	altered, tree := s.dir.Alterations(), s.t.src.Tree
+	if tree.Snapshot.Commit.ID != "" && !s.hasGit {
+		altered = append(altered, workdir.Alteration{Name: ".git/HEAD", How: "leaves out"})
 	}
-	tree := s.t.src.Tree
 	var reads *filedeps.Answer
 	if len(s.downloaded) > 0 {
 		reads = s.remoteReads().all
@@ -59,5 +62,17 @@ func (s *session) alterationWarnings() (warnings diag.List) {
 			"Terrace %s %s in its copy of the module, so the list or archive is not the bare engine's. "+
 				"Exclude that file, or keep what is listed in a folder of its own.", a.How, filepath.ToSlash(name)).At(s.t.Pos))
 	}
+	for _, place := range reads.Sought {
+		name := tree.Name(place.Dir)
+		if source.IsState(path.Base(name)) && !s.p.Confine && isFile(filepath.Join(s.p.Dir, name)) {
+			warnings = append(warnings, diag.Warnf("The module looks for a state file",
+				"A run does not see state files in the repository, so it finds no %s. Give the module its absolute path.", name).At(s.t.Pos))
+		}
+	}
 	return warnings
+}
+
+func isFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -91,7 +91,9 @@ func FuzzLockFile(f *testing.F) {
 				t.Errorf("%q is unsafe as a path", path)
 			}
 		}
-		if again, err := providerstore.ParseLock(lock.Bytes()); err != nil || !bytes.Equal(again.Bytes(), lock.Bytes()) {
+		written := lock.File(stack.Tofu, nil)
+		again, err := providerstore.ParseLock(written)
+		if err != nil || !bytes.Equal(again.File(stack.Tofu, nil), written) {
 			t.Errorf("it does not read what it wrote: %v", err)
 		}
 	})
