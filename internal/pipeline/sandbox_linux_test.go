@@ -184,7 +184,8 @@ func TestStepLeavesNothingBehind(t *testing.T) {
 	module := `resource "terraform_data" %q {
   provisioner "local-exec" { command = %q }
 }`
-	n.write("stack/main.tf", fmt.Sprintf(module, "a", "ln -s "+n.key+" errored.tfstate; ln -s "+n.key+" kept; touch .terraform/planted; "+
+	n.write("stack/main.tf", fmt.Sprintf(module, "a", "ln -s "+n.key+" errored.tfstate; ln -s "+n.key+" kept; "+
+		"mkdir -p .terraform/providers; touch .terraform/providers/planted; "+
 		"setsid sleep 60 >/dev/null 2>&1 & echo lingers=$!="))
 	r, said := n.applies()
 	_, pid, _ := strings.Cut(said, ": lingers=")
@@ -199,7 +200,7 @@ func TestStepLeavesNothingBehind(t *testing.T) {
 			t.Error("the key was taken in as state")
 		}
 	}
-	n.write("stack/main.tf", fmt.Sprintf(module, "b", "test ! -e .terraform/planted && test ! -L kept"))
+	n.write("stack/main.tf", fmt.Sprintf(module, "b", "test ! -e .terraform/providers/planted && test ! -L kept"))
 	n.applies()
 }
 
