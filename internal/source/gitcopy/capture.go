@@ -134,7 +134,7 @@ func (c *capture) readHead(ctx context.Context) error {
 }
 
 // harmless matches the settings that change git's answers, but run no program and hold no credential.
-const harmless = `^(remote\..+\.(url|pushurl|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|user\.(name|email)|` +
+const harmless = `^(remote\..+\.(url|pushurl|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|url\..+\.insteadof|user\.(name|email)|` +
 	`core\.(autocrlf|eol|filemode|ignorecase|quotepath|symlinks)|log\.(date|mailmap)|status\.showuntrackedfiles)$`
 
 func (c *capture) readSettings(ctx context.Context) error {
@@ -144,6 +144,9 @@ func (c *capture) readSettings(ctx context.Context) error {
 		key, value, hasValue := strings.Cut(record, "\n")
 		if !hasValue {
 			value = "true"
+		}
+		if base, isRewrite := strings.CutSuffix(key, ".insteadof"); isRewrite {
+			key = "url." + source.PublicURL(strings.TrimPrefix(base, "url.")) + ".insteadOf"
 		}
 		if !strings.HasPrefix(key, "branch.") || strings.HasPrefix(key, branch) {
 			c.Settings = append(c.Settings, setting{key, source.PublicURL(value)})

@@ -136,6 +136,7 @@ func TestGitAnswersAsInTheUsersTree(t *testing.T) {
 		"shallow clone":   `git clone -q --depth 2 "file://$PWD" ../shallow; cd ../shallow`,
 		"partial clone":   `git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../partial; cd ../partial`,
 		"no commit":       "rm -rf .git; git init -q -b main; git add infra",
+		"rewritten URL":   "git remote set-url origin short:acme/infra; git config url.https://example.com/.insteadOf short:",
 		"sha256":          "true",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -216,7 +217,7 @@ func TestTheCopyHasNoTieToTheRepository(t *testing.T) {
 	top := history(t, 3, "")
 	sh(t, top, `git remote set-url origin https://me:s3cret@example.com/acme/infra.git; git remote add token https://s3cret@example.com/a.git
 		git remote add self "$PWD"; git config http.extraheader s3cret; git config credential.helper s3cret; git config core.sshCommand s3cret
-		echo s3cret > .git/hooks/pre-commit; git branch s3cret HEAD~1`)
+		echo s3cret > .git/hooks/pre-commit; git branch s3cret HEAD~1; git config url.https://me:s3cret@example.com/.insteadOf short:`)
 	before := filesBelow(t, top)
 	blobs := &source.Memory{}
 	dir := copyOf(t, take(t, filepath.Join(top, "infra"), blobs, Options{}), blobs, "true")
