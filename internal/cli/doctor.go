@@ -41,7 +41,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check this machine, the stack and its store; downloads nothing", Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error {
 			checks := a.examine(c.Context())
-			reads, unbounded := examineReads(c.Context(), a.dir, a.excluded())
+			reads, unbounded := examineReads(c.Context(), a.dir, a.engine, a.excluded())
 			checks = append(checks, reads...)
 			var rows [][]string
 			for _, check := range checks {

@@ -23,9 +23,12 @@ type unboundedStack struct {
 }
 
 // examineReads finds the unbounded stacks at or below a folder.
-func examineReads(ctx context.Context, dir string, exclude []string) ([]checkup, []unboundedStack) {
+func examineReads(ctx context.Context, dir, engine string, exclude []string) ([]checkup, []unboundedStack) {
 	const name = "reads"
-	options := source.Options{Exclude: exclude, Watch: config.Watch, Values: pipeline.EnvironmentValues(os.Environ())}
+	options := source.Options{
+		Exclude: exclude, Values: pipeline.EnvironmentValues(os.Environ()),
+		Watch: config.Watch, Engine: engine, NamedEngine: config.NamedEngine,
+	}
 	unbounded := []unboundedStack{}
 	dirs, err := stacksAt(ctx, dir, options)
 	if err != nil {

@@ -80,7 +80,7 @@ func (a *app) reportStacks(command string, found foundStacks, members []*member)
 		a.writeReport(a.sarif, func(w io.Writer) error {
 			return sarif.Write(w, version(), all.dir, all.findings(), ci.Diagnostics(all.suites))
 		}),
-		a.writeReport(a.markdown, func(w io.Writer) error { return report.StacksMarkdown(w, command, results) }),
+		a.writeMarkdown(func(w io.Writer) error { return report.StacksMarkdown(w, command, results) }),
 	))
 	a.narrator().Stacks(results)
 	if a.err.Diagnostics(unwritten); unwritten != nil {

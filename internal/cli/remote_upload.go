@@ -37,7 +37,12 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 	if err := diags.Only(diag.Error).Err(); err != nil {
 		return api.Run{}, err
 	}
-	tree, err := a.filesToSend(ctx, src.Tree, given)
+	secrets, err := s.secrets(ctx, "")
+	if err != nil {
+		return api.Run{}, err
+	}
+	values := append(pipeline.GivenValues(given), pipeline.SecretValues(secrets)...)
+	tree, err := a.filesToSend(ctx, src.Tree, values)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -48,8 +53,8 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 	for _, f := range snap.Ignored {
 		a.err.Linef("  %s", report.Line(tree.Name(f.Path)))
 	}
-	a.warnings = append(a.warnings, src.WarnOfUnsent(snap, given)...)
-	if snap, err = a.withGit(ctx, src, tree, pipeline.GivenValues(given)); err != nil {
+	a.warnings = append(a.warnings, src.WarnOfUnsent(snap, values)...)
+	if snap, err = a.withGit(ctx, src, tree, values); err != nil {
 		return api.Run{}, err
 	}
 	o.Deployments = wanted
@@ -58,11 +63,11 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 		func(w io.Writer) error { return source.Pack(w, snap, tree.Blobs) })
 }
 
-// filesToSend returns a stack's files without the ignored ones that neither it nor a given value names.
-func (a *app) filesToSend(ctx context.Context, tree *source.Tree, given []stack.Given) (*source.Tree, error) {
+// filesToSend returns a stack's files without the ignored ones that neither it nor a value from outside its files names.
+func (a *app) filesToSend(ctx context.Context, tree *source.Tree, values []filedeps.Given) (*source.Tree, error) {
 	snap := tree.Snapshot
-	if len(given) > 0 {
-		options := source.Options{Exclude: a.excluded(), Watch: config.Watch, Values: pipeline.GivenValues(given)}
+	if len(values) > 0 {
+		options := source.Options{Exclude: a.excluded(), Watch: config.Watch, Values: values}
 		var err error
 		if snap, err = source.Take(ctx, a.dir, tree.Blobs, options); err != nil {
 			return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/report/junit"
 	"github.com/terrace/terrace/internal/report/sarif"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 )
 
 // scanned is what a scan outside a run found.
@@ -70,13 +71,24 @@ func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
 		a.writeReport(a.sarif, func(w io.Writer) error {
 			return sarif.Write(w, version(), scan.dir, scan.findings(), ci.Diagnostics(scan.suites))
 		}),
-		a.writeReport(a.markdown, func(w io.Writer) error {
+		a.writeMarkdown(func(w io.Writer) error {
 			if r != nil {
 				return report.Markdown(w, r)
 			}
 			return report.ScanMarkdown(w, scan.findings(), diags)
 		}),
 	)
+}
+
+// writeMarkdown marks the report, so that later snapshots leave it out.
+func (a *app) writeMarkdown(write func(io.Writer) error) error {
+	return a.writeReport(a.markdown, func(w io.Writer) error {
+		if err := write(w); err != nil {
+			return err
+		}
+		_, err := io.WriteString(w, source.MarkdownMark)
+		return err
+	})
 }
 
 func (a *app) writeReport(name string, write func(io.Writer) error) error {

@@ -49,3 +49,9 @@ func watchFault(glob string) string {
 	}
 	return ""
 }
+
+// NamedEngine returns the engine that a stack's settings name; "" if they name none.
+func NamedEngine(tree *source.Tree) string {
+	c, _ := Read(tree) // whoever runs the stack reports its faults
+	return string(c.engine.name)
+}

@@ -38,9 +38,11 @@ var roles = map[string]role{
 	"aws_synthetics_canary.zip_file": certain, "databricks_notebook.source": certain,
 	"kubectl_path_documents.pattern": pattern, "kubectl_filename_list.pattern": pattern,
 	"google_cloudbuild_trigger.filename": plain, "github_repository_file.file": inert,
-	"gitlab_repository_file.file_path": inert, "terraform_remote_state.config": inert,
-	"file.source": certain, "file.destination": inert, "remote-exec.script": certain, "remote-exec.scripts": certain, "remote-exec.inline": inert,
+	"gitlab_repository_file.file_path": inert,
+	"file.source":                      certain, "file.destination": inert, "remote-exec.script": certain, "remote-exec.scripts": certain, "remote-exec.inline": inert,
 }
+
+const remoteState = "terraform_remote_state"
 
 // programs run something on the machine that may read any file: a type of block, or a block within one.
 var programs = []string{
@@ -112,7 +114,15 @@ func (a *analysis) argument(v *value, at use, inner func(key string) role, r rol
 		a.argumentText(&value{texts: []string{text}, origin: v.origin}, at, r)
 	}
 	a.argument(v.rest, at, inner, r)
+	for _, key := range v.keys.strings() {
+		if isPath(key) && isKnown(key) {
+			a.read(str(key), at, mention)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(v.fields)) {
+		if isPath(key) {
+			a.read(str(key), at, mention)
+		}
 		own := roleOfKey(key)
 		if inner != nil {
 			own = inner(key)
@@ -178,7 +188,7 @@ func (s scope) body(body *hclsyntax.Body, o owner, keys []string) map[string]*va
 	}
 	for _, attr := range attrs {
 		if len(keys) > 0 || !slices.Contains(metaArguments, attr.Name) {
-			s.setting(fields, o, extend(keys, attr.Name), use{Pos: diag.PosOf(attr.SrcRange), base: s.root})
+			s.setting(fields, o, extend(keys, attr.Name), use{Pos: diag.PosOf(attr.SrcRange), base: cmp.Or(s.base, s.root)})
 		}
 	}
 	for _, b := range body.Blocks {
@@ -235,6 +245,10 @@ func (a *analysis) setting(fields map[string]*value, o owner, keys []string, at 
 		a.runsProgram(at.Pos, "it runs a program in "+o.kind+"'s "+name)
 	case o.kind == "helm_release" && name == "chart" && fields["repository"] == nil:
 		r = likely
+	case o.kind == remoteState && name == "config" && slices.Contains(fields["backend"].strings(), "local"):
+		a.read(v.field("path"), at, oneFile)
+		a.read(v.field("workspace_dir"), at, whole)
+		return
 	case o.kind == "archive_file" && name == "source_dir" && fields["excludes"] != nil:
 		for _, item := range fields["excludes"].items {
 			at.except = append(at.except, textOf(item))

@@ -44,7 +44,7 @@ type folderKind struct {
 	kind fileKind
 }
 
-// config is the blocks of a folder. Those of override files, and of files for either engine, all count.
+// config is the blocks of a folder. Those of override files count beside those that they override.
 type config struct {
 	files  int
 	faulty string                        // a file that could not be read whole
@@ -92,7 +92,22 @@ func (a *analysis) filesIn(dir string, kind fileKind) (names []string) {
 			names = append(names, name)
 		}
 	}
-	return sortedSet(names)
+	names = sortedSet(names)
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return kind == moduleFiles && !Loads(a.Engine, name, names) })
+}
+
+// Loads reports whether an engine reads one of a module's files, given all their names.
+// Terraform skips .tofu and .tofu.json files. On OpenTofu, x.tofu hides x.tf, and x.tofu.json hides x.tf.json.
+func Loads(engine, name string, names []string) bool {
+	native := strings.TrimSuffix(name, ".json")
+	stem, isTofu := strings.CutSuffix(native, ".tofu")
+	switch engine {
+	case "terraform":
+		return !isTofu
+	case "tofu":
+		return isTofu || !slices.Contains(names, strings.TrimSuffix(stem, ".tf")+".tofu"+name[len(native):])
+	}
+	return true
 }
 
 func (a *analysis) parseFile(name string) (body *hclsyntax.Body, whole bool) {

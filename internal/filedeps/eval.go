@@ -14,6 +14,8 @@ type scope struct {
 	*instance
 	// names has what a for expression, a dynamic block, for_each or a template's variables bind.
 	names map[string]*value
+	// base is the folder that the paths in arguments start from, if it is not the instance's root.
+	base string
 	// items has what splats bind.
 	items map[*hclsyntax.AnonSymbolExpr]*value
 }

@@ -42,6 +42,8 @@ type Query struct {
 	Dir string
 	// Watch is the stack's own statement of what else it reads; nil if it makes none.
 	Watch *Watch
+	// Engine is "terraform" or "tofu". If it is "", the files of both count.
+	Engine string
 	// Syntax keeps parsed files from one query to the next. It may be nil.
 	Syntax *Syntax
 }
@@ -59,7 +61,11 @@ type Pattern struct {
 }
 
 // Given is a variable's value from outside the files, as it was typed or as JSON. With no Name, it is a document of values.
-type Given struct{ Name, Text string }
+type Given struct {
+	Name, Text string
+	// Unseen means that only the name is known, as of a server's secret.
+	Unseen bool
+}
 
 // Unit is a root module with the values that it runs on.
 type Unit struct {
@@ -98,6 +104,8 @@ type Answer struct {
 	Program *Reason
 	// Outside is the first place that reads a file of the machine, such as ~/.ssh/id_rsa.pub; nil if none does.
 	Outside *Reason
+	// State is the first place that reads another state, which may change at any time; nil if none does.
+	State *Reason
 	// Absolute are absolute paths in arguments that may or may not be for files of the machine.
 	Absolute []string
 	// Remote means that it calls a remote module whose code was not seen.
@@ -183,6 +191,8 @@ type analysis struct {
 	generated map[string][]byte
 	downloads map[string]string
 	workspace *value
+	// outside covers the values from outside the files, as an object.
+	outside *value
 	// steps and depth bound the work, since a repository is untrusted.
 	steps, depth int
 }

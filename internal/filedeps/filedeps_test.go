@@ -41,6 +41,10 @@ func resource(kind, body string) string {
 	return "resource \"" + kind + "\" \"r\" {\n" + body + "\n}\n"
 }
 
+func remoteState(backend, config string) string {
+	return "data \"terraform_remote_state\" \"s\" {\nbackend = " + backend + "\nconfig = " + config + "\n}\n"
+}
+
 const (
 	cfg    = "locals { cfg = yamldecode(file(\"${path.module}/cfg.yaml\")) }\n"
 	lambda = "module \"fn\" {\n  source = \"terraform-aws-modules/lambda/aws\"\n"
@@ -65,6 +69,11 @@ func TestBounded(t *testing.T) {
 		resource("aws_s3_object", "for_each = toset([\"a\"])\nsource = \"../shared/${each.key}.txt\""): "shared/a.txt",
 		resource("acme_thing", "dynamic \"x\" {\nfor_each = [\"../src\"]\ncontent { y = x.value }\n}"): "src",
 		lambda + "source_path = [{ path = \"../src\", commands = [\"npm ci\"] }]\n}":                   "src",
+		remoteState(`"local"`, `{ path = "../shared/deep/c.json" }`):                                   "shared/deep/c.json",
+		remoteState(`"local"`, `{ workspace_dir = "../shared/deep" }`):                                 "shared/deep",
+		remoteState(`"gcs"`, `{ credentials = "../shared/a.txt" }`):                                    "shared/a.txt",
+		resource("acme_thing", `x = [{ y = { z = [["../shared/a.txt"]] } }]`):                          "shared/a.txt",
+		resource("acme_thing", `x = { "../shared/a.txt" = "/etc/a" }`):                                 "shared/a.txt",
 
 		// These are ordinary, and stay in their folder.
 		value(`templatefile("${path.module}/templates/${var.name}.tpl", {})`):                                                              "",
@@ -77,6 +86,7 @@ func TestBounded(t *testing.T) {
 		resource("local_file", "filename = \"${path.module}/out/${aws_x.y.id}.txt\"") + "# provisioner \"local-exec\" { ../shared/a.txt }": "",
 		resource("aws_lambda_function", "filename = data.archive_file.z.output_path") +
 			"data \"archive_file\" \"z\" {\nsource_dir = \"lambda\"\noutput_path = \"/tmp/${random_id.r.hex}.zip\"\n}": "",
+		remoteState(`"consul"`, `{ path = "${var.team}/net", address = aws_x.y.id }`):        "",
 		resource("aws_instance", "provisioner \"remote-exec\" { inline = [\"cd ../src\"] }"): "",
 		lambda + "function_name = var.name\nrole_path = \"/\"\nvpc_id = module.vpc.id\n}":    "",
 	} {
@@ -120,6 +130,11 @@ func TestValuesComeFromEveryKindOfStack(t *testing.T) {
 	for name, files := range map[string]map[string]string{
 		"tfvars":    {"main.tf": reads, "env_vars/prd.tfvars": `p = "../shared/a.txt"`},
 		"var_files": {"main.tofu": reads, "terrace.hcl": `deployment "d" { var_files = ["v/x.json"] }`, "v/x.json": `{"p": "../shared/a.txt"}`},
+		"env":       {"main.tf": reads, "terrace.hcl": `env = { TF_VAR_p = "../shared/a.txt" }`},
+		"a provider's block": {
+			"c/main.tf":         "",
+			"a.tfcomponent.hcl": "component \"c\" { source = \"./c\" }\nprovider \"helm\" \"h\" {\nconfig {\nkubernetes { config_path = \"../../shared/a.txt\" }\n}\n}",
+		},
 		"JSON": {"main.tf.json": `{"locals": [{"up": ".."}], "resource": {"a": {"b": {"dynamic": {"x": {
 			"for_each": ["a"], "content": {"y": "${file(\"${local.up}/shared/${x.value}.txt\")}"}}}}}}}`},
 		"Stack": {
@@ -144,6 +159,43 @@ func TestValuesComeFromEveryKindOfStack(t *testing.T) {
 	}
 	if !unit(cty.DynamicVal).Unbounded {
 		t.Error("an unknown input is bounded")
+	}
+}
+
+func TestEverySourceOfAValueCountsBesideTheDefault(t *testing.T) {
+	const code = "variable \"n\" { default = \"a\" }\noutput \"o\" { value = file(\"../shared/${var.n}.txt\") }"
+	for _, c := range []struct {
+		settings string
+		given    []filedeps.Given
+		want     string
+	}{
+		{"", []filedeps.Given{{Name: "other", Unseen: true}}, "shared/a.txt"},
+		{"", []filedeps.Given{{Name: "n", Text: "b"}}, "shared/a.txt shared/b.txt"},
+		{"", []filedeps.Given{{Name: "n", Unseen: true}}, "shared/a.txt shared/b.txt"},
+		{`deployment "d" { env = { TF_VAR_n = "b" } }`, nil, "shared/a.txt shared/b.txt"},
+		{`env = { TF_VAR_n = deployment }`, nil, "shared/a.txt shared/b.txt"},
+	} {
+		if a := treeWith(map[string]string{"main.tf": code, "terrace.hcl": c.settings}).StackReads(nil, c.given); a.Unbounded || beyond(a) != c.want {
+			t.Errorf("%+v: reads %q; %s", c, beyond(a), a.Reason)
+		}
+	}
+}
+
+func TestAnotherStateIsNotedWhateverWatchSays(t *testing.T) {
+	for code, want := range map[string]bool{remoteState(`"s3"`, "{}"): true, `data "tfe_outputs" "o" {}`: true, `data "aws_vpc" "v" {}`: false} {
+		if a := treeWith(map[string]string{"main.tf": code}).StackReads(&filedeps.Watch{}, nil); a.Unbounded || (a.State != nil) != want {
+			t.Errorf("%s: %+v", code, a)
+		}
+	}
+}
+
+func TestOnlyTheEnginesFilesCount(t *testing.T) {
+	tree := treeWith(map[string]string{"x.tf": value(`file("../shared/a.txt")`), "x.tofu": value(`file("../shared/b.txt")`)})
+	for engine, want := range map[string]string{"terraform": "shared/a.txt", "tofu": "shared/b.txt", "": "shared/a.txt shared/b.txt"} {
+		tree.Snapshot.Engine = engine
+		if got := beyond(tree.StackReads(nil, nil)); got != want {
+			t.Errorf("%q reads %q", engine, got)
+		}
 	}
 }
 

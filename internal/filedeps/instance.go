@@ -89,12 +89,8 @@ func (in *instance) provider(b *hclsyntax.Block) {
 			continue
 		}
 		for _, child := range in.callAt(address).children {
-			for _, config := range b.Body.Blocks {
-				for _, attr := range attributesOf(config.Body) {
-					fields := map[string]*value{attr.Name: s.eval(attr.Expr)}
-					in.setting(fields, owner{"provider", "provider"}, []string{attr.Name}, use{Pos: diag.PosOf(attr.SrcRange), base: child.root})
-				}
-			}
+			s.base = child.root
+			s.body(b.Body, owner{"provider", "provider"}, nil)
 		}
 	}
 }
@@ -215,6 +211,9 @@ func (in *instance) resource(address string) *value {
 			if o.isProgram(nil) {
 				in.runsProgram(diag.PosOf(b.TypeRange), "it runs a program in "+strings.Fields(address)[0])
 			}
+			if (o.kind == remoteState || o.kind == "tfe_outputs") && in.answer.State == nil {
+				in.answer.State = &Reason{"it reads another state in " + address, diag.PosOf(b.TypeRange)}
+			}
 			for name, v := range in.repeat(address).body(b.Body, o, nil) {
 				fields[name] = union(fields[name], v)
 			}
@@ -242,7 +241,7 @@ func (in *instance) stored(kind, name string) *value {
 	return in.once(address, func() *value {
 		paths := union(in.scope().evalAll(in.config.expressions(address, "path"))...)
 		if kind != "tfvars" {
-			return unknown(freeHole, address)
+			return union(unknown(freeHole, address), in.outside)
 		}
 		return in.valuesIn(in.read(paths, use{what: "path", base: in.dir}, oneFile))
 	})

@@ -33,7 +33,8 @@ func (a *analysis) stack(settings []string, given []Given) {
 		named, set := a.settings(name)
 		files, env = append(files, named...), append(env, set)
 	}
-	values := union(a.valuesIn(files), a.deployments(), givenValues(given))
+	a.outside = givenValues(given)
+	values := union(a.valuesIn(files), a.deployments(), a.outside, variablesOf(union(env...)))
 	for _, root := range a.roots(a.Dir, func(name string) (*value, bool) { return values.field(name), false }) {
 		root.visit()
 	}
@@ -107,8 +108,14 @@ func (a *analysis) settings(name string) (variableFiles []string, env *value) {
 	}
 	body, _ := a.parseFile(name) // whoever reads the settings reports their faults
 	s := a.constants(path.Dir(name))
-	for _, b := range body.Blocks {
-		for _, attr := range attributesOf(b.Body) {
+	for _, word := range []string{"stack", "deployment", "component"} {
+		s = s.with(word, unknown(segmentHole, ""))
+	}
+	for bodies := []*hclsyntax.Body{body}; len(bodies) > 0; bodies = bodies[1:] {
+		for _, b := range bodies[0].Blocks {
+			bodies = append(bodies, b.Body)
+		}
+		for _, attr := range attributesOf(bodies[0]) {
 			v := s.eval(attr.Expr)
 			if slices.Contains(pathSettings, attr.Name) {
 				found := a.named(union(v, v.elements()), s.dir)
@@ -122,6 +129,29 @@ func (a *analysis) settings(name string) (variableFiles []string, env *value) {
 		}
 	}
 	return variableFiles, env
+}
+
+// variablesOf covers the variables that an environment sets, as an object.
+func variablesOf(env *value) *value {
+	if env == nil {
+		return nil
+	}
+	var all []*value
+	for _, key := range sortedKeys(env.fields) {
+		name, isVariable := strings.CutPrefix(key, "TF_VAR_")
+		if !isVariable {
+			continue
+		}
+		all = append(all, object(map[string]*value{name: env.fields[key]}))
+		for _, text := range env.fields[key].strings() {
+			if isKnown(text) {
+				all = append(all, givenValues([]Given{{Name: name, Text: text}}))
+			} else if strings.ContainsAny(text, "[{") { // a collection that cannot be parsed yet
+				all = append(all, object(map[string]*value{name: blur(env.fields[key])}))
+			}
+		}
+	}
+	return union(all...)
 }
 
 // named notes files that Terrace itself reads. It refuses by itself those that it cannot.
@@ -188,6 +218,10 @@ func (a *analysis) deployments() *value {
 func givenValues(given []Given) *value {
 	var all []*value
 	for _, g := range given {
+		if g.Unseen {
+			all = append(all, object(map[string]*value{g.Name: unknown(freeHole, "var."+g.Name+", which is stored elsewhere")}))
+			continue
+		}
 		var data any
 		v := constant(parseExpression("", []byte(g.Text)))
 		if json.Unmarshal([]byte(g.Text), &data) == nil || g.Name == "" && yaml.Unmarshal([]byte(g.Text), &data) == nil {

@@ -1,25 +1,20 @@
 package module
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
 // Loaded returns those of a folder's file names that an engine reads as the module.
-// Terraform skips .tofu and .tofu.json files. On OpenTofu, x.tofu hides x.tf, and x.tofu.json hides x.tf.json.
 func Loaded(names []string, engine stack.EngineName) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		switch {
-		case !source.IsConfig(name):
-			return true
-		case engine == stack.Terraform:
-			return IsTofu(name)
-		}
-		return !IsTofu(name) && slices.Contains(names, Twin(name))
+		return !source.IsConfig(name) || !filedeps.Loads(string(cmp.Or(engine, stack.Tofu)), name, names)
 	})
 }
 

@@ -34,13 +34,16 @@ func (s *Source) filesOf(u *stack.Unit) (files source.Hash, more string, err err
 			versions = append(versions, fmt.Sprintln(s.Tree.Name(name), f.Version(), f.Mode()))
 		}
 	})
+	const unfollowed = "it may read files that Terrace cannot follow: "
 	switch {
+	case reads.State != nil:
+		more = reads.State.String()
 	case reads.Unbounded:
-		more = reads.Reason.String()
+		more = unfollowed + reads.Reason.String()
 	case reads.Outside != nil:
-		more = reads.Outside.String()
+		more = unfollowed + reads.Outside.String()
 	case slices.ContainsFunc(reads.Absolute, isHostFile):
-		more = "it is given the absolute path of a file"
+		more = unfollowed + "it is given the absolute path of a file"
 	}
 	files, err = hashOf(versions)
 	return files, more, err

@@ -64,9 +64,10 @@ func (s *session) alterationWarnings() (warnings diag.List) {
 	}
 	for _, place := range reads.Sought {
 		name := tree.Name(place.Dir)
-		if source.IsState(path.Base(name)) && !s.p.Confine && isFile(filepath.Join(s.p.Dir, name)) {
+		_, held := tree.File(name)
+		if source.IsState(path.Base(name)) && !held && !s.p.Confine && isFile(filepath.Join(s.p.Dir, name)) {
 			warnings = append(warnings, diag.Warnf("The module looks for a state file",
-				"A run does not see state files in the repository, so it finds no %s. Give the module its absolute path.", name).At(s.t.Pos))
+				"A run sees neither untracked state files nor the module's own, so it finds no %s. Give the module its absolute path.", name).At(s.t.Pos))
 		}
 	}
 	return warnings

@@ -222,11 +222,8 @@ func heldBy(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 				return "", err
 			}
 		}
-		if !promoted && r.Unbounded != "" {
-			return fmt.Sprintf("it comes after %s, which has not applied this source; untracked and ignored files count too, since %s", earlier, r.Unbounded), nil
-		}
 		if !promoted {
-			return fmt.Sprintf("it comes after %s, which has not applied this source", earlier), nil
+			return notPromoted(r, earlier), nil
 		}
 		if module := modules.ChangedSince(taken); module != "" {
 			return fmt.Sprintf("it comes after %s, which has applied this source with other content of %s", earlier, module), nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/gitcopy"
 )
@@ -41,7 +42,7 @@ func (p *Pipeline) lfs() source.LFS {
 
 // MayUseGit reports whether the stack's code may ask git, or read its files. A remote module's code is not known yet, so it may.
 func (s *Source) MayUseGit(given []filedeps.Given) bool {
-	reads := s.Tree.StackReads(s.Stack.Watch, given)
+	reads := module.For(s.Tree, "").StackReads(s.Stack.Watch, given) // the engine may yet turn out to be the other
 	return reads.Opaque() || reads.Remote
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -41,12 +42,15 @@ func (p lightener) Deployment(rec *store.DeploymentRecord) error {
 }
 
 func (p lightener) lightSnapshot(src *Source, given []stack.Given) (source.Hash, error) {
-	snap := p.trim(src, given).WithholdGuessed()
+	stored, err := p.storedValues()
+	if err != nil {
+		return "", err
+	}
+	snap := p.trim(src, append(stored, GivenValues(given)...)).WithholdGuessed()
 	if p.Key == "" {
 		snap = p.withheld(snap, src)
 	}
 	light := *snap
-	var err error
 	if light.Git, err = p.lightGit(src); err != nil {
 		return "", err
 	}
@@ -63,7 +67,7 @@ func (s *Source) isSecret(g stack.Given) bool {
 const wholeSnapshot = 1 << 20
 
 // trim cuts a large snapshot down to what the stack may read.
-func (p *Pipeline) trim(src *Source, given []stack.Given) *source.Snapshot {
+func (p *Pipeline) trim(src *Source, values []filedeps.Given) *source.Snapshot {
 	tree, snap := src.Tree, *src.Tree.Snapshot
 	var size int64
 	for _, f := range snap.Files {
@@ -72,7 +76,7 @@ func (p *Pipeline) trim(src *Source, given []stack.Given) *source.Snapshot {
 	if size <= wholeSnapshot {
 		return tree.Snapshot
 	}
-	reads := tree.StackReads(src.Stack.Watch, GivenValues(given))
+	reads := tree.StackReads(src.Stack.Watch, values)
 	if reads.Unbounded {
 		return tree.Snapshot
 	}

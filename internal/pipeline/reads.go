@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
 )
 
 // GivenValues returns values from the command line as filedeps takes them.
@@ -30,9 +32,44 @@ func EnvironmentValues(env []string) (values []filedeps.Given) {
 	return values
 }
 
+// SecretValues returns stored secrets as filedeps takes them, whichever deployment they are for. One with no value is known by name alone.
+func SecretValues(secrets []store.Secret) (values []filedeps.Given) {
+	for _, s := range secrets {
+		name := s.Name
+		if s.Env {
+			name = strings.TrimPrefix(name, "TF_VAR_")
+		}
+		values = append(values, filedeps.Given{Name: name, Text: s.Value, Unseen: s.Value == ""})
+	}
+	return values
+}
+
+// storedValues returns the values of the secrets that the stack may read.
+func (p *Pipeline) storedValues() ([]filedeps.Given, error) {
+	secrets, err := p.Store.Secrets()
+	secrets = slices.DeleteFunc(secrets, func(s store.Secret) bool {
+		return s.Varset != "" && p.Varsets != nil && !slices.Contains(p.Varsets, s.Varset)
+	})
+	for _, carried := range p.carried.Secrets {
+		for _, s := range carried {
+			secrets = append(secrets, store.Secret{SecretName: store.SecretName{Name: s.Name, Env: s.Env}, Value: s.Value})
+		}
+	}
+	return SecretValues(secrets), err
+}
+
+// ReadOptions has all that decides what the stack reads, beside its files: each other source of values, and the engine.
+func (p *Pipeline) ReadOptions() (source.Options, error) {
+	stored, err := p.storedValues()
+	return source.Options{
+		Confine: p.Confine, Values: slices.Concat(EnvironmentValues(p.Env), GivenValues(p.Given), stored),
+		Watch: config.Watch, Engine: string(p.Engine), NamedEngine: config.NamedEngine,
+	}, err
+}
+
 // WarnOfUnsent names an ignored file that the stack may read, and that is not among those sent to a server.
-func (s *Source) WarnOfUnsent(sent *source.Snapshot, given []stack.Given) diag.List {
-	reads := s.Tree.StackReads(s.Stack.Watch, GivenValues(given))
+func (s *Source) WarnOfUnsent(sent *source.Snapshot, values []filedeps.Given) diag.List {
+	reads := s.Tree.StackReads(s.Stack.Watch, values)
 	read, isSent := filesRead(s.Tree, reads), map[string]bool{}
 	for _, f := range sent.Ignored {
 		isSent[f.Path] = true

@@ -12,27 +12,27 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-var (
-	// inputKinds are read by the engine or by Terrace without any file naming them.
-	inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
-	// logKinds are what scripts save a command's output as, and a program has no use for.
-	logKinds = []string{".log", ".out", ".err", ".sarif", ".xml", ".md"}
-)
+// inputKinds are read by the engine or by Terrace without any file naming them.
+var inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
 
-// releaseID identifies a snapshot for promotion. It leaves out only untracked files that cannot alter a plan:
+// release returns the files that identify a snapshot for promotion. It leaves out only untracked files that cannot alter a plan:
 // those that the stack writes itself, Terrace's accounts of a run and, if it is bounded, what scripts drop beside the code, such as a log.
 // If those count, it says why.
-func (p *Pipeline) releaseID(ctx context.Context, src *Source) (id source.Hash, unbounded string, err error) {
+func (p *Pipeline) release(ctx context.Context, src *Source) (_ *source.Snapshot, unbounded string, err error) {
 	tree := src.Tree
 	snap, err := p.promotable(ctx, *tree.Snapshot)
 	if err != nil {
-		return "", "", err
+		return nil, "", err
 	}
 	loose, err := p.looseFiles(ctx, tree)
 	if err != nil || len(loose)+len(tree.Snapshot.Unused) == 0 {
-		return snap.ID(), "", err
+		return &snap, "", err
 	}
-	reads := tree.StackReads(src.Stack.Watch, p.outsideValues())
+	options, err := p.ReadOptions()
+	if err != nil {
+		return nil, "", err
+	}
+	reads := tree.StackReads(src.Stack.Watch, options.Values)
 	read, written := filesRead(tree, reads), map[string]bool{}
 	for _, f := range reads.Files {
 		written[f.Name] = f.Written
@@ -47,7 +47,7 @@ func (p *Pipeline) releaseID(ctx context.Context, src *Source) (id source.Hash, 
 	}
 	for _, name := range loose {
 		// With watch, a program may still read all of the stack's own folders.
-		mayBeRead := reads.Unbounded || reads.Opaque() && !slices.Contains(logKinds, path.Ext(name)) &&
+		mayBeRead := reads.Unbounded || reads.Opaque() &&
 			slices.ContainsFunc(own, func(dir string) bool { return filedeps.Place{Dir: dir}.Has(name) })
 		overlooked[name] = overlooked[name] || !mayBeRead || isRunRecord(tree, name)
 	}
@@ -55,7 +55,7 @@ func (p *Pipeline) releaseID(ctx context.Context, src *Source) (id source.Hash, 
 	if reads.Unbounded {
 		unbounded = reads.Reason.String()
 	}
-	return snap.ID(), unbounded, nil
+	return &snap, unbounded, nil
 }
 
 // isRunRecord reports whether a file is a run as --json or --out gives it. It tells of a plan, so no plan is made from it.

@@ -13,6 +13,7 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
   provisioner "local-exec" { command = "./scripts/deploy" }
 }
 `
+	trial := newTrial(t)
 	for _, c := range []struct {
 		name, code, file string
 		watch, counts    bool
@@ -28,7 +29,7 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 		{"a program may read anything", runs, "apply.log", false, true},
 		{"the stack writes it", runs + `resource "local_file" "a" { filename = "kubeconfig" }`, "kubeconfig", false, false},
 		{"with watch a program may read its own folder", runs, "hosts.txt", true, true},
-		{"with watch a log does not count", runs, "apply.log", true, false},
+		{"with watch no ending is exempt", runs, "policy.xml", true, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			id := func(content string) source.Hash {
@@ -40,15 +41,25 @@ func TestAnUntrackedFileCountsForPromotionIfTheStackCanReadIt(t *testing.T) {
 				if c.watch {
 					src.Stack.Watch = &filedeps.Watch{}
 				}
-				id, _, err := (&Pipeline{Options: Options{Dir: t.TempDir()}}).releaseID(t.Context(), src)
+				release, _, err := (&Pipeline{Store: trial.k, Options: trial.o}).release(t.Context(), src)
 				if err != nil {
 					t.Fatal(err)
 				}
-				return id
+				return release.ID()
 			}
 			if counts := id("one") != id("two"); counts != c.counts {
 				t.Errorf("%s counts: %t, want %t", c.file, counts, c.counts)
 			}
 		})
+	}
+}
+
+func TestChangedFilesNameOnlyWhatIsKnownToDiffer(t *testing.T) {
+	before := source.FromMap("app", map[string]string{"app/same": "", "app/edited": "1", "gone": ""})
+	now := source.FromMap("app", map[string]string{"app/same": "", "app/edited": "2", "app/new": ""})
+	for whole, want := range map[bool]string{true: "../gone, edited, new", false: "../gone, edited"} {
+		if got := changedFiles(now, before.Snapshot.Files, now.Snapshot.Files, whole); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -30,6 +30,7 @@ func readsOfDownloads(t *target, dir *workdir.Dir) (r remoteReads) {
 	unit := t.Unit.ForFiledeps(tree)
 	query := filedeps.Query{
 		FS: source.FolderFS(filepath.Join(dir.Tree(), filepath.FromSlash(tree.Snapshot.Root()))), Dir: tree.Resolve("."), Syntax: tree.Syntax,
+		Engine: tree.Snapshot.Engine,
 	}
 	if t.src.Stack.Watch != nil {
 		query.Watch = &filedeps.Watch{}
@@ -90,7 +91,11 @@ func (s *session) whyUnskippable() string {
 	if call := s.dir.Unpinned(); call != "" {
 		return call + " is not pinned to a version"
 	}
-	return s.remoteReads().why
+	reads := s.remoteReads()
+	if reads.all.State != nil {
+		return reads.all.State.String()
+	}
+	return reads.why
 }
 
 // warnOfUnseenFiles names a file that a remote module reads, and that the snapshot lacks since nothing else names it.

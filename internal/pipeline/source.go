@@ -9,9 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/check/rego"
-	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/parallel"
@@ -77,13 +75,15 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	options, err := p.ReadOptions()
+	if err != nil {
+		return nil, err
+	}
+	options.Exclude = slices.Concat([]string{p.Store.Dir(), p.Cache}, p.Exclude, ledger.Hidden())
 	batch := p.Store.Batch()
-	snap, err := source.Take(ctx, p.Dir, batch, source.Options{
-		Confine: p.Confine, Exclude: slices.Concat([]string{p.Store.Dir(), p.Cache}, p.Exclude, ledger.Hidden()), Values: p.outsideValues(),
-		Watch: config.Watch,
-	})
+	snap, err := source.Take(ctx, p.Dir, batch, options)
 	if err == nil {
-		snap, err = p.withLFS(ctx, snap, batch, p.outsideValues())
+		snap, err = p.withLFS(ctx, snap, batch, options.Values)
 	}
 	if err == nil && p.Confine {
 		err = asCheckout(p.Store, snap)
@@ -108,7 +108,7 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 			}
 			p.Observer.Notice("A module cannot be fetched. A destroy runs the copy from the last apply, so it goes on.")
 		}
-		if err := p.addGit(ctx, src, p.outsideValues()); err != nil {
+		if err := p.addGit(ctx, src, options.Values); err != nil {
 			return nil, err
 		}
 		if src.manifest, err = store.PutJSON(p.Store, src.Tree.Snapshot); err == nil {
@@ -127,11 +127,6 @@ func asCheckout(k *store.Stack, snap *source.Snapshot) error {
 	}
 	snap.AsCheckout(before, now())
 	return err
-}
-
-// outsideValues returns the variables' values from the command line and the environment.
-func (p *Pipeline) outsideValues() []filedeps.Given {
-	return append(EnvironmentValues(p.Env), GivenValues(p.Given)...)
 }
 
 // LastSource returns the source of the newest run, or nil if there is none.

@@ -51,10 +51,11 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 		r.Branch = source.BranchAt(ctx, p.Dir)
 	}
 	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
-		var err error
-		if r.Source, r.Unbounded, err = p.releaseID(ctx, src); err != nil {
+		release, unbounded, err := p.release(ctx, src)
+		if err != nil {
 			return nil, err
 		}
+		r.Source, r.Unbounded, r.Differing = release.ID(), unbounded, p.differing(ctx, src, release, names)
 	}
 	if q.Mode != stack.Destroy && !q.Drift {
 		diags = append(diags, diag.From(p.guardOrphans(src, names))...)

@@ -16,7 +16,7 @@ import (
 
 // privacy lists the files of a snapshot that may not lie unencrypted in a bucket.
 type privacy struct {
-	ignored   map[string]bool // by git, or only lying beside the code
+	ignored   map[string]bool // by git, only lying beside the code, or a state
 	ephemeral map[string]bool // they set an ephemeral variable
 	// spreads means that the stack computes its values, and reads an ignored file, so that any of them may hold its content.
 	spreads bool
@@ -34,6 +34,11 @@ func (p *Pipeline) privacyOf(src *Source) privacy {
 		}
 		for _, f := range snap.Unused {
 			v.ignored[f] = true
+		}
+		for _, f := range snap.Files {
+			if source.IsState(path.Base(f.Path)) {
+				v.ignored[f.Path], v.spreads = true, v.spreads || src.Stack.Computed
+			}
 		}
 		for _, f := range src.ephemeralFiles() {
 			v.ephemeral[f] = true

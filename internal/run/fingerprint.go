@@ -20,7 +20,7 @@ type Fingerprint struct {
 func (f Fingerprint) Differs(last Fingerprint) string {
 	switch {
 	case f.Unbounded != "":
-		return "it may read files that Terrace cannot follow: " + f.Unbounded
+		return f.Unbounded
 	case f.Files != last.Files:
 		return "its files have changed"
 	case f.Inputs == "" || f.Providers == "":

@@ -34,6 +34,8 @@ type Run struct {
 	Selectors map[string]string `json:"selectors,omitempty"`
 	// Unbounded says why even untracked and ignored files count for Source, if they do.
 	Unbounded string `json:"unbounded,omitempty"`
+	// Differing names, for a deployment that others come after, the files that are not as at its last apply.
+	Differing map[string]string `json:"differing,omitempty"`
 	// Granted are the hosts for which a server had given the stack a credential when it fetched the source.
 	Granted []string `json:"granted,omitempty"`
 

@@ -80,14 +80,14 @@ func TestReachedFollowsOnlyWhatTheStackMayRead(t *testing.T) {
 			"inner.tpl":  `${filemd5("../by-inner-template.txt")} ${templatefile("t.tpl", {})}`,
 		})
 		runGit(t, top, "init", "-q")
-		before, err := Reached(t.Context(), filepath.Join(top, "db"), nil)
+		before, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
 		must(t, err)
 		if c.text == "" {
 			must(t, os.Remove(filepath.Join(top, c.file)))
 		} else {
 			lay(t, top, map[string]string{c.file: c.text})
 		}
-		after, err := Reached(t.Context(), filepath.Join(top, "db"), nil)
+		after, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
 		must(t, err)
 		if counts := after != before; counts != c.counts {
 			t.Errorf("%s set to %q: counts is %t", c.file, c.text, counts)
@@ -111,7 +111,7 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 			"db/main.tf": "module \"lib\" {\n  source = \"../lib\"\n  a = " + expression + "\n}\n",
 		})
 		runGit(t, top, "init", "-q")
-		id, err := Reached(t.Context(), filepath.Join(top, "db"), nil)
+		id, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
 		if must(t, err); open != (id == "") {
 			t.Errorf("%s gives %q", expression, id)
 		}
@@ -122,10 +122,10 @@ func TestReachedTakesInRegoAboveTheStack(t *testing.T) {
 	for file, counts := range map[string]bool{"policy/aws/tags.rego": true, "infra/policy/tags.rego": true, "policy/role.json": false} {
 		top := lay(t, t.TempDir(), map[string]string{"infra/db/main.tf": ""})
 		runGit(t, top, "init", "-q")
-		before, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), nil)
+		before, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), Options{})
 		must(t, err)
 		lay(t, top, map[string]string{file: "new"})
-		after, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), nil)
+		after, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), Options{})
 		must(t, err)
 		if (after != before) != counts {
 			t.Errorf("%s should count: %t", file, counts)

@@ -19,14 +19,15 @@ type Inputs struct {
 	pathspecs  []string // none stands for the whole repository
 	submodules []string // from the top
 	unread     []string // the repository's other submodules
-	watch      WatchReader
+	options    Options
 }
 
 const literalSpec, globSpec = ":(literal)", ":(glob)"
 
 // InputsOf finds those of the stack in dir, which must be in a repository.
-func InputsOf(ctx context.Context, dir string, watch WatchReader) (*Inputs, error) {
-	sel, repo, err := selectionAt(ctx, dir, Options{Confine: true, Watch: watch})
+func InputsOf(ctx context.Context, dir string, o Options) (*Inputs, error) {
+	o.Confine = true
+	sel, repo, err := selectionAt(ctx, dir, o)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +43,7 @@ func InputsOf(ctx context.Context, dir string, watch WatchReader) (*Inputs, erro
 		return in, err
 	}
 	all := in.submodules
-	in.watch = watch
+	in.options = o
 	in.dir, in.submodules = relative(repo.top, sel.stackDir), nil
 	for _, sub := range all {
 		if sel.holdsAnyIn(filepath.Join(repo.top, sub)) {
@@ -56,7 +57,7 @@ func InputsOf(ctx context.Context, dir string, watch WatchReader) (*Inputs, erro
 }
 
 func (s *selection) selectInputs() (bounded bool) {
-	bounded = s.selectChanges()
+	bounded = !s.selectChanges().Unbounded
 	s.picks() // adds what links lead to
 	return bounded
 }
@@ -126,7 +127,7 @@ func (in *Inputs) Authors(ctx context.Context, since string, former ...string) (
 // inRepository returns the addresses on the repository's own commits, and the submodules whose commits count too.
 func (in *Inputs) inRepository(ctx context.Context, since string, former []string) (authors, submodules []string, err error) {
 	if len(in.pathspecs) > 0 {
-		t := &trail{top: in.top, watch: in.watch, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
+		t := &trail{top: in.top, options: in.options, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
 		defer t.close()
 		err = t.follow(ctx, "HEAD", in.pathspecs, nil)
 		if err == nil && len(former) > 0 {

@@ -23,7 +23,7 @@ var errUntraceable = errors.New("the stack's earlier inputs cannot be traced")
 // trail follows a stack's inputs back through the commits after one, as they were moved, copied or dropped.
 type trail struct {
 	top, since string
-	watch      WatchReader
+	options    Options
 	dirs       []string        // the stack's folders, present and former, from the top
 	visited    map[string]bool // commits
 	scratch    string          // holds the files of the commit last visited
@@ -114,7 +114,8 @@ func (t *trail) visit(ctx context.Context, commit string, known []string) error 
 		if !within(tree, stackDir) || !isDir(stackDir) {
 			continue
 		}
-		sel := newSelection(ctx, stackDir, tree, Options{Confine: true, Unfinished: true, Watch: t.watch})
+		sel := newSelection(ctx, stackDir, tree, t.options)
+		sel.lenient, sel.allTracked = true, true
 		if !sel.selectInputs() || sel.err != nil || stackDir == tree {
 			return errUntraceable
 		}

@@ -50,7 +50,7 @@ func TestAuthorsOfWhatAStackReads(t *testing.T) {
 	as(repo, "merger", "merge", "-q", "--no-ff", "-m", "Merge", "topic")
 	commit(repo, "head", "README", "Change")
 
-	inputs, err := InputsOf(t.Context(), filepath.Join(repo, "stack"), nil)
+	inputs, err := InputsOf(t.Context(), filepath.Join(repo, "stack"), Options{})
 	must(t, err)
 	const since, ever = "bumper deleter file glob head library merger module pair settings topic", "bumper deleter file glob head library merger module pair settings tester topic"
 	for base, want := range map[string]string{applied: since, "": ever, strings.Repeat("1", 40): ever, runGit(t, repo, "rev-parse", "HEAD"): "head"} {
@@ -104,7 +104,7 @@ func TestAuthorsOfWhatAStackReadBefore(t *testing.T) {
 			}
 			commit("bob", c.written)
 
-			inputs, err := InputsOf(t.Context(), filepath.Join(repo, cmp.Or(c.dir, "s")), nil)
+			inputs, err := InputsOf(t.Context(), filepath.Join(repo, cmp.Or(c.dir, "s")), Options{})
 			must(t, err)
 			for since, want := range map[string]string{applied: "alice bob", runGit(t, repo, "rev-parse", "HEAD"): "bob"} {
 				authors, err := inputs.Authors(t.Context(), since, strings.Fields(c.left)...)

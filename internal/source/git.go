@@ -131,9 +131,22 @@ func (r *repository) selectUnignored(ctx context.Context, sel *selection) (dirty
 	if err != nil {
 		return false, err
 	}
-	dirty = slices.ContainsFunc(changes, func(line string) bool { return sel.admits(filepath.Join(r.top, line[len("XY "):])) })
+	for _, line := range changes {
+		p := filepath.Join(r.top, line[len("XY "):])
+		if sel.isStateFile(p) {
+			sel.editedStates = append(sel.editedStates, p)
+			continue
+		}
+		dirty = dirty || sel.admits(p)
+	}
 	for i, name := range slices.Concat(tracked, untracked) {
 		p := filepath.Join(r.top, name)
+		if sel.isStateFile(p) {
+			if i < len(tracked) || sel.allTracked {
+				sel.noteTracked(p)
+			}
+			continue
+		}
 		if !sel.admits(p) {
 			continue
 		}

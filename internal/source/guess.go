@@ -102,7 +102,7 @@ func (s *selection) groupsIn(dir string, occupied map[string]bool, limited bool)
 		p := filepath.Join(dir, e.Name())
 		switch {
 		case s.files[p] != 0:
-		case occupied[p]:
+		case occupied[p] && e.IsDir():
 			groups = append(groups, s.groupsIn(p, occupied, limited)...)
 		default:
 			g := group{path: p}

@@ -17,6 +17,8 @@ type pick struct {
 	File
 	from string // "" for a link
 	why  interest
+	// report means that Terrace wrote it. It is known once the file has been stored.
+	report bool
 }
 
 // picks settles what becomes of each link, and names every file from the root.
@@ -41,7 +43,7 @@ func (s *selection) appendPicks(picks []pick, name, p string, why interest, copy
 	switch {
 	case err != nil:
 	case info.Mode().IsRegular():
-		picks = append(picks, pick{fileAt(name, info), p, why})
+		picks = append(picks, pick{File: fileAt(name, info), from: p, why: why})
 		s.checkCount(len(picks))
 	case info.Mode()&fs.ModeSymlink != 0:
 		return s.appendLink(picks, name, p, why, copying)
@@ -58,7 +60,7 @@ func (s *selection) appendPicks(picks []pick, name, p string, why interest, copy
 func (s *selection) appendLink(picks []pick, name, p string, why interest, copying []string) []pick {
 	target, err := filepath.EvalSymlinks(p)
 	switch {
-	case err != nil || !s.admits(target):
+	case err != nil || !s.admits(target) || s.withholdsState(target, max(why, s.files[target])):
 		if why > listed && !s.lenient && s.err == nil && s.countsByBeingThere(p) {
 			s.err = s.brokenLink(p, err == nil)
 		}

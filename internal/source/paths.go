@@ -24,7 +24,7 @@ func IsAutoLoaded(name string) bool {
 	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
 }
 
-// isBarred reports whether a name is kept out of every snapshot.
+// isBarred reports whether a name is kept out of snapshots. For the one exception, see states.go.
 func isBarred(name string) bool {
 	return name == ".git" || name == ".terrace" || name == ".terraform" || name == FetchedDir || IsState(name)
 }

@@ -16,7 +16,8 @@ func (s *selection) analyse(settings []string) *filedeps.Answer {
 	for _, file := range settings {
 		names = append(names, relative(disk.root, file))
 	}
-	query := filedeps.Query{FS: disk, Dir: relative(disk.root, s.stackDir), Watch: s.watch(), Syntax: s.syntax}
+	query := filedeps.Query{FS: disk, Dir: relative(disk.root, s.stackDir), Syntax: s.syntax}
+	query.Watch, query.Engine = s.readSettings()
 	return filedeps.OfStack(query, names, s.options.Values)
 }
 
@@ -43,6 +44,7 @@ func (s *selection) selectReads() *filedeps.Answer {
 	for _, f := range answer.Files {
 		s.addRead(disk.abs(f.Name), f, top)
 	}
+	s.selectStates(answer)
 	s.addPolicies(settings, top)
 	for _, p := range answer.Unmatched {
 		s.warn(diag.Warnf("A watch pattern matches no file", "Nothing in the repository is at %s. Correct the pattern, or remove it.", p.Glob).At(p.Pos))
@@ -50,18 +52,22 @@ func (s *selection) selectReads() *filedeps.Answer {
 	return answer
 }
 
-// watch reads the stack's watch setting; nil if it has none.
-func (s *selection) watch() *filedeps.Watch {
+// readSettings returns the stack's watch setting and its engine, as far as they are named.
+func (s *selection) readSettings() (watch *filedeps.Watch, engine string) {
+	engine = s.options.Engine
 	if s.options.Watch == nil {
-		return nil
+		return nil, engine
 	}
 	settings := newSelection(s.ctx, s.stackDir, s.root, s.options)
 	tree, err := settings.settingsTree()
 	if err != nil {
-		return nil // the snapshot meets the same fault
+		return nil, engine // the snapshot meets the same fault
 	}
 	tree.Syntax = s.syntax
-	return s.options.Watch(tree)
+	if engine == "" && s.options.NamedEngine != nil {
+		engine = s.options.NamedEngine(tree)
+	}
+	return s.options.Watch(tree), engine
 }
 
 // addModule selects a module's folder. Of one around the stack, as when an example calls "..", it takes no subfolders.
@@ -99,8 +105,8 @@ func (s *selection) addRead(p string, f filedeps.File, top string) {
 	}
 }
 
-// selectChanges selects the files whose change may alter a run, and reports false if any file's may.
-func (s *selection) selectChanges() (bounded bool) {
+// selectChanges selects the files whose change may alter a run, unless the answer is that any file's may.
+func (s *selection) selectChanges() *filedeps.Answer {
 	answer := s.selectReads()
 	for _, m := range answer.Modules {
 		dir := s.disk().abs(m.Dir)
@@ -112,7 +118,7 @@ func (s *selection) selectChanges() (bounded bool) {
 			s.add(filepath.Join(above, name), named)
 		}
 	}
-	return !answer.Unbounded
+	return answer
 }
 
 // isScanned reports whether a file of this name says what a folder is, or what it uses.

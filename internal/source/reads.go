@@ -24,7 +24,7 @@ func (t *Tree) UnitReads(watch *filedeps.Watch, u filedeps.Unit) *filedeps.Answe
 }
 
 func (t *Tree) query(watch *filedeps.Watch) filedeps.Query {
-	return filedeps.Query{FS: t.FS(), Dir: t.Resolve("."), Watch: watch, Syntax: t.Syntax}
+	return filedeps.Query{FS: t.FS(), Dir: t.Resolve("."), Watch: watch, Engine: t.Snapshot.Engine, Syntax: t.Syntax}
 }
 
 // FS returns the tree with names that start at the snapshot's root.

@@ -37,6 +37,12 @@ type selection struct {
 	roots    map[string]bool   // those of them that are planned as root modules
 	steps    map[string]bool   // the roots that are steps of a bundle
 	guessed  map[string]bool   // the files that are selected only because the stack may read any
+	// trackedStates are the files with a state's name that git tracks, and the folders with such a name around them.
+	trackedStates map[string]bool
+	// editedStates are those that differ from the commit.
+	editedStates []string
+	// allTracked means that the files are a commit's or an upload's, so that git need not be asked.
+	allTracked bool
 	// These are where files were looked for, whether or not any were there.
 	sought  map[string]bool
 	globbed map[namesIn]bool
@@ -58,7 +64,7 @@ func newSelection(ctx context.Context, stackDir, root string, o Options) *select
 		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, guessed: map[string]bool{},
 		roots: map[string]bool{}, steps: map[string]bool{}, sought: map[string]bool{}, globbed: map[namesIn]bool{},
 		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
-		options: o, syntax: &filedeps.Syntax{},
+		options: o, syntax: &filedeps.Syntax{}, trackedStates: map[string]bool{},
 	}
 	if o.Confine {
 		s.fence = root
@@ -77,8 +83,9 @@ func (s *selection) admits(p string) bool {
 	if within(p, s.stackDir) {
 		return true
 	}
-	dir := filepath.Dir(p)
-	if dir == p || isBarred(filepath.Base(p)) || slices.Contains(s.exclude, p) {
+	dir, name := filepath.Dir(p), filepath.Base(p)
+	isTrackedState := IsState(name) && (s.allTracked || s.trackedStates[p])
+	if dir == p || isBarred(name) && !isTrackedState || slices.Contains(s.exclude, p) {
 		return false
 	}
 	ok, known := s.admitted[dir]
@@ -105,6 +112,9 @@ func (s *selection) firstLink(dir string) string {
 }
 
 func (s *selection) addFile(p string, why interest) {
+	if s.withholdsState(p, why) {
+		return
+	}
 	s.files[p] = max(s.files[p], why)
 	for !within(s.root, p) && filepath.Dir(s.root) != s.root {
 		s.root = filepath.Dir(s.root)

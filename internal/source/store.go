@@ -78,6 +78,7 @@ func (s *selection) storeFile(p *pick, blobs Blobs, seen *sync.Map) error {
 	}
 	p.Hash, p.Size = HashOf(content), int64(len(content))
 	_, p.Pointer = parsePointer(content)
+	p.report = isReport(content)
 	if memory, ok := blobs.(*Memory); ok && p.why == listed {
 		memory.leaveOnDisk(p.Hash, p.from)
 		return nil

@@ -27,6 +27,10 @@ type Options struct {
 	Values []filedeps.Given
 	// Watch reads the watch setting. Without it, the stack is taken to have none.
 	Watch WatchReader
+	// Engine is the engine that the command names, if any. NamedEngine reads the one that the settings name.
+	// With neither, the files of both engines count.
+	Engine      string
+	NamedEngine func(settings *Tree) string
 	// Unfinished passes over a configuration file that is a link to nothing that may be read.
 	Unfinished bool
 }
@@ -54,6 +58,13 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	if err != nil {
 		return nil, err
 	}
+	for p := range sel.trackedStates {
+		listedByGit[p] = listed
+	}
+	picks = withoutReports(picks, func(p string) bool {
+		return sel.allTracked || listedByGit[p] != 0 && !slices.Contains(repo.uncommitted, p)
+	})
+	snap.Commit.Dirty = snap.Commit.Dirty || slices.ContainsFunc(sel.editedStates, func(p string) bool { return sel.files[p] != 0 })
 	snap.Files = filesOf(picks)
 	snap.Ignored = sel.ignoredAmong(picks, listedByGit)
 	if repo == nil { // nothing is ignored, but a .env file is no less private
@@ -78,19 +89,27 @@ func Reads(ctx context.Context, dir string, o Options) (*filedeps.Answer, error)
 
 // Reached identifies what the stack in dir may read inside the repository. Other files do not change it.
 // It is "" if the stack is unbounded.
-func Reached(ctx context.Context, dir string, watch WatchReader) (Hash, error) {
-	sel, _, err := selectionAt(ctx, dir, Options{Confine: true, Watch: watch})
+func Reached(ctx context.Context, dir string, o Options) (Hash, error) {
+	o.Confine = true
+	sel, _, err := selectionAt(ctx, dir, o)
 	if err != nil {
 		return "", err
 	}
-	if !sel.selectChanges() {
+	answer := sel.selectChanges()
+	if answer.Unbounded {
 		return "", sel.err
 	}
 	files, err := sel.store(&Memory{})
 	for _, witness := range sel.witnesses {
 		files = append(files, File{Path: relative(sel.root, filepath.Dir(witness))})
 	}
-	return (&Snapshot{Files: files}).ID(), err
+	// A value that is stored later may lead to a file that the next commit deletes.
+	var sought []File
+	for _, place := range answer.Sought {
+		sought = append(sought, File{Path: relative(sel.root, sel.disk().abs(place.Dir))})
+	}
+	sortFiles(sought)
+	return (&Snapshot{Files: append(files, slices.Compact(sought)...)}).ID(), err
 }
 
 // selectionAt starts an empty selection, and returns the repository around it, if any.
@@ -107,7 +126,9 @@ func selectionAt(ctx context.Context, dir string, o Options) (*selection, *repos
 	if repo != nil {
 		top = repo.top
 	}
-	return newSelection(ctx, stackDir, top, o), repo, nil
+	sel := newSelection(ctx, stackDir, top, o)
+	sel.allTracked = o.Confine && repo != nil
+	return sel, repo, nil
 }
 
 // realDir returns the absolute path of a folder, free of links.

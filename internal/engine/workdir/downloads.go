@@ -5,10 +5,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/terrace/terrace/internal/source"
@@ -22,18 +20,11 @@ type download struct {
 	Pinned  bool
 }
 
-// A release's tag counts as a pin, as a commit does. A branch, or a tag such as v1, is meant to move.
-var (
-	exactVersion = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*=?\s*v?\d+\.\d+\.\d+[-+\w.]*\s*$`) })
-	pinnedSource = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`[?&](?:checksum=|digest=|(?:ref|rev|tag)=(?:[0-9a-f]{7,64}|[^&]*\d+\.\d+\.\d+(?:-[\w.]+)?)(?:&|$))`)
-	})
-)
-
 // downloads describes the remote modules that the engine has just installed.
 func (d *Dir) downloads(s *Survey) ([]download, error) {
 	var all []download
-	for _, m := range listedIn(d.modules()) {
+	installed := listedIn(d.modules())
+	for _, m := range installed {
 		asked, called := s.versions[m.Key]
 		folder := path.Join(modulesCache, m.Key)
 		// The list keeps modules that are no longer called, and has local ones too.
@@ -51,7 +42,7 @@ func (d *Dir) downloads(s *Survey) ([]download, error) {
 		all = append(all, download{
 			Key: m.Key, Content: (&source.Snapshot{Files: files}).ID(),
 			Call:   addressOf(m.Key) + " " + string(source.HashOf([]byte(call)))[:12], // a source may hold a token
-			Pinned: exactVersion().MatchString(asked.text) || pinnedSource().MatchString(m.Source),
+			Pinned: exactVersion().MatchString(asked.text) || d.isPinned(m.Source, installed),
 		})
 	}
 	slices.SortFunc(all, func(a, b download) int { return strings.Compare(a.Key, b.Key) })

@@ -39,7 +39,8 @@ func (d *Dir) sweep(l *layout, ix *index) error {
 			redated = redated || intact[p] != e
 			return false, err
 		}
-		if info.Mode().IsRegular() && source.IsState(info.Name()) && !strings.Contains(p, "/"+dataDir+"/") {
+		committed := indexed && e.Role == fromSource && e.Stat == statOf(info)
+		if info.Mode().IsRegular() && source.IsState(info.Name()) && !committed && !strings.Contains(p, "/"+dataDir+"/") {
 			return false, d.rescue(p)
 		}
 		return false, os.Remove(d.abs(p))

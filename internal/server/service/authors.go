@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -23,7 +22,11 @@ func (h head) credit(ctx context.Context, r *run.Run) error {
 	if err != nil {
 		return err
 	}
-	inputs, err := source.InputsOf(ctx, dir, config.Watch)
+	options, err := h.pipeline.ReadOptions()
+	if err != nil {
+		return err
+	}
+	inputs, err := source.InputsOf(ctx, dir, options)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -46,12 +45,16 @@ type checkout struct {
 }
 
 // reached identifies the files that the stack may read. In doubt it names the commit, so that every commit counts.
-func (c checkout) reached(ctx context.Context) string {
+func (c checkout) reached(ctx context.Context, p *pipeline.Pipeline) string {
 	dir, err := c.stack.folder(c.top)
 	if err != nil {
 		return "no folder"
 	}
-	id, err := source.Reached(ctx, dir, config.Watch)
+	options, err := p.ReadOptions()
+	if err != nil {
+		return c.commit
+	}
+	id, err := source.Reached(ctx, dir, options)
 	if err != nil || id == "" {
 		return c.commit
 	}
@@ -104,8 +107,9 @@ func (c checkout) orFailed(ctx context.Context, r *run.Run, q run.Request, by st
 // head is a checkout of a stack's branch, with how far the branch had been followed before it was fetched.
 type head struct {
 	checkout
-	seen    cursor
-	granted []string // the hosts that the stack had credentials for
+	pipeline *pipeline.Pipeline
+	seen     cursor
+	granted  []string // the hosts that the stack had credentials for
 }
 
 // atHead lends the head of a stack's branch. It starts again if use is overtaken.
@@ -124,7 +128,7 @@ func (s *Service) atHead(ctx context.Context, k *Stack, p *pipeline.Pipeline, us
 		if failure != nil {
 			return failure
 		}
-		err = repo.Checkout(ctx, k.ref(), func(top, commit string) error { return use(head{checkout{k, top, commit, k.Branch}, seen, granted}) })
+		err = repo.Checkout(ctx, k.ref(), func(top, commit string) error { return use(head{checkout{k, top, commit, k.Branch}, p, seen, granted}) })
 		if !errors.As(err, &overtaken{}) {
 			break
 		}
@@ -153,7 +157,7 @@ func (h head) advance(change func(tx *store.Stack, now cursor) error) error {
 
 // enqueue stores a run of this commit. One that stands for the whole commit leaves nothing for polling to do.
 func (h head) enqueue(ctx context.Context, r *run.Run, whole bool) error {
-	next := cursor{Head: h.commit, Reached: h.reached(ctx)}
+	next := cursor{Head: h.commit, Reached: h.reached(ctx, h.pipeline)}
 	if err := h.credit(ctx, r); err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (s *Service) look(ctx context.Context, job jobs.Look) error {
 			if at.commit == at.seen.Head {
 				return nil
 			}
-			if reached := at.reached(ctx); reached == at.seen.Reached {
+			if reached := at.reached(ctx, p); reached == at.seen.Reached {
 				s.log.Info("the commit does not touch the stack", "stack", k.Name, "commit", at.commit)
 				return at.advance(func(tx *store.Stack, _ cursor) error {
 					return cursors.Put(tx, "", cursor{Head: at.commit, Reached: reached})

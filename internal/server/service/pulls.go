@@ -185,7 +185,7 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 	)
 	err = repo.Checkout(ctx, k.ref(), func(top, commit string) error {
 		base := checkout{k, top, commit, k.Branch}
-		before = base.reached(ctx)
+		before = base.reached(ctx, p)
 		q.Base, badBase = base.asBase(ctx, p)
 		return nil
 	})
@@ -198,14 +198,14 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 			head = pr.Head
 		}
 		switch {
-		case !always && at.reached(ctx) == before:
+		case !always && at.reached(ctx, p) == before:
 		case badBase != nil:
 			r, err = at.orFailed(ctx, nil, q, p.By, badBase)
 		default:
 			r, err = at.compose(ctx, p, q)
 		}
 		if r != nil && !merged {
-			alone = at.reached(ctx)
+			alone = at.reached(ctx, p)
 			conflicts := diag.Warnf("The pull request conflicts with "+k.Branch+", so it is planned without what is newer there", "Merge or rebase it for a true plan.")
 			r.Diagnostics = append(diag.List{conflicts}, r.Diagnostics...)
 		}
@@ -216,7 +216,7 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 	}
 	// The difference may be the base branch's alone, with the conflict in another stack.
 	err = repo.CheckoutAncestor(ctx, k.ref(), pr.Ref, func(top, commit string) error {
-		if (checkout{stack: k, top: top, commit: commit}).reached(ctx) == alone {
+		if (checkout{stack: k, top: top, commit: commit}).reached(ctx, p) == alone {
 			r = nil
 		}
 		return nil
