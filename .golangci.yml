@@ -108,7 +108,7 @@ linters:
           files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change}/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/change, desc: *up}]
         source:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source}/**"]
+          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source}/**", "!**/internal/filedeps/*_test.go"]
           deny: [{pkg: github.com/terrace/terrace/internal/source, desc: *up}]
         filedeps:
           files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps}/**"]

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ type State struct {
 	managed   map[string]bool // every address; false for data sources
 	objects   map[objectKey]Stored
 	outputs   map[string]typedValue
-	secrets   secrets
+	secrets   secrets // of the attributes
 	checks    []CheckResult
 }
 
@@ -92,9 +93,6 @@ func ParseState(raw []byte) (*State, error) {
 	}
 	s.managed, s.objects, s.outputs, s.secrets = map[string]bool{}, map[objectKey]Stored{}, doc.Outputs, secrets{}
 	s.checks = doc.Checks
-	for _, o := range doc.Outputs {
-		s.secrets.add(o.value())
-	}
 	slices.SortStableFunc(doc.Resources, compareStateResources)
 	for _, r := range doc.Resources {
 		if err := s.addResource(r); err != nil {
@@ -261,4 +259,14 @@ func (s *State) Outputs(sensitive cty.ValueMarks) (cty.Value, error) {
 }
 
 // Secrets returns the strings in sensitive outputs and attributes, sorted.
-func (s *State) Secrets() []string { return s.secrets.sorted(stringKind) }
+func (s *State) Secrets() []string {
+	all := secrets{}
+	maps.Copy(all, s.secrets)
+	for _, o := range s.outputs {
+		all.add(o.value())
+	}
+	return all.sorted(stringKind)
+}
+
+// SecretAttributes is Secrets without the outputs. A sensitive output often has plain parts, such as a host beside a password.
+func (s *State) SecretAttributes() []string { return s.secrets.sorted(stringKind) }

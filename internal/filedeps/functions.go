@@ -330,7 +330,7 @@ func (s scope) absolute(text string) string {
 
 // startsWithHole reports whether nothing is known of where a path starts.
 func startsWithHole(bare string) bool {
-	return bare != "" && strings.Contains(freeHole+wildHole+climbingHole, bare[:1])
+	return bare != "" && strings.ContainsAny(bare[:1], freeHole+wildHole+climbingHole)
 }
 
 func (s scope) fileset(dir, glob *value, at use) *value {

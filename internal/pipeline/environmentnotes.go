@@ -62,13 +62,24 @@ func (s *session) alterationWarnings() (warnings diag.List) {
 			"Terrace %s %s in its copy of the module, so the list or archive is not the bare engine's. "+
 				"Exclude that file, or keep what is listed in a folder of its own.", a.How, filepath.ToSlash(name)).At(s.t.Pos))
 	}
+	return append(warnings, s.missingFileWarnings(reads)...)
+}
+
+// missingFileWarnings names the state files and git's files that the module looks for, and that only the user's folder has.
+func (s *session) missingFileWarnings(reads *filedeps.Answer) (warnings diag.List) {
 	for _, place := range reads.Sought {
-		name := tree.Name(place.Dir)
-		_, held := tree.File(name)
-		if source.IsState(path.Base(name)) && !held && !s.p.Confine && isFile(filepath.Join(s.p.Dir, name)) {
-			warnings = append(warnings, diag.Warnf("The module looks for a state file",
-				"A run sees neither untracked state files nor the module's own, so it finds no %s. Give the module its absolute path.", name).At(s.t.Pos))
+		name := s.t.src.Tree.Name(place.Dir)
+		isState, isGits := source.IsState(path.Base(name)), source.IsGits(name)
+		if !isState && !isGits || s.p.Confine || isFile(s.dir.Abs(name)) || !isFile(filepath.Join(s.p.Dir, name)) {
+			continue
 		}
+		summary, detail := "The module looks for a state file",
+			"A run sees neither untracked state files nor the module's own, so it finds no %s. Give the module its absolute path."
+		if isGits {
+			summary, detail = "The module looks for one of git's files",
+				"Terrace's copy of the repository has no %s. Pass the value as a variable, or read it from .git/HEAD or with git."
+		}
+		warnings = append(warnings, diag.Warnf(summary, detail, name).At(s.t.Pos))
 	}
 	return warnings
 }

@@ -131,7 +131,7 @@ func (p *Pipeline) outputsFrom(name string, origin store.Origin, states map[addr
 		if err != nil {
 			return nil, err
 		}
-		hide.Add(state.Secrets()...)
+		hide.Add(state.SecretAttributes()...)
 	}
 	outputs, diags := dep.Outputs(scope)
 	// Providers copy sensitive values into attributes that are not marked.
@@ -139,6 +139,9 @@ func (p *Pipeline) outputsFrom(name string, origin store.Origin, states map[addr
 		if slices.ContainsFunc(secretsIn(Masked(value), true), hide.Contains) {
 			outputs[name] = value.Mark(stack.Sensitive)
 		}
+	}
+	for _, state := range states {
+		hide.Add(state.Secrets()...)
 	}
 	return outputs, hide.Diagnostics(diags).Only(diag.Error).Err()
 }

@@ -125,7 +125,7 @@ func (t *Tree) Lacks(dir string, places []filedeps.Place) (name string) {
 			switch {
 			case err != nil:
 				return fs.SkipDir
-			case e.IsDir() && isBarred(e.Name()):
+			case e.IsDir() && isBarred(e.Name()), IsGits(found):
 				return fs.SkipDir
 			case e.Type().IsRegular() && !isBarred(e.Name()) && place.Has(t.Rooted(found)):
 				if _, held := t.File(found); !held {

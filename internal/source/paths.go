@@ -3,6 +3,7 @@ package source
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/filedeps"
@@ -14,6 +15,9 @@ const separator = string(filepath.Separator)
 func IsState(name string) bool {
 	return strings.HasSuffix(name, ".tfstate") || strings.Contains(name, ".tfstate.") && !IsConfig(name)
 }
+
+// IsGits reports whether a name, with forward slashes, is that of a .git folder or of something in one.
+func IsGits(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
 
 // IsConfig reports whether one of the engines reads a file of this name as part of a module.
 func IsConfig(name string) bool { return filedeps.IsConfig(filepath.ToSlash(name)) }

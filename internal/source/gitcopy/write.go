@@ -129,6 +129,10 @@ func (w *writer) writeRefs() {
 		head = "ref: " + w.Branch
 	}
 	w.file("HEAD", head+"\n")
+	// As in a new clone, the log has one entry. Some modules take the commit from its last line.
+	if w.Commit != "" {
+		w.file("logs/HEAD", strings.Repeat("0", len(w.Commit))+" "+w.Commit+" Terrace <> 946684800 +0000\tclone\n")
+	}
 	var tags []string
 	for _, r := range w.Refs {
 		switch {
