@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -165,7 +166,21 @@ func importUnit(tx *store.Stack, u addr.Unit, unit Unit) error {
 	if unit.Record.Unit = u; unit.Record.Snapshot == "" {
 		return tx.DeleteUnit(u)
 	}
+	if unit.Record.Files, err = importedFiles(tx, unit.Record); err != nil {
+		return err
+	}
 	return tx.PutUnit(unit.Record)
+}
+
+// importedFiles returns a record's written files, and this store's own for those that the record could not carry.
+func importedFiles(tx *store.Stack, theirs store.UnitRecord) ([]written.File, error) {
+	own, err := tx.Unit(theirs.Unit)
+	if err != nil || len(theirs.Files) == 0 || len(own.Files) == 0 {
+		return written.Imported(theirs.Files, nil), err
+	}
+	from, badOwn := store.JSON[struct{ Dir string }](tx, own.Snapshot)
+	to, badTheirs := store.JSON[struct{ Dir string }](tx, theirs.Snapshot)
+	return written.Imported(theirs.Files, written.Moved(own.Files, from.Dir, to.Dir)), errors.Join(badOwn, badTheirs)
 }
 
 // ImportEvents adds the record's events that the store lacks.

@@ -199,12 +199,16 @@ func (a *app) load(ctx context.Context, how access) (*workspace, error) {
 	}
 	w := &workspace{Pipeline: p}
 	p.MayLackModules = a.mayLackModules
-	if err = format.Check(a.dir); err == nil {
+	err = format.Check(a.dir)
+	hasStack := err == nil
+	if hasStack {
 		w.src, err = p.Snapshot(ctx)
 	}
 	if err != nil && how == reads {
 		if w.src, _ = p.LastSource(); w.src != nil {
-			a.warnings = append(a.warnings, diag.Warnf("The files have errors, so those of the last run are used", "See them with: terrace validate"))
+			if hasStack {
+				a.warnings = append(a.warnings, diag.Warnf("The files have errors, so those of the last run are used", "See them with: terrace validate"))
+			}
 			err = nil
 		}
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/terrace/terrace/internal/client"
@@ -14,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/delivery"
 	"github.com/terrace/terrace/internal/source/gitcopy"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -46,7 +48,11 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 	if err != nil {
 		return api.Run{}, err
 	}
-	snap := tree.Snapshot
+	snap, unsent, err := a.withoutDelivered(ctx, src, tree, given)
+	if err != nil {
+		return api.Run{}, err
+	}
+	tree, a.warnings = source.NewTree(snap, tree.Blobs), append(a.warnings, unsent...)
 	if len(snap.Ignored) > 0 {
 		a.err.Linef("Sending %s that git ignores and the stack uses:", report.Count(len(snap.Ignored), "file"))
 	}
@@ -78,6 +84,32 @@ func (a *app) filesToSend(ctx context.Context, tree *source.Tree, values []filed
 			"A server plans only what is inside %s, so nothing was sent. Move those files into it, or plan without a server.", top)
 	}
 	return source.NewTree(snap.WithoutIgnored(func(f source.IgnoredFile) bool { return !f.Named }), tree.Blobs), nil
+}
+
+// withoutDelivered leaves out the files that applies have added to the user's tree, and names those that the stack reads.
+func (a *app) withoutDelivered(ctx context.Context, src *pipeline.Source, tree *source.Tree, given []stack.Given) (*source.Snapshot, diag.List, error) {
+	storeDir, _ := a.storeDir() // it has the ledger only outside git
+	dir, err := filepath.EvalSymlinks(a.dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	ledger, err := delivery.BookOf(dir, storeDir).Read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	snap := *tree.Snapshot
+	ledger.Mark(&snap)
+	sent, added := snap.WithoutAdded()
+	if len(added) == 0 {
+		return sent, nil, nil
+	}
+	var warnings diag.List
+	reads := tree.StackReads(src.Stack.Watch, pipeline.GivenValues(given))
+	if i := slices.IndexFunc(added, func(d source.Delivered) bool { return reads.Reads(d.Path) }); i >= 0 {
+		warnings = append(warnings, diag.Warnf(tree.Name(added[i].Path)+" was not sent",
+			"The stack reads it, but %s wrote it, so it may hold secrets. To send it, add it to git.", added[i].By[0]))
+	}
+	return sent, warnings, nil
 }
 
 // withGit gives the files to send their Git LFS contents, and adds the git data if the stack may use them.

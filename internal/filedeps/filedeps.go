@@ -113,7 +113,7 @@ type Answer struct {
 	// Unmatched are the patterns of Watch that match nothing.
 	Unmatched []Pattern
 
-	listings []Place
+	listings, reads, mentions []Place
 }
 
 // Module is a folder whose configuration files are loaded.
@@ -162,6 +162,16 @@ func (a *Answer) Opaque() bool { return a.Reason.Text != "" }
 // Lists reports whether a file of this name, if it were there, would be listed or packed.
 func (a *Answer) Lists(name string) bool {
 	return slices.ContainsFunc(a.listings, func(p Place) bool { return p.Has(name) })
+}
+
+// Reads reports whether a file of this name, if it were there, would be read, listed or packed.
+func (a *Answer) Reads(name string) bool {
+	return slices.ContainsFunc(a.reads, func(p Place) bool { return p.Has(name) })
+}
+
+// Mentions reports whether a string that may be a path, such as a word of a command, leads to a name.
+func (a *Answer) Mentions(name string) bool {
+	return slices.ContainsFunc(a.mentions, func(p Place) bool { return p.Has(name) })
 }
 
 // OfStack analyses the stack in q.Dir for all its deployments. The answer includes what Terrace itself reads:

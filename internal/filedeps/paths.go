@@ -200,6 +200,11 @@ func (a *analysis) lookAt(p Place, at use, how access) []string {
 		return found
 	}
 	a.answer.Sought = append(a.answer.Sought, p)
+	if how == mention {
+		a.answer.mentions = append(a.answer.mentions, p)
+	} else if how != written {
+		a.answer.reads = append(a.answer.reads, p)
+	}
 	w := walker{analysis: a, at: at.Pos, folders: how == whole || how == mention, installed: !strings.Contains(p.rest, freeHole)}
 	w.expand(p.Dir, p.rest)
 	if how == listing {

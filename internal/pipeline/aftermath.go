@@ -16,7 +16,7 @@ import (
 )
 
 // remember records what a unit is applied from, and with it the deployment's last apply.
-func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files []written.File) error {
+func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) error {
 	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 	artifacts, err := currentArtifacts(k, name, u)
 	if err == nil {
@@ -25,16 +25,21 @@ func remember(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit, files 
 	if err != nil {
 		return err
 	}
+	last, err := k.Unit(name)
+	if err != nil {
+		return err
+	}
+	files, _, err := keptAfter(k, last, u.Plan, u.Plan.Files)
+	if err != nil {
+		return err
+	}
 	origin := appliedFrom(r, d, u.Addr)
-	if origin.Snapshot = u.Plan.Snapshot; d.From != nil {
-		last, err := k.Unit(name)
-		if err != nil {
-			return err
-		}
+	origin.Snapshot = u.Plan.Snapshot
+	if d.From != nil {
 		origin.Moved = last.Moved
 	}
 	return putRecord(k, store.UnitRecord{
-		Origin: origin, Unit: name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: lasting(files),
+		Origin: origin, Unit: name, Needs: d.Upstream(u.Addr.Block()), Upstream: u.Plan.Upstream, Values: u.Values, Files: files,
 		SensitiveOutputs: u.Plan.SensitiveOutputs, Artifacts: artifacts, Modules: u.Plan.Modules,
 	})
 }
@@ -83,7 +88,7 @@ func (p *Pipeline) conclude(spool *store.Spool, in ended, plan *run.Plan, res *r
 		said := engine.ReadApply(scratchOf(spool.Folder))
 		ending.Events, ending.Gaps, ending.Crashed = said.Events, said.Gaps, said.Crashed
 		if said.Started { // what became of the resources is recorded even if this fails
-			res.Written, res.Files, err = keepWritten(k, spool, plan.Files)
+			res.Written, res.Files, err = keepWritten(k, spool, plan)
 		}
 	} else {
 		// With the engine's output gone, anything may have been started.
@@ -137,8 +142,8 @@ func doubts(u addr.Unit, cause string, resources []change.Resource) diag.List {
 }
 
 // keepWritten stores the files that the engine wrote, so that the next plan finds them.
-// It returns, and names, what has changed since they were as before.
-func keepWritten(k *store.Stack, spool *store.Spool, before []written.File) ([]written.File, []run.File, error) {
+// It returns, and names, what has changed since the plan.
+func keepWritten(k *store.Stack, spool *store.Spool, plan *run.Plan) ([]written.File, []run.File, error) {
 	folder := workdir.At(spool.Folder)
 	if !folder.Whole() {
 		return nil, nil, nil
@@ -147,8 +152,8 @@ func keepWritten(k *store.Stack, spool *store.Spool, before []written.File) ([]w
 	if err != nil {
 		return nil, nil, err
 	}
-	changes, dir := written.Changes(before, files), folder.StackDir()
-	return changes, namesOf(changes, dir), keep(k, spool.Unit, files, dir)
+	changes, dir := written.Changes(plan.Files, files), folder.StackDir()
+	return changes, namesOf(changes, dir), keep(k, spool.Unit, plan, files)
 }
 
 func hidePlanSecrets(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) error {

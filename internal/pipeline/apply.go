@@ -175,6 +175,11 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	if err := session.initFor(ctx, plan); err != nil {
 		return err
 	}
+	if !s.pushes {
+		if err := session.checkModulesSaved(plan); err != nil {
+			return err
+		}
+	}
 	before, err := s.checkState(ctx)
 	if err != nil {
 		return err
@@ -186,7 +191,7 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	// The record comes first: whatever a half-finished apply makes, this source can destroy it.
 	// A targeted plan with no changes says nothing of the rest of the source, which nobody may have approved.
 	if s.u.Removal == "" && (s.note == noteApply || len(s.r.Request.Targets) == 0) {
-		if err := remember(s.Store, s.r, s.d, s.u, rec.Files); err != nil {
+		if err := remember(s.Store, s.r, s.d, s.u); err != nil {
 			return err
 		}
 	}

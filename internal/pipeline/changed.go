@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -23,11 +24,11 @@ func hashOf[T any](doc T) (source.Hash, error) {
 }
 
 // filesOf hashes the files that a unit is known to read, and says why there may be more, if there may.
-func (s *Source) filesOf(u *stack.Unit) (files source.Hash, more string, err error) {
+func (s *Source) filesOf(unit addr.Unit, u *stack.Unit) (files source.Hash, more string, err error) {
 	reads := s.Tree.UnitReads(s.Stack.Watch, u.ForFiledeps(s.Tree))
 	read, settings := filesRead(s.Tree, reads), s.Tree.Rooted(config.FileName)
 	var versions []string
-	s.Tree.Below(reads.Names(), func(name string, f source.File) {
+	s.asReadBy(unit, reads).Below(reads.Names(), func(name string, f source.File) {
 		// These count by the values and settings that they give, so that one deployment's edit spares the others.
 		resolved := name == settings || strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
 		if !resolved || read[f.Path] {
@@ -49,6 +50,21 @@ func (s *Source) filesOf(u *stack.Unit) (files source.Hash, more string, err err
 	return files, more, err
 }
 
+// asReadBy returns the files without the deliveries that a unit is known not to read.
+// A program or a remote module may read another unit's without a sign of it in the code.
+func (s *Source) asReadBy(u addr.Unit, reads *filedeps.Answer) *source.Tree {
+	if len(s.Tree.Snapshot.Delivered) == 0 {
+		return s.Tree
+	}
+	read := filesRead(s.Tree, reads)
+	return source.NewTree(s.Tree.Snapshot.Undelivered(func(d source.Delivered) bool {
+		if slices.Contains(d.By, u.String()) {
+			return !reads.Reads(d.Path)
+		}
+		return !read[d.Path] && !reads.Reads(d.Path) && !reads.Opaque() && !reads.Remote
+	}), s.Tree.Blobs)
+}
+
 // isHostFile reports whether a path leads to a file of this machine. A program, such as /bin/sh, is meant for another.
 func isHostFile(name string) bool {
 	info, err := os.Stat(name)
@@ -57,7 +73,7 @@ func isHostFile(name string) bool {
 
 func fingerprint(r *run.Run, d *run.Deployment, src *Source, u *stack.Unit, env map[string]string) (f run.Fingerprint, err error) {
 	f.Engine, f.Settings = r.Engine, d.Settings
-	if f.Files, f.Unbounded, err = src.filesOf(u); err != nil {
+	if f.Files, f.Unbounded, err = src.filesOf(addr.Unit{Deployment: d.Name, Component: u.Addr}, u); err != nil {
 		return f, err
 	}
 	values, err := valuesOf(u)

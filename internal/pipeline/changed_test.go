@@ -7,6 +7,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -35,7 +36,7 @@ func TestWhatCountsForAUnitsFiles(t *testing.T) {
 				files[c.edited] = content
 			}
 			src := &Source{Tree: source.FromMap("stack", files), Stack: &stack.Stack{}}
-			h, more, err := src.filesOf(&stack.Unit{Module: &stack.Module{Dir: "."}, Inputs: map[string]stack.Input{"a": {Value: cty.StringVal(c.input)}}})
+			h, more, err := src.filesOf(addr.Unit{}, &stack.Unit{Module: &stack.Module{Dir: "."}, Inputs: map[string]stack.Input{"a": {Value: cty.StringVal(c.input)}}})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -93,6 +93,9 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 	if err == nil {
 		r, err = p.deliver(ctx, r)
 	}
+	if err == nil {
+		r, err = p.warnOfUnseenWrites(ctx, r)
+	}
 	if err != nil {
 		return nil, err
 	}

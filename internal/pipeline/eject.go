@@ -64,7 +64,7 @@ func (p *Pipeline) Eject(ctx context.Context, src *Source, names []string) (*Eje
 			return cmp.Or(len(edges[a])-len(edges[b]), cmp.Compare(a, b))
 		}) {
 			_, exists := applied[c]
-			if err := p.ejectUnit(e, src, bin, run.Ejected{Unit: addr.Unit{Deployment: name, Component: c}, Needs: edges[c]}, exists); err != nil {
+			if err := p.ejectUnit(ctx, e, src, bin, run.Ejected{Unit: addr.Unit{Deployment: name, Component: c}, Needs: edges[c]}, exists); err != nil {
 				return nil, err
 			}
 		}
@@ -75,7 +75,7 @@ func (p *Pipeline) Eject(ctx context.Context, src *Source, names []string) (*Eje
 	return e, nil
 }
 
-func (p *Pipeline) ejectUnit(e *Ejection, src *Source, bin install.Binary, u run.Ejected, exists bool) error {
+func (p *Pipeline) ejectUnit(ctx context.Context, e *Ejection, src *Source, bin install.Binary, u run.Ejected, exists bool) error {
 	rec, err := p.Store.Unit(u.Unit)
 	if err != nil {
 		return err
@@ -120,9 +120,13 @@ func (p *Pipeline) ejectUnit(e *Ejection, src *Source, bin install.Binary, u run
 			"It has no lock file, and was last applied with another store. Its first init takes the newest versions that it allows.").At(t.Pos))
 	}
 	e.Warnings = append(e.Warnings, t.withoutStandIn()...)
+	kept, err := p.keptFor(ctx, t, rec, false)
+	if err != nil {
+		return err
+	}
 	tree, unit := workdir.WithExactMarks(t.src.Tree, t.Unit)
 	module, err := workdir.Eject(workdir.Spec{
-		Tree: tree, Unit: unit, Engine: bin.Name, EngineVersion: bin.Version, Kept: rec.Files, SensitiveOutputs: rec.SensitiveOutputs,
+		Tree: tree, Unit: unit, Engine: bin.Name, EngineVersion: bin.Version, Kept: kept.Files, SensitiveOutputs: rec.SensitiveOutputs,
 	}, state)
 	if err != nil {
 		return err

@@ -102,7 +102,7 @@ func (f *execFiles) deliver(ctx context.Context, applies, locks bool) error {
 	}
 	var outcomes []delivery.Outcome
 	err = f.p.editLedger(ctx, func(l *delivery.Ledger) (err error) {
-		outcomes, err = l.Deliver(ctx, step, claimsIn(f.p.Store))
+		outcomes, err = l.Deliver(ctx, step, claimsIn(f.p.Store, nil))
 		return err
 	})
 	for _, o := range outcomes {
@@ -152,5 +152,5 @@ func (f *execFiles) keep(k *store.Stack) error {
 	}
 	dir := f.dir.StackDir()
 	files = slices.DeleteFunc(files, func(file written.File) bool { return slices.Contains(f.named, written.Name(dir, file.Path)) })
-	return keep(k, f.t.name, files, dir)
+	return keep(k, f.t.name, &run.Plan{Snapshot: f.t.basis.Snapshot, Files: f.before}, files)
 }

@@ -121,7 +121,7 @@ func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 			if u.Removal != "" {
 				err = tx.DeleteUnit(name)
 			} else {
-				err = remember(tx, r, d, u, u.Plan.Files)
+				err = remember(tx, r, d, u)
 			}
 			if err == nil && u.Location != "" && !u.StateUpdated {
 				var state stateFile

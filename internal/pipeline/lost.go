@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -130,7 +131,12 @@ func (p *Pipeline) recoverLate(spool *store.Spool, in *intake) error {
 	p.Observer.Notice("For " + spool.Unit.String() + of + ", Terrace " + detail + ". See: terrace state history " + flags(spool.Unit))
 	return p.Store.StackByID(spool.Stack).Repeatable(func(tx *store.Stack) error {
 		if !in.aside.Aside && ownsFolder(spool) {
-			if _, _, err := keepWritten(tx, spool, nil); err != nil {
+			rec, err := tx.Unit(spool.Unit) // it was written from the plan, before the apply began
+			if err != nil {
+				return err
+			}
+			plan := &run.Plan{Snapshot: rec.Snapshot, Files: written.InUse(rec.Files)}
+			if _, _, err := keepWritten(tx, spool, plan); err != nil {
 				return err
 			}
 		}

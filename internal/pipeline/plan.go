@@ -145,7 +145,8 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: note, kept: kept})
+	s.Plan.Released = kept.Released
+	session, err := s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: note, kept: kept.Files})
 	if err != nil {
 		return nil, err
 	}

@@ -192,9 +192,6 @@ func (s *session) diagnostics(r engine.Result) diag.List {
 		if d.Summary == "Unable to find remote state" {
 			d.Detail += "\nA run does not see state files in the repository. For a local one, give an absolute path."
 		}
-		if d.Severity == diag.Error {
-			d.Detail += s.p.withheldHint(s.t.name, d.Summary+d.Detail)
-		}
 		if d.Address != "" {
 			d.Summary += " (" + d.Address + ")"
 		}

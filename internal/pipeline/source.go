@@ -79,7 +79,7 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.Exclude = slices.Concat([]string{p.Store.Dir(), p.Cache}, p.Exclude, ledger.Hidden())
+	options.Exclude = slices.Concat([]string{p.Store.Dir(), p.Cache}, p.Exclude)
 	batch := p.Store.Batch()
 	snap, err := source.Take(ctx, p.Dir, batch, options)
 	if err == nil {
@@ -89,9 +89,7 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 		err = asCheckout(p.Store, snap)
 	}
 	if err == nil {
-		err = ledger.Undo(snap, p.Store)
-	}
-	if err == nil {
+		ledger.Mark(snap)
 		err = p.addTypes(snap, batch)
 	}
 	for err == nil {

@@ -41,7 +41,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 	q.Given, q.Ephemeral = p.storable(src)
 	r := &run.Run{
 		ID: newRunID(), Salt: rand.Text(), By: p.By, Created: now(), Request: q,
-		Snapshot: src.manifest, Source: snap.ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: selectors(p.Env),
+		Snapshot: src.manifest, Source: snap.Undelivered(nil).ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: selectors(p.Env),
 	}
 	diags := slices.Concat(src.Warnings, p.guardDoubts(src, names, q.Mode == stack.Destroy))
 	if err := diags.Err(); err != nil {

@@ -137,7 +137,7 @@ func (p *Pipeline) withSessionOf(ctx context.Context, t *target, o sessionOption
 	if err != nil {
 		return err
 	}
-	o.kept, o.outputs = append(kept, o.kept...), rec.SensitiveOutputs
+	o.kept, o.outputs = append(kept.Files, o.kept...), rec.SensitiveOutputs
 	s, err := p.open(ctx, t, o)
 	if err != nil {
 		return err

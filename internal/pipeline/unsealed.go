@@ -18,11 +18,13 @@ import (
 type privacy struct {
 	ignored   map[string]bool // by git, only lying beside the code, or a state
 	ephemeral map[string]bool // they set an ephemeral variable
+	delivered map[string]bool // an apply wrote them; those that the stack reads count as ignored too
+	added     map[string]bool // those of them that replaced none of the user's
 	// spreads means that the stack computes its values, and reads an ignored file, so that any of them may hold its content.
 	spreads bool
 }
 
-func (v privacy) covers(p string) bool { return v.ignored[p] || v.ephemeral[p] }
+func (v privacy) covers(p string) bool { return v.ignored[p] || v.ephemeral[p] || v.delivered[p] }
 
 func (p *Pipeline) privacyOf(src *Source) privacy {
 	v, _ := src.privacy.get(struct{}{}, func() (privacy, error) {
@@ -40,6 +42,7 @@ func (p *Pipeline) privacyOf(src *Source) privacy {
 				v.ignored[f.Path], v.spreads = true, v.spreads || src.Stack.Computed
 			}
 		}
+		v.noteDelivered(src)
 		for _, f := range src.ephemeralFiles() {
 			v.ephemeral[f] = true
 		}
@@ -70,6 +73,7 @@ func (p *Pipeline) withheld(snap *source.Snapshot, src *Source) *source.Snapshot
 	}
 	public := *snap
 	public.Files, public.Ignored, public.Unused, public.Withheld, public.ListsIgnored = nil, nil, nil, nil, true
+	public.Delivered = nil
 	kept := map[string]bool{}
 	for _, f := range snap.Files {
 		if !private.covers(f.Path) {
@@ -82,6 +86,12 @@ func (p *Pipeline) withheld(snap *source.Snapshot, src *Source) *source.Snapshot
 		// A file of values counts although no configuration names it, since a command may.
 		values := strings.Contains(f.Path, ".tfvars") || slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(f.Path))
 		needed := named[f.Path] || (values || isInput(f.Path) && path.Base(f.Path)[0] != '.') && src.isOwn(f.Path)
+		if private.delivered[f.Path] {
+			needed = private.ignored[f.Path]
+			if !needed && private.added[f.Path] {
+				continue
+			}
+		}
 		public.Withheld, kept[f.Path] = append(public.Withheld, source.IgnoredFile{Path: f.Path, Named: needed}), true
 	}
 	for _, f := range snap.Withheld {

@@ -16,16 +16,17 @@ import (
 
 // dropWritten leaves out of an unsealed record the written files that may be private: those that git ignores or that
 // only their owner may read, and all of them if they may have been made from a private file or an ephemeral value.
-// One whose content is in the state, as a local_file's is, can stay.
+// One whose content is in the state, as a local_file's is, can stay. The others keep their names,
+// so that the store which has them goes on keeping them.
 func (p *Pipeline) dropWritten(rec *store.UnitRecord, src *Source) error {
 	if len(rec.Files) == 0 {
 		return nil
 	}
 	current, err := p.Store.CurrentState(rec.Unit)
-	if err != nil || current.Stub {
-		return err // they came in a record
+	var state []byte
+	if err == nil && !current.Stub {
+		state, err = p.Store.Blob(current.Content)
 	}
-	state, err := p.Store.Blob(current.Content)
 	if err != nil {
 		return err
 	}
@@ -33,19 +34,40 @@ func (p *Pipeline) dropWritten(rec *store.UnitRecord, src *Source) error {
 	ephemeral := slices.ContainsFunc(slices.Collect(maps.Values(src.Stack.Variables)), func(v stack.Variable) bool { return v.Ephemeral })
 	ignored, unsure := p.ignoredAmong(rec.Files, src.Tree)
 	all := ephemeral || len(private.ignored)+len(private.ephemeral) > 0 || unsure != nil
-	rec.Files = slices.DeleteFunc(slices.Clone(rec.Files), func(f written.File) bool {
-		if f.Hash == "" || !all && !ignored[f.Path] && f.Mode()&0o044 != 0 {
-			return false
+	mayTravel := func(f written.File) bool {
+		if f.Hash == "" || f.Carried && current.Stub || !all && !ignored[f.Path] && f.Mode()&0o044 != 0 {
+			return true
 		}
 		content, missing := p.Store.Blob(f.Hash)
-		return missing != nil || !holdsContent(state, content)
-	})
+		return missing == nil && holdsContent(state, content)
+	}
+	rec.Files = slices.Clone(rec.Files)
 	for i, f := range rec.Files {
-		if private.covers(f.Path) {
+		if !mayTravel(f) {
+			rec.Files[i] = f.Withheld()
+		} else if private.covers(f.Path) {
 			rec.Files[i].Over = "" // the content behind that hash would travel with it
 		}
 	}
 	return nil
+}
+
+// noteDelivered adds the files that applies have put into the user's tree. Nothing is made from one that no code reads.
+func (v *privacy) noteDelivered(src *Source) {
+	delivered := src.Tree.Snapshot.Delivered
+	if len(delivered) == 0 {
+		return
+	}
+	v.delivered, v.added = map[string]bool{}, map[string]bool{}
+	reads := src.Tree.StackReads(src.Stack.Watch, nil)
+	for _, d := range delivered {
+		v.delivered[d.Path], v.added[d.Path] = true, d.Base == nil
+		if reads.Reads(d.Path) {
+			v.ignored[d.Path] = true
+		} else {
+			delete(v.ignored, d.Path)
+		}
+	}
 }
 
 func holdsContent(state, content []byte) bool {

@@ -2,16 +2,14 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/delivery"
@@ -79,39 +77,52 @@ func WrittenFile(k *store.Stack, u addr.Unit, name string) (written.File, []byte
 	return f, content, err
 }
 
-// lasting returns those of a step's written files that the next one starts with. A deletion is not among them:
-// it reaches the user's tree, and any other checkout has the file, as with the bare engine.
-func lasting(files []written.File) []written.File {
-	return slices.DeleteFunc(slices.Clone(files), func(f written.File) bool { return f.Deleted })
+// keptAfter returns the files for a unit's record after a step on a stored snapshot; see written.Kept.
+func keptAfter(k *store.Stack, rec store.UnitRecord, plan *run.Plan, after []written.File) (files []written.File, dir string, err error) {
+	if len(after)+len(rec.Files) == 0 {
+		return nil, "", nil
+	}
+	snap, err := store.JSON[struct {
+		Dir       string
+		Delivered []source.Delivered
+	}](k, plan.Snapshot)
+	if err != nil {
+		return nil, "", err
+	}
+	earlier, err := keptIn(k, rec, snap.Dir)
+	return written.Kept(earlier, plan.Files, after, plan.Released, snap.Delivered), snap.Dir, err
 }
 
-// keep makes some files, of a snapshot that has the stack in dir, those that a unit's next plan finds.
-func keep(k *store.Stack, u addr.Unit, files []written.File, dir string) error {
+// keep records the written files that a step on a plan's snapshot and files has left.
+func keep(k *store.Stack, u addr.Unit, plan *run.Plan, after []written.File) error {
 	rec, err := k.Unit(u)
-	if err != nil || rec.Snapshot == "" || len(files)+len(rec.Files) == 0 {
+	if err != nil || rec.Snapshot == "" || len(after)+len(rec.Files) == 0 {
+		return err
+	}
+	files, dir, err := keptAfter(k, rec, plan, after)
+	if err != nil {
 		return err
 	}
 	own, err := stackDirOf(k, rec.Snapshot)
 	if err != nil {
 		return err
 	}
-	rec.Files = written.Moved(lasting(files), dir, own)
+	rec.Files = written.Moved(files, dir, own)
 	return k.PutUnit(rec)
 }
 
 // book returns where the deliveries to the stack's folder are noted: on this machine, and for this checkout alone.
 func (p *Pipeline) book() delivery.Book {
-	return delivery.Book{
-		Spare: filepath.Join(p.Store.Dir(), "delivered"),
-		Tree: delivery.Tree{Dir: p.Dir, Closed: slices.DeleteFunc([]string{p.Store.Dir(), p.Cache}, func(dir string) bool {
-			rest, err := filepath.Rel(dir, p.Dir)
-			return err == nil && filepath.IsLocal(rest)
-		})},
-		Exists: func(u addr.Unit) (bool, error) {
-			rec, err := p.Store.Unit(u)
-			return rec.Snapshot != "", err
-		},
+	book := delivery.BookOf(p.Dir, p.Store.Dir())
+	book.Tree.Closed = slices.DeleteFunc([]string{p.Store.Dir(), p.Cache}, func(dir string) bool {
+		rest, err := filepath.Rel(dir, p.Dir)
+		return err == nil && filepath.IsLocal(rest)
+	})
+	book.Exists = func(u addr.Unit) (bool, error) {
+		rec, err := p.Store.Unit(u)
+		return rec.Snapshot != "", err
 	}
+	return book
 }
 
 // ledger returns what had been delivered when this command first asked. A server's is empty.
@@ -128,43 +139,34 @@ func (p *Pipeline) editLedger(ctx context.Context, edit func(*delivery.Ledger) e
 	return p.book().Edit(ctx, edit)
 }
 
-// keptFor returns the written files that a step on a unit starts with. Where it runs today's files,
-// what the user has since done to the delivered ones counts too.
-func (p *Pipeline) keptFor(ctx context.Context, t *target, rec store.UnitRecord, today bool) ([]written.File, error) {
-	kept, err := keptIn(p.Store, rec, t.src.Tree.Snapshot.Dir)
-	if err != nil || !today {
-		return kept, err
+// keptFor returns the written files that a step on a unit starts with. On the snapshot of its last apply, those are
+// all that the apply left. On today's files, what the user has since done to the delivered ones counts too.
+func (p *Pipeline) keptFor(ctx context.Context, t *target, rec store.UnitRecord, today bool) (delivery.Start, error) {
+	tree := t.src.Tree
+	kept, err := keptIn(p.Store, rec, tree.Snapshot.Dir)
+	if err != nil || !today && t.basis.Snapshot == rec.Snapshot {
+		return delivery.Start{Files: written.Onto(written.InUse(kept), tree.Snapshot)}, err
 	}
-	ledger, err := p.ledger(ctx)
-	if err != nil {
-		return nil, err
+	ledger := &delivery.Ledger{}
+	if today {
+		if ledger, err = p.ledger(ctx); err != nil {
+			return delivery.Start{}, err
+		}
 	}
-	return ledger.Current(t.name, kept, t.src.Tree)
+	reads := sync.OnceValue(func() *filedeps.Answer { return tree.UnitReads(t.src.Stack.Watch, t.Unit.ForFiledeps(tree)) })
+	return ledger.Start(t.name, kept, tree, func(p string) bool {
+		writes := slices.ContainsFunc(reads().Writes, func(place filedeps.Place) bool { return place.Has(p) })
+		return writes && !reads().Reads(p) && !reads().Mentions(p)
+	})
 }
 
-// promotable returns a snapshot without what the checkout's other stacks have delivered.
-func (p *Pipeline) promotable(ctx context.Context, snap source.Snapshot) (_ source.Snapshot, err error) {
+// promotable returns a snapshot without what this stack and the checkout's others have delivered.
+func (p *Pipeline) promotable(ctx context.Context, whole *source.Snapshot) (snap source.Snapshot, err error) {
+	snap = *whole.Undelivered(nil)
 	if p.Checkout {
 		snap.Files, err = p.book().WithoutNeighbours(ctx, &snap)
 	}
 	return snap, err
-}
-
-// withheldHint explains an engine's error about a file that the user can see, but that is another unit's.
-func (p *Pipeline) withheldHint(u addr.Unit, detail string) string {
-	ledger, err := p.ledger(context.Background())
-	if err != nil {
-		return "" // it is only a hint
-	}
-	withheld := ledger.Withheld(u)
-	for _, name := range slices.Sorted(maps.Keys(withheld)) {
-		base := path.Base(name)
-		spellings := []string{`"` + base + `"`, "/" + base + `"`, "/" + base + ":", "open " + base + ":"}
-		if slices.ContainsFunc(spellings, func(spelled string) bool { return strings.Contains(detail, spelled) }) {
-			return fmt.Sprintf("\n%s was written by %s, so %s does not see it. Pass its content as an output, or add the file to git.", name, withheld[name], u)
-		}
-	}
-	return ""
 }
 
 // Fetched notes that a file of WrittenFiles has been saved at a path. At its own place, it stays the unit's.
@@ -175,28 +177,51 @@ func (p *Pipeline) Fetched(ctx context.Context, u addr.Unit, f written.File, sav
 	return p.editLedger(ctx, func(l *delivery.Ledger) error { return l.Fetched(ctx, u, f) })
 }
 
+// keptByUnit returns the files that each of a stack's units has in use, by their names in the stack's folder.
+func keptByUnit(k *store.Stack) (map[addr.Unit][]written.File, error) {
+	all := map[addr.Unit][]written.File{}
+	units, err := k.Units()
+	for _, u := range units {
+		rec, err := k.Unit(u)
+		if err != nil {
+			return nil, err
+		}
+		files, err := keptIn(k, rec, ".")
+		if err != nil {
+			return nil, err
+		}
+		all[u] = written.InUse(files)
+	}
+	return all, err
+}
+
 // claimsIn reads, when first asked, what each of a stack's units has written.
-func claimsIn(k *store.Stack) delivery.Claims {
+// Those that are due count by their last step too, since a destroy leaves no record.
+func claimsIn(k *store.Stack, due []run.UnitAt) delivery.Claims {
 	all := sync.OnceValues(func() (map[string]map[addr.Unit]source.Hash, error) {
+		kept, err := keptByUnit(k)
+		if err != nil {
+			return nil, err
+		}
+		for _, at := range due {
+			dir, err := stackDirOf(k, at.Unit.Plan.Snapshot)
+			if err != nil {
+				return nil, err
+			}
+			kept[at.Name] = append(kept[at.Name], written.Moved(at.Unit.Written, dir, ".")...)
+		}
 		claims := map[string]map[addr.Unit]source.Hash{}
-		units, err := k.Units()
-		for _, u := range units {
-			rec, err := k.Unit(u)
-			if err != nil {
-				return nil, err
-			}
-			files, err := keptIn(k, rec, ".")
-			if err != nil {
-				return nil, err
-			}
+		for u, files := range kept {
 			for _, f := range files {
 				if claims[f.Path] == nil {
 					claims[f.Path] = map[addr.Unit]source.Hash{}
 				}
-				claims[f.Path][u] = f.Version()
+				if !f.Deleted {
+					claims[f.Path][u] = f.Version()
+				}
 			}
 		}
-		return claims, err
+		return claims, nil
 	})
 	return func(name string) (map[addr.Unit]source.Hash, error) {
 		claims, err := all()
@@ -212,7 +237,7 @@ func (p *Pipeline) deliver(ctx context.Context, r *run.Run) (*run.Run, error) {
 		return r, nil
 	}
 	ctx = context.WithoutCancel(ctx) // an interrupted apply has written files too
-	outcomes, claims := make([][]delivery.Outcome, len(due)), claimsIn(p.Store)
+	outcomes, claims := make([][]delivery.Outcome, len(due)), claimsIn(p.Store, due)
 	failure := p.editLedger(ctx, func(l *delivery.Ledger) error {
 		for i, at := range due {
 			src, err := p.source(at.Unit.Plan.Snapshot)

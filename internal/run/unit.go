@@ -79,8 +79,10 @@ type Plan struct {
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"` // the outputs that it was made from
 	State    source.Hash                    `json:"state,omitempty"`    // the state that it was made from
 	Files    []written.File                 `json:"files,omitempty"`    // written before or while planning
-	LockFile source.Hash                    `json:"lock_file,omitempty"`
-	Modules  Modules                        `json:"modules,omitzero"`
+	// Released are the paths of the kept files that the user has had, and has since replaced or deleted.
+	Released []string    `json:"released,omitempty"`
+	LockFile source.Hash `json:"lock_file,omitempty"`
+	Modules  Modules     `json:"modules,omitzero"`
 	// Holds are the reasons why no rule may approve it.
 	Holds []string `json:"holds,omitempty"`
 	// Existing means that something has been applied to its state, or written there.

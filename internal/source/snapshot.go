@@ -88,6 +88,8 @@ type Snapshot struct {
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
 	// Unused are the files that git neither tracks nor ignores, and that the stack does not name.
 	Unused []string `json:"unused,omitempty"`
+	// Delivered tells where the files are as an apply has left them, sorted by path.
+	Delivered []Delivered `json:"delivered,omitempty"`
 	// ListsIgnored is false for a stored snapshot that does not say which files git ignored.
 	ListsIgnored bool `json:"lists_ignored,omitempty"`
 	// Withheld are the files that it has lost on the way into a record that is not encrypted.

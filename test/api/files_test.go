@@ -37,3 +37,19 @@ func TestWrittenFilesAreFetchedAsStateIs(t *testing.T) {
 	has(t, fmt.Sprint(string(content), info.Mode(), unread), "private\n-rw-------")
 	admin.run(0, "audit", "reader", `read the file "id.pem"`)
 }
+
+func TestAnUploadLeavesOutDeliveredFiles(t *testing.T) {
+	t.Parallel()
+	s, repo := rig.NewServer(t, rig.Options{}), rig.NewRepo(t)
+	repo.Commit("Write a key", rig.Files{"terrace.hcl": settings, "main.tf": `resource "terraform_data" "key" {
+  provisioner "local-exec" { command = "echo PRIVATE-KEY | tr A-Z a-z > id.pem" }
+}
+output "has_key" { value = fileexists("id.pem") }`})
+	local := session{t: t, s: s, dir: repo.Dir}
+	local.run(0, "apply --auto-approve", "wrote: id.pem")
+	s.Call(http.MethodPost, "/stacks", rig.Object{"name": "keys", "repo": repo.Dir, "paused": true}, nil)
+
+	sent := recordUploads(t, s)
+	administrator(t, s, repo.Dir).with("", "TERRACE_SERVER="+sent.URL).run(0, "plan --stack keys", "id.pem was not sent")
+	has(t, <-sent.archives, "has_key", "!private-key")
+}

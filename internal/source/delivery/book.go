@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,8 +24,13 @@ type Book struct {
 	Tree Tree
 	// Spare is a folder that serves outside git, or if git's cannot be written to.
 	Spare string
-	// Exists reports whether a unit still does. What a unit leaves behind is the user's.
+	// Exists reports whether a unit still does. What a unit leaves behind is the user's. If it is nil, all do.
 	Exists func(addr.Unit) (bool, error)
+}
+
+// BookOf returns the book of the stack in a folder, which is absolute and free of links, and whose store is in another.
+func BookOf(dir, storeDir string) Book {
+	return Book{Tree: Tree{Dir: dir}, Spare: filepath.Join(storeDir, "delivered")}
 }
 
 // shelf is a folder of ledgers.
@@ -106,6 +110,9 @@ func (l *Ledger) shareStaged(ctx context.Context) error {
 }
 
 func (b Book) dropGone(l *Ledger) error {
+	if b.Exists == nil {
+		return nil
+	}
 	exists := map[addr.Unit]bool{}
 	for name, e := range l.entries {
 		for _, u := range e.Owners {
@@ -176,14 +183,7 @@ func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot) ([]s
 	if err := l.shareStaged(ctx); err != nil {
 		return nil, err
 	}
-	made := map[string]source.Hash{}
-	for name, e := range l.entries {
-		if e.private() {
-			made[path.Join(snap.Dir, name)] = e.Left
-		}
-	}
-	before := *snap
-	before.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return made[f.Path] == f.Version() })
-	l.undo(&before)
-	return before.Files, nil
+	marked := *snap
+	l.Mark(&marked)
+	return marked.Undelivered(nil).Files, nil
 }

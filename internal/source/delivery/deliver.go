@@ -46,7 +46,7 @@ type delivery struct {
 	Step
 	claims Claims
 	before map[string]written.File
-	source map[string]source.File
+	source map[string]source.File // the user's own files
 	staged map[string]string
 }
 
@@ -66,7 +66,7 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 	for name, f := range changes {
 		files, names = append(files, f), append(names, name)
 	}
-	for _, f := range step.Snapshot.Snapshot.Files {
+	for _, f := range step.Snapshot.Snapshot.Undelivered(nil).Files {
 		d.source[written.Name(dir, f.Path)] = f
 	}
 	var err error
@@ -152,9 +152,9 @@ func (d *delivery) deliver(f written.File, changed bool) (bool, error) {
 	}
 	if now.Version() == f.Version() && (!changed || now.Perm == f.Perm || f.Folder || f.Deleted) {
 		d.agree(f, now)
-		return changed, nil
+		return changed && !f.Deleted, nil
 	}
-	if f.Deleted && d.isOthers(f.Path) {
+	if _, had := d.before[f.Path]; had && f.Deleted && d.isOthers(f.Path) {
 		return false, nil
 	}
 	if err := d.checkRivals(f, now); err != nil {
@@ -214,7 +214,7 @@ func (d *delivery) checkUntouched(f, now written.File) error {
 	switch version := now.Version(); {
 	case had && version == found.Version(), e != nil && version == e.Left:
 		return nil
-	case version == original && (!had || !delivered):
+	case version == original && (!had || !delivered), !had && version == d.seen(f.Path):
 		return nil
 	case f.Folder && f.Deleted && now.Folder, now.Folder && f.Over == written.FolderVersion: // only an empty one can be removed
 		return nil
@@ -224,6 +224,12 @@ func (d *delivery) checkUntouched(f, now written.File) error {
 		return errors.New("a file is there that the plan did not see")
 	}
 	return errors.New("it was edited after the plan was made")
+}
+
+// seen returns the version that the step's snapshot has at a name.
+func (d *delivery) seen(name string) source.Hash {
+	f, _ := d.Snapshot.Snapshot.At(d.Snapshot.Rooted(name))
+	return f.Version()
 }
 
 func (d *delivery) write(f, now written.File) error {
@@ -271,6 +277,7 @@ func (d *delivery) note(f, was written.File) {
 	switch {
 	case e != nil && e.undone(was):
 		next.Base, next.Shared = e.Base, e.Shared
+	case e != nil && e.private():
 	case inSource && original.Version() == was.Version():
 		next.Base = &original
 	default:
@@ -280,7 +287,7 @@ func (d *delivery) note(f, was written.File) {
 		next.Owners = e.Owners
 	}
 	next.Shared = next.Shared || isCode(name)
-	// Only git can tell that a deleted file was no secret, and so may come back in a snapshot.
+	// Only git can tell that a deleted file was part of the source.
 	if f.Deleted && (next.Base == nil || next.Staged == "") {
 		delete(d.entries, name)
 		return

@@ -67,12 +67,13 @@ func (c *checkout) want(name, content string) {
 func (c *checkout) plan(u addr.Unit) Step {
 	l, err := c.Read(c.Context())
 	c.must(err)
-	snap, err := source.Take(c.Context(), c.Tree.Dir, &c.blobs, source.Options{Exclude: l.Hidden()})
+	snap, err := source.Take(c.Context(), c.Tree.Dir, &c.blobs, source.Options{})
 	c.must(err)
-	c.must(l.Undo(snap, &c.blobs))
+	l.Mark(snap)
 	step := Step{Unit: u, Snapshot: source.NewTree(snap, &c.blobs)}
-	step.Before, err = l.Current(u, c.kept[u], step.Snapshot)
+	start, err := l.Start(u, c.kept[u], step.Snapshot, func(p string) bool { return p == "app/managed" })
 	c.must(err)
+	step.Before = start.Files
 	return step
 }
 
@@ -146,7 +147,7 @@ func TestNothingGoesThroughALinkOrIntoGit(t *testing.T) {
 	}
 }
 
-func TestDeliveriesDoNotShowInASnapshotUntilTheyAreStaged(t *testing.T) {
+func TestDeliveriesAreSeenButNotPromotedUntilTheyAreStaged(t *testing.T) {
 	c := newCheckout(t)
 	c.write("gone", "soon")
 	c.git("add", ".")
@@ -157,8 +158,14 @@ func TestDeliveriesDoNotShowInASnapshotUntilTheyAreStaged(t *testing.T) {
 		}
 		c.want("tracked", content)
 		c.want("gone", "<missing>")
-		if next := c.plan(prd); next.Snapshot.Snapshot.ID() != first.Snapshot.Snapshot.ID() || next.Snapshot.IsDir("out") || len(next.Before) > 0 {
-			t.Fatalf("another unit sees %v and %v", next.Snapshot.Snapshot.Files, next.Before)
+		next := c.plan(prd).Snapshot
+		for name, want := range map[string]string{"out/deep/key": content, "../above": content, "tracked": content, "gone": ""} {
+			if got, _ := next.ReadFile(name); string(got) != want {
+				t.Errorf("another unit sees %q in %s, want %q", got, name, want)
+			}
+		}
+		if promoted := next.Snapshot.Undelivered(nil); promoted.ID() != first.Snapshot.Snapshot.ID() {
+			t.Fatalf("it promotes %v", promoted.Files)
 		}
 	}
 	if info, err := os.Stat(c.Tree.abs("out/deep/key")); err != nil || info.Mode().Perm() != fs.FileMode(0o600) {
@@ -168,10 +175,10 @@ func TestDeliveriesDoNotShowInASnapshotUntilTheyAreStaged(t *testing.T) {
 	c.write("out/mine", "mine")
 	c.write("tracked", "edited")
 	c.git("add", "../above")
-	next := c.plan(prd).Snapshot
+	next := source.NewTree(c.plan(prd).Snapshot.Snapshot.Undelivered(nil), &c.blobs)
 	for name, want := range map[string]string{"out/mine": "mine", "tracked": "edited", "../above": "two", "out/deep/key": ""} {
 		if got, _ := next.ReadFile(name); string(got) != want {
-			t.Errorf("another unit sees %q in %s, want %q", got, name, want)
+			t.Errorf("it promotes %q in %s, want %q", got, name, want)
 		}
 	}
 }
@@ -228,5 +235,26 @@ func TestAnotherStacksDeliveriesAreReadButNotPromoted(t *testing.T) {
 	c.write("key", "edited")
 	if _, id := promoted(); id == first {
 		t.Error("an edit does not count")
+	}
+}
+
+func TestAUnitsOwnFileTakesThePlaceOfAnothers(t *testing.T) {
+	c := newCheckout(t)
+	c.apply(c.plan(dev), "kubeconfig", "dev")
+	c.apply(c.plan(prd), "kubeconfig", "prd")
+	c.want("kubeconfig", "dev")
+	if b := c.plan(prd).Before; len(b) != 1 || b[0].Hash != source.HashOf([]byte("prd")) || b[0].Over != source.HashOf([]byte("dev")) {
+		t.Errorf("prd starts with %v", b)
+	}
+}
+
+func TestAnotherClonesFileWinsUnlessOnlyItsResourceReadsIt(t *testing.T) {
+	c := newCheckout(t)
+	c.write("managed", "committed")
+	for _, name := range []string{"app/managed", "app/tracked"} {
+		c.kept[dev] = append(c.kept[dev], written.File{File: source.File{Path: name, Hash: "written"}, Over: source.HashOf([]byte("committed"))})
+	}
+	if b := c.plan(dev).Before; len(b) != 1 || b[0].Path != "app/managed" {
+		t.Errorf("it starts with %v", b)
 	}
 }

@@ -22,6 +22,15 @@ type File struct {
 	Deleted bool        `json:"deleted,omitempty"`
 	// Internal marks a copy of a file that Terrace generated or edited. It means nothing outside the unit's folder.
 	Internal bool `json:"internal,omitempty"`
+
+	// The rest is set only in a unit's record.
+
+	// Aside means that the snapshot's file has taken its place, so that it is kept only to be fetched.
+	Aside bool `json:"aside,omitempty"`
+	// Elsewhere means that only another machine's store has it, since the record could not carry it.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Carried means that it came in a record.
+	Carried bool `json:"carried,omitempty"`
 }
 
 // FolderVersion is the version of every folder.
@@ -105,7 +114,7 @@ func Moved(files []File, from, to string) []File {
 
 // Fetchable returns the files and links that a person may want, by their names in the stack's folder.
 func Fetchable(files []File, dir string) []File {
-	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Deleted || f.Folder || f.Internal })
+	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Deleted || f.Folder || f.Internal || f.Elsewhere })
 	return Moved(files, dir, ".")
 }
 

@@ -1,0 +1,155 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source/written"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// write is what a unit has left at a name in the stack's folder.
+type write struct {
+	written.File
+	by addr.Unit
+}
+
+// writesFor lists the writes that the bare engine would find in the folder, as of the end of a run.
+func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
+	all, err := keptByUnit(p.Store)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range r.Deployments {
+		for _, u := range d.Units {
+			if len(u.Written) > 0 {
+				name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+				all[name] = append(all[name], written.Moved(u.Written, r.Dir, ".")...)
+			}
+		}
+	}
+	ledger, err := p.ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var writes []write
+	for u, files := range all {
+		for _, f := range written.ByPath(files) {
+			// What the user has changed or taken over since is no longer the unit's doing.
+			if !f.Folder && !f.Internal && !written.InDataDir(f.Path) && f.Over != f.Version() && !ledger.Overruled(f) {
+				writes = append(writes, write{f, u})
+			}
+		}
+	}
+	slices.SortFunc(writes, func(a, b write) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.by.String(), b.by.String()))
+	})
+	return writes, nil
+}
+
+// warnOfUnseenWrites warns each unit of a run whose code leads to a file that another unit wrote, and that its plan did not see.
+func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run, error) {
+	if r.Request.Drift || r.Request.Mode == stack.Destroy { // these are meant to run the files of an earlier day
+		return r, nil
+	}
+	writes, err := p.writesFor(context.WithoutCancel(ctx), r)
+	if err != nil || len(writes) == 0 {
+		return r, err
+	}
+	src, err := p.source(r.Snapshot)
+	if err != nil {
+		return r, err
+	}
+	warnings := map[addr.Unit]diag.List{}
+	for _, d := range r.Deployments {
+		readsOf := p.readsIn(src, r, d)
+		for _, u := range d.Units {
+			if u.Removal != "" || u.Plan == nil && !u.Unchanged {
+				continue
+			}
+			name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+			missed := unseenBy(name, u, src, writes)
+			if len(missed) == 0 {
+				continue
+			}
+			reads := readsOf(u.Addr)
+			for _, w := range missed {
+				at := src.Tree.Rooted(w.Path)
+				// A word of a command may name what the command is yet to write.
+				if reads.Reads(at) || u.Status == run.Applied && reads.Mentions(at) {
+					warnings[name] = append(warnings[name], p.unseenWarning(name, w))
+				}
+			}
+		}
+	}
+	if len(warnings) == 0 {
+		return r, nil
+	}
+	return p.Store.UpdateRun(r.ID, func(_ *store.Stack, r *run.Run) error {
+		for name, list := range warnings {
+			u := r.Deployment(name.Deployment).Unit(name.Component)
+			u.Diagnostics = append(u.Diagnostics, list[:min(len(list), mostLeft)]...).Unique()
+		}
+		return nil
+	})
+}
+
+// unseenBy returns the writes that a unit's folder did not show, but for those at a path that it writes itself.
+func unseenBy(name addr.Unit, u *run.Unit, src *Source, writes []write) []write {
+	own := map[string]bool{}
+	for _, w := range writes {
+		own[w.Path] = own[w.Path] || w.by == name
+	}
+	if u.Plan != nil {
+		for _, f := range u.Plan.Files {
+			own[src.Tree.Name(f.Path)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(writes), func(w write) bool {
+		seen, _ := src.Tree.Snapshot.At(src.Tree.Rooted(w.Path))
+		return own[w.Path] || seen.Version() == w.Version()
+	})
+}
+
+// readsIn returns what each of a deployment's units may read. For one that takes outputs to work out, the stack's answer serves.
+func (p *Pipeline) readsIn(src *Source, r *run.Run, d *run.Deployment) func(addr.Component) *filedeps.Answer {
+	units := sync.OnceValue(func() []*stack.Unit {
+		dep := src.Stack.Defined(d.Defined)
+		scope, err := p.scope(src, d.Name, basis{Origin: appliedFrom(r, d, addr.Main)}, stack.Planning)
+		if dep == nil || err != nil {
+			return nil
+		}
+		units, _ := src.expandAll(dep, scope)
+		return units
+	})
+	return func(c addr.Component) *filedeps.Answer {
+		for _, u := range units() {
+			if u.Addr == c && u.Module != nil {
+				return src.Tree.UnitReads(src.Stack.Watch, u.ForFiledeps(src.Tree))
+			}
+		}
+		return src.Tree.StackReads(src.Stack.Watch, GivenValues(r.Request.Given))
+	}
+}
+
+func (p *Pipeline) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
+	did, remedy := "wrote", "Plan again once the file is in your folder, or pass its content as an output."
+	switch {
+	case w.Deleted && p.Checkout:
+		did, remedy = "deleted", "Plan again once it is gone from your folder."
+	case w.Deleted:
+		did, remedy = "deleted", "Delete it in the repository too."
+	case !p.Checkout:
+		remedy = fmt.Sprintf("Pass its content as an output, or commit what this gives: terrace files get %s %s", diag.ShellWord(w.Path), flags(w.by))
+	}
+	return diag.Warnf(fmt.Sprintf("%s does not see that %s %s %s", u, w.by, did, w.Path),
+		"Its code names or lists that path, but its plan is from files without that change. %s", remedy)
+}
