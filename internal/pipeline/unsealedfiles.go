@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/terrace/terrace/internal/source"
@@ -35,6 +36,9 @@ func (p *Pipeline) dropWritten(rec *store.UnitRecord, src *Source) error {
 	ignored, unsure := p.ignoredAmong(rec.Files, src.Tree)
 	all := ephemeral || len(private.ignored)+len(private.ephemeral) > 0 || unsure != nil
 	mayTravel := func(f written.File) bool {
+		if source.IsGits(f.Path) && path.Base(f.Path) == "config" { // a clone's URL may hold a token
+			return false
+		}
 		if f.Hash == "" || f.Carried && current.Stub || !all && !ignored[f.Path] && f.Mode()&0o044 != 0 {
 			return true
 		}

@@ -24,6 +24,7 @@ type manifest struct {
 	Stack, Module string
 	Borrowed      []string // sorted; see Borrow
 	Private       []string
+	Gits          []string // see layout.gits
 	Deleted       []string // the source's files that an earlier step deleted
 	Workspace     string   // what downloaded modules were rewritten to say
 	Building      bool     // that Build did not finish, so no engine has run since

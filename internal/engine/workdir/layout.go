@@ -270,8 +270,17 @@ func (l *layout) lastPath(ending string, kind func(name string) bool) string {
 	return path.Join(l.module, name)
 }
 
+// gits returns the .git folders that stand for the user's. Any other is a step's own clone, and is kept.
+func (l *layout) gits() []string {
+	gits := []string{".git", path.Join(l.root, ".git")}
+	for _, data := range l.Tree.Snapshot.Git {
+		gits = append(gits, path.Join(l.root, data.Dir, ".git"))
+	}
+	return gits
+}
+
 func (l *layout) manifest() manifest {
-	m := manifest{Root: l.root, Stack: path.Join(l.root, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace(), Deleted: l.deleted}
+	m := manifest{Root: l.root, Stack: path.Join(l.root, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace(), Deleted: l.deleted, Gits: l.gits()}
 	for p, it := range l.items {
 		if it.private {
 			m.Private = append(m.Private, p)

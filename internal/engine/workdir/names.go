@@ -20,11 +20,16 @@ func isOverride(name string) bool {
 	return source.IsConfig(name) && (stem == "override" || strings.HasSuffix(stem, "_override"))
 }
 
-// isEngines reports whether p is one of the engine's or git's own files, which are never kept.
+// isEngines reports whether p is one of the engine's own files, which are never kept.
 func isEngines(p string) bool {
 	return slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool {
-		return name == dataDir || name == ".git" || name == lockName || source.IsState(name) || strings.HasSuffix(name, "terrace"+backendEnding)
+		return name == dataDir || name == lockName || source.IsState(name) || strings.HasSuffix(name, "terrace"+backendEnding)
 	})
+}
+
+// inAny reports whether p is one of some folders, or lies below one.
+func inAny(dirs []string, p string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(dir, p) })
 }
 
 func isLocal(p string) bool { return filepath.IsLocal(filepath.FromSlash(p)) }

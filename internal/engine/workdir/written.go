@@ -40,7 +40,7 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 		if f.Version() == "" || ix.Entries[at.path].isStill(f) {
 			continue
 		}
-		f.Internal = ix.Entries[at.path].Role == generated || generatedContents[f.Hash]
+		f.Internal = ix.Entries[at.path].Role == generated || generatedContents[f.Hash] || source.IsGits(at.path)
 		files = append(files, f)
 	}
 	for _, p := range slices.Concat(missing, missingData) {
@@ -149,7 +149,7 @@ func (d *Dir) compare(ix *index) (changed []found, missing []string, err error) 
 		seen[p] = true
 		e, indexed := ix.Entries[p]
 		switch {
-		case p == path.Join(d.manifest.Module, dataDir) || isReserved(p):
+		case p == path.Join(d.manifest.Module, dataDir) || isReserved(p) || inAny(d.manifest.Gits, p):
 			return false, nil
 		case d.isBorrowed(p, info):
 		case info.IsDir() && !ix.Dirs[p], !info.IsDir() && (!indexed || e.Role == kept || e.Stat != statOf(info)):
@@ -198,14 +198,14 @@ func (d *Dir) Clear() error {
 // addKept lays the kept files over the snapshot's. Each holds only while what it was written over stays the same.
 func (l *layout) addKept() error {
 	plain := maps.Clone(l.dirs)
-	data := path.Join(l.module, dataDir)
+	apart := append(l.gits(), path.Join(l.module, dataDir))
 	for _, f := range l.Kept {
 		p := path.Join(l.root, f.Path)
 		_, present := l.items[p]
 		// The snapshot's own copy may be one that the folder does without, such as terraform.tfvars.
 		holds := f.Over == l.over[p] || !present && f.Version() == l.over[p]
 		switch {
-		case !holds || within(data, p) || isReserved(p) || f.Internal && f.Over != "":
+		case !holds || inAny(apart, p) || isReserved(p) || f.Internal && f.Over != "":
 		case f.Deleted:
 			if present && !source.IsConfig(p) {
 				delete(l.items, p)

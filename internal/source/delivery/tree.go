@@ -146,7 +146,7 @@ func place(root *os.Root, name string, f written.File, content []byte, replace b
 		return root.Symlink(filepath.FromSlash(f.Link), name)
 	}
 	draft := path.Join(path.Dir(name), ".terrace-"+rand.Text())
-	defer root.Remove(draft)
+	defer func() { _ = root.Remove(draft) }() // gone already, unless something failed
 	if err := writeDraft(root, draft, f, content); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ type File struct {
 	Over    source.Hash `json:"over,omitempty"`
 	Folder  bool        `json:"folder,omitempty"`
 	Deleted bool        `json:"deleted,omitempty"`
-	// Internal marks a copy of a file that Terrace generated or edited. It means nothing outside the unit's folder.
+	// Internal marks what stays in the unit's folder: a copy of a file that Terrace generated or edited, or a clone's .git.
 	Internal bool `json:"internal,omitempty"`
 
 	// The rest is set only in a unit's record.
