@@ -89,6 +89,10 @@ func anyPaths(text string) []mention {
 
 // dottedPaths finds the words of a file that surely are paths.
 func dottedPaths(text string) []mention {
+	// Many environments name a large bundle of certificates, and every unit looks at it.
+	if !strings.Contains(text, "./") && !strings.Contains(text, `.\`) {
+		return nil
+	}
 	return mentionsOf(append(strings.FieldsFunc(text, endsWord), quoted(text)...), isDotted, true)
 }
 
