@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -91,11 +92,21 @@ func (s *session) refreshes(root, place string, reads func() *filedeps.Answer) b
 		slices.ContainsFunc(s.spec.Kept, func(f written.File) bool { return f.Path == name }) {
 		return false
 	}
-	if info, err := os.Stat(place); err != nil || info.Mode()&0o100 != 0 { // a program is part of what was planned
+	if mayBeProgram(place) { // that is part of what was planned
 		return false
 	}
 	used := reads()
 	return !slices.ContainsFunc(slices.Concat(used.Sought, used.Writes), func(p filedeps.Place) bool { return p.Has(name) })
+}
+
+// mayBeProgram looks beyond the mode, since local_file makes a kubeconfig executable unless it is told otherwise.
+func mayBeProgram(file string) bool {
+	info, err := os.Stat(file)
+	if err != nil || info.Mode()&0o100 == 0 {
+		return err != nil
+	}
+	content, err := os.ReadFile(file)
+	return err != nil || bytes.HasPrefix(content, []byte("#!")) || bytes.Contains(content, []byte{0}) || filepath.Ext(file) == ".sh"
 }
 
 // hideOverridden hides what TF_VAR_ says for a secret variable, since programs see that even if another value wins.

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 )
 
 // environmentWarnings names what the user's environment asks for and this unit's engine does not get.
@@ -41,18 +42,21 @@ func (s *session) environmentWarnings() (warnings diag.List) {
 	return warnings
 }
 
+// reads returns what the unit's code may read, with its downloaded modules.
+func (s *session) reads() *filedeps.Answer {
+	if len(s.downloaded) > 0 {
+		return s.remoteReads().all
+	}
+	return s.t.src.Tree.UnitReads(nil, s.t.ForFiledeps(s.t.src.Tree))
+}
+
 // alterationWarnings names the files that the module lists, packs or looks for, and that are not as the user has them.
 func (s *session) alterationWarnings() (warnings diag.List) {
 	altered, tree := s.dir.Alterations(), s.t.src.Tree
 	if tree.Snapshot.Commit.ID != "" && !s.hasGit {
 		altered = append(altered, workdir.Alteration{Name: ".git/HEAD", How: "leaves out"})
 	}
-	var reads *filedeps.Answer
-	if len(s.downloaded) > 0 {
-		reads = s.remoteReads().all
-	} else {
-		reads = tree.UnitReads(nil, s.t.ForFiledeps(tree))
-	}
+	reads := s.reads()
 	for _, a := range altered {
 		if !reads.Lists(a.Name) {
 			continue
@@ -63,6 +67,25 @@ func (s *session) alterationWarnings() (warnings diag.List) {
 				"Exclude that file, or keep what is listed in a folder of its own.", a.How, filepath.ToSlash(name)).At(s.t.Pos))
 	}
 	return append(warnings, s.missingFileWarnings(reads)...)
+}
+
+// renewedFileWarnings names the ignored files, such as a kubeconfig, that a destroy takes from the last apply although the user has newer ones.
+func (s *session) renewedFileWarnings() (warnings diag.List) {
+	tree, reads, own := s.t.src.Tree, s.reads(), written.ByPath(s.spec.Kept)
+	for _, f := range tree.Snapshot.Ignored {
+		_, wrote := own[f.Path]
+		if wrote || !reads.Reads(f.Path) && !reads.Mentions(f.Path) {
+			continue
+		}
+		name := tree.Name(f.Path)
+		used, badCopy := os.ReadFile(s.dir.Abs(name))
+		today, badOwn := os.ReadFile(filepath.Join(s.p.Dir, name))
+		if badCopy == nil && badOwn == nil && !bytes.Equal(used, today) && len(warnings) < mostLeft {
+			warnings = append(warnings, diag.Warnf("The destroy uses "+name+" as it was at the last apply",
+				"Your folder has another version. To use the files as they are now, add --from-files."))
+		}
+	}
+	return warnings
 }
 
 // missingFileWarnings names the state files and git's files that the module looks for, and that only the user's folder has.

@@ -215,6 +215,9 @@ func (s *planning) readPlan(ctx context.Context, session *session, result engine
 	s.Diagnostics = append(s.Diagnostics, s.warnOfUnseenFiles(session)...)
 	s.Plan.OwnIdentity = len(s.t.tokens) > 0 || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
 	s.Diagnostics = slices.Concat(s.Diagnostics, session.environmentWarnings(), session.alterationWarnings())
+	if s.u.Removal != "" && s.Checkout {
+		s.Diagnostics = append(s.Diagnostics, session.renewedFileWarnings()...)
+	}
 	if known && len(left.FailedChecks()) == 0 && s.nothingReadsThePlan() {
 		s.unchanged = &plain
 		s.Plan.AltersState = s.altersState(session, plain, left)

@@ -20,7 +20,7 @@ var inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yam
 // If those count, it says why.
 func (p *Pipeline) release(ctx context.Context, src *Source) (_ *source.Snapshot, unbounded string, err error) {
 	tree := src.Tree
-	snap, err := p.promotable(ctx, tree.Snapshot)
+	snap, err := p.promotable(ctx, src)
 	if err != nil {
 		return nil, "", err
 	}

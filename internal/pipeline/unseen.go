@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
@@ -70,7 +69,6 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 	}
 	warnings := map[addr.Unit]diag.List{}
 	for _, d := range r.Deployments {
-		readsOf := p.readsIn(src, r, d)
 		for _, u := range d.Units {
 			if u.Removal != "" || u.Plan == nil && !u.Unchanged {
 				continue
@@ -80,11 +78,14 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 			if len(missed) == 0 {
 				continue
 			}
-			reads := readsOf(u.Addr)
+			reads := p.readsOf(src, r, d, u)
 			for _, w := range missed {
 				at := src.Tree.Rooted(w.Path)
+				// A program finds an older version of a file that was replaced, and no error tells of that.
+				_, replaced := src.Tree.Snapshot.At(at)
+				misleads := replaced && reads.Program != nil
 				// A word of a command may name what the command is yet to write.
-				if reads.Reads(at) || u.Status == run.Applied && reads.Mentions(at) {
+				if reads.Reads(at) || u.Status == run.Applied && (reads.Mentions(at) || misleads) {
 					warnings[name] = append(warnings[name], p.unseenWarning(name, w))
 				}
 			}
@@ -119,25 +120,23 @@ func unseenBy(name addr.Unit, u *run.Unit, src *Source, writes []write) []write 
 	})
 }
 
-// readsIn returns what each of a deployment's units may read. For one that takes outputs to work out, the stack's answer serves.
-func (p *Pipeline) readsIn(src *Source, r *run.Run, d *run.Deployment) func(addr.Component) *filedeps.Answer {
-	units := sync.OnceValue(func() []*stack.Unit {
-		dep := src.Stack.Defined(d.Defined)
-		scope, err := p.scope(src, d.Name, basis{Origin: appliedFrom(r, d, addr.Main)}, stack.Planning)
-		if dep == nil || err != nil {
-			return nil
-		}
-		units, _ := src.expandAll(dep, scope)
-		return units
-	})
-	return func(c addr.Component) *filedeps.Answer {
-		for _, u := range units() {
-			if u.Addr == c && u.Module != nil {
-				return src.Tree.UnitReads(src.Stack.Watch, u.ForFiledeps(src.Tree))
+// readsOf returns what a unit may read, with the outputs that it was planned on. If it cannot be worked out, the stack's answer serves.
+func (p *Pipeline) readsOf(src *Source, r *run.Run, d *run.Deployment, u *run.Unit) *filedeps.Answer {
+	b := basis{Origin: appliedFrom(r, d, u.Addr)}
+	if u.Plan != nil {
+		b.upstream = u.Plan.Upstream
+	}
+	dep := src.Stack.Defined(d.Defined)
+	scope, err := p.scope(src, d.Name, b, stack.Planning)
+	if dep != nil && err == nil {
+		expansion, _ := dep.Expand(u.Addr.Block(), scope)
+		for _, unit := range expansion.Units {
+			if unit.Addr == u.Addr && unit.Module != nil {
+				return src.Tree.UnitReads(src.Stack.Watch, unit.ForFiledeps(src.Tree))
 			}
 		}
-		return src.Tree.StackReads(src.Stack.Watch, GivenValues(r.Request.Given))
 	}
+	return src.Tree.StackReads(src.Stack.Watch, GivenValues(r.Request.Given))
 }
 
 func (p *Pipeline) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
@@ -151,5 +150,5 @@ func (p *Pipeline) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
 		remedy = fmt.Sprintf("Pass its content as an output, or commit what this gives: terrace files get %s %s", diag.ShellWord(w.Path), flags(w.by))
 	}
 	return diag.Warnf(fmt.Sprintf("%s does not see that %s %s %s", u, w.by, did, w.Path),
-		"Its code names or lists that path, but its plan is from files without that change. %s", remedy)
+		"It may read that path, but its plan is from files without that change. %s", remedy)
 }

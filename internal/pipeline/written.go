@@ -160,12 +160,18 @@ func (p *Pipeline) keptFor(ctx context.Context, t *target, rec store.UnitRecord,
 	})
 }
 
-// promotable returns a snapshot without what this stack and the checkout's others have delivered.
-func (p *Pipeline) promotable(ctx context.Context, whole *source.Snapshot) (snap source.Snapshot, err error) {
-	snap = *whole.Undelivered(nil)
-	if p.Checkout {
-		snap.Files, err = p.book().WithoutNeighbours(ctx, &snap)
+// promotable returns a snapshot without what this stack has delivered, and what others have and it does not read.
+func (p *Pipeline) promotable(ctx context.Context, src *Source) (source.Snapshot, error) {
+	snap := *src.Tree.Snapshot.Undelivered(nil)
+	if !p.Checkout {
+		return snap, nil
 	}
+	options, err := p.ReadOptions()
+	if err != nil {
+		return snap, err
+	}
+	reads := sync.OnceValue(func() *filedeps.Answer { return src.Tree.StackReads(src.Stack.Watch, options.Values) })
+	snap.Files, err = p.book().WithoutNeighbours(ctx, &snap, func(name string) bool { return reads().Reads(name) })
 	return snap, err
 }
 

@@ -160,8 +160,8 @@ func (b Book) Edit(ctx context.Context, edit func(*Ledger) error) error {
 }
 
 // WithoutNeighbours returns a snapshot's files as they were before the checkout's other stacks delivered theirs.
-// A stack may read those, but they are what an apply makes, and no part of the source that is promoted.
-func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot) ([]source.File, error) {
+// Those that this stack reads stay: they are its input, whoever wrote them.
+func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot, reads func(path string) bool) ([]source.File, error) {
 	s, l := b.shelves()[0], &Ledger{tree: b.Tree, entries: map[string]*entry{}}
 	ledgers, _ := fs.Glob(os.DirFS(s.dir), "*.json") // the pattern is well formed
 	for _, file := range ledgers {
@@ -185,5 +185,5 @@ func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot) ([]s
 	}
 	marked := *snap
 	l.Mark(&marked)
-	return marked.Undelivered(nil).Files, nil
+	return marked.Undelivered(func(d source.Delivered) bool { return !reads(d.Path) }).Files, nil
 }

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -216,14 +217,15 @@ func TestUnitsShareAFileOnlyWhileTheyAgree(t *testing.T) {
 	c.want("ca", "<missing>")
 }
 
-func TestAnotherStacksDeliveriesAreReadButNotPromoted(t *testing.T) {
+func TestAnotherStacksDeliveriesArePromotedOnlyIfRead(t *testing.T) {
 	c := newCheckout(t)
 	c.write("../other/main.tf", "")
 	other := Book{Tree: Tree{Dir: c.Tree.abs("../other")}, Spare: t.TempDir()}
+	read := ""
 	promoted := func() (seen, id source.Hash) {
 		snap, err := source.Take(t.Context(), other.Tree.Dir, &c.blobs, source.Options{})
 		c.must(err)
-		files, err := other.WithoutNeighbours(t.Context(), snap)
+		files, err := other.WithoutNeighbours(t.Context(), snap, func(p string) bool { return path.Base(p) == read })
 		c.must(err)
 		return snap.ID(), (&source.Snapshot{Files: files}).ID()
 	}
@@ -232,6 +234,12 @@ func TestAnotherStacksDeliveriesAreReadButNotPromoted(t *testing.T) {
 	if seen, id := promoted(); seen == first || id != first {
 		t.Errorf("from %s, it sees %s and promotes %s", first, seen, id)
 	}
+	for _, read = range []string{"key", "tracked"} {
+		if _, id := promoted(); id == first {
+			t.Errorf("%s is read, and does not count", read)
+		}
+	}
+	read = ""
 	c.write("key", "edited")
 	if _, id := promoted(); id == first {
 		t.Error("an edit does not count")
