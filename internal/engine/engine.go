@@ -91,14 +91,24 @@ func (s *Session) command(args []string) keeper.Command {
 	}
 	s.outputs = append(s.outputs, c.Stdout, c.Stderr)
 	s.spare(&c)
+	// Recovery reads what an apply did from its output, also if Terrace dies in a later command, such as state pull.
+	applied, appliedErrors := streamFiles(s.Scratch, "apply")
+	if slices.Contains(s.outputs, applied) {
+		keepRedacted(&c.Cleanup, applied, appliedErrors)
+	}
 	return c
+}
+
+// keepRedacted has the keeper hide the secrets in some files, in place of removing them.
+func keepRedacted(c *keeper.Cleanup, files ...string) {
+	c.Redact = slices.Compact(slices.Sorted(slices.Values(append(c.Redact, files...))))
+	c.Remove = slices.DeleteFunc(c.Remove, func(name string) bool { return slices.Contains(files, name) })
 }
 
 // stream runs a command whose output is messages, and follows them as they are written.
 func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 	c := s.command(args)
-	c.Cleanup.Redact = []string{c.Stdout, c.Stderr}
-	c.Cleanup.Remove = slices.DeleteFunc(c.Cleanup.Remove, func(name string) bool { return slices.Contains(c.Cleanup.Redact, name) })
+	keepRedacted(&c.Cleanup, c.Stdout, c.Stderr)
 	out, err := os.OpenFile(c.Stdout, os.O_RDONLY|os.O_CREATE, 0o600)
 	if err == nil {
 		defer func() { _ = out.Close() }()
