@@ -51,7 +51,7 @@ bench: build
 	@scripts/tools.sh bench
 	@. .tools/env.sh && go run ./bench $(BENCH)
 
-# Writes docs/commands.md and docs/configuration.md from the code.
+# Writes docs/reference/commands.md and docs/reference/configuration.md from the code.
 docs:
 	go test ./test/docs -run '^TestReference$$' -update
 

@@ -1,5 +1,5 @@
 // Bench times Terrace against Terragrunt, the bare engine and itself, and prints a Markdown table.
-// Run it with `make bench`; docs/performance.md has the method.
+// Run it with `make bench`; docs/reference/performance.md has the method.
 package main
 
 import (

@@ -36,7 +36,7 @@ mv examples "$work/go/examples"
 cd "$work/empty"
 rm -rf "$work/clone"
 
-for file in archive/{LICENSE,README.md,docs/getting-started.md,completions/terrace.{bash,zsh,fish,ps1}} \
+for file in archive/{LICENSE,README.md,docs/start/getting-started.md,completions/terrace.{bash,zsh,fish,ps1}} \
 	deb/usr/lib/systemd/system/terrace.service \
 	deb/usr/share/{doc/terrace/copyright,bash-completion/completions/terrace,zsh/vendor-completions/_terrace,fish/vendor_completions.d/terrace.fish}; do
 	[ -s "$work/$file" ] || die "$file is missing"

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// TestLimits passes each limit of docs/limits.md that needs no engine or server.
+// TestLimits passes each limit of docs/reference/limits.md that needs no engine or server.
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	deep := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }

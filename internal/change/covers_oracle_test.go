@@ -118,7 +118,7 @@ func drawStep(t *rapid.T) step {
 
 func (s step) idle() bool { return s.verbs == "" || s.verbs == "no-op" && s.importing+s.previous == "" }
 
-// allows is the rule as docs/stacks.md gives it.
+// allows is the rule as docs/guides/stacks.md gives it.
 func (s step) allows(now step) bool {
 	if now.idle() {
 		return true

@@ -2,74 +2,74 @@ package config
 
 import "strings"
 
-// description is the Markdown that `make docs` writes into docs/configuration.md. A block has no default.
+// description is the Markdown that `make docs` writes into docs/reference/configuration.md. A block has no default.
 type description struct{ byDefault, meaning string }
 
 func descriptions() map[string]description {
 	quoted := func(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
 	return map[string]description{
-		"name":  {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](monorepos.md#names)"},
-		"watch": {"none", "patterns of the other files that the stack reads; if set, they [stand in place of everything](monorepos.md#what-a-stack-reads)"},
-		"root":  {"`false`", "[inherit](monorepos.md#where-the-search-stops) nothing from the folders above"},
+		"name":  {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](../guides/monorepos.md#names)"},
+		"watch": {"none", "patterns of the other files that the stack reads; if set, they [stand in place of everything](../guides/monorepos.md#what-a-stack-reads)"},
+		"root":  {"`false`", "[inherit](../guides/monorepos.md#where-the-search-stops) nothing from the folders above"},
 
-		"engine":         {"", "Chooses the [engine](engines.md). Both settings win over [version files](engines.md#version-files)."},
-		"engine.name":    {"[what is installed](engines.md#which-engine)", "`tofu` or `terraform`"},
+		"engine":         {"", "Chooses the [engine](../guides/engines.md). Both settings win over [version files](../guides/engines.md#version-files)."},
+		"engine.name":    {"[what is installed](../guides/engines.md#which-engine)", "`tofu` or `terraform`"},
 		"engine.version": {"any", "a version, or a constraint such as `~> 1.11`"},
 
-		"checkov":                 {"", "Sets how [Checkov](checks.md#checkov) scans the source and each plan."},
+		"checkov":                 {"", "Sets how [Checkov](../guides/checks.md#checkov) scans the source and each plan."},
 		"checkov.enable":          {"`true`", "`false` turns both scans off. Left unset, a missing Checkov means that no rule approves; set, or with `halt_on_failure`, it is an error"},
 		"checkov.quiet":           {"`true`", "leave passed checks out of reports"},
 		"checkov.halt_on_failure": {"`false`", "any finding blocks, and the source is scanned before any plan"},
 		"checkov.hold_on_failure": {"`true`", "a finding on a resource that the plan creates, updates or replaces needs a person"},
 		"checkov.skip_checks":     {"`[]`", "check IDs to leave out; `*` is a wildcard"},
-		"checkov.baseline":        {"none", "a [file of findings](checks.md#baseline) that you already know about"},
+		"checkov.baseline":        {"none", "a [file of findings](../guides/checks.md#baseline) that you already know about"},
 
-		"policy":       {"", "Names the folders of [Rego policies](checks.md#policies). Those named `policy`, here and above, count with no block."},
+		"policy":       {"", "Names the folders of [Rego policies](../guides/checks.md#policies). Those named `policy`, here and above, count with no block."},
 		"policy.paths": {"`[\"policy\"]`", "the folders of Rego and data files; `[]` for none"},
 
-		"identity":              {"", "Says who the stack is in its [identity tokens](identity.md)."},
+		"identity":              {"", "Says who the stack is in its [identity tokens](../guides/identity.md)."},
 		"identity.organization": {"`default`", "the organization in a token's subject and claims"},
 		"identity.project":      {"`default`", "the project in a token's subject and claims"},
-		"identity.issuer":       {"the server's URL, the CI, or one that no cloud trusts", "the URL that tokens name as their issuer, or `\"ci\"` for [the CI's own tokens](ci.md#the-cis-identity-token)"},
+		"identity.issuer":       {"the server's URL, the CI, or one that no cloud trusts", "the URL that tokens name as their issuer, or `\"ci\"` for [the CI's own tokens](../guides/ci.md#the-cis-identity-token)"},
 
-		"approval":              {"", "Sets the [gate](approvals.md#the-gate) of every deployment."},
+		"approval":              {"", "Sets the [gate](../guides/approvals.md#the-gate) of every deployment."},
 		"approval.auto":         {"`none`", "what applies without a person: `none`, `create-only`, `no-destroy` or `all`"},
 		"approval.protect":      {"`[]`", "resource addresses whose destruction is blocked; `*` matches anything"},
 		"approval.timeout":      {"`24h`", "how long a run waits before it expires, such as `30m`, `24h` or `7d`"},
-		"approval.required":     {"`1`", "how many different people must approve, up to 100; above 1 [needs a server](approvals.md#several-approvers)"},
+		"approval.required":     {"`1`", "how many different people must approve, up to 100; above 1 [needs a server](../guides/approvals.md#several-approvers)"},
 		"approval.allow_author": {"`true`", "whether whoever started a run, or wrote one of its commits, may approve it; `false` needs a server"},
-		"approval.notify":       {"`[]`", "addresses that a server [mails](notifications.md), and that `init --ci azure` copies into its pipeline"},
+		"approval.notify":       {"`[]`", "addresses that a server [mails](../server/notifications.md), and that `init --ci azure` copies into its pipeline"},
 		"approval.instructions": {"none", "text shown to the approver"},
 
 		"identity_token":          {"", "Declares a token. A deployment's `env` reads it as `identity_token.NAME.jwt`, or the path of a file that holds it as `identity_token.NAME.jwt_filename`. Only tokens that are read are issued."},
 		"identity_token.audience": {"required", "who accepts the token"},
 
-		"deployment":                {"", "Declares a [deployment](deployments.md), or adds settings to one that other files declare."},
-		"deployment.after":          {"`[]`", "deployments that must [apply the same source first](deployments.md#promotion)"},
+		"deployment":                {"", "Declares a [deployment](../guides/deployments.md), or adds settings to one that other files declare."},
+		"deployment.after":          {"`[]`", "deployments that must [apply the same source first](../guides/deployments.md#promotion)"},
 		"deployment.var_files":      {"`[]`", "variable files, weakest first"},
 		"deployment.backend_config": {"`[]`", "files that complete the module's backend block, weakest first"},
 		"deployment.workspace":      {"the deployment's name; `default` with the module's own backend", "what `terraform.workspace` says"},
-		"deployment.env":            {"`{}`", "variables for [the engine's environment](deployments.md#environment)"},
-		"deployment.plan_env":       {"`{}`", "variables that win over `env` and secrets while planning, to [give plans a read-only identity](identity.md#one-identity-to-plan-and-one-to-apply)"},
+		"deployment.env":            {"`{}`", "variables for [the engine's environment](../guides/deployments.md#environment)"},
+		"deployment.plan_env":       {"`{}`", "variables that win over `env` and secrets while planning, to [give plans a read-only identity](../guides/identity.md#one-identity-to-plan-and-one-to-apply)"},
 
 		"deployment.approval": {"", "Takes the settings of [`approval`](#approval), and overrides them key by key, except that `protect` adds up."},
 
-		"generate":           {"", "Makes one file [from an inventory](generate.md). It needs `template` or `builtin`, and not both."},
+		"generate":           {"", "Makes one file [from an inventory](../guides/generate.md). It needs `template` or `builtin`, and not both."},
 		"generate.inventory": {"required", "a CUE, JSON or YAML file, or a folder with a CUE package"},
 		"generate.firewall":  {"none", "the inventory key whose `ingress` and `egress` lists are UFW rules; required with `builtin`"},
 		"generate.template":  {"none", "a Jinja2 file in the stack's folder"},
 		"generate.builtin":   {"none", "one of " + quoted(Builtins)},
 		"generate.output":    {"required", "the file to write, in the stack's folder"},
 
-		"backend":        {"", "Keeps state and the record in [your own storage](backends.md). The label is one of " + quoted(backendTypes) + "."},
+		"backend":        {"", "Keeps state and the record in [your own storage](../guides/backends.md). The label is one of " + quoted(backendTypes) + "."},
 		"backend.config": {"required", "the engine backend's settings, which must use `${deployment}` and `${component}` and may use `${stack}`"},
 
-		"backend.ensure":          {"", "[Creates missing storage](ensure.md) for `s3` and `azurerm`."},
+		"backend.ensure":          {"", "[Creates missing storage](../guides/ensure.md) for `s3` and `azurerm`."},
 		"backend.ensure.location": {"that of the resource group, if it exists", "the Azure region"},
 		"backend.ensure.sku":      {"`Standard_LRS`", "the SKU of the Azure storage account"},
 		"backend.ensure.tags":     {"`{}`", "tags for what is created"},
 
-		"stacks":         {"", "Corrects [which folders are stacks](monorepos.md#which-folders-are-stacks). Patterns start at the file's folder, which is `\".\"`, and may use `*` and `**`."},
+		"stacks":         {"", "Corrects [which folders are stacks](../guides/monorepos.md#which-folders-are-stacks). Patterns start at the file's folder, which is `\".\"`, and may use `*` and `**`."},
 		"stacks.include": {"`[]`", "folders to run, whatever the usual rules say"},
 		"stacks.exclude": {"`[]`", "folders to leave out, with all below them"},
 	}

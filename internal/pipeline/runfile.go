@@ -149,7 +149,7 @@ func (p *Pipeline) takeRecords(f *backend.RunFile, r *run.Run) error {
 		switch d := r.Deployment(name); {
 		case blank && inStore && d != nil && (d.Status == run.Planned || d.Status == run.Waiting):
 			return diag.Errorf("The state of "+name+" is not on this machine",
-				"The plan was made from state in another store. Apply the file with that store, or keep state in a backend: see docs/backends.md.")
+				"The plan was made from state in another store. Apply the file with that store, or keep state in a backend: see docs/guides/backends.md.")
 		case blank && !inStore:
 			err = backend.Import(p.Store, name, record)
 		default:

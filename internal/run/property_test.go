@@ -18,7 +18,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// made is a plan as the trial knows it. The rules below are written from docs/approvals.md, and read nothing of the gate's.
+// made is a plan as the trial knows it. The rules below are written from docs/guides/approvals.md, and read nothing of the gate's.
 type made struct {
 	id                int
 	action            change.Action

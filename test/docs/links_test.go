@@ -30,7 +30,7 @@ func TestLinks(t *testing.T) {
 			}
 		}
 		return faults, seen
-	}, 200, "[a](nowhere.md)", "[a](state.md#nowhere)", "[a](#nowhere)", "![a](images/nowhere.png)",
+	}, 200, "[a](nowhere.md)", "[a](guides/state.md#nowhere)", "[a](#nowhere)", "![a](images/nowhere.png)",
 		`<img src="nowhere.png">`, `a <img src="nowhere.png">`, "| a |\n|---|\n| [a](nowhere.md) |")
 }
 
@@ -49,11 +49,24 @@ func resolve(from *page, link *url.URL, known map[string]*page) error {
 	return nil
 }
 
-func TestReadmeListsEveryPage(t *testing.T) {
-	readme := readPage(t, "README.md")
+// index is the page that lists all the others.
+const index = "docs/README.md"
+
+func TestReadmeLeadsToEveryPage(t *testing.T) {
+	if !readPage(t, "README.md").linksTo(index) {
+		t.Errorf("README.md does not link to %s", index)
+	}
+	list := readPage(t, index)
 	for _, p := range pages(t) {
-		if strings.HasPrefix(p.name, "docs/") && !slices.ContainsFunc(readme.links, func(link snippet) bool { return link.text == p.name }) {
-			t.Errorf("README.md does not link to %s", p.name)
+		if strings.HasPrefix(p.name, "docs/") && p.name != index && !list.linksTo(p.name) {
+			t.Errorf("%s does not link to %s", index, p.name)
 		}
 	}
+}
+
+func (p *page) linksTo(name string) bool {
+	return slices.ContainsFunc(p.links, func(link snippet) bool {
+		file, _, _ := strings.Cut(link.text, "#")
+		return path.Join(path.Dir(p.name), file) == name
+	})
 }

@@ -24,8 +24,8 @@ func TestReference(t *testing.T) {
 	settings, err := config.Reference()
 	rig.Must(t, err)
 	for name, generated := range map[string]string{
-		"docs/commands.md":      commandReference(tree()),
-		"docs/configuration.md": settingReference(settings),
+		"docs/reference/commands.md":      commandReference(tree()),
+		"docs/reference/configuration.md": settingReference(settings),
 	} {
 		content, err := os.ReadFile(inRoot(name))
 		rig.Must(t, err)

@@ -28,15 +28,15 @@ type session struct {
 
 var sessions = []session{
 	{page: "README.md", files: "examples/shop", into: "examples/shop"},
-	{page: "docs/getting-started.md"},
-	{page: "docs/from-terragrunt.md", tools: []string{"terragrunt"}, files: "test/docs/testdata/terragrunt"},
-	{page: "docs/leaving.md", files: "examples/stack-local", before: "terrace apply -d development"},
-	{page: "docs/from-hcp.md", tools: []string{"terraform"}, files: "test/docs/testdata/hcp", before: `
+	{page: "docs/start/getting-started.md"},
+	{page: "docs/start/from-terragrunt.md", tools: []string{"terragrunt"}, files: "test/docs/testdata/terragrunt"},
+	{page: "docs/start/leaving.md", files: "examples/stack-local", before: "terrace apply -d development"},
+	{page: "docs/start/from-hcp.md", tools: []string{"terraform"}, files: "test/docs/testdata/hcp", before: `
 		echo correct-horse >password.txt
 		terraform apply -auto-approve -var replicas=3 -var db_password=correct-horse
 		mv terraform.tfstate prd.tfstate
 		printf 'terraform {\n cloud {\n organization = "acme"\n workspaces { name = "shop-prd" }\n }\n}\n' >cloud.tf`},
-	{page: "docs/from-atlantis.md", files: "test/docs/testdata/atlantis", bucket: "acme-state", before: `
+	{page: "docs/start/from-atlantis.md", files: "test/docs/testdata/atlantis", bucket: "acme-state", before: `
 		tofu init
 		tofu workspace new prd
 		tofu apply -auto-approve -var-file env/prd.tfvars

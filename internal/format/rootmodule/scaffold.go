@@ -66,7 +66,7 @@ func Scaffold(dir string) (content []byte, notes []string, err error) {
 		return []byte(generalPart), []string{"Found " + bases[i] + ". Next, run `terrace validate`."}, nil
 	}
 	if i := slices.IndexFunc(bases, terragrunt.MakesUnit); i >= 0 {
-		return []byte(generalPart), []string{"Found " + bases[i] + ". Terrace plans nothing here while Terragrunt deploys it: see docs/from-terragrunt.md."}, nil
+		return []byte(generalPart), []string{"Found " + bases[i] + ". Terrace plans nothing here while Terragrunt deploys it: see docs/start/from-terragrunt.md."}, nil
 	}
 	code := slices.DeleteFunc(bases, func(base string) bool { return !source.IsConfig(base) })
 	tree, err := treeOf(disk.files, code, generalPart)
