@@ -63,10 +63,12 @@ func (b *bench) applies(w *workload, p *pair) map[string]side {
 			if err != nil {
 				return s, err
 			}
-			if s, err = t.apply(ctx); err != nil {
+			s, err = t.apply(ctx)
+			if err != nil {
 				return s, err
 			}
-			if err = w.checkStates(ctx, t.state); err == nil {
+			err = w.checkStates(ctx, t.state)
+			if err == nil {
 				p.terrace = t
 			}
 			return s, err
@@ -76,10 +78,12 @@ func (b *bench) applies(w *workload, p *pair) map[string]side {
 			if err != nil {
 				return s, err
 			}
-			if s, err = t.apply(ctx); err != nil {
+			s, err = t.apply(ctx)
+			if err != nil {
 				return s, err
 			}
-			if err = w.checkStates(ctx, t.state); err == nil {
+			err = w.checkStates(ctx, t.state)
+			if err == nil {
 				p.terragrunt = t
 			}
 			return s, err
@@ -176,7 +180,8 @@ func (b *bench) rootModule(ctx context.Context, _ []string) (map[string]side, er
 	var places [2]*place
 	for i := range places {
 		var err error
-		if places[i], err = b.newPlace(ctx, awsWorkload); err != nil {
+		places[i], err = b.newPlace(ctx, awsWorkload)
+		if err != nil {
 			return nil, err
 		}
 		files[lockFile] = places[i].lock

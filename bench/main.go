@@ -46,7 +46,8 @@ func run(b *bench, chosen []string, keep bool) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.dir, err = os.MkdirTemp("", "bench"); err != nil {
+	b.dir, err = os.MkdirTemp("", "bench")
+	if err != nil {
 		return err
 	}
 	defer func() {

@@ -107,7 +107,8 @@ func (doc runDocument) check(units int, expected func(address, status string, ch
 	seen := 0
 	for _, d := range doc.Deployments {
 		for _, c := range d.Components {
-			if seen++; !expected(c.Address, c.Status, len(c.Resources)) {
+			seen++
+			if !expected(c.Address, c.Status, len(c.Resources)) {
 				return fmt.Errorf("terrace left %s as %s, with the changes %v", c.Address, c.Status, c.Resources)
 			}
 		}

@@ -186,7 +186,8 @@ func (c component) checkState(text []byte, name string) error {
 			got = append(got, r.Type+"."+r.Name)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, c.resources()) {
+	slices.Sort(got)
+	if !slices.Equal(got, c.resources()) {
 		return fmt.Errorf("the state of %s has %v, not %v", c.name, got, c.resources())
 	}
 	return nil

@@ -294,7 +294,8 @@ func runGitLab(t *testing.T, on trigger) (o outcome) {
 		user := "author"
 		if job.Rules[rule].When == "manual" {
 			// The button is always there. The person looks when the pipeline shows that something waits.
-			if user = "reviewer"; given.dotenv["NEEDS_APPROVAL"] != "true" && on.destroy == "" || !on.person() {
+			user = "reviewer"
+			if given.dotenv["NEEDS_APPROVAL"] != "true" && on.destroy == "" || !on.person() {
 				continue
 			}
 		}
@@ -322,7 +323,8 @@ func runGitLab(t *testing.T, on trigger) (o outcome) {
 			}
 		}
 		if dotenv, err := os.ReadFile(filepath.Join(m.dir, base.Artifacts.Reports["dotenv"])); err == nil {
-			if left.dotenv = pairs(string(dotenv)); o.variables == nil {
+			left.dotenv = pairs(string(dotenv))
+			if o.variables == nil {
 				o.variables = left.dotenv
 			}
 		}

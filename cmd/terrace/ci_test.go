@@ -115,7 +115,8 @@ func TestGeneratedPipelines(t *testing.T) {
 			run := func(story string, on trigger) outcome {
 				t.Log("=====", story)
 				s.commit()
-				if on.repository = s.dir; on.person == nil {
+				on.repository = s.dir
+				if on.person == nil {
 					on.person = func() bool { t.Fatal("a person was asked"); return false }
 				}
 				return pipeline(t, on)

@@ -42,7 +42,8 @@ func TestThePromptTakesOnlyAnswersToItsOwnQuestion(t *testing.T) {
 		}
 		_, _ = terminal.WriteString(turn[1]) // a failure shows on the screen
 	}
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 1 {
 		t.Errorf("exit code %d, want 1 for the rejection", cmd.ProcessState.ExitCode())
 	}
 	for _, want := range []string{"dev  ✓ applied", `approved by tester: "looks fine"`, "prd  ✗ rejected", "too soon", "stg  ● waiting", "-d stg"} {

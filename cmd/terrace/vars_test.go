@@ -62,7 +62,8 @@ func randomMix(random *rand.Rand, variables int) mix {
 		}
 	}
 	for file, lines := range pairs {
-		if m.files[file] = strings.Join(lines, "\n"); strings.HasSuffix(file, ".json") {
+		m.files[file] = strings.Join(lines, "\n")
+		if strings.HasSuffix(file, ".json") {
 			m.files[file] = "{" + strings.Join(lines, ",\n") + "}"
 		}
 	}

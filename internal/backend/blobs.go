@@ -54,7 +54,7 @@ func hashes(v reflect.Value, found []source.Hash) []source.Hash {
 
 // gatherSnapshot adds a snapshot's manifest and files.
 func gatherSnapshot(into Blobs, from source.Blobs, manifest source.Hash) error {
-	snap, err := store.JSON[*source.Snapshot](from, manifest)
+	snap, err := source.JSON[*source.Snapshot](from, manifest)
 	if err != nil {
 		return err
 	}

@@ -90,7 +90,8 @@ func (f *RunFile) Write(path, key string) error {
 	if err == nil {
 		defer func() { _ = os.Remove(draft.Name()) }()
 		_, err = draft.Write(append([]byte(runFileMagic), sealed...))
-		if err = errors.Join(err, draft.Close()); err == nil {
+		err = errors.Join(err, draft.Close())
+		if err == nil {
 			err = os.Rename(draft.Name(), path)
 		}
 	}

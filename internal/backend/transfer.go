@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -60,10 +61,12 @@ func Export(k *store.Stack, name string, claim *Claim, lighten Lightener) (*Reco
 	}
 	for _, u := range slices.DeleteFunc(units, func(u addr.Unit) bool { return u.Deployment != name }) {
 		unit := Unit{Component: u.Component}
-		if unit.Record, err = k.Unit(u); err != nil {
+		unit.Record, err = k.Unit(u)
+		if err != nil {
 			return nil, err
 		}
-		if unit.State, err = stub(k, u); err != nil {
+		unit.State, err = stub(k, u)
+		if err != nil {
 			return nil, err
 		}
 		// While an apply is under way, a unit may have resources that no state known here shows.
@@ -105,7 +108,7 @@ func stub(k *store.Stack, u addr.Unit) (store.StateVersion, error) {
 		return v, fmt.Errorf("reading the state of %s: %w", u, err)
 	}
 	state.Resources = []struct{}{}
-	v.Content, err = store.PutJSON(k, state)
+	v.Content, err = source.PutJSON(k, state)
 	return v, err
 }
 
@@ -163,10 +166,12 @@ func importUnit(tx *store.Stack, u addr.Unit, unit Unit) error {
 			return err
 		}
 	}
-	if unit.Record.Unit = u; unit.Record.Snapshot == "" {
+	unit.Record.Unit = u
+	if unit.Record.Snapshot == "" {
 		return tx.DeleteUnit(u)
 	}
-	if unit.Record.Files, err = importedFiles(tx, unit.Record); err != nil {
+	unit.Record.Files, err = importedFiles(tx, unit.Record)
+	if err != nil {
 		return err
 	}
 	return tx.PutUnit(unit.Record)
@@ -178,8 +183,8 @@ func importedFiles(tx *store.Stack, theirs store.UnitRecord) ([]written.File, er
 	if err != nil || len(theirs.Files) == 0 || len(own.Files) == 0 {
 		return written.Imported(theirs.Files, nil), err
 	}
-	from, badOwn := store.JSON[struct{ Dir string }](tx, own.Snapshot)
-	to, badTheirs := store.JSON[struct{ Dir string }](tx, theirs.Snapshot)
+	from, badOwn := source.JSON[struct{ Dir string }](tx, own.Snapshot)
+	to, badTheirs := source.JSON[struct{ Dir string }](tx, theirs.Snapshot)
 	return written.Imported(theirs.Files, written.Moved(own.Files, from.Dir, to.Dir)), errors.Join(badOwn, badTheirs)
 }
 

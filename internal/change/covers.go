@@ -111,7 +111,8 @@ func (m matching) place(v *value, tried []bool) bool {
 		if tried[i] || !covers(s, v) {
 			continue
 		}
-		if tried[i] = true; m.place(m.holds[i], tried) {
+		tried[i] = true
+		if m.place(m.holds[i], tried) {
 			m.holds[i] = v
 			return true
 		}

@@ -77,7 +77,8 @@ func (d *differ) rows(steps []step, context int, show func(at int) (Node, bool))
 	var nodes []Node
 	left, removals := 0, 0
 	for at, s := range steps {
-		if removals++; s.after >= 0 {
+		removals++
+		if s.after >= 0 {
 			removals = 0
 		}
 		switch {
@@ -237,7 +238,8 @@ func likeness(a, b *value) float64 {
 		if x.isZero() && y.isZero() || y.is(unknownKind) {
 			continue
 		}
-		if total++; equal(x, y) {
+		total++
+		if equal(x, y) {
 			agree++
 		}
 	}

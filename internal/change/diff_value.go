@@ -151,7 +151,8 @@ func fitsLine(v *value) bool {
 	}
 	width := 0
 	for _, item := range v.items {
-		if width += len(item.text) + len(`"", `); width > maxInline || item.kind == listKind || item.kind == objectKind {
+		width += len(item.text) + len(`"", `)
+		if width > maxInline || item.kind == listKind || item.kind == objectKind {
 			return false
 		}
 	}
@@ -270,7 +271,8 @@ func (d *differ) fields(before, after *value) []Node {
 			left++
 		default:
 			n := d.node(a, b)
-			if n.Name = d.key(key); len(n.Name) > maxString || !identifier.MatchString(n.Name) {
+			n.Name = d.key(key)
+			if len(n.Name) > maxString || !identifier.MatchString(n.Name) {
 				n.Name = quote(n.Name, 0)
 			}
 			nodes = append(nodes, n)

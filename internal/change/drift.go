@@ -65,7 +65,8 @@ func (p *Plan) differing(everything bool) []Drift {
 			passedOn := func(r relevantJSON) bool { return len(r.Attribute) == 0 || r.Attribute[0].data == name }
 			if !alike(was, is) && (everything || plan.touches(name) || slices.ContainsFunc(uses, passedOn)) {
 				drift.Attributes = append(drift.Attributes, name)
-				if drift.Found += strconv.Quote(name); is != nil {
+				drift.Found += strconv.Quote(name)
+				if is != nil {
 					drift.Found += is.identity()
 				}
 			}

@@ -193,7 +193,8 @@ func TestPlansThatTouchNoResource(t *testing.T) {
 		if want := cty.ObjectVal(map[string]cty.Value{"kept": cty.SetVal([]cty.Value{cty.StringVal("x")})}); err != nil || !outputs.RawEquals(want) {
 			m.Errorf("a targeted plan's outputs: %#v, %v", outputs, err)
 		}
-		if outputs, err = m.plan(base, "-destroy").Outputs(secretMark); err != nil || outputs.LengthInt() != 0 {
+		outputs, err = m.plan(base, "-destroy").Outputs(secretMark)
+		if err != nil || outputs.LengthInt() != 0 {
 			m.Errorf("a destroy's outputs: %#v, %v", outputs, err)
 		}
 

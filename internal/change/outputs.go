@@ -87,7 +87,8 @@ func (v *value) toCty() (cty.Value, error) {
 	case listKind:
 		items := make([]cty.Value, len(v.items))
 		for i, item := range v.items {
-			if items[i], err = item.toCty(); err != nil {
+			items[i], err = item.toCty()
+			if err != nil {
 				return cty.NilVal, err
 			}
 		}
@@ -95,7 +96,8 @@ func (v *value) toCty() (cty.Value, error) {
 	case objectKind:
 		fields := make(map[string]cty.Value, len(v.fields))
 		for key, field := range v.fields {
-			if fields[key], err = field.toCty(); err != nil {
+			fields[key], err = field.toCty()
+			if err != nil {
 				return cty.NilVal, err
 			}
 		}

@@ -312,7 +312,8 @@ func (p *Plan) readOutputs(doc *planJSON) {
 			o.action = Unknown
 			p.resources = append(p.resources, &instance{address: "output." + name, action: Unknown, verbs: strings.Join(c.Actions, ", ")})
 		}
-		if o.before, o.after = c.values(); o.typed.Sensitive {
+		o.before, o.after = c.values()
+		if o.typed.Sensitive {
 			o.after.mark()
 		}
 		if ty, err := ctyjson.UnmarshalType(o.typed.Type); err == nil { // only a wholly known output has one

@@ -86,7 +86,8 @@ func (j judge) anyOf(approved []*instance, now *instance) string {
 		if !shown.changes() {
 			continue
 		}
-		if why = j.instance(shown, now); why == "" {
+		why = j.instance(shown, now)
+		if why == "" {
 			break
 		}
 	}

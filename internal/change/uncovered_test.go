@@ -84,7 +84,8 @@ func encode(v cty.Value) (data, unknown any) {
 	case ty.IsObjectType():
 		fields, masks := map[string]any{}, map[string]any{}
 		for key, field := range v.AsValueMap() {
-			if fields[key], masks[key] = encode(field); !field.IsKnown() {
+			fields[key], masks[key] = encode(field)
+			if !field.IsKnown() {
 				delete(fields, key)
 			}
 		}
@@ -216,7 +217,10 @@ func drawOutcome(t *rapid.T, ty cty.Type) outcome {
 		if ty.IsObjectType() {
 			types = []cty.Type{ty.AttributeType("a"), ty.AttributeType("b")}
 			build = func(v []cty.Value) cty.Value { return cty.ObjectVal(map[string]cty.Value{"a": v[0], "b": v[1]}) }
-		} else if types = slices.Repeat([]cty.Type{ty.ElementType()}, n%3+1); ty.IsSetType() {
+		} else {
+			types = slices.Repeat([]cty.Type{ty.ElementType()}, n%3+1)
+		}
+		if ty.IsSetType() {
 			build = cty.SetVal
 		}
 		var previews, finals, tampered []cty.Value

@@ -103,7 +103,8 @@ func (a *app) setUpOutput() {
 }
 
 func (a *app) setUp() (err error) {
-	if a.dir, err = filepath.Abs(a.chdir); err == nil {
+	a.dir, err = filepath.Abs(a.chdir)
+	if err == nil {
 		a.dir, err = filepath.EvalSymlinks(a.dir)
 	}
 	if err != nil {

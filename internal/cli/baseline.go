@@ -40,7 +40,7 @@ func (a *app) baseline(ctx context.Context) error {
 		return err
 	}
 	w.src.Survey()
-	r, err := w.Start(ctx, w.src, w.names, run.Request{Mode: stack.Normal, Speculative: true})
+	r, err := w.Start(ctx, w.src, w.names, run.Request{Mode: stack.Normal, Kind: run.KindSpeculative})
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,8 @@ func (a *app) validate(ctx context.Context, configOnly bool, doc *validation) di
 		return append(diags, diag.From(err)...)
 	}
 	// Remote modules are at hand now, so more can be checked.
-	if diags = w.src.Check(ctx, w.names, w.given); diags.HasErrors() {
+	diags = w.src.Check(ctx, w.names, w.given)
+	if diags.HasErrors() {
 		return diags
 	}
 	said := w.Validate(ctx, w.src, w.names)

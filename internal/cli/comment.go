@@ -29,7 +29,8 @@ type commenting struct {
 func (a *app) prepareComment(destroy bool) {
 	if a.ci == nil || a.ci.comment == nil {
 		host, number, err := forge.FromCI(os.Getenv)
-		if a.warnNoComment(err); err != nil || a.ci == nil {
+		a.warnNoComment(err)
+		if err != nil || a.ci == nil {
 			return
 		}
 		if number == 0 {

@@ -117,7 +117,8 @@ func (a *app) approveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if p.Given, err = a.givenAgain(p, r); err != nil {
+			p.Given, err = a.givenAgain(p, r)
+			if err != nil {
 				return err
 			}
 			if err := p.Approve(c.Context(), r, decisions, ignoreAfter); err != nil {
@@ -150,7 +151,8 @@ func (a *app) rejectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if r, err = h.Reject(r.ID, decisions); err != nil {
+			r, err = h.Reject(r.ID, decisions)
+			if err != nil {
 				return err
 			}
 			return a.printRun(h, r, false)
@@ -173,7 +175,8 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if r, err = h.Cancel(c.Context(), r.ID, comment); err != nil {
+			r, err = h.Cancel(c.Context(), r.ID, comment)
+			if err != nil {
 				return err
 			}
 			return a.printRun(h, r, false)

@@ -84,7 +84,8 @@ func heldIn(dir string, deployments []string) (string, error) {
 	}
 	s, err := store.Open(dir, os.Getenv("TERRACE_KEY"))
 	if err != nil {
-		if s, err = store.Open(dir, ""); err != nil {
+		s, err = store.Open(dir, "")
+		if err != nil {
 			return "", nil //nolint:nilerr // a store with another key is not this user's
 		}
 	}

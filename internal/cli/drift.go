@@ -16,7 +16,7 @@ func (a *app) driftCommand() *cobra.Command {
 		Long: "Plan each deployment from the source and values of its last apply, and name what was changed outside Terraform.\n" +
 			"It applies nothing. To put the real world back, take its run to the gate with: terrace apply RUN",
 		RunE: func(c *cobra.Command, _ []string) error {
-			d, err := a.start(c.Context(), &runFlags{request: run.Request{Drift: true}, all: true})
+			d, err := a.start(c.Context(), &runFlags{request: run.Request{Kind: run.KindDriftCheck}, all: true})
 			if err != nil {
 				return err
 			}

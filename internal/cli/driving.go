@@ -45,7 +45,8 @@ func (a *app) runPrinter(p *pipeline.Pipeline) report.RunPrinter {
 	if rel, err := filepath.Rel(a.dir, where); err == nil && filepath.IsLocal(rel) {
 		where = rel
 	}
-	if where = "the store in " + where; a.file != nil && a.file.onlyShown {
+	where = "the store in " + where
+	if a.file != nil && a.file.onlyShown {
 		where = planningStore
 	}
 	return report.RunPrinter{Printer: a.out, Blobs: p.Store, Store: where, Command: a.invocation()}
@@ -73,7 +74,8 @@ func (a *app) driving(p *pipeline.Pipeline, r *run.Run) *driving {
 			})
 		}
 	}
-	if d.printer.File = a.outFile; a.file != nil {
+	d.printer.File = a.outFile
+	if a.file != nil {
 		d.printer.File = a.file.name
 	}
 	return d
@@ -116,7 +118,8 @@ func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err err
 	asked := map[string]bool{}
 	for drive := !d.idle; ; {
 		if drive {
-			if d.run, err = d.home.Drive(ctx, d.run.ID, consent); err != nil {
+			d.run, err = d.home.Drive(ctx, d.run.ID, consent)
+			if err != nil {
 				return err
 			}
 			d.Live.Changed(d.run)
@@ -138,13 +141,14 @@ func (d *driving) finish(ctx context.Context, consent pipeline.Consent) (err err
 			if d.failure != nil {
 				return d.failure
 			}
-			if d.p != nil && (d.run.Request.Apply || d.app.outFile != "" && !forPullRequest()) {
+			if d.p != nil && (d.run.Request.Kind.Applies() || d.app.outFile != "" && !forPullRequest()) {
 				d.app.warnings = append(d.app.warnings, d.p.Supersede(ctx, d.run)...)
 			}
 			return d.report()
 		}
 		asked[d.run.Deployments[i].Gate.Digest] = true
-		if drive, err = d.ask(ctx, d.run.Deployments[i], consent.Comment); err != nil {
+		drive, err = d.ask(ctx, d.run.Deployments[i], consent.Comment)
+		if err != nil {
 			return err
 		}
 	}

@@ -116,7 +116,8 @@ func (a *app) getFile(u unitFiles, name, out string, force bool) error {
 	}
 	var content []byte
 	if f.Link == "" {
-		if content, err = u.read(f); err != nil {
+		content, err = u.read(f)
+		if err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,8 @@ func (a *app) render(ctx context.Context) ([]generate.Output, error) {
 		return nil, err
 	}
 	outputs, found := generate.Render(ctx, tree, cfg)
-	if diags = append(diags, found...); diags.HasErrors() {
+	diags = append(diags, found...)
+	if diags.HasErrors() {
 		return nil, diags
 	}
 	a.warnings = append(a.warnings, diags...)
@@ -101,7 +102,8 @@ func (a *app) printGenerated(files []generatedFile) {
 	}
 	for _, f := range files {
 		for line := range strings.Lines(f.Diff) {
-			switch line = term.Clean(strings.TrimSuffix(line, "\n")); {
+			line = term.Clean(strings.TrimSuffix(line, "\n"))
+			switch {
 			case strings.HasPrefix(line, "+"):
 				line = a.out.Green(line)
 			case strings.HasPrefix(line, "-"):

@@ -104,7 +104,8 @@ func (a *app) printRun(h home, r *run.Run, diffs bool) (failure error) {
 			return
 		}
 		for _, d := range r.Deployments {
-			if failure = out.Plan(d, func(*run.Unit) bool { return true }); failure != nil {
+			failure = out.Plan(d, func(*run.Unit) bool { return true })
+			if failure != nil {
 				return
 			}
 			if d.Gate.Digest != "" {

@@ -110,8 +110,11 @@ func (a *app) open(ctx context.Context, how access) (*pipeline.Pipeline, error) 
 		k, err = a.file.stackIn(s, a.dir)
 	} else if badConfig == nil {
 		k, err = a.stackIn(s, name)
-	} else if k, err = s.StackAt(a.dir); k == nil {
-		err = errors.Join(err, badConfig) // else what waits can still be decided, however the file has been edited
+	} else {
+		k, err = s.StackAt(a.dir)
+		if k == nil {
+			err = errors.Join(err, badConfig) // else what waits can still be decided, however the file has been edited
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -205,7 +208,8 @@ func (a *app) load(ctx context.Context, how access) (*workspace, error) {
 		w.src, err = p.Snapshot(ctx)
 	}
 	if err != nil && how == reads {
-		if w.src, _ = p.LastSource(); w.src != nil {
+		w.src, _ = p.LastSource()
+		if w.src != nil {
 			if hasStack {
 				a.warnings = append(a.warnings, diag.Warnf("The files have errors, so those of the last run are used", "See them with: terrace validate"))
 			}

@@ -70,7 +70,8 @@ func (a *app) outputs(ctx context.Context, reveal bool) (map[string]map[string]c
 	}
 	all := map[string]map[string]cty.Value{}
 	for _, name := range w.names {
-		if all[name], err = w.LiveOutputs(ctx, w.src, name); err != nil {
+		all[name], err = w.LiveOutputs(ctx, w.src, name)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -88,7 +88,8 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = d.finish(c.Context(), pipeline.Consent{}); err == nil && detailed && d.run.Status() == run.Planned {
+			err = d.finish(c.Context(), pipeline.Consent{})
+			if err == nil && detailed && d.run.Status() == run.Planned {
 				return exitChanges
 			}
 			return err
@@ -103,7 +104,7 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	f := runFlags{request: run.Request{Apply: true}, all: true}
+	f := runFlags{request: run.Request{Kind: run.KindApply}, all: true}
 	c := &cobra.Command{
 		Use: "apply [RUN|FILE]", Short: "Scan, plan, gate and apply, or carry on an earlier run", Args: takes(0, 1),
 		Long: "Scan, plan, gate and apply. With RUN, or a FILE from plan --out, carry on a run that was only planned or that waits.\n" +
@@ -116,7 +117,7 @@ func (a *app) applyCommand() *cobra.Command {
 }
 
 func (a *app) destroyCommand() *cobra.Command {
-	f := runFlags{request: run.Request{Apply: true}, destroy: true}
+	f := runFlags{request: run.Request{Kind: run.KindApply}, destroy: true}
 	c := &cobra.Command{
 		Use: "destroy", Short: "Tear a deployment down, from the source and inputs of its last apply", Args: takes(0, 0),
 		RunE: func(c *cobra.Command, _ []string) error { return a.apply(c.Context(), &f, nil) },
@@ -157,19 +158,19 @@ func (a *app) start(ctx context.Context, f *runFlags) (*driving, error) {
 	if a.remote != nil {
 		return a.remote.start(ctx, f, q)
 	}
-	if q.Apply {
+	if q.Kind.Applies() {
 		a.applying = applyingCommand(q.Mode)
 	}
-	a.mayLackModules, a.checksDrift = f.destroy && !q.FromFiles || q.Drift, q.Drift
+	a.mayLackModules, a.checksDrift = f.destroy && !q.FromFiles || q.Kind.FromLastApply(), q.Kind.FromLastApply()
 	w, err := a.load(ctx, writes)
 	if err != nil {
 		return nil, err
 	}
-	if !w.explicit && !f.destroy && !q.Drift {
+	if !w.explicit && !f.destroy && !q.Kind.FromLastApply() {
 		w.names = w.src.Stack.DeploymentNames()
 	}
 	diags := addEngineWords(&q, w.words)
-	if q.Drift { // what the environment asks of plans would hide some of it
+	if q.Kind.FromLastApply() { // what the environment asks of plans would hide some of it
 		q.Targets, q.Replace, q.NoRefresh = nil, nil, false
 	}
 	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
@@ -203,7 +204,8 @@ func (a *app) resume(ctx context.Context, f *runFlags, id string) (*driving, err
 		return nil, err
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return r.Deployment(name).Status == run.Blocked })
-	if p.Given, err = a.givenAgain(p, r); err != nil {
+	p.Given, err = a.givenAgain(p, r)
+	if err != nil {
 		return nil, err
 	}
 	if err := a.applyUnchanged(ctx, p, r); err != nil {
@@ -213,7 +215,8 @@ func (a *app) resume(ctx context.Context, f *runFlags, id string) (*driving, err
 	d.counted = slices.DeleteFunc(append(d.counted, r.With(run.Blocked)...), func(dep *run.Deployment) bool {
 		return len(a.deployments) > 0 && !slices.Contains(a.deployments, dep.Name)
 	})
-	if d.idle = len(names) == 0; d.idle {
+	d.idle = len(names) == 0
+	if d.idle {
 		return d, nil
 	}
 	if a.file == nil {

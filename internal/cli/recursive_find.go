@@ -92,7 +92,8 @@ func (a *app) narrow(ctx context.Context, found *foundStacks) error {
 		})
 		kept = append(kept, t)
 	}
-	if found.targets = kept; unread {
+	found.targets = kept
+	if unread {
 		return nil
 	}
 	for _, name := range a.deployments {

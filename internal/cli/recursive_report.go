@@ -29,7 +29,8 @@ func (a *app) documentOut() io.Writer {
 
 // keep takes what would have gone into the stack's own report files.
 func (m *member) keep(r *run.Run, scan *scanned, diags diag.List) {
-	if m.Run, m.suites, m.Diagnostics = r, scan.suites, diags; r != nil {
+	m.Run, m.suites, m.Diagnostics = r, scan.suites, diags
+	if r != nil {
 		m.Diagnostics = append(r.AllDiagnostics(), diags...)
 	} else {
 		m.Findings = scan.findings()
@@ -83,7 +84,8 @@ func (a *app) reportStacks(command string, found foundStacks, members []*member)
 		a.writeMarkdown(func(w io.Writer) error { return report.StacksMarkdown(w, command, results) }),
 	))
 	a.narrator().Stacks(results)
-	if a.err.Diagnostics(unwritten); unwritten != nil {
+	a.err.Diagnostics(unwritten)
+	if unwritten != nil {
 		exits = append(exits, exitError)
 	}
 	if a.json {

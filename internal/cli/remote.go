@@ -68,7 +68,8 @@ func (a *app) chooseServer(c *cobra.Command) error {
 	}
 	token := os.Getenv("TERRACE_TOKEN")
 	if token == "" {
-		if token, err = client.SavedToken(address); err != nil {
+		token, err = client.SavedToken(address)
+		if err != nil {
 			return err
 		}
 	}
@@ -157,7 +158,8 @@ func (s *remote) guessStack(ctx context.Context) (string, error) {
 func (s *remote) stacks(ctx context.Context) (all []api.ListedStack, _ error) {
 	for after := ""; ; {
 		page, err := client.Get[api.Stacks](ctx, s.Client, "/stacks?limit=500&after="+url.QueryEscape(after))
-		if all, after = append(all, page.Stacks...), page.Next; err != nil || after == "" {
+		all, after = append(all, page.Stacks...), page.Next
+		if err != nil || after == "" {
 			return all, err
 		}
 	}

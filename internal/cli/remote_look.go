@@ -102,7 +102,8 @@ func (s *remote) outputs(ctx context.Context, deployments []string, reveal bool)
 	for deployment, outputs := range doc.Deployments {
 		all[deployment] = map[string]cty.Value{}
 		for name, output := range outputs {
-			if all[deployment][name], err = valueOf(output); err != nil {
+			all[deployment][name], err = valueOf(output)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -151,14 +152,17 @@ func (s *remote) unit(ctx context.Context, component string) (u addr.Unit, _ err
 	if err != nil {
 		return u, err
 	}
-	if u.Deployment, err = (choice{names: names}).one(); err != nil {
+	u.Deployment, err = (choice{names: names}).one()
+	if err != nil {
 		return u, err
 	}
 	known := components[u.Deployment]
-	if component = strings.TrimPrefix(component, "component."); component == "" && len(known) == 1 {
+	component = strings.TrimPrefix(component, "component.")
+	if component == "" && len(known) == 1 {
 		component = known[0]
 	}
-	if u.Component = addr.Component(component); !slices.Contains(known, component) {
+	u.Component = addr.Component(component)
+	if !slices.Contains(known, component) {
 		err = diag.Errorf("Say which component", "Add -c with one of: %s.", strings.Join(known, ", "))
 	}
 	return u, err

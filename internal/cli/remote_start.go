@@ -29,18 +29,18 @@ func (s *remote) start(ctx context.Context, f *runFlags, q run.Request) (*drivin
 		return nil, err
 	}
 	o := service.RunOptions{
-		Deployments: s.app.deployments, Destroy: f.destroy, Drift: q.Drift, RefreshOnly: f.refreshOnly, NoRefresh: q.NoRefresh, Changed: q.Changed,
+		Deployments: s.app.deployments, Destroy: f.destroy, Drift: q.Kind.FromLastApply(), RefreshOnly: f.refreshOnly, NoRefresh: q.NoRefresh, Changed: q.Changed,
 		IgnoreAfter: q.IgnoreAfter, FromFiles: q.FromFiles, Targets: q.Targets, Replace: q.Replace, Components: f.components,
 		AutoApprove: f.autoApprove, Comment: f.comment,
 	}
-	if q.Apply && f.destroy && len(o.Deployments) == 0 {
+	if q.Kind.Applies() && f.destroy && len(o.Deployments) == 0 {
 		if err := (choice{names: k.Deployments}).deliberate(f.all); err != nil {
 			return nil, err
 		}
 		o.Deployments = k.Deployments
 	}
 	var started api.Run
-	if q.Apply || q.Drift {
+	if q.Kind.NeedsLock() {
 		started, err = client.Send[api.Run](ctx, s.Client, http.MethodPost, client.Path("stacks", k.Name, "runs"), o)
 	} else {
 		started, err = s.upload(ctx, k.Name, o)
@@ -50,7 +50,7 @@ func (s *remote) start(ctx context.Context, f *runFlags, q run.Request) (*drivin
 	} else if err != nil {
 		return nil, err
 	}
-	if q.Apply && (!f.destroy || q.FromFiles) {
+	if q.Kind.Applies() && (!f.destroy || q.FromFiles) {
 		s.sayWhatApplies(ctx, k, started.Commit)
 	}
 	s.bePatient()
@@ -60,7 +60,7 @@ func (s *remote) start(ctx context.Context, f *runFlags, q run.Request) (*drivin
 	}
 	d := h.following(r)
 	d.counted = r.Deployments // even one that has already ended
-	if q.Apply {
+	if q.Kind.Applies() {
 		s.askOnlyApprovers(ctx, d)
 	}
 	return d, nil
@@ -68,11 +68,11 @@ func (s *remote) start(ctx context.Context, f *runFlags, q run.Request) (*drivin
 
 // leaveEnvironment says that the environment's values stay here, and refuses what was meant to narrow the run.
 func (a *app) leaveEnvironment(q run.Request) error {
-	if q.Drift {
+	if q.Kind.FromLastApply() {
 		return nil
 	}
 	command := ""
-	if q.Apply {
+	if q.Kind.Applies() {
 		command = applyingCommand(q.Mode)
 	}
 	var asked run.Request
@@ -139,7 +139,7 @@ func (s *remote) resume(ctx context.Context, f *runFlags, id string) (*driving, 
 			names = append(names, d.Name)
 		}
 	}
-	if !r.Request.Apply && r.Status().Active() {
+	if !r.Request.Kind.Applies() && r.Status().Active() {
 		return nil, diag.Errorf("Run "+r.ID+" is still planning", "Try again once it has ended.")
 	}
 	planned := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !r.Deployment(name).Unapplied() })
@@ -175,7 +175,8 @@ func (s *remote) approve(ctx context.Context, id, digest, comment string, all, i
 		}
 	}
 	d := h.following(r)
-	if d.asks, d.idle = digest == "", digest == ""; d.asks && !d.atTerminal() {
+	d.asks, d.idle = digest == "", digest == ""
+	if d.asks && !d.atTerminal() {
 		return diag.Errorf("Say which plans you approve",
 			"Read them with: %[1]s show %[2]s\nThen give the digest that it prints: %[1]s approve %[2]s --digest DIGEST", a.invocation(), r.ID)
 	}

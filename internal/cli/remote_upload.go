@@ -60,7 +60,8 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 		a.err.Linef("  %s", report.Line(tree.Name(f.Path)))
 	}
 	a.warnings = append(a.warnings, src.WarnOfUnsent(snap, values)...)
-	if snap, err = a.withGit(ctx, src, tree, values); err != nil {
+	snap, err = a.withGit(ctx, src, tree, values)
+	if err != nil {
 		return api.Run{}, err
 	}
 	o.Deployments = wanted
@@ -75,7 +76,8 @@ func (a *app) filesToSend(ctx context.Context, tree *source.Tree, values []filed
 	if len(values) > 0 {
 		options := source.Options{Exclude: a.excluded(), Watch: config.Watch, Values: values}
 		var err error
-		if snap, err = source.Take(ctx, a.dir, tree.Blobs, options); err != nil {
+		snap, err = source.Take(ctx, a.dir, tree.Blobs, options)
+		if err != nil {
 			return nil, err
 		}
 	}

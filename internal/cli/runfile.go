@@ -119,7 +119,8 @@ func (a *app) approveFile(ctx context.Context, p *pipeline.Pipeline, r *run.Run,
 	if err := asking.deliberate(all); err != nil {
 		return err
 	}
-	if p.Given, err = a.givenAgain(p, r); err != nil {
+	p.Given, err = a.givenAgain(p, r)
+	if err != nil {
 		return err
 	}
 	d := a.driving(p, r)
@@ -144,7 +145,8 @@ func (a *app) clearOutFile() error {
 	}
 	err := os.MkdirAll(filepath.Dir(path), 0o777)
 	if err == nil {
-		if err = os.Remove(path); errors.Is(err, fs.ErrNotExist) {
+		err = os.Remove(path)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 	}

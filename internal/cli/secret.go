@@ -127,7 +127,8 @@ func readSecret(ctx context.Context, name string) (string, error) {
 	if len(raw) > pipeline.MaxSecret {
 		return "", pipeline.CheckSecretValue(name, string(raw))
 	}
-	if raw, err = source.DecodeText(raw); err != nil {
+	raw, err = source.DecodeText(raw)
+	if err != nil {
 		return "", err
 	}
 	// The newline that echo adds is no part of a password, but the last one of a key file is part of the file.

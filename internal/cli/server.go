@@ -113,10 +113,12 @@ func (a *app) serverStore(ctx context.Context) (*store.Store, error) {
 
 func (a *app) configureServer(f *serverFlags) (err error) {
 	s := &f.Service
-	if s.Log, err = f.logger(); err != nil {
+	s.Log, err = f.logger()
+	if err != nil {
 		return err
 	}
-	if s.Cache, err = cacheDir(); err != nil {
+	s.Cache, err = cacheDir()
+	if err != nil {
 		return err
 	}
 	if s.Poll < 100*time.Millisecond {
@@ -135,11 +137,13 @@ func (a *app) configureServer(f *serverFlags) (err error) {
 		}
 	}
 	if smtp := os.Getenv("TERRACE_SMTP_URL"); smtp+f.mailFrom != "" {
-		if s.Mailer, err = notify.ParseSMTP(smtp, f.mailFrom); err != nil {
+		s.Mailer, err = notify.ParseSMTP(smtp, f.mailFrom)
+		if err != nil {
 			return err
 		}
 	}
-	if f.Auth.AdminToken = os.Getenv("TERRACE_ADMIN_TOKEN"); f.oidc.Issuer+f.oidc.ClientID != "" {
+	f.Auth.AdminToken = os.Getenv("TERRACE_ADMIN_TOKEN")
+	if f.oidc.Issuer+f.oidc.ClientID != "" {
 		f.oidc.ClientSecret, f.Auth.OIDC = os.Getenv("TERRACE_OIDC_CLIENT_SECRET"), &f.oidc
 	}
 	for _, text := range f.proxies {

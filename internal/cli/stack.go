@@ -101,7 +101,8 @@ func (a *app) stackCommand() *cobra.Command {
 			var here service.Connection
 			if change.Repo == nil {
 				_, here.Path = repositoryAround(a.dir)
-				if here.Repo = source.Remotes(c.Context(), a.dir)["origin"]; here.Repo == "" {
+				here.Repo = source.Remotes(c.Context(), a.dir)["origin"]
+				if here.Repo == "" {
 					return diag.Errorf("Say which repository", "This folder's has no origin. Add --repo URL.")
 				}
 			}

@@ -181,7 +181,8 @@ func (a *app) stateMigrateCommand() *cobra.Command {
 		for _, m := range moves {
 			a.live.Notice(fmt.Sprintf("Copied the state of %s from %s to %s", report.UnitName(m.Unit), m.From, m.To))
 		}
-		if err = errors.Join(err, w.Release(c.Context())); err == nil && len(moves) == 0 {
+		err = errors.Join(err, w.Release(c.Context()))
+		if err == nil && len(moves) == 0 {
 			err = diag.Errorf("Nothing to migrate",
 				"The files keep each state where it was last applied. Change the backend block first; to bring in a state file, use terrace state push.")
 		}

@@ -47,7 +47,8 @@ func (a *app) logVariable(ctx context.Context, q *inquiry, args []string) error 
 				}
 				rows = append(rows, []string{who, report.Transition(c, report.Value), report.Place(name, c.Origin), a.out.Dim(report.Line(c.Subject))})
 			}
-			if a.out.Table(indent, rows); len(rows) == 0 {
+			a.out.Table(indent, rows)
+			if len(rows) == 0 {
 				a.out.Linef("%s%s", indent, a.out.Dim("(no change is known)"))
 			}
 		}

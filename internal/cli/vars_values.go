@@ -58,7 +58,8 @@ func (a *app) explainVariable(ctx context.Context, q *inquiry, args []string) er
 			return err
 		}
 		v := a.explain(ctx, q, values, name)[name]
-		if doc.Deployments[deployment] = v; len(q.names) == 1 {
+		doc.Deployments[deployment] = v
+		if len(q.names) == 1 {
 			doc.Deployment, doc.Variable = deployment, &v
 		}
 	}

@@ -23,7 +23,8 @@ const PlainHTTP = "TERRACE_PLAIN_HTTP"
 
 // Address returns a server's URL in the one spelling under which its token is saved.
 func Address(text string, plain bool) (string, error) {
-	if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+	text = strings.TrimSpace(text)
+	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
 	u, err := url.Parse(text)
@@ -51,7 +52,8 @@ type Client struct {
 
 // New returns a client for a URL that Address returned.
 func New(address, token string) (*Client, error) {
-	if token = strings.TrimSpace(token); token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+	token = strings.TrimSpace(token)
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return nil, diag.Errorf("That is no token", "Make one at %s/account/tokens, and give only that.", address)
 	}
 	return &Client{URL: address, token: token, http: &http.Client{
@@ -93,7 +95,8 @@ func (c *Client) Bytes(ctx context.Context, path string) ([]byte, error) {
 			return content, err
 		}
 		if since.IsZero() {
-			if since = time.Now(); c.OnOutage != nil {
+			since = time.Now()
+			if c.OnOutage != nil {
 				c.OnOutage()
 			}
 		} else if time.Since(since) > c.Patience {

@@ -59,7 +59,8 @@ func ForgetToken(address string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if err = os.Remove(file); errors.Is(err, fs.ErrNotExist) {
+	err = os.Remove(file)
+	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
 	return true, err

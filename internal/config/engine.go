@@ -35,7 +35,8 @@ func (e *engine) decode(s *section) {
 	if s.text("version", &constraint) {
 		e.version.Pos = s.at("version")
 		var ok bool
-		if e.version.Constraint, ok = parseVersion(constraint); !ok {
+		e.version.Constraint, ok = parseVersion(constraint)
+		if !ok {
 			s.invalid("version", `Give a version such as "1.11.5", or a constraint such as "~> 1.11".`)
 		}
 	}
@@ -91,7 +92,8 @@ func readVersionFile(tree *source.Tree, file string) (v stack.EngineVersion, fou
 	}
 	for i, line := range strings.Split(string(text), "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		v.Pos = diag.Pos{File: file, Line: i + 1}

@@ -44,7 +44,8 @@ func readLayers(tree *source.Tree) (layers []layer, diags diag.List) {
 			continue
 		}
 		file, problems := module.ParseFile(tree, path.Join(dir, FileName))
-		if diags = append(diags, problems...); file == nil {
+		diags = append(diags, problems...)
+		if file == nil {
 			continue
 		}
 		l := layer{dir: dir, below: tree.From(dir).Name(tree.Snapshot.Dir)}

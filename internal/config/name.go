@@ -38,7 +38,8 @@ func (c *Config) nameFrom(layers []layer) {
 			continue
 		}
 		label := strings.Join(l.body.Blocks[i].Labels, "")
-		if kind = cmp.Or(kind, label); kind != label {
+		kind = cmp.Or(kind, label)
+		if kind != label {
 			break
 		}
 		if l.below != "." {

@@ -124,7 +124,8 @@ func (s *Session) PlanFile() ([]byte, error) {
 
 // SavedPlan returns the file that Plan wrote, and its JSON form.
 func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Result, err error) {
-	if file, err = s.PlanFile(); err != nil {
+	file, err = s.PlanFile()
+	if err != nil {
 		return nil, nil, r, err
 	}
 	r, err = s.orStock(ctx, "show", func() (r Result, err error) {

@@ -42,10 +42,12 @@ func (s *Session) run(ctx context.Context, c keeper.Command) (exit keeper.Exit, 
 			return exit, err
 		}
 	}
-	if c.Sandbox, c.Env, err = s.enclose(c.Path, c.Env, write); err != nil {
+	c.Sandbox, c.Env, err = s.enclose(c.Path, c.Env, write)
+	if err != nil {
 		return exit, err
 	}
-	if exit, err = s.Keeper.Run(ctx, c); errors.Is(err, keeper.ErrLost) {
+	exit, err = s.Keeper.Run(ctx, c)
+	if errors.Is(err, keeper.ErrLost) {
 		return exit, err
 	}
 	return exit, errors.Join(err, s.Confine.disarm(s.Dir))

@@ -22,7 +22,8 @@ func (s *Session) Types(ctx context.Context, plan []byte, subjects []change.Subj
 	var schemas []byte
 	if len(names) > 0 {
 		var err error
-		if schemas, err = s.schemas(ctx, names); err != nil {
+		schemas, err = s.schemas(ctx, names)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -134,7 +134,8 @@ func TestAJobSeesOnlyItsOwnTree(t *testing.T) {
 	if env := do(t, a, "environment"); strings.Contains(env, "hunter2") {
 		t.Errorf("the environment is %q", env)
 	}
-	if got += do(t, a, "read f"); got != "aaba" {
+	got += do(t, a, "read f")
+	if got != "aaba" {
 		t.Errorf("read %q", got)
 	}
 }

@@ -101,7 +101,8 @@ func playRound(t *testing.T, engine string, seed uint64) {
 		}
 		_, covers := s.analyse(top)
 		for _, name := range poolExtras {
-			if name = path.Join(s.pool(), name); covers(name) {
+			name = path.Join(s.pool(), name)
+			if covers(name) {
 				must(t, os.Remove(filepath.Join(top, name)))
 			}
 		}

@@ -35,7 +35,8 @@ func FromCI(environment func(string) string) (h Host, number int, err error) {
 		}
 	case on("GITHUB_ACTIONS"), on("GITEA_ACTIONS"):
 		c, pull = Config{Kind: GitHub, URL: getenv("GITHUB_SERVER_URL"), Token: getenv("GITHUB_TOKEN")}, actionsPull(getenv)
-		if repo = strings.TrimRight(c.URL, "/") + "/" + getenv("GITHUB_REPOSITORY"); on("GITEA_ACTIONS") {
+		repo = strings.TrimRight(c.URL, "/") + "/" + getenv("GITHUB_REPOSITORY")
+		if on("GITEA_ACTIONS") {
 			c.Kind, c.Token = Gitea, cmp.Or(getenv("GITEA_TOKEN"), c.Token)
 		}
 		remedy = "Add GITHUB_TOKEN: ${{ github.token }} to the step's env, and give the job the permission pull-requests: write."
@@ -46,10 +47,12 @@ func FromCI(environment func(string) string) (h Host, number int, err error) {
 	default:
 		return nil, 0, diag.Errorf("This is not a CI job", "--comment works in GitHub Actions, Gitea Actions, GitLab CI and Azure Pipelines. Elsewhere, write a summary with --markdown FILE.")
 	}
-	if number, _ = strconv.Atoi(pull); number <= 0 {
+	number, _ = strconv.Atoi(pull)
+	if number <= 0 {
 		return nil, 0, nil
 	}
-	if c.Token = cmp.Or(getenv("TERRACE_COMMENT_TOKEN"), c.Token); c.Token == "" {
+	c.Token = cmp.Or(getenv("TERRACE_COMMENT_TOKEN"), c.Token)
+	if c.Token == "" {
 		return nil, number, diag.Errorf("The job has no token to comment with", "%s", remedy)
 	}
 	h, err = Open(c, repo)

@@ -33,7 +33,8 @@ func openGitHub(c Config, at location) (api, error) {
 	authorization := fixed("Bearer " + c.Token)
 	var err error
 	if c.AppID != "" {
-		if g.app, err = openGitHubApp(c, at); err != nil {
+		g.app, err = openGitHubApp(c, at)
+		if err != nil {
 			return nil, err
 		}
 		authorization = g.app.authorization
@@ -92,7 +93,8 @@ func (g *gitHub) account(ctx context.Context) (string, error) {
 	var answer struct {
 		Data struct{ Viewer struct{ Login string } }
 	}
-	if _, err = g.client.Do(request, &answer); err != nil || answer.Data.Viewer.Login == "" {
+	_, err = g.client.Do(request, &answer)
+	if err != nil || answer.Data.Viewer.Login == "" {
 		return "", err
 	}
 	return strings.TrimSuffix(answer.Data.Viewer.Login, "[bot]") + "[bot]", nil
@@ -123,7 +125,8 @@ func (g *gitHub) remove(ctx context.Context, _ int, c comment) error {
 }
 
 func (g *gitHub) gitLogin(ctx context.Context) (username, token string, err error) {
-	if token = g.token; g.app != nil {
+	token = g.token
+	if g.app != nil {
 		token, err = g.app.gitToken(ctx)
 	}
 	return "x-access-token", token, err

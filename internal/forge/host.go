@@ -52,7 +52,8 @@ func allPages[T any](get func(page int) ([]T, bool, error)) ([]T, error) {
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, items...); !more {
+		all = append(all, items...)
+		if !more {
 			return all, nil
 		}
 	}
@@ -108,7 +109,8 @@ func (h *host) Limit() int {
 }
 
 func (h *host) Comment(ctx context.Context, number int, marker, body string) error {
-	if marker = strings.TrimSpace(marker); marker == "" {
+	marker = strings.TrimSpace(marker)
+	if marker == "" {
 		return diag.Errorf("The comment has no marker", "Without one, it would replace any comment of the same account.")
 	}
 	if !strings.HasPrefix(body, marker) {
@@ -125,7 +127,8 @@ func (h *host) comment(ctx context.Context, number int, marker, body string) err
 		if err != nil {
 			return err
 		}
-		if h.self = self; self == "" {
+		h.self = self
+		if self == "" {
 			return errors.New("it names no account")
 		}
 	}

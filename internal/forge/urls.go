@@ -103,7 +103,8 @@ func locate(c Config, repoURL string) (location, error) {
 	// An organization's old address, which canonical has moved to the new one, is not a site of its own.
 	if c.URL != "" && !strings.HasSuffix(HostOf(c.URL), ".visualstudio.com") {
 		var err error
-		if site, err = url.Parse(strings.TrimRight(c.URL, "/")); err != nil || !isWeb(site) || site.Host == "" || site.User != nil || site.RawQuery+site.Fragment != "" {
+		site, err = url.Parse(strings.TrimRight(c.URL, "/"))
+		if err != nil || !isWeb(site) || site.Host == "" || site.User != nil || site.RawQuery+site.Fragment != "" {
 			return location{}, diag.Errorf("Invalid URL for the git host", "Give the address of its front page, such as https://git.example.com, with no user or password.")
 		}
 	} else if isWeb(repo) {

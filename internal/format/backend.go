@@ -29,7 +29,8 @@ func Backends(cfg *config.Config) stack.Backends {
 
 // placeStates gives the backend of terrace.hcl to every unit whose module has none of its own.
 func placeStates(s *stack.Stack, cfg *config.Config) diag.List {
-	if s.Backends = Backends(cfg); s.Backends == nil {
+	s.Backends = Backends(cfg)
+	if s.Backends == nil {
 		return nil
 	}
 	for _, d := range s.Deployments {

@@ -69,7 +69,8 @@ func Read(tree *source.Tree) (*stack.Stack, diag.List) {
 		return nil, diags
 	}
 	s, more := read(tree, cfg)
-	if diags = append(diags, more...); !diags.HasErrors() && len(s.Deployments) > maxDeployments {
+	diags = append(diags, more...)
+	if !diags.HasErrors() && len(s.Deployments) > maxDeployments {
 		diags = append(diags, diag.Errorf("Too many deployments", "This stack has %d, and may have %d. Split it into several stacks.",
 			len(s.Deployments), maxDeployments).At(s.Deployments[maxDeployments].Pos))
 	}

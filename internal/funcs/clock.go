@@ -47,7 +47,8 @@ var timeCmp = define(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	var times [2]time.Time
 	for i, arg := range args {
 		var err error
-		if times[i], err = time.Parse(time.RFC3339, arg.AsString()); err != nil {
+		times[i], err = time.Parse(time.RFC3339, arg.AsString())
+		if err != nil {
 			return cty.NilVal, function.NewArgErrorf(i, "%q is not an RFC 3339 timestamp", arg.AsString())
 		}
 	}

@@ -92,7 +92,8 @@ func renderAll(tree *source.Tree, blocks []config.Generate, reading func(name st
 		output.Warnings = found
 		outputs, diags = append(outputs, output), append(diags, found...)
 	}
-	if diags = append(diags, leftovers(tree, blocks)...).Unique(); diags.HasErrors() {
+	diags = append(diags, leftovers(tree, blocks)...).Unique()
+	if diags.HasErrors() {
 		return nil, diags
 	}
 	return outputs, diags
@@ -100,7 +101,8 @@ func renderAll(tree *source.Tree, blocks []config.Generate, reading func(name st
 
 func renderBlock(tree *source.Tree, g config.Generate, reading func(string)) (Output, diag.List) {
 	out := Output{Block: g.Name, Name: g.Output}
-	if _, out.Exists = tree.File(g.Output); out.Exists {
+	_, out.Exists = tree.File(g.Output)
+	if out.Exists {
 		text, err := tree.ReadText(g.Output)
 		if err != nil {
 			return out, diag.From(err)
@@ -119,7 +121,8 @@ func renderBlock(tree *source.Tree, g config.Generate, reading func(string)) (Ou
 	templates, name, values := tree, g.Template, wall.values(root)
 	if g.Builtin != "" {
 		cloud := clouds[g.Builtin]
-		if diags = append(diags, cloud.check(wall)...); diags.HasErrors() {
+		diags = append(diags, cloud.check(wall)...)
+		if diags.HasErrors() {
 			return out, diags
 		}
 		templates, name, values = builtinTree(), g.Builtin, wall.builtinValues()
@@ -127,7 +130,8 @@ func renderBlock(tree *source.Tree, g config.Generate, reading func(string)) (Ou
 		reading(name)
 	}
 	text, faults := jinja.Render(templates, name, values)
-	if diags = append(diags, faults...); diags.HasErrors() {
+	diags = append(diags, faults...)
+	if diags.HasErrors() {
 		return out, diags
 	}
 	body, blockTypes, faults := tidy(text, g)

@@ -50,7 +50,8 @@ func tidy(rendered []byte, g config.Generate) (string, map[string]bool, diag.Lis
 		}
 		types[b.Labels[0]] = true
 		address := b.Type + " " + strings.Join(b.Labels, ".")
-		if count[address]++; count[address] == 2 {
+		count[address]++
+		if count[address] == 2 {
 			diags = append(diags, diag.Errorf("The template repeats a block", "It writes %s more than once. Put what tells them apart, such as the group's name, in the label.", address).At(pos))
 		}
 	}

@@ -66,15 +66,18 @@ func Trust(cloud string, id stack.Identity, stackName string, deployments []stri
 		Name:          rules.name(id, stackName),
 		SubjectPrefix: subjectPrefix(id, stackName),
 	}
-	if data.Audiences, err = audiencesFor(cloud, audiences); err != nil {
+	data.Audiences, err = audiencesFor(cloud, audiences)
+	if err != nil {
 		return nil, err
 	}
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(deployments))) {
 		d := trustedDeployment{Key: key, Name: rules.name(id, stackName, key), PlanName: rules.name(id, "plan", stackName, key)}
-		if d.Plan, err = subject(id, stackName, key, stack.Planning); err != nil {
+		d.Plan, err = subject(id, stackName, key, stack.Planning)
+		if err != nil {
 			return nil, err
 		}
-		if d.Apply, err = subject(id, stackName, key, stack.Applying); err != nil {
+		d.Apply, err = subject(id, stackName, key, stack.Applying)
+		if err != nil {
 			return nil, err
 		}
 		data.Deployments = append(data.Deployments, d)

@@ -30,7 +30,8 @@ func endsInMarker(text []byte) bool {
 // likelyCause returns a sentence to add to a syntax error on a line, or "".
 func likelyCause(text []byte, line int) string {
 	for content := range bytes.SplitSeq(text, []byte("\n")) {
-		if line--; line != 0 {
+		line--
+		if line != 0 {
 			continue
 		}
 		if !utf8.Valid(content) {

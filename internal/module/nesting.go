@@ -71,7 +71,8 @@ func jsonTooDeep(text []byte) int {
 		case '\n':
 			line++
 		case '{', '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return line
 			}
 		case '}', ']':

@@ -70,7 +70,8 @@ func (m Message) card() card {
 	c.Facts = slices.DeleteFunc(c.Facts, func(f fact) bool { return f.Value == "" })
 	var instructions []string
 	for text := range strings.Lines(clip(m.Instructions, maxInstructions)) {
-		if text = report.Line(text); text != "" {
+		text = report.Line(text)
+		if text != "" {
 			instructions = append(instructions, text)
 		}
 	}

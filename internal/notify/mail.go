@@ -58,11 +58,13 @@ func ParseSMTP(rawURL, from string) (*Mailer, error) {
 		return nil, invalid("The only options are tls=off and tls=on")
 	}
 	if u.Port() != "" {
-		if m.port, err = strconv.Atoi(u.Port()); err != nil || m.port < 1 || m.port > 65535 {
+		m.port, err = strconv.Atoi(u.Port())
+		if err != nil || m.port < 1 || m.port > 65535 {
 			return nil, invalid("The port is out of range")
 		}
 	}
-	if m.from, err = netmail.ParseAddress(from); err != nil {
+	m.from, err = netmail.ParseAddress(from)
+	if err != nil {
 		return nil, diag.Errorf("Mail needs a sender", "%q is not an e-mail address. Give one with --mail-from, such as terrace@example.com.", from)
 	}
 	if m.from.Name == "" {

@@ -52,7 +52,8 @@ func TestMail(t *testing.T) {
 	}
 
 	must(t, m.SendInvitation(t.Context(), ops, "https://terrace.example.com/invite/abc"))
-	if got = box.Await(t, ops, "invited"); !strings.Contains(got.Text, "https://terrace.example.com/invite/abc") {
+	got = box.Await(t, ops, "invited")
+	if !strings.Contains(got.Text, "https://terrace.example.com/invite/abc") {
 		t.Errorf("no link in %s", got.Text)
 	}
 

@@ -32,7 +32,8 @@ func TestAPanicReachesTheCaller(t *testing.T) {
 			}()
 			Map([]int{0, 1}, func(i int) int {
 				both.Done()
-				if both.Wait(); i == faulty {
+				both.Wait()
+				if i == faulty {
 					panic("fault")
 				}
 				return i

@@ -77,7 +77,8 @@ func (p *Pipeline) conclude(spool *store.Spool, in ended, plan *run.Plan, res *r
 		if err != nil {
 			return state, err
 		}
-		if state, err = p.storedState(current.Content); err != nil {
+		state, err = p.storedState(current.Content)
+		if err != nil {
 			return state, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -119,13 +120,14 @@ func (s *applying) prepare() (store.UnitRecord, error) {
 		return rec, err
 	}
 	b.upstream, b.Snapshot = s.u.Plan.Upstream, s.u.Plan.Snapshot
-	if s.t, err = s.evaluate(s.name, b, s.r.ID, s.phase); err != nil {
+	s.t, err = s.evaluate(s.name, b, s.r.ID, s.phase)
+	if err != nil {
 		return rec, err
 	}
 	if err := s.t.restore(s.Store, s.u.Values, func(stack.Input) bool { return false }); err != nil {
 		return rec, err
 	}
-	planned, err := store.JSON[unitValues](s.Store, s.u.Values)
+	planned, err := source.JSON[unitValues](s.Store, s.u.Values)
 	if err != nil {
 		return rec, err
 	}
@@ -215,7 +217,8 @@ func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
 	// Cancelling has stopped the engine; what it did must still be recorded.
 	var pulled stateFile
 	if failure == nil && (s.t.Backend != nil || session.encrypts()) {
-		if pulled, failure = session.pull(context.WithoutCancel(ctx)); failure == nil && s.t.Backend != nil {
+		pulled, failure = session.pull(context.WithoutCancel(ctx))
+		if failure == nil && s.t.Backend != nil {
 			failure = keepCopy(s.Store, s.name, session.copyOf(s.note), pulled)
 			if !succeeded {
 				s.markAttempt(context.WithoutCancel(ctx), pulled)

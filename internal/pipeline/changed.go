@@ -73,7 +73,8 @@ func isHostFile(name string) bool {
 
 func fingerprint(r *run.Run, d *run.Deployment, src *Source, u *stack.Unit, env map[string]string) (f run.Fingerprint, err error) {
 	f.Engine, f.Settings = r.Engine, d.Settings
-	if f.Files, f.Unbounded, err = src.filesOf(addr.Unit{Deployment: d.Name, Component: u.Addr}, u); err != nil {
+	f.Files, f.Unbounded, err = src.filesOf(addr.Unit{Deployment: d.Name, Component: u.Addr}, u)
+	if err != nil {
 		return f, err
 	}
 	values, err := valuesOf(u)

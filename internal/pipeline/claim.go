@@ -133,7 +133,8 @@ func (p *Pipeline) writeRecord(ctx context.Context, name string, claim *backend.
 		if agreed, err := agree(remote); err != nil || !agreed {
 			return nil, err
 		}
-		if next, err = backend.Export(p.Store, name, claim, lightener{p}); err != nil {
+		next, err = backend.Export(p.Store, name, claim, lightener{p})
+		if err != nil {
 			return nil, err
 		}
 		first = remote == nil || remote.Deployment.Revision == 0

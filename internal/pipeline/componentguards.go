@@ -13,7 +13,6 @@ import (
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // component returns the block that a unit is an instance of, and whether the files have it.
@@ -68,7 +67,7 @@ func (s *planning) changedImmutables(immutables []stack.Immutable) (found []chan
 	if occupied, err := occupied(s.Store, func(u addr.Unit) bool { return u == s.t.name }); err != nil || len(occupied) == 0 {
 		return nil, err
 	}
-	last, err := store.JSON[unitValues](s.Store, s.rec.Values)
+	last, err := source.JSON[unitValues](s.Store, s.rec.Values)
 	if err != nil {
 		return nil, err
 	}

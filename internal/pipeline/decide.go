@@ -192,7 +192,8 @@ func (p *Pipeline) Cancel(ctx context.Context, id, comment string) (*run.Run, er
 			return nil, ctx.Err()
 		case <-time.After(lockPoll):
 		}
-		if err = p.Recover(ctx); err == nil {
+		err = p.Recover(ctx)
+		if err == nil {
 			r, err = p.Store.Run(r.ID)
 		}
 	}

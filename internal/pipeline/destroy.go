@@ -161,7 +161,8 @@ func (p *Pipeline) lastDeclared(src *Source, u addr.Unit) (stack.Component, erro
 	if err != nil || rec.Snapshot == "" {
 		return stack.Component{}, err
 	}
-	if src, err = p.source(rec.Snapshot); err != nil {
+	src, err = p.source(rec.Snapshot)
+	if err != nil {
 		return stack.Component{}, err
 	}
 	c, _ := src.component(rec.Name.Component)

@@ -112,7 +112,8 @@ func (s *session) initApart(ctx context.Context, o engine.InitOptions, r provide
 		}
 	}
 	if selection == nil {
-		if selection, err = s.provide(ctx, r); err != nil {
+		selection, err = s.provide(ctx, r)
+		if err != nil {
 			return err
 		}
 	}

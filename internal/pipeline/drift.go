@@ -51,7 +51,8 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 		d.Judge = today.manifest
 	}
 	judged, faults := p.takeSettings(ctx, r, d)
-	if diags = append(diags, faults...); judged == nil {
+	diags = append(diags, faults...)
+	if judged == nil {
 		return diags
 	}
 	// What was destroyed on purpose, or never reached, has not drifted and must not be created.

@@ -131,13 +131,15 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 	for {
 		if r == nil || len(batch) > 0 || len(startable(r)) > 0 {
 			next, steps, err := v.advance(batch, startable)
-			if failure, batch = errors.Join(failure, err), nil; err != nil {
+			failure, batch = errors.Join(failure, err), nil
+			if err != nil {
 				stop()
 			} else {
 				r = next
 			}
 			for _, step := range steps {
-				if running++; heavy(step) {
+				running++
+				if heavy(step) {
 					loaded++
 				}
 				go v.timed(ctx, next, step)
@@ -157,15 +159,18 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 				}
 			case o := <-v.results:
 				if o.record != nil {
-					if batch = append(batch, o); o.frees {
+					batch = append(batch, o)
+					if o.frees {
 						loaded--
 					}
 					continue
 				}
-				if running--; heavy(o.step) && o.step.Kind != run.StepPlan {
+				running--
+				if heavy(o.step) && o.step.Kind != run.StepPlan {
 					loaded--
 				}
-				if failure = errors.Join(failure, o.err); failure != nil {
+				failure = errors.Join(failure, o.err)
+				if failure != nil {
 					stop()
 				}
 			}

@@ -93,7 +93,8 @@ func (p *Pipeline) ejectUnit(ctx context.Context, e *Ejection, src *Source, bin 
 		return nil
 	}
 	var state []byte
-	if u.State = t.location(); t.Backend == nil {
+	u.State = t.location()
+	if t.Backend == nil {
 		current, err := p.Store.CurrentState(u.Unit)
 		if err == nil {
 			state, err = p.Store.Blob(current.Content)

@@ -94,7 +94,8 @@ func (p *Pipeline) encryptsInStore(src *Source, u addr.Unit) (bool, error) {
 // writeEncrypted is writeState for the store, by way of the engine. The target may be nil.
 func (p *Pipeline) writeEncrypted(ctx context.Context, src *Source, t *target, u addr.Unit, v store.StateVersion, next stateFile, accept func(stateFile) error) (_ int, err error) {
 	if t == nil {
-		if t, err = p.current(src, u, stack.Applying); err != nil {
+		t, err = p.current(src, u, stack.Applying)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -35,7 +35,8 @@ func (p *Pipeline) Chooser() EngineChooser {
 // engineFor finds or installs the engine that a source was read for.
 func (p *Pipeline) engineFor(ctx context.Context, src *Source) (install.Binary, error) {
 	want := src.Stack.Engine
-	if want.Name = cmp.Or(p.Engine, src.engine()); want.Name == "" { // an earlier release stored it
+	want.Name = cmp.Or(p.Engine, src.engine())
+	if want.Name == "" { // an earlier release stored it
 		chosen, _ := p.Chooser().Choose(ctx, src, src.Stack.DeploymentNames()) // guardEngine stops a write to the other's state
 		want.Name = chosen.Engine
 	}
@@ -57,7 +58,8 @@ func (p *Pipeline) engineAtHand(ctx context.Context, src *Source) (install.Binar
 	if p.namesEngine(src) || install.Has(ctx, src.engine(), p.installOptions()) {
 		return p.engineFor(ctx, src)
 	}
-	if want.Name = install.Default(ctx, p.installOptions()); !install.Has(ctx, want.Name, p.installOptions()) {
+	want.Name = install.Default(ctx, p.installOptions())
+	if !install.Has(ctx, want.Name, p.installOptions()) {
 		return p.engineFor(ctx, src)
 	}
 	return p.ensureEngine(ctx, want)
@@ -85,7 +87,7 @@ func (p *Pipeline) readFor(src *Source, engine stack.EngineName) (*Source, error
 	if src.engine() == engine {
 		return src, nil
 	}
-	manifest, err := store.PutJSON(p.Store, module.For(src.Tree, engine).Snapshot)
+	manifest, err := source.PutJSON(p.Store, module.For(src.Tree, engine).Snapshot)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -41,7 +42,8 @@ func (p *Pipeline) Exec(ctx context.Context, src *Source, u addr.Unit, args []st
 	if err := p.hold(ctx, purposeExec, u.Deployment); err != nil {
 		return 0, err
 	}
-	if src, _, err = p.settleEngine(ctx, src, []string{u.Deployment}); err != nil {
+	src, _, err = p.settleEngine(ctx, src, []string{u.Deployment})
+	if err != nil {
 		return 0, err
 	}
 	t, err := p.current(src, u, phase)
@@ -144,7 +146,8 @@ func (p *Pipeline) afterExec(ctx context.Context, s *execFiles, before stateFile
 		}
 		if rec.Snapshot == "" || command == "apply" {
 			rec.Origin, rec.Upstream, rec.Needs = s.t.basis.Origin, s.t.basis.upstream, s.t.src.upstream(u.Component)
-			if rec.Values, err = store.PutJSON(tx, values); err != nil {
+			rec.Values, err = source.PutJSON(tx, values)
+			if err != nil {
 				return err
 			}
 			if err := putRecord(tx, rec); err != nil {

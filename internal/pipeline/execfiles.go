@@ -89,7 +89,8 @@ func (f *execFiles) deliver(ctx context.Context, applies, locks bool) error {
 	}
 	changes := written.Changes(f.before, after)
 	if locks {
-		if changes, err = f.addLock(changes); err != nil {
+		changes, err = f.addLock(changes)
+		if err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -44,7 +45,8 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		return nil, "", err
 	}
 	expansion, diags := dep.Expand(block, scope)
-	if diags = redactorOf(scope).Diagnostics(diags).Only(diag.Error); len(diags) > 0 {
+	diags = redactorOf(scope).Diagnostics(diags).Only(diag.Error)
+	if len(diags) > 0 {
 		return nil, "", diags
 	}
 	stored, err := v.rosterOf(r).units()
@@ -68,7 +70,8 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		unit := &run.Unit{Addr: u.Addr, Dir: u.Module.Dir, Location: locationOf(u), Removal: u.Removal}
 		if u.Removal != "" {
 			if edges == nil {
-				if edges, err = v.edges(src, d.Name); err != nil {
+				edges, err = v.edges(src, d.Name)
+				if err != nil {
 					return nil, "", err
 				}
 			}
@@ -83,7 +86,8 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 			}
 		}
 		unit.Fingerprint, err = fingerprint(r, d, src, u, env)
-		if unit.Fingerprint.Oversight = overseen.Fingerprint(); err == nil && r.Request.Changed && !r.Request.Drift {
+		unit.Fingerprint.Oversight = overseen.Fingerprint()
+		if err == nil && r.Request.Changed && !r.Request.Kind.FromLastApply() {
 			err = v.skipIfUnchanged(ctx, r, d, unit, b)
 		}
 		if err == nil && len(r.Request.Targets) > 0 && r.Request.Selects(u.Addr) {
@@ -123,7 +127,7 @@ func (p *Pipeline) providersAsApplied(deployment string, u *stack.Unit) (bool, e
 	if err != nil || rec.Snapshot == "" {
 		return false, err
 	}
-	applied, unreadable := store.JSON[unitValues](p.Store, rec.Values)
+	applied, unreadable := source.JSON[unitValues](p.Store, rec.Values)
 	now, unstorable := valuesOf(u)
 	if err := errors.Join(unreadable, unstorable); err != nil {
 		return false, err

@@ -25,7 +25,8 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		if reason, unclaimed := v.claimFresh(ctx, r, d); unclaimed != nil || reason != "" {
 			return v.endUnclaimed(d.Name, reason, unclaimed)
 		}
-		if r, diags, err = v.updateStates(ctx, r, d); err != nil {
+		r, diags, err = v.updateStates(ctx, r, d)
+		if err != nil {
 			return err
 		}
 		if ctx.Err() != nil && diags.HasErrors() {
@@ -65,16 +66,16 @@ func (v *driver) endUnclaimed(name, reason string, failure error) error {
 
 // noteSettled records that a deployment is now as the run wanted it, if it is.
 func noteSettled(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Settled() || len(r.Request.Targets) > 0 || r.Request.Speculative {
+	if !d.Status.Settled() || len(r.Request.Targets) > 0 || !r.Request.Kind.CanApply() {
 		return nil
 	}
 	err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
 		// Settings that no person has seen do not become the last applied ones by way of an empty plan.
-		if rec.Settings == "" && len(d.Units) > 0 && !r.Request.Drift {
+		if rec.Settings == "" && len(d.Units) > 0 && !r.Request.Kind.FromLastApply() {
 			rec.Settings = d.Settings
 			accept(rec, r, d)
 		}
-		if !d.Begun && !r.Request.Drift {
+		if !d.Begun && !r.Request.Kind.FromLastApply() {
 			acceptStricter(rec, r, d)
 		}
 		// Another machine has applied, under settings that nothing here knows of.
@@ -92,7 +93,7 @@ func noteSettled(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 
 // promote lets later deployments follow one that now matches the run's source.
 func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || r.Request.Speculative || r.Request.Drift {
+	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || !r.Request.Kind.Advances() {
 		return nil
 	}
 	modules, err := modulesOf(tx, d)
@@ -125,11 +126,13 @@ func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
 			}
 			if err == nil && u.Location != "" && !u.StateUpdated {
 				var state stateFile
-				if state, err = v.storedState(u.Plan.State); err == nil {
+				state, err = v.storedState(u.Plan.State)
+				if err == nil {
 					err = keepCopy(tx, name, store.StateVersion{By: v.By, Run: r.ID, Note: "found in the backend", Location: u.Location}, state)
 				}
 			}
-			if err = errors.Join(err, markSettled(tx, r, d, u)); err != nil {
+			err = errors.Join(err, markSettled(tx, r, d, u))
+			if err != nil {
 				return err
 			}
 		}

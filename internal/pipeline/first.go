@@ -45,7 +45,8 @@ func (s *planning) checkFirst(ctx context.Context, session *session) ([]string, 
 		if past == nil && s.Confine {
 			past = &run.Past{}
 		} else if past == nil {
-			if past, err = s.pastOf(ctx, s.t.src, s.d.Name); err != nil {
+			past, err = s.pastOf(ctx, s.t.src, s.d.Name)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -19,12 +19,14 @@ func (s *planning) forget(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	if len(state.raw) > 0 {
-		if s.Plan.State, err = s.Store.PutBlob(state.raw); err != nil {
+		s.Plan.State, err = s.Store.PutBlob(state.raw)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if state.Encrypted {
-		if state, err = s.pullState(ctx, s.t.src, s.t); err != nil {
+		state, err = s.pullState(ctx, s.t.src, s.t)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -36,12 +36,12 @@ func (v *driver) gate(r *run.Run, d *run.Deployment) error {
 			return err
 		}
 		// On a server, a newer run may be queued behind one that is applying. That goes on unless it needs a person.
-		superseded := r.Request.Apply && rec.Newest > r.Seq
+		superseded := r.Request.Kind.Applies() && rec.Newest > r.Seq
 		if superseded && !d.Begun {
 			r.End(d, run.Stale, supersededBy(rec.NewestRun), v.actor())
 			return nil
 		}
-		if newer := overtakenBy(rec, r, d); newer != "" && r.Request.Apply && !d.Begun {
+		if newer := overtakenBy(rec, r, d); newer != "" && r.Request.Kind.Applies() && !d.Begun {
 			r.End(d, run.Stale, supersededBy(newer), v.actor())
 			return nil
 		}
@@ -58,12 +58,12 @@ func (v *driver) gate(r *run.Run, d *run.Deployment) error {
 			v.used.Store(d.Name, true)
 		}
 		switch {
-		case !r.Request.Apply:
+		case !r.Request.Kind.Applies():
 			return promote(tx, r, d)
 		case superseded && d.Status == run.Waiting:
 			r.End(d, run.Stale, supersededBy(rec.NewestRun), v.actor())
 			return nil
-		case r.Request.Speculative || r.Request.Drift:
+		case !r.Request.Kind.Advances():
 			return nil // a correction makes others stale only by being applied
 		case d.Status.Unsuccessful() || rec.Newest >= r.Seq:
 			return nil
@@ -127,13 +127,15 @@ func (v *driver) begin(ctx context.Context, r *run.Run, d *run.Deployment) error
 		if err != nil {
 			return err
 		}
-		if r.Began(d, held); !d.Begun {
+		r.Began(d, held)
+		if !d.Begun {
 			return nil
 		}
 		return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
 			rec.Applies++
 			rec.Use(r.ID, run.Running)
-			if d.Base = rec.Applies; !r.Request.Drift { // a correction does not apply today's settings
+			d.Base = rec.Applies
+			if !r.Request.Kind.FromLastApply() { // a correction does not apply today's settings
 				rec.Settings, rec.Quorum = d.Settings, store.Quorum{}
 				accept(rec, r, d)
 				if d.Asked != nil {
@@ -218,7 +220,8 @@ func heldBy(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 		promoted, taken := slices.Contains(rec.Promoted, r.Source), rec.PromotedModules[r.Source]
 		if own := r.Deployment(earlier); own != nil && own.Status == run.NoChanges && own.Mode == stack.Normal && len(r.Request.Targets) == 0 {
 			promoted = true // a plan's finding is on record only in the store that made it
-			if taken, err = modulesOf(tx, own); err != nil {
+			taken, err = modulesOf(tx, own)
+			if err != nil {
 				return "", err
 			}
 		}

@@ -65,7 +65,8 @@ func (p *Pipeline) addGit(ctx context.Context, src *Source, given []filedeps.Giv
 	if read == nil {
 		read = p.GitOf(nil)
 	}
-	if src.Tree.Snapshot.Git, err = read(ctx, src.Tree.Snapshot, batch); err != nil {
+	src.Tree.Snapshot.Git, err = read(ctx, src.Tree.Snapshot, batch)
+	if err != nil {
 		return err
 	}
 	return batch.Flush()
@@ -128,7 +129,8 @@ func (p lightener) lightGit(src *Source) ([]source.GitData, error) {
 			all[i].Edited = source.GitPack{} // it may have an earlier version of a private file
 		}
 		// A record is also written for a run that has been cancelled.
-		if all[i], err = gitcopy.Trim(context.Background(), all[i], p.Store, maxRecordHistory/int64(len(all))); err != nil {
+		all[i], err = gitcopy.Trim(context.Background(), all[i], p.Store, maxRecordHistory/int64(len(all)))
+		if err != nil {
 			return nil, err
 		}
 	}

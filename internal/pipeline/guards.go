@@ -82,7 +82,8 @@ func (p *Pipeline) guardStrays(u addr.Unit, strays []string) error {
 			continue
 		}
 		state, unreadable := parseState(raw)
-		if err = cmp.Or(err, unreadable); err != nil {
+		err = cmp.Or(err, unreadable)
+		if err != nil {
 			return diag.Errorf("Cannot read a state file beside the module", "%v. Mend it, or move it away if it is of no use.", err).At(diag.Pos{File: name})
 		}
 		if state.Managed() == 0 && !state.Encrypted {

@@ -132,7 +132,8 @@ func (s *session) initRest(ctx context.Context, o engine.InitOptions, selection 
 	if err := errors.Join(s.dir.Unready(), s.use(selection, true)); err != nil {
 		return err
 	}
-	if o.Env, err = selection.Offer(ctx, filepath.Join(s.Scratch, "plugins")); err != nil {
+	o.Env, err = selection.Offer(ctx, filepath.Join(s.Scratch, "plugins"))
+	if err != nil {
 		return err
 	}
 	done, err := s.p.turnAtPluginCache(ctx, selection.Config.PluginCache)

@@ -45,7 +45,8 @@ func (p *Pipeline) takeInFor(ctx context.Context, spool *store.Spool, dead *stor
 	dir := workdir.At(spool.Folder)
 	var unsaved []byte
 	if ownsFolder(spool) && !readsOnly(spool.Note) {
-		if unsaved, err = dir.ReadLeft(engine.ErroredState); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		unsaved, err = dir.ReadLeft(engine.ErroredState)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -71,7 +72,8 @@ func (p *Pipeline) takeInFor(ctx context.Context, spool *store.Spool, dead *stor
 		late := spool.Location != "" || current.Version != spool.Base
 		var rival overlap
 		if dead != nil {
-			if rival, err = p.overlapOf(tx, spool, dead); err != nil {
+			rival, err = p.overlapOf(tx, spool, dead)
+			if err != nil {
 				return err
 			}
 		}
@@ -82,11 +84,13 @@ func (p *Pipeline) takeInFor(ctx context.Context, spool *store.Spool, dead *stor
 			}
 			v := store.StateVersion{By: spool.By, Run: spool.Run, Note: spool.Note, Spool: spool.ID, Location: spool.Location, From: spool.From}
 			state, unreadable := parseState(raw)
-			if v.Aside = late || unreadable != nil; unreadable == nil {
+			v.Aside = late || unreadable != nil
+			if unreadable == nil {
 				v = describe(v, state)
 			}
 			v.At = now()
-			if v, err = tx.AddState(spool.Unit, v, raw); err != nil {
+			v, err = tx.AddState(spool.Unit, v, raw)
+			if err != nil {
 				return err
 			}
 			if v.Aside {

@@ -33,10 +33,12 @@ func (p *Pipeline) judgeOf(d *run.Deployment) (judge, error) {
 	if err != nil || d.Judge == "" {
 		return j, err
 	}
-	if j.src, err = p.source(d.Judge); err != nil {
+	j.src, err = p.source(d.Judge)
+	if err != nil {
 		return j, err
 	}
-	if j.dep = j.src.Stack.Deployment(d.Name); j.dep == nil {
+	j.dep = j.src.Stack.Deployment(d.Name)
+	if j.dep == nil {
 		j.dep = &stack.Deployment{Name: d.Name, After: dep.After, Approval: j.src.Stack.Approval, Checkov: j.src.Stack.Checkov}
 		if others := j.src.Stack.Deployments; len(others) > 0 {
 			j.dep.Expand = others[0].Expand // for the checks that a bundle's steps ask for
@@ -124,11 +126,9 @@ func (p *Pipeline) takeSettings(ctx context.Context, r *run.Run, d *run.Deployme
 // checkRequest refuses what does not go together.
 func checkRequest(r *run.Run) error {
 	switch q := r.Request; {
-	case q.Apply && q.Speculative:
-		return r.MayApply()
-	case q.Base != "" && !q.Speculative:
+	case q.Base != "" && q.Kind.CanApply():
 		return diag.Errorf("Only a speculative run has a base", "A run that can apply is judged by its own files.")
-	case q.Drift && (q.Speculative || q.NoRefresh || len(q.Targets)+len(q.Replace) > 0 || q.Mode == stack.Destroy || q.Mode == stack.RefreshOnly):
+	case q.Kind.FromLastApply() && (q.NoRefresh || len(q.Targets)+len(q.Replace) > 0 || q.Mode == stack.Destroy || q.Mode == stack.RefreshOnly):
 		return diag.Errorf("A drift check takes no options for its plans", "It compares all that was last applied with the real world.")
 	}
 	return nil
@@ -137,10 +137,11 @@ func checkRequest(r *run.Run) error {
 // SyncFor is Sync for a run that is about to start. A speculative run or a drift check creates no storage,
 // and a pull request cannot choose which records are taken in: its base says where they are.
 func (p *Pipeline) SyncFor(ctx context.Context, q run.Request, src *Source, names []string) diag.List {
-	p.ReadOnly = p.ReadOnly || q.Speculative || q.Drift && !q.Apply
+	p.ReadOnly = p.ReadOnly || q.Kind.ReadOnly()
 	if q.Base != "" {
 		var err error
-		if src, err = p.source(q.Base); err != nil {
+		src, err = p.source(q.Base)
+		if err != nil {
 			return diag.From(err)
 		}
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return src.Stack.Deployment(name) == nil })

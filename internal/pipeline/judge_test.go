@@ -108,7 +108,7 @@ resource "terraform_data" "other" {}`}
 		t.Errorf("under a ceiling: %+v, needing %d", d.Gate, d.Needed())
 	}
 	tr.o.Oversight = run.Oversight{}
-	if _, _, d := tr.run(files, run.Request{Apply: true}); d.Status != run.Applied {
+	if _, _, d := tr.run(files, run.Request{Kind: run.KindApply}); d.Status != run.Applied {
 		t.Fatalf("with no oversight it is %s", d.Status)
 	}
 
@@ -175,7 +175,7 @@ func TestTheBaseJudgesAPullRequest(t *testing.T) {
 			"terrace.hcl": guarded + `deployment "new" {}`, "policy/names.rego": namedThings, "policy/names.json": `{"names": ["listed"]}`, "main.tf": oneThing,
 		}, false},
 	} {
-		_, _, d := tr.run(c.files, run.Request{Speculative: true, Base: base.Manifest()})
+		_, _, d := tr.run(c.files, run.Request{Kind: run.KindSpeculative, Base: base.Manifest()})
 		noted := slices.ContainsFunc(d.Gate.Reasons, func(reason string) bool { return strings.Contains(reason, "edits the gate's settings") })
 		if d.Status != run.Blocked || d.Needed() != 2 || noted != c.edits {
 			t.Errorf("one that %s: %s, needing %d, %q", name, d.Status, d.Needed(), d.Gate.Reasons)
@@ -191,7 +191,7 @@ func TestTheBaseSetsScansAndIdentity(t *testing.T) {
 	}
 	_, base := tr.checkOut(files("halt_on_failure = true", "own"))
 	p, src := tr.checkOut(files("enable = false", "another"))
-	r := &run.Run{Request: run.Request{Speculative: true, Base: base.Manifest()}}
+	r := &run.Run{Request: run.Request{Kind: run.KindSpeculative, Base: base.Manifest()}}
 	d := &run.Deployment{Name: "prd", Defined: "prd", Snapshot: src.Manifest()}
 	dep, diags := p.takeSettings(t.Context(), r, d)
 	tr.must(diags.Err())
@@ -205,14 +205,15 @@ func TestTheBaseSetsScansAndIdentity(t *testing.T) {
 		t.Errorf("the scan's settings are %+v", k)
 	}
 	claims, err := base64.RawURLEncoding.DecodeString(strings.Split(unit.env["TOKEN"], ".")[1])
-	if tr.must(err); !strings.Contains(string(claims), "project:own:") || strings.Contains(string(claims), "another") {
+	tr.must(err)
+	if !strings.Contains(string(claims), "project:own:") || strings.Contains(string(claims), "another") {
 		t.Errorf("the token says %s", claims)
 	}
 }
 
 func TestASpeculativeRunNeverAppliesAndLeavesNoTrace(t *testing.T) {
 	tr := newTrial(t)
-	speculative := run.Request{Speculative: true}
+	speculative := run.Request{Kind: run.KindSpeculative}
 	if _, _, d := tr.run(map[string]string{"terrace.hcl": approvesAll, "main.tf": "locals {}"}, speculative); d.Status != run.NoChanges {
 		t.Errorf("an empty module is %s", d.Status)
 	}
@@ -220,11 +221,7 @@ func TestASpeculativeRunNeverAppliesAndLeavesNoTrace(t *testing.T) {
 	if d.Status != run.Planned {
 		t.Fatalf("it is %s", d.Status)
 	}
-	src, err := p.SourceOf(r)
-	tr.must(err)
-	_, started := p.Start(t.Context(), src, []string{d.Name}, run.Request{Speculative: true, Apply: true})
 	for way, err := range map[string]error{
-		"start":   started,
 		"resume":  p.Resume(t.Context(), r, []string{d.Name}, false),
 		"approve": p.Approve(t.Context(), r, []Decision{{Deployment: d.Name}}, false),
 		"a file":  p.WriteRunFile(r, filepath.Join(t.TempDir(), "run")),
@@ -250,12 +247,12 @@ func TestTheDriftKeyFollowsTheDrift(t *testing.T) {
   filename = "` + filepath.ToSlash(out) + `/${each.key}"
   content  = "applied"
 }`}
-	tr.run(files, run.Request{Apply: true})
+	tr.run(files, run.Request{Kind: run.KindApply})
 	before, err := tr.k.Deployment("default")
 	tr.must(err)
 	keyWithout := func(name string) string {
 		tr.must(os.RemoveAll(filepath.Join(out, name)))
-		_, _, d := tr.run(files, run.Request{Drift: true})
+		_, _, d := tr.run(files, run.Request{Kind: run.KindDriftCheck})
 		return d.DriftKey()
 	}
 	if none, first, again, more := keyWithout("c"), keyWithout("a"), keyWithout("a"), keyWithout("b"); none != "" || first == "" || again != first || more == first {
@@ -267,9 +264,10 @@ func TestTheDriftKeyFollowsTheDrift(t *testing.T) {
 	}
 
 	files["main.tf"] = oneThing
-	_, r, d := tr.run(files, run.Request{Drift: true, Apply: true})
+	_, r, d := tr.run(files, run.Request{Kind: run.KindDriftCorrection})
 	after, err = tr.k.Deployment("default")
-	if tr.must(err); d.Status != run.Applied || d.Counts() != (change.Counts{Create: 2}) || after.Last.Snapshot != before.Last.Snapshot ||
+	tr.must(err)
+	if d.Status != run.Applied || d.Counts() != (change.Counts{Create: 2}) || after.Last.Snapshot != before.Last.Snapshot ||
 		slices.Contains(after.Promoted, r.Source) {
 		t.Errorf("the correction is %s with %+v, and leaves %+v", d.Status, d.Counts(), after)
 	}

@@ -52,12 +52,12 @@ func noteFile(rec *store.DeploymentRecord, f store.PlannedFile) {
 // Supersede makes older run files stale, on any machine, for a run that has applied nothing: one that was to apply
 // and now waits for a person, or a new file that found nothing to change or is of another commit, as after a revert.
 func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) {
-	if q := r.Request; q.Speculative || q.Drift {
+	if q := r.Request; !q.Kind.Advances() {
 		return nil
 	}
 	ancestors := sync.OnceValue(func() []string { return p.ancestors(ctx) })
 	for _, d := range r.Deployments {
-		whole := !r.Request.Apply && d.Mode == stack.Normal && len(r.Request.Targets) == 0
+		whole := !r.Request.Kind.Applies() && d.Mode == stack.Normal && len(r.Request.Targets) == 0
 		var note func(*store.DeploymentRecord)
 		switch this := (store.LatestRun{Run: r.ID, Created: r.Created}); {
 		case d.Status == run.Waiting && p.shared.has(d.Name):
@@ -87,7 +87,7 @@ func (p *Pipeline) Supersede(ctx context.Context, r *run.Run) (diags diag.List) 
 // noteLatest changes nothing but Latest or Files in a deployment's record, so its revision stays.
 func (p *Pipeline) noteLatest(ctx context.Context, r *run.Run, name string, note func(*store.DeploymentRecord)) error {
 	place := p.shared.place(name)
-	if !r.Request.Apply {
+	if !r.Request.Kind.Applies() {
 		place.phase = stack.Planning
 		if dep := place.src.Stack.Deployment(name); dep != nil && dep.PlansReadOnly {
 			return nil // the job that applies its file will do it

@@ -51,10 +51,11 @@ func (p lightener) lightSnapshot(src *Source, given []stack.Given) (source.Hash,
 		snap = p.withheld(snap, src)
 	}
 	light := *snap
-	if light.Git, err = p.lightGit(src); err != nil {
+	light.Git, err = p.lightGit(src)
+	if err != nil {
 		return "", err
 	}
-	return store.PutJSON(p.Store, &light)
+	return source.PutJSON(p.Store, &light)
 }
 
 // isSecret reports whether a value from the command line is sensitive, whole or in part.

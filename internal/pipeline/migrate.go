@@ -166,7 +166,8 @@ func (p *Pipeline) noteMove(rec store.UnitRecord, to *stack.Backend) (err error)
 	rec.Moved = &store.Place{}
 	if to != nil {
 		rec.Moved.Type, rec.Moved.Location = to.Type, to.Location
-		if rec.Moved.Config, err = putValues(p.Store, to.Config); err != nil {
+		rec.Moved.Config, err = putValues(p.Store, to.Config)
+		if err != nil {
 			return err
 		}
 	}

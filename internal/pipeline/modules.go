@@ -54,7 +54,7 @@ func (s *session) placeModules(ctx context.Context) (*workdir.Survey, error) {
 			return survey, err
 		}
 	}
-	files, err := store.JSON[*source.Snapshot](s.p.Store, saved.Files)
+	files, err := source.JSON[*source.Snapshot](s.p.Store, saved.Files)
 	if err == nil {
 		err = s.dir.RestoreModules(files, s.p.Store)
 	}
@@ -88,7 +88,8 @@ func (s *session) saveModules(applies bool, last run.Modules) (run.Modules, erro
 	if err != nil {
 		return modules, err
 	}
-	if modules.Files, err = store.PutJSON(batch, files); err != nil {
+	modules.Files, err = source.PutJSON(batch, files)
+	if err != nil {
 		return modules, err
 	}
 	return modules, batch.Flush()

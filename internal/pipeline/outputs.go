@@ -30,7 +30,8 @@ func (p *Pipeline) appliedStates(deployment string) (map[addr.Component]stateFil
 			return nil, err
 		}
 		if rec.Snapshot != "" || current.Resources > 0 || current.From != "" {
-			if states[u.Component], err = p.storedState(current.Content); err != nil {
+			states[u.Component], err = p.storedState(current.Content)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -50,7 +51,8 @@ func (p *Pipeline) appliedOutputs(deployment string) (map[addr.Component]source.
 		if err != nil {
 			return nil, err
 		}
-		if outputs[c], err = putValues(p.Store, values.AsValueMap()); err != nil {
+		outputs[c], err = putValues(p.Store, values.AsValueMap())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +88,8 @@ func (p *Pipeline) LiveOutputs(ctx context.Context, src *Source, name string) (m
 			if known := states[u.Addr]; u.Backend == nil && (known.State == nil || !known.Encrypted) {
 				continue
 			}
-			if states[u.Addr], err = p.readState(ctx, src, addr.Unit{Deployment: name, Component: u.Addr}); err != nil {
+			states[u.Addr], err = p.readState(ctx, src, addr.Unit{Deployment: name, Component: u.Addr})
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -121,7 +124,8 @@ func (p *Pipeline) outputsFrom(name string, origin store.Origin, states map[addr
 	}
 	hide := redactorOf(scope)
 	for c, state := range states {
-		if scope.Outputs[c], err = p.outputsOf(addr.Unit{Deployment: name, Component: c}, state); err != nil {
+		scope.Outputs[c], err = p.outputsOf(addr.Unit{Deployment: name, Component: c}, state)
+		if err != nil {
 			return nil, err
 		}
 		rec, err := p.Store.Unit(addr.Unit{Deployment: name, Component: c})

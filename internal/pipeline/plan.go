@@ -38,7 +38,8 @@ func (v *driver) plan(ctx context.Context, r *run.Run, d *run.Deployment, u *run
 	step := &planning{driver: v, r: r, d: d, u: u}
 	if err := step.do(ctx); err != nil {
 		step.Plan, step.Outputs = nil, ""
-		if step.Stopped = ctx.Err() != nil; !step.Stopped {
+		step.Stopped = ctx.Err() != nil
+		if !step.Stopped {
 			step.Diagnostics = append(step.Diagnostics, diag.From(err)...)
 		}
 	}
@@ -65,10 +66,12 @@ func (s *planning) do(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Values, err = store.PutJSON(s.Store, values); err != nil {
+	s.Values, err = source.PutJSON(s.Store, values)
+	if err != nil {
 		return err
 	}
-	if s.Deferred = unknownProvider(s.t.Unit); s.Deferred == "" && !s.u.Preview {
+	s.Deferred = unknownProvider(s.t.Unit)
+	if s.Deferred == "" && !s.u.Preview {
 		s.Deferred = unknownInput(s.t.Unit) // a plan made on a stand-in for an unknown must never be applied
 	}
 	if s.Deferred != "" {
@@ -90,7 +93,8 @@ func (s *planning) do(ctx context.Context) error {
 
 func (s *planning) evaluateUnit() (err error) {
 	name := addr.Unit{Deployment: s.d.Name, Component: s.u.Addr}
-	if s.rec, err = s.Store.Unit(name); err != nil {
+	s.rec, err = s.Store.Unit(name)
+	if err != nil {
 		return err
 	}
 	b, err := s.basisOf(s.r, s.d, s.u.Addr, s.rec)
@@ -98,7 +102,8 @@ func (s *planning) evaluateUnit() (err error) {
 		return err
 	}
 	b.preview = s.u.Preview
-	if s.t, err = s.evaluate(name, b, s.r.ID, stack.Planning); err != nil {
+	s.t, err = s.evaluate(name, b, s.r.ID, stack.Planning)
+	if err != nil {
 		return err
 	}
 	if s.u.Removal != "" && s.rec.Snapshot != "" && !s.r.Request.FromFiles {
@@ -136,7 +141,7 @@ func (s *planning) withEngine(ctx context.Context) (planJSON []byte, err error) 
 		return nil, err
 	}
 	note := "plan"
-	if s.r.Request.Speculative {
+	if !s.r.Request.Kind.CanApply() {
 		note = noteSpeculative
 	}
 	// What this run's own apply has written has not been delivered yet.
@@ -310,7 +315,7 @@ func (s *planning) planUntilMarked(ctx context.Context, session *session) (engin
 	q := s.r.Request
 	options := engine.PlanOptions{Mode: s.mode(), NoRefresh: q.NoRefresh, Tuning: q.EngineArgs}
 	// These run beside each other and beside applies, which would fail on the backend's lock.
-	options.NoLock = q.Speculative || s.r.Trigger.Kind != "" && !q.Apply && !q.Drift
+	options.NoLock = !q.Kind.CanApply() || s.r.Trigger.Kind != "" && !q.Kind.NeedsLock()
 	// A read-only identity cannot take it. The apply, which does, refuses a plan of any other state.
 	options.NoLock = options.NoLock || s.t.src.Stack.Defined(s.t.basis.Name.Deployment).PlansReadOnly
 	if s.u.Removal != "" {
@@ -342,10 +347,12 @@ func (s *planning) planUntilMarked(ctx context.Context, session *session) (engin
 // save stores all that the apply will need.
 func (s *planning) save(session *session, file []byte, state stateFile) (err error) {
 	s.Plan.Hosting = session.hosting()
-	if s.Plan.Files, err = session.dir.Written(s.Store); err != nil {
+	s.Plan.Files, err = session.dir.Written(s.Store)
+	if err != nil {
 		return err
 	}
-	if s.Plan.Modules, err = session.saveModules(s.Plan.AltersState || s.parsed != nil && !s.parsed.Summary().Empty(), s.rec.Modules); err != nil {
+	s.Plan.Modules, err = session.saveModules(s.Plan.AltersState || s.parsed != nil && !s.parsed.Summary().Empty(), s.rec.Modules)
+	if err != nil {
 		return err
 	}
 	lockFile, err := session.dir.LockFile()
@@ -355,7 +362,8 @@ func (s *planning) save(session *session, file []byte, state stateFile) (err err
 	batch := s.Store.Batch()
 	for h, content := range map[*source.Hash][]byte{&s.Plan.File: file, &s.Plan.LockFile: lockFile, &s.Plan.State: state.raw} {
 		if len(content) > 0 {
-			if *h, err = batch.PutBlob(content); err != nil {
+			*h, err = batch.PutBlob(content)
+			if err != nil {
 				return err
 			}
 		}
@@ -386,13 +394,14 @@ func (s *planning) digest(ctx context.Context, planJSON []byte, values unitValue
 	batch := s.Store.Batch()
 	var failures [3]error
 	s.Plan.JSON, failures[0] = batch.PutBlob(planJSON)
-	s.Plan.Diff, failures[1] = store.PutJSON(batch, diff)
+	s.Plan.Diff, failures[1] = source.PutJSON(batch, diff)
 	s.Outputs, failures[2] = putValues(batch, withArtifacts(outputs, s.artifacts).AsValueMap())
 	if err := errors.Join(append(failures[:], batch.Flush())...); err != nil {
 		return err
 	}
 	s.Observer.Progress(s.t.name, "checking")
-	if s.Plan.Checks, err = s.checkPlan(ctx, s.d, s.u, planJSON, s.t); err != nil {
+	s.Plan.Checks, err = s.checkPlan(ctx, s.d, s.u, planJSON, s.t)
+	if err != nil {
 		return err
 	}
 	denied, err := s.guardFindings()
@@ -419,7 +428,7 @@ func (s *planning) beyond(shown *run.Shown, plan *change.Plan, values unitValues
 	if shown.Values == "" {
 		return reasons, nil
 	}
-	was, err := store.JSON[unitValues](s.Store, shown.Values)
+	was, err := source.JSON[unitValues](s.Store, shown.Values)
 	if err != nil {
 		return nil, err
 	}

@@ -196,7 +196,7 @@ func (s *Source) UnmatchedPatterns(names []string) []change.Finding {
 // One needs a person if the plans destroy what it may have meant.
 func (p *Pipeline) unmatchedPatterns(r *run.Run, d *run.Deployment) ([]change.Finding, error) {
 	src, dep, err := p.defined(d)
-	if err != nil || r.Request.Drift {
+	if err != nil || r.Request.Kind.FromLastApply() {
 		return nil, err
 	}
 	var found []change.Finding

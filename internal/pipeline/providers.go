@@ -135,7 +135,8 @@ func (p *Pipeline) lockStack(ctx context.Context, src *Source, before []byte, o 
 		return nil, err
 	}
 	files := map[string][]byte{"main.tf": workdir.Requiring(declared, modules)}
-	if files[LockName], err = workdir.PinFor(bin.Name, LockName, before); err != nil {
+	files[LockName], err = workdir.PinFor(bin.Name, LockName, before)
+	if err != nil {
 		return nil, err
 	}
 	err = p.inEmptyModuleOf(bin, files, func(s *engine.Session) error {

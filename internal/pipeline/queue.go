@@ -23,7 +23,7 @@ func Enqueue(tx *store.Stack, r *run.Run, whole bool) error {
 	for _, d := range r.Deployments {
 		names = append(names, d.Name)
 	}
-	if whole && r.Request.Apply {
+	if whole && r.Request.Kind.Applies() {
 		open, err := tx.OpenRuns()
 		if err != nil {
 			return err
@@ -34,7 +34,7 @@ func Enqueue(tx *store.Stack, r *run.Run, whole bool) error {
 			}
 		}
 	}
-	if err := tx.SaveRun(r); err != nil || !r.Request.Apply {
+	if err := tx.SaveRun(r); err != nil || !r.Request.Kind.Applies() {
 		return err
 	}
 	slices.Sort(names)
@@ -113,7 +113,8 @@ func (p *Pipeline) Applied() (*Source, []string, error) {
 		if rec.Last.Snapshot == "" {
 			continue
 		}
-		if names = append(names, u.Deployment); rec.Last.At.After(latest.At) {
+		names = append(names, u.Deployment)
+		if rec.Last.At.After(latest.At) {
 			latest = rec.Last
 		}
 	}

@@ -60,7 +60,8 @@ func (p *Pipeline) exchange(ctx context.Context, rp recordPlace, edit func(locat
 		if state.Lineage == "" {
 			state.Lineage = strings.ToLower(rand.Text())
 		}
-		if raw, err = next.Encode(p.Key, state.Lineage, state.Serial+1); err != nil {
+		raw, err = next.Encode(p.Key, state.Lineage, state.Serial+1)
+		if err != nil {
 			return err
 		}
 		result, err := s.PushNewerState(ctx, raw)

@@ -39,7 +39,8 @@ func (p *Pipeline) reapAll(ctx context.Context) (busy []*store.Spool, err error)
 		reaper.Store.Name = p.Store.Name
 		defer p.deliveries.Add(1) // the reaper may deliver files
 		stopping, err := reaper.takeSpools(ctx, l)
-		if busy = append(busy, stopping...); err != nil {
+		busy = append(busy, stopping...)
+		if err != nil {
 			return err
 		}
 		if len(stopping) > 0 {
@@ -58,7 +59,8 @@ func (p *Pipeline) Recover(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if busy = slices.DeleteFunc(busy, func(s *store.Spool) bool { return s.Stack != p.Store.ID }); len(busy) == 0 {
+		busy = slices.DeleteFunc(busy, func(s *store.Spool) bool { return s.Stack != p.Store.ID })
+		if len(busy) == 0 {
 			break
 		}
 		for _, spool := range busy {
@@ -97,7 +99,8 @@ func (p *Pipeline) takeSpools(ctx context.Context, l *store.Lease) (busy []*stor
 		stopping := false
 		once, giveUp := context.WithCancel(ctx)
 		in, err := p.takeInFor(once, spool, l, func() { stopping = true; giveUp() })
-		if giveUp(); stopping && errors.Is(err, context.Canceled) {
+		giveUp()
+		if stopping && errors.Is(err, context.Canceled) {
 			busy = append(busy, spool)
 			continue
 		}
@@ -198,7 +201,8 @@ func (p *Pipeline) recoverApply(spool *store.Spool, in *intake, l *store.Lease) 
 			text = "The engine's output is not kept, because Terrace ended before it had hidden the secrets in it.\n"
 		}
 		res.Log = &run.Log{Step: run.StepApply, Started: now()}
-		if res.Log.Text, err = k.PutBlob([]byte(hide.String(text))); err != nil {
+		res.Log.Text, err = k.PutBlob([]byte(hide.String(text)))
+		if err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // RemoteSources returns text that has the address of each submodule and remote module whose files are stored with a
@@ -39,7 +38,7 @@ func (p *Pipeline) RemoteSources(r *run.Run, d *run.Deployment) ([]string, error
 }
 
 func (p *Pipeline) storedTree(manifest source.Hash) (*source.Tree, error) {
-	snap, err := store.JSON[*source.Snapshot](p.Store, manifest)
+	snap, err := source.JSON[*source.Snapshot](p.Store, manifest)
 	if err != nil {
 		return nil, err
 	}

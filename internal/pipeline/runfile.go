@@ -99,7 +99,7 @@ func (p *Pipeline) TakeRunFile(ctx context.Context, f *backend.RunFile, only []s
 // a plan writes no record: later ones may follow them, and older files are stale. It returns those that it is too late for.
 func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []string) (outdated []string, err error) {
 	for _, d := range r.With(run.NoChanges) {
-		if r.Request.Speculative || r.Request.Drift || len(r.Request.Targets) > 0 || len(only) > 0 && !slices.Contains(only, d.Name) {
+		if !r.Request.Kind.Advances() || len(r.Request.Targets) > 0 || len(only) > 0 && !slices.Contains(only, d.Name) {
 			continue
 		}
 		if !p.shared.has(d.Name) {

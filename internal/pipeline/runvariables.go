@@ -27,7 +27,7 @@ func (p *Pipeline) recordVariables(ctx context.Context, r *run.Run, src *Source)
 		if err != nil {
 			return err
 		}
-		if src.Stack.Deployment(d.Name) == nil || r.Request.Drift || d.Mode == stack.Destroy && !r.Request.FromFiles && last.Since != "" {
+		if src.Stack.Deployment(d.Name) == nil || r.Request.Kind.FromLastApply() || d.Mode == stack.Destroy && !r.Request.FromFiles && last.Since != "" {
 			d.Variables = last // a destroy or a drift check runs on these
 			continue
 		}

@@ -92,7 +92,7 @@ func (j judge) compareWithAccepted(r *run.Run, d *run.Deployment, rec store.Depl
 	}
 	f.Holds = append(f.Holds, d.Safeguards.Weakened(last.Safeguards)...)
 	f.NewSkips, f.Lifted = d.NewSkips(last.Skips), d.Safeguards.Lifted(last.Safeguards)
-	if q := r.Request; q.Speculative || q.Drift || len(q.Targets) > 0 || d.Mode == stack.Destroy {
+	if q := r.Request; !q.Kind.Advances() || len(q.Targets) > 0 || d.Mode == stack.Destroy {
 		return
 	}
 	// A refresh is the way out when every other plan would destroy, so the files need not have the resource any more.

@@ -61,7 +61,7 @@ func TestWhatWasWeakenedIsNamed(t *testing.T) {
 
 func TestProtectHoldsOnARecordWithOnlyAFingerprint(t *testing.T) {
 	tr := newTrial(t)
-	apply := run.Request{Apply: true}
+	apply := run.Request{Kind: run.KindApply}
 	tr.run(map[string]string{"terrace.hcl": unscanned + "approval {\nauto = \"all\"\nprotect = [\"*.thing\"]\n}", "main.tf": oneThing}, apply)
 	tr.must(tr.k.EditDeployment("default", func(rec *store.DeploymentRecord) { rec.Accepted = nil }))
 	if _, _, d := tr.run(map[string]string{"terrace.hcl": approvesAll, "main.tf": ""}, apply); d.Status != run.Blocked {

@@ -89,7 +89,7 @@ func (n *tenant) apply() (*run.Run, string) {
 	}
 	var r *run.Run
 	if err == nil {
-		r, err = n.p.Start(n.t.Context(), src, src.Stack.DeploymentNames(), run.Request{Apply: true, Mode: stack.Normal})
+		r, err = n.p.Start(n.t.Context(), src, src.Stack.DeploymentNames(), run.Request{Kind: run.KindApply, Mode: stack.Normal})
 	}
 	if err != nil {
 		return nil, err.Error()

@@ -134,7 +134,8 @@ func (p *Pipeline) checkPlan(ctx context.Context, d *run.Deployment, u *run.Unit
 	}
 	checks, err := policies.Check(ctx, planJSON)
 	overseen, fault := p.oversee(ctx, planJSON)
-	if checks, err = joinChecks(checks, overseen), errors.Join(err, fault); j.dep.Checkov.Quiet {
+	checks, err = joinChecks(checks, overseen), errors.Join(err, fault)
+	if j.dep.Checkov.Quiet {
 		checks.Passed = nil
 	}
 	if k := j.checkovFor(t.Unit); err == nil && k.Enable && (k.Required || d.Scan.Status != run.Skipped) && u.Removal == "" {

@@ -35,7 +35,8 @@ func (p *Pipeline) scope(src *Source, deployment string, b basis, phase stack.Ph
 		}
 	}
 	var err error
-	if scope.Secrets, err = p.secretsOf(src, deployment); err != nil {
+	scope.Secrets, err = p.secretsOf(src, deployment)
+	if err != nil {
 		return scope, err
 	}
 	for c, h := range b.upstream {
@@ -87,7 +88,8 @@ func (p *Pipeline) grantedSecrets(src *Source) ([]store.Secret, error) {
 
 func (p *Pipeline) published(name string) (map[string]cty.Value, error) {
 	h, err := p.Store.Published(name)
-	if h = cmp.Or(h, p.carried.Published[name]); err == nil && h == "" {
+	h = cmp.Or(h, p.carried.Published[name])
+	if err == nil && h == "" {
 		err = fmt.Errorf("no stack named %q has published outputs to the store in %s; give that stack this name in its terrace.hcl, and apply it with the same --store",
 			name, p.Store.Location())
 	}

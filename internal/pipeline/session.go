@@ -69,7 +69,8 @@ func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *se
 	folder := p.folder(t.name)
 	s := &session{p: p, t: t, dir: workdir.At(folder), started: now()}
 	s.anyUse = o.attached
-	if s.lock, err = p.lockFolder(ctx, t.name); err != nil {
+	s.lock, err = p.lockFolder(ctx, t.name)
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -77,7 +78,8 @@ func (p *Pipeline) open(ctx context.Context, t *target, o sessionOptions) (_ *se
 			err = errors.Join(err, s.close())
 		}
 	}()
-	if s.base, err = p.Store.CurrentState(t.name); err != nil {
+	s.base, err = p.Store.CurrentState(t.name)
+	if err != nil {
 		return nil, err
 	}
 	s.spool, err = p.lease.NewSpool(store.Ticket{
@@ -128,7 +130,8 @@ func (s *session) startKeeper(o sessionOptions) error {
 		return err
 	}
 	if s.t.Backend == nil && s.base.Location == "" {
-		if config.State, err = s.p.Store.Blob(s.base.Content); err != nil {
+		config.State, err = s.p.Store.Blob(s.base.Content)
+		if err != nil {
 			return err
 		}
 	}

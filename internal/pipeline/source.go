@@ -101,7 +101,8 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 			return nil, failure
 		}
 		if len(src.Stack.Unfetched) > 0 {
-			if snap, err = p.fetch(ctx, src, batch); err == nil || !p.MayLackModules || ctx.Err() != nil {
+			snap, err = p.fetch(ctx, src, batch)
+			if err == nil || !p.MayLackModules || ctx.Err() != nil {
 				continue
 			}
 			p.Observer.Notice("A module cannot be fetched. A destroy runs the copy from the last apply, so it goes on.")
@@ -109,7 +110,8 @@ func (p *Pipeline) Snapshot(ctx context.Context) (*Source, error) {
 		if err := p.addGit(ctx, src, options.Values); err != nil {
 			return nil, err
 		}
-		if src.manifest, err = store.PutJSON(p.Store, src.Tree.Snapshot); err == nil {
+		src.manifest, err = source.PutJSON(p.Store, src.Tree.Snapshot)
+		if err == nil {
 			return p.sources.get(src.manifest, func() (*Source, error) { return src, nil })
 		}
 	}
@@ -121,7 +123,7 @@ func asCheckout(k *store.Stack, snap *source.Snapshot) error {
 	var before *source.Snapshot
 	last, err := k.LastRollout()
 	if last != nil {
-		before, err = store.JSON[*source.Snapshot](k, last.Snapshot)
+		before, err = source.JSON[*source.Snapshot](k, last.Snapshot)
 	}
 	snap.AsCheckout(before, now())
 	return err
@@ -139,7 +141,7 @@ func (p *Pipeline) LastSource() (*Source, error) {
 // source returns a snapshot that an earlier step stored.
 func (p *Pipeline) source(manifest source.Hash) (*Source, error) {
 	return p.sources.get(manifest, func() (*Source, error) {
-		snap, err := store.JSON[*source.Snapshot](p.Store, manifest)
+		snap, err := source.JSON[*source.Snapshot](p.Store, manifest)
 		if err == nil {
 			snap, err = p.completed(snap)
 		}

@@ -16,7 +16,8 @@ func (s *session) startStandIn(state []byte) (_ map[string]string, err error) {
 		return s.t.env, nil
 	}
 	if s.base.Location != "" { // a backend has the state, and the store a copy
-		if state, err = s.p.Store.Blob(s.base.Content); err != nil {
+		state, err = s.p.Store.Blob(s.base.Content)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,7 @@ func (p *Pipeline) Start(ctx context.Context, src *Source, names []string, q run
 		return nil, err
 	}
 	r.Lease = p.lease.ID
-	if q.Apply {
+	if q.Kind.Applies() {
 		if err := p.lockRun(ctx, r, r.Deployments); err != nil {
 			return nil, err
 		}
@@ -57,7 +57,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 		}
 		r.Source, r.Unbounded, r.Differing = release.ID(), unbounded, p.differing(ctx, src, release, names)
 	}
-	if q.Mode != stack.Destroy && !q.Drift {
+	if q.Mode != stack.Destroy && !q.Kind.FromLastApply() {
 		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
 		diags = append(diags, src.checkGenerated(ctx)...)
 	}
@@ -70,7 +70,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 		diags = slices.Concat(diags, found, diag.From(p.notePast(ctx, src, d)))
 		r.Deployments = append(r.Deployments, d)
 	}
-	diags = append(diags, p.checkTransient(r, r.Deployments, q.Apply || q.Drift)...)
+	diags = append(diags, p.checkTransient(r, r.Deployments, q.Kind.NeedsLock())...)
 	if !diags.HasErrors() {
 		diags = append(diags, diag.From(p.guardSharedState(src))...)
 	}
@@ -145,7 +145,7 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 	if err := checkRequest(r); err != nil {
 		return d, diag.From(err)
 	}
-	if r.Request.Drift {
+	if r.Request.Kind.FromLastApply() {
 		return d, p.driftDeployment(ctx, r, src, d)
 	}
 	dep := src.Stack.Deployment(name)
@@ -154,7 +154,8 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *Source, n
 	}
 	if dep == nil {
 		var err error
-		if src, dep, err = p.lastApplied(name); err != nil {
+		src, dep, err = p.lastApplied(name)
+		if err != nil {
 			return d, diag.From(err)
 		}
 	}

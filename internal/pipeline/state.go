@@ -58,7 +58,8 @@ func (p *Pipeline) readState(ctx context.Context, src *Source, u addr.Unit) (sta
 		if !current.Encrypted {
 			return p.wholeState(u, current)
 		}
-		if t, err = p.current(src, u, stack.Planning); err != nil {
+		t, err = p.current(src, u, stack.Planning)
+		if err != nil {
 			return stateFile{}, err
 		}
 	}
@@ -227,7 +228,8 @@ func (s *session) push(ctx context.Context, next stateFile, accept func(stateFil
 	if err != nil {
 		return next, err
 	}
-	if next, err = follow(current, next, accept); err != nil {
+	next, err = follow(current, next, accept)
+	if err != nil {
 		return next, err
 	}
 	if s.t.Backend != nil {

@@ -37,7 +37,7 @@ func stateLeftBy(file []byte, from stateFile) (left stateFile, known bool) {
 // altersState reports whether applying a plan with no changes may write the state. Left is zero if it is not known.
 func (s *planning) altersState(session *session, from, left stateFile) bool {
 	switch q := s.r.Request; {
-	case q.Speculative || q.Drift || s.u.Preview:
+	case !q.Kind.Advances() || s.u.Preview:
 		return false
 	case s.mode() == stack.Destroy || s.u.Removal != "":
 		return len(from.Addresses()) > 0

@@ -117,7 +117,7 @@ func (t *target) secretKeys() (keys []string) {
 // restore gives the target stored inputs in place of its own. Ephemeral ones stay, and so do those
 // that keep accepts.
 func (t *target) restore(blobs source.Blobs, h source.Hash, keep func(stack.Input) bool) error {
-	values, err := store.JSON[unitValues](blobs, h)
+	values, err := source.JSON[unitValues](blobs, h)
 	if err != nil {
 		return err
 	}

@@ -89,12 +89,14 @@ func (p *Pipeline) current(src *Source, u addr.Unit, phase stack.Phase) (*target
 	}
 	b := basis{Origin: rec.Origin, upstream: rec.Upstream}
 	if rec.Snapshot == "" || slices.Contains(inFiles, u.Component) {
-		if b, err = p.fromFiles(src, u); err != nil {
+		b, err = p.fromFiles(src, u)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if rec.Snapshot == "" {
-		if b.partial, err = p.unfinished(u.Deployment, b); err != nil {
+		b.partial, err = p.unfinished(u.Deployment, b)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +123,8 @@ func (p *Pipeline) unfinished(deployment string, b basis) (units []addr.Componen
 
 // withSession prepares a unit's folder for engine commands outside a run.
 func (p *Pipeline) withSession(ctx context.Context, src *Source, t *target, o sessionOptions, use func(*session) error) (err error) {
-	if o.bin, err = p.engineFor(ctx, src); err != nil {
+	o.bin, err = p.engineFor(ctx, src)
+	if err != nil {
 		return err
 	}
 	return p.withSessionOf(ctx, t, o, use)
@@ -142,7 +145,8 @@ func (p *Pipeline) withSessionOf(ctx context.Context, t *target, o sessionOption
 	if err != nil {
 		return err
 	}
-	if err = s.init(ctx, engine.InitOptions{}); err == nil {
+	err = s.init(ctx, engine.InitOptions{})
+	if err == nil {
 		err = use(s)
 	}
 	return t.hide.Diagnostics(diag.From(errors.Join(err, s.close()))).Err()

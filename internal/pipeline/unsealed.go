@@ -170,7 +170,7 @@ func (p *Pipeline) withoutSecrets(rec *store.UnitRecord, src *Source) error {
 	if err := p.dropWritten(rec, src); err != nil || rec.Values == "" {
 		return err
 	}
-	values, err := store.JSON[unitValues](p.Store, rec.Values)
+	values, err := source.JSON[unitValues](p.Store, rec.Values)
 	if err != nil {
 		return err
 	}
@@ -187,7 +187,7 @@ func (p *Pipeline) withoutSecrets(rec *store.UnitRecord, src *Source) error {
 		rec.Settled = nil // its hash of the inputs would confirm a guess
 	}
 	maps.DeleteFunc(values.Providers, func(_ string, config packed) bool { return config.Sensitive || p.privacyOf(src).spreads })
-	rec.Values, err = store.PutJSON(p.Store, values)
+	rec.Values, err = source.PutJSON(p.Store, values)
 	return err
 }
 
@@ -228,7 +228,8 @@ func (p *Pipeline) completed(snap *source.Snapshot) (*source.Snapshot, error) {
 				content = []byte("{}")
 			}
 			var err error
-			if f.Hash, err = p.Store.PutBlob(content); err != nil {
+			f.Hash, err = p.Store.PutBlob(content)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -56,7 +56,7 @@ func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 
 // warnOfUnseenWrites warns each unit of a run whose code leads to a file that another unit wrote, and that its plan did not see.
 func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run, error) {
-	if r.Request.Drift || r.Request.Mode == stack.Destroy { // these are meant to run the files of an earlier day
+	if r.Request.Kind.FromLastApply() || r.Request.Mode == stack.Destroy { // these are meant to run the files of an earlier day
 		return r, nil
 	}
 	writes, err := p.writesFor(context.WithoutCancel(ctx), r)

@@ -58,8 +58,11 @@ func (p *Pipeline) Validate(ctx context.Context, src *Source, names []string) di
 			unit := stack.Unit{Component: tfstacks.Has(src.Tree)}
 			if j := slices.IndexFunc(units, func(u *stack.Unit) bool { return u.Addr.Block() == c.Addr }); j >= 0 {
 				unit = *units[j]
-			} else if unit.Module, results[i] = module.Read(src.Tree, c.Dir); results[i].HasErrors() {
-				return nil
+			} else {
+				unit.Module, results[i] = module.Read(src.Tree, c.Dir)
+				if results[i].HasErrors() {
+					return nil
+				}
 			}
 			unit.Addr, unit.Pos = c.Addr, c.Pos
 			results[i] = p.validateUnit(ctx, src, bin, &unit)
@@ -77,7 +80,8 @@ func (p *Pipeline) validateUnit(ctx context.Context, src *Source, bin install.Bi
 		return diag.From(err)
 	}
 	var result engine.Result
-	if err = s.init(ctx, engine.InitOptions{NoBackend: true}); err == nil {
+	err = s.init(ctx, engine.InitOptions{NoBackend: true})
+	if err == nil {
 		s.host(stateFile{})
 		result, err = s.Validate(ctx)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 var sensitive = cty.NewValueMarks(stack.Sensitive)
@@ -49,21 +48,23 @@ func putValues(blobs source.Blobs, values map[string]cty.Value) (source.Hash, er
 	doc := map[string]packed{}
 	for name, v := range values {
 		var err error
-		if doc[name], err = pack(v); err != nil {
+		doc[name], err = pack(v)
+		if err != nil {
 			return "", fmt.Errorf("storing %s: %w", name, err)
 		}
 	}
-	return store.PutJSON(blobs, doc)
+	return source.PutJSON(blobs, doc)
 }
 
 func getValues(blobs source.Blobs, h source.Hash) (map[string]cty.Value, error) {
-	doc, err := store.JSON[map[string]packed](blobs, h)
+	doc, err := source.JSON[map[string]packed](blobs, h)
 	if err != nil {
 		return nil, err
 	}
 	values := map[string]cty.Value{}
 	for name, p := range doc {
-		if values[name], err = p.unpack(); err != nil {
+		values[name], err = p.unpack()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +91,8 @@ func valuesOf(u *stack.Unit) (v unitValues, err error) {
 		v.Inputs[name] = p
 	}
 	for _, provider := range u.Providers {
-		if v.Providers[providerName(provider)], err = pack(withoutEphemeral(bodyValue(provider.Config))); err != nil {
+		v.Providers[providerName(provider)], err = pack(withoutEphemeral(bodyValue(provider.Config)))
+		if err != nil {
 			return v, fmt.Errorf("storing provider %s: %w", providerName(provider), err)
 		}
 	}
@@ -193,7 +195,8 @@ func secretsIn(v cty.Value, hidden bool) []string {
 // JSON and HCL write the two alike, so the declared type tells them apart.
 func secretKeysIn(v cty.Value, declared cty.Type, hidden bool) (keys []string) {
 	plain, marks := v.Unmark()
-	if hidden = hidden || len(marks) > 0; !plain.IsKnown() || plain.IsNull() || !plain.CanIterateElements() {
+	hidden = hidden || len(marks) > 0
+	if !plain.IsKnown() || plain.IsNull() || !plain.CanIterateElements() {
 		return nil
 	}
 	if declared == cty.NilType || declared == cty.DynamicPseudoType {
@@ -218,7 +221,7 @@ func secretKeysIn(v cty.Value, declared cty.Type, hidden bool) (keys []string) {
 }
 
 func hideStoredValues(blobs source.Blobs, h source.Hash, hide *redact.Redactor) error {
-	values, err := store.JSON[unitValues](blobs, h)
+	values, err := source.JSON[unitValues](blobs, h)
 	if err != nil {
 		return err
 	}

@@ -76,10 +76,10 @@ func (p *Pipeline) take(tx *store.Stack, r *run.Run, name string) error {
 	switch {
 	case err != nil || !d.Status.Active():
 		return err
-	case r.Request.Apply && rec.Newest > r.Seq:
+	case r.Request.Kind.Applies() && rec.Newest > r.Seq:
 		r.End(d, run.Stale, supersededBy(rec.NewestRun), run.Actor{At: now()})
 		return nil
-	case !r.Request.Apply && !r.Request.Drift: // half an apply would look like drift
+	case !r.Request.Kind.NeedsLock(): // half an apply would look like drift
 		return nil
 	}
 	return tx.Lock(p.lease, "run "+r.ID, name)
@@ -114,7 +114,10 @@ func (v *driver) resume(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		if diags.HasErrors() {
 			d.Diagnostics = append(d.Diagnostics, diags.Only(diag.Error)...).Unique()
 			r.End(d, run.Failed, "", v.actor())
-		} else if *d = *fresh; !d.Status.Active() {
+			return nil
+		}
+		*d = *fresh
+		if !d.Status.Active() {
 			r.End(d, d.Status, d.Reason, v.actor())
 		}
 		return nil
@@ -133,7 +136,7 @@ func (p *Pipeline) remake(ctx context.Context, r *run.Run, d *run.Deployment) (*
 		return nil, diags
 	}
 	fresh, diags := p.newDeployment(ctx, r, src, d.Name)
-	if r.Request.Mode != stack.Destroy && !r.Request.Drift {
+	if r.Request.Mode != stack.Destroy && !r.Request.Kind.FromLastApply() {
 		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
 	}
 	if dep := src.Stack.Deployment(d.Name); dep != nil {

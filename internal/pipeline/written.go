@@ -19,7 +19,7 @@ import (
 
 // stackDirOf returns the stack's folder in a stored snapshot.
 func stackDirOf(k *store.Stack, manifest source.Hash) (string, error) {
-	snap, err := store.JSON[struct{ Dir string }](k, manifest)
+	snap, err := source.JSON[struct{ Dir string }](k, manifest)
 	return snap.Dir, err
 }
 
@@ -39,7 +39,8 @@ func WrittenFiles(k *store.Stack, u addr.Unit) ([]written.File, error) {
 		return nil, err
 	}
 	if rec.Snapshot == "" {
-		if rec, err = lastDestroy(k, u); err != nil {
+		rec, err = lastDestroy(k, u)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -82,7 +83,7 @@ func keptAfter(k *store.Stack, rec store.UnitRecord, plan *run.Plan, after []wri
 	if len(after)+len(rec.Files) == 0 {
 		return nil, "", nil
 	}
-	snap, err := store.JSON[struct {
+	snap, err := source.JSON[struct {
 		Dir       string
 		Delivered []source.Delivered
 	}](k, plan.Snapshot)
@@ -149,7 +150,8 @@ func (p *Pipeline) keptFor(ctx context.Context, t *target, rec store.UnitRecord,
 	}
 	ledger := &delivery.Ledger{}
 	if today {
-		if ledger, err = p.ledger(ctx); err != nil {
+		ledger, err = p.ledger(ctx)
+		if err != nil {
 			return delivery.Start{}, err
 		}
 	}
@@ -251,11 +253,14 @@ func (p *Pipeline) deliver(ctx context.Context, r *run.Run) (*run.Run, error) {
 				return err
 			}
 			step := delivery.Step{Unit: at.Name, Snapshot: src.Tree, Before: at.Unit.Plan.Files, Changes: at.Unit.Written}
-			step.OnlyChanges = at.Unit.Removal != "" || r.Request.Drift // these run the files of an earlier day
+			step.OnlyChanges = at.Unit.Removal != "" || r.Request.Kind.FromLastApply() // these run the files of an earlier day
 			// A run file may be applied in any folder, even in another stack's.
 			if !p.book().Tree.Holds(src.Tree, p.carried.Secrets != nil) {
 				outcomes[i] = step.Refused("this folder is no checkout of the stack")
-			} else if outcomes[i], err = l.Deliver(ctx, step, claims); err != nil {
+				continue
+			}
+			outcomes[i], err = l.Deliver(ctx, step, claims)
+			if err != nil {
 				return err
 			}
 		}

@@ -49,7 +49,8 @@ func forms(secret string) []string {
 	}
 	if strings.ContainsAny(core, "\r\n") {
 		for line := range strings.FieldsFuncSeq(core, func(r rune) bool { return r == '\n' || r == '\r' }) {
-			if line = strings.TrimSpace(line); Hides(line) && !scaffolding.MatchString(line) {
+			line = strings.TrimSpace(line)
+			if Hides(line) && !scaffolding.MatchString(line) {
 				all = append(all, escaped(line)...)
 			}
 		}

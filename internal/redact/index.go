@@ -105,7 +105,8 @@ func (n *node) longest(s string) (length int, open bool) {
 		if !strings.HasPrefix(s[at:], n.label) {
 			return length, strings.HasPrefix(n.label, s[at:])
 		}
-		if at += len(n.label); n.ends {
+		at += len(n.label)
+		if n.ends {
 			length = at
 		}
 	}

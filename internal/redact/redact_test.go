@@ -155,7 +155,8 @@ func TestWriterHoldsOnlyWhatMayBeASecret(t *testing.T) {
 		{"ing", "hunting"},
 	} {
 		out.Reset()
-		if fmt.Fprint(w, step[0]); out.String() != step[1] {
+		fmt.Fprint(w, step[0])
+		if out.String() != step[1] {
 			t.Errorf("after %q: got %q, want %q", step[0], out.String(), step[1])
 		}
 	}
@@ -175,7 +176,8 @@ func TestConcurrentUse(t *testing.T) {
 	for i := range 50 {
 		wg.Go(func() {
 			secret := fmt.Sprintf("token-%03d", i)
-			if r.Add(secret); r.String(secret) != redact.Mask {
+			r.Add(secret)
+			if r.String(secret) != redact.Mask {
 				t.Errorf("%s is not hidden", secret)
 			}
 		})

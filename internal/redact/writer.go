@@ -35,7 +35,8 @@ func (w *writer) pass(p []byte, final bool) error {
 	defer w.mu.Unlock()
 	w.rest.held += string(p)
 	var out []byte
-	if out, w.rest = w.redactor.hide(w.rest, final); len(out) == 0 {
+	out, w.rest = w.redactor.hide(w.rest, final)
+	if len(out) == 0 {
 		return nil
 	}
 	_, err := w.to.Write(out)

@@ -24,7 +24,7 @@ func driftLines(d *run.Deployment, quote func(string) string) (lines []string) {
 
 // driftOf is nil unless the run looked for drift.
 func driftOf(r *run.Run, d *run.Deployment) []run.Drifted {
-	if !r.Request.Drift {
+	if !r.Request.Kind.FromLastApply() {
 		return nil
 	}
 	return List(d.Drift())

@@ -59,7 +59,8 @@ func (l *Live) Progress(u addr.Unit, doing string) {
 			continue
 		}
 		// A plan reads every resource, which would flood a log.
-		if a.doing = doing; l.size == nil && a.step == run.StepApply {
+		a.doing = doing
+		if l.size == nil && a.step == run.StepApply {
 			l.out.Linef("%s: %s", UnitName(u), Line(doing))
 		}
 	}

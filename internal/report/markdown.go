@@ -19,7 +19,8 @@ const longestSpan = 1000
 
 // code makes any text a code span, in which no markup, link or mention is live. It is safe in a table cell.
 func code(s string) string {
-	if s = Line(s); s == "" {
+	s = Line(s)
+	if s == "" {
 		return ""
 	}
 	if len(s) > longestSpan {
@@ -38,7 +39,7 @@ func code(s string) string {
 // Markdown writes a run's counts, addresses, findings, provisioners and actions. It holds no resource's attribute values.
 func Markdown(w io.Writer, r *run.Run) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Kind(), CheckedStatus(r.Status(), run.CountFailedChecks(r.Deployments...), term.Style{}), join([]string{"Run " + code(r.ID), code(commitWords(r))}, " · "))
+	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Label(), CheckedStatus(r.Status(), run.CountFailedChecks(r.Deployments...), term.Style{}), join([]string{"Run " + code(r.ID), code(commitWords(r))}, " · "))
 	b.WriteString(countsHeading)
 	for _, d := range r.Deployments {
 		b.WriteString(countsRow(code(d.Name), d))
@@ -158,7 +159,8 @@ func markdownDeployment(b *strings.Builder, d *run.Deployment) {
 // section writes the details under the deployment's name, if there are any.
 func (t details) section(b *strings.Builder, most room) {
 	var part strings.Builder
-	if t.write(&part, most); part.Len() > 0 {
+	t.write(&part, most)
+	if part.Len() > 0 {
 		fmt.Fprintf(b, "\n#### %s\n%s", t.name, part.String())
 	}
 }

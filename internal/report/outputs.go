@@ -29,7 +29,8 @@ func OutputsOf(all map[string]map[string]cty.Value, reveal bool) (map[string]map
 			}
 			if reveal || !value.IsMarked() {
 				var err error
-				if out.Value, err = (ctyjson.SimpleJSONValue{Value: plain}).MarshalJSON(); err != nil {
+				out.Value, err = (ctyjson.SimpleJSONValue{Value: plain}).MarshalJSON()
+				if err != nil {
 					return nil, fmt.Errorf("output %s: %w", name, err)
 				}
 			}

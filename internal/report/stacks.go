@@ -141,7 +141,8 @@ func StacksMarkdown(w io.Writer, command string, results []StackResult) error {
 	for _, r := range results {
 		section := func(title string, write func(*strings.Builder)) {
 			var part strings.Builder
-			if write(&part); part.Len() > 0 {
+			write(&part)
+			if part.Len() > 0 {
 				fmt.Fprintf(&b, "\n#### %s\n%s", title, part.String())
 			}
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // RunPrinter writes runs for people.
@@ -32,7 +31,7 @@ type RunPrinter struct {
 
 // Title writes the line that says which run this is.
 func (p RunPrinter) Title(r *run.Run) {
-	details := join([]string{r.Kind(), strings.TrimSpace(fmt.Sprintf("%s %s", r.Engine.Name, r.Engine.Version)), commitWords(r)}, " · ")
+	details := join([]string{r.Label(), strings.TrimSpace(fmt.Sprintf("%s %s", r.Engine.Name, r.Engine.Version)), commitWords(r)}, " · ")
 	p.Linef("%s %s", p.Bold("Run "+r.ID), p.Dim("· "+Line(details)))
 }
 
@@ -77,7 +76,7 @@ func (p RunPrinter) deferred(d *run.Deployment, c addr.Component, reason string)
 }
 
 func (p RunPrinter) diff(d *run.Deployment, u *run.Unit) error {
-	diff, err := store.JSON[change.Diff](p.Blobs, u.Plan.Diff)
+	diff, err := source.JSON[change.Diff](p.Blobs, u.Plan.Diff)
 	if err != nil {
 		return err
 	}
@@ -180,7 +179,8 @@ func (p RunPrinter) details(d *run.Deployment) []string {
 			add(plain, fmt.Sprintf("%s: skipped, since %s", b.Addr, b.Reason))
 		}
 	}
-	if places = slices.Compact(places); len(places) > 0 {
+	places = slices.Compact(places)
+	if len(places) > 0 {
 		add(p.Dim, "state: "+strings.Join(places, ", "))
 	}
 	return lines
@@ -231,9 +231,9 @@ func (p RunPrinter) nextRows(r *run.Run) [][]string {
 			add("reject "+which, "apply nothing")
 		}
 	}
-	if len(r.With(run.Planned)) > 0 && !r.Request.Speculative {
+	if len(r.With(run.Planned)) > 0 && r.Request.Kind.CanApply() {
 		why := "take this plan to the gate"
-		if r.Request.Drift {
+		if r.Request.Kind.FromLastApply() {
 			why = "put the real world back as it was last applied, through the gate"
 		}
 		add("apply "+cmp.Or(p.File, r.ID), why)
@@ -248,7 +248,7 @@ func (p RunPrinter) nextRows(r *run.Run) [][]string {
 	}
 	if again := r.With(run.Stale, run.Expired, run.Interrupted); len(again) > 0 {
 		args, why := r.Verb(), "start a new run"
-		if r.Request.Drift {
+		if r.Request.Kind.FromLastApply() {
 			args = "drift"
 		}
 		for _, d := range again {
@@ -302,7 +302,7 @@ func (p Printer) Briefs(runs []run.Brief) {
 		if len(names) > 4 {
 			names = append(names[:3], fmt.Sprintf("and %d more", len(names)-3))
 		}
-		rows = append(rows, []string{r.ID, Time(r.Created), r.Kind(), CheckedStatus(r.Status, r.FailedChecks(), p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(&run.Run{Commit: r.Commit}))})
+		rows = append(rows, []string{r.ID, Time(r.Created), r.Label(), CheckedStatus(r.Status, r.FailedChecks(), p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(&run.Run{Commit: r.Commit}))})
 	}
 	p.Table("", rows)
 }

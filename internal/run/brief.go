@@ -65,9 +65,9 @@ func (b Brief) FailedChecks() (n int) {
 // Command names what was asked for, as the command line does.
 func (r *Run) Command() string {
 	switch {
-	case !r.Request.Apply && r.Request.Drift:
+	case r.Request.Kind == KindDriftCheck:
 		return "drift"
-	case !r.Request.Apply:
+	case !r.Request.Kind.Applies():
 		return "plan"
 	}
 	return r.Verb()
@@ -81,16 +81,16 @@ func (r *Run) Verb() string {
 	return "apply"
 }
 
-// Kind words what was asked for. Unlike Command, it tells a destroy plan from any other.
-func (b Brief) Kind() string {
+// Label words what was asked for. Unlike Command, it tells a destroy plan from any other.
+func (b Brief) Label() string {
 	if b.Command == "plan" && b.Mode == stack.Destroy {
 		return "destroy plan"
 	}
 	return b.Command
 }
 
-// Kind is that of the run's Brief.
-func (r *Run) Kind() string { return Brief{Command: r.Command(), Mode: r.Request.Mode}.Kind() }
+// Label is that of the run's Brief.
+func (r *Run) Label() string { return Brief{Command: r.Command(), Mode: r.Request.Mode}.Label() }
 
 // Expires returns the first deadline of the deployments that wait; zero if none does.
 func (r *Run) Expires() (first time.Time) {

@@ -72,11 +72,11 @@ func (r *Run) NotWaiting(d *Deployment) error {
 // Resume makes a deployment that was only planned, or that waits, take its next step again.
 func (r *Run) Resume(d *Deployment, a Actor) {
 	switch {
-	case r.Request.Speculative || !d.Unapplied() && d.Status != Waiting:
+	case !r.Request.Kind.CanApply() || !d.Unapplied() && d.Status != Waiting:
 	case d.Status == NoChanges && r.Outlived(d, a.At):
 		r.End(d, Expired, fmt.Sprintf("it was not applied within %s", d.Approval.Timeout), a)
 	case d.Status == NoChanges:
-		r.Request.Apply = true
+		r.Request.Kind = r.Request.Kind.Applying()
 		d.Status, d.Gate.Current, d.Ended = Running, false, time.Time{}
 	case a.At.After(d.Gate.Deadline):
 		d.Status = Waiting
@@ -84,7 +84,7 @@ func (r *Run) Resume(d *Deployment, a Actor) {
 	case d.Status == Waiting && d.Gate.Decision == GateApproved:
 		d.Status = Running
 	default:
-		r.Request.Apply = true
+		r.Request.Kind = r.Request.Kind.Applying()
 		d.Status, d.Gate.Current = Running, false
 	}
 }

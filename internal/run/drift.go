@@ -85,7 +85,8 @@ func (r *Run) endUndrifted(d *Deployment, a Actor) bool {
 			unchecked = append(unchecked, string(u.Addr))
 			continue
 		}
-		if pending = pending || u.Status == Planned; u.Plan != nil {
+		pending = pending || u.Status == Planned
+		if u.Plan != nil {
 			u.Plan.Summary = change.Summary{}
 		}
 		u.Status, u.Preview = NoChanges, false

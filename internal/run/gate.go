@@ -79,7 +79,7 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 	if r.endUndrifted(d, a) {
 		return false
 	}
-	applies := r.Request.Apply && !r.Request.Speculative
+	applies := r.Request.Kind.Applies()
 	if denials := slices.Concat(d.uncorrectable(), d.denials()); len(denials) > 0 && !d.failedEarly() {
 		r.planned(d, a)
 		g.Decision, g.Reasons = GateBlocked, denials

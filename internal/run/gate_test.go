@@ -15,7 +15,7 @@ func atGate(auto stack.Auto, action change.Action) (*Run, *Deployment) {
 		Name: "prd", Status: Running, Settings: "today", Approval: stack.Approval{Auto: auto, Timeout: time.Hour},
 		Units: []*Unit{{Addr: addr.Main, Status: Planned, Plan: &Plan{Summary: summaryOf(action)}}},
 	}
-	return &Run{Request: Request{Apply: true}, Deployments: []*Deployment{d}}, d
+	return &Run{Request: Request{Kind: KindApply}, Deployments: []*Deployment{d}}, d
 }
 
 func TestWhatEachRuleApproves(t *testing.T) {
@@ -74,7 +74,8 @@ func TestWhatOverridesARule(t *testing.T) {
 			r, d := atGate(stack.AutoAll, change.Delete)
 			facts := Facts{LastSettings: "today", Advance: advance}
 			c.set(r, d, &facts)
-			if r.Decide(d, facts, person); d.Status != want || d.Units[0].Cleared != (want == Running) {
+			r.Decide(d, facts, person)
+			if d.Status != want || d.Units[0].Cleared != (want == Running) {
 				t.Errorf("%s, approved in advance %t: %s, want %s", name, advance != nil, d.Status, want)
 			}
 		}
@@ -83,11 +84,13 @@ func TestWhatOverridesARule(t *testing.T) {
 
 func TestAnApprovalOfAFileHoldsOnlyForItsDigest(t *testing.T) {
 	r, d := atGate(stack.AutoNone, change.Create)
-	if r.Decide(d, Facts{Advance: &Approval{Digest: "another"}}, person); d.Status != Waiting {
+	r.Decide(d, Facts{Advance: &Approval{Digest: "another"}}, person)
+	if d.Status != Waiting {
 		t.Fatalf("it is %s", d.Status)
 	}
 	r.Resume(d, person)
-	if r.Decide(d, Facts{Advance: &Approval{Digest: d.Gate.Digest}}, person); d.Gate.Decision != GateApproved {
+	r.Decide(d, Facts{Advance: &Approval{Digest: d.Gate.Digest}}, person)
+	if d.Gate.Decision != GateApproved {
 		t.Errorf("the decision is %s", d.Gate.Decision)
 	}
 }

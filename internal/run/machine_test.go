@@ -43,7 +43,7 @@ type world struct {
 
 func newWorld(t *rapid.T) *world {
 	d := &Deployment{Name: "prd", Status: Queued, Scan: Scan{Status: Skipped}, Approval: stack.Approval{Auto: stack.AutoNoDestroy, Timeout: time.Hour}}
-	w := &world{t: t, d: d, r: &Run{Request: Request{Apply: true}, Deployments: []*Deployment{d}}, does: map[addr.Component]behaviour{}}
+	w := &world{t: t, d: d, r: &Run{Request: Request{Kind: KindApply}, Deployments: []*Deployment{d}}, does: map[addr.Component]behaviour{}}
 	actions := rapid.SampledFrom([]change.Action{"", change.Create, change.Update, change.Replace, change.Delete, change.Unknown})
 	rarely := rapid.SampledFrom([]bool{false, false, false, true})
 	for i := range rapid.IntRange(1, 6).Draw(t, "components") {
@@ -100,7 +100,8 @@ func (w *world) finish(step Step) {
 	case StepApply:
 		w.checkApply(c)
 		res := ApplyResult{Status: Applied}
-		if w.applied = append(w.applied, c); does.fails {
+		w.applied = append(w.applied, c)
+		if does.fails {
 			res = ApplyResult{Status: Failed, Diagnostics: diag.List{diag.Errorf("failed", "")}}
 		}
 		w.r.Applied(w.d, c, res, person)
@@ -146,7 +147,8 @@ func TestAnyStackEndsAndAppliesOnlyWhatWasApproved(t *testing.T) {
 		w := newWorld(t)
 		w.d.Settings = "known"
 		for approvals := 0; ; approvals++ {
-			if w.drive(); w.d.Status != Waiting {
+			w.drive()
+			if w.d.Status != Waiting {
 				break
 			}
 			if approvals > len(w.d.Blocks) {

@@ -26,7 +26,8 @@ func TestNoRuleApprovesBeyondTheCeiling(t *testing.T) {
 		}
 	}
 	r, d := atGate(stack.AutoNone, change.Create)
-	if r.Decide(d, Facts{Ceiling: stack.AutoAll}, person); d.Status != Waiting {
+	r.Decide(d, Facts{Ceiling: stack.AutoAll}, person)
+	if d.Status != Waiting {
 		t.Error("the ceiling approved by itself")
 	}
 }
@@ -40,7 +41,8 @@ func TestTightenNeverLoosens(t *testing.T) {
 		{Oversight{Required: 2}, stack.Approval{Required: 3}, stack.Approval{Required: 3}},
 		{Oversight{Required: 2, ExcludeAuthor: true}, stack.Approval{Required: 1}, stack.Approval{Required: 2, ExcludeAuthor: true}},
 	} {
-		if c.o.Tighten(&c.have); c.have.Required != c.want.Required || c.have.ExcludeAuthor != c.want.ExcludeAuthor {
+		c.o.Tighten(&c.have)
+		if c.have.Required != c.want.Required || c.have.ExcludeAuthor != c.want.ExcludeAuthor {
 			t.Errorf("%+v gives %+v", c.o, c.have)
 		}
 	}

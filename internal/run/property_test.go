@@ -81,7 +81,14 @@ func newTrial(t *rapid.T) *trial {
 		}
 		d.Blocks = append(d.Blocks, b)
 	}
-	r := &Run{By: "author", Request: Request{Apply: !seldom(t, "plan only"), Speculative: seldom(t, "speculative")}, Deployments: []*Deployment{d}}
+	kind := KindApply
+	if seldom(t, "plan only") {
+		kind = KindPlan
+	}
+	if seldom(t, "speculative") {
+		kind = KindSpeculative
+	}
+	r := &Run{By: "author", Request: Request{Kind: kind}, Deployments: []*Deployment{d}}
 	if seldom(t, "targeted") {
 		r.Request.Targets = []string{"thing.x"}
 	}
@@ -123,7 +130,8 @@ func (w *trial) tally(by string) {
 	if !maps.Equal(w.ballot, w.plans) {
 		w.ballot, w.voters = maps.Clone(w.plans), map[string]bool{}
 	}
-	if by = strings.ToLower(by); by != "author" || !w.d().Approval.ExcludeAuthor {
+	by = strings.ToLower(by)
+	if by != "author" || !w.d().Approval.ExcludeAuthor {
 		w.voters[by] = true
 	}
 	if len(w.voters) >= max(1, w.d().Approval.Required) {
@@ -182,7 +190,7 @@ func (w *trial) gate() {
 
 func (w *trial) checkApply(c addr.Component) {
 	switch m := w.plans[c]; {
-	case w.r.Request.Speculative || !w.r.Request.Apply:
+	case !w.r.Request.Kind.Applies():
 		w.t.Fatal("a run that only plans is applied")
 	case w.denied || m.level == change.Deny:
 		w.t.Fatal("a denied run is applied")
@@ -199,7 +207,8 @@ func (w *trial) finish(step Step) {
 	switch d := w.d(); step.Kind {
 	case StepScan:
 		var checks map[string]change.Checks
-		if w.denied = seldom(w.t, "scan denies"); w.denied {
+		w.denied = seldom(w.t, "scan denies")
+		if w.denied {
 			checks = map[string]change.Checks{"module": {Findings: []change.Finding{{ID: "scan", Level: change.Deny}}}}
 		}
 		w.r.Scanned(d, checks, nil, person)
@@ -215,7 +224,8 @@ func (w *trial) finish(step Step) {
 		w.r.Applied(d, step.Component, ApplyResult{Status: oneOf(w.t, "result", Applied, Applied, Applied, Applied, Applied, Failed, Interrupted, Stale)}, person)
 	case StepFinish:
 		before := d.Replans
-		if w.r.Finished(d, rapid.Bool().Draw(w.t, "replan"), nil, person); d.Replans > before {
+		w.r.Finished(d, rapid.Bool().Draw(w.t, "replan"), nil, person)
+		if d.Replans > before {
 			w.earlier = slices.DeleteFunc(w.all(), func(m made) bool { return !w.applied[m.id] })
 			w.plans, w.shown = map[addr.Component]made{}, nil
 		}
@@ -225,7 +235,8 @@ func (w *trial) finish(step Step) {
 // crash loses the steps under way, and all of the run that is not stored.
 func (w *trial) crash() {
 	stored, err := json.Marshal(w.r)
-	if w.r = new(Run); err != nil || json.Unmarshal(stored, w.r) != nil {
+	w.r = new(Run)
+	if err != nil || json.Unmarshal(stored, w.r) != nil {
 		w.t.Fatal("the run cannot be stored", err)
 	}
 	if d := w.d(); rapid.Bool().Draw(w.t, "on a server") && w.r.Retry(d, true, person) {
@@ -254,7 +265,7 @@ func (w *trial) decide() bool {
 		return false
 	case d.Status == Planned || d.Gate.Decision == GateApproved || seldom(w.t, "resumes"):
 		w.r.Resume(d, a)
-		return !w.r.Request.Speculative
+		return w.r.Request.Kind.CanApply()
 	case seldom(w.t, "wrong digest"):
 		if w.r.Approve(d, "another", "", a) == nil {
 			w.t.Fatal("an approval of another digest is accepted")

@@ -24,7 +24,7 @@ func (e refusal) Unwrap() error        { return e.Diagnostic }
 
 // MayApply refuses a speculative run, with ErrNotWaiting.
 func (r *Run) MayApply() error {
-	if !r.Request.Speculative {
+	if r.Request.Kind.CanApply() {
 		return nil
 	}
 	return refusal{ErrNotWaiting, diag.Errorf("A speculative run cannot be applied",

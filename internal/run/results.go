@@ -53,7 +53,8 @@ func (d *Deployment) Expanded(block addr.Component, units []*Unit, deferred stri
 	}
 	units = slices.DeleteFunc(units, func(u *Unit) bool { return over(d.Unit(u.Addr)) })
 	for _, u := range units {
-		if u.Status, u.Preview = Queued, b.Provisional && len(u.Needed) == 0; u.Unchanged {
+		u.Status, u.Preview = Queued, b.Provisional && len(u.Needed) == 0
+		if u.Unchanged {
 			u.Status = NoChanges
 		}
 		if old := d.Unit(u.Addr); old != nil {

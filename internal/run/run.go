@@ -55,7 +55,7 @@ type Engine struct {
 
 // Request is what was asked for.
 type Request struct {
-	Apply       bool          `json:"apply,omitempty"`
+	Kind        Kind          `json:"-"` // see requestJSON
 	Mode        stack.Mode    `json:"mode"`
 	Targets     []string      `json:"targets,omitempty"`
 	Replace     []string      `json:"replace,omitempty"`
@@ -71,12 +71,8 @@ type Request struct {
 	Changed bool `json:"changed,omitempty"`
 	// FromFiles makes a destroy read the run's own snapshot, not those of the last apply.
 	FromFiles bool `json:"from_files,omitempty"`
-	// Speculative means that the run can never apply, and changes no record.
-	Speculative bool `json:"speculative,omitempty"`
 	// Base is the stored snapshot whose settings, policies and identity a speculative run goes by.
 	Base source.Hash `json:"base,omitempty"`
-	// Drift plans each deployment from its last apply. With Apply, it corrects what it finds.
-	Drift bool `json:"drift,omitempty"`
 }
 
 // Selects reports whether the request's narrowing takes in an instance.

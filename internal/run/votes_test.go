@@ -75,7 +75,8 @@ func TestAVoteIsNoApproval(t *testing.T) {
 	}
 	r, d := voted()
 	r.Resume(d, person)
-	if r.Decide(d, Facts{}, person); d.Status != Waiting || len(d.Votes()) != 1 {
+	r.Decide(d, Facts{}, person)
+	if d.Status != Waiting || len(d.Votes()) != 1 {
 		t.Errorf("back at the gate it is %s with %d votes", d.Status, len(d.Votes()))
 	}
 	if slices.ContainsFunc(r.TakeEvents(), func(e Event) bool { return e.Action == ActionApproved }) {
@@ -112,14 +113,15 @@ func TestAnApprovalInAdvanceIsAtMostOneVote(t *testing.T) {
 func TestARuleNeedsNoVotes(t *testing.T) {
 	r, d := atGate(stack.AutoAll, change.Create)
 	d.Approval.Required, d.Approval.ExcludeAuthor = 3, true
-	if r.Decide(d, Facts{}, person); d.Gate.Decision != GateApproved || len(d.Votes()) != 0 {
+	r.Decide(d, Facts{}, person)
+	if d.Gate.Decision != GateApproved || len(d.Votes()) != 0 {
 		t.Errorf("%s with %d votes", d.Gate.Decision, len(d.Votes()))
 	}
 }
 
 func TestASpeculativeRunIsNeverCleared(t *testing.T) {
 	r, d := atGate(stack.AutoAll, change.Create)
-	r.Request.Speculative = true
+	r.Request.Kind = KindSpeculative
 	r.Decide(d, Facts{Advance: &Approval{Advance: true}}, person)
 	r.Resume(d, person)
 	if err := r.Approve(d, "", "", person); !errors.Is(err, ErrNotWaiting) || d.Status != Planned || d.Units[0].Cleared {

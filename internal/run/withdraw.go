@@ -67,7 +67,8 @@ func (r *Run) Disown(d *Deployment, people []string, a Actor) bool {
 	}
 	reason := given[i].By + " approved it, and has since lost the right to approve"
 	withdrawn := r.Withdraw(d, reason, a)
-	if d.Gate.Votes = slices.DeleteFunc(given, theirs); !withdrawn {
+	d.Gate.Votes = slices.DeleteFunc(given, theirs)
+	if !withdrawn {
 		r.emit(d, a, Event{Action: ActionWithdrawn, Digest: d.Gate.Digest, Detail: reason})
 	}
 	return withdrawn

@@ -54,7 +54,8 @@ func Run(ctx context.Context, st *store.Store, c Config) error {
 	}
 	link := ""
 	if !c.WorkerOnly {
-		if link, err = people.Bootstrap(); err != nil {
+		link, err = people.Bootstrap()
+		if err != nil {
 			return err
 		}
 	}

@@ -112,7 +112,8 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 		})
 		runGit(t, top, "init", "-q")
 		id, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
-		if must(t, err); open != (id == "") {
+		must(t, err)
+		if open != (id == "") {
 			t.Errorf("%s gives %q", expression, id)
 		}
 	}

@@ -37,7 +37,8 @@ func Pack(w io.Writer, snap *Snapshot, blobs Blobs) error {
 		var content []byte
 		if f.Link == "" {
 			var err error
-			if content, err = blobs.Blob(f.Hash); err != nil {
+			content, err = blobs.Blob(f.Hash)
+			if err != nil {
 				return err
 			}
 			header.Typeflag, header.Size = tar.TypeReg, int64(len(content))
@@ -85,7 +86,8 @@ func unpack(r io.Reader, root *os.Root) error {
 		}
 		name := path.Clean(h.Name)
 		ofGit := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
-		switch room -= h.Size; {
+		room -= h.Size
+		switch {
 		case room < 0 || h.Size > MaxFileSize || count > maxArchiveFiles:
 			return errors.New("it holds over 2 GiB or 200,000 files, or a file of over 256 MiB")
 		case !filepath.IsLocal(name) || ofGit:

@@ -56,7 +56,8 @@ func (r Repo) client() (*client, error) {
 		}
 	}
 	inherited, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	if c.env, err = credentialEnv(creds, scratch, inherited); err != nil {
+	c.env, err = credentialEnv(creds, scratch, inherited)
+	if err != nil {
 		c.close()
 		return nil, err
 	}

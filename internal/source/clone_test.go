@@ -70,7 +70,8 @@ func TestCheckoutRecovers(t *testing.T) {
 	check := func(want string) error {
 		head, err := repo.Head(t.Context(), trunk)
 		return errors.Join(err, repo.Checkout(t.Context(), trunk, func(dir, commit string) error {
-			if tree = dir; commit != head || contentOf(dir, "a.tf") != want || exists(filepath.Join(dir, "stray")) {
+			tree = dir
+			if commit != head || contentOf(dir, "a.tf") != want || exists(filepath.Join(dir, "stray")) {
 				t.Errorf("%s has %q, want %s with %q and nothing else", commit, contentOf(dir, "a.tf"), head, want)
 			}
 			return errors.Join(os.WriteFile(filepath.Join(dir, "stray"), nil, 0o600), os.Remove(filepath.Join(dir, "a.tf")))

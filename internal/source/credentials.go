@@ -135,7 +135,8 @@ func tokenPrefixes(u *url.URL) []string {
 	var prefixes []string
 	for _, scheme := range schemes {
 		prefix := scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), ".git")
-		if prefixes = append(prefixes, prefix); u.Path != "" {
+		prefixes = append(prefixes, prefix)
+		if u.Path != "" {
 			prefixes = append(prefixes, prefix+".git")
 		}
 	}

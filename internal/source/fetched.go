@@ -23,7 +23,8 @@ func WithFetched(snap *Snapshot, blobs Blobs, r Remote, packageDir, moduleDir st
 	if !filepath.IsAbs(moduleDir) {
 		moduleDir = filepath.Join(top, moduleDir)
 	}
-	if moduleDir = realPath(moduleDir); !within(top, moduleDir) || !isDir(moduleDir) {
+	moduleDir = realPath(moduleDir)
+	if !within(top, moduleDir) || !isDir(moduleDir) {
 		return nil, diag.Errorf("Module not found in its package",
 			"The package has no folder %q. Check the part of the source after the double slash.", relative(top, moduleDir))
 	}

@@ -74,7 +74,8 @@ func (p *Past) FormerFolders(ctx context.Context) ([]FormerFolder, error) {
 		if _, seen := emptied[at]; known || seen || e.after != "" || at.Dir == p.Dir {
 			continue
 		}
-		if emptied[at], err = p.isEmptied(at); err != nil {
+		emptied[at], err = p.isEmptied(at)
+		if err != nil {
 			return nil, err
 		}
 		if emptied[at] {
@@ -135,7 +136,8 @@ func (p *Past) predecessors(of FormerFolder, m moves) ([]FormerFolder, error) {
 		score, together := likeness(first, last), m.left[dir] == cameIn
 		wentElsewhere := false
 		if !together && score >= alikeFrom {
-			if wentElsewhere, err = p.hasSuccessor(last, m.left[dir], m); err != nil {
+			wentElsewhere, err = p.hasSuccessor(last, m.left[dir], m)
+			if err != nil {
 				return nil, err
 			}
 		}

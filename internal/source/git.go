@@ -95,7 +95,8 @@ func (r *repository) selectFiles(ctx context.Context, sel *selection) (Commit, e
 	if err != nil {
 		return Commit{}, err
 	}
-	if commit.Dirty, err = r.selectUnignored(ctx, sel); err != nil {
+	commit.Dirty, err = r.selectUnignored(ctx, sel)
+	if err != nil {
 		return Commit{}, err
 	}
 	if !commit.Dirty {

@@ -46,10 +46,12 @@ func OpenHistory(ctx context.Context, dir, head, since string) (*History, error)
 		ids := strings.Fields(line)
 		h.commits[ids[0]] = node{len(h.commits), ids[1:]}
 	}
-	if h.cut, err = shallowCommits(ctx, h.top); err != nil {
+	h.cut, err = shallowCommits(ctx, h.top)
+	if err != nil {
 		return nil, err
 	}
-	if h.objects, err = openObjects(ctx, h.top); err != nil {
+	h.objects, err = openObjects(ctx, h.top)
+	if err != nil {
 		return nil, err
 	}
 	return h, nil
@@ -116,7 +118,8 @@ func (h *History) Renames(ctx context.Context, parent, commit string) (map[strin
 	var added []string
 	for len(fields) > 1 {
 		status, name := fields[0], fields[1]
-		switch fields = fields[2:]; {
+		fields = fields[2:]
+		switch {
 		case status[0] == 'R' && len(fields) > 0:
 			renames[fields[0]], fields = name, fields[1:]
 		case status == "A":
@@ -155,7 +158,8 @@ func (h *History) Files(commit string, folders []string) ([]File, error) {
 				}
 			case e.mode == linkMode && (wanted || onTheWay()):
 				var target []byte
-				if target, err = h.Blob(Hash(e.id)); len(target) > 0 && !path.IsAbs(string(target)) {
+				target, err = h.Blob(Hash(e.id))
+				if len(target) > 0 && !path.IsAbs(string(target)) {
 					files[p] = File{Path: p, Link: string(target)}
 				}
 			case wanted:

@@ -47,7 +47,8 @@ func (l LFS) get(ctx context.Context, from lfsSource, files []pointerFile, use f
 	defer os.RemoveAll(scratch)
 	storage := filepath.Join(scratch, "storage")
 	if !from.foreign {
-		if storage, err = lfsStorage(ctx, from.top); err != nil {
+		storage, err = lfsStorage(ctx, from.top)
+		if err != nil {
 			return err
 		}
 	}
@@ -142,7 +143,8 @@ func (l LFS) fetch(ctx context.Context, from lfsSource, scratch string, files []
 		return "", err
 	}
 	defer t.close()
-	if storage, err = lfsStorage(ctx, t.dir); err != nil {
+	storage, err = lfsStorage(ctx, t.dir)
+	if err != nil {
 		return "", err
 	}
 	return storage, t.fetchObjects(ctx, remote, scratch, files)
@@ -213,7 +215,8 @@ func (l LFS) asServer(ctx context.Context, from lfsSource, scratch string) (t *c
 	// Without the path, a credential for a part of a host would not be found.
 	c.settings = []string{"credential.useHttpPath=true"}
 	t = &clone{c, filepath.Join(scratch, "repository")}
-	if err = os.Mkdir(t.dir, 0o700); err == nil {
+	err = os.Mkdir(t.dir, 0o700)
+	if err == nil {
 		err = t.steps(ctx, []string{"init", "--quiet"}, []string{"config", "remote.origin.url", origin})
 	}
 	if err != nil {

@@ -23,7 +23,8 @@ func TestAnArchiveIsRefusedByItsHeaders(t *testing.T) {
 
 func TestTooManyFiles(t *testing.T) {
 	sel := newSelection(t.Context(), t.TempDir(), t.TempDir(), Options{})
-	if sel.checkCount(MaxFiles); sel.err != nil {
+	sel.checkCount(MaxFiles)
+	if sel.err != nil {
 		t.Fatal(sel.err)
 	}
 	sel.checkCount(MaxFiles + 1)

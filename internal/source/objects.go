@@ -49,7 +49,8 @@ func (o *objects) close() {
 // read returns the ID and the content of the object that git knows by name.
 func (o *objects) read(name string) (id string, content []byte, err error) {
 	var header string
-	if _, err = fmt.Fprintln(o.in, name); err == nil {
+	_, err = fmt.Fprintln(o.in, name)
+	if err == nil {
 		header, err = o.out.ReadString('\n')
 	}
 	fields := strings.Fields(header)

@@ -102,7 +102,8 @@ func (s *selection) firstLink(dir string) string {
 	if known || filepath.Dir(dir) == dir {
 		return link
 	}
-	if link = s.firstLink(filepath.Dir(dir)); link == "" {
+	link = s.firstLink(filepath.Dir(dir))
+	if link == "" {
 		if info, err := os.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			link = dir
 		}

@@ -46,7 +46,8 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	}
 	snap := &Snapshot{ListsIgnored: true, syntax: sel.syntax}
 	if repo != nil {
-		if snap.Commit, err = repo.selectFiles(ctx, sel); err != nil {
+		snap.Commit, err = repo.selectFiles(ctx, sel)
+		if err != nil {
 			return nil, err
 		}
 	}

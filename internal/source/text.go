@@ -38,7 +38,8 @@ func CheckEncoding(name string, text []byte) diag.List {
 	}
 	at := diag.Pos{File: name}
 	for line := range bytes.Lines(text) {
-		if at.Line++; !utf8.Valid(line) {
+		at.Line++
+		if !utf8.Valid(line) {
 			break
 		}
 	}

@@ -109,7 +109,8 @@ func addressingIn(name string, content []byte) string {
 
 // Read lends the files of a version, and returns the commit's ID. It fails if git could not supply one that was read.
 func (p *Past) Read(v Version, use func(*Tree)) (commit string, err error) {
-	if commit, _, err = p.history.objects.read(v.Commit); err != nil {
+	commit, _, err = p.history.objects.read(v.Commit)
+	if err != nil {
 		return "", err
 	}
 	files, err := p.history.Files(commit, nil)

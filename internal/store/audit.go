@@ -56,7 +56,8 @@ func (s *Store) ListEvents(q EventQuery) ([]Entry, error) {
 	}
 	return collect(s, func(rows *sql.Rows) (e Entry, err error) {
 		var sealed []byte
-		if err = rows.Scan(&e.Seq, &e.StackID, &e.Stack, &sealed); err == nil {
+		err = rows.Scan(&e.Seq, &e.StackID, &e.Stack, &sealed)
+		if err == nil {
 			err = s.cipher.openJSON("event", sealed, &e.Event)
 		}
 		return e, err

@@ -93,7 +93,8 @@ func isBackup(r io.Reader) bool {
 func (s *Store) Backup(ctx context.Context, path string) error {
 	if earlier, err := os.Open(path); err == nil {
 		replaceable := isBackup(earlier)
-		if _ = earlier.Close(); !replaceable {
+		_ = earlier.Close()
+		if !replaceable {
 			return diag.Errorf(path+" is there already", "It is not a backup, so it is left alone. Choose another name.")
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -143,7 +144,8 @@ func Restore(ctx context.Context, path, location, key string) error {
 	if !isBackup(r) {
 		return diag.Errorf(path+" is not a backup", "Give a file that terrace backup wrote. If a newer Terrace wrote it, upgrade.")
 	}
-	if key = strings.TrimSpace(key); key == "" && !IsURL(location) {
+	key = strings.TrimSpace(key)
+	if key == "" && !IsURL(location) {
 		text, _ := os.ReadFile(filepath.Join(cmp.Or(LinkTarget(location), location), keyFile))
 		key = strings.TrimSpace(string(text))
 	}
@@ -158,7 +160,8 @@ func Restore(ctx context.Context, path, location, key string) error {
 	return fill(location, from, func(take func(piece) error) error {
 		for {
 			p, err := readSealed[piece](r, f)
-			if err = cmp.Or(ctx.Err(), err); err != nil {
+			err = cmp.Or(ctx.Err(), err)
+			if err != nil {
 				return err
 			}
 			if p.Table == nil && len(p.Rows) == 0 {
@@ -179,7 +182,8 @@ func unlockBackup(r io.Reader, key string) (*frames, error) {
 	var name, salt, sealed []byte
 	for _, part := range []*[]byte{&name, &salt, &sealed} {
 		var err error
-		if *part, err = readFrame(r); err != nil {
+		*part, err = readFrame(r)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -44,27 +43,6 @@ func (s *Store) Blob(h source.Hash) ([]byte, error) {
 		return nil, fmt.Errorf("reading the store: %w", err)
 	}
 	return s.cipher.open(string(h), sealed)
-}
-
-// PutJSON stores a document as a blob.
-func PutJSON[T any](blobs source.Blobs, doc T) (source.Hash, error) {
-	content, err := json.Marshal(doc)
-	if err != nil {
-		return "", err
-	}
-	return blobs.PutBlob(content)
-}
-
-// JSON returns a document that PutJSON stored. The empty hash gives the zero value.
-func JSON[T any](blobs source.Blobs, h source.Hash) (doc T, err error) {
-	if h == "" {
-		return doc, nil
-	}
-	content, err := blobs.Blob(h)
-	if err == nil {
-		err = json.Unmarshal(content, &doc)
-	}
-	return doc, err
 }
 
 // Batch puts many blobs in few transactions. They are safely stored only after Flush.

@@ -31,7 +31,8 @@ func (f Shelf[T]) ByStack(s *Store, name string) (map[string]T, error) {
 			sealed []byte
 			doc    T
 		)
-		if err = rows.Scan(&id, &sealed); err == nil {
+		err = rows.Scan(&id, &sealed)
+		if err == nil {
 			err = s.cipher.openJSON(string(f), sealed, &doc)
 			all[id] = doc
 		}

@@ -30,8 +30,10 @@ func (s *Store) unlock(key string) (*cipher, error) {
 	if fresh {
 		salt = random(saltSize)
 	}
-	if key = strings.TrimSpace(key); key == "" {
-		if key, err = s.keyFromFile(fresh); err != nil {
+	key = strings.TrimSpace(key)
+	if key == "" {
+		key, err = s.keyFromFile(fresh)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -40,7 +42,8 @@ func (s *Store) unlock(key string) (*cipher, error) {
 		return nil, err
 	}
 	if fresh {
-		if sealed, err = wrapper.seal("key", random(32)); err != nil {
+		sealed, err = wrapper.seal("key", random(32))
+		if err != nil {
 			return nil, err
 		}
 		if err := s.exec(`INSERT INTO keys (name, salt, sealed) VALUES ('data', $1, $2)`, salt, sealed); err != nil {
@@ -86,7 +89,8 @@ func (s *Store) Key(name string, create func() ([]byte, error)) ([]byte, error) 
 	if key != nil || err != nil {
 		return key, err
 	}
-	if key, err = create(); err != nil {
+	key, err = create()
+	if err != nil {
 		return nil, err
 	}
 	if err := put(s, "key", key, `INSERT INTO keys (name, sealed) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name); err != nil {

@@ -141,7 +141,8 @@ func (s *Store) Reap(clean func(*Lease) error) error {
 		dead, err := l.alive.TryLock()
 		if dead && s.Postgres() {
 			// While its engine stops, other machines must keep off its deployments.
-			if err = l.idempotent(`UPDATE leases SET beat = `+clock+` WHERE id = $1`, id); err != nil {
+			err = l.idempotent(`UPDATE leases SET beat = `+clock+` WHERE id = $1`, id)
+			if err != nil {
 				_ = l.alive.Unlock()
 			}
 		}

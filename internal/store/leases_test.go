@@ -148,7 +148,8 @@ func TestARestartOfTheDatabaseKillsNothing(t *testing.T) {
 
 	calls = 0
 	check(t, bound.Repeatable(func(tx *Stack) error {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			check(t, tx.EditDeployment("prd", count))
 			server.Crash(t)
 			server.Start(t)

@@ -114,7 +114,8 @@ func connectPostgres(location string) (*Store, func(), error) {
 
 	opening, err := db.Begin()
 	if err == nil {
-		if _, err = opening.Exec(`SELECT pg_advisory_xact_lock($1, 0)`, lockOpening); err != nil {
+		_, err = opening.Exec(`SELECT pg_advisory_xact_lock($1, 0)`, lockOpening)
+		if err != nil {
 			_ = opening.Rollback()
 		}
 	}
@@ -191,7 +192,8 @@ func (q querier) patiently(try func() error) error {
 		if !unreachable(err) {
 			return err
 		}
-		if q.pg.noteAway(); time.Now().After(deadline) {
+		q.pg.noteAway()
+		if time.Now().After(deadline) {
 			return err
 		}
 		select {

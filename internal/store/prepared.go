@@ -22,7 +22,8 @@ func (p *prepared) statement(query string) *sql.Stmt {
 	defer p.mu.Unlock()
 	statement := p.statements[query]
 	if statement == nil && len(p.statements) < mostPrepared {
-		if statement, _ = p.Prepare(query); statement != nil {
+		statement, _ = p.Prepare(query)
+		if statement != nil {
 			p.statements[query] = statement
 		}
 	}

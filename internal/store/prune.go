@@ -24,7 +24,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (pruned int, err er
 	for after := int64(0); ; {
 		runs, err := s.runsAfter(after, `AND updated < $2 AND NOT waiting AND lease = '' AND id NOT IN (SELECT run FROM drives)
 			AND seq < (SELECT COALESCE(MAX(seq), 0) FROM runs newer WHERE newer.stack = runs.stack AND NOT newer.aside)`, before.UnixMicro())
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		err = cmp.Or(err, ctx.Err())
+		if err != nil {
 			return pruned, err
 		}
 		if len(runs) == 0 {
@@ -92,7 +93,8 @@ func contentOf(r *run.Run) (own, shared map[source.Hash]bool) {
 func (s *Store) deleteUnshared(ctx context.Context, candidates map[source.Hash]bool) error {
 	for after := int64(0); len(candidates) > 0; {
 		runs, err := s.runsAfter(after, "")
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		err = cmp.Or(err, ctx.Err())
+		if err != nil {
 			return err
 		}
 		if len(runs) == 0 {

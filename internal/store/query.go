@@ -127,7 +127,8 @@ func (s *Store) texts(query string, args ...any) ([]string, error) {
 func documents[T any](s *Store, kind, query string, args ...any) ([]T, error) {
 	return collect(s, func(rows *sql.Rows) (doc T, err error) {
 		var sealed []byte
-		if err = rows.Scan(&sealed); err == nil {
+		err = rows.Scan(&sealed)
+		if err == nil {
 			err = s.cipher.openJSON(kind, sealed, &doc)
 		}
 		return doc, err

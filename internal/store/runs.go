@@ -87,7 +87,7 @@ func (k *Stack) SaveRun(r *run.Run) error {
 			return err
 		}
 		err = put(tx.Store, "run", r, query, r.ID, k.ID, len(r.With(run.Waiting)) > 0, r.Lease, r.StopBy != "",
-			!r.Request.Apply, r.Expires().UnixMicro(), time.Now().UnixMicro(), brief)
+			!r.Request.Kind.Applies(), r.Expires().UnixMicro(), time.Now().UnixMicro(), brief)
 		if err == nil && r.Seq == 0 {
 			r.Seq, err = tx.number(`SELECT seq FROM runs WHERE id = $1`, r.ID)
 		}
@@ -105,7 +105,8 @@ func (k *Stack) SaveRun(r *run.Run) error {
 // UpdateRun reads, changes and saves a run in one Repeatable transaction. The result is the caller's own copy.
 func (k *Stack) UpdateRun(id string, change func(*Stack, *run.Run) error) (r *run.Run, err error) {
 	err = k.Repeatable(func(tx *Stack) error {
-		if r, err = tx.Run(id); err != nil {
+		r, err = tx.Run(id)
+		if err != nil {
 			return err
 		}
 		if err := change(tx, r); err != nil {

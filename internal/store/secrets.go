@@ -43,7 +43,8 @@ func (k *Stack) DeleteSecret(n SecretName) error {
 func (k *Stack) Secrets() ([]Secret, error) {
 	return collect(k.Store, func(rows *sql.Rows) (s Secret, err error) {
 		var sealed []byte
-		if err = rows.Scan(&s.Deployment, &s.Varset, &s.Name, &s.Env, &sealed); err == nil {
+		err = rows.Scan(&s.Deployment, &s.Varset, &s.Name, &s.Env, &sealed)
+		if err == nil {
 			err = k.cipher.openJSON("secret", sealed, &s)
 		}
 		return s, err

@@ -13,7 +13,11 @@ import (
 func saved(t *testing.T, k *Stack, id string, apply bool, status run.Status, units ...*run.Unit) {
 	t.Helper()
 	d := &run.Deployment{Name: "prd", Status: status, Units: units}
-	check(t, k.SaveRun(&run.Run{ID: id, Request: run.Request{Apply: apply}, Trigger: run.Trigger{Kind: run.ByPush}, Deployments: []*run.Deployment{d}}))
+	kind := run.KindPlan
+	if apply {
+		kind = run.KindApply
+	}
+	check(t, k.SaveRun(&run.Run{ID: id, Request: run.Request{Kind: kind}, Trigger: run.Trigger{Kind: run.ByPush}, Deployments: []*run.Deployment{d}}))
 }
 
 func TestListsOfRuns(t *testing.T) {
@@ -49,7 +53,8 @@ func TestListsOfRuns(t *testing.T) {
 
 		for search, count := range map[string]int{"": 2, "_": 1, "%": 0, "FIR": 1} {
 			stacks, err := first.ListStacks(StackQuery{Search: search, Limit: 10})
-			if check(t, err); len(stacks) != count {
+			check(t, err)
+			if len(stacks) != count {
 				t.Errorf("searching for %q finds %d stacks, want %d", search, len(stacks), count)
 			}
 		}
@@ -67,7 +72,8 @@ func TestADriveHasOneWorker(t *testing.T) {
 			taken, err := k.TakeDrive("a", "prd", l)
 			check(t, err)
 			turn, err := k.TakeTurn("duty", time.Hour)
-			if check(t, err); taken != (i == 0) || turn != (i == 0) {
+			check(t, err)
+			if taken != (i == 0) || turn != (i == 0) {
 				t.Errorf("asker %d got the drive: %t, and the turn: %t", i, taken, turn)
 			}
 		}
@@ -92,12 +98,14 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 
 		for want, before := range []time.Time{time.Now().Add(-time.Hour), time.Now().Add(time.Hour)} {
 			pruned, err := k.Prune(t.Context(), before)
-			if check(t, err); pruned != want {
+			check(t, err)
+			if pruned != want {
 				t.Fatalf("pruned %d runs, want %d", pruned, want)
 			}
 		}
 		runs, err := k.Runs(-1)
-		if check(t, err); len(runs) != 4 || slices.ContainsFunc(runs, func(r *run.Run) bool { return r.ID == "old" }) {
+		check(t, err)
+		if len(runs) != 4 || slices.ContainsFunc(runs, func(r *run.Run) bool { return r.ID == "old" }) {
 			t.Errorf("%d runs are left", len(runs))
 		}
 		for h, want := range map[source.Hash]bool{file: false, own: false, shared: true} {

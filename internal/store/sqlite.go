@@ -50,7 +50,8 @@ func connectSQLite(location string) (_ *Store, release func(), err error) {
 			_, _ = using.Unlock(), opening.Unlock()
 		}
 	}()
-	if err = opening.Lock(); err == nil {
+	err = opening.Lock()
+	if err == nil {
 		err = using.RLock()
 	}
 	if err != nil {

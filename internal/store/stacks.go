@@ -177,7 +177,8 @@ func (s *Store) AllPublished() (map[string]source.Hash, error) {
 	names, err := s.texts(`SELECT name FROM stacks WHERE sealed IS NOT NULL`)
 	all := map[string]source.Hash{}
 	for _, name := range names {
-		if all[name], err = s.Published(name); err != nil {
+		all[name], err = s.Published(name)
+		if err != nil {
 			break
 		}
 	}

@@ -42,7 +42,8 @@ const ofUnit = ` FROM states WHERE stack = $1 AND deployment = $2 AND component 
 func (k *Stack) StateHistory(u addr.Unit, limit int) ([]StateVersion, error) {
 	return collect(k.Store, func(rows *sql.Rows) (v StateVersion, err error) {
 		var sealed []byte
-		if err = rows.Scan(&v.Version, &sealed); err == nil {
+		err = rows.Scan(&v.Version, &sealed)
+		if err == nil {
 			err = k.cipher.openJSON("state", sealed, &v)
 		}
 		return v, err
@@ -75,7 +76,8 @@ func (k *Stack) AddState(u addr.Unit, v StateVersion, content []byte) (StateVers
 		if err != nil {
 			return err
 		}
-		if v.Content, err = tx.PutBlob(content); err != nil {
+		v.Content, err = tx.PutBlob(content)
+		if err != nil {
 			return err
 		}
 		v.Version = last + 1

@@ -52,7 +52,8 @@ func Open(location, key string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = s.refuseEmptied(); err == nil {
+	err = s.refuseEmptied()
+	if err == nil {
 		err = s.migrate(newest)
 	}
 	if err == nil {
@@ -67,7 +68,8 @@ func Open(location, key string) (*Store, error) {
 	if err == nil && s.Postgres() {
 		err = s.startReceipts()
 	}
-	if release(); err != nil {
+	release()
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

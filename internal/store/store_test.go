@@ -133,13 +133,15 @@ func TestOnlyADeadLeaseIsReaped(t *testing.T) {
 		reap := func() { check(t, k.Reap(func(*Lease) error { reaped++; return nil })) }
 
 		var locked *LockedError
-		if reap(); reaped != 0 || !errors.As(k.Lock(second, "the second", "dev", "prd"), &locked) {
+		reap()
+		if reaped != 0 || !errors.As(k.Lock(second, "the second", "dev", "prd"), &locked) {
 			t.Fatalf("reaped %d, and prd was not locked", reaped)
 		}
 		check(t, k.Lock(first, "all or none were taken", "dev"))
 
 		check(t, first.alive.Unlock()) // as its process's death would
-		if reap(); reaped != 1 {
+		reap()
+		if reaped != 1 {
 			t.Fatalf("reaped %d", reaped)
 		}
 		check(t, k.Lock(second, "the second", "dev", "prd"))

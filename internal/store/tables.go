@@ -46,7 +46,8 @@ func (c *cell) Scan(value any) error {
 	switch v := value.(type) {
 	case nil:
 	case bool:
-		if c.Kind = intCell; v {
+		c.Kind = intCell
+		if v {
 			c.Int = 1
 		}
 	case int64:
@@ -120,14 +121,16 @@ const sequenceOf = `FROM (SELECT pg_get_serial_sequence(quote_ident($1), attname
 
 func (s *Store) describe(name string) (t *table, err error) {
 	t = &table{Name: name}
-	if t.Columns, _, err = s.columns(name); err != nil {
+	t.Columns, _, err = s.columns(name)
+	if err != nil {
 		return nil, err
 	}
 	counter := `SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = $1`
 	if s.Postgres() {
 		counter = `SELECT COALESCE(MAX(pg_sequence_last_value(id)), 0) ` + sequenceOf
 	}
-	if err = s.q.QueryRow(counter, name).Scan(&t.Counter); err == nil && isQueue(name) {
+	err = s.q.QueryRow(counter, name).Scan(&t.Counter)
+	if err == nil && isQueue(name) {
 		t.Schema, err = s.texts(`SELECT sql FROM sqlite_master WHERE tbl_name = $1 AND sql IS NOT NULL ORDER BY type != 'table', rowid`, name)
 	}
 	return t, err
@@ -176,7 +179,8 @@ func (s *Store) dump(give func(piece) error) error {
 func (s *Store) dumpRows(t *table, give func(piece) error) error {
 	var columns []string
 	for _, name := range t.Columns {
-		if name = quoted(name); !s.Postgres() {
+		name = quoted(name)
+		if !s.Postgres() {
 			name = "+" + name // hides the declared type, by which the driver would rewrite times
 		}
 		columns = append(columns, name)
@@ -196,7 +200,8 @@ func (s *Store) dumpRows(t *table, give func(piece) error) error {
 		for _, c := range row {
 			size += len(c.Bytes)
 		}
-		if next.Rows = append(next.Rows, row); size > pieceBytes || len(next.Rows) == pieceRows {
+		next.Rows = append(next.Rows, row)
+		if size > pieceBytes || len(next.Rows) == pieceRows {
 			err = give(next)
 			next, size = piece{}, 0
 		}
@@ -233,7 +238,8 @@ func (l *loader) take(p piece) error {
 		marks := make([]string, len(row))
 		for i, c := range row {
 			args = append(args, c.as(l.types[l.table.Columns[i]]))
-			if marks[i] = "?"; l.tx.Postgres() {
+			marks[i] = "?"
+			if l.tx.Postgres() {
 				marks[i] = fmt.Sprintf("$%d", len(args))
 			}
 		}
@@ -243,7 +249,8 @@ func (l *loader) take(p piece) error {
 }
 
 func (l *loader) start(t *table) (err error) {
-	if l.table = nil; isQueue(t.Name) {
+	l.table = nil
+	if isQueue(t.Name) {
 		if l.tx.Postgres() {
 			return nil
 		}
@@ -254,7 +261,8 @@ func (l *loader) start(t *table) (err error) {
 		}
 	}
 	l.table = t
-	if _, l.types, err = l.tx.columns(t.Name); err != nil || t.Counter == 0 {
+	_, l.types, err = l.tx.columns(t.Name)
+	if err != nil || t.Counter == 0 {
 		return err
 	}
 	if l.tx.Postgres() {

@@ -110,7 +110,8 @@ func (s *Store) begin(within *scope) (tx *Store, err error) {
 			return fmt.Errorf("writing to the store: %w", err)
 		}
 		tx = &Store{shared: s.shared, q: querier{s.shared, &transaction{Tx: raw, seat: seat}}, fence: s.fence}
-		if err = tx.writeReceipt(); err == nil {
+		err = tx.writeReceipt()
+		if err == nil {
 			err = tx.enter(within)
 		}
 		if err != nil {

@@ -34,7 +34,8 @@ func TestUpdatesAreSerialAcrossProcessesThatOpenAtOnce(t *testing.T) {
 		}
 		nodes := make([]*Store, 3)
 		atOnce(t, len(nodes), func(i int) (err error) {
-			if nodes[i], err = Open(location, testKey); err == nil {
+			nodes[i], err = Open(location, testKey)
+			if err == nil {
 				t.Cleanup(func() { check(t, nodes[i].Close()) })
 			}
 			return err
@@ -156,7 +157,8 @@ func TestNoMessageShowsThePassword(t *testing.T) {
 		{strings.Replace(location, "postgres:", "mysql:", 1), testKey, "a folder or a postgres:// URL"},
 	} {
 		_, err := Open(c.location, c.key)
-		if refused(t, err, c.want); strings.Contains(fmt.Sprint(err, Shown(c.location)), password) {
+		refused(t, err, c.want)
+		if strings.Contains(fmt.Sprint(err, Shown(c.location)), password) {
 			t.Errorf("the password is in %v", err)
 		}
 	}

@@ -251,7 +251,8 @@ func (g *GiteaServer) Statuses(repo, commit string) (all []GiteaStatus) {
 	for page := 1; ; page++ {
 		var combined struct{ Statuses []GiteaStatus }
 		g.Call(http.MethodGet, fmt.Sprintf("/repos/%s/commits/%s/status?limit=2&page=%d", repo, commit, page), nil, &combined)
-		if all = append(all, combined.Statuses...); len(combined.Statuses) < 2 {
+		all = append(all, combined.Statuses...)
+		if len(combined.Statuses) < 2 {
 			return all
 		}
 	}

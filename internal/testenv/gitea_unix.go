@@ -26,7 +26,8 @@ func giteaUser(t testing.TB, program, dir, config string) (path string, attribut
 	must(t, os.Chown(config, uid, gid))
 	attributes = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
 	reach := exec.Command("test", "-x", program)
-	if reach.SysProcAttr = attributes; reach.Run() != nil { // as in a checkout in root's home
+	reach.SysProcAttr = attributes
+	if reach.Run() != nil { // as in a checkout in root's home
 		content, err := os.ReadFile(program)
 		must(t, err)
 		program = filepath.Join(dir, "gitea")

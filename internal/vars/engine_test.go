@@ -56,7 +56,8 @@ func randomMix(random *rand.Rand, variables int) mix {
 	}
 	random.Shuffle(len(m.flags), func(i, j int) { m.flags[i], m.flags[j] = m.flags[j], m.flags[i] })
 	for _, file := range fileNames {
-		if m.files[file] = strings.Join(pairs[file], "\n"); strings.HasSuffix(file, ".json") {
+		m.files[file] = strings.Join(pairs[file], "\n")
+		if strings.HasSuffix(file, ".json") {
 			m.files[file] = "{" + strings.Join(pairs[file], ",") + "}"
 		}
 	}

@@ -125,7 +125,8 @@ func (p *Past) before(ctx context.Context, at step, parent string) (step, error)
 		}
 	}
 	for _, moved.dir = range dirs {
-		if found, err = p.readable(parent, moved); err != nil || found.exists {
+		found, err = p.readable(parent, moved)
+		if err != nil || found.exists {
 			break
 		}
 	}
@@ -150,7 +151,8 @@ func (p *Past) readable(commit string, id identity) (step, error) {
 func (p *Past) describe(ctx context.Context, entries []logEntry, name string, hidden bool) ([]run.VariableChange, error) {
 	var commits []string
 	for _, e := range entries {
-		if hidden = hidden || e.before.Display(name).Sensitive || e.after.Display(name).Sensitive; e.gap == "" {
+		hidden = hidden || e.before.Display(name).Sensitive || e.after.Display(name).Sensitive
+		if e.gap == "" {
 			commits = append(commits, e.commit)
 		}
 	}

@@ -120,7 +120,8 @@ func (p *Past) at(commit string, id identity) (reading, error) {
 	before := len(p.folders) + len(p.files)
 	r, err := p.evaluate(files, id)
 	if err == nil && r.broken { // what it lacks may be in another folder
-		if files, err = p.history.Files(commit, nil); err == nil {
+		files, err = p.history.Files(commit, nil)
+		if err == nil {
 			r, err = p.evaluate(files, id)
 		}
 	}
@@ -145,7 +146,8 @@ func (p *Past) watched(commit string, id identity) ([]source.File, source.Hash, 
 		if err == nil && f.Hash != "" && path.Dir(f.Path) == id.dir && path.Ext(f.Path) == ".tf" {
 			files[i].Hash, err = p.blankUnlessMentions(f.Hash)
 		}
-		if key = append(key, "\x00"+f.Path+"\x00"+f.Link...); p.files[f.Path] {
+		key = append(key, "\x00"+f.Path+"\x00"+f.Link...)
+		if p.files[f.Path] {
 			key = append(key, files[i].Hash...)
 		}
 	}
@@ -199,7 +201,8 @@ func (id identity) settings(tree *source.Tree) []byte {
 	var names []cty.Value
 	strongest := false
 	for _, file := range id.files {
-		if _, strongest = tree.File(tree.Name(file)); strongest {
+		_, strongest = tree.File(tree.Name(file))
+		if strongest {
 			names = append(names, cty.StringVal(tree.Name(file)))
 		}
 	}

@@ -151,7 +151,8 @@ func (s setting) read(name string, v stack.Variable, hidden bool, budget *funcs.
 		value = cty.DynamicVal
 	default:
 		expr, diags := module.ParseExpression(name, []byte(value.AsString()))
-		if ok = !diags.HasErrors(); ok {
+		ok = !diags.HasErrors()
+		if ok {
 			value, ok = constant(expr, budget)
 		}
 		if !ok {

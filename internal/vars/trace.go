@@ -101,7 +101,8 @@ func (t *Tracer) Trace(ctx context.Context, values Values, name string, settled 
 		}
 		return p
 	}
-	if v.Source = provenance(input.Origin, "", name); input.Varset != "" {
+	v.Source = provenance(input.Origin, "", name)
+	if input.Varset != "" {
 		v.Source = provenance(input.Origin, input.Varset, input.Key)
 	}
 	v.Source.Via = input.Via

@@ -57,7 +57,8 @@ func TestAPI(t *testing.T) {
 	call("POST", "/runs/"+r.ID+"/approve", decision("dev", r.Deployment("prd").Digest), 409)
 	call("POST", "/runs/"+r.ID+"/reject", decision("prd", r.Deployment("prd").Digest), 200)
 	call("POST", "/runs/"+r.ID+"/approve", decision("dev", r.Deployment("dev").Digest), 200)
-	if r = s.Settle(r.ID, "rejected"); r.Deployment("dev").Status != "applied" || r.Deployment("dev").Gate.Approvals[0].Comment != "=1+1" {
+	r = s.Settle(r.ID, "rejected")
+	if r.Deployment("dev").Status != "applied" || r.Deployment("dev").Gate.Approvals[0].Comment != "=1+1" {
 		t.Errorf("dev ended as %+v", r.Deployment("dev"))
 	}
 

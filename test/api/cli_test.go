@@ -65,7 +65,8 @@ func (u session) answering(answer string, args ...string) (screen string) {
 	for buffer := make([]byte, 4096); err == nil; {
 		var n int
 		n, err = terminal.Read(buffer)
-		if screen += string(buffer[:n]); n > 0 && strings.HasSuffix(screen, "\n> ") {
+		screen += string(buffer[:n])
+		if n > 0 && strings.HasSuffix(screen, "\n> ") {
 			_, _ = terminal.WriteString(answer + "\n") // a failure shows on the screen
 		}
 	}

@@ -118,7 +118,8 @@ func checkTableIsWhole(t *testing.T, s *rig.Server) {
 	for path, methods := range spec.Paths {
 		for method := range methods {
 			operation := strings.ToUpper(method) + " " + strings.TrimPrefix(path, "/api/v1")
-			if described[operation] = true; !slices.ContainsFunc(table, func(row access) bool { return row.operation == operation }) {
+			described[operation] = true
+			if !slices.ContainsFunc(table, func(row access) bool { return row.operation == operation }) {
 				t.Errorf("the table lacks %s", operation)
 			}
 		}

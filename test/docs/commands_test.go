@@ -109,7 +109,8 @@ func accepts(line string, whole bool) error {
 		err = c.ParseFlags(args)
 	} else {
 		c.Flags().AddFlagSet(c.InheritedFlags())
-		if err = c.Flags().ParseAll(args, func(*pflag.Flag, string) error { return nil }); errors.As(err, new(*pflag.ValueRequiredError)) {
+		err = c.Flags().ParseAll(args, func(*pflag.Flag, string) error { return nil })
+		if errors.As(err, new(*pflag.ValueRequiredError)) {
 			err = nil
 		}
 	}

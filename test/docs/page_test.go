@@ -161,7 +161,8 @@ func enforce(t *testing.T, c check, least int, bad ...string) {
 			t.Error(fault)
 		}
 	}
-	if t.Logf("checked %d", total); total < least {
+	t.Logf("checked %d", total)
+	if total < least {
 		t.Errorf("only %d were checked, and the manual has at least %d", total, least)
 	}
 	for _, content := range bad {

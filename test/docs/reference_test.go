@@ -125,7 +125,8 @@ func flagTable(flags *pflag.FlagSet) string {
 		default:
 			name += " " + strings.ToUpper(value)
 		}
-		switch usage = plain(usage); {
+		usage = plain(usage)
+		switch {
 		case f.Name == "parallelism": // its default is this machine's
 			usage += "; by default two a core, but no more than one per free GiB, and one while memory is short"
 		case !slices.Contains([]string{"", "false", "0", "0s", "[]"}, f.DefValue):

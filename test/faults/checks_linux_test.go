@@ -93,13 +93,15 @@ func (w *world) checkLedger(runs []rig.Run, mayLose bool) {
 	entries, seen := w.ledger(), map[entry]int{}
 	for _, e := range entries[w.read:] {
 		e.id = ""
-		if seen[e]++; seen[e] > started[e.unit+"."+e.key] {
+		seen[e]++
+		if seen[e] > started[e.unit+"."+e.key] {
 			w.t.Errorf("%s.%s was %s %d times, and approved runs own up to %d", e.unit, e.key, e.verb, seen[e], started[e.unit+"."+e.key])
 		}
 	}
 	live, state := map[string]entry{}, w.objects()
 	for _, e := range entries {
-		if live[e.id] = e; e.verb == "gone" {
+		live[e.id] = e
+		if e.verb == "gone" {
 			delete(live, e.id)
 		}
 	}
@@ -152,7 +154,8 @@ func holdsNothing(name string) bool {
 func (w *world) checkLeftovers() {
 	for _, pattern := range []string{"store/s/leases/*", "cache/c/tmp/*", "cache/c/work/*/*/scratch", "tmp/*"} {
 		left, _ := filepath.Glob(w.path(pattern))
-		if left = slices.DeleteFunc(left, holdsNothing); len(left) > 0 {
+		left = slices.DeleteFunc(left, holdsNothing)
+		if len(left) > 0 {
 			w.t.Errorf("left behind: %s", left)
 		}
 	}
@@ -177,7 +180,8 @@ func (w *world) converge(seed int) {
 	w.check(false)
 	got := map[string]map[string]string{"a": {}, "b": {}}
 	for _, o := range w.objects() {
-		if got[o.unit][o.key] = o.version; o.tainted {
+		got[o.unit][o.key] = o.version
+		if o.tainted {
 			w.t.Errorf("%s.%s is still tainted", o.unit, o.key)
 		}
 	}

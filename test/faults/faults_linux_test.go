@@ -46,12 +46,14 @@ func TestRandomFaults(t *testing.T) {
 		t.Run(fmt.Sprintf("%s in %s from %d", engine, state, seed), func(t *testing.T) {
 			for w := settled(t, engine, state, seed); seed < end && !t.Failed(); {
 				r := newRound(seed)
-				if seed++; !w.can(r.fault) {
+				seed++
+				if !w.can(r.fault) {
 					t.Logf("seed %d is skipped: a disk can be filled only as root or in a user namespace", r.seed)
 					continue
 				}
 				hit := w.play(r)
-				if t.Logf("seed %d: %s; struck: %t", r.seed, r, hit); hit {
+				t.Logf("seed %d: %s; struck: %t", r.seed, r, hit)
+				if hit {
 					hits[r.fault]++
 				}
 			}

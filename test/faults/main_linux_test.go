@@ -23,7 +23,8 @@ func TestMain(m *testing.M) {
 			again.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 			again.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 		}
-		if _ = again.Run(); again.ProcessState != nil {
+		_ = again.Run()
+		if again.ProcessState != nil {
 			os.Exit(again.ProcessState.ExitCode())
 		}
 	}

@@ -70,8 +70,11 @@ func newRound(seed int) round {
 		if r.command == "secret" {
 			r.command = "apply"
 		}
-	} else if signs = append(signs, "start", "lease", "keeper"); r.command != "wait" {
-		signs = append(signs, "applied", "applied")
+	} else {
+		signs = append(signs, "start", "lease", "keeper")
+		if r.command != "wait" {
+			signs = append(signs, "applied", "applied")
+		}
 	}
 	if r.command == "secret" {
 		signs = []string{"start", "lease"}

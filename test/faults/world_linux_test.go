@@ -52,7 +52,8 @@ func newWorld(t *testing.T, engine string, state place) *world {
 		"TERRACE_USER=tester", "TMPDIR="+temp, "NOTE="+note, "LEDGER="+w.path("ledger"))
 	t.Cleanup(func() {
 		w.release()
-		if stragglers(); t.Failed() {
+		stragglers()
+		if t.Failed() {
 			t.Logf("%s\nthe ledger ends: %v", strings.Join(w.history, "\n"), w.ledger()[max(0, w.read-24):])
 		}
 	})

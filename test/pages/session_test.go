@@ -131,7 +131,8 @@ func (b *session) crawl() map[string]string {
 		if _, seen := pages[path]; seen || strings.HasPrefix(path, "/static/") {
 			continue
 		}
-		if pages[path] = b.get(path); !strings.HasPrefix(pages[path], "<!doctype") {
+		pages[path] = b.get(path)
+		if !strings.HasPrefix(pages[path], "<!doctype") {
 			pages[path] = "" // a download
 		}
 		for _, found := range links.FindAllStringSubmatch(pages[path], -1) {

@@ -41,7 +41,8 @@ func (c *Client) Try(method, path string, in any) (status int, answer []byte) {
 		return 0, []byte(err.Error())
 	}
 	defer func() { _ = response.Body.Close() }()
-	if answer, err = io.ReadAll(response.Body); err != nil {
+	answer, err = io.ReadAll(response.Body)
+	if err != nil {
 		return 0, []byte(err.Error())
 	}
 	return response.StatusCode, answer

@@ -300,7 +300,8 @@ func TestThreeNodesWeatherAStorm(t *testing.T) {
 	random, done, kills, next := rand.New(rand.NewPCG(seed, 0)), 0, 0, 1
 	restartAt := 1 + random.IntN(stacks*commits/2)
 	for range progress {
-		if done++; done == restartAt {
+		done++
+		if done == restartAt {
 			postgres.Crash(t)
 			checkStoreDown(t, nodes[0])
 			postgres.Start(t)

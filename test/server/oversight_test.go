@@ -52,7 +52,8 @@ func TestNoRepositoryWeakensTheSettings(t *testing.T) {
 	s.Settle(start(s.Client, "web", nil).ID, "blocked")
 
 	repo.Commit("Use another provider", rig.Files{"main.tf": things("a") + "resource \"random_pet\" \"a\" {}\n"})
-	if r = s.Settle(start(s.Client, "web", nil).ID, "failed"); !strings.Contains(r.Diagnostics[0].Summary+r.Diagnostics[0].Detail, "hashicorp/random") {
+	r = s.Settle(start(s.Client, "web", nil).ID, "failed")
+	if !strings.Contains(r.Diagnostics[0].Summary+r.Diagnostics[0].Detail, "hashicorp/random") {
 		t.Errorf("diagnostics: %+v", r.Diagnostics)
 	}
 }

@@ -36,7 +36,8 @@ func newFront(t *testing.T) *front {
 		request := fmt.Sprintf("%s %s %s %s", r.Method, r.URL, r.Header.Get("Authorization"), body)
 		f.mu.Lock()
 		defer f.mu.Unlock() // moto is not made for requests that overlap
-		if f.requests = append(f.requests, request); f.refused != nil && f.refused.MatchString(request) {
+		f.requests = append(f.requests, request)
+		if f.refused != nil && f.refused.MatchString(request) {
 			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
 			return
 		}
@@ -52,7 +53,8 @@ func (f *front) reset(refused string) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	log := strings.Join(f.requests, "\n")
-	if f.requests, f.refused = nil, nil; refused != "" {
+	f.requests, f.refused = nil, nil
+	if refused != "" {
 		f.refused = regexp.MustCompile(refused)
 	}
 	return log

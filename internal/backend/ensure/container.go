@@ -38,7 +38,8 @@ func ensureContainer(ctx context.Context, j *job) error {
 		return diag.Errorf("Invalid container_name", "Give config a container_name of 3 to 63 lower-case letters and digits, with single hyphens between them.")
 	}
 	var err error
-	if z.cloud, err = findCloud(ctx, s); err != nil {
+	z.cloud, err = findCloud(ctx, s)
+	if err != nil {
 		return err
 	}
 	if key := s.secret("access_key", "ARM_ACCESS_KEY"); key != "" {
@@ -68,7 +69,8 @@ func (z azureStorage) withIdentity(ctx context.Context, credential azcore.TokenC
 		if err != nil {
 			return err
 		}
-		if err = m.ensure(ctx); !errors.Is(err, errMayNotLook) {
+		err = m.ensure(ctx)
+		if !errors.Is(err, errMayNotLook) {
 			return err
 		}
 		if !byRole { // the backend's own way in

@@ -108,12 +108,14 @@ func runChild(ctx context.Context, input []byte, environ []string, notify func(s
 		if replies.Decode(&r) != nil {
 			break
 		}
-		if failure = r.Failure; failure == nil && notify != nil {
+		failure = r.Failure
+		if failure == nil && notify != nil {
 			notify(r.Notice)
 		}
 	}
 	_, _ = io.Copy(io.Discard, out)
-	if err = cmd.Wait(); failure != nil {
+	err = cmd.Wait()
+	if failure != nil {
 		return *failure
 	}
 	return err

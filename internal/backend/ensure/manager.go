@@ -121,7 +121,8 @@ func (m *manager) ensure(ctx context.Context) error {
 			return err
 		}
 		doing = "create the container " + m.container
-		if _, err = m.call(ctx, http.MethodPut, m.containerURL, &resource{Properties: properties{Access: "None"}}); err == nil {
+		_, err = m.call(ctx, http.MethodPut, m.containerURL, &resource{Properties: properties{Access: "None"}})
+		if err == nil {
 			m.notify("Created the container %s in %s.", m.container, m.account)
 		}
 		return err
@@ -142,7 +143,8 @@ func (m *manager) ensure(ctx context.Context) error {
 func (m *manager) ensureAccount(ctx context.Context) error {
 	account, err := m.call(ctx, http.MethodGet, m.accountURL, nil)
 	if azureStatus(err) == http.StatusNotFound {
-		if err = m.createAccount(ctx); err == nil {
+		err = m.createAccount(ctx)
+		if err == nil {
 			account, err = m.call(ctx, http.MethodGet, m.accountURL, nil)
 		}
 	}
@@ -168,7 +170,8 @@ func (m *manager) createAccount(ctx context.Context) error {
 		if m.Location == "" {
 			return diag.Errorf("ensure has no location", `The resource group %s does not exist. Say where to create it, such as location = "westeurope".`, m.group)
 		}
-		if group, err = m.call(ctx, http.MethodPut, m.groupURL, &resource{Location: m.Location, Tags: m.Tags}); err == nil {
+		group, err = m.call(ctx, http.MethodPut, m.groupURL, &resource{Location: m.Location, Tags: m.Tags})
+		if err == nil {
 			m.notify("Created the resource group %s in %s.", m.group, m.Location)
 		}
 	}

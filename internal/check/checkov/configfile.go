@@ -71,14 +71,16 @@ func (l *layer) set(tree *source.Tree, key string, value *yaml.Node, at diag.Pos
 		case "skip-check":
 			l.Skip, diags = checkIDs(items, at)
 		default:
-			if l.SkipPaths = sortedSet(items); len(items) > 0 && l.SkipPaths[0] == "" {
+			l.SkipPaths = sortedSet(items)
+			if len(items) > 0 && l.SkipPaths[0] == "" {
 				l.SkipPaths = l.SkipPaths[1:] // it would match every file
 			}
 		}
 	case "quiet":
 		if value.Decode(&l.quiet) != nil {
 			var err error
-			if l.quiet, err = strconv.ParseBool(value.Value); err != nil { // Checkov takes 'true' too
+			l.quiet, err = strconv.ParseBool(value.Value)
+			if err != nil { // Checkov takes 'true' too
 				return invalid(at, "Set quiet to true or false.")
 			}
 		}
@@ -100,7 +102,8 @@ func (l *layer) set(tree *source.Tree, key string, value *yaml.Node, at diag.Pos
 // under check, they would select no check at all.
 func checkIDs(entries []string, at diag.Pos) (ids []string, diags diag.List) {
 	for id := range strings.SplitSeq(strings.Join(entries, ","), ",") {
-		switch id = strings.TrimSpace(id); {
+		id = strings.TrimSpace(id)
+		switch {
 		case id == "":
 		case platformName.MatchString(id):
 			diags = append(diags, diag.Warnf("Checkov setting ignored",

@@ -44,7 +44,8 @@ func (s *Scanner) identify(ctx context.Context) (installation, error) {
 	found := s.program.locate(ctx, s.temp)
 	found.Stamp = found.stamp(s.program)
 	var err error
-	if found.Version, err = s.Version(ctx); err != nil || found.Stamp == "" {
+	found.Version, err = s.Version(ctx)
+	if err != nil || found.Stamp == "" {
 		return found, err
 	}
 	if found.Stamp != found.stamp(s.program) {

@@ -78,7 +78,8 @@ func (ms *modules) read(tree *source.Tree, chain []string) (*module, error) {
 				"%s leads back to a module that calls it. Correct its source.", address).At(call.pos))
 		default:
 			var err error
-			if call.callee, err = ms.read(tree, append(slices.Clip(chain), target)); err != nil {
+			call.callee, err = ms.read(tree, append(slices.Clip(chain), target))
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -28,7 +28,8 @@ func findProgram(env []string) (program, error) {
 		}
 	}
 	p.systemRoot = getenv(env, "SYSTEMROOT")
-	if p.path = p.look("checkov"); p.path == "" {
+	p.path = p.look("checkov")
+	if p.path == "" {
 		return p, ErrNotInstalled
 	}
 	return p, nil

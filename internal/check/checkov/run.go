@@ -114,7 +114,8 @@ func privateDir(temp string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if temp, err = filepath.EvalSymlinks(temp); err != nil {
+	temp, err = filepath.EvalSymlinks(temp)
+	if err != nil {
 		return "", err
 	}
 	dir, err := os.MkdirTemp(temp, "checkov")

@@ -56,7 +56,8 @@ func (p *compiled) check(ctx context.Context, planJSON []byte, at func(diag.Pos)
 			return change.Checks{}, diag.Errorf("Policy has too many findings",
 				"They take more than %d MiB for one plan. Give one short message for each resource.", maxFindings>>20).At(r.pos())
 		}
-		if out.Findings = append(out.Findings, findings...); len(findings) == 0 {
+		out.Findings = append(out.Findings, findings...)
+		if len(findings) == 0 {
 			whole.Message = "no findings"
 			out.Passed = append(out.Passed, whole)
 		}
@@ -142,7 +143,8 @@ func (p *compiled) findings(ctx context.Context, r *rule, input ast.Value) ([]ch
 }
 
 func readResult(member any) (message, resource string, ok bool) {
-	if message, ok = member.(string); ok {
+	message, ok = member.(string)
+	if ok {
 		return message, "", true
 	}
 	object, _ := member.(document)

@@ -33,7 +33,8 @@ func readFiles(tree *source.Tree, p stack.Policy, at func(diag.Pos)) (files, dia
 			case ".rego":
 				at(diag.Pos{File: name})
 				m, more := readModule(tree, name)
-				if diags = append(diags, more...); m != nil {
+				diags = append(diags, more...)
+				if m != nil {
 					out.modules[name] = m
 				}
 			case ".json", ".yaml", ".yml":

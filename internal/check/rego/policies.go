@@ -67,11 +67,13 @@ func compile(ctx context.Context, tree *source.Tree, p stack.Policy, at func(dia
 		return nil, diags
 	}
 	at(p.Pos)
-	if diags = refuseBuiltins(files.modules); diags.HasErrors() {
+	diags = refuseBuiltins(files.modules)
+	if diags.HasErrors() {
 		return nil, diags
 	}
 	compiler := ast.NewCompiler().WithCapabilities(capabilities())
-	if compiler.Compile(files.modules); compiler.Failed() {
+	compiler.Compile(files.modules)
+	if compiler.Failed() {
 		return nil, fromOPA(compiler.Errors, diag.Pos{})
 	}
 	data, diags := loadData(tree, files.data, compiler, at)

@@ -37,7 +37,8 @@ func (f *finder) working(ctx context.Context, name stack.EngineName, paths []str
 			v, asked := f.versions[path]
 			if !asked {
 				var err error
-				if v, err = f.versionOf(ctx, name, path); err != nil && ctx.Err() == nil {
+				v, err = f.versionOf(ctx, name, path)
+				if err != nil && ctx.Err() == nil {
 					f.problems = append(f.problems, fmt.Sprintf("%s was passed over: %v", path, err))
 					f.Notify(f.problems[len(f.problems)-1])
 				}

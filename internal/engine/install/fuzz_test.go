@@ -14,7 +14,8 @@ func FuzzVersions(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		req, err := parseRequirement(stack.Tofu, stack.EngineVersion{Constraint: text, Advice: true})
-		if req.allows(version.Must(version.NewVersion("1.11.5"))); err != nil {
+		req.allows(version.Must(version.NewVersion("1.11.5")))
+		if err != nil {
 			t.Errorf("mere advice is refused: %v", err)
 		}
 		if answer, err := parseAnswer([]byte(text)); err == nil {

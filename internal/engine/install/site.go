@@ -48,7 +48,8 @@ func newSite(name stack.EngineName, o Options) (*site, error) {
 		},
 	}
 	address := strings.TrimSpace(o.getenv(s.setting))
-	if s.mirror = address != ""; !s.mirror {
+	s.mirror = address != ""
+	if !s.mirror {
 		address = makers[name]
 	}
 	u, err := url.Parse(strings.TrimRight(address, "/"))

@@ -82,12 +82,14 @@ func (r *tofuReleases) fetch(ctx context.Context, v *version.Version, dir string
 	archive := fmt.Sprintf("tofu_%s_%s_%s.tar.gz", v, runtime.GOOS, runtime.GOARCH)
 	files := map[string][]byte{}
 	for _, name := range []string{sums, signature, archive} {
-		if files[name], err = d.DownloadArtifact(ctx, r.listed[v.String()], name); err != nil {
+		files[name], err = d.DownloadArtifact(ctx, r.listed[v.String()], name)
+		if err != nil {
 			return err
 		}
 	}
 	for _, key := range r.keys {
-		if d, err = r.downloader(key); err != nil {
+		d, err = r.downloader(key)
+		if err != nil {
 			return err
 		}
 		err := d.VerifyArtifact(archive, files[archive], files[sums], files[signature])

@@ -57,7 +57,8 @@ func spawn(attached bool) (*Keeper, error) {
 // begin gives a new or an idle keeper its step. It closes one that cannot take it.
 func (k *Keeper) begin(c Config) (_ *Keeper, err error) {
 	var hello greeting
-	if err = k.requests.Encode(c); err == nil {
+	err = k.requests.Encode(c)
+	if err == nil {
 		err = k.replies.Decode(&hello)
 	}
 	if err == nil && hello.Err != "" {

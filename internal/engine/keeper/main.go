@@ -63,7 +63,8 @@ func serveStep(config Config, in *json.Decoder, out *json.Encoder) int {
 			if in.Decode(&r) != nil {
 				return
 			}
-			if k.requests <- r; r.Done {
+			k.requests <- r
+			if r.Done {
 				return
 			}
 		}

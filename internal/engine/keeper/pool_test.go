@@ -98,7 +98,8 @@ func TestPoolKeepsStepsApart(t *testing.T) {
 	}
 	check(third.Kill())
 	last := step("after the death of an idle keeper", "true")
-	if pool.Close(); last.Kill() == nil {
+	pool.Close()
+	if last.Kill() == nil {
 		t.Error("a keeper outlived its pool")
 	}
 }

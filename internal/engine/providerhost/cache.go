@@ -93,7 +93,8 @@ func save(name string, s schema) error {
 	dir, data := filepath.Dir(name), slices.Concat(s.Schema, s.Identities)
 	c := cached{Protocol: s.Protocol, HasIdentities: s.HasIdentities, File: digest(data) + ".schema", Split: len(s.Schema), Checksum: crc32.ChecksumIEEE(data)}
 	text, err := json.Marshal(c)
-	if err = errors.Join(err, replace(filepath.Join(dir, c.File), data)); err != nil {
+	err = errors.Join(err, replace(filepath.Join(dir, c.File), data))
+	if err != nil {
 		return err
 	}
 	evict(dir)

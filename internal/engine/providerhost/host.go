@@ -74,7 +74,8 @@ func Start(ctx context.Context, c Config, dir string, env []string) (_ *Host, er
 	}
 	h := &Host{dir: dir, env: env, sockets: c.Sockets, sandbox: c.Sandbox}
 	if h.sockets == "" {
-		if h.sockets, err = socketFolder(env); err != nil {
+		h.sockets, err = socketFolder(env)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -117,7 +118,8 @@ func (p *proxy) start(ctx context.Context, names map[string]bool) error {
 	if err != nil {
 		return err
 	}
-	if p.schema, err = full.pruned(names); err != nil {
+	p.schema, err = full.pruned(names)
+	if err != nil {
 		return err
 	}
 	socket, err := net.Listen("unix", p.socket)

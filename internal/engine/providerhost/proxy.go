@@ -121,7 +121,8 @@ func (p *proxy) dedicate(ctx context.Context, inst *instance) (err error) {
 	}
 	own := p.takeSpare()
 	if own == nil {
-		if own, err = p.host.launch(ctx, p.provider); err != nil {
+		own, err = p.host.launch(ctx, p.provider)
+		if err != nil {
 			return err
 		}
 	}
@@ -140,7 +141,8 @@ func (p *process) forward(engine grpc.ServerStream, method string, request []byt
 	replies, err := p.open(engine.Context(), method, request)
 	for err == nil {
 		var reply []byte
-		if err = replies.RecvMsg(&reply); errors.Is(err, io.EOF) {
+		err = replies.RecvMsg(&reply)
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {

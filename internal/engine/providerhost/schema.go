@@ -31,11 +31,13 @@ func (p *proxy) ask(ctx context.Context) (schema, error) {
 	}
 	defer p.giveBack()
 	s, names := schema{Protocol: process.protocol}, protocols[process.protocol]
-	if s.Schema, err = process.call(ctx, names.service+names.schema, nil); err != nil {
+	s.Schema, err = process.call(ctx, names.service+names.schema, nil)
+	if err != nil {
 		return s, err
 	}
 	s.Identities, err = process.call(ctx, names.service+identitiesCall, nil)
-	if s.HasIdentities = err == nil; err != nil && status.Code(err) != codes.Unimplemented {
+	s.HasIdentities = err == nil
+	if err != nil && status.Code(err) != codes.Unimplemented {
 		return s, err
 	}
 	return s, errors.Join(succeeded(s.Schema, schemaDiagnostics), succeeded(s.Identities, identityDiagnostics))

@@ -71,7 +71,8 @@ func (sel *Selection) adopt(ctx context.Context, e Entry, private string) (Packa
 	if err != nil {
 		return Package{}, err
 	}
-	if private, err = filepath.EvalSymlinks(private); err != nil {
+	private, err = filepath.EvalSymlinks(private)
+	if err != nil {
 		return Package{}, err
 	}
 	isPrivate := strings.HasPrefix(dir, private+string(filepath.Separator))

@@ -63,10 +63,12 @@ func look(dir string) (string, error) {
 
 // measure returns a folder's h1 hash, and how it looked meanwhile.
 func measure(dir string) (hash, looked string, err error) {
-	if looked, err = look(dir); err != nil {
+	looked, err = look(dir)
+	if err != nil {
 		return "", "", err
 	}
-	if hash, err = dirhash.HashDir(dir, "", dirhash.Hash1); err != nil {
+	hash, err = dirhash.HashDir(dir, "", dirhash.Hash1)
+	if err != nil {
 		return "", "", err
 	}
 	if after, err := look(dir); err != nil || after != looked {
@@ -131,7 +133,8 @@ func (s *Store) admit(ctx context.Context, e Entry, dir string, take bool) (Pack
 	if p.unchanged() {
 		return p, nil
 	}
-	if p.Dir = dir; take {
+	p.Dir = dir
+	if take {
 		p.Dir = filepath.Join(p.home, "files")
 		if err := errors.Join(os.RemoveAll(p.Dir), os.MkdirAll(p.home, 0o700)); err != nil {
 			return p, err

@@ -63,7 +63,8 @@ func read[T verified | Entry](name string) (record T, ok bool) {
 
 func write[T verified | Entry](name string, record T) error {
 	text, err := json.Marshal(record)
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700)); err != nil {
+	err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700))
+	if err != nil {
 		return err
 	}
 	if old, _ := os.ReadFile(name); string(old) == string(text) {

@@ -178,7 +178,8 @@ func (p plan) want(t *testing.T, outputs map[string]string) {
 		if bytes.Contains(o.Unknown, []byte("true")) {
 			got += " ? " + string(o.Unknown)
 		}
-		if got = strings.TrimSpace(got); got != want {
+		got = strings.TrimSpace(got)
+		if got != want {
 			t.Errorf("output %s:\n got %s\nwant %s", name, got, want)
 		}
 	}

@@ -126,7 +126,8 @@ func (d *Dir) Initialized() error {
 	if err := d.saveIndex(d.index); err != nil || d.ready {
 		return err
 	}
-	if record.LockOut, err = d.LockFile(); err != nil {
+	record.LockOut, err = d.LockFile()
+	if err != nil {
 		return err
 	}
 	installed, _ := fs.Glob(os.DirFS(d.Module()), providersGlob) // the pattern is well formed

@@ -29,7 +29,8 @@ func (l *layout) chooseLock() error {
 	name := l.name(p)
 	if l.Unit.LockFile != "" {
 		name = l.Unit.LockFile
-		if it, ok = l.follow(l.resolve(name)); !ok {
+		it, ok = l.follow(l.resolve(name))
+		if !ok {
 			return diag.Errorf("Lock file not found", "There is no %q among the stack's files.", name).At(l.Unit.Pos)
 		}
 	}

@@ -75,7 +75,8 @@ func (w *surveyor) visit(key, dir string) {
 		if !downloaded {
 			w.calls = append(w.calls, fmt.Sprintln(child, calls[name], childDir))
 		}
-		if w.Sure = w.Sure && installed; installed {
+		w.Sure = w.Sure && installed
+		if installed {
 			w.visit(child, childDir)
 		}
 	}

@@ -182,7 +182,8 @@ func (d *Dir) write(l *layout, p string, it item) (entry, error) {
 		err = os.Symlink(filepath.FromSlash(it.link), d.abs(p))
 	} else {
 		var content []byte
-		if content, err = it.bytes(l.Tree.Blobs); err != nil {
+		content, err = it.bytes(l.Tree.Blobs)
+		if err != nil {
 			return e, fmt.Errorf("%s: %w", l.name(p), err)
 		}
 		e.Written = source.HashOf(content)

@@ -45,8 +45,10 @@ func (w walker) walk() error {
 func (w walker) folder(dir, abs string, info fs.FileInfo) (err error) {
 	known, held := w.known[dir]
 	names := known.Names
-	if held = held && known.Stat == statOf(info); !held {
-		if names, err = namesIn(abs); err != nil {
+	held = held && known.Stat == statOf(info)
+	if !held {
+		names, err = namesIn(abs)
+		if err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,8 @@ func (s *Server) gitHub() {
 	}))
 	route("POST "+repo+"/issues/{pull}/comments", s.withPull(func(x exchange, p forge.Pull) {
 		var in struct{ Body string }
-		if x.read(&in); len([]rune(in.Body)) > 65536 {
+		x.read(&in)
+		if len([]rune(in.Body)) > 65536 {
 			x.refuse(http.StatusUnprocessableEntity, "Validation Failed")
 			return
 		}
@@ -59,7 +60,8 @@ func (s *Server) gitHub() {
 	route("DELETE "+repo+"/issues/comments/{id}", s.change)
 	route("POST "+repo+"/statuses/{sha}", func(x exchange) {
 		var in map[string]string
-		if x.read(&in); len([]rune(in["description"])) > 140 {
+		x.read(&in)
+		if len([]rune(in["description"])) > 140 {
 			x.refuse(http.StatusUnprocessableEntity, "Validation Failed")
 			return
 		}

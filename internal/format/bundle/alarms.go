@@ -24,7 +24,8 @@ func alarmsFromState(r stack.Resource) (rest, graph record) {
 		graph["period"] = raw(minutes * 60)
 	}
 	var metrics []record
-	if rest["metric"] = nil; json.Unmarshal(from["metric"], &metrics) == nil && len(metrics) > 0 && metrics[0] != nil {
+	rest["metric"] = nil
+	if json.Unmarshal(from["metric"], &metrics) == nil && len(metrics) > 0 && metrics[0] != nil {
 		var byName map[string]string
 		_ = json.Unmarshal(metrics[0]["dimensions"], &byName) // a metric may have none
 		dimensions := []record{}

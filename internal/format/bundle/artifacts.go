@@ -86,7 +86,8 @@ func (p publisher) harvest(resources []stack.Resource) (drafts []draft, undecide
 	for _, r := range resources {
 		attribute, publishes := payloadAttributes[r.Type]
 		name, named := r.Text("field")
-		if undecided = undecided || publishes && !named; !publishes || !named {
+		undecided = undecided || publishes && !named
+		if !publishes || !named {
 			continue
 		}
 		d := draft{name, r.Address, cty.DynamicVal, p.bundle.artifacts.nearest([]string{"properties", name})}

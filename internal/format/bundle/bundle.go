@@ -63,7 +63,8 @@ func Load(types *Types, dir string) (*Bundle, diag.List) {
 		b.artifacts.load(types, file, root, "artifacts", "artifact"),
 		b.loadApp(root.get("app")),
 	)
-	if diags = append(diags, b.loadSteps(root.get("steps"))...).Unique(); diags.HasErrors() {
+	diags = append(diags, b.loadSteps(root.get("steps"))...).Unique()
+	if diags.HasErrors() {
 		return nil, diags
 	}
 	return b, diags

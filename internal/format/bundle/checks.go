@@ -63,7 +63,8 @@ func (s *Step) checkov(k stack.Checkov, input cty.Value) (*stack.Checkov, diag.L
 		v, failed := p.run(input, budget)
 		v, _ = v.UnmarkDeep()
 		v, err := convert.Convert(v, cty.Bool)
-		switch diags = append(diags, failed...); {
+		diags = append(diags, failed...)
+		switch {
 		case err != nil:
 			diags = append(diags, diag.Errorf("Invalid step setting", "%s must give true or false.", name).At(p.pos))
 		case v.IsKnown() && !v.IsNull():

@@ -99,10 +99,12 @@ func (p *parser) lineAt(offset int64) int {
 
 // admit counts a value against the limits.
 func (p *parser) admit(depth, line int) bool {
-	if p.nodes++; p.nodes <= maxNodes && depth <= maxDepth {
+	p.nodes++
+	if p.nodes <= maxNodes && depth <= maxDepth {
 		return true
 	}
-	if p.nodes = maxNodes; p.diags == nil {
+	p.nodes = maxNodes
+	if p.diags == nil {
 		p.fail(line, "It unfolds to more than %d values or %d levels. Look for an alias that holds itself.", maxNodes, maxDepth)
 	}
 	return false
@@ -136,7 +138,8 @@ func (p *parser) fromJSON(d *json.Decoder, depth int) *node {
 			n.items = append(n.items, p.fromJSON(d, depth+1))
 		}
 	default:
-		if n.scalar = token; !inRange(token) {
+		n.scalar = token
+		if !inRange(token) {
 			p.fail(n.pos.Line, "This number is out of range. If it is text, put it in quotes.")
 		}
 		return n

@@ -91,7 +91,8 @@ func (g *gathering) addDocument(kind stack.Document, origin stack.OriginKind, ro
 	if kind == Connections {
 		own, other = other, own
 	}
-	if g.diags = append(g.diags, diags...); !root.isNull() && !root.isObject() {
+	g.diags = append(g.diags, diags...)
+	if !root.isNull() && !root.isObject() {
 		g.diags = append(g.diags, diag.Errorf(invalidFile, "It must hold an object with each %s under its name.", own.word).At(root.pos))
 	}
 	for _, name := range root.keys() {

@@ -170,7 +170,8 @@ func (in *Instance) addEnvs() (diags diag.List) {
 	for _, name := range keys(in.bundle.envs) {
 		p := in.bundle.envs[name]
 		v, failed := p.run(in.settingsInput(), budget)
-		switch diags = append(diags, failed...); {
+		diags = append(diags, failed...)
+		switch {
 		case v.IsNull():
 		case !v.IsKnown() || v.Type() == cty.String:
 			envs[name] = v

@@ -68,7 +68,8 @@ func lookUp(v cty.Value, path []string) (cty.Value, bool) {
 			return v, false
 		}
 		field, ok := fieldsOf(v)[key]
-		if v = field; !ok {
+		v = field
+		if !ok {
 			return null, true
 		}
 	}
@@ -214,7 +215,8 @@ func markDifferences(v, other cty.Value) cty.Value {
 	theirs := map[string]cty.Value{}
 	mapParts(v, func(key string, part cty.Value) cty.Value { mine = append(mine, key); return part })
 	mapParts(other, func(key string, part cty.Value) cty.Value { theirs[key] = part; return part })
-	if slices.Sort(mine); len(mine) == 0 || !slices.Equal(mine, keys(theirs)) {
+	slices.Sort(mine)
+	if len(mine) == 0 || !slices.Equal(mine, keys(theirs)) {
 		return v.Mark(stack.Sensitive)
 	}
 	return mapParts(v, func(key string, part cty.Value) cty.Value { return markDifferences(part, theirs[key]) })

@@ -137,7 +137,8 @@ func (d *deployment) expand(block addr.Component, scope stack.Scope) (stack.Expa
 		OmitsParams: scope.Offline && !given(b.params), OmitsConnections: scope.Offline && !given(b.connections),
 	})
 	u, more := in.Unit(b.Steps[i])
-	if u.Addr, u.Workspace = block, d.Workspace; u.Workspace == "" {
+	u.Addr, u.Workspace = block, d.Workspace
+	if u.Workspace == "" {
 		u.Workspace = d.Name
 	}
 	return stack.Expansion{Units: []*stack.Unit{u}}, slices.Concat(diags, invalid, more).Unique()

@@ -38,7 +38,8 @@ type home struct {
 }
 
 func (r *inliner) inline(n *node, in home, depth int) *node {
-	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
+	r.nodes++
+	if r.nodes > maxNodes || depth > maxDepth {
 		if !r.diags.HasErrors() {
 			r.diags = append(r.diags, diag.Errorf("Schema is too large", "With its references filled in, it has more than %d parts or %d levels.", maxNodes, maxDepth).At(n.pos))
 		}
@@ -116,7 +117,8 @@ func (r *inliner) find(ref *node, in home) (*node, home) {
 			return nil, in
 		}
 		root, diags := r.read(name)
-		if r.diags = append(r.diags, diags...); diags != nil {
+		r.diags = append(r.diags, diags...)
+		if diags != nil {
 			return nil, in
 		}
 		in = home{name, schemaIn(name, root)}

@@ -76,7 +76,8 @@ func (s *Step) load(n *node) diag.List {
 	case !skip.isNull() && !skip.isTrue() && skip.scalar != false:
 		return invalid("skip_on_delete", "Invalid step", "skip_on_delete must be true or false, without quotes.")
 	}
-	if s.Name = strings.Trim(notInName.ReplaceAllString(path.Clean(folder), "-"), "-"); s.Name == "" {
+	s.Name = strings.Trim(notInName.ReplaceAllString(path.Clean(folder), "-"), "-")
+	if s.Name == "" {
 		s.Name = string(addr.Main)
 	}
 	s.Guards = stack.Guards{Retain: n.get("skip_on_delete").isTrue(), Immutable: immutables(b.params.node, nil)}

@@ -27,7 +27,8 @@ func toValue(v any) (cty.Value, error) {
 }
 
 func convertPlain(v any, depth int, budget *int) (_ cty.Value, err error) {
-	if *budget--; *budget < 0 || depth > maxDepth {
+	*budget--
+	if *budget < 0 || depth > maxDepth {
 		return null, fmt.Errorf("it has more than %d values or %d levels", maxNodes, maxDepth)
 	}
 	switch v := v.(type) {
@@ -43,7 +44,8 @@ func convertPlain(v any, depth int, budget *int) (_ cty.Value, err error) {
 	case []any:
 		items := make([]cty.Value, len(v))
 		for i, item := range v {
-			if items[i], err = convertPlain(item, depth+1, budget); err != nil {
+			items[i], err = convertPlain(item, depth+1, budget)
+			if err != nil {
 				return null, err
 			}
 		}
@@ -51,7 +53,8 @@ func convertPlain(v any, depth int, budget *int) (_ cty.Value, err error) {
 	case map[string]any:
 		fields := make(map[string]cty.Value, len(v))
 		for key, field := range v {
-			if fields[key], err = convertPlain(field, depth+1, budget); err != nil {
+			fields[key], err = convertPlain(field, depth+1, budget)
+			if err != nil {
 				return null, err
 			}
 		}
@@ -198,7 +201,8 @@ func secretTexts(v cty.Value, hidden bool) (texts []string) {
 }
 
 func scalarText(v cty.Value) (string, bool) {
-	if v, _ = v.Unmark(); v.IsKnown() && !v.IsNull() && v.Type() == cty.String {
+	v, _ = v.Unmark()
+	if v.IsKnown() && !v.IsNull() && v.Type() == cty.String {
 		return v.AsString(), true
 	}
 	return "", false

@@ -49,7 +49,8 @@ func (d *deployment) backend(inputs map[string]stack.Input, scope stack.Scope) *
 	b.merge(d.root.Backend, false)
 	for _, name := range d.backendFiles {
 		file, diags := module.ParseFile(d.tree, name)
-		if b.diags = append(b.diags, diags...); file != nil {
+		b.diags = append(b.diags, diags...)
+		if file != nil {
 			b.merge(file.Body, true)
 		}
 	}

@@ -53,7 +53,8 @@ func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax)
 }
 
 func (d *deployment) findFiles(ownVarFiles []string) diag.List {
-	if d.pos = d.Pos; d.pos.File == "" && len(ownVarFiles) > 0 {
+	d.pos = d.Pos
+	if d.pos.File == "" && len(ownVarFiles) > 0 {
 		d.pos = diag.Pos{File: ownVarFiles[0]}
 	}
 	var ownBackendFiles []string

@@ -69,7 +69,8 @@ func checkStates(deployments []*deployment) diag.List {
 		inputs, _ := d.inputs(stack.Scope{}) // Expand reports these, for the deployments that run
 		b := d.backend(inputs, stack.Scope{})
 		location := b.location() // evaluates the arguments, and so adds to b.diags
-		if diags = append(diags, b.diags.Only(diag.Error)...); !honoured(b.kind) || b.diags.HasErrors() {
+		diags = append(diags, b.diags.Only(diag.Error)...)
+		if !honoured(b.kind) || b.diags.HasErrors() {
 			continue
 		}
 		if b.kind == "http" && b.workspace != defaultName {

@@ -81,7 +81,8 @@ func (l *loader) removed(c *configuration, syntax *hcl.Block) *block {
 	if args["from"] == nil {
 		return nil
 	}
-	if b.path = parseFrom(l.native(args["from"].Expr)); b.path == nil {
+	b.path = parseFrom(l.native(args["from"].Expr))
+	if b.path == nil {
 		l.errorf(diag.PosOf(args["from"].Range), "Invalid from",
 			`from names a component or a nested stack, such as component.db, component.db[each.key] or stack.net.component.vpc.`)
 		return nil
@@ -123,10 +124,12 @@ func parseFrom(e hclsyntax.Expression) []step {
 			return nil
 		}
 		s := step{kind: parts[0].name, name: parts[1].name}
-		if parts = parts[2:]; len(parts) > 0 && parts[0].key != nil {
+		parts = parts[2:]
+		if len(parts) > 0 && parts[0].key != nil {
 			s.key, parts = newExpr(parts[0].key), parts[1:]
 		}
-		if path = append(path, s); s.kind == "component" && len(parts) > 0 {
+		path = append(path, s)
+		if s.kind == "component" && len(parts) > 0 {
 			return nil
 		}
 	}

@@ -72,7 +72,8 @@ func (in *instance) labels(x *expr, it iteration) (labels []string, known bool) 
 	if err == nil && !v.IsWhollyKnown() {
 		return nil, false
 	}
-	if labels, known = strs(v, err); !known {
+	labels, known = strs(v, err)
+	if !known {
 		in.errorf(x.pos, "Invalid labels", "labels must be a list of strings that are not sensitive or ephemeral.")
 	}
 	return labels, known

@@ -21,7 +21,8 @@ func (l *loader) bundle(dir string) *componentModule {
 			l.types = bundle.NewTypes(l.tree)
 		}
 		b, diags := bundle.Load(l.types, dir)
-		if l.add(diags); b == nil {
+		l.add(diags)
+		if b == nil {
 			return nil
 		}
 		for _, step := range b.Steps {

@@ -40,7 +40,8 @@ func (l *loader) link(p *program) {
 		c := stack.Component{Addr: componentAddr(name)}
 		producers := p.producers[c.Addr]
 		main := producers[max(slices.IndexFunc(producers, func(b *block) bool { return b.leaving() == "" }), 0)]
-		if c.Pos = main.pos; main.module != nil {
+		c.Pos = main.pos
+		if main.module != nil {
 			c.Dir = main.module.Dir
 		}
 		for _, need := range needs[name] {

@@ -36,7 +36,8 @@ func (l *loader) checkLock(root *configuration) []byte {
 				if !sameProvider(p.source, r.Source) {
 					continue
 				}
-				if locked = true; err == nil && !constraint.Check(p.version) {
+				locked = true
+				if err == nil && !constraint.Check(p.version) {
 					stale[p] = true
 					l.warnf(r.Pos, "Provider is locked outside its constraint",
 						`%s pins %s to %s, which %q does not allow, so the pin is ignored. Run "terrace providers lock --upgrade".`, lockFile, r.Source, p.version, r.Version)

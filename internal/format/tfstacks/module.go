@@ -30,7 +30,8 @@ type componentModule struct {
 func (l *loader) module(dir string) *componentModule {
 	return memo[string, *componentModule](l.modules).get(dir, func() *componentModule {
 		parsed, ready := l.ahead[dir]
-		if delete(l.ahead, dir); !ready {
+		delete(l.ahead, dir)
+		if !ready {
 			parsed = l.parse(dir)
 		}
 		syntax := parsed.syntax

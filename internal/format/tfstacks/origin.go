@@ -55,7 +55,8 @@ func (p *program) locate(syntax hcl.Expression, path []string, at diag.Pos) (fou
 	}
 	if call, ok := syntax.(*hclsyntax.FunctionCallExpr); ok && call.Name == "merge" && !call.ExpandFinal {
 		for _, arg := range slices.Backward(call.Args) {
-			if found, absent = p.locate(arg, path, at); !absent {
+			found, absent = p.locate(arg, path, at)
+			if !absent {
 				break
 			}
 		}

@@ -160,7 +160,8 @@ func (l *loader) nestedBlock(b *hcl.Block) nestedBlock {
 		forEach: exprOf(content.Attributes["for_each"]), iterator: b.Labels[0], dynamicLabels: exprOf(content.Attributes["labels"]),
 	}
 	if attr := content.Attributes["iterator"]; attr != nil {
-		if n.iterator = hcl.ExprAsKeyword(attr.Expr); n.iterator == "" {
+		n.iterator = hcl.ExprAsKeyword(attr.Expr)
+		if n.iterator == "" {
 			l.errorf(diag.PosOf(attr.Range), "Invalid iterator", "iterator is a bare name, such as iterator = item.")
 		}
 	}

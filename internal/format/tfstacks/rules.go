@@ -121,7 +121,8 @@ func (p *program) decider(d *deployment, group string, rules []*rule) func(stack
 			var passed, reasons []string
 			for _, r := range rules {
 				failures := j.failures(r)
-				if reasons = append(reasons, failures...); len(failures) == 0 {
+				reasons = append(reasons, failures...)
+				if len(failures) == 0 {
 					passed = append(passed, r.name)
 				}
 			}

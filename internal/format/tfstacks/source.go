@@ -47,7 +47,8 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 	dir := path.Join(b.owner.dir, remote.Source)
 	if !isLocal(remote.Source) {
 		var fetched bool
-		if dir, fetched = l.tree.Remote(remote); !fetched {
+		dir, fetched = l.tree.Remote(remote)
+		if !fetched {
 			if !slices.Contains(l.unfetched, remote) {
 				l.unfetched, l.namedAt[remote] = append(l.unfetched, remote), at
 			}
@@ -124,12 +125,14 @@ func (l *loader) suggestFolder(dir string) string {
 func (l *loader) nest(b *block, dir string, at diag.Pos) {
 	depth := 0
 	for c := b.owner; c != nil; c = c.parent() {
-		if depth++; l.tree.Rooted(c.dir) == l.tree.Rooted(dir) {
+		depth++
+		if l.tree.Rooted(c.dir) == l.tree.Rooted(dir) {
 			l.errorf(at, "Stack contains itself", "%s leads back to the stack in %q. Point it at another folder.", b, dir)
 			return
 		}
 	}
-	if l.nested++; depth > maxNesting || l.nested > maxNested {
+	l.nested++
+	if depth > maxNesting || l.nested > maxNested {
 		l.errorf(at, "Too many nested stacks", "Stacks nest up to %d deep, with up to %d stack blocks in all. Flatten or split this one.", maxNesting, maxNested)
 		return
 	}

@@ -35,7 +35,8 @@ func (d *deployValues) deploymentInput(in *inputs, name string, ty cty.Type) (ct
 		}
 		needed := d.neededTokens(v)
 		if len(needed) == 0 {
-			if v = withoutTokenMarks(v); v.HasMark(stack.Sensitive) {
+			v = withoutTokenMarks(v)
+			if v.HasMark(stack.Sensitive) {
 				v = d.typedText(v, ty) // a variable set holds only text
 			}
 			return v, true

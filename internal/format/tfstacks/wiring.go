@@ -85,7 +85,8 @@ func (in *instance) unitProviders(b *block, s slot) (providers []stack.Provider,
 				b, wanted.Source, p.Name, p.Source)
 		}
 		var complete bool
-		if p.Config, complete = from.config(); !complete {
+		p.Config, complete = from.config()
+		if !complete {
 			deferred = fmt.Sprintf("the dynamic blocks of provider %s (%s) are not known yet", passed, p.Pos)
 		}
 		if used {

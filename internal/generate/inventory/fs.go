@@ -59,7 +59,8 @@ func (s snapshotFS) Open(rooted string) (fs.File, error) {
 	}
 	var text []byte
 	if !found.IsDir() {
-		if text, err = readText(s.tree, s.tree.Name(rooted)); err != nil {
+		text, err = readText(s.tree, s.tree.Name(rooted))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -146,7 +146,8 @@ func (r reader) node(v cue.Value, parent diag.Pos) (n *Node, err error) {
 		n.Pos = r.pos(p)
 	}
 	var children *cue.Iterator
-	switch v, _ = v.Default(); v.Kind() {
+	v, _ = v.Default()
+	switch v.Kind() {
 	case cue.StructKind:
 		n.Kind = Object
 		children, err = v.Fields()

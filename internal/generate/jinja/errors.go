@@ -30,7 +30,8 @@ func (l *loader) explain(err error, name string, values map[string]any) diag.Dia
 	cause := text
 	for _, m := range lineMark.FindAllStringSubmatchIndex(text, -1) {
 		digits := m[2:4]
-		if cause = text[m[1]:]; m[2] < 0 {
+		cause = text[m[1]:]
+		if m[2] < 0 {
 			digits, cause = m[4:6], strings.TrimSpace(text[:m[0]])
 			if near, _, _ := strings.Cut(text[m[6]:m[7]], "\n"); near != "" {
 				cause += ", near " + strconv.Quote(near)

@@ -17,7 +17,8 @@ import (
 func textFilter(write func(*exec.Value) (string, error)) exec.FilterFunction {
 	return func(_ *exec.Evaluator, in *exec.Value, args *exec.VarArgs) *exec.Value {
 		text, err := write(in)
-		if err = errors.Join(err, args.Take()); err != nil {
+		err = errors.Join(err, args.Take())
+		if err != nil {
 			return exec.AsValue(err)
 		}
 		return exec.AsSafeValue(text)

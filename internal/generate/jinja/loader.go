@@ -38,7 +38,8 @@ func (l *loader) Resolve(name string) (string, error) {
 func (l *loader) find(name string) (string, error) {
 	outside := path.IsAbs(name)
 	for _, candidate := range []string{path.Join(l.dir, name), path.Clean(name)} {
-		if outside = outside || !l.inside(candidate); outside {
+		outside = outside || !l.inside(candidate)
+		if outside {
 			l.refusal = fmt.Errorf("%q is outside the stack's folder, where a template cannot read", name)
 			return "", l.refusal
 		}

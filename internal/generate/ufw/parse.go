@@ -80,7 +80,8 @@ func split(text string) ([]string, error) {
 		var word string
 		if quote := text[:1]; quote == `"` || quote == "'" {
 			var closed bool
-			if word, text, closed = strings.Cut(text[1:], quote); !closed {
+			word, text, closed = strings.Cut(text[1:], quote)
+			if !closed {
 				return nil, invalid("A %s quote is not closed.", quote)
 			}
 		} else {
@@ -98,7 +99,8 @@ func readClauses(words []string) (clauses, error) {
 	c, side := clauses{}, ""
 	if len(words) > 0 && isShortForm(words[0]) {
 		port, proto, hasProto := strings.Cut(words[0], "/")
-		if words = words[1:]; len(words) > 0 && words[0] != "comment" && unsupported[words[0]] == "" {
+		words = words[1:]
+		if len(words) > 0 && words[0] != "comment" && unsupported[words[0]] == "" {
 			return nil, invalid(`Only a comment may follow a bare port. Write it in full: "from ADDRESS to any port PORT proto tcp".`)
 		}
 		c["to"], c["port"] = "any", port
@@ -158,10 +160,12 @@ func unexpected(word string, so clauses) error {
 }
 
 func (r *Rule) setAddresses(c clauses) (err error) {
-	if r.From, err = parseAddress(c["from"]); err != nil {
+	r.From, err = parseAddress(c["from"])
+	if err != nil {
 		return err
 	}
-	if r.To, err = parseAddress(c["to"]); err != nil {
+	r.To, err = parseAddress(c["to"])
+	if err != nil {
 		return err
 	}
 	r.noAddress = !r.From.IsValid() && !r.To.IsValid()

@@ -37,7 +37,8 @@ func serviceNames() []string { return slices.Collect(maps.Keys(services)) }
 func (r *Rule) setTraffic(c clauses) (err error) {
 	r.Proto = All
 	if name, given := c["proto"]; given {
-		if r.Proto, err = parseProto(name); err != nil {
+		r.Proto, err = parseProto(name)
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +118,8 @@ func (r *Rule) setICMP(kind, code string) error {
 		return invalid(`"type" and "code" need "proto icmp".`)
 	}
 	var ok bool
-	if r.ICMPType, ok = number(kind, 0, 255); ok && code != "" {
+	r.ICMPType, ok = number(kind, 0, 255)
+	if ok && code != "" {
 		r.ICMPCode, ok = number(code, 0, 255)
 	}
 	if !ok {

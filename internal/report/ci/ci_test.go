@@ -35,7 +35,8 @@ func FuzzDefuser(f *testing.F) {
 			for i := 0; i < len(text); i += size {
 				_, _ = io.WriteString(d, text[i:min(i+size, len(text))])
 			}
-			if _ = d.Flush(); b.String() != whole {
+			_ = d.Flush()
+			if b.String() != whole {
 				t.Errorf("in writes of %d: %q, want %q", size, b.String(), whole)
 			}
 		}

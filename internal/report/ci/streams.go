@@ -22,7 +22,8 @@ func Intercept() (*Streams, error) {
 	s := &Streams{stdout, stdout}
 	// In a log that takes both streams, their order matters, and a command could have a half in each.
 	if !sameFile(os.Stdout, os.Stderr) {
-		if s.stderr, err = newRelay(os.Stderr); err != nil {
+		s.stderr, err = newRelay(os.Stderr)
+		if err != nil {
 			stdout.end()
 			return nil, err
 		}

@@ -40,8 +40,8 @@ func printable(r *run.Run) Printable {
 	shown := &run.Run{
 		ID: r.ID, By: r.By, Created: r.Created, Trigger: r.Trigger, Commit: r.Commit, Dir: r.Dir, Engine: r.Engine, Diagnostics: r.Diagnostics,
 		Request: run.Request{
-			Apply: q.Apply, Mode: q.Mode, Targets: q.Targets, Replace: q.Replace, NoRefresh: q.NoRefresh, IgnoreAfter: q.IgnoreAfter,
-			Components: q.Components, Changed: q.Changed, Speculative: q.Speculative, Drift: q.Drift,
+			Kind: q.Kind, Mode: q.Mode, Targets: q.Targets, Replace: q.Replace, NoRefresh: q.NoRefresh, IgnoreAfter: q.IgnoreAfter,
+			Components: q.Components, Changed: q.Changed,
 		},
 	}
 	for _, d := range r.Deployments {

@@ -34,13 +34,15 @@ func (a *Service) Invite(p *Principal, name string, grants []store.Grant) (inv I
 		if u.Disabled {
 			return disabled(u)
 		}
-		if u.Grants, err = checkGrants(slices.Concat(u.Grants, grants)); err != nil {
+		u.Grants, err = checkGrants(slices.Concat(u.Grants, grants))
+		if err != nil {
 			return err
 		}
 		if err := endPasses(tx, u.ID, store.InvitePass); err != nil {
 			return err
 		}
-		if inv, err = a.invite(tx, u, p.proof); err != nil {
+		inv, err = a.invite(tx, u, p.proof)
+		if err != nil {
 			return err
 		}
 		did := "made a new sign-in link for"
@@ -57,7 +59,8 @@ func (a *Service) Invite(p *Principal, name string, grants []store.Grant) (inv I
 
 // person is userNamed for someone who is to sign in.
 func (a *Service) person(tx *store.Store, name string) (u *store.User, isNew bool, err error) {
-	if u, isNew, err = a.userNamed(tx, name); err == nil && u.Service {
+	u, isNew, err = a.userNamed(tx, name)
+	if err == nil && u.Service {
 		err = diag.Errorf("That is a service account", "%s cannot sign in. Create a token for it, or choose another name.", u.Name)
 	}
 	return u, isNew, err

@@ -83,7 +83,8 @@ func (a *Service) principal(u *store.User, pass store.Pass) (*Principal, error) 
 	var groups []store.Group
 	if len(u.Groups) > 0 {
 		var err error
-		if groups, err = a.store.Groups(); err != nil {
+		groups, err = a.store.Groups()
+		if err != nil {
 			return nil, err
 		}
 	}

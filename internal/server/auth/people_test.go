@@ -54,7 +54,8 @@ func TestFirstLinkAndRecovery(t *testing.T) {
 	must(t, err)
 	_, err = w.redeem(w.link)
 	wantIs(t, err, ErrNotFound)
-	if w.start(Config{}); w.link != "" {
+	w.start(Config{})
+	if w.link != "" {
 		t.Error("a link was printed although an administrator has signed in")
 	}
 
@@ -89,13 +90,16 @@ func TestAdminTokenFollowsTheEnvironment(t *testing.T) {
 	_, err := w.CreateServiceAccount(admin, "ci", viewer)
 	must(t, err)
 	_, ci := w.token(admin, "ci", 0)
-	if w.start(Config{AdminToken: adminToken}); w.bearer(own) == nil {
+	w.start(Config{AdminToken: adminToken})
+	if w.bearer(own) == nil {
 		t.Error("a restart ended a token")
 	}
-	if w.start(Config{AdminToken: "another"}); w.bearer(adminToken) != nil || w.bearer(own) != nil || w.bearer("another") == nil || w.bearer(ci) == nil {
+	w.start(Config{AdminToken: "another"})
+	if w.bearer(adminToken) != nil || w.bearer(own) != nil || w.bearer("another") == nil || w.bearer(ci) == nil {
 		t.Error("a new value must end the old one and the administrator's tokens, and no others")
 	}
-	if w.start(Config{}); w.bearer("another") != nil || w.bearer("") != nil {
+	w.start(Config{})
+	if w.bearer("another") != nil || w.bearer("") != nil {
 		t.Error("the token outlived its variable")
 	}
 	wantIs(t, w.SignInWithToken(httptest.NewRecorder(), request("POST", "/"), ci), ErrForbidden)
@@ -124,7 +128,8 @@ func TestInvitations(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); used.Load() != 1 {
+	wg.Wait()
+	if used.Load() != 1 {
 		t.Errorf("the link worked %d times", used.Load())
 	}
 	inv, err = w.Invite(admin, "late", nil)
@@ -178,7 +183,8 @@ func TestTokensCannotOutliveTheirMaker(t *testing.T) {
 	if !second.Expires.Equal(first.Expires) || !third.Expires.Equal(first.Expires) || w.bearer(thirdSecret).Name != "dev" {
 		t.Errorf("got %v, %v, %v", first, second, third)
 	}
-	if w.ahead = time.Hour; w.bearer(secret) != nil || w.browser(lastCookie(rec)) != nil {
+	w.ahead = time.Hour
+	if w.bearer(secret) != nil || w.browser(lastCookie(rec)) != nil {
 		t.Error("an expired token or its session works")
 	}
 	w.ahead = 0

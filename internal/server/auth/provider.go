@@ -53,7 +53,8 @@ func (p *provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config
 	found := p.found.Load()
 	if found == nil {
 		var err error
-		if found, err = oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.Issuer); err != nil {
+		found, err = oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.Issuer)
+		if err != nil {
 			slog.ErrorContext(ctx, "cannot discover the identity provider", "issuer", p.Issuer, "error", err)
 			return nil, nil, diag.Errorf("Cannot reach the identity provider", "Try again, or sign in with a token. The server's log says more.")
 		}

@@ -70,7 +70,8 @@ func New(s *store.Store, c Config) (*Service, error) {
 		return nil, err
 	}
 	if c.OIDC != nil {
-		if a.sso, err = newProvider(*c.OIDC, c.URL+CallbackPath); err != nil {
+		a.sso, err = newProvider(*c.OIDC, c.URL+CallbackPath)
+		if err != nil {
 			return nil, err
 		}
 		c.SessionLifetime = cmp.Or(c.SessionLifetime, day)

@@ -137,7 +137,8 @@ func TestSSORefusesAnotherAttempt(t *testing.T) {
 	w.settings.OIDC.ClientSecret = "hunter2"
 	w.start(w.settings)
 	_, err = w.finish(w.visit(dev, ""))
-	if wantSays(t, err, "client ID and secret"); strings.Contains(err.Error(), "hunter2") {
+	wantSays(t, err, "client ID and secret")
+	if strings.Contains(err.Error(), "hunter2") {
 		t.Error(err)
 	}
 }

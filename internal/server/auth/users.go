@@ -31,7 +31,8 @@ func isEmail(text string) bool {
 func (a *Service) userNamed(tx *store.Store, name string) (u *store.User, isNew bool, err error) {
 	name = lower(name)
 	if isLabel(name) {
-		if u, err = tx.UserNamed(name); u != nil || err != nil {
+		u, err = tx.UserNamed(name)
+		if u != nil || err != nil {
 			return u, false, err
 		}
 	}
@@ -71,7 +72,8 @@ func (a *Service) Users(p *Principal) ([]store.User, error) {
 func (a *Service) CreateServiceAccount(p *Principal, name string, grants []store.Grant) (u *store.User, err error) {
 	err = a.administer(p, func(tx *store.Store) error {
 		var isNew bool
-		if u, isNew, err = a.userNamed(tx, name); err != nil {
+		u, isNew, err = a.userNamed(tx, name)
+		if err != nil {
 			return err
 		}
 		if !isNew || u.Name == FirstAdmin {
@@ -81,7 +83,8 @@ func (a *Service) CreateServiceAccount(p *Principal, name string, grants []store
 			return diag.Errorf("Invalid service account name", "E-mail addresses are for people. Give a name such as deploy-ci.")
 		}
 		u.Service = true
-		if u.Grants, err = checkGrants(grants); err != nil {
+		u.Grants, err = checkGrants(grants)
+		if err != nil {
 			return err
 		}
 		if err := tx.PutUser(*u); err != nil {

@@ -54,7 +54,8 @@ func (s *Service) AuditAll(ctx context.Context, f AuditFilter) iter.Seq2[store.E
 					return
 				}
 			}
-			if f.Before = next; next == 0 {
+			f.Before = next
+			if next == 0 {
 				return
 			}
 		}

@@ -47,7 +47,8 @@ func (h head) credit(ctx context.Context, r *run.Run) error {
 		former := slices.DeleteFunc(pathsSince(applied, moves), func(p string) bool { return p == h.stack.Path })
 		key := since + "\n" + strings.Join(former, "\n")
 		if _, known := found[key]; !known {
-			if found[key], err = inputs.Authors(ctx, since, former...); err != nil {
+			found[key], err = inputs.Authors(ctx, since, former...)
+			if err != nil {
 				return err
 			}
 		}
@@ -140,6 +141,6 @@ func (h head) lastApplied(ctx context.Context, name string, inputs *source.Input
 // not applied by a plan without changes.
 func appliedWhole(r *run.Run, d *run.Deployment, rec store.DeploymentRecord) bool {
 	q := r.Request
-	whole := q.Apply && !q.Drift && d.Mode == stack.Normal && len(q.Targets) == 0 && !r.Commit.Dirty
+	whole := q.Kind == run.KindApply && d.Mode == stack.Normal && len(q.Targets) == 0 && !r.Commit.Dirty
 	return whole && (d.Status == run.Applied || d.Status == run.NoChanges && d.Settings == rec.Settings)
 }

@@ -62,7 +62,8 @@ func (c checkout) reached(ctx context.Context, p *pipeline.Pipeline) string {
 }
 
 func (c checkout) snapshot(ctx context.Context, p *pipeline.Pipeline) (_ *pipeline.Source, err error) {
-	if p.Dir, err = c.stack.folder(c.top); err != nil {
+	p.Dir, err = c.stack.folder(c.top)
+	if err != nil {
 		return nil, err
 	}
 	// A fault that is in no file would name the server's folders.
@@ -91,7 +92,7 @@ func (c checkout) compose(ctx context.Context, p *pipeline.Pipeline, q run.Reque
 	if err == nil {
 		err = c.stack.noteTwins(r)
 	}
-	if err == nil && !q.Speculative { // a pull request's comment is no place for the server's settings
+	if err == nil && q.Kind.CanApply() { // a pull request's comment is no place for the server's settings
 		err = c.stack.warnOfMisnamed(r, src)
 	}
 	return c.orFailed(ctx, r, q, p.By, err)

@@ -19,7 +19,8 @@ func (c *cache[K, V]) get(key K, load func() (V, error)) (V, error) {
 	c.mu.Unlock()
 	if !found {
 		var err error
-		if v, err = load(); err != nil {
+		v, err = load()
+		if err != nil {
 			return v, err
 		}
 	}

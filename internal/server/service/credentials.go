@@ -117,7 +117,8 @@ func (s *Service) Credentials(ctx context.Context) ([]CredentialInfo, error) {
 }
 
 func (s *Service) infoOf(c Credential) CredentialInfo {
-	if c.WebhookURL = ""; c.WebhookSecret != "" {
+	c.WebhookURL = ""
+	if c.WebhookSecret != "" {
 		c.WebhookURL = s.config.URL + WebhookPath + c.Name
 	}
 	return c.CredentialInfo

@@ -137,7 +137,7 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 		if err := r.MayApply(); err != nil {
 			return err
 		}
-		if !r.Request.Apply && r.Status().Active() {
+		if !r.Request.Kind.Applies() && r.Status().Active() {
 			return conflict("Run "+r.ID+" is still planning", "Wait for all of its deployments.")
 		}
 		if len(deployments) == 0 {
@@ -177,13 +177,13 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 
 // noRival refuses a correction of drift while another run is open, since applying it would leave that one stale.
 func noRival(tx *store.Stack, r *run.Run, deployment string) error {
-	if !r.Request.Drift {
+	if !r.Request.Kind.FromLastApply() {
 		return nil
 	}
 	open, err := tx.OpenRuns()
 	for _, other := range open {
 		d := other.Deployment(deployment)
-		if other.ID != r.ID && other.Request.Apply && d != nil && (d.Status.Active() || d.Status == run.Waiting) {
+		if other.ID != r.ID && other.Request.Kind.Applies() && d != nil && (d.Status.Active() || d.Status == run.Waiting) {
 			return conflict("Run "+other.ID+" is open for "+deployment, "Decide that one first. Applying it corrects the drift too.")
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Service) noteDrift(tx *store.Stack, r *run.Run, events []run.Event) (er
 		d := r.Deployment(e.Deployment)
 		switch {
 		case d == nil:
-		case r.Request.Drift && !r.Request.Apply && d.DriftKey() != "":
+		case r.Request.Kind == run.KindDriftCheck && d.DriftKey() != "":
 			known, _, failure := drifts.Get(tx, d.Name)
 			if known.Key != d.DriftKey() {
 				known = Drift{Deployment: d.Name, Since: e.At, Key: d.DriftKey()}
@@ -50,7 +50,7 @@ func (s *Service) noteDrift(tx *store.Stack, r *run.Run, events []run.Event) (er
 // noNewerDrift refuses a correction that a later check has overtaken, since it would clear drift that it leaves.
 func noNewerDrift(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	known, found, err := drifts.Get(tx, d.Name)
-	if !r.Request.Drift || !found || known.Key == d.DriftKey() {
+	if !r.Request.Kind.FromLastApply() || !found || known.Key == d.DriftKey() {
 		return err
 	}
 	return conflict("A later check found other drift in "+d.Name, "Correct it from that check, with: terrace apply %s", known.Run)
@@ -85,7 +85,7 @@ func (s *Service) checkDrift(ctx context.Context, job jobs.CheckDrift) error {
 		if src == nil {
 			return err
 		}
-		q := run.Request{Drift: true, Mode: stack.Normal}
+		q := run.Request{Kind: run.KindDriftCheck, Mode: stack.Normal}
 		r, err := p.Compose(ctx, src, applied, q)
 		if err != nil && (ctx.Err() != nil || !forUser(err)) {
 			return err

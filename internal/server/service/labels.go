@@ -116,7 +116,8 @@ func (k *Stack) strayFor(p *pipeline.Pipeline, r *run.Run, name string) (string,
 		return "", err
 	}
 	if !slices.Contains(deployments, name) { // its state was renamed, or the files have dropped it
-		if deployments, err = statefulDeployments(k.store); err != nil {
+		deployments, err = statefulDeployments(k.store)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -31,7 +31,7 @@ func (s *Service) queueNews(tx *store.Stack, r *run.Run, events []run.Event) (er
 	}
 	for _, e := range events {
 		switch status := run.Status(e.Action); {
-		case !r.Request.Apply && r.Trigger.Kind != run.BySchedule: // whoever asked for it is watching
+		case !r.Request.Kind.Applies() && r.Trigger.Kind != run.BySchedule: // whoever asked for it is watching
 		case e.Action == run.ActionWithdrawn:
 			again[e.Deployment] = e.At.Format(time.RFC3339Nano)
 		case status == run.Expired:
@@ -42,7 +42,8 @@ func (s *Service) queueNews(tx *store.Stack, r *run.Run, events []run.Event) (er
 	}
 	for _, d := range r.With(run.Waiting) {
 		last, _, failure := announced.Get(tx, d.Name)
-		if err = errors.Join(err, failure); err == nil && d.Gate.Decision == run.GateWaiting && (last != d.Gate.Digest || again[d.Name] != "") {
+		err = errors.Join(err, failure)
+		if err == nil && d.Gate.Decision == run.GateWaiting && (last != d.Gate.Digest || again[d.Name] != "") {
 			err = announced.Put(tx, d.Name, d.Gate.Digest)
 			tell(d.Name, d.Gate.Digest, notify.Waiting)
 		}
@@ -106,7 +107,8 @@ func (s *Service) recipients(n *news) (addresses []string, err error) {
 	if s.config.Mailer == nil {
 		return nil, nil
 	}
-	if addresses = slices.Concat(n.deployment.Approval.Notify, n.stack.Notify); len(addresses) == 0 {
+	addresses = slices.Concat(n.deployment.Approval.Notify, n.stack.Notify)
+	if len(addresses) == 0 {
 		addresses, err = s.Auth.Addresses(auth.Approve, n.stack.Name, n.deployment.Name)
 	}
 	slices.Sort(addresses)
@@ -125,7 +127,9 @@ func (s *Service) send(ctx context.Context, job jobs.Send) error {
 			return failure
 		}
 		channel, err = "webhook", hook.Send(ctx, n.Message)
-	} else if err = errors.New("this process has no mail server"); s.config.Mailer != nil {
+	} else if s.config.Mailer == nil {
+		err = errors.New("this process has no mail server")
+	} else {
 		err = s.config.Mailer.Send(ctx, job.Mail, n.Message)
 	}
 	if err == nil {

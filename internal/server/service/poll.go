@@ -34,7 +34,7 @@ func (s *Service) look(ctx context.Context, job jobs.Look) error {
 					return cursors.Put(tx, "", cursor{Head: at.commit, Reached: reached})
 				})
 			}
-			r, err := at.compose(ctx, p, run.Request{Apply: true, Mode: stack.Normal})
+			r, err := at.compose(ctx, p, run.Request{Kind: run.KindApply, Mode: stack.Normal})
 			if err != nil {
 				return err
 			}

@@ -49,7 +49,8 @@ func (s *Service) pollPulls(ctx context.Context, stacks []*Stack) error {
 		}
 		open, listed := lists[host]
 		if !listed {
-			if open, err = host.Pulls(ctx, k.Branch); err != nil {
+			open, err = host.Pulls(ctx, k.Branch)
+			if err != nil {
 				return err
 			}
 			lists[host] = open
@@ -178,7 +179,7 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 	}
 	p.Credentials = repo.Credentials
 	var (
-		q       = run.Request{Mode: stack.Normal, Speculative: true}
+		q       = run.Request{Mode: stack.Normal, Kind: run.KindSpeculative}
 		before  string
 		alone   string // what the stack reads in a commit that could not be merged
 		badBase error
@@ -194,7 +195,8 @@ func (s *Service) speculate(ctx context.Context, k *Stack, p *pipeline.Pipeline,
 	}
 	err = repo.CheckoutMerge(ctx, k.ref(), pr.Ref, func(top, commit string, merged bool) (err error) {
 		at := checkout{stack: k, top: top, commit: commit}
-		if head = commit; strings.HasSuffix(pr.Ref, "/merge") { // all that Azure DevOps offers of a fork
+		head = commit
+		if strings.HasSuffix(pr.Ref, "/merge") { // all that Azure DevOps offers of a fork
 			head = pr.Head
 		}
 		switch {
@@ -259,7 +261,8 @@ func (s *Service) reportPull(ctx context.Context, job jobs.ReportPull) error {
 			body := report.Comment(r, report.CommentOptions{Stack: k.Name, Link: status.URL, Limit: host.Limit()})
 			err = host.Comment(ctx, job.Number, report.Marker(k.Name), body)
 		}
-		if err = errors.Join(err, host.SetStatus(ctx, seen.Head, status)); err != nil || status.State == forge.Pending {
+		err = errors.Join(err, host.SetStatus(ctx, seen.Head, status))
+		if err != nil || status.State == forge.Pending {
 			return err
 		}
 		return k.store.Update(func(tx *store.Stack) error {

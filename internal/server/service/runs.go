@@ -138,7 +138,7 @@ func (s *Service) Awaiting(ctx context.Context) ([]ListedRun, error) {
 
 // Diff returns the changes in one plan of a run that Run returned. It holds no secret, and nobody may change it.
 func (s *Service) Diff(r *Run, plan *run.Plan) (change.Diff, error) {
-	return s.diffs.get(plan.Diff, func() (change.Diff, error) { return store.JSON[change.Diff](r.Stack.store, plan.Diff) })
+	return s.diffs.get(plan.Diff, func() (change.Diff, error) { return source.JSON[change.Diff](r.Stack.store, plan.Diff) })
 }
 
 // Log returns the engine's output for a finished step of a run that Run returned, with secrets hidden.
@@ -175,7 +175,8 @@ func (s *Service) Watch(ctx context.Context, stackName, runID string) (<-chan st
 		_, err = s.Run(ctx, runID)
 	} else if err == nil && stackName != "" {
 		var k *Stack
-		if k, _, err = s.open(ctx, stackName); err == nil {
+		k, _, err = s.open(ctx, stackName)
+		if err == nil {
 			stackID = k.store.ID
 		}
 	}

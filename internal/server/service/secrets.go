@@ -66,7 +66,8 @@ func (s *Service) secretOwner(ctx context.Context, stackName string, n store.Sec
 // SetSecret stores a secret of a stack, or of a variable set. Nothing can read it back.
 func (s *Service) SetSecret(ctx context.Context, stackName string, n store.SecretName, value string) error {
 	owner, p, err := s.secretOwner(ctx, stackName, n)
-	if err = cmp.Or(err, pipeline.CheckSecretName(n), pipeline.CheckSecretValue(n.Name, value)); err != nil {
+	err = cmp.Or(err, pipeline.CheckSecretName(n), pipeline.CheckSecretValue(n.Name, value))
+	if err != nil {
 		return err
 	}
 	if n.Env && sandbox.Reserved(n.Name) {

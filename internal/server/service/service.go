@@ -72,7 +72,8 @@ func New(ctx context.Context, st *store.Store, people *auth.Service, c Config) (
 	jobs.Handle(h, s.announce)
 	jobs.Handle(h, s.send)
 	jobs.Handle(h, s.prune)
-	if s.queue, err = jobs.Open(ctx, st, c.Jobs, h); err != nil {
+	s.queue, err = jobs.Open(ctx, st, c.Jobs, h)
+	if err != nil {
 		return nil, err
 	}
 	st.SetOutbox(s.outbox)

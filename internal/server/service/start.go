@@ -37,9 +37,19 @@ type RunOptions struct {
 	Comment     string `json:"comment,omitempty"`
 }
 
+func (o RunOptions) kind() run.Kind {
+	switch {
+	case o.Drift:
+		return run.KindDriftCheck
+	case o.PlanOnly:
+		return run.KindPlan
+	}
+	return run.KindApply
+}
+
 func (o RunOptions) request() (run.Request, error) {
 	q := run.Request{
-		Apply: !o.PlanOnly && !o.Drift, Mode: stack.Normal, Drift: o.Drift, NoRefresh: o.NoRefresh, Changed: o.Changed,
+		Kind: o.kind(), Mode: stack.Normal, NoRefresh: o.NoRefresh, Changed: o.Changed,
 		IgnoreAfter: o.IgnoreAfter, FromFiles: o.FromFiles, Targets: o.Targets, Replace: o.Replace,
 	}
 	for _, c := range o.Components {
@@ -51,7 +61,7 @@ func (o RunOptions) request() (run.Request, error) {
 		return q, diag.Errorf("A drift check takes no other options", "Give only the deployments.")
 	case o.RefreshOnly && (o.Destroy || o.NoRefresh || len(o.Replace) > 0), o.Destroy && len(o.Replace) > 0, o.Changed && (o.Destroy || o.RefreshOnly || narrowed):
 		return q, diag.Errorf("Those options exclude each other", "Choose one of destroy, refresh only, replace and changed.")
-	case o.AutoApprove != "" && !q.Apply:
+	case o.AutoApprove != "" && !q.Kind.Applies():
 		return q, diag.Errorf("A run that only plans has nothing to approve", "Leave out the approval.")
 	case len(o.Comment) > maxComment:
 		return q, diag.Errorf("The comment is too long", "It may have up to %d bytes.", maxComment)
@@ -97,7 +107,7 @@ func (a *asker) choose(known []string) (names []string, whole bool, err error) {
 	names = slices.DeleteFunc(slices.Clone(known), func(name string) bool {
 		return !a.Can(auth.Plan, a.stack.Name, name) || len(a.options.Deployments) > 0 && !slices.Contains(a.options.Deployments, name)
 	})
-	if a.request.Apply && a.options.Destroy && len(a.options.Deployments) == 0 && len(known) > 1 {
+	if a.request.Kind.Applies() && a.options.Destroy && len(a.options.Deployments) == 0 && len(known) > 1 {
 		return nil, false, diag.Errorf("Say which deployments to destroy", "Choose from: %s.", strings.Join(names, ", "))
 	}
 	for _, name := range names {
@@ -129,7 +139,7 @@ func (a *asker) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline
 		}
 	}
 	r.Trigger = run.Trigger{Kind: run.ByPerson, Branch: a.stack.Branch, AutoApprove: a.options.AutoApprove, Comment: a.options.Comment}
-	return r, whole && q.Apply && q.Mode == stack.Normal && len(q.Targets) == 0, nil
+	return r, whole && q.Kind.Applies() && q.Mode == stack.Normal && len(q.Targets) == 0, nil
 }
 
 // StartRun queues a run of the head of a stack's branch, or for a drift check, of what was last applied.
@@ -165,7 +175,8 @@ func (s *Service) startFromBranch(ctx context.Context, a *asker, p *pipeline.Pip
 	p.MayLackModules = a.options.Destroy
 	err = s.atHead(ctx, a.stack, p, func(at head) error {
 		src, err := at.snapshot(ctx, p)
-		if read = err == nil; !read {
+		read = err == nil
+		if !read {
 			return err
 		}
 		known, err := p.Deployments(src, a.options.Deployments)
@@ -173,7 +184,8 @@ func (s *Service) startFromBranch(ctx context.Context, a *asker, p *pipeline.Pip
 			return err
 		}
 		var whole bool
-		if r, whole, err = a.compose(ctx, p, src, known); err != nil {
+		r, whole, err = a.compose(ctx, p, src, known)
+		if err != nil {
 			return err
 		}
 		return at.enqueue(ctx, r, whole)
@@ -201,7 +213,7 @@ func enqueue(tx *store.Stack, r *run.Run, whole bool) error {
 	if err := stillConnected(tx); err != nil {
 		return err
 	}
-	detail := strings.TrimSuffix(r.Kind()+": "+r.Trigger.Comment, ": ")
+	detail := strings.TrimSuffix(r.Label()+": "+r.Trigger.Comment, ": ")
 	if err := tx.Record(run.Event{At: r.Created, By: r.By, Link: r.Trigger.URL, Action: run.ActionStarted, Run: r.ID, Commit: r.Commit.ID, Detail: detail}); err != nil {
 		return err
 	}

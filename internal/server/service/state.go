@@ -42,7 +42,8 @@ func (s *Service) Outputs(ctx context.Context, stackName string, deployments []s
 					return err
 				}
 			}
-			if values[name], err = p.Outputs(name); err != nil {
+			values[name], err = p.Outputs(name)
+			if err != nil {
 				return err
 			}
 		}
@@ -136,7 +137,8 @@ func (s *Service) State(ctx context.Context, stackName string, u addr.Unit, vers
 		return nil, err
 	}
 	current, err := k.store.CurrentState(u)
-	if version = cmp.Or(version, current.Version); err != nil || version == 0 {
+	version = cmp.Or(version, current.Version)
+	if err != nil || version == 0 {
 		return nil, cmp.Or(err, noState(u))
 	}
 	err = s.withPipeline(k, who.Name, func(p *pipeline.Pipeline) (err error) {

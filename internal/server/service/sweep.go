@@ -84,7 +84,8 @@ func (s *Service) requeue(ctx context.Context) error {
 		k, failure := s.stackByID(d.Stack)
 		if k != nil {
 			var pending bool
-			if pending, failure = s.queue.Pending(ctx, d, k.Label(d.Deployment)); !pending {
+			pending, failure = s.queue.Pending(ctx, d, k.Label(d.Deployment))
+			if !pending {
 				failure = k.store.Update(func(tx *store.Stack) error { return s.queue.AddDrive(tx, d, k.Label(d.Deployment)) })
 			}
 		}

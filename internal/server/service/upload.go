@@ -60,12 +60,13 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 		if err != nil {
 			return err
 		}
-		a.request.Speculative, p.Given = true, u.Given
+		a.request.Kind, p.Given = run.KindSpeculative, u.Given
 		src, err := checkout{stack: &Stack{Connection: Connection{Path: u.Dir}}, top: top}.snapshot(ctx, p)
 		if err != nil {
 			return err
 		}
-		if r, _, err = a.compose(ctx, p, src, src.Stack.DeploymentNames()); err != nil {
+		r, _, err = a.compose(ctx, p, src, src.Stack.DeploymentNames())
+		if err != nil {
 			return err
 		}
 		if len(r.Request.Ephemeral) > 0 {

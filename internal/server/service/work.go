@@ -31,7 +31,8 @@ func (s *Service) drive(ctx context.Context, job jobs.Drive) error {
 		if admitted, err := s.admit(k, p, job); !admitted {
 			return err
 		}
-		if p.Credentials, err = s.fetching(ctx, k); err != nil {
+		p.Credentials, err = s.fetching(ctx, k)
+		if err != nil {
 			log.Warn("no credential from the git host, so private modules may not be fetched", "error", err)
 		}
 		activity := &activity{quiet: quiet{log}, job: job}
@@ -41,7 +42,8 @@ func (s *Service) drive(ctx context.Context, job jobs.Drive) error {
 			log.Debug("step ended", "step", step.Kind, "component", step.Component, "seconds", took.Seconds())
 		}
 		defer activity.publish(p.Store)()
-		if err = p.Work(ctx, job.Run, job.Deployment, s.drain); err == nil && activity.status != "" {
+		err = p.Work(ctx, job.Run, job.Deployment, s.drain)
+		if err == nil && activity.status != "" {
 			s.Metrics.rounds.WithLabelValues(string(activity.status)).Inc()
 			log.Info("worked on a deployment", "status", activity.status)
 		}
@@ -161,7 +163,7 @@ func (s *Service) outbox(tx *store.Stack, r *run.Run, events []run.Event, unqueu
 			return err
 		}
 	}
-	if r.Request.Speculative {
+	if !r.Request.Kind.CanApply() {
 		if r.Trigger.Kind != run.ByPull || r.Status().Active() {
 			return nil
 		}

@@ -185,7 +185,8 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 	for rank, group := range groups {
 		to, look := f, lookOf(order[rank])
 		current := f.Action == look.Name
-		if to.Action = look.Name; current {
+		to.Action = look.Name
+		if current {
 			to.Action = ""
 		}
 		if len(group) > 0 || current {

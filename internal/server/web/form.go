@@ -142,7 +142,8 @@ func (v *visit) givenSecret(name string) *string {
 // lines splits a field whose items may hold commas and spaces.
 func (v *visit) lines(name string) (lines []string) {
 	for line := range strings.Lines(v.text(name)) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

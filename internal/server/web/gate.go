@@ -134,7 +134,7 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment) (c gateCard, wanted 
 		if d.Gate.Decision == run.GateApproved {
 			c.Why = "Applies at once"
 		}
-		if r.Request.Drift {
+		if r.Request.Kind.FromLastApply() {
 			c.Heading, c.Button = "has drifted", "Correct "+d.Name+lossOf(left)
 		}
 		v.offerApply(&c, r)
@@ -206,13 +206,13 @@ func (v *visit) offerDecision(c *gateCard, r *service.Run) {
 
 func (v *visit) offerApply(c *gateCard, r *service.Run) {
 	switch {
-	case r.Request.Speculative:
+	case !r.Request.Kind.CanApply():
 		c.Obstacle = "A speculative plan only shows what a change would do. It can never be applied."
 	case r.Trigger.Kind == "":
 		c.Obstacle, c.Command = madeElsewhere, commandFor("apply", r, c.Deployment)
 	case !v.who.Can(auth.Plan, r.Stack.Name, c.Name):
 		c.Obstacle = "Someone with the planner role on " + c.Name + " can take this plan to the gate."
-	case !r.Request.Apply && r.Status().Active():
+	case !r.Request.Kind.Applies() && r.Status().Active():
 		c.Obstacle = "It can be applied once the other deployments are planned."
 	default:
 		c.MayApply = true
@@ -221,7 +221,7 @@ func (v *visit) offerApply(c *gateCard, r *service.Run) {
 
 func (v *visit) mayCancel(r *service.Run) bool {
 	open := r.With(run.Queued, run.Running, run.Waiting, run.Planned)
-	if r.Trigger.Kind == "" || r.StopBy != "" || len(open) == 0 || r.Request.Speculative && !r.Status().Active() {
+	if r.Trigger.Kind == "" || r.StopBy != "" || len(open) == 0 || !r.Request.Kind.CanApply() && !r.Status().Active() {
 		return false
 	}
 	return !slices.ContainsFunc(open, func(d *run.Deployment) bool {

@@ -82,7 +82,8 @@ func layer(nodes []*node) (columns [][]*node) {
 		entered[n] = true
 		for _, name := range n.Needs {
 			if need := byName[name]; need != nil {
-				if place(need); placed[need] { // records of different commits can form a cycle
+				place(need)
+				if placed[need] { // records of different commits can form a cycle
 					n.column, n.from = max(n.column, need.column+1), append(n.from, need)
 				}
 			}
@@ -136,7 +137,8 @@ func draw(label string, nodes []*node) picture {
 		width, y := 168, (p.Height-heights[i]+rowGap)/2
 		for _, n := range column {
 			name := []rune(n.Name)
-			if n.Text = n.Name; len(name) > longestName {
+			n.Text = n.Name
+			if len(name) > longestName {
 				n.Text = "…" + string(name[len(name)-longestName+1:])
 			}
 			width = max(width, 60+charWidth*min(len(name), longestName))

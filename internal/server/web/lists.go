@@ -62,7 +62,8 @@ func (v *visit) day(name string, after time.Duration) (at time.Time, text string
 	if v.query.Get(name) == "" {
 		return at, "", nil
 	}
-	if at, err = time.Parse(time.DateOnly, v.query.Get(name)); err != nil {
+	at, err = time.Parse(time.DateOnly, v.query.Get(name))
+	if err != nil {
 		return at, "", diag.Errorf("Invalid date", "%q is none. Write one such as 2026-01-31.", v.query.Get(name))
 	}
 	at = at.Add(after)

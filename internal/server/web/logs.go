@@ -81,14 +81,16 @@ func logPage(v *visit) error {
 		return auth.ErrNotFound
 	}
 	view := logView{runHead: h, Row: rows[i], Download: rows[i].Load + "&download=1"}
-	if view.Text, err = v.s.Log(h.Run, rows[i].Log); err != nil {
+	view.Text, err = v.s.Log(h.Run, rows[i].Log)
+	if err != nil {
 		return err
 	}
 	if v.query.Has("download") {
 		v.download(h.ID+"-"+view.Row.Where+"-"+string(view.Row.Step), ".log", []byte(view.Text))
 		return nil
 	}
-	if view.Cut = len(view.Text) > mostLog; view.Cut {
+	view.Cut = len(view.Text) > mostLog
+	if view.Cut {
 		view.Text = strings.ToValidUTF8(view.Text[len(view.Text)-mostLog:], "")
 	}
 	p.File = "log"

@@ -28,7 +28,8 @@ func (v *visit) run() (runHead, page, error) {
 		return runHead{}, page{}, err
 	}
 	h := runHead{Run: r, Listed: r.Brief(), URL: runPath(r.ID), Options: optionsOf(r.Request)}
-	if h.Title = titleOf(h.Listed); r.Request.Drift && r.Request.Apply {
+	h.Title = titleOf(h.Listed)
+	if r.Request.Kind == run.KindDriftCorrection {
 		h.Title = "Correct drift"
 	}
 	if site := repoPage(r.Stack.Repo); site != "" && r.Trigger.Kind != run.ByUpload {
@@ -44,8 +45,8 @@ func optionsOf(q run.Request) (options []string) {
 			options = append(options, text)
 		}
 	}
-	add(q.Speculative, "speculative")
-	add(!q.Apply && !q.Speculative, "plan only")
+	add(!q.Kind.CanApply(), "speculative")
+	add(!q.Kind.Applies() && q.Kind.CanApply(), "plan only")
 	add(q.Mode == stack.RefreshOnly, "refresh only")
 	add(q.NoRefresh, "no refresh")
 	add(q.Changed, "changed components only")
@@ -232,11 +233,11 @@ func verdictOf(h runHead, gates []gateCard) verdict {
 		vd.Headline = "Planning"
 	case status == run.Queued:
 		vd.Headline = "Waiting for " + cmp.Or(h.Stack.Awaited(h.Run.Run), "a worker")
-	case status == run.Planned && h.Request.Drift:
+	case status == run.Planned && h.Request.Kind.FromLastApply():
 		vd.Badge, vd.Headline = badge{"drifted", "drift", "warn"}, "Changed outside Terraform: "+series(names)
 	case status == run.Planned:
 		vd.Headline = "Planned; nothing has been applied"
-	case status == run.NoChanges && h.Request.Drift:
+	case status == run.NoChanges && h.Request.Kind.FromLastApply():
 		vd.Headline = "Nothing has drifted"
 	case status == run.NoChanges:
 		vd.Headline = "No changes"

@@ -55,7 +55,8 @@ func varsetsPage(v *visit) error {
 // secret returns the secret that a form names, its stack if it has one, and the page that lists it.
 func (v *visit) secret() (n store.SecretName, stackName, list string) {
 	n = store.SecretName{Name: v.word("name"), Deployment: v.word("deployment"), Varset: v.word("varset"), Env: v.ticked("env")}
-	if stackName = v.r.PathValue("name"); stackName == "" {
+	stackName = v.r.PathValue("name")
+	if stackName == "" {
 		return n, "", varsetsPath
 	}
 	return n, stackName, stackPath(stackName) + "/secrets"

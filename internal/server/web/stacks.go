@@ -93,7 +93,8 @@ func stackPage(v *visit) error {
 	}
 	p.Title, p.Live = k.Name, k.events()
 	view := overviewView{Grid: gridOf(k.Rollouts, nil, false)}
-	if view.Runs, _, err = v.s.Runs(v.ctx(), service.RunFilter{Stack: k.Name, Limit: 5}); err != nil {
+	view.Runs, _, err = v.s.Runs(v.ctx(), service.RunFilter{Stack: k.Name, Limit: 5})
+	if err != nil {
 		return err
 	}
 	for _, name := range k.Deployments {

@@ -39,7 +39,8 @@ func start(v *visit) error {
 		o.Drift = true
 	case "destroy":
 		// Only a plan: a rule may approve everything, and one click must not be enough.
-		if o.Destroy, o.PlanOnly = true, true; len(o.Deployments) == 0 {
+		o.Destroy, o.PlanOnly = true, true
+		if len(o.Deployments) == 0 {
 			return diag.Errorf("Say which deployments to destroy", "Tick at least one.")
 		}
 	default:

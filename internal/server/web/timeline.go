@@ -37,7 +37,8 @@ func spanOf(d *run.Deployment, start, end time.Time) span {
 			if log.Started.Before(start) || !end.IsZero() && !log.Started.Before(end) {
 				continue
 			}
-			if s.units[u] = true; s.start.IsZero() || log.Started.Before(s.start) {
+			s.units[u] = true
+			if s.start.IsZero() || log.Started.Before(s.start) {
 				s.start = log.Started
 			}
 			if done := log.Started.Add(log.Took); done.After(s.end) {
@@ -54,7 +55,8 @@ func laneOf(r *run.Run, d *run.Deployment) lane {
 	since, last, approved := time.Time{}, r.Created, false
 	work := func(until time.Time) {
 		s := spanOf(d, since, until)
-		if since = until; len(s.units) == 0 {
+		since = until
+		if len(s.units) == 0 {
 			return
 		}
 		word := "Plan"

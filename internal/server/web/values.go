@@ -36,7 +36,8 @@ func outputsPage(v *visit) error {
 	}
 	var revealed map[string]map[string]report.Output
 	if v.posted() {
-		if revealed, err = v.s.Outputs(v.ctx(), k.Name, []string{v.word("deployment")}, true); err != nil {
+		revealed, err = v.s.Outputs(v.ctx(), k.Name, []string{v.word("deployment")}, true)
+		if err != nil {
 			return err
 		}
 		maps.Copy(all, revealed)

@@ -120,7 +120,7 @@ func changesIn(deployments ...*run.Deployment) string {
 
 // titleOf names a run by its commit, unless it is not about that commit's changes.
 func titleOf(b run.Brief) string {
-	switch b.Kind() {
+	switch b.Label() {
 	case "drift":
 		return "Drift check"
 	case "destroy plan":

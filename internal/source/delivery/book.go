@@ -120,7 +120,8 @@ func (b Book) dropGone(l *Ledger) error {
 				continue
 			}
 			var err error
-			if exists[u], err = b.Exists(u); err != nil {
+			exists[u], err = b.Exists(u)
+			if err != nil {
 				return err
 			}
 		}

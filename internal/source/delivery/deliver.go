@@ -70,7 +70,8 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 		d.source[written.Name(dir, f.Path)] = f
 	}
 	var err error
-	if d.staged, err = source.Staged(ctx, l.tree.Dir, names); err != nil {
+	d.staged, err = source.Staged(ctx, l.tree.Dir, names)
+	if err != nil {
 		return nil, err
 	}
 	d.release(names)
@@ -243,7 +244,8 @@ func (d *delivery) write(f, now written.File) error {
 	var content []byte
 	if f.Hash != "" {
 		var err error
-		if content, err = d.Snapshot.Blobs.Blob(f.Hash); err != nil {
+		content, err = d.Snapshot.Blobs.Blob(f.Hash)
+		if err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func (c *checkout) apply(step Step, pairs ...string) (left string) {
 	for pair := range slices.Chunk(pairs, 2) {
 		original, _ := step.Snapshot.File(pair[0])
 		f := written.File{File: source.File{Path: step.Snapshot.Rooted(pair[0])}, Over: original.Hash, Deleted: pair[1] == "<missing>"}
-		if delete(after, f.Path); !f.Deleted {
+		delete(after, f.Path)
+		if !f.Deleted {
 			f.Hash, _ = c.blobs.PutBlob([]byte(pair[1]))
 			f.Perm = 0o600
 			after[f.Path] = f
@@ -126,7 +127,8 @@ func TestWhatTheUserDidAfterThePlanStays(t *testing.T) {
 		c := newCheckout(t)
 		c.apply(c.plan(dev), "key", "first")
 		step := c.plan(dev)
-		if c.write(test.name, test.user); test.user == "<missing>" {
+		c.write(test.name, test.user)
+		if test.user == "<missing>" {
 			c.must(os.Remove(c.Tree.abs(test.name)))
 		}
 		if left := c.apply(step, test.name, test.apply); !strings.Contains(left, test.reason) {

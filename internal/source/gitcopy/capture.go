@@ -87,17 +87,21 @@ func (c *capture) all(ctx context.Context, held func(name string) bool) (data so
 	var edited []string
 	if c.checkout == nil {
 		c.readExcludes(ctx)
-		if edited, err = c.readChanges(ctx, held); err != nil {
+		edited, err = c.readChanges(ctx, held)
+		if err != nil {
 			return data, err
 		}
 	}
-	if data.Index, err = c.storeIndex(ctx); err != nil {
+	data.Index, err = c.storeIndex(ctx)
+	if err != nil {
 		return data, err
 	}
-	if data.History, err = c.storeHistory(ctx); err != nil {
+	data.History, err = c.storeHistory(ctx)
+	if err != nil {
 		return data, err
 	}
-	if data.Edited, err = c.storeContents(ctx, edited); err != nil {
+	data.Edited, err = c.storeContents(ctx, edited)
+	if err != nil {
 		return data, err
 	}
 	data.State, err = c.store(c.blobs)

@@ -84,7 +84,8 @@ func (c *capture) storePart(ctx context.Context, revisions string) (pack source.
 		if err != nil {
 			return pack, err
 		}
-		if pack, err = c.storePack(ctx, objects, c.blobs); !errors.Is(err, errTooLarge) {
+		pack, err = c.storePack(ctx, objects, c.blobs)
+		if !errors.Is(err, errTooLarge) {
 			return pack, err
 		}
 	}

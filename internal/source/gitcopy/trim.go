@@ -37,17 +37,20 @@ func Trim(ctx context.Context, data source.GitData, blobs source.Blobs, limit in
 	}
 	defer root.Close()
 	w := &writer{state: s, root: root, top: ".", data: data, blobs: blobs}
-	if w.writeRepository(); w.err != nil {
+	w.writeRepository()
+	if w.err != nil {
 		return data, w.err
 	}
 	r, trial := repository{top: scratch}, &source.Memory{}
 	var pack source.GitPack
 	for _, count := range keptCommits {
 		var objects string
-		if objects, s.Cut, err = r.newest(ctx, s, count); err != nil {
+		objects, s.Cut, err = r.newest(ctx, s, count)
+		if err != nil {
 			return data, err
 		}
-		if pack, err = r.storePack(ctx, objects, trial); err != nil {
+		pack, err = r.storePack(ctx, objects, trial)
+		if err != nil {
 			return data, err
 		}
 		if pack.Size <= limit {

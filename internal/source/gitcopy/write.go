@@ -80,7 +80,8 @@ type writer struct {
 }
 
 func (w *writer) all(excludes string) (err error) {
-	if w.state, err = loadState(w.blobs, w.data.State); err != nil {
+	w.state, err = loadState(w.blobs, w.data.State)
+	if err != nil {
 		return err
 	}
 	listing, err := w.blobs.Blob(w.data.Index)

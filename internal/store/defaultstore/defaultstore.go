@@ -44,7 +44,8 @@ func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
 	}
 	var inTrees []repository
 	if intent != Look {
-		if inTrees, err = r.inTrees(ctx); err != nil {
+		inTrees, err = r.inTrees(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -217,7 +218,8 @@ func Adopt(ctx context.Context, dir, storeDir string) error {
 
 func (r repository) lock() (unlock func(), err error) {
 	lock := flock.New(filepath.Join(r.home(), "lock"))
-	if err = os.MkdirAll(r.home(), 0o700); err == nil {
+	err = os.MkdirAll(r.home(), 0o700)
+	if err == nil {
 		err = lock.Lock()
 	}
 	if err != nil {

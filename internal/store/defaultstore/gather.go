@@ -35,7 +35,8 @@ func (r repository) inTrees(ctx context.Context) (found []repository, err error)
 // gather moves the stores of all the repository's stacks into its git folder, so that the first command saves them all.
 func (r repository) gather(ctx context.Context, inTrees []repository) (warnings diag.List, err error) {
 	if r.hasStoreInTree() {
-		if warnings, err = r.moveIn(ctx); err != nil {
+		warnings, err = r.moveIn(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
