@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/backend/ensure"
 	"github.com/terrace/terrace/internal/cli"
 	"github.com/terrace/terrace/internal/engine/keeper"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 func main() {
@@ -31,7 +31,7 @@ func main() {
 	stop := profile(os.Getenv("TERRACE_CPU_PROFILE"))
 	code := cli.Main(os.Args[1:])
 	stop()
-	evaluator.Close()
+	isolate.Close()
 	os.Exit(code)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -131,7 +132,7 @@ func (s *remote) guessStack(ctx context.Context) (string, error) {
 		return "", err
 	}
 	top, inside := repositoryAround(s.app.dir)
-	repos := slices.AppendSeq([]string{top}, maps.Values(source.Remotes(ctx, s.app.dir)))
+	repos := slices.AppendSeq([]string{top}, maps.Values(git.Remotes(ctx, s.app.dir)))
 	var all, here []string
 	for _, k := range stacks {
 		all = append(all, k.Name)

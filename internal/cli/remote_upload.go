@@ -17,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/delivery"
 	"github.com/terrace/terrace/internal/source/gitcopy"
+	"github.com/terrace/terrace/internal/source/lfs"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -116,7 +117,7 @@ func (a *app) withoutDelivered(ctx context.Context, src *pipeline.Source, tree *
 
 // withGit gives the files to send their Git LFS contents, and adds the git data if the stack may use them.
 func (a *app) withGit(ctx context.Context, src *pipeline.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
-	snap, err := pipeline.WithLFS(ctx, source.LFS{}, a.dir, tree, given)
+	snap, err := pipeline.WithLFS(ctx, lfs.Resolver{}, a.dir, tree, given)
 	if err != nil || !src.MayUseGit(given) {
 		return snap, err
 	}

@@ -11,11 +11,12 @@ import (
 
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
-	"github.com/terrace/terrace/internal/source"
 )
 
 // connectionFlags say how a server treats a stack.
@@ -101,13 +102,13 @@ func (a *app) stackCommand() *cobra.Command {
 			var here service.Connection
 			if change.Repo == nil {
 				_, here.Path = repositoryAround(a.dir)
-				here.Repo = source.Remotes(c.Context(), a.dir)["origin"]
+				here.Repo = git.Remotes(c.Context(), a.dir)["origin"]
 				if here.Repo == "" {
 					return diag.Errorf("Say which repository", "This folder's has no origin. Add --repo URL.")
 				}
 			}
 			body := api.NewStack{Name: args[0], Connection: change.Onto(here)}
-			if err := source.CheckURL(body.Repo); err != nil { // an origin may hold a password, which must not leave this machine
+			if err := gitremote.CheckURL(body.Repo); err != nil { // an origin may hold a password, which must not leave this machine
 				return err
 			}
 			return a.printStack(client.Send[api.Stack](c.Context(), a.remote.Client, http.MethodPost, "/stacks", body))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git"
 )
 
 const variablePrefix = "TF_VAR_"
@@ -32,7 +32,7 @@ func (e Environment) Map() map[string]string {
 			env[name] = abs
 		}
 	}
-	maps.DeleteFunc(env, func(name, _ string) bool { return source.RedirectsGit(name) })
+	maps.DeleteFunc(env, func(name, _ string) bool { return git.SelectsRepository(name) })
 	for name, text := range e.Given {
 		env[variablePrefix+name] = text
 	}

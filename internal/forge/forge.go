@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git/gitremote"
 )
 
 // Kind is a git host's product.
@@ -86,7 +86,7 @@ type Host interface {
 	// Limit is the most bytes that a comment may have.
 	Limit() int
 	// GitCredential returns a credential that reads the repository over HTTP for at least half an hour.
-	GitCredential(ctx context.Context) (source.Credential, error)
+	GitCredential(ctx context.Context) (gitremote.Credential, error)
 }
 
 // RetryError is a rate limit or an outage.

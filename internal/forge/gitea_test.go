@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/forge"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/testenv"
 )
 
@@ -62,7 +62,7 @@ func TestRealGitea(t *testing.T) {
 	equal(t, pulls[0], forge.Pull{Number: number, URL: g.URL + "/" + repo + "/pulls/1", Base: "main", Head: head, Ref: "refs/pull/1/head", Open: true})
 	credential, err := h.GitCredential(ctx)
 	must(t, err)
-	clone := source.Repo{URL: g.CloneURL(repo), Dir: t.TempDir(), Credentials: []source.Credential{credential}}
+	clone := gitremote.Repo{URL: g.CloneURL(repo), Dir: t.TempDir(), Credentials: []gitremote.Credential{credential}}
 	must(t, clone.Checkout(ctx, pulls[0].Ref, func(_, commit string) error { equal(t, commit, head); return nil }))
 
 	for range 2 {

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git/gitremote"
 )
 
 // api is what differs between hosts. Lists come a page at a time, counted from 1.
@@ -159,9 +159,9 @@ func (h *host) comment(ctx context.Context, number int, marker, body string) err
 	return h.api.create(ctx, number, body)
 }
 
-func (h *host) GitCredential(ctx context.Context) (source.Credential, error) {
+func (h *host) GitCredential(ctx context.Context) (gitremote.Credential, error) {
 	username, token, err := h.api.gitLogin(ctx)
-	return source.Credential{Host: h.at.gitHost, Username: username, Token: token}, h.plain(ctx, err)
+	return gitremote.Credential{Host: h.at.gitHost, Username: username, Token: token}, h.plain(ctx, err)
 }
 
 // plain takes an error out of the wrappers of the HTTP client and the host's library.

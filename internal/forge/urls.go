@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git/gitremote"
 )
 
 // parse reads any spelling of a remote repository's URL. It returns nil for anything else.
@@ -88,11 +88,11 @@ func Under(scope, repoURL string) bool {
 type location struct {
 	site    string   // the host's base URL, with no slash at the end
 	path    []string // from there
-	gitHost string   // as source.Credential spells it
+	gitHost string   // as gitremote.Credential spells it
 }
 
 func locate(c Config, repoURL string) (location, error) {
-	if err := source.CheckURL(repoURL); err != nil {
+	if err := gitremote.CheckURL(repoURL); err != nil {
 		return location{}, err
 	}
 	repo := canonical(repoURL)

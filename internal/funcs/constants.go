@@ -8,11 +8,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 // constants shares its processes with expressions. Its limits are lower, since what passes may run again with none.
-var constants = task{Name: expressions.Name, Limits: evaluator.Limits{Time: 10 * time.Second, Memory: 256 << 20}, Do: answerQuestion}
+var constants = task{Name: expressions.Name, Limits: isolate.Limits{Time: 10 * time.Second, Memory: 256 << 20}, Do: answerQuestion}
 
 // CheckConstants evaluates each argument of a file with no context, and returns an error only if a limit stops one.
 // Loops over literals need neither variables nor functions. Checking them as a file is parsed makes it safe for any

@@ -9,11 +9,11 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/funcs/wire"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
-var conversions = evaluator.Task[conversion, converted]{Name: "convert", Limits: expressions.Limits, Do: answerConversion}
+var conversions = isolate.Task[conversion, converted]{Name: "convert", Limits: expressions.Limits, Do: answerConversion}
 
 // conversion is a call of Convert, in the form of package wire.
 type conversion struct {
@@ -115,7 +115,7 @@ func convertHere(v cty.Value, ty cty.Type, defaults *typeexpr.Defaults) (_ cty.V
 	return convert.Convert(v, ty)
 }
 
-func answerConversion(_ *evaluator.Job, c conversion) converted {
+func answerConversion(_ *isolate.Job, c conversion) converted {
 	var codec wire.Codec
 	v, err := convertHere(codec.Decode(c.Value), codec.Decode(c.Type).Type(), decodeDefaults(&codec, c.Defaults))
 	if err == nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 const (
@@ -116,7 +116,7 @@ func (b *Budget) compute(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, 
 	tryTook := time.Since(began)
 	v, a, err := ask(b.task, syntax, c.literals, ctx)
 	if err != nil {
-		b.Stop(evaluator.Explain(err, stoppedSummary, pos))
+		b.Stop(isolate.Explain(err, stoppedSummary, pos))
 		return v, nil
 	}
 	weight, ok := weigh(v, maxValue)

@@ -17,7 +17,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -97,7 +97,7 @@ func TestJSONRefusesARepeatedKey(t *testing.T) {
 }
 
 func TestOrdinaryExpressionsNeedNoProcess(t *testing.T) {
-	defer evaluator.Lower(evaluator.Limits{Time: time.Nanosecond})()
+	defer isolate.Lower(isolate.Limits{Time: time.Nanosecond})()
 	ctx := testContext(stack.Scope{})
 	for text, inProcess := range map[string]bool{
 		`merge({ a = "${secret}-x" }, { for i in range(20) : format("n%02d", i) => cidrsubnet("10.0.0.0/16", 8, i + 1) })`: true,
@@ -117,8 +117,8 @@ func TestOrdinaryExpressionsNeedNoProcess(t *testing.T) {
 }
 
 var (
-	shortTime   = evaluator.Limits{Time: 300 * time.Millisecond}
-	smallMemory = evaluator.Limits{Memory: 64 << 20}
+	shortTime   = isolate.Limits{Time: 300 * time.Millisecond}
+	smallMemory = isolate.Limits{Memory: 64 << 20}
 )
 
 const ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
@@ -136,7 +136,7 @@ func endlessLoop() string { return nest("[for a in "+ten+" : 1 if X == []]", 12,
 func TestRunawayExpressionsAreStopped(t *testing.T) {
 	for _, c := range []struct {
 		text   string
-		limits evaluator.Limits
+		limits isolate.Limits
 		want   string
 	}{
 		{endlessLoop(), shortTime, "took longer than 300ms"},
@@ -148,10 +148,10 @@ func TestRunawayExpressionsAreStopped(t *testing.T) {
 		{`setproduct(range(1000), range(1000), range(1000))`, smallMemory, "more than 64 MiB of memory"},
 		{`templatestring("$${indent(9999999999, a)}", { a = "\n" })`, smallMemory, "more than 64 MiB of memory"},
 		{nest(`[for s in [X] : "${s}${s}${s}${s}"][0]`, 20, `"a"`), smallMemory, "more than 64 MiB of memory"},
-		{nest(`[for l in [X] : [l, l]][0]`, 21, `1`), evaluator.Limits{}, "too large"},
-		{`[1e99999999]`, evaluator.Limits{}, "too large"},
+		{nest(`[for l in [X] : [l, l]][0]`, 21, `1`), isolate.Limits{}, "too large"},
+		{`[1e99999999]`, isolate.Limits{}, "too large"},
 	} {
-		restore := evaluator.Lower(c.limits)
+		restore := isolate.Lower(c.limits)
 		v, diags := Eval(parse(t, c.text), testContext(stack.Scope{Phase: stack.Applying}))
 		restore()
 		if got := diags.Error(); v.IsKnown() || !strings.HasPrefix(got, "test.hcl:1: Expression was stopped") || !strings.Contains(got, c.want) {
@@ -176,7 +176,7 @@ func TestExpressionsShareABudget(t *testing.T) {
 }
 
 func TestConstantsAreChecked(t *testing.T) {
-	defer evaluator.Lower(shortTime)()
+	defer isolate.Lower(shortTime)()
 	text := "a = [for x in var.list : upper(x)]\nblock {\n  b = [var.missing, " + endlessLoop() + "]\n}\n"
 	file, _ := hclsyntax.ParseConfig([]byte(text), "a.tf", hcl.InitialPos)
 	if got := CheckConstants(file).Error(); !strings.HasPrefix(got, "a.tf:3: Expression was stopped: It took longer") {

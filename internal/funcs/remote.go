@@ -8,14 +8,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/funcs/wire"
+	"github.com/terrace/terrace/internal/isolate"
 	"github.com/terrace/terrace/internal/source"
 )
 
-type task = evaluator.Task[question, answer]
+type task = isolate.Task[question, answer]
 
-var expressions = task{Name: "hcl", Limits: evaluator.Limits{Time: 30 * time.Second, Memory: 2 << 30}, Do: answerQuestion}
+var expressions = task{Name: "hcl", Limits: isolate.Limits{Time: 30 * time.Second, Memory: 2 << 30}, Do: answerQuestion}
 
 func init() {
 	expressions.Serve()
@@ -97,7 +97,7 @@ func ask(t *task, syntax node, literals []cty.Value, ctx *hcl.EvalContext) (cty.
 	return codec.Decode(a.Value), a, nil
 }
 
-func answerQuestion(job *evaluator.Job, q question) answer {
+func answerQuestion(job *isolate.Job, q question) answer {
 	var (
 		codec wire.Codec
 		b     builder

@@ -13,9 +13,9 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/generate/inventory"
 	"github.com/terrace/terrace/internal/generate/jinja"
+	"github.com/terrace/terrace/internal/isolate"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -61,14 +61,14 @@ func Render(ctx context.Context, tree *source.Tree, cfg *config.Config) ([]Outpu
 	case ctx.Err() != nil:
 		return nil, diag.From(ctx.Err())
 	case err != nil:
-		return nil, diag.List{evaluator.Explain(err, "Rendering was stopped", diag.Pos{})}
+		return nil, diag.List{isolate.Explain(err, "Rendering was stopped", diag.Pos{})}
 	}
 	return done.Outputs, done.Diags
 }
 
-var rendering = evaluator.Task[[]config.Generate, result]{
-	Name: "generate", Limits: evaluator.Limits{Time: time.Minute, Memory: 2 << 30},
-	Do: func(job *evaluator.Job, blocks []config.Generate) result {
+var rendering = isolate.Task[[]config.Generate, result]{
+	Name: "generate", Limits: isolate.Limits{Time: time.Minute, Memory: 2 << 30},
+	Do: func(job *isolate.Job, blocks []config.Generate) result {
 		outputs, diags := renderAll(job.Tree(), blocks, func(name string) { job.At(diag.Pos{File: name}) })
 		return result{outputs, diags}
 	},

@@ -9,7 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -170,15 +170,15 @@ func TestRunawayInputsAreStopped(t *testing.T) {
 	const endless = "{% set r = range(1000) %}{% for a in r %}{% for b in r %}{% for c in r %}{% for d in r %}{% endfor %}{% endfor %}{% endfor %}{% endfor %}"
 	for _, c := range []struct {
 		template string
-		limits   evaluator.Limits
+		limits   isolate.Limits
 		want     string
 	}{
-		{"{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", evaluator.Limits{}, "t.j2: Rendering was stopped: It nests too deeply"},
-		{`{% set s = "x" * 100000000 %}` + endless, evaluator.Limits{Memory: 64 << 20}, "t.j2: Rendering was stopped: It needs more than 64 MiB"},
-		{endless, evaluator.Limits{Time: 500 * time.Millisecond}, "Rendering was stopped: It took longer than 500ms"},
+		{"{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", isolate.Limits{}, "t.j2: Rendering was stopped: It nests too deeply"},
+		{`{% set s = "x" * 100000000 %}` + endless, isolate.Limits{Memory: 64 << 20}, "t.j2: Rendering was stopped: It needs more than 64 MiB"},
+		{endless, isolate.Limits{Time: 500 * time.Millisecond}, "Rendering was stopped: It took longer than 500ms"},
 	} {
 		tree, cfg := stackOf(t, "", files{"i.cue": ingress("ssh"), "t.j2": c.template})
-		restore := evaluator.Lower(c.limits)
+		restore := isolate.Lower(c.limits)
 		_, diags := Render(t.Context(), tree, cfg)
 		restore()
 		if !strings.Contains(diags.Error(), c.want) {

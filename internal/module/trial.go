@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 // Syntax takes up to three hundred times the memory of its text, and a number's time grows with the square of
@@ -18,7 +18,7 @@ const (
 	maxUntriedDigits = 1000
 )
 
-var trials = evaluator.Task[trial, bool]{Name: "parse", Limits: evaluator.Limits{Time: time.Minute, Memory: 512 << 20}, Do: doTrial}
+var trials = isolate.Task[trial, bool]{Name: "parse", Limits: isolate.Limits{Time: time.Minute, Memory: 512 << 20}, Do: doTrial}
 
 func init() { trials.Serve() }
 
@@ -34,12 +34,12 @@ func try(t trial) diag.List {
 		return nil
 	}
 	if _, err := trials.Run(context.Background(), nil, t); err != nil {
-		return diag.List{evaluator.Explain(err, "Parsing was stopped", diag.Pos{File: t.Name})}
+		return diag.List{isolate.Explain(err, "Parsing was stopped", diag.Pos{File: t.Name})}
 	}
 	return nil
 }
 
-func doTrial(_ *evaluator.Job, t trial) (parsed bool) {
+func doTrial(_ *isolate.Job, t trial) (parsed bool) {
 	if !t.Expression {
 		file, _ := parseSyntax(t.Name, t.Text, nil)
 		return file != nil

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 func TestTextThatParsesIntoTooMuchIsRefused(t *testing.T) {
-	defer evaluator.Lower(evaluator.Limits{Memory: 64 << 20})()
+	defer isolate.Lower(isolate.Limits{Memory: 64 << 20})()
 	list := "[" + strings.Repeat("1,", 1_000_000) + "1]"
 	_, native := Parse("a.tfvars", []byte("a = "+list))
 	_, json := Parse("a.tfvars.json", []byte(`{"a": `+list+"}"))

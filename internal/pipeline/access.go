@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git/gitremote"
 )
 
 // access identifies some credentials in the keys of caches, so that what they fetched is found only while they are granted.
 // It is "" on a person's own machine, where the engine fetches with that person's credentials.
-func (p *Pipeline) access(credentials []source.Credential) string {
+func (p *Pipeline) access(credentials []gitremote.Credential) string {
 	if !p.installsApart() {
 		return ""
 	}
-	return source.AccessOf(credentials)
+	return gitremote.AccessOf(credentials)
 }
 
 // providerAccess is access for one provider. Only a token for its registry or a mirror counts,
@@ -25,7 +25,7 @@ func (p *Pipeline) providerAccess(address string) string {
 	}
 	registry, _, _ := strings.Cut(address, "/")
 	config, err := p.cliConfig()
-	return p.access(slices.DeleteFunc(slices.Clone(p.Credentials), func(c source.Credential) bool {
+	return p.access(slices.DeleteFunc(slices.Clone(p.Credentials), func(c gitremote.Credential) bool {
 		host := registryHost(c)
 		mayServe := strings.EqualFold(host, registry) || err != nil || bytes.Contains(bytes.ToLower(config.Text), []byte(strings.ToLower(host)))
 		return host == "" || !mayServe
@@ -33,7 +33,7 @@ func (p *Pipeline) providerAccess(address string) string {
 }
 
 // registryHost returns the host to which the engine sends a credential's token, or "" if only git gets it.
-func registryHost(c source.Credential) string {
+func registryHost(c gitremote.Credential) string {
 	host := strings.TrimRight(strings.TrimPrefix(c.Host, "https://"), "/")
 	if strings.TrimSpace(c.Token) == "" || strings.Contains(host, "/") {
 		return ""

@@ -16,7 +16,7 @@ import (
 
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/providerstore"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -31,7 +31,7 @@ func (p *Pipeline) lendCredentials(s *engine.Session) (done func(), err error) {
 	}
 	// OpenTofu computes a module's source with file(), so the name must not be guessed.
 	keys := filepath.Join(p.temp, "keys-"+rand.Text())
-	git, err := source.GitEnv(p.Credentials, keys)
+	git, err := gitremote.Env(p.Credentials, keys)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(keys))
 	}

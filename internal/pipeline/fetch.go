@@ -20,6 +20,7 @@ import (
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/lfs"
 )
 
 // fetch copies a stack's remote modules into its snapshot, so that later steps and a destroy read the
@@ -49,8 +50,8 @@ func (p *Pipeline) fetch(ctx context.Context, src *Source, blobs source.Blobs) (
 					"%s\nCheck the source, and that this machine may read it.",
 					generatedPlace.ReplaceAllString(s.Hide.String(unplaced(result).Error()), "")).At(src.Stack.NamedAt[remote])
 			}
-			download := source.Download{Dir: filepath.Join(s.Dir, ".terraform", "modules", "fetched"), Name: "module", Modules: []string{dir}}
-			if err := p.lfs().Fill(ctx, []source.Download{download}); err != nil {
+			download := lfs.Download{Dir: filepath.Join(s.Dir, ".terraform", "modules", "fetched"), Name: "module", Modules: []string{dir}}
+			if err := p.lfs().Fill(ctx, []lfs.Download{download}); err != nil {
 				return diag.From(err)[0].At(src.Stack.NamedAt[remote])
 			}
 			snap, err = source.WithFetched(snap, blobs, remote, download.Dir, dir)

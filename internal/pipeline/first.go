@@ -10,8 +10,8 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -88,7 +88,7 @@ func (s *planning) checkFirst(ctx context.Context, session *session) ([]string, 
 
 // mayExistInAnotherClone reports whether a state that only this machine would have could be on another as well.
 func (p *Pipeline) mayExistInAnotherClone(ctx context.Context) bool {
-	return !p.Confine && !p.Store.Postgres() && len(source.Remotes(ctx, p.Dir)) > 0
+	return !p.Confine && !p.Store.Postgres() && len(git.Remotes(ctx, p.Dir)) > 0
 }
 
 func leftBehind(deployment string, left *leftover) error {

@@ -10,16 +10,17 @@ import (
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/gitcopy"
+	"github.com/terrace/terrace/internal/source/lfs"
 )
 
 // WithLFS returns a snapshot that was just taken of the stack in dir, with the Git LFS files that the stack may read.
-func WithLFS(ctx context.Context, lfs source.LFS, dir string, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
+func WithLFS(ctx context.Context, resolver lfs.Resolver, dir string, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
 	if !tree.Snapshot.HasPointers() {
 		return tree.Snapshot, nil
 	}
 	reads, read := tree.StackReads(config.Watch(tree), given), map[string]bool{}
 	tree.Below(reads.Names(), func(_ string, f source.File) { read[f.Path] = true })
-	return lfs.Resolve(ctx, dir, tree.Snapshot, tree.Blobs, func(p string) bool { return reads.Unbounded || read[p] })
+	return resolver.Resolve(ctx, dir, tree.Snapshot, tree.Blobs, func(p string) bool { return reads.Unbounded || read[p] })
 }
 
 // withLFS lets a destroy go on without today's objects, since it runs the files of the last apply.
@@ -36,8 +37,8 @@ func (p *Pipeline) withLFS(ctx context.Context, snap *source.Snapshot, blobs sou
 	return p.lfs().Resolve(ctx, p.Dir, snap, blobs, func(string) bool { return false })
 }
 
-func (p *Pipeline) lfs() source.LFS {
-	return source.LFS{Untrusted: p.Confine, Credentials: p.Credentials, AllowsOrigin: func(url string) bool { return p.checkSource(url) == nil }}
+func (p *Pipeline) lfs() lfs.Resolver {
+	return lfs.Resolver{Untrusted: p.Confine, Credentials: p.Credentials, AllowsOrigin: func(url string) bool { return p.checkSource(url) == nil }}
 }
 
 // MayUseGit reports whether the stack's code may ask git, or read its files. A remote module's code is not known yet, so it may.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -116,7 +116,7 @@ func sameLatest(a, b store.DeploymentRecord) bool {
 // ancestors lists the commits whose run files may still be waiting. Outside git there are none.
 func (p *Pipeline) ancestors(ctx context.Context) []string {
 	const most = 100
-	tree, _ := source.WorkTreeOf(ctx, p.Dir) // the snapshot has met any fault of git's
+	tree, _ := git.WorkTreeOf(ctx, p.Dir) // the snapshot has met any fault of git's
 	if tree == nil {
 		return nil
 	}

@@ -14,8 +14,10 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/relocation"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -45,7 +47,7 @@ func (p *Pipeline) readLayouts(ctx context.Context, today *Source, into *layouts
 	if today.Tree.Snapshot.Commit.ID == "" {
 		return nil
 	}
-	tree, err := source.WorkTreeOf(ctx, p.Dir)
+	tree, err := git.WorkTreeOf(ctx, p.Dir)
 	if tree == nil {
 		return err
 	}
@@ -53,7 +55,7 @@ func (p *Pipeline) readLayouts(ctx context.Context, today *Source, into *layouts
 	if shallow {
 		into.Gap = "this clone is shallow"
 	}
-	history, unopened := tree.OpenPast(ctx)
+	history, unopened := relocation.Open(ctx, tree)
 	if err := errors.Join(err, unopened); history == nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/engine/providerstore"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
@@ -64,7 +65,7 @@ type Options struct {
 	// Providers has the patterns of the providers that may run, such as hashicorp/*. If empty, all may.
 	Providers []string
 	// Credentials serve only to download modules, providers and Git LFS files.
-	Credentials []source.Credential
+	Credentials []gitremote.Credential
 	// Git, if set, gives a snapshot its git data in place of the repository around Dir.
 	Git GitReader
 	// Parallelism is how many engines and scans may run at once.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -110,7 +111,7 @@ func (p *Pipeline) looseFiles(ctx context.Context, tree *source.Tree) (loose []s
 	if len(loose) == 0 {
 		return nil, nil
 	}
-	checkout, err := source.WorkTreeOf(ctx, p.Dir)
+	checkout, err := git.WorkTreeOf(ctx, p.Dir)
 	if checkout == nil {
 		return loose, err
 	}

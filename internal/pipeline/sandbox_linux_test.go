@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/source"
@@ -257,7 +258,7 @@ func TestCredentialsServeOnlyToFetch(t *testing.T) {
 		backend.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	n.Credentials = []source.Credential{{Host: server.URL, Token: token}}
+	n.Credentials = []gitremote.Credential{{Host: server.URL, Token: token}}
 	n.write("stack/main.tf", fmt.Sprintf(`module "m" { source = "git::%s/module" }`, server.URL))
 	n.applies()
 	n.must(filepath.WalkDir(n.Cache, func(name string, e fs.DirEntry, err error) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -48,7 +49,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 		return nil, err
 	}
 	if p.Key != "" && !p.Confine && r.Commit.ID != "" {
-		r.Branch = source.BranchAt(ctx, p.Dir)
+		r.Branch = git.BranchAt(ctx, p.Dir)
 	}
 	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
 		release, unbounded, err := p.release(ctx, src)

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
@@ -89,7 +90,7 @@ func (p *Pipeline) ignoredAmong(files []written.File, tree *source.Tree) (map[st
 	for _, f := range files {
 		names = append(names, tree.Name(f.Path))
 	}
-	names, err := source.Ignores(context.Background(), p.Dir, names)
+	names, err := git.Ignores(context.Background(), p.Dir, names)
 	for _, name := range names {
 		ignored[tree.Rooted(name)] = true
 	}

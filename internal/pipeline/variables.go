@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/githistory"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/vars"
@@ -158,7 +159,7 @@ func (v *Variables) Explain(ctx context.Context, values vars.Values, names ...st
 	for _, name := range names {
 		traced[name] = v.Trace(ctx, values, name)
 		from, text := traced[name].Source, values.Text(name)
-		written := from.File != "" && from.Kind != stack.FromFlag && from.Note != string(source.Uncommitted)
+		written := from.File != "" && from.Kind != stack.FromFlag && from.Note != string(git.Uncommitted)
 		long := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") || strings.Contains(text, `\n`)
 		if written && (long || v.src.Stack.Computed && from.Kind != stack.FromDefault) {
 			doubtful = append(doubtful, name)
@@ -199,12 +200,12 @@ func (v *Variables) Explain(ctx context.Context, values vars.Values, names ...st
 }
 
 // history is nil outside git.
-func (v *Variables) history(ctx context.Context, since string) (*source.History, error) {
+func (v *Variables) history(ctx context.Context, since string) (*githistory.History, error) {
 	head := v.Tree.Snapshot.Commit.ID
 	if head == "" {
 		return nil, nil //nolint:nilnil // no repository is not a fault
 	}
-	return source.OpenHistory(ctx, v.Dir, head, since)
+	return githistory.Open(ctx, v.Dir, head, since)
 }
 
 // secretChanges reads from the audit record who set and removed a variable's secret, newest first.
@@ -236,7 +237,7 @@ func (v *Variables) secretChanges(deployment, name string, input stack.Input) ([
 func interleave(commits, stored []run.VariableChange) []run.VariableChange {
 	all := []run.VariableChange{}
 	for _, c := range commits {
-		for len(stored) > 0 && c.Note != string(source.Uncommitted) && stored[0].Date >= c.Date {
+		for len(stored) > 0 && c.Note != string(git.Uncommitted) && stored[0].Date >= c.Date {
 			all, stored = append(all, stored[0]), stored[1:]
 		}
 		all = append(all, c)

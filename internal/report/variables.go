@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -73,7 +73,7 @@ func Transition(c run.VariableChange, word func(run.Display) string) string {
 	if c.Sensitive && !c.Unset {
 		return redact.Mask
 	}
-	if c.Note == string(source.Shallow) && c.Before.Unknown {
+	if c.Note == string(git.Shallow) && c.Before.Unknown {
 		return "(earlier value not known) → " + word(c.Display)
 	}
 	return word(c.Before) + " → " + word(c.Display)

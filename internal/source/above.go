@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // The files that count in a stack's folder or in one above it.
@@ -20,12 +22,12 @@ const (
 // Outside one it stops short of the home folder, the file system's root and folders such as /tmp, which are no project's.
 func foldersAbove(dir string) []string {
 	var folders []string
-	for at := dir; !exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
+	for at := dir; !fspath.Exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
 		if filepath.Dir(at) == at {
 			home, _ := os.UserHomeDir()
 			end := slices.IndexFunc(append([]string{dir}, folders...), func(folder string) bool {
 				info, err := os.Stat(folder)
-				return err != nil || info.Mode()&fs.ModeSticky != 0 || folder == filepath.Dir(folder) || home != "" && folder == realPath(home)
+				return err != nil || info.Mode()&fs.ModeSticky != 0 || folder == filepath.Dir(folder) || home != "" && folder == fspath.Real(home)
 			})
 			return folders[:max(end-1, 0)]
 		}
@@ -38,7 +40,7 @@ func foldersAbove(dir string) []string {
 func (s *selection) selectSettings() (files []string) {
 	for _, dir := range foldersAbove(s.stackDir) {
 		file := filepath.Join(dir, SettingsName)
-		if !exists(file) || !s.admits(file) {
+		if !fspath.Exists(file) || !s.admits(file) {
 			continue
 		}
 		s.addFile(file, named)
@@ -65,14 +67,14 @@ func (s *selection) addPolicies(settings []string, top string) {
 	}
 	// Rego in such a folder counts with no settings beside it, but only within the stack's repository.
 	for _, dir := range foldersAbove(s.stackDir) {
-		if folder := filepath.Join(dir, PolicyFolder); within(top, dir) && s.holdsRego(realPath(folder)) {
+		if folder := filepath.Join(dir, PolicyFolder); fspath.Within(top, dir) && s.holdsRego(fspath.Real(folder)) {
 			s.add(folder, nearby)
 		}
 	}
 }
 
 func (s *selection) holdsRego(dir string) bool {
-	return isDir(dir) && s.admits(dir) && slices.ContainsFunc(s.readDir(dir), func(e fs.DirEntry) bool {
+	return fspath.IsDir(dir) && s.admits(dir) && slices.ContainsFunc(s.readDir(dir), func(e fs.DirEntry) bool {
 		return filepath.Ext(e.Name()) == ".rego" || e.IsDir() && s.holdsRego(filepath.Join(dir, e.Name()))
 	})
 }
@@ -89,7 +91,7 @@ func Settings(ctx context.Context, dir string) (*Tree, error) {
 func (s *selection) settingsTree() (*Tree, error) {
 	s.selectSettings()
 	s.addWitnesses()
-	if own := filepath.Join(s.stackDir, SettingsName); exists(own) {
+	if own := filepath.Join(s.stackDir, SettingsName); fspath.Exists(own) {
 		s.addFile(own, named)
 		s.add(own, named)
 	}

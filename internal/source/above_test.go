@@ -4,6 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/testenv/gittest"
 )
 
 func TestSettingsAboveStopAtWhatIsNoProject(t *testing.T) {
@@ -28,7 +31,7 @@ func TestSettingsAboveStopAtWhatIsNoProject(t *testing.T) {
 			case "shared folder":
 				err = os.Chmod(top, 0o777|os.ModeSticky)
 			default:
-				_, err = git(t.Context(), filepath.Join(top, "p"), "init", "-q")
+				_, err = git.Run(t.Context(), filepath.Join(top, "p"), "init", "-q")
 			}
 			if err != nil {
 				t.Fatal(err)
@@ -73,22 +76,22 @@ func TestReachedFollowsOnlyWhatTheStackMayRead(t *testing.T) {
 		{"first.tf", "# new", false},
 		{"other/main.tf", "# new", false},
 	} {
-		top := lay(t, t.TempDir(), map[string]string{
+		top := gittest.Write(t, t.TempDir(), map[string]string{
 			"terrace.hcl": "", "main.tf": "", "shared.txt": "", "by-template.txt": "", "by-inner-template.txt": "", "in-a-script.txt": "",
 			"db/main.tf": "locals {\n  a = file(\"../shared.txt\")\n  t = \"${path.module}/t.tpl\"\n  b = templatefile(local.t, {})\n}\n",
 			"db/t.tpl":   `cat ../in-a-script.txt ${file("../by-template.txt")} ${templatefile("../inner.tpl", {})}`,
 			"inner.tpl":  `${filemd5("../by-inner-template.txt")} ${templatefile("t.tpl", {})}`,
 		})
-		runGit(t, top, "init", "-q")
+		gittest.Git(t, top, "init", "-q")
 		before, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
-		must(t, err)
+		gittest.Must(t, err)
 		if c.text == "" {
-			must(t, os.Remove(filepath.Join(top, c.file)))
+			gittest.Must(t, os.Remove(filepath.Join(top, c.file)))
 		} else {
-			lay(t, top, map[string]string{c.file: c.text})
+			gittest.Write(t, top, map[string]string{c.file: c.text})
 		}
 		after, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
-		must(t, err)
+		gittest.Must(t, err)
 		if counts := after != before; counts != c.counts {
 			t.Errorf("%s set to %q: counts is %t", c.file, c.text, counts)
 		}
@@ -106,13 +109,13 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 		`"Loading..."`:                             false,
 		`"${path.module}/sub/.."`:                  false,
 	} {
-		top := lay(t, t.TempDir(), map[string]string{
+		top := gittest.Write(t, t.TempDir(), map[string]string{
 			"shared/b.txt": "", "lib/main.tf": `locals { here = "${path.module}/" }`,
 			"db/main.tf": "module \"lib\" {\n  source = \"../lib\"\n  a = " + expression + "\n}\n",
 		})
-		runGit(t, top, "init", "-q")
+		gittest.Git(t, top, "init", "-q")
 		id, err := Reached(t.Context(), filepath.Join(top, "db"), Options{})
-		must(t, err)
+		gittest.Must(t, err)
 		if open != (id == "") {
 			t.Errorf("%s gives %q", expression, id)
 		}
@@ -121,13 +124,13 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 
 func TestReachedTakesInRegoAboveTheStack(t *testing.T) {
 	for file, counts := range map[string]bool{"policy/aws/tags.rego": true, "infra/policy/tags.rego": true, "policy/role.json": false} {
-		top := lay(t, t.TempDir(), map[string]string{"infra/db/main.tf": ""})
-		runGit(t, top, "init", "-q")
+		top := gittest.Write(t, t.TempDir(), map[string]string{"infra/db/main.tf": ""})
+		gittest.Git(t, top, "init", "-q")
 		before, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), Options{})
-		must(t, err)
-		lay(t, top, map[string]string{file: "new"})
+		gittest.Must(t, err)
+		gittest.Write(t, top, map[string]string{file: "new"})
 		after, err := Reached(t.Context(), filepath.Join(top, "infra", "db"), Options{})
-		must(t, err)
+		gittest.Must(t, err)
 		if (after != before) != counts {
 			t.Errorf("%s should count: %t", file, counts)
 		}

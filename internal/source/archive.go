@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git"
 )
 
 // The limits of an archive: as it is sent, and unpacked.
@@ -66,7 +67,7 @@ func Unpack(ctx context.Context, r io.Reader, dir string) error {
 	if err := unpack(r, root); err != nil {
 		return errors.Join(diag.Errorf("Cannot read the archive", "It must be a gzipped tar file of files and links, all inside it and none under .git."), err)
 	}
-	_, err = git(ctx, dir, "init", "--quiet", "--template=")
+	_, err = git.Run(ctx, dir, "init", "--quiet", "--template=")
 	return err
 }
 

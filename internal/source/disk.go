@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // disk shows filedeps the files below a folder of the machine.
@@ -23,8 +24,8 @@ type disk struct {
 
 // FolderFS returns the files below a folder. A link that leads out of it leads nowhere.
 func FolderFS(dir string) filedeps.FS {
-	root := realPath(dir)
-	return &disk{root: root, admits: func(p string) bool { return within(root, p) }, readDir: func(dir string) []fs.DirEntry {
+	root := fspath.Real(dir)
+	return &disk{root: root, admits: func(p string) bool { return fspath.Within(root, p) }, readDir: func(dir string) []fs.DirEntry {
 		entries, _ := os.ReadDir(dir)
 		return entries
 	}}
@@ -42,14 +43,14 @@ func (d *disk) find(name string) (string, fs.FileInfo) {
 	p := d.abs(name)
 	dir, known := d.resolved.Load(filepath.Dir(p))
 	if !known {
-		dir = realPath(filepath.Dir(p))
+		dir = fspath.Real(filepath.Dir(p))
 		d.resolved.Store(filepath.Dir(p), dir)
 	}
 	resolved, _ := dir.(string)
 	resolved = filepath.Join(resolved, filepath.Base(p))
 	info, err := os.Lstat(resolved)
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		resolved = realPath(resolved)
+		resolved = fspath.Real(resolved)
 		info, err = os.Stat(resolved)
 	}
 	d.mu.Lock()
@@ -103,25 +104,25 @@ func (d *disk) Resolve(name string) string {
 		p = d.root
 		for part := range strings.SplitSeq(name, "/") {
 			if part == ".." {
-				p = realPath(p)
+				p = fspath.Real(p)
 			}
 			p = filepath.Join(p, part)
 		}
-		p = realPath(p)
+		p = fspath.Real(p)
 	}
-	if !within(d.root, p) {
+	if !fspath.Within(d.root, p) {
 		return ""
 	}
-	return relative(d.root, p)
+	return fspath.Relative(d.root, p)
 }
 
 // Lacks returns a file that is on disk at one of some places but not in the snapshot, by name; "" if there is none.
 // dir is the stack's folder on disk, and the places start at the snapshot's root.
 func (t *Tree) Lacks(dir string, places []filedeps.Place) (name string) {
-	dir = realPath(dir)
+	dir = fspath.Real(dir)
 	for _, place := range places {
 		_ = filepath.WalkDir(filepath.Join(dir, t.Name(place.Dir)), func(p string, e fs.DirEntry, err error) error {
-			found := relative(dir, p)
+			found := fspath.Relative(dir, p)
 			switch {
 			case err != nil:
 				return fs.SkipDir

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // FetchedDir is the folder at a snapshot's root that is reserved for remote modules.
@@ -23,10 +24,10 @@ func WithFetched(snap *Snapshot, blobs Blobs, r Remote, packageDir, moduleDir st
 	if !filepath.IsAbs(moduleDir) {
 		moduleDir = filepath.Join(top, moduleDir)
 	}
-	moduleDir = realPath(moduleDir)
-	if !within(top, moduleDir) || !isDir(moduleDir) {
+	moduleDir = fspath.Real(moduleDir)
+	if !fspath.Within(top, moduleDir) || !fspath.IsDir(moduleDir) {
 		return nil, diag.Errorf("Module not found in its package",
-			"The package has no folder %q. Check the part of the source after the double slash.", relative(top, moduleDir))
+			"The package has no folder %q. Check the part of the source after the double slash.", fspath.Relative(top, moduleDir))
 	}
 	sel := newSelection(context.Background(), top, top, Options{Confine: true})
 	sel.addTree(top, named)
@@ -44,7 +45,7 @@ func WithFetched(snap *Snapshot, blobs Blobs, r Remote, packageDir, moduleDir st
 	}
 	sortFiles(next.Files)
 	next.Fetched = slices.DeleteFunc(slices.Clone(snap.Fetched), func(f Fetched) bool { return f.Remote == r })
-	next.Fetched = append(next.Fetched, Fetched{Remote: r, Dir: path.Join(home, relative(top, moduleDir))})
+	next.Fetched = append(next.Fetched, Fetched{Remote: r, Dir: path.Join(home, fspath.Relative(top, moduleDir))})
 	slices.SortFunc(next.Fetched, func(a, b Fetched) int { return strings.Compare(a.Dir, b.Dir) })
 	return &next, nil
 }

@@ -3,6 +3,8 @@ package source
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // TakenAt returns the absolute folder of the root of a snapshot that was just taken of the stack in dir.
@@ -11,9 +13,9 @@ func (s *Snapshot) TakenAt(dir string) string {
 		dir = abs
 	}
 	if s.Dir == "." {
-		return realPath(dir)
+		return fspath.Real(dir)
 	}
-	return filepath.Join(realPath(dir), strings.Repeat("../", strings.Count(s.Dir, "/")+1))
+	return filepath.Join(fspath.Real(dir), strings.Repeat("../", strings.Count(s.Dir, "/")+1))
 }
 
 // GitData is what git needs to answer for one working tree of a snapshot. Package gitcopy makes and reads it.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // An unbounded stack gets this much of what git ignores outside its own folders. Every run reads and stores it.
@@ -41,7 +42,7 @@ func (s *selection) selectGuesses(answer *filedeps.Answer, top string) {
 	}
 	var left []string
 	for _, m := range answer.Modules {
-		if dir := s.disk().abs(m.Dir); dir == s.stackDir || !within(dir, s.stackDir) {
+		if dir := s.disk().abs(m.Dir); dir == s.stackDir || !fspath.Within(dir, s.stackDir) {
 			for _, g := range s.groupsIn(dir, occupied, false) {
 				left = append(left, s.addGuesses(g)...)
 				occupied[g.path] = true
@@ -55,7 +56,7 @@ func (s *selection) selectGuesses(answer *filedeps.Answer, top string) {
 		return
 	}
 	for i, p := range left {
-		left[i] = relative(s.stackDir, p)
+		left[i] = fspath.Relative(s.stackDir, p)
 	}
 	slices.Sort(left)
 	left = slices.Compact(left)
@@ -120,7 +121,7 @@ func (s *selection) measure(g *group, p string, e fs.DirEntry, limited bool) {
 		for _, child := range s.readDir(p) {
 			s.measure(g, filepath.Join(p, child.Name()), child, limited)
 		}
-	case e.Type()&fs.ModeSymlink != 0 && isDir(p) && !within(s.root, realPath(p)):
+	case e.Type()&fs.ModeSymlink != 0 && fspath.IsDir(p) && !fspath.Within(s.root, fspath.Real(p)):
 		// A build tool's link to its cache would bring all of that in.
 	default:
 		if info, err := e.Info(); err == nil {

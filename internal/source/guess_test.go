@@ -9,13 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/testenv/gittest"
 )
 
 const program = `data "external" "a" { program = ["make"] }`
 
 func ignoring(t *testing.T, code string) string {
-	repo := committed(t, map[string]string{".gitignore": "node_modules/\ndist/\n.env\n", "app/main.tf": code, "web/index.js": ""})
-	lay(t, repo, map[string]string{"app/node_modules/a.js": "", "app/.env": "", "web/dist/b.js": "", "web/.env": "", "web/.terraform/c": ""})
+	repo := gittest.NewRepo(t, map[string]string{".gitignore": "node_modules/\ndist/\n.env\n", "app/main.tf": code, "web/index.js": ""})
+	gittest.Write(t, repo, map[string]string{"app/node_modules/a.js": "", "app/.env": "", "web/dist/b.js": "", "web/.env": "", "web/.terraform/c": ""})
 	return filepath.Join(repo, "app")
 }
 
@@ -53,8 +54,8 @@ func TestGuessedFilesStayOutOfARecord(t *testing.T) {
 func TestTheLargestIgnoredFolderIsLeftOutAndNamed(t *testing.T) {
 	dir := ignoring(t, program)
 	for _, name := range []string{"a", "b", "c"} {
-		lay(t, dir, map[string]string{"../dist/" + name: ""})
-		must(t, os.Truncate(filepath.Join(dir, "../dist", name), MaxFileSize))
+		gittest.Write(t, dir, map[string]string{"../dist/" + name: ""})
+		gittest.Must(t, os.Truncate(filepath.Join(dir, "../dist", name), MaxFileSize))
 	}
 	tree := take(t, dir, Options{})
 	_, small := tree.File("../web/dist/b.js")

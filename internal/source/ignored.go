@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // IgnoredFile is a file of a snapshot that git would not commit: one that it ignores, or one from outside the repository.
@@ -113,6 +115,6 @@ func (s *selection) isLoadedUnasked(p string) bool {
 	case s.loaded[dir]:
 		return ext == ".jq" || slices.Contains(settingFiles, name)
 	}
-	folders := strings.Split(relative(s.root, dir), "/")
-	return isData && (slices.Contains(folders, "policy") || within(filepath.Join(s.stackDir, "types"), p))
+	folders := strings.Split(fspath.Relative(s.root, dir), "/")
+	return isData && (slices.Contains(folders, "policy") || fspath.Within(filepath.Join(s.stackDir, "types"), p))
 }

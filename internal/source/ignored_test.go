@@ -7,10 +7,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/testenv/gittest"
 )
 
 func TestIgnoredFiles(t *testing.T) {
-	repo := committed(t, map[string]string{
+	repo := gittest.NewRepo(t, map[string]string{
 		".gitignore": ".env\n*.tfvars\n*.pem\n*.zip\n*.log\n*override.tf\n.terraform.lock.hcl\ndist/\n",
 		"infra/main.tf": `module "m" { source = "../mod" }
 			variable "cert" { default = "cert.pem" }
@@ -22,7 +23,7 @@ func TestIgnoredFiles(t *testing.T) {
 			}`,
 		"infra/linked.auto.tfvars.json": "-> ../secrets/shared.pem", "mod/main.tf": "",
 	})
-	lay(t, repo, map[string]string{
+	gittest.Write(t, repo, map[string]string{
 		"infra/.env": "", "infra/debug.log": "", "infra/other.tfvars": "", "infra/other.pem": "", "mod/.env": "", "infra/untracked.txt": "",
 		"infra/cert.pem": "", "infra/given.pem": "", "infra/code.zip": "", "dist/app.js": "", "secrets/shared.pem": "",
 		"infra/a.auto.tfvars": "", "infra/env_vars/prd.tfvars": "", "infra/my_override.tf": "", "infra/.terraform.lock.hcl": "",
@@ -43,7 +44,7 @@ func TestIgnoredFiles(t *testing.T) {
 }
 
 func TestOnlyDotenvIsIgnoredOutsideGit(t *testing.T) {
-	dir := lay(t, t.TempDir(), map[string]string{"main.tf": "", ".env": "", "notes.txt": ""})
+	dir := gittest.Write(t, t.TempDir(), map[string]string{"main.tf": "", ".env": "", "notes.txt": ""})
 	if got := take(t, dir, Options{}).Snapshot.Ignored; len(got) != 1 || got[0].Path != ".env" {
 		t.Errorf("ignored: %v, want only .env", got)
 	}
@@ -59,8 +60,8 @@ func TestIgnoredValuesCountOnlyWhereTheyAreLoaded(t *testing.T) {
 		"default step": {"massdriver.yaml", "name: a\n", true, true},
 		"bundle step":  {"massdriver.yaml", "steps:\n  - path: src\n", true, true},
 	} {
-		repo := committed(t, map[string]string{".gitignore": "*.tfvars\n*.lock.hcl\n*override.tf\n", c.file: c.text, "src/main.tf": ""})
-		lay(t, repo, map[string]string{"src/.terraform.lock.hcl": "", "src/a.auto.tfvars": "", "src/override.tf": "", "src/terraform.tfvars": ""})
+		repo := gittest.NewRepo(t, map[string]string{".gitignore": "*.tfvars\n*.lock.hcl\n*override.tf\n", c.file: c.text, "src/main.tf": ""})
+		gittest.Write(t, repo, map[string]string{"src/.terraform.lock.hcl": "", "src/a.auto.tfvars": "", "src/override.tf": "", "src/terraform.tfvars": ""})
 		want := []IgnoredFile{{Path: "src/.terraform.lock.hcl", Named: c.lock}, {Path: "src/a.auto.tfvars", Named: c.values}, {Path: "src/override.tf", Named: true}, {Path: "src/terraform.tfvars", Named: c.values}}
 		if diff := cmp.Diff(want, take(t, repo, Options{}).Snapshot.Ignored); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", kind, diff)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/terrace/terrace/internal/testenv/gittest"
 )
 
 func TestAnArchiveIsRefusedByItsHeaders(t *testing.T) {
@@ -34,9 +36,9 @@ func TestTooManyFiles(t *testing.T) {
 }
 
 func TestMemoryLeavesTheRestOfARepositoryOnDisk(t *testing.T) {
-	repo := committed(t, map[string]string{"a/main.tf": "# same", "b/same": "# same", "b/kept": "kept", "b/edited": "before"})
+	repo := gittest.NewRepo(t, map[string]string{"a/main.tf": "# same", "b/same": "# same", "b/kept": "kept", "b/edited": "before"})
 	tree := take(t, filepath.Join(repo, "a"), Options{})
-	lay(t, repo, map[string]string{"a/main.tf": "after", "b/same": "after", "b/edited": "after"})
+	gittest.Write(t, repo, map[string]string{"a/main.tf": "after", "b/same": "after", "b/edited": "after"})
 	for name, want := range map[string]string{"main.tf": "# same", "../b/kept": "kept"} {
 		if got, err := tree.ReadFile(name); string(got) != want {
 			t.Errorf("%s: %q, %v", name, got, err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // pick is a file of the snapshot and the place that its content is read from.
@@ -30,7 +31,7 @@ func (s *selection) picks() []pick {
 		for _, p := range slices.Sorted(maps.Keys(s.files)) {
 			if !done[p] {
 				done[p] = true
-				picks = s.appendPicks(picks, relative(s.root, p), p, s.files[p], nil)
+				picks = s.appendPicks(picks, fspath.Relative(s.root, p), p, s.files[p], nil)
 			}
 		}
 	}
@@ -65,13 +66,13 @@ func (s *selection) appendLink(picks []pick, name, p string, why interest, copyi
 			s.err = s.brokenLink(p, err == nil)
 		}
 		return picks
-	case within(s.root, target):
+	case fspath.Within(s.root, target):
 		if why > listed {
 			s.add(target, why)
 		}
-		link := relative(filepath.Dir(filepath.Join(s.root, name)), target)
+		link := fspath.Relative(filepath.Dir(filepath.Join(s.root, name)), target)
 		return append(picks, pick{File: File{Path: name, Link: link}, why: why})
-	case within(target, s.root):
+	case fspath.Within(target, s.root):
 		return picks // it would pull in everything around the snapshot
 	}
 	return s.appendPicks(picks, name, target, why, copying)
@@ -103,5 +104,5 @@ func (s *selection) brokenLink(p string, exists bool) error {
 		fault = "which is outside what a stack may read"
 	}
 	return diag.Errorf("Broken link", "It leads to %s, %s. A plan without the file would differ, so fix the link or remove it.", target, fault).
-		At(diag.Pos{File: relative(s.stackDir, p)})
+		At(diag.Pos{File: fspath.Relative(s.stackDir, p)})
 }

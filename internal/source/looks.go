@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // This file has what a module can see of its files besides their contents: the names around them, modes and times.
@@ -81,10 +83,10 @@ func (s *Snapshot) describeFolders(root string, folders []string) {
 	s.Place = placeOf(root)
 	for _, dir := range folders {
 		info, err := os.Lstat(dir)
-		if err != nil || !info.IsDir() || !within(root, dir) {
+		if err != nil || !info.IsDir() || !fspath.Within(root, dir) {
 			continue
 		}
-		s.Folders = append(s.Folders, Folder{relative(root, dir), unusualPerm(info, Folder{}.Mode()), info.ModTime().UnixNano()})
+		s.Folders = append(s.Folders, Folder{fspath.Relative(root, dir), unusualPerm(info, Folder{}.Mode()), info.ModTime().UnixNano()})
 	}
 	slices.SortFunc(s.Folders, func(a, b Folder) int { return strings.Compare(a.Path, b.Path) })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 const separator = string(filepath.Separator)
@@ -35,49 +36,19 @@ func isBarred(name string) bool {
 
 // isInstalled reports whether a tool filled the folder with packages, which are taken only when named.
 func isInstalled(dir string) bool {
-	return filedeps.IsInstalled(filepath.Base(dir), exists(filepath.Join(dir, virtualenvMarker)))
+	return filedeps.IsInstalled(filepath.Base(dir), fspath.Exists(filepath.Join(dir, virtualenvMarker)))
 }
 
 const virtualenvMarker = filedeps.VirtualenvMarker
-
-// within reports whether p is dir or lies below it. Both are clean and absolute.
-func within(dir, p string) bool {
-	rest, ok := strings.CutPrefix(p, dir)
-	return ok && (rest == "" || strings.HasPrefix(rest, separator) || strings.HasSuffix(dir, separator))
-}
-
-// relative returns the way from one absolute path to another, with forward slashes.
-func relative(from, to string) string {
-	rel, err := filepath.Rel(from, to)
-	if err != nil {
-		return filepath.ToSlash(to)
-	}
-	return filepath.ToSlash(rel)
-}
-
-// realPath resolves the links in as much of p as exists.
-func realPath(p string) string {
-	if resolved, err := filepath.EvalSymlinks(p); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(p); parent != p {
-		return filepath.Join(realPath(parent), filepath.Base(p))
-	}
-	return p
-}
-
-func isDir(p string) bool {
-	info, err := os.Stat(p)
-	return err == nil && info.IsDir()
-}
-
-func exists(p string) bool {
-	_, err := os.Lstat(p)
-	return err == nil
-}
 
 // MakesStack reports whether a file of this name makes its folder a module, a bundle or a Stacks configuration.
 func MakesStack(name string) bool {
 	base := filepath.Base(name)
 	return IsConfig(base) || base == "massdriver.yaml" || strings.Contains(base, ".tfcomponent.") || strings.Contains(base, ".tfstack.")
+}
+
+// HoldsStack reports whether a folder on disk contains the files of a stack.
+func HoldsStack(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() && MakesStack(e.Name()) })
 }

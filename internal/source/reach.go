@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // analyse asks filedeps what the stack may read, given the settings files above it. Names are those of s.disk.
@@ -14,9 +15,9 @@ func (s *selection) analyse(settings []string) *filedeps.Answer {
 	disk := s.disk()
 	var names []string
 	for _, file := range settings {
-		names = append(names, relative(disk.root, file))
+		names = append(names, fspath.Relative(disk.root, file))
 	}
-	query := filedeps.Query{FS: disk, Dir: relative(disk.root, s.stackDir), Syntax: s.syntax}
+	query := filedeps.Query{FS: disk, Dir: fspath.Relative(disk.root, s.stackDir), Syntax: s.syntax}
 	query.Watch, query.Engine = s.readSettings()
 	return filedeps.OfStack(query, names, s.options.Values)
 }
@@ -33,7 +34,7 @@ func (s *selection) selectReads() *filedeps.Answer {
 	for _, place := range answer.Sought {
 		p, glob := disk.abs(place.Dir), place.Glob()
 		if glob != "" {
-			s.globbed[namesIn{p, glob}] = true
+			s.globbed[Glob{p, glob}] = true
 			continue
 		}
 		s.sought[p] = true
@@ -74,11 +75,11 @@ func (s *selection) readSettings() (watch *filedeps.Watch, engine string) {
 func (s *selection) addModule(dir string, m filedeps.Module) {
 	s.loaded[dir], s.roots[dir], s.steps[dir] = true, m.Root, m.Step
 	s.add(dir, nearby)
-	if dir == s.stackDir || !within(dir, s.stackDir) {
+	if dir == s.stackDir || !fspath.Within(dir, s.stackDir) {
 		return
 	}
 	for _, e := range s.readDir(dir) {
-		if p := filepath.Join(dir, e.Name()); !isDir(p) {
+		if p := filepath.Join(dir, e.Name()); !fspath.IsDir(p) {
 			s.addFile(p, nearby)
 		}
 	}
@@ -89,16 +90,16 @@ func (s *selection) addRead(p string, f filedeps.File, top string) {
 	if f.Named {
 		why = named
 	}
-	target := realPath(p)
-	parent, around := filepath.Dir(target), within(target, s.stackDir)
+	target := fspath.Real(p)
+	parent, around := filepath.Dir(target), fspath.Within(target, s.stackDir)
 	switch {
-	case around && (within(top, target) || slices.Contains(foldersAbove(s.stackDir), target) && !exists(filepath.Join(top, ".git"))):
+	case around && (fspath.Within(top, target) || slices.Contains(foldersAbove(s.stackDir), target) && !fspath.Exists(filepath.Join(top, ".git"))):
 		s.add(p, why) // a link on the way
 		s.addTree(target, why)
 	case around:
 		s.warn(diag.Warnf("A folder around the stack is not in the run",
 			"The stack reads all of %s, which is no project's folder, and a run sees only what else it names there. Name a folder below it.", target))
-	case parent == filepath.Dir(parent) && isDir(target):
+	case parent == filepath.Dir(parent) && fspath.IsDir(target):
 		// A folder such as /tmp belongs to the machine.
 	default:
 		s.add(p, why)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // interest is how likely the stack is to read a file.
@@ -45,7 +46,7 @@ type selection struct {
 	allTracked bool
 	// These are where files were looked for, whether or not any were there.
 	sought  map[string]bool
-	globbed map[namesIn]bool
+	globbed map[Glob]bool
 	// witnesses show that a folder with settings above the stack is a stack too. What they say does not matter.
 	witnesses []string
 	options   Options
@@ -55,14 +56,11 @@ type selection struct {
 	err       error
 }
 
-// namesIn stands for the entries of a folder that match a pattern.
-type namesIn struct{ dir, name string }
-
 func newSelection(ctx context.Context, stackDir, root string, o Options) *selection {
 	s := &selection{
 		ctx: ctx, stackDir: stackDir, root: root, files: map[string]interest{},
 		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, guessed: map[string]bool{},
-		roots: map[string]bool{}, steps: map[string]bool{}, sought: map[string]bool{}, globbed: map[namesIn]bool{},
+		roots: map[string]bool{}, steps: map[string]bool{}, sought: map[string]bool{}, globbed: map[Glob]bool{},
 		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
 		options: o, syntax: &filedeps.Syntax{}, trackedStates: map[string]bool{},
 	}
@@ -70,17 +68,17 @@ func newSelection(ctx context.Context, stackDir, root string, o Options) *select
 		s.fence = root
 	}
 	for _, p := range o.Exclude {
-		s.exclude = append(s.exclude, realPath(filepath.Clean(p)))
+		s.exclude = append(s.exclude, fspath.Real(filepath.Clean(p)))
 	}
 	return s
 }
 
 // admits reports whether p may be in the snapshot. The folders around the stack always may, whatever their names.
 func (s *selection) admits(p string) bool {
-	if s.fence != "" && !within(s.fence, p) {
+	if s.fence != "" && !fspath.Within(s.fence, p) {
 		return false
 	}
-	if within(p, s.stackDir) {
+	if fspath.Within(p, s.stackDir) {
 		return true
 	}
 	dir, name := filepath.Dir(p), filepath.Base(p)
@@ -117,7 +115,7 @@ func (s *selection) addFile(p string, why interest) {
 		return
 	}
 	s.files[p] = max(s.files[p], why)
-	for !within(s.root, p) && filepath.Dir(s.root) != s.root {
+	for !fspath.Within(s.root, p) && filepath.Dir(s.root) != s.root {
 		s.root = filepath.Dir(s.root)
 	}
 	s.checkCount(len(s.files))
@@ -146,7 +144,7 @@ func (s *selection) addListed(p string) (folder bool) {
 
 // add selects the file or folder at p, if there is one. A folder around the stack is never taken whole.
 func (s *selection) add(p string, why interest) {
-	if !within(p, s.stackDir) {
+	if !fspath.Within(p, s.stackDir) {
 		s.sought[p] = true
 	}
 	info, err := os.Stat(p)
@@ -157,12 +155,12 @@ func (s *selection) add(p string, why interest) {
 	switch {
 	case link != "":
 		s.addFile(link, why)
-		if target := realPath(p); within(s.root, target) && s.firstLink(target) == "" {
+		if target := fspath.Real(p); fspath.Within(s.root, target) && s.firstLink(target) == "" {
 			s.add(target, why)
 		}
 	case !info.IsDir():
 		s.addFile(p, why)
-	case !within(p, s.stackDir):
+	case !fspath.Within(p, s.stackDir):
 		s.addTree(p, why)
 	}
 }
@@ -201,7 +199,7 @@ func (s *selection) readDir(dir string) []fs.DirEntry {
 
 func (s *selection) holdsAnyIn(dir string) bool {
 	for p := range s.files {
-		if within(dir, p) {
+		if fspath.Within(dir, p) {
 			return true
 		}
 	}

@@ -1,4 +1,4 @@
-// Package source takes snapshots of the user's files and answers questions about their git history.
+// Package source takes snapshots of the user's files.
 // Every step of a run reads a snapshot, never the working tree.
 package source
 
@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
@@ -39,7 +40,7 @@ type File struct {
 	Perm fs.FileMode `json:"perm,omitempty"`
 	// Modified is in nanoseconds since 1970, or 0 if it is not known.
 	Modified int64 `json:"modified,omitempty"`
-	// Pointer is set by Take on a file that looks like a Git LFS pointer, until LFS.Resolve.
+	// Pointer is set by Take on a file that looks like a Git LFS pointer, until lfs.Resolver.Resolve.
 	Pointer bool `json:"-"`
 }
 
@@ -108,4 +109,9 @@ func (s *Snapshot) ID() Hash {
 		_, _ = fmt.Fprintf(sum, "%q %s %t %q\n", f.Path, f.Hash, f.Executable, f.Link)
 	}
 	return Hash(hex.EncodeToString(sum.Sum(nil)))
+}
+
+// HasPointers reports whether Take has found a file that looks like a Git LFS pointer.
+func (s *Snapshot) HasPointers() bool {
+	return slices.ContainsFunc(s.Files, func(f File) bool { return f.Pointer })
 }

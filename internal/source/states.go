@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // A file with a state's name is in a snapshot only if git tracks it and the stack may read it.
@@ -20,7 +21,7 @@ func hasStateName(p string) bool {
 
 // isStateFile is hasStateName for an absolute path. The folders around the stack may have any name.
 func (s *selection) isStateFile(p string) bool {
-	return strings.Contains(p, ".tfstate") && hasStateName(relative(s.stackDir, p))
+	return strings.Contains(p, ".tfstate") && hasStateName(fspath.Relative(s.stackDir, p))
 }
 
 // noteTracked lets the analysis see a file that git tracks, if it has a state's name.
@@ -49,8 +50,8 @@ func (s *selection) selectStates(answer *filedeps.Answer) {
 		return
 	}
 	for p := range s.trackedStates {
-		isOwn := slices.ContainsFunc(answer.Modules, func(m filedeps.Module) bool { return within(s.disk().abs(m.Dir), p) })
-		if (answer.Unbounded || isOwn) && !isDir(p) {
+		isOwn := slices.ContainsFunc(answer.Modules, func(m filedeps.Module) bool { return fspath.Within(s.disk().abs(m.Dir), p) })
+		if (answer.Unbounded || isOwn) && !fspath.IsDir(p) {
 			s.add(p, readable)
 		}
 	}

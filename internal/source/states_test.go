@@ -3,6 +3,8 @@ package source
 import (
 	"path/filepath"
 	"testing"
+
+	"github.com/terrace/terrace/internal/testenv/gittest"
 )
 
 func TestAStateIsTakenOnlyIfItIsTrackedAndRead(t *testing.T) {
@@ -13,11 +15,11 @@ func TestAStateIsTakenOnlyIfItIsTrackedAndRead(t *testing.T) {
 		`output "o" { value = fileset(".", "**") }`:               {"app/main.tf", "app/old.tfstate"},
 		`data "external" "e" {}`:                                  {"app/main.tf", "app/old.tfstate", "net/terraform.tfstate"},
 	} {
-		repo := committed(t, map[string]string{
+		repo := gittest.NewRepo(t, map[string]string{
 			"app/main.tf": code, "app/old.tfstate": "", "app/terraform.tfstate": "", "app/errored.tfstate": "",
 			"app/terraform.tfstate.d/a/terraform.tfstate": "", "net/terraform.tfstate": "",
 		})
-		lay(t, repo, map[string]string{"net/untracked.tfstate": "", "net/terraform.tfstate": "edited"})
+		gittest.Write(t, repo, map[string]string{"net/untracked.tfstate": "", "net/terraform.tfstate": "edited"})
 		tree := take(t, filepath.Join(repo, "app"), Options{})
 		wantPaths(t, tree, "app", want...)
 		if _, held := tree.File("../net/terraform.tfstate"); held != tree.Snapshot.Commit.Dirty || len(tree.Snapshot.Ignored) > 0 {

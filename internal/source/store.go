@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
+	"github.com/terrace/terrace/internal/git/lfspointer"
 )
 
 // store puts the selected files into blobs, and returns them sorted.
@@ -29,7 +31,7 @@ func (s *selection) storePicks(blobs Blobs) ([]pick, error) {
 	}
 	for _, p := range picks {
 		if p.Size > MaxFileSize && p.why > listed {
-			return nil, TooLarge(relative(s.stackDir, p.from), p.Size)
+			return nil, TooLarge(fspath.Relative(s.stackDir, p.from), p.Size)
 		}
 	}
 	picks = slices.DeleteFunc(picks, func(p pick) bool { return p.Size > MaxFileSize })
@@ -74,10 +76,10 @@ func (s *selection) storeFile(p *pick, blobs Blobs, seen *sync.Map) error {
 		return nil
 	}
 	if err != nil {
-		return diag.Errorf("Cannot read the file", "%v.", err).At(diag.Pos{File: relative(s.stackDir, p.from)})
+		return diag.Errorf("Cannot read the file", "%v.", err).At(diag.Pos{File: fspath.Relative(s.stackDir, p.from)})
 	}
 	p.Hash, p.Size = HashOf(content), int64(len(content))
-	_, p.Pointer = parsePointer(content)
+	_, p.Pointer = lfspointer.Parse(content)
 	p.report = isReport(content)
 	if memory, ok := blobs.(*Memory); ok && p.why == listed {
 		memory.leaveOnDisk(p.Hash, p.from)
@@ -110,5 +112,5 @@ func (s *selection) tree() (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewTree(&Snapshot{Dir: relative(s.root, s.stackDir), Files: files}, blobs), nil
+	return NewTree(&Snapshot{Dir: fspath.Relative(s.root, s.stackDir), Files: files}, blobs), nil
 }

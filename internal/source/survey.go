@@ -1,6 +1,10 @@
 package source
 
-import "context"
+import (
+	"context"
+
+	"github.com/terrace/terrace/internal/fspath"
+)
 
 // Survey returns a tree of just the configuration files below dir and in the repository around it, enough to
 // tell which folders are stacks. Ignored has those of them that git ignores, by name in the tree.
@@ -24,7 +28,7 @@ func Survey(ctx context.Context, dir string, o Options) (tree *Tree, ignored map
 	ignored = map[string]bool{}
 	for p := range onDisk.files {
 		if repo != nil && sel.files[p] == 0 && isScanned(p) {
-			ignored[relative(top, p)] = true
+			ignored[fspath.Relative(top, p)] = true
 		}
 		sel.addFile(p, nearby)
 	}

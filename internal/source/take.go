@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // The limits of a snapshot. A larger file is refused where the stack may read it, and left out elsewhere.
@@ -74,7 +75,7 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	if repo != nil && len(repo.uncommitted) > 0 {
 		snap.Unused = sel.unusedAmong(picks, repo.uncommitted)
 	}
-	snap.Dir, snap.Warnings = relative(sel.root, sel.stackDir), sel.warnings
+	snap.Dir, snap.Warnings = fspath.Relative(sel.root, sel.stackDir), sel.warnings
 	snap.describeFolders(sel.root, sel.walkedFolders())
 	return snap, nil
 }
@@ -102,12 +103,12 @@ func Reached(ctx context.Context, dir string, o Options) (Hash, error) {
 	}
 	files, err := sel.store(&Memory{})
 	for _, witness := range sel.witnesses {
-		files = append(files, File{Path: relative(sel.root, filepath.Dir(witness))})
+		files = append(files, File{Path: fspath.Relative(sel.root, filepath.Dir(witness))})
 	}
 	// A value that is stored later may lead to a file that the next commit deletes.
 	var sought []File
 	for _, place := range answer.Sought {
-		sought = append(sought, File{Path: relative(sel.root, sel.disk().abs(place.Dir))})
+		sought = append(sought, File{Path: fspath.Relative(sel.root, sel.disk().abs(place.Dir))})
 	}
 	sortFiles(sought)
 	return (&Snapshot{Files: append(files, slices.Compact(sought)...)}).ID(), err
@@ -141,7 +142,7 @@ func realDir(dir string) (string, error) {
 	if err != nil {
 		return "", diag.Errorf("Cannot read the folder", "%v.", err)
 	}
-	if !isDir(abs) {
+	if !fspath.IsDir(abs) {
 		return "", diag.Errorf("Not a folder", "%s is a file. Name the folder that holds it.", dir)
 	}
 	return abs, nil

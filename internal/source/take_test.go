@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,55 +14,14 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/testenv/gittest"
 )
-
-// lay writes files below dir. A content of "-> target" makes a link.
-func lay(t testing.TB, dir string, files map[string]string) string {
-	t.Helper()
-	for name, content := range files {
-		p := filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(p), 0o755))
-		if target, ok := strings.CutPrefix(content, "-> "); ok {
-			must(t, os.Symlink(target, p))
-		} else {
-			must(t, os.WriteFile(p, []byte(content), 0o644))
-		}
-	}
-	return dir
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func runGit(t testing.TB, dir string, args ...string) string {
-	t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Tester", "-c", "user.email=tester@example.com", "-c", "protocol.file.allow=always"}, args...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("git %v: %v\n%s", args, err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-func committed(t testing.TB, files map[string]string) string {
-	t.Helper()
-	dir := lay(t, t.TempDir(), files)
-	runGit(t, dir, "init", "-q")
-	runGit(t, dir, "add", "-A")
-	runGit(t, dir, "commit", "-qm", "Add a café")
-	return dir
-}
 
 func take(t testing.TB, dir string, o Options) *Tree {
 	t.Helper()
 	blobs := &Memory{}
 	snap, err := Take(t.Context(), dir, blobs, o)
-	must(t, err)
+	gittest.Must(t, err)
 	return NewTree(snap, blobs)
 }
 
@@ -79,7 +37,7 @@ func wantPaths(t *testing.T, tree *Tree, dir string, want ...string) {
 }
 
 func TestGitTakesWhatTheStackMayRead(t *testing.T) {
-	repo := committed(t, map[string]string{
+	repo := gittest.NewRepo(t, map[string]string{
 		".gitignore": "*.tfvars\ndist/\n*.zip\nnode_modules/\n",
 		"my städ/main.tf": `module "m" { source = "../mod" }
 			resource "a" "b" {
@@ -88,14 +46,14 @@ func TestGitTakesWhatTheStackMayRead(t *testing.T) {
 			}`,
 		"mod/main.tf": "", "other/tracked": "old", "other/deleted": "", "other/old.tfstate": "",
 	})
-	lay(t, repo, map[string]string{
+	gittest.Write(t, repo, map[string]string{
 		"other/tracked": "new", "other/untracked": "", "other/x.tfvars": "", "other/env/pyvenv.cfg": "", "other/env/lib": "",
 		"dist/app.js": "", "dist/unnamed.js": "", "mod/out.zip": "", "my städ/prd.tfvars": "",
 		"my städ/lambda/node_modules/dep.js": "", "my städ/node_modules/x.js": "", "my städ/.venv/pyvenv.cfg": "",
 		"my städ/.terraform/p": "", "my städ/.terrace/db": "", "my städ/terraform.tfstate.backup": "",
 		"my städ/terraform.tfstate.d/a/b": "", "my städ/report.xml": "", "my städ/store/key": "",
 	})
-	must(t, os.Remove(filepath.Join(repo, "other/deleted")))
+	gittest.Must(t, os.Remove(filepath.Join(repo, "other/deleted")))
 	dir := filepath.Join(repo, "my städ")
 	tree := take(t, dir, Options{Exclude: []string{filepath.Join(dir, "report.xml"), filepath.Join(dir, "store")}})
 	wantPaths(t, tree, "my städ", ".gitignore", "dist/app.js", "mod/main.tf", "mod/out.zip", "my städ/lambda/node_modules/dep.js",
@@ -106,12 +64,12 @@ func TestGitTakesWhatTheStackMayRead(t *testing.T) {
 }
 
 func TestCommit(t *testing.T) {
-	repo := committed(t, map[string]string{"main.tf": "", ".gitignore": "ignored/"})
-	lay(t, repo, map[string]string{".terraform/x": "", "terraform.tfstate": "", "ignored/main.tf": ""})
+	repo := gittest.NewRepo(t, map[string]string{"main.tf": "", ".gitignore": "ignored/"})
+	gittest.Write(t, repo, map[string]string{".terraform/x": "", "terraform.tfstate": "", "ignored/main.tf": ""})
 	t.Setenv("GIT_DIR", filepath.Join(repo, "elsewhere"))
 	got := take(t, repo, Options{}).Snapshot.Commit
-	must(t, os.Unsetenv("GIT_DIR"))
-	if want := (Commit{ID: runGit(t, repo, "rev-parse", "HEAD"), Subject: "Add a café", Author: "Tester"}); got != want {
+	gittest.Must(t, os.Unsetenv("GIT_DIR"))
+	if want := (Commit{ID: gittest.Git(t, repo, "rev-parse", "HEAD"), Subject: "Add a café", Author: "Tester"}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	ignored := take(t, filepath.Join(repo, "ignored"), Options{})
@@ -121,13 +79,13 @@ func TestCommit(t *testing.T) {
 	}
 
 	index, err := os.ReadFile(filepath.Join(repo, ".git/index"))
-	must(t, err)
+	gittest.Must(t, err)
 	for _, name := range []string{"new.tf", "main.tf"} {
-		lay(t, repo, map[string]string{name: "# edited"})
+		gittest.Write(t, repo, map[string]string{name: "# edited"})
 		if !take(t, repo, Options{}).Snapshot.Commit.Dirty {
 			t.Errorf("not dirty after writing %s", name)
 		}
-		must(t, os.Remove(filepath.Join(repo, name)))
+		gittest.Must(t, os.Remove(filepath.Join(repo, name)))
 	}
 	if after, _ := os.ReadFile(filepath.Join(repo, ".git/index")); !slices.Equal(index, after) {
 		t.Error("the repository's index was written to")
@@ -135,15 +93,15 @@ func TestCommit(t *testing.T) {
 }
 
 func TestKindsOfRepository(t *testing.T) {
-	origin := committed(t, map[string]string{"main.tf": ""})
-	runGit(t, origin, "submodule", "-q", "add", committed(t, map[string]string{"m.tf": ""}), "sub")
-	runGit(t, origin, "commit", "-qm", "Add a submodule")
+	origin := gittest.NewRepo(t, map[string]string{"main.tf": ""})
+	gittest.Git(t, origin, "submodule", "-q", "add", gittest.NewRepo(t, map[string]string{"m.tf": ""}), "sub")
+	gittest.Git(t, origin, "commit", "-qm", "Add a submodule")
 	wantPaths(t, take(t, origin, Options{}), ".", ".gitmodules", "main.tf", "sub/m.tf")
 	wantPaths(t, take(t, filepath.Join(origin, "sub"), Options{}), ".", "m.tf")
 
 	worktree, shallow := filepath.Join(t.TempDir(), "w"), filepath.Join(t.TempDir(), "s")
-	runGit(t, origin, "worktree", "add", "-q", worktree)
-	runGit(t, origin, "clone", "-q", "--depth=1", "file://"+origin, shallow)
+	gittest.Git(t, origin, "worktree", "add", "-q", worktree)
+	gittest.Git(t, origin, "clone", "-q", "--depth=1", "file://"+origin, shallow)
 	for _, dir := range []string{worktree, shallow} {
 		tree := take(t, dir, Options{})
 		wantPaths(t, tree, ".", ".gitmodules", "main.tf")
@@ -152,13 +110,13 @@ func TestKindsOfRepository(t *testing.T) {
 		}
 	}
 
-	lay(t, origin, map[string]string{"sub/m.tf": "# edited"})
+	gittest.Write(t, origin, map[string]string{"sub/m.tf": "# edited"})
 	if !take(t, origin, Options{}).Snapshot.Commit.Dirty {
 		t.Error("not dirty after an edit in a submodule")
 	}
 
-	fresh := lay(t, t.TempDir(), map[string]string{"a/main.tf": "", "b": ""})
-	runGit(t, fresh, "init", "-q")
+	fresh := gittest.Write(t, t.TempDir(), map[string]string{"a/main.tf": "", "b": ""})
+	gittest.Git(t, fresh, "init", "-q")
 	tree := take(t, filepath.Join(fresh, "a"), Options{})
 	wantPaths(t, tree, "a", "a/main.tf", "b")
 	if c := tree.Snapshot.Commit; c != (Commit{Dirty: true}) {
@@ -195,7 +153,7 @@ func TestOutsideGitFollowsReferences(t *testing.T) {
 		"deep nesting": {"main.tf", "a = " + strings.Repeat("(", 500_000), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := lay(t, filepath.Join(lay(t, t.TempDir(), around), "stack"), map[string]string{c.file: c.text})
+			dir := gittest.Write(t, filepath.Join(gittest.Write(t, t.TempDir(), around), "stack"), map[string]string{c.file: c.text})
 			if c.want == nil {
 				wantPaths(t, take(t, dir, Options{}), ".", c.file)
 			} else {
@@ -207,7 +165,7 @@ func TestOutsideGitFollowsReferences(t *testing.T) {
 }
 
 func TestExampleCallsTheModuleAroundIt(t *testing.T) {
-	dir := lay(t, t.TempDir(), map[string]string{
+	dir := gittest.Write(t, t.TempDir(), map[string]string{
 		"examples/a/main.tf": `module "m" { source = "../.." }`, "examples/b/main.tf": "",
 		"main.tf": `locals { a = file("${path.module}/templates/${var.x}") }`, "templates/t": "", "unrelated/x": "",
 	})
@@ -217,7 +175,7 @@ func TestExampleCallsTheModuleAroundIt(t *testing.T) {
 func TestLinks(t *testing.T) {
 	top := t.TempDir()
 	dir := filepath.Join(top, "stack")
-	lay(t, top, map[string]string{
+	gittest.Write(t, top, map[string]string{
 		"shared/common.tf": "# common", "shared/mod/m.tf": "", "shared/mod/again": "-> .", "shared/mod/back": "-> ../../stack/real",
 		"stack/real": "", "stack/relative": "-> real", "stack/absolute": "-> " + filepath.Join(dir, "relative"), "stack/sub/up": "-> ..",
 		"stack/common.tf": "-> ../shared/common.tf", "stack/mod": "-> ../shared/mod", "stack/parent": "-> ..",
@@ -243,7 +201,7 @@ func TestABrokenLinkIsRefusedWhereItsFileWouldBeLoaded(t *testing.T) {
 		"terrace.hcl": true, "a.tfdeploy.hcl": true, "policy/tags.rego": true,
 		"unused/db.tf": false, "other.tfvars": false, ".#a.auto.tfvars": false, "notes.md": false,
 	} {
-		dir := lay(t, t.TempDir(), map[string]string{"main.tf": `module "a" { source = "./child" }`, "child/main.tf": "", name: "-> moved"})
+		dir := gittest.Write(t, t.TempDir(), map[string]string{"main.tf": `module "a" { source = "./child" }`, "child/main.tf": "", name: "-> moved"})
 		if _, err := Take(t.Context(), dir, &Memory{}, Options{}); (err != nil) != refused || refused && !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -251,7 +209,7 @@ func TestABrokenLinkIsRefusedWhereItsFileWouldBeLoaded(t *testing.T) {
 }
 
 func TestValuesAndDataNameIgnoredFiles(t *testing.T) {
-	top := committed(t, map[string]string{
+	top := gittest.NewRepo(t, map[string]string{
 		".gitignore": "out*/", "app/main.tf": `locals { a = fileset(yamldecode(file("config.yml")).dir, "*") }`, "app/config.yml": "dir: ../out1",
 		"out1/a": "", "out2/a": "", "out3/a": "", "out4/a": "",
 	})
@@ -264,9 +222,9 @@ func TestValuesAndDataNameIgnoredFiles(t *testing.T) {
 }
 
 func TestLargeFileIsRefusedOnlyWhereTheStackMayReadIt(t *testing.T) {
-	repo := committed(t, map[string]string{"a/main.tf": "", "b/main.tf": ""})
-	lay(t, repo, map[string]string{"b/big": ""})
-	must(t, os.Truncate(filepath.Join(repo, "b/big"), MaxFileSize+1))
+	repo := gittest.NewRepo(t, map[string]string{"a/main.tf": "", "b/main.tf": ""})
+	gittest.Write(t, repo, map[string]string{"b/big": ""})
+	gittest.Must(t, os.Truncate(filepath.Join(repo, "b/big"), MaxFileSize+1))
 	wantPaths(t, take(t, filepath.Join(repo, "a"), Options{}), "a", "a/main.tf", "b/main.tf")
 	_, err := Take(t.Context(), filepath.Join(repo, "b"), &Memory{}, Options{})
 	if err == nil || !strings.HasPrefix(err.Error(), "big: File too large") || !strings.Contains(err.Error(), "256 MiB") {
@@ -285,28 +243,28 @@ func (c *countedBlobs) PutBlob(content []byte) (Hash, error) {
 }
 
 func TestOnlyNewContentIsPut(t *testing.T) {
-	dir, blobs := lay(t, t.TempDir(), map[string]string{"a": "same", "b": "same", "c": "old", "d": "same"}), &countedBlobs{}
+	dir, blobs := gittest.Write(t, t.TempDir(), map[string]string{"a": "same", "b": "same", "c": "old", "d": "same"}), &countedBlobs{}
 	before, err := Take(t.Context(), dir, blobs, Options{})
-	must(t, err)
-	lay(t, dir, map[string]string{"c": "new", "e": "same"})
-	must(t, os.Chmod(filepath.Join(dir, "a"), 0o755))
-	must(t, os.Remove(filepath.Join(dir, "d")))
+	gittest.Must(t, err)
+	gittest.Write(t, dir, map[string]string{"c": "new", "e": "same"})
+	gittest.Must(t, os.Chmod(filepath.Join(dir, "a"), 0o755))
+	gittest.Must(t, os.Remove(filepath.Join(dir, "d")))
 	after, err := Take(t.Context(), dir, blobs, Options{})
-	must(t, err)
+	gittest.Must(t, err)
 	if blobs.puts.Load() != 3 || before.ID() == after.ID() {
 		t.Errorf("%d puts, from %s to %s", blobs.puts.Load(), before.ID(), after.ID())
 	}
 }
 
 func TestWithFetched(t *testing.T) {
-	top := lay(t, t.TempDir(), map[string]string{
+	top := gittest.Write(t, t.TempDir(), map[string]string{
 		"pkg/.git/HEAD": "", "pkg/modules/a/main.tf": "", "pkg/common.txt": "common", "pkg/leaves": "-> ../outside", "outside": "",
 	})
 	base, remote, pkg := FromMap("stack", map[string]string{"stack/x": ""}), Remote{Source: "acme/a/aws", Version: "1.0"}, filepath.Join(top, "pkg")
 	snap, err := WithFetched(base.Snapshot, base.Blobs, remote, pkg, filepath.Join(pkg, "modules/a"))
-	must(t, err)
+	gittest.Must(t, err)
 	again, err := WithFetched(snap, base.Blobs, remote, pkg, "modules/a")
-	must(t, err)
+	gittest.Must(t, err)
 	if diff := cmp.Diff(snap, again, cmpopts.IgnoreUnexported(Snapshot{})); diff != "" || len(snap.Files) != 3 || len(base.Snapshot.Files) != 1 {
 		t.Errorf("files %v, fetched again:\n%s", snap.Files, diff)
 	}
@@ -327,10 +285,10 @@ func BenchmarkTake(b *testing.B) {
 	for i := range 50_000 {
 		files[fmt.Sprintf("src/%d/%d.txt", i/50, i)] = fmt.Sprint(i)
 	}
-	repo, blobs := lay(b, b.TempDir(), files), &Memory{}
-	runGit(b, repo, "init", "-q")
+	repo, blobs := gittest.Write(b, b.TempDir(), files), &Memory{}
+	gittest.Git(b, repo, "init", "-q")
 	for b.Loop() {
 		_, err := Take(b.Context(), filepath.Join(repo, "stack"), blobs, Options{})
-		must(b, err)
+		gittest.Must(b, err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -62,7 +62,7 @@ func Exposed(ctx context.Context, dir string, values Values, severity diag.Sever
 			if place.File == "" {
 				continue
 			}
-			tracked, err := source.Tracked(ctx, from(dir, filepath.FromSlash(place.File)))
+			tracked, err := git.Tracked(ctx, from(dir, filepath.FromSlash(place.File)))
 			if err != nil {
 				diags = append(diags, diag.Warnf("Cannot tell whether git tracks this file", "%v", err).At(diag.Pos{File: place.File}))
 			}

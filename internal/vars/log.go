@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -19,7 +19,7 @@ type step struct {
 
 type logEntry struct {
 	commit        string
-	gap           source.Gap
+	gap           git.Gap
 	before, after Values
 }
 
@@ -50,7 +50,7 @@ func (p *Past) entries(ctx context.Context, now *stack.Stack, deployment, name s
 	}
 	var entries []logEntry
 	if working.Text(name) != head.Text(name) {
-		entries = append(entries, logEntry{gap: source.Uncommitted, before: head.Values, after: working.Values})
+		entries = append(entries, logEntry{gap: git.Uncommitted, before: head.Values, after: working.Values})
 	}
 	hidden, uncommitted := working.Display(name).Sensitive, len(entries)
 	visited := map[string]bool{}
@@ -95,7 +95,7 @@ func (p *Past) back(ctx context.Context, at step, name string) (next []step, cha
 	case len(next) > 0:
 		changed.before = next[0].Values
 	case p.history.Cut(at.commit):
-		changed.gap = source.Shallow
+		changed.gap = git.Shallow
 	case at.Text(name) == "":
 		return nil, nil, nil
 	}
@@ -165,7 +165,7 @@ func (p *Past) describe(ctx context.Context, entries []logEntry, name string, hi
 		if c.Unset {
 			c.Kind = run.Nowhere
 		}
-		if e.gap == source.Shallow {
+		if e.gap == git.Shallow {
 			c.Before = run.Display{Unknown: true}
 		}
 		if hidden {

@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/githistory"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -24,7 +25,7 @@ type Reader func(*source.Tree) (*stack.Stack, diag.List)
 // Past evaluates some variables at earlier commits. To stay fast it watches only the folders and files
 // that an evaluation has read, and evaluates once for each content that those have had.
 type Past struct {
-	history *source.History
+	history *githistory.History
 	read    Reader
 	names   []string
 
@@ -35,7 +36,7 @@ type Past struct {
 }
 
 // NewPast prepares to follow the named variables through a history.
-func NewPast(history *source.History, read Reader, names ...string) *Past {
+func NewPast(history *githistory.History, read Reader, names ...string) *Past {
 	return &Past{
 		history: history, read: read, names: names,
 		folders: map[string]bool{}, files: map[string]bool{}, mentions: map[source.Hash]bool{}, readings: map[source.Hash]reading{},
@@ -175,7 +176,7 @@ func (p *Past) blankUnlessMentions(h source.Hash) (source.Hash, error) {
 }
 
 func (p *Past) evaluate(files []source.File, id identity) (reading, error) {
-	blobs := &source.HistoryBlobs{History: p.history, Asked: map[source.Hash]bool{}}
+	blobs := &githistory.Blobs{History: p.history, Asked: map[source.Hash]bool{}}
 	_, _ = blobs.PutBlob(nil) // what blank stands for
 	tree := source.NewTree(&source.Snapshot{Dir: id.dir, Files: files}, blobs)
 	s, diags := p.read(tree)

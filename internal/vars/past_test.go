@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/githistory"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/test/rig"
 )
@@ -24,7 +25,7 @@ func TestPastFilesAreReadConcurrently(t *testing.T) {
 	head := repo.Commit("All", files)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // ends git, if a reader is left waiting for it
 	defer cancel()
-	history, err := source.OpenHistory(ctx, repo.Dir, head, "")
+	history, err := githistory.Open(ctx, repo.Dir, head, "")
 	if err != nil {
 		t.Fatal(err)
 	}

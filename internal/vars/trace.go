@@ -9,6 +9,7 @@ import (
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -72,7 +73,7 @@ type Tracer struct {
 	SetBy func(deployment, varset, name string) run.Authorship
 
 	extents map[string]extents
-	blamed  map[string]source.Blamed
+	blamed  map[string]git.Blamed
 	failed  map[string]bool
 }
 
@@ -114,7 +115,7 @@ func (t *Tracer) Trace(ctx context.Context, values Values, name string, settled 
 
 func (t *Tracer) extent(origin stack.Origin) (first, last int) {
 	if t.extents == nil {
-		t.extents, t.blamed, t.failed = map[string]extents{}, map[string]source.Blamed{}, map[string]bool{}
+		t.extents, t.blamed, t.failed = map[string]extents{}, map[string]git.Blamed{}, map[string]bool{}
 	}
 	if origin.Line == 0 {
 		return 0, 0
@@ -132,7 +133,7 @@ func (t *Tracer) blame(ctx context.Context, file string, first, last int) run.Au
 	blamed, asked := t.blamed[file]
 	if !asked {
 		var err error
-		blamed, err = source.Blame(ctx, from(t.Dir, filepath.FromSlash(file)))
+		blamed, err = git.Blame(ctx, from(t.Dir, filepath.FromSlash(file)))
 		t.blamed[file], t.failed[file] = blamed, err != nil
 	}
 	if t.failed[file] {
@@ -141,7 +142,7 @@ func (t *Tracer) blame(ctx context.Context, file string, first, last int) run.Au
 	return authorship(blamed.Newest(first, last))
 }
 
-func authorship(r source.Revision) run.Authorship {
+func authorship(r git.Revision) run.Authorship {
 	if r.Gap != "" {
 		return run.Authorship{Note: string(r.Gap)}
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/internal/forge"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/server/auth"
-	"github.com/terrace/terrace/internal/source"
 )
 
 // These only parse: nothing here makes a request.
@@ -25,7 +25,7 @@ func FuzzRepositoryURL(f *testing.F) {
 		if forge.SameRepo(a, b) != forge.SameRepo(b, a) && a != "" && b != "" {
 			t.Errorf("whether %q and %q are the same depends on their order", a, b)
 		}
-		if source.CheckURL(a) != nil {
+		if gitremote.CheckURL(a) != nil {
 			return
 		}
 		if strings.HasPrefix(a, "-") || strings.HasPrefix(forge.HostOf(a), "-") || strings.HasPrefix(a, "ext::") || !forge.SameRepo(a, a) {

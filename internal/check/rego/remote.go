@@ -9,12 +9,12 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-var policyTask = evaluator.Task[job, result]{Name: "rego", Limits: evaluator.Limits{Time: time.Minute, Memory: 2 << 30}, Do: do}
+var policyTask = isolate.Task[job, result]{Name: "rego", Limits: isolate.Limits{Time: time.Minute, Memory: 2 << 30}, Do: do}
 
 func init() { policyTask.Serve() }
 
@@ -53,7 +53,7 @@ func Load(ctx context.Context, tree *source.Tree, settings stack.Policy) (*Polic
 	case ctx.Err() != nil:
 		return nil, diag.From(ctx.Err())
 	case err != nil:
-		return nil, diag.List{evaluator.Explain(err, "Compiling the policies was stopped", settings.Pos)}
+		return nil, diag.List{isolate.Explain(err, "Compiling the policies was stopped", settings.Pos)}
 	case r.Diags.HasErrors():
 		return nil, r.Diags
 	}
@@ -76,7 +76,7 @@ func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, e
 	case ctx.Err() != nil:
 		return change.Checks{}, fmt.Errorf("the policies did not finish: %w", context.Cause(ctx))
 	case err != nil:
-		return change.Checks{}, evaluator.Explain(err, "Policy was stopped", p.settings.Pos)
+		return change.Checks{}, isolate.Explain(err, "Policy was stopped", p.settings.Pos)
 	case r.Diags.HasErrors():
 		return change.Checks{}, r.Diags
 	}
@@ -99,7 +99,7 @@ var last struct {
 	set   *compiled
 }
 
-func do(j *evaluator.Job, asked job) result {
+func do(j *isolate.Job, asked job) result {
 	ctx := context.Background() // the process is killed instead
 	if !asked.Checking || last.set == nil || last.tree != j.Tree() || !slices.Equal(last.paths, asked.Settings.Paths) {
 		set, diags := compile(ctx, j.Tree(), asked.Settings, j.At)

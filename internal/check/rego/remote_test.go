@@ -5,22 +5,22 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace/terrace/internal/evaluator"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 func TestRunawayPoliciesAreStopped(t *testing.T) {
 	const megabyte = "mb := concat(\"\", [sprintf(\"%1000s\", [\"\"]) | some _ in numbers.range(1, 1000)])\n"
 	for _, c := range []struct {
 		rules  string
-		limits evaluator.Limits
+		limits isolate.Limits
 		want   string
 	}{
-		{"n := numbers.range(1, 5000)\ndeny contains \"x\" if n[_] + n[_] + n[_] < 0", evaluator.Limits{Time: 500 * time.Millisecond}, "Policy was stopped: It took longer than 500ms"},
-		{megabyte + `deny contains "x" if count(concat("", [mb | some _ in numbers.range(1, 5000)])) > 0`, evaluator.Limits{Memory: 64 << 20}, "Policy was stopped: It needs more than 64 MiB"},
-		{megabyte + `deny contains sprintf("%d %s", [i, mb]) if some i in numbers.range(1, 20)`, evaluator.Limits{}, "Policy has too many findings"},
+		{"n := numbers.range(1, 5000)\ndeny contains \"x\" if n[_] + n[_] + n[_] < 0", isolate.Limits{Time: 500 * time.Millisecond}, "Policy was stopped: It took longer than 500ms"},
+		{megabyte + `deny contains "x" if count(concat("", [mb | some _ in numbers.range(1, 5000)])) > 0`, isolate.Limits{Memory: 64 << 20}, "Policy was stopped: It needs more than 64 MiB"},
+		{megabyte + `deny contains sprintf("%d %s", [i, mb]) if some i in numbers.range(1, 20)`, isolate.Limits{}, "Policy has too many findings"},
 	} {
 		p := mustLoad(t, one(c.rules))
-		restore := evaluator.Lower(c.limits)
+		restore := isolate.Lower(c.limits)
 		_, err := p.Check(t.Context(), []byte(plan))
 		restore()
 		if err == nil || !strings.Contains(err.Error(), c.want) {
@@ -30,7 +30,7 @@ func TestRunawayPoliciesAreStopped(t *testing.T) {
 }
 
 func TestReadingDataIsLimitedToo(t *testing.T) {
-	defer evaluator.Lower(evaluator.Limits{Memory: 64 << 20})()
+	defer isolate.Lower(isolate.Limits{Memory: 64 << 20})()
 	files := one(`deny contains "x" if count(data.list) > 0`)
 	files["d.json"] = `{"list": [` + strings.Repeat("{},", 2_000_000) + "{}]}"
 	if _, diags := load(t, files); !strings.Contains(diags.Error(), "Compiling the policies was stopped: It needs more than 64 MiB") {

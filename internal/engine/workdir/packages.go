@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/lfs"
 )
 
 // Packages lists the remote modules' packages that the engine has installed.
-func (d *Dir) Packages() (packages []source.Download) {
+func (d *Dir) Packages() (packages []lfs.Download) {
 	all := listedIn(d.modules())
 	for _, m := range all {
 		dir := filepath.Join(d.modules(), m.Key)
 		if m.Key == "" || !filepath.IsLocal(m.Key) || !isFolder(dir) {
 			continue
 		}
-		p := source.Download{Dir: dir, Name: "module." + strings.ReplaceAll(m.Key, ".", ".module.")}
+		p := lfs.Download{Dir: dir, Name: "module." + strings.ReplaceAll(m.Key, ".", ".module.")}
 		for _, inner := range all {
 			if module := filepath.Join(d.Module(), inner.Dir); module == dir || strings.HasPrefix(module, dir+string(filepath.Separator)) {
 				p.Modules = append(p.Modules, module)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/funcs"
+	"github.com/terrace/terrace/internal/isolate"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -72,18 +72,18 @@ func TestJQIsConfined(t *testing.T) {
 func TestRunawayJQIsStopped(t *testing.T) {
 	for _, c := range []struct {
 		text   string
-		limits evaluator.Limits
+		limits isolate.Limits
 		want   string
 	}{
-		{`try (0 | until(false; .)) catch 1`, evaluator.Limits{Time: 300 * time.Millisecond}, "It took longer than 300ms"},
-		{`"a" | until(false; . + .)`, evaluator.Limits{Memory: 64 << 20}, "It needs more than 64 MiB"},
-		{`"a" * 2000000000`, evaluator.Limits{Memory: 64 << 20}, "It needs more than 64 MiB"},
+		{`try (0 | until(false; .)) catch 1`, isolate.Limits{Time: 300 * time.Millisecond}, "It took longer than 300ms"},
+		{`"a" | until(false; . + .)`, isolate.Limits{Memory: 64 << 20}, "It needs more than 64 MiB"},
+		{`"a" * 2000000000`, isolate.Limits{Memory: 64 << 20}, "It needs more than 64 MiB"},
 	} {
 		p, diags := compileJQ(c.text, "a test", diag.Pos{File: "a.jq", Line: 1})
 		if diags != nil {
 			t.Fatal(diags)
 		}
-		restore := evaluator.Lower(c.limits)
+		restore := isolate.Lower(c.limits)
 		_, diags = p.run(cty.EmptyObjectVal, funcs.NewBudget())
 		restore()
 		if want := "a.jq:1: The jq in a test was stopped: " + c.want; !strings.Contains(diags.Error(), want) {

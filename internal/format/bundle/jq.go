@@ -11,9 +11,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/evaluator"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/funcs/wire"
+	"github.com/terrace/terrace/internal/isolate"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 	errMany  = errors.New("it gives more than one result; to make a list, put [ ] around it")
 )
 
-var jq = evaluator.Task[jqJob, jqResult]{Name: "jq", Limits: evaluator.Limits{Time: 5 * time.Second, Memory: 512 << 20}, Do: doJQ}
+var jq = isolate.Task[jqJob, jqResult]{Name: "jq", Limits: isolate.Limits{Time: 5 * time.Second, Memory: 512 << 20}, Do: doJQ}
 
 func init() { jq.Serve() }
 
@@ -64,7 +64,7 @@ func compileJQ(text, what string, pos diag.Pos) (*program, diag.List) {
 	}
 	checked, err := jq.Run(context.Background(), nil, jqJob{Text: text})
 	if err != nil {
-		return nil, diag.List{evaluator.Explain(err, summary, pos)}
+		return nil, diag.List{isolate.Explain(err, summary, pos)}
 	}
 	if checked.Fault != "" {
 		pos.Line += checked.Line
@@ -85,7 +85,7 @@ func (p *program) run(input cty.Value, budget *funcs.Budget) (cty.Value, diag.Li
 	var codec wire.Codec
 	result, err := jq.Run(context.Background(), nil, jqJob{p.text, codec.Encode(input)})
 	if err != nil {
-		budget.Stop(evaluator.Explain(err, "The jq in "+p.what+" was stopped", p.pos))
+		budget.Stop(isolate.Explain(err, "The jq in "+p.what+" was stopped", p.pos))
 		return cty.DynamicVal, budget.Stopped()
 	}
 	if result.Fault != "" {
@@ -98,7 +98,7 @@ func (p *program) run(input cty.Value, budget *funcs.Budget) (cty.Value, diag.Li
 	return v, nil
 }
 
-func doJQ(_ *evaluator.Job, job jqJob) jqResult {
+func doJQ(_ *isolate.Job, job jqJob) jqResult {
 	query, err := gojq.Parse(job.Text)
 	if err != nil {
 		failed := jqResult{Fault: fmt.Sprintf("It cannot be parsed: %s.", err)}

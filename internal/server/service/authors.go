@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/authors"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -26,7 +26,7 @@ func (h head) credit(ctx context.Context, r *run.Run) error {
 	if err != nil {
 		return err
 	}
-	inputs, err := source.InputsOf(ctx, dir, options)
+	inputs, err := authors.InputsOf(ctx, dir, options)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func union(a, b []string) []string {
 
 // lastApplied returns the newest run that a deployment applied whole, or nil. It also returns the authors of the last
 // run since then whose commit a force push has dropped: their work may live on under another name.
-func (h head) lastApplied(ctx context.Context, name string, inputs *source.Inputs) (_ *run.Run, rewritten []string, err error) {
+func (h head) lastApplied(ctx context.Context, name string, inputs *authors.Inputs) (_ *run.Run, rewritten []string, err error) {
 	k := h.stack.store
 	rec, err := k.Deployment(name)
 	if err != nil {

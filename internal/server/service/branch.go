@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -17,10 +18,10 @@ import (
 )
 
 // repo returns a stack's repository. Stacks in one repository share a clone.
-func (s *Service) repo(ctx context.Context, k *Stack) (source.Repo, error) {
+func (s *Service) repo(ctx context.Context, k *Stack) (gitremote.Repo, error) {
 	credentials, err := s.fetching(ctx, k)
 	dir := filepath.Join(s.config.Cache, "repos", string(source.HashOf([]byte(k.Repo)))[:24])
-	return source.Repo{URL: k.Repo, Dir: dir, Credentials: credentials}, err
+	return gitremote.Repo{URL: k.Repo, Dir: dir, Credentials: credentials}, err
 }
 
 // folder returns the stack's folder in a checkout. A link may not lead it elsewhere.

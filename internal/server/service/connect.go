@@ -16,12 +16,12 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/jobs"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -93,9 +93,9 @@ func (c Connection) String() string {
 func (c *Connection) check() error {
 	c.Repo, c.Branch = strings.TrimSpace(c.Repo), strings.TrimSpace(c.Branch)
 	c.Path = path.Clean(strings.Trim(strings.ReplaceAll(c.Path, `\`, "/"), "/ "))
-	err := source.CheckURL(c.Repo)
+	err := gitremote.CheckURL(c.Repo)
 	if c.Branch != "" {
-		err = errors.Join(err, source.CheckBranch(c.Branch))
+		err = errors.Join(err, gitremote.CheckBranch(c.Branch))
 	}
 	if !filepath.IsLocal(c.Path) {
 		err = errors.Join(err, diag.Errorf("The path leaves the repository", "Give the stack's folder from the repository's top, such as infra/web."))

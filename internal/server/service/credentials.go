@@ -12,8 +12,8 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -52,8 +52,8 @@ type Credential struct {
 
 const credentials store.Shelf[Credential] = "credential"
 
-func (c Credential) git() source.Credential {
-	return source.Credential{Host: c.Host, Username: c.Username, Token: c.Token, SSHKey: c.SSHKey, KnownHosts: c.KnownHosts}
+func (c Credential) git() gitremote.Credential {
+	return gitremote.Credential{Host: c.Host, Username: c.Username, Token: c.Token, SSHKey: c.SSHKey, KnownHosts: c.KnownHosts}
 }
 
 func (c Credential) forge() forge.Config {
@@ -86,7 +86,7 @@ func (c Credential) check() error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if _, err := source.GitEnv([]source.Credential{c.git()}, dir); err != nil {
+	if _, err := gitremote.Env([]gitremote.Credential{c.git()}, dir); err != nil {
 		return err
 	}
 	if c.Kind == "" && c.AppID+c.AppKey+c.WebhookSecret+c.URL != "" {
@@ -175,7 +175,7 @@ func (s *Service) grantOf(c Credential) string {
 }
 
 // fetching returns what a stack may fetch with. On an error from its git host, it still returns the others.
-func (s *Service) fetching(ctx context.Context, k *Stack) (granted []source.Credential, err error) {
+func (s *Service) fetching(ctx context.Context, k *Stack) (granted []gitremote.Credential, err error) {
 	all, err := credentials.List(s.store.Server())
 	if err != nil {
 		return nil, err

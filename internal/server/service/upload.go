@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -44,7 +45,7 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 	}
 	defer func() { _ = os.RemoveAll(around) }()
 	// It is named as the branch's checkout is, since a module can see that name.
-	top := filepath.Join(around, source.CloneName(a.stack.Repo))
+	top := filepath.Join(around, gitremote.CloneName(a.stack.Repo))
 	if err := os.Mkdir(top, 0o700); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 )
@@ -102,7 +103,7 @@ func (b Book) Read(ctx context.Context) (*Ledger, error) {
 
 // shareStaged makes the files that the user has added to git since their delivery the user's.
 func (l *Ledger) shareStaged(ctx context.Context) error {
-	staged, err := source.Staged(ctx, l.tree.Dir, slices.Collect(maps.Keys(l.entries)))
+	staged, err := git.Staged(ctx, l.tree.Dir, slices.Collect(maps.Keys(l.entries)))
 	for name, e := range l.entries {
 		e.Shared = e.Shared || e.Staged != staged[name]
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 )
@@ -70,7 +71,7 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 		d.source[written.Name(dir, f.Path)] = f
 	}
 	var err error
-	d.staged, err = source.Staged(ctx, l.tree.Dir, names)
+	d.staged, err = git.Staged(ctx, l.tree.Dir, names)
 	if err != nil {
 		return nil, err
 	}
@@ -318,7 +319,7 @@ func isCode(name string) bool {
 
 // Fetched notes that the user has had a unit's file put at its own name, in place of whatever was there.
 func (l *Ledger) Fetched(ctx context.Context, u addr.Unit, f written.File) error {
-	staged, err := source.Staged(ctx, l.tree.Dir, []string{f.Path})
+	staged, err := git.Staged(ctx, l.tree.Dir, []string{f.Path})
 	next := &entry{Owners: []addr.Unit{u}, Left: f.Version(), Staged: staged[f.Path]}
 	if e := l.entries[f.Path]; e != nil && !e.Shared {
 		next.Base = e.Base

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -150,10 +151,10 @@ func (c *capture) readSettings(ctx context.Context) error {
 			value = "true"
 		}
 		if base, isRewrite := strings.CutSuffix(key, ".insteadof"); isRewrite {
-			key = "url." + source.PublicURL(strings.TrimPrefix(base, "url.")) + ".insteadOf"
+			key = "url." + gitremote.PublicURL(strings.TrimPrefix(base, "url.")) + ".insteadOf"
 		}
 		if !strings.HasPrefix(key, "branch.") || strings.HasPrefix(key, branch) {
-			c.Settings = append(c.Settings, setting{key, source.PublicURL(value)})
+			c.Settings = append(c.Settings, setting{key, gitremote.PublicURL(value)})
 		}
 	}
 	if c.checkout != nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -134,7 +135,7 @@ func (r repository) storePack(ctx context.Context, objects string, blobs source.
 	}
 	defer os.RemoveAll(scratch)
 	// Git would make its temporary file among the user's objects.
-	elsewhere, err := source.ScratchObjects(ctx, r.top, scratch)
+	elsewhere, err := git.ScratchObjects(ctx, r.top, scratch)
 	if err != nil {
 		return source.GitPack{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -68,7 +69,7 @@ type repository struct {
 // git sees commits as they were made, whatever replaces them in this clone.
 func (r repository) git(ctx context.Context, input string, args ...string) (string, error) {
 	options := []string{"--no-optional-locks", "--no-replace-objects", "-c", "core.fsmonitor=false"}
-	cmd := source.GitCommand(ctx, r.top, append(options, args...)...)
+	cmd := git.Command(ctx, r.top, append(options, args...)...)
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stdin, cmd.Stderr = append(cmd.Env, r.env...), strings.NewReader(input), &stderr
 	out, err := cmd.Output()

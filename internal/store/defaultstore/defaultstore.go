@@ -14,7 +14,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/source/relocation"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -34,7 +35,7 @@ const (
 // Find makes a folder's .terrace lead to its store, if the folder is in a git repository.
 // It returns a warning if the store has to stay in the working tree.
 func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
-	tree, err := source.WorkTreeOf(ctx, dir)
+	tree, err := git.WorkTreeOf(ctx, dir)
 	if tree == nil || err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func (r repository) find(ctx context.Context) (*kept, error) {
 	}
 	stores := r.stores()
 	known := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool {
-		return !slices.Contains(k.folders, r.Dir) || k.folder() != r.Dir && r.HoldsStack(k.folder())
+		return !slices.Contains(k.folders, r.Dir) || k.folder() != r.Dir && r.holdsStack(k.folder())
 	})
 	switch len(known) {
 	case 0:
@@ -107,7 +108,7 @@ func (r repository) heldElsewhere(k *kept) bool {
 
 func (r repository) holds(folder string, k *kept) bool {
 	linked := r.linkedFrom(folder)
-	return linked != nil && linked.dir == k.dir && r.HoldsStack(folder)
+	return linked != nil && linked.dir == k.dir && r.holdsStack(folder)
 }
 
 // refuseCarriedOff stops at a store that is on record for this folder while only another has the link to it.
@@ -124,7 +125,7 @@ func (r repository) refuseCarriedOff(ctx context.Context, k *kept) error {
 
 // movedHere returns the store of the folder that git's history says this one was moved from.
 func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error) {
-	abandoned := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return slices.ContainsFunc(k.folders, r.HoldsStack) })
+	abandoned := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return slices.ContainsFunc(k.folders, r.holdsStack) })
 	if len(abandoned) == 0 {
 		return nil, nil
 	}
@@ -139,14 +140,14 @@ func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error
 
 // Former is the store of a folder that the stack may have been moved from.
 type Former struct {
-	source.FormerFolder
+	relocation.FormerFolder
 	Store string
 	kept  *kept
 }
 
 // LeftBehind lists the stores that a folder's stack may have had before it was moved.
 func LeftBehind(ctx context.Context, dir string) ([]Former, error) {
-	tree, err := source.WorkTreeOf(ctx, dir)
+	tree, err := git.WorkTreeOf(ctx, dir)
 	if tree == nil || err != nil {
 		return nil, err
 	}
@@ -161,14 +162,14 @@ func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, e
 		return nil, err
 	}
 	for _, database := range inTree {
-		if folder := path.Dir(path.Dir(database)); !r.HoldsStack(folder) {
+		if folder := path.Dir(path.Dir(database)); !r.holdsStack(folder) {
 			others = append(others, &kept{dir: r.link(folder), folders: []string{folder}})
 		}
 	}
 	if len(others) == 0 {
 		return nil, nil
 	}
-	past, err := r.OpenPast(ctx)
+	past, err := relocation.Open(ctx, r.WorkTree)
 	if past == nil {
 		return nil, err
 	}
@@ -178,7 +179,7 @@ func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, e
 	for _, f := range folders {
 		there := slices.DeleteFunc(slices.Clone(others), func(k *kept) bool { return !slices.Contains(k.folders, f.Dir) })
 		for _, k := range there {
-			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.home() && !slices.ContainsFunc(k.folders, r.HoldsStack)
+			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.home() && !slices.ContainsFunc(k.folders, r.holdsStack)
 			found = append(found, Former{f, k.dir, k})
 		}
 	}
@@ -187,7 +188,7 @@ func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, e
 
 // Adopt makes the store in a folder the default one of a stack. Its earlier store is left as it is.
 func Adopt(ctx context.Context, dir, storeDir string) error {
-	tree, err := source.WorkTreeOf(ctx, dir)
+	tree, err := git.WorkTreeOf(ctx, dir)
 	if err != nil {
 		return err
 	}

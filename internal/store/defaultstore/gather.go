@@ -8,7 +8,7 @@ import (
 	"path"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -19,7 +19,7 @@ func (r repository) inTrees(ctx context.Context) (found []repository, err error)
 		return nil, err
 	}
 	for _, top := range tops {
-		tree := source.WorkTree{Top: top, Shared: r.Shared}
+		tree := git.WorkTree{Top: top, Shared: r.Shared}
 		databases, err := tree.FindUntracked(ctx, path.Join(Name, store.DatabaseFile))
 		if err != nil && top == r.Top {
 			return nil, err // another may be gone, or somebody else's
@@ -41,7 +41,7 @@ func (r repository) gather(ctx context.Context, inTrees []repository) (warnings 
 		}
 	}
 	for _, other := range inTrees {
-		if *other.WorkTree == *r.WorkTree || !other.HoldsStack(other.Dir) || !other.hasStoreInTree() {
+		if *other.WorkTree == *r.WorkTree || !other.holdsStack(other.Dir) || !other.hasStoreInTree() {
 			continue
 		}
 		more, err := other.moveIn(ctx)

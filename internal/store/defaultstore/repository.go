@@ -8,12 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 )
 
 // repository is a working tree, with the stores that its git folder holds.
-type repository struct{ *source.WorkTree }
+type repository struct{ *git.WorkTree }
+
+// holdsStack reports whether a folder, named from the top of the working tree, contains a stack now.
+func (r repository) holdsStack(folder string) bool { return source.HoldsStack(r.Abs(folder)) }
 
 // kept is one of those stores.
 type kept struct {

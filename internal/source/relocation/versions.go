@@ -1,0 +1,125 @@
+package relocation
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/githistory"
+)
+
+// Version is a stack's folder at one commit.
+type Version struct{ Commit, Dir string }
+
+// Relocations lists the versions of a stack after which its state may have got another address, newest first:
+// the last of each former folder, and those before each change to a backend, a name or a workspace.
+func (p *Past) Relocations(ctx context.Context, former []FormerFolder) ([]Version, error) {
+	folders := []string{p.Dir}
+	var versions []Version
+	for _, f := range former {
+		versions = append(versions, Version{f.Commit, f.Dir})
+		if !source.HoldsStack(p.Abs(f.Dir)) { // or its other versions may be those of the stack that is there now
+			folders = append(folders, f.Dir)
+		}
+	}
+	patterns := []string{"**/*.tfbackend", "**/*backend*.hcl", "**/*backend*.conf", "**/*backend*.tfvars", "**/backend*/*"}
+	for _, dir := range folders {
+		for _, name := range []string{"*.tf", "*.tofu", "*.tf.json", "*.tofu.json"} {
+			patterns = append(patterns, path.Join(git.EscapeGlob(dir), name))
+		}
+		for above := dir; ; above = path.Dir(above) {
+			patterns = append(patterns, path.Join(git.EscapeGlob(above), source.SettingsName))
+			if above == "." {
+				break
+			}
+		}
+	}
+	edits, err := p.edits(ctx, p.history.Head, "ADMT", patterns)
+	if err != nil {
+		return nil, err
+	}
+	addressing := map[source.Hash]string{"": ""}
+	var commits []string
+	for _, e := range edits {
+		for _, blob := range []source.Hash{e.before, e.after} {
+			if _, done := addressing[blob]; !done {
+				content, err := p.history.Blob(blob)
+				if err != nil {
+					return nil, err
+				}
+				addressing[blob] = addressingIn(e.path, content)
+			}
+		}
+		// Git names no blob for a file in the working tree.
+		if (e.commit == "" || addressing[e.before] != addressing[e.after]) && !slices.Contains(commits, p.before(e.commit)) {
+			commits = append(commits, p.before(e.commit))
+		}
+	}
+	for _, commit := range commits {
+		if _, err := p.history.Resolve(commit); err != nil {
+			continue // the first commit has none before it
+		}
+		for _, dir := range folders {
+			versions = append(versions, Version{commit, dir})
+		}
+	}
+	return versions, nil
+}
+
+// addressingIn returns the parts of a file that decide where a state is kept; all of it if that cannot be told.
+func addressingIn(name string, content []byte) string {
+	text, _ := source.DecodeText(content)
+	if source.IsConfig(name) && !bytes.Contains(text, []byte("backend")) {
+		return ""
+	}
+	if !source.IsConfig(name) && path.Base(name) != source.SettingsName || path.Ext(name) == ".json" || filedeps.TooDeep(hclsyntax.LexConfig, text) {
+		return string(text)
+	}
+	file, _ := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	var parts []byte
+	var visit func(body *hclsyntax.Body, names ...string)
+	visit = func(body *hclsyntax.Body, names ...string) {
+		for _, name := range names {
+			if attr, set := body.Attributes[name]; set {
+				parts = append(parts, attr.Range().SliceBytes(text)...)
+			}
+		}
+		for _, b := range body.Blocks {
+			switch b.Type {
+			case "backend":
+				parts = append(parts, b.Range().SliceBytes(text)...)
+			case "deployment":
+				parts = append(parts, b.DefRange().SliceBytes(text)...)
+				visit(b.Body, "workspace", "backend_config")
+			case "terraform":
+				visit(b.Body)
+			}
+		}
+	}
+	if body, ok := file.Body.(*hclsyntax.Body); ok {
+		visit(body, "name", "root")
+	}
+	return string(parts)
+}
+
+// Read lends the files of a version, and returns the commit's ID. It fails if git could not supply one that was read.
+func (p *Past) Read(v Version, use func(*source.Tree)) (commit string, err error) {
+	commit, err = p.history.Resolve(v.Commit)
+	if err != nil {
+		return "", err
+	}
+	files, err := p.history.Files(commit, nil)
+	if err != nil {
+		return "", err
+	}
+	blobs := &githistory.Blobs{History: p.history}
+	use(source.NewTree(&source.Snapshot{Dir: v.Dir, Files: files}, blobs))
+	return commit, blobs.Err
+}
