@@ -52,21 +52,16 @@ func (f *runFlags) consent() (pipeline.Consent, error) {
 }
 
 func (f *runFlags) complete() (run.Request, error) {
+	mode, err := run.ModeOf(f.destroy, f.refreshOnly)
+	if err != nil {
+		return run.Request{}, err
+	}
 	q := f.request
-	q.Mode = stack.Normal
+	q.Mode = mode
 	for _, c := range f.components {
 		q.Components = append(q.Components, addr.Component(strings.TrimPrefix(c, "component.")))
 	}
-	switch {
-	case f.destroy && f.refreshOnly, (f.destroy || f.refreshOnly) && len(q.Replace) > 0, f.refreshOnly && q.NoRefresh:
-		return q, diag.Errorf("These flags do not go together",
-			"Choose one of --destroy, --refresh-only and --replace, and do not add --no-refresh to --refresh-only.")
-	case f.destroy:
-		q.Mode = stack.Destroy
-	case f.refreshOnly:
-		q.Mode = stack.RefreshOnly
-	}
-	return q, nil
+	return q, q.Validate()
 }
 
 func (a *app) planCommand() *cobra.Command {

@@ -48,29 +48,27 @@ func (o RunOptions) kind() run.Kind {
 }
 
 func (o RunOptions) request() (run.Request, error) {
+	mode, err := run.ModeOf(o.Destroy, o.RefreshOnly)
+	if err != nil {
+		return run.Request{}, err
+	}
 	q := run.Request{
-		Kind: o.kind(), Mode: stack.Normal, NoRefresh: o.NoRefresh, Changed: o.Changed,
+		Kind: o.kind(), Mode: mode, NoRefresh: o.NoRefresh, Changed: o.Changed,
 		IgnoreAfter: o.IgnoreAfter, FromFiles: o.FromFiles, Targets: o.Targets, Replace: o.Replace,
 	}
 	for _, c := range o.Components {
 		q.Components = append(q.Components, addr.Component(strings.TrimPrefix(c, "component.")))
 	}
-	narrowed := len(o.Targets)+len(o.Replace) > 0
+	if err := q.Validate(); err != nil {
+		return q, err
+	}
 	switch {
-	case o.Drift && (o.Destroy || o.RefreshOnly || o.NoRefresh || o.Changed || narrowed):
-		return q, diag.Errorf("A drift check takes no other options", "Give only the deployments.")
-	case o.RefreshOnly && (o.Destroy || o.NoRefresh || len(o.Replace) > 0), o.Destroy && len(o.Replace) > 0, o.Changed && (o.Destroy || o.RefreshOnly || narrowed):
-		return q, diag.Errorf("Those options exclude each other", "Choose one of destroy, refresh only, replace and changed.")
 	case o.AutoApprove != "" && !q.Kind.Applies():
 		return q, diag.Errorf("A run that only plans has nothing to approve", "Leave out the approval.")
 	case len(o.Comment) > maxComment:
 		return q, diag.Errorf("The comment is too long", "It may have up to %d bytes.", maxComment)
-	case o.Destroy:
-		q.Mode = stack.Destroy
-	case o.RefreshOnly:
-		q.Mode = stack.RefreshOnly
 	}
-	_, err := pipeline.ParseConsent(o.AutoApprove, "")
+	_, err = pipeline.ParseConsent(o.AutoApprove, "")
 	return q, err
 }
 
