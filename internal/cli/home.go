@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/api"
 )
 
 // home is where a run is kept and carried out: this machine, or a server.
@@ -26,10 +27,11 @@ type home interface {
 // runDocument is a run's JSON, with what a server adds to it.
 type runDocument struct {
 	report.Run
-	Stack   string      `json:"stack,omitempty"`
-	URL     string      `json:"url,omitempty"`
-	Trigger run.Trigger `json:"trigger,omitzero"`
-	Subject string      `json:"subject,omitempty"`
+	Stack       string           `json:"stack,omitempty"`
+	URL         string           `json:"url,omitempty"`
+	Trigger     run.Trigger      `json:"trigger,omitzero"`
+	Subject     string           `json:"subject,omitempty"`
+	Permissions []api.Permission `json:"permissions,omitempty"`
 }
 
 type localHome struct {

@@ -169,7 +169,7 @@ func (h *serverHome) printer() report.RunPrinter {
 }
 
 func (h *serverHome) document(r *run.Run) runDocument {
-	return runDocument(api.RunOf(r, h.view.Stack, h.view.URL))
+	return runDocument(api.RunOf(r, h.view.Stack, h.view.URL, h.view.Permissions))
 }
 
 // readOnly gives the printers a run's blobs.

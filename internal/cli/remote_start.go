@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
@@ -14,7 +13,6 @@ import (
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
-	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/vars"
 )
@@ -61,7 +59,7 @@ func (s *remote) start(ctx context.Context, f *runFlags, q run.Request) (*drivin
 	d := h.following(r)
 	d.counted = r.Deployments // even one that has already ended
 	if q.Kind.Applies() {
-		s.askOnlyApprovers(ctx, d)
+		h.askOnlyApprovers(d)
 	}
 	return d, nil
 }
@@ -102,16 +100,8 @@ func (s *remote) sayWhatApplies(ctx context.Context, k api.Stack, commit string)
 }
 
 // askOnlyApprovers spares a person a question whose answer the server would refuse.
-func (s *remote) askOnlyApprovers(ctx context.Context, d *driving) {
-	if !d.atTerminal() {
-		return
-	}
-	if me, err := client.Get[api.Me](ctx, s.Client, "/me"); err == nil {
-		d.spared = func(dep *run.Deployment) bool {
-			voted := slices.ContainsFunc(dep.Votes(), func(vote run.Approval) bool { return strings.EqualFold(vote.By, me.Name) })
-			return voted || !me.Can(auth.Approve, s.stack, dep.Name) || dep.Approval.ExcludeAuthor && d.run.Authored(dep, me.Name, me.Email)
-		}
-	}
+func (h *serverHome) askOnlyApprovers(d *driving) {
+	d.spared = func(dep *run.Deployment) bool { return h.view.Refuses(run.OpApprove, dep.Name) }
 }
 
 func orderIsFixed() error {
@@ -139,8 +129,8 @@ func (s *remote) resume(ctx context.Context, f *runFlags, id string) (*driving, 
 			names = append(names, d.Name)
 		}
 	}
-	if !r.Request.Kind.Applies() && r.Status().Active() {
-		return nil, diag.Errorf("Run "+r.ID+" is still planning", "Try again once it has ended.")
+	if err := r.CheckPlanningEnded(); err != nil {
+		return nil, err
 	}
 	planned := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !r.Deployment(name).Unapplied() })
 	if len(planned) > 0 {
@@ -150,7 +140,7 @@ func (s *remote) resume(ctx context.Context, f *runFlags, id string) (*driving, 
 	}
 	d := h.following(r)
 	d.counted = slices.DeleteFunc(slices.Clone(r.Deployments), func(dep *run.Deployment) bool { return !slices.Contains(names, dep.Name) })
-	s.askOnlyApprovers(ctx, d)
+	h.askOnlyApprovers(d)
 	return d, nil
 }
 

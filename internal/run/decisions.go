@@ -11,11 +11,8 @@ import (
 // Approve records a person's vote for the plans that wait, and approves them once enough people have voted.
 // A digest, if given, must be theirs. The deployment is Running if this vote was the last, and else still Waiting.
 func (r *Run) Approve(d *Deployment, digest, comment string, a Actor) error {
-	if err := cmp.Or(r.MayApply(), r.awaits(d)); err != nil {
+	if err := r.awaitsApproval(d); err != nil {
 		return err
-	}
-	if d.Gate.Decision != GateWaiting {
-		return refusal{ErrNotWaiting, diag.Errorf(d.Name+" is already approved", "It is held because %s. Carry it on with: terrace apply %s", d.Reason, r.ID)}
 	}
 	if digest != "" && digest != d.Gate.Digest {
 		return refusal{ErrDigest, diag.Errorf("That digest is not the one waiting",
@@ -38,6 +35,17 @@ func (r *Run) Reject(d *Deployment, comment string, a Actor) error {
 	d.Gate.Decision = GateRejected
 	d.Gate.Rejection = &Approval{By: a.By, Comment: comment, At: a.At, Digest: d.Gate.Digest}
 	r.End(d, Rejected, comment, a)
+	return nil
+}
+
+// awaitsApproval refuses a deployment that does not wait for a person's approval.
+func (r *Run) awaitsApproval(d *Deployment) error {
+	if err := cmp.Or(r.MayApply(), r.awaits(d)); err != nil {
+		return err
+	}
+	if d.Gate.Decision != GateWaiting {
+		return refusal{ErrNotWaiting, diag.Errorf(d.Name+" is already approved", "It is held because %s. Carry it on with: terrace apply %s", d.Reason, r.ID)}
+	}
 	return nil
 }
 

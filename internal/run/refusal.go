@@ -11,6 +11,9 @@ var (
 	ErrDigest     = errors.New("the digest is not the one waiting")
 	ErrNotWaiting = errors.New("nothing waits for that decision")
 	ErrOwnRun     = errors.New("an author may not approve")
+	ErrNoRole     = errors.New("this person lacks the role")
+	ErrLocalRun   = errors.New("the run was made by the command line")
+	ErrOtherRun   = errors.New("another run must be decided first")
 	ErrVoted      = errors.New("this person has already approved")
 )
 

@@ -37,10 +37,7 @@ func (r *Run) AddAuthor(name string) {
 
 // Authored reports whether one of a person's names is that of who started the run, or of one of the deployment's authors.
 func (r *Run) Authored(d *Deployment, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		same := func(author string) bool { return strings.EqualFold(author, name) }
-		return name != "" && (same(r.By) || slices.ContainsFunc(r.AuthorsOf(d), same))
-	})
+	return isAuthor(r.By, r.AuthorsOf(d), names...)
 }
 
 // mayVote says why a person has no say in the plans in hand; nil if they have.

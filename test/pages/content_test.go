@@ -45,7 +45,7 @@ output "hidden" {
 	refused := approver.post("/runs/"+id+"/approve", decision("old"), http.StatusConflict).body
 	shows(t, refused, "That digest is not the one waiting", markup("comment"))
 	approver.post("/runs/"+id+"/approve", decision(field(page, "digest")), http.StatusSeeOther)
-	shows(t, approver.get("/runs/"+id), "1 of 2 approvals: first", "You have approved", "!Approve default")
+	shows(t, approver.get("/runs/"+id), "1 of 2 approvals: first", "You have already approved", "!Approve default")
 	s.Approve(id, "default")
 	s.Settle(id, "applied")
 

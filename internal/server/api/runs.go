@@ -15,22 +15,27 @@ import (
 // Run is the command line's run document, with what only a server knows.
 type Run struct {
 	report.Run
-	Stack   string      `json:"stack"`
-	URL     string      `json:"url"`
-	Trigger run.Trigger `json:"trigger,omitzero"`
-	Subject string      `json:"subject"`
+	Stack       string       `json:"stack"`
+	URL         string       `json:"url"`
+	Trigger     run.Trigger  `json:"trigger,omitzero"`
+	Subject     string       `json:"subject"`
+	Permissions []Permission `json:"permissions" doc:"What you may do with the run now, and why not."`
 }
 
 // RunOf converts a run. It names the store by no path.
-func RunOf(r *run.Run, stack, url string) Run {
-	return Run{report.RunOf(r, "server"), stack, url, r.Trigger, r.Commit.Subject}
+func RunOf(r *run.Run, stack, url string, permissions []Permission) Run {
+	return Run{report.RunOf(r, "server"), stack, url, r.Trigger, r.Commit.Subject, permissions}
 }
 
-func (a *api) document(r *service.Run, err error) (Run, error) {
-	if err != nil {
-		return Run{}, err
+// document returns a function that converts what a call of the service returned.
+func (a *api) document(ctx context.Context) func(*service.Run, error) (Run, error) {
+	return func(r *service.Run, err error) (Run, error) {
+		if err != nil {
+			return Run{}, err
+		}
+		permissions, err := permissionsOf(ctx, r)
+		return RunOf(r.Run, r.Stack.Name, a.RunURL(r.ID), permissions), err
 	}
-	return RunOf(r.Run, r.Stack.Name, a.RunURL(r.ID)), nil
 }
 
 // ListedRun is a run in a list. Its fields mean what they do in a Run.
@@ -86,7 +91,7 @@ func (a *api) runRoutes() {
 			OnStack
 			Body service.RunOptions
 		}) (Run, error) {
-			return a.document(a.StartRun(ctx, in.Name, in.Body))
+			return a.document(ctx)(a.StartRun(ctx, in.Name, in.Body))
 		})
 	add(a, route{"GET /stacks/{name}/runs", "list-stack-runs", "List a stack's runs", http.StatusOK, a.onStack(auth.View)},
 		func(ctx context.Context, in *struct {
@@ -105,7 +110,7 @@ func (a *api) runRoutes() {
 			return a.runs(mine, 0, err)
 		})
 	add(a, route{"GET /runs/{id}", "get-run", "Read a run", http.StatusOK, anyone},
-		func(ctx context.Context, in *OnRun) (Run, error) { return a.document(a.Run(ctx, in.ID)) })
+		func(ctx context.Context, in *OnRun) (Run, error) { return a.document(ctx)(a.Run(ctx, in.ID)) })
 }
 
 // Cancellation is the body that cancels a run.
@@ -125,22 +130,24 @@ func (a *api) decisionRoutes() {
 	}
 	add(a, route{"POST /runs/{id}/approve", "approve-run", "Approve the plans with this digest; 409 if others wait", http.StatusOK, a.onRun(auth.Approve)},
 		func(ctx context.Context, in *decision) (Run, error) {
-			return a.document(a.Approve(ctx, in.ID, in.Body))
+			return a.document(ctx)(a.Approve(ctx, in.ID, in.Body))
 		})
 	add(a, route{"POST /runs/{id}/reject", "reject-run", "Reject what waits", http.StatusOK, a.onRun(auth.Approve)},
-		func(ctx context.Context, in *decision) (Run, error) { return a.document(a.Reject(ctx, in.ID, in.Body)) })
+		func(ctx context.Context, in *decision) (Run, error) {
+			return a.document(ctx)(a.Reject(ctx, in.ID, in.Body))
+		})
 	add(a, route{"POST /runs/{id}/cancel", "cancel-run", "Stop a whole run", http.StatusOK, a.onRun(auth.Plan)},
 		func(ctx context.Context, in *struct {
 			OnRun
 			Body Cancellation
 		}) (Run, error) {
-			return a.document(a.Cancel(ctx, in.ID, in.Body.Comment))
+			return a.document(ctx)(a.Cancel(ctx, in.ID, in.Body.Comment))
 		})
 	add(a, route{"POST /runs/{id}/apply", "apply-run", "Take a run that only planned to the gate", http.StatusOK, a.onRun(auth.Plan)},
 		func(ctx context.Context, in *struct {
 			OnRun
 			Body Continuation
 		}) (Run, error) {
-			return a.document(a.Proceed(ctx, in.ID, in.Body.Deployments))
+			return a.document(ctx)(a.Proceed(ctx, in.ID, in.Body.Deployments))
 		})
 }

@@ -18,11 +18,12 @@ import (
 // View is a run as the command line's printers need it, so that they serve a server's runs as they do local ones.
 type View struct {
 	report.Header
-	Stack    string           `json:"stack"`
-	URL      string           `json:"url"`
-	Run      Printable        `json:"run"`
-	Activity []store.Activity `json:"activity"`
-	Awaits   string           `json:"awaits,omitempty" doc:"The labelled workers that queued deployments need"`
+	Stack       string           `json:"stack"`
+	URL         string           `json:"url"`
+	Run         Printable        `json:"run"`
+	Activity    []store.Activity `json:"activity"`
+	Awaits      string           `json:"awaits,omitempty" doc:"The labelled workers that queued deployments need"`
+	Permissions []Permission     `json:"permissions"`
 }
 
 // Printable is a run with only what is printed of it.
@@ -86,8 +87,12 @@ func (a *api) viewRoutes() {
 			if err != nil {
 				return View{}, err
 			}
+			permissions, err := permissionsOf(ctx, r)
+			if err != nil {
+				return View{}, err
+			}
 			lines, err := a.Activity(r)
-			return View{head(), r.Stack.Name, a.RunURL(r.ID), printable(r.Run), report.List(lines), r.Stack.Awaited(r.Run)}, err
+			return View{head(), r.Stack.Name, a.RunURL(r.ID), printable(r.Run), report.List(lines), r.Stack.Awaited(r.Run), permissions}, err
 		})
 	addRaw(a, route{"GET /runs/{id}/view/{hash}", "get-view-part", "Read a diff or a log that the view names", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {

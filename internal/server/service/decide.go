@@ -32,9 +32,6 @@ func (s *Service) change(ctx context.Context, id string, right auth.Right, comme
 	if p := auth.From(ctx); !p.CanSome(right, seen.Stack.Name) {
 		return nil, need(p, right, seen.Stack, "")
 	}
-	if seen.Trigger.Kind == "" {
-		return nil, conflict("This run was made by the command line", "It needs its author's own credentials, so decide it there, as with: terrace approve %s", id)
-	}
 	if len(comment) > maxComment {
 		return nil, diag.Errorf("The comment is too long", "It may have up to %d bytes.", maxComment)
 	}
@@ -48,8 +45,8 @@ func (s *Service) change(ctx context.Context, id string, right auth.Right, comme
 	return s.Run(ctx, id)
 }
 
-// decided returns the deployment that a decision is about, if the caller may decide it.
-func decided(p *auth.Principal, seen *Run, r *run.Run, name string) (*run.Deployment, error) {
+// decided returns the deployment that a decision is about.
+func decided(seen *Run, r *run.Run, name string) (*run.Deployment, error) {
 	if name == "" {
 		candidates := seen.With(run.Waiting)
 		if len(candidates) == 0 {
@@ -67,7 +64,7 @@ func decided(p *auth.Principal, seen *Run, r *run.Run, name string) (*run.Deploy
 	if seen.Deployment(name) == nil {
 		return nil, notFound("deployment", name)
 	}
-	return r.Deployment(name), need(p, auth.Approve, seen.Stack, name)
+	return r.Deployment(name), nil
 }
 
 // Approve gives the caller's vote for the plans that wait. The last vote needed starts the apply.
@@ -78,7 +75,7 @@ func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*R
 	}
 	return s.change(ctx, id, auth.Approve, decision.Comment, func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
-		d, err := decided(p, seen, r, decision.Deployment)
+		d, err := decided(seen, r, decision.Deployment)
 		if err == nil && d.Status == run.Waiting {
 			r.Recount(d, settings.Oversight, run.Actor{At: actor(p).At})
 			_, err = pipeline.Disown(tx, r, d)
@@ -86,7 +83,10 @@ func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*R
 		if err != nil {
 			return err
 		}
-		if decision.Digest == "" && d.Status == run.Waiting {
+		if err := permit(tx, seen.Stack.Name, p, r, run.OpApprove, d.Name); err != nil {
+			return err
+		}
+		if decision.Digest == "" {
 			return conflict("An approval needs the digest of the plans that you saw", "Read the run, and send its deployment's digest.")
 		}
 		settings.Tighten(&d.Approval) // they may have become stricter while it waited
@@ -96,13 +96,16 @@ func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*R
 
 // Reject ends a waiting deployment without applying what waits.
 func (s *Service) Reject(ctx context.Context, id string, decision Decision) (*Run, error) {
-	return s.change(ctx, id, auth.Approve, decision.Comment, func(seen *Run, _ *store.Stack, r *run.Run) error {
+	return s.change(ctx, id, auth.Approve, decision.Comment, func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
-		d, err := decided(p, seen, r, decision.Deployment)
+		d, err := decided(seen, r, decision.Deployment)
 		if err != nil {
 			return err
 		}
-		if d.Status == run.Waiting && decision.Digest != "" && decision.Digest != d.Gate.Digest {
+		if err := permit(tx, seen.Stack.Name, p, r, run.OpReject, d.Name); err != nil {
+			return err
+		}
+		if decision.Digest != "" && decision.Digest != d.Gate.Digest {
 			return conflict("That digest is not the one waiting", "%s waits with digest %s. Read the run again.", d.Name, d.Gate.Digest)
 		}
 		return r.Reject(d, decision.Comment, actor(p))
@@ -113,18 +116,8 @@ func (s *Service) Reject(ctx context.Context, id string, decision Decision) (*Ru
 func (s *Service) Cancel(ctx context.Context, id, comment string) (*Run, error) {
 	return s.change(ctx, id, auth.Plan, comment, func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
-		open := r.With(run.Queued, run.Running, run.Waiting, run.Planned)
-		if len(open) == 0 {
-			return conflict("Run "+r.ID+" has already ended", "Its status is %s, so there is nothing to cancel.", seen.Status())
-		}
-		for _, d := range open {
-			right := auth.Plan
-			if len(d.Gate.Approvals) > 0 { // cutting an apply short is as grave as starting it
-				right = auth.Approve
-			}
-			if err := need(p, right, seen.Stack, d.Name); err != nil {
-				return err
-			}
+		if err := permit(tx, seen.Stack.Name, p, r, run.OpCancel, ""); err != nil {
+			return err
 		}
 		return pipeline.Stop(tx, r, comment, actor(p))
 	})
@@ -134,11 +127,9 @@ func (s *Service) Cancel(ctx context.Context, id, comment string) (*Run, error) 
 func (s *Service) Proceed(ctx context.Context, id string, deployments []string) (*Run, error) {
 	return s.change(ctx, id, auth.Plan, "", func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
-		if err := r.MayApply(); err != nil {
+		allowed, err := permissions(tx, seen.Stack.Name, p, r)
+		if err != nil {
 			return err
-		}
-		if !r.Request.Kind.Applies() && r.Status().Active() {
-			return conflict("Run "+r.ID+" is still planning", "Wait for all of its deployments.")
 		}
 		if len(deployments) == 0 {
 			for _, d := range seen.Deployments {
@@ -148,23 +139,17 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 			}
 		}
 		if len(deployments) == 0 {
-			return conflict("Run "+r.ID+" has no plan to apply", "Its status is %s. Start a new run.", seen.Status())
+			noPlan := conflict("Run "+r.ID+" has no plan to apply", "Its status is %s. Start a new run.", seen.Status())
+			return cmp.Or(r.MayApply(), r.CheckPlanningEnded(), noPlan)
 		}
 		for _, name := range deployments {
 			if seen.Deployment(name) == nil {
 				return notFound("deployment", name)
 			}
-			d := r.Deployment(name)
-			if err := need(p, auth.Plan, seen.Stack, name); err != nil {
+			if err := allowed.Check(run.OpApply, name); err != nil {
 				return err
 			}
-			if !d.Unapplied() {
-				return conflict(name+" has no plan to apply", "Its status is %s. Start a new run.", d.Status)
-			}
-			if err := cmp.Or(noRival(tx, r, name), noNewerDrift(tx, r, d)); err != nil {
-				return err
-			}
-			r.Resume(d, actor(p))
+			r.Resume(r.Deployment(name), actor(p))
 		}
 		if r.Trigger.Kind == run.BySchedule {
 			r.By = p.Name // the schedule only ever checks
@@ -173,19 +158,4 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 		r.AddAuthor(p.Name)
 		return tx.Record(run.Event{At: actor(p).At, By: p.Name, Action: run.ActionStarted, Run: r.ID, Commit: r.Commit.ID, Detail: r.Verb() + " " + strings.Join(deployments, ", ")})
 	})
-}
-
-// noRival refuses a correction of drift while another run is open, since applying it would leave that one stale.
-func noRival(tx *store.Stack, r *run.Run, deployment string) error {
-	if !r.Request.Kind.FromLastApply() {
-		return nil
-	}
-	open, err := tx.OpenRuns()
-	for _, other := range open {
-		d := other.Deployment(deployment)
-		if other.ID != r.ID && other.Request.Kind.Applies() && d != nil && (d.Status.Active() || d.Status == run.Waiting) {
-			return conflict("Run "+other.ID+" is open for "+deployment, "Decide that one first. Applying it corrects the drift too.")
-		}
-	}
-	return err
 }

@@ -47,15 +47,6 @@ func (s *Service) noteDrift(tx *store.Stack, r *run.Run, events []run.Event) (er
 	return err
 }
 
-// noNewerDrift refuses a correction that a later check has overtaken, since it would clear drift that it leaves.
-func noNewerDrift(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	known, found, err := drifts.Get(tx, d.Name)
-	if !r.Request.Kind.FromLastApply() || !found || known.Key == d.DriftKey() {
-		return err
-	}
-	return conflict("A later check found other drift in "+d.Name, "Correct it from that check, with: terrace apply %s", known.Run)
-}
-
 // dropRenamedDrift forgets the drift of names that have no state any more, since no check would clear it.
 func dropRenamedDrift(tx *store.Stack) error {
 	known, err := drifts.List(tx)

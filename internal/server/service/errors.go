@@ -67,9 +67,9 @@ func (s *Service) Explain(err error) (int, diag.List) {
 	}{
 		{http.StatusUnauthorized, []error{auth.ErrUnauthenticated}, diag.Errorf("Not signed in", "Sign in, or send a token that has not expired.")},
 		{http.StatusTooManyRequests, []error{auth.ErrRateLimited}, diag.Errorf("Too many failed sign-ins", "Try again in a minute.")},
-		{http.StatusForbidden, []error{auth.ErrForbidden, run.ErrOwnRun}, diag.Errorf("You may not do that", "Ask an administrator.")},
+		{http.StatusForbidden, []error{auth.ErrForbidden, run.ErrNoRole, run.ErrOwnRun}, diag.Errorf("You may not do that", "Ask an administrator.")},
 		{http.StatusNotFound, []error{auth.ErrNotFound}, diag.Errorf("Not found", "Check the address.")},
-		{http.StatusConflict, []error{ErrConflict, ErrStale, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted}, diag.Errorf("That has changed meanwhile", "Look again.")},
+		{http.StatusConflict, []error{ErrConflict, ErrStale, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed meanwhile", "Look again.")},
 	} {
 		for _, target := range kind.errs {
 			if errors.Is(err, target) && forUser(err) {

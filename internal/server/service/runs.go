@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -19,6 +18,8 @@ import (
 type Run struct {
 	*run.Run
 	Stack *Stack
+
+	whole *run.Run // with every deployment
 }
 
 type runVersion struct {
@@ -77,7 +78,7 @@ func (s *Service) Run(ctx context.Context, id string) (*Run, error) {
 	if !p.CanSome(auth.View, k.Name) || len(r.Deployments) == 0 && len(whole.Deployments) > 0 {
 		return nil, notFound("run", id)
 	}
-	return &Run{r, k}, nil
+	return &Run{r, k, whole}, nil
 }
 
 // ListedRun is a run as lists show it.
@@ -124,10 +125,9 @@ func (s *Service) Awaiting(ctx context.Context) ([]ListedRun, error) {
 	var mine []ListedRun
 	for _, l := range found {
 		name := nameOf(l.StackID, l.StackName)
+		person := personOn(name, p)
 		l.Deployments = slices.DeleteFunc(l.Deployments, func(d run.DeploymentBrief) bool {
-			authored := (&run.Run{By: l.By, Trigger: l.Trigger}).Authored(&run.Deployment{Authors: d.Authors}, p.Name, p.Email)
-			voted := slices.ContainsFunc(d.Voters, func(by string) bool { return strings.EqualFold(by, p.Name) })
-			return d.Expires.IsZero() || voted || d.ExcludeAuthor && authored || !p.Can(auth.Approve, name, d.Name)
+			return !l.AwaitsVoteOf(d, person)
 		})
 		if len(l.Deployments) > 0 {
 			mine = append(mine, ListedRun{l.Brief, name})

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -8,7 +9,6 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/service"
 )
 
@@ -78,10 +78,10 @@ func undecided(u *run.Unit) bool { return u.Status != run.Applied }
 
 // gateCards returns a run's cards. One that has been decided stays while a later one has a button,
 // which would otherwise move up under the pointer that has just clicked.
-func (v *visit) gateCards(r *service.Run) (cards []gateCard) {
+func (v *visit) gateCards(r *service.Run, may run.Permissions) (cards []gateCard) {
 	var decides, applies bool // some later card
 	for _, d := range slices.Backward(r.Deployments) {
-		card, wanted := v.gateCard(r, d)
+		card, wanted := v.gateCard(r, d, may)
 		byPerson := d.Gate.Rejection != nil || slices.ContainsFunc(d.Gate.Approvals, func(ap run.Approval) bool { return ap.Rule == "" })
 		switch {
 		case wanted:
@@ -107,7 +107,7 @@ func decidedCard(r *service.Run, d *run.Deployment) gateCard {
 	return c
 }
 
-func (v *visit) gateCard(r *service.Run, d *run.Deployment) (c gateCard, wanted bool) {
+func (v *visit) gateCard(r *service.Run, d *run.Deployment, may run.Permissions) (c gateCard, wanted bool) {
 	if !slices.Contains([]run.Status{run.Waiting, run.Planned, run.Blocked, run.Failed, run.Interrupted}, d.Status) {
 		return c, false
 	}
@@ -124,11 +124,11 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment) (c gateCard, wanted 
 	switch d.Status {
 	case run.Waiting:
 		if !needsPerson(d) {
-			v.showHeld(&c, r)
+			c.showHeld(r, may)
 			break
 		}
 		c.Heading, c.Why, c.Button = "needs approval", "Why it waits", "Approve "+d.Name+lossOf(left)
-		v.offerDecision(&c, r)
+		c.offerDecision(r, may)
 	case run.Planned:
 		c.Heading, c.Why, c.Button = "is planned", "It would wait", "Apply to "+d.Name+lossOf(left)
 		if d.Gate.Decision == run.GateApproved {
@@ -137,7 +137,7 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment) (c gateCard, wanted 
 		if r.Request.Kind.FromLastApply() {
 			c.Heading, c.Button = "has drifted", "Correct "+d.Name+lossOf(left)
 		}
-		v.offerApply(&c, r)
+		c.offerApply(r, may)
 	case run.Blocked:
 		c.Heading, c.Why, c.Obstacle = "is blocked", "What blocks it", "No approval lifts a block. Change the code, and start a new run."
 	default:
@@ -155,11 +155,12 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment) (c gateCard, wanted 
 }
 
 // showHeld keeps in sight a deployment that is approved, and waits for an earlier one.
-func (v *visit) showHeld(c *gateCard, r *service.Run) {
+func (c *gateCard) showHeld(r *service.Run, may run.Permissions) {
 	c.Heading, c.Why, c.Reasons = "is approved, and held", "Why it waits", some[string]{}
 	c.Obstacle = "It applies by itself once " + series(c.After) + " has applied this source, also in another run."
-	c.MayReject = r.Trigger.Kind != "" && v.who.Can(auth.Approve, r.Stack.Name, c.Name)
-	if r.Trigger.Kind == "" {
+	refusal := may.Check(run.OpReject, c.Name)
+	c.MayReject = refusal == nil
+	if errors.Is(refusal, run.ErrLocalRun) {
 		c.Obstacle, c.Command = madeElsewhere, commandFor("apply", r, c.Deployment)
 	}
 }
@@ -188,45 +189,31 @@ func commandFor(verb string, r *service.Run, d *run.Deployment) string {
 
 const madeElsewhere = "This run was made by the command line, with its author's own credentials. Carry it on there:"
 
-func (v *visit) offerDecision(c *gateCard, r *service.Run) {
-	c.Waits, c.MayReject = true, r.Trigger.Kind != "" && v.who.Can(auth.Approve, r.Stack.Name, c.Name)
-	switch {
-	case r.Trigger.Kind == "":
-		c.Obstacle, c.Command = madeElsewhere, commandFor("approve", r, c.Deployment)
-	case !c.MayReject:
-		c.Obstacle = "Someone with the approver role on " + c.Name + " must decide."
-	case slices.ContainsFunc(c.Votes(), func(a run.Approval) bool { return strings.EqualFold(a.By, v.who.Name) }):
-		c.Obstacle = "You have approved. Another approver must too."
-	case c.Approval.ExcludeAuthor && r.Authored(c.Deployment, v.who.Name, v.who.Email):
-		c.Obstacle = "You started this run or wrote one of its commits, so another approver must approve it."
-	default:
-		c.MayApprove = true
-	}
+func (c *gateCard) offerDecision(r *service.Run, may run.Permissions) {
+	c.Waits = true
+	c.MayReject = may.Check(run.OpReject, c.Name) == nil
+	c.MayApprove = c.offer(r, may, run.OpApprove)
 }
 
-func (v *visit) offerApply(c *gateCard, r *service.Run) {
-	switch {
-	case !r.Request.Kind.CanApply():
-		c.Obstacle = "A speculative plan only shows what a change would do. It can never be applied."
-	case r.Trigger.Kind == "":
-		c.Obstacle, c.Command = madeElsewhere, commandFor("apply", r, c.Deployment)
-	case !v.who.Can(auth.Plan, r.Stack.Name, c.Name):
-		c.Obstacle = "Someone with the planner role on " + c.Name + " can take this plan to the gate."
-	case !r.Request.Kind.Applies() && r.Status().Active():
-		c.Obstacle = "It can be applied once the other deployments are planned."
-	default:
-		c.MayApply = true
-	}
+func (c *gateCard) offerApply(r *service.Run, may run.Permissions) {
+	c.MayApply = c.offer(r, may, run.OpApply)
 }
 
-func (v *visit) mayCancel(r *service.Run) bool {
-	open := r.With(run.Queued, run.Running, run.Waiting, run.Planned)
-	if r.Trigger.Kind == "" || r.StopBy != "" || len(open) == 0 || !r.Request.Kind.CanApply() && !r.Status().Active() {
-		return false
+// offer reports whether the card gets a button for an operation. If not, the card says why.
+func (c *gateCard) offer(r *service.Run, may run.Permissions, op run.Operation) bool {
+	refusal := may.Check(op, c.Name)
+	c.Obstacle = run.ReasonOf(refusal)
+	if errors.Is(refusal, run.ErrLocalRun) {
+		c.Obstacle, c.Command = madeElsewhere, commandFor(string(op), r, c.Deployment)
 	}
-	return !slices.ContainsFunc(open, func(d *run.Deployment) bool {
-		return !v.who.Can(auth.Plan, r.Stack.Name, d.Name) || len(d.Gate.Approvals) > 0 && !v.who.Can(auth.Approve, r.Stack.Name, d.Name)
-	})
+	return refusal == nil
+}
+
+// offersCancel leaves the button out where cancelling is allowed but pointless:
+// the run is already stopping, or it is a speculative plan that has finished.
+func offersCancel(r *run.Run, may run.Permissions) bool {
+	pointless := r.StopBy != "" || !r.Request.Kind.CanApply() && !r.Status().Active()
+	return !pointless && may.Check(run.OpCancel, "") == nil
 }
 
 func (v *visit) decision() service.Decision {

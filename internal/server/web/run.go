@@ -114,8 +114,12 @@ func runPage(v *visit) error {
 	if err != nil {
 		return err
 	}
+	may, err := h.Run.Permissions(v.ctx())
+	if err != nil {
+		return err
+	}
 	var rollouts []service.Rollout
-	view := runView{runHead: h, Gates: v.gateCards(h.Run), MayCancel: v.mayCancel(h.Run), Errors: firstOf(report.Problems(h.Run.Run, h.Deployments), 20)}
+	view := runView{runHead: h, Gates: v.gateCards(h.Run, may), MayCancel: offersCancel(h.Run.Run, may), Errors: firstOf(report.Problems(h.Run.Run, h.Deployments), 20)}
 	for _, d := range h.Deployments {
 		rollouts, view.Timeline = append(rollouts, service.Rollout{Run: h.Run.Run, Deployment: d}), append(view.Timeline, laneOf(h.Run.Run, d))
 	}
