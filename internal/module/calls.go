@@ -3,7 +3,6 @@ package module
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
@@ -14,8 +13,8 @@ import (
 func CheckCalls(tree *source.Tree, parent *stack.Module, seen map[string]*stack.Module) diag.List {
 	var diags diag.List
 	for _, call := range parent.Calls {
-		from := strings.ReplaceAll(call.Source, `\`, "/")
-		if !strings.HasPrefix(from, "./") && !strings.HasPrefix(from, "../") {
+		from, local := LocalSource(call.Source)
+		if !local {
 			continue
 		}
 		written := path.Join(parent.Dir, from)

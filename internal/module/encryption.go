@@ -51,8 +51,8 @@ func ReadEncryption(tree *source.Tree, dir, variable string) Encryption {
 		if file == nil {
 			continue
 		}
-		for _, settings := range blocksIn(file.Body, "terraform") {
-			for _, block := range blocksIn(settings.Body, "encryption") {
+		for _, settings := range Blocks(file.Body, "terraform") {
+			for _, block := range Blocks(settings.Body, "encryption") {
 				e.add(block.Body)
 			}
 		}
@@ -62,17 +62,12 @@ func ReadEncryption(tree *source.Tree, dir, variable string) Encryption {
 
 func (e *Encryption) add(body hcl.Body) {
 	e.Configured = true
-	for _, state := range blocksIn(body, "state") {
-		e.Fallback = e.Fallback || len(blocksIn(state.Body, "fallback")) > 0
+	for _, state := range Blocks(body, "state") {
+		e.Fallback = e.Fallback || len(Blocks(state.Body, "fallback")) > 0
 	}
 	for _, kind := range []string{"key_provider", "method"} {
-		for _, block := range blocksIn(body, kind, "type", "name") {
+		for _, block := range Blocks(body, kind) {
 			e.External = e.External || block.Labels[0] == "external"
 		}
 	}
-}
-
-func blocksIn(body hcl.Body, kind string, labels ...string) hcl.Blocks {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}})
-	return content.Blocks
 }

@@ -58,13 +58,19 @@ func files(tree *source.Tree, dir string) (primary, overrides []string) {
 		}
 	}
 	for _, name := range Loaded(names, stack.EngineName(tree.Snapshot.Engine)) {
-		native := strings.TrimSuffix(name, ".json")
-		stem := strings.TrimSuffix(native, path.Ext(native))
-		if stem == "override" || strings.HasSuffix(stem, "_override") {
+		if IsOverride(name) {
 			overrides = append(overrides, path.Join(dir, name))
 		} else {
 			primary = append(primary, path.Join(dir, name))
 		}
 	}
 	return primary, overrides
+}
+
+// IsOverride reports whether a file, given by its base name, is an override file: one whose blocks are merged into
+// those of the module's other files.
+func IsOverride(name string) bool {
+	native := strings.TrimSuffix(name, ".json")
+	stem := strings.TrimSuffix(native, path.Ext(native))
+	return source.IsConfig(name) && (stem == "override" || strings.HasSuffix(stem, "_override"))
 }

@@ -23,7 +23,8 @@ type Syntax struct {
 	Module  *stack.Module
 	Backend hcl.Body // of the backend or cloud block; nil if there is none
 	Locals  map[string]hcl.Expression
-	Files   map[string]*hcl.File // by name, as parsed
+	// Blocks are the top-level blocks of all its files, as written, so an override file repeats those that it changes.
+	Blocks []Block
 }
 
 // Read reads the module in a folder. The module is never nil, but is incomplete if there are errors.
@@ -36,7 +37,6 @@ func Read(tree *source.Tree, dir string) (*stack.Module, diag.List) {
 func ReadSyntax(tree *source.Tree, dir string) (*Syntax, diag.List) {
 	r := &reader{named: map[string]*declaration{}, Syntax: Syntax{
 		Locals: map[string]hcl.Expression{},
-		Files:  map[string]*hcl.File{},
 		Module: &stack.Module{
 			Dir:               path.Clean(dir),
 			Variables:         map[string]stack.Variable{},
@@ -57,7 +57,7 @@ func ReadSyntax(tree *source.Tree, dir string) (*Syntax, diag.List) {
 		file, diags := ParseFile(tree, name)
 		r.diags = append(r.diags, diags...)
 		if file != nil {
-			r.Files[name], r.overriding = file, i >= len(primary)
+			r.overriding = i >= len(primary)
 			r.file(file.Body)
 		}
 	}
@@ -77,24 +77,14 @@ type reader struct {
 
 // declaration is a top-level block, with the arguments that matter here as override files leave them.
 type declaration struct {
-	*hcl.Block
+	Block
 	args hcl.Attributes
 }
 
 var (
-	oneLabel  = []string{"name"}
-	twoLabels = []string{"type", "name"}
-
-	fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "terraform"}, {Type: "locals"},
-		{Type: "variable", LabelNames: oneLabel}, {Type: "output", LabelNames: oneLabel},
-		{Type: "module", LabelNames: oneLabel}, {Type: "provider", LabelNames: oneLabel}, {Type: "check", LabelNames: oneLabel},
-		{Type: "resource", LabelNames: twoLabels}, {Type: "data", LabelNames: twoLabels}, {Type: "ephemeral", LabelNames: twoLabels},
-	}}
-	checkSchema     = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "data", LabelNames: twoLabels}}}
 	terraformSchema = &hcl.BodySchema{
 		Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
-		Blocks:     []hcl.BlockHeaderSchema{{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: oneLabel}},
+		Blocks:     []hcl.BlockHeaderSchema{{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: []string{"name"}}},
 	}
 	arguments = map[string][]string{
 		"variable":  {"type", "default", "sensitive", "ephemeral", "nullable"},
@@ -113,6 +103,12 @@ func (r *reader) content(body hcl.Body, schema *hcl.BodySchema) *hcl.BodyContent
 	return content
 }
 
+func (r *reader) blocks(body hcl.Body, types ...string) []Block {
+	blocks, diags := ReadBlocks(body, types...)
+	r.diags = append(r.diags, diags...)
+	return blocks
+}
+
 func (r *reader) attributes(body hcl.Body) hcl.Attributes {
 	attrs, diags := body.JustAttributes()
 	r.diags = append(r.diags, diag.FromHCL(diags)...)
@@ -120,7 +116,9 @@ func (r *reader) attributes(body hcl.Body) hcl.Attributes {
 }
 
 func (r *reader) file(body hcl.Body) {
-	for _, b := range r.content(body, fileSchema).Blocks {
+	blocks := r.blocks(body, "terraform", "locals", "variable", "output", "module", "provider", "check", "resource", "data", "ephemeral")
+	r.Blocks = append(r.Blocks, blocks...)
+	for _, b := range blocks {
 		switch b.Type {
 		case "terraform":
 			r.terraform(b.Body)
@@ -129,7 +127,7 @@ func (r *reader) file(body hcl.Body) {
 				r.Locals[name] = attr.Expr
 			}
 		case "check":
-			for _, data := range r.content(b.Body, checkSchema).Blocks {
+			for _, data := range r.blocks(b.Body, "data") {
 				r.declare(data)
 			}
 		default:
@@ -165,7 +163,7 @@ func (r *reader) terraform(body hcl.Body) {
 	}
 }
 
-func (r *reader) declare(b *hcl.Block) {
+func (r *reader) declare(b Block) {
 	schema := &hcl.BodySchema{}
 	for _, name := range arguments[b.Type] {
 		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})

@@ -4,8 +4,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -18,8 +16,6 @@ type Outline struct {
 
 // maxOutline ends the walk where calls multiply, or lead in a circle.
 const maxOutline = 20_000
-
-var resourceSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "resource", LabelNames: []string{"type", "name"}}}}
 
 // ReadOutline lists what the module in a folder declares.
 func ReadOutline(tree *source.Tree, dir string) Outline {
@@ -36,17 +32,15 @@ func ReadOutline(tree *source.Tree, dir string) Outline {
 			syntax, diags := ReadSyntax(tree, at.dir)
 			read[at.dir], out.Partial = syntax, out.Partial || diags.HasErrors()
 		}
-		for _, file := range read[at.dir].Files {
-			content, _, _ := file.Body.PartialContent(resourceSchema)
-			for _, b := range content.Blocks {
-				out.Addresses = append(out.Addresses, at.prefix+strings.Join(b.Labels, "."))
+		for _, b := range read[at.dir].Blocks {
+			if b.Type == "resource" {
+				out.Addresses = append(out.Addresses, at.prefix+b.Address())
 			}
 		}
 		for _, c := range read[at.dir].Module.Calls {
 			address := at.prefix + "module." + c.Name
 			out.Addresses = append(out.Addresses, address)
-			from := strings.ReplaceAll(c.Source, `\`, "/")
-			if strings.HasPrefix(from, "./") || strings.HasPrefix(from, "../") {
+			if from, local := LocalSource(c.Source); local {
 				queue = append(queue, call{address + ".", tree.Name(tree.Resolve(path.Join(at.dir, from)))})
 			} else {
 				out.Partial = true

@@ -19,8 +19,6 @@ type usage struct {
 	seen     map[string]bool
 }
 
-var usersSchema = schema("", "resource type name", "data type name", "ephemeral type name", "module name")
-
 func (u *usage) scan(tree *source.Tree, syntax *module.Syntax) {
 	m := syntax.Module
 	u.seen[m.Dir] = true
@@ -30,25 +28,24 @@ func (u *usage) scan(tree *source.Tree, syntax *module.Syntax) {
 		}
 	}
 	wired := map[string]bool{} // the calls that inherit nothing
-	for _, file := range syntax.Files {
-		content, _, _ := file.Body.PartialContent(usersSchema)
-		for _, b := range content.Blocks {
-			args, _, _ := b.Body.PartialContent(schema("provider providers"))
-			one, several := args.Attributes["provider"], args.Attributes["providers"]
-			switch {
-			case b.Type == "module" && several != nil:
-				wired[b.Labels[0]] = true
-				pairs, _ := hcl.ExprMap(several.Expr)
-				for _, pair := range pairs {
-					use(hcl.ExprAsKeyword(pair.Value))
-				}
-			case b.Type == "module":
-			case one != nil:
-				use(hcl.ExprAsKeyword(one.Expr)) // an alias is no keyword
-			default:
-				implied, _, _ := strings.Cut(b.Labels[0], "_")
-				use(implied)
+	for _, b := range syntax.Blocks {
+		switch b.Type {
+		case "module":
+			passed := b.Argument("providers")
+			if passed == nil {
+				continue
 			}
+			wired[b.Labels[0]] = true
+			pairs, _ := hcl.ExprMap(passed)
+			for _, pair := range pairs {
+				use(hcl.ExprAsKeyword(pair.Value))
+			}
+		case "resource", "data", "ephemeral":
+			name, _, _ := strings.Cut(b.Labels[0], "_")
+			if chosen := b.Argument("provider"); chosen != nil {
+				name = hcl.ExprAsKeyword(chosen) // "" for an alias, which is not a default configuration
+			}
+			use(name)
 		}
 	}
 	for _, call := range m.Calls {
