@@ -9,7 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/ci"
 )
@@ -22,7 +22,7 @@ func (a *app) initCommand() *cobra.Command {
 			if c.Flags().Changed("ci") && setUpNotes[ci.System(system)] == "" {
 				return diag.Errorf("Unknown CI "+system, "--ci takes azure, github or gitlab.")
 			}
-			content, notes, err := rootmodule.Scaffold(a.dir)
+			content, notes, err := format.Scaffold(a.dir)
 			if err != nil {
 				return err
 			}

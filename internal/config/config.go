@@ -18,14 +18,15 @@ import (
 // FileName is the name of the settings file in a stack's folder.
 const FileName = source.SettingsName
 
-// Kind is a stack's format.
-type Kind int
+// VersionFileUse says why a stack has a .terraform-version file.
+type VersionFileUse int
 
-// The formats.
 const (
-	RootModule Kind = iota
-	Stacks
-	Bundle
+	// VersionFileForEngine means that the file chooses the engine and its version.
+	VersionFileForEngine VersionFileUse = iota
+	// VersionFileForHCP means that the file was written for HCP Terraform. It does not choose the engine,
+	// and it often names a prerelease that only HCP has.
+	VersionFileForHCP
 )
 
 // Config is a stack's settings, defaults filled in. Once it is read, only Order changes it.
@@ -60,9 +61,9 @@ func Read(tree *source.Tree) (*Config, diag.List) {
 	return c, append(diags, c.engine.readVersionFiles(tree)...)
 }
 
-// Base returns a new stack with the fields that come from the settings.
-func (c *Config) Base(kind Kind) *stack.Stack {
-	return &stack.Stack{Name: c.Name, Engine: c.engine.choose(kind), Checkov: c.checkov(), Policy: c.Policy, Identity: c.Identity, Watch: c.Watch, Approval: cloneApproval(c.Approval)}
+// NewStack returns a new stack with the fields that come from the settings.
+func (c *Config) NewStack(use VersionFileUse) *stack.Stack {
+	return &stack.Stack{Name: c.Name, Engine: c.engine.choose(use), Checkov: c.checkov(), Policy: c.Policy, Identity: c.Identity, Watch: c.Watch, Approval: cloneApproval(c.Approval)}
 }
 
 // checkov returns a copy that a reader may tighten.

@@ -33,7 +33,7 @@ func same[T any](t *testing.T, want, got T) {
 func TestDefaults(t *testing.T) {
 	c, diags := Read(source.FromMap(".", nil))
 	same(t, nil, diags)
-	same(t, stack.Checkov{Enable: true, Quiet: true, HoldOnFailure: true}, c.Base(RootModule).Checkov)
+	same(t, stack.Checkov{Enable: true, Quiet: true, HoldOnFailure: true}, c.NewStack(VersionFileForEngine).Checkov)
 	same(t, stack.Approval{Auto: stack.AutoNone, Timeout: 24 * time.Hour, Required: 1}, c.Deployment("any").Start().Approval)
 	for text, required := range map[string]bool{"enable = true": true, "halt_on_failure = true": true, "enable = false": false, "quiet = false": false} {
 		same(t, required, read(t, "checkov { "+text+" }").Checkov.Required)
@@ -147,22 +147,22 @@ func TestEngineChoice(t *testing.T) {
 	type versions = map[stack.EngineName]stack.EngineVersion
 	const tofu, terraform = stack.Tofu, stack.Terraform
 	for _, c := range []struct {
-		kind  Kind
+		use   VersionFileUse
 		files map[string]string
 		want  stack.Engine
 	}{
-		{RootModule, map[string]string{".terraform-version": "1.0.0", "a/.terraform-version": "# pinned\r\n\r\nv1.9.8\r\n"}, stack.Engine{Name: terraform, Versions: versions{terraform: {Constraint: "1.9.8"}}}},
-		{RootModule, map[string]string{".opentofu-version": "latest"}, stack.Engine{Name: tofu}},
-		{RootModule, map[string]string{".opentofu-version": "1.8.0", ".terraform-version": "1.9.0"}, stack.Engine{Versions: versions{tofu: {Constraint: "1.8.0"}, terraform: {Constraint: "1.9.0"}}}},
-		{RootModule, map[string]string{".terraform-version": "junk", "a/b/terrace.hcl": `engine { name = "tofu" }`}, stack.Engine{Name: tofu}},
-		{RootModule, map[string]string{".opentofu-version": "1.8.0", "a/b/terrace.hcl": "engine {\nname = \"tofu\"\nversion = \"~> 1.11\"\n}"}, stack.Engine{Name: tofu, Versions: versions{tofu: {Constraint: "~> 1.11"}}}},
-		{Stacks, map[string]string{".terraform-version": "1.13.0"}, stack.Engine{Versions: versions{terraform: {Constraint: "1.13.0"}}}},
-		{Stacks, map[string]string{".terraform-version": "1.10.0-alpha20240926"}, stack.Engine{Versions: versions{terraform: {Constraint: "1.10.0-alpha20240926", Advice: true}}}},
+		{VersionFileForEngine, map[string]string{".terraform-version": "1.0.0", "a/.terraform-version": "# pinned\r\n\r\nv1.9.8\r\n"}, stack.Engine{Name: terraform, Versions: versions{terraform: {Constraint: "1.9.8"}}}},
+		{VersionFileForEngine, map[string]string{".opentofu-version": "latest"}, stack.Engine{Name: tofu}},
+		{VersionFileForEngine, map[string]string{".opentofu-version": "1.8.0", ".terraform-version": "1.9.0"}, stack.Engine{Versions: versions{tofu: {Constraint: "1.8.0"}, terraform: {Constraint: "1.9.0"}}}},
+		{VersionFileForEngine, map[string]string{".terraform-version": "junk", "a/b/terrace.hcl": `engine { name = "tofu" }`}, stack.Engine{Name: tofu}},
+		{VersionFileForEngine, map[string]string{".opentofu-version": "1.8.0", "a/b/terrace.hcl": "engine {\nname = \"tofu\"\nversion = \"~> 1.11\"\n}"}, stack.Engine{Name: tofu, Versions: versions{tofu: {Constraint: "~> 1.11"}}}},
+		{VersionFileForHCP, map[string]string{".terraform-version": "1.13.0"}, stack.Engine{Versions: versions{terraform: {Constraint: "1.13.0"}}}},
+		{VersionFileForHCP, map[string]string{".terraform-version": "1.10.0-alpha20240926"}, stack.Engine{Versions: versions{terraform: {Constraint: "1.10.0-alpha20240926", Advice: true}}}},
 	} {
 		c.files["a/b/main.tf"] = ""
 		cfg, diags := Read(source.FromMap("a/b", c.files))
 		same(t, nil, diags)
-		same(t, c.want, cfg.Base(c.kind).Engine)
+		same(t, c.want, cfg.NewStack(c.use).Engine)
 	}
 	_, diags := Read(source.FromMap("a", map[string]string{"a/main.tf": "", ".opentofu-version": "\njunk"}))
 	if !strings.HasPrefix(diags.Error(), "../.opentofu-version:2: Invalid version file") {

@@ -111,12 +111,11 @@ func readVersionFile(tree *source.Tree, file string) (v stack.EngineVersion, fou
 	return v, false, nil
 }
 
-func (e *engine) choose(kind Kind) stack.Engine {
+func (e *engine) choose(use VersionFileUse) stack.Engine {
 	chosen := stack.Engine{Name: e.name, Versions: map[stack.EngineName]stack.EngineVersion{}}
 	for _, name := range engines {
 		v, hasFile := e.files[name]
-		// Beside Stacks files, .terraform-version is written for HCP, often naming a build that only it has.
-		forHCP := kind == Stacks && name == stack.Terraform
+		forHCP := use == VersionFileForHCP && name == stack.Terraform
 		if hasFile && len(e.files) == 1 && !forHCP {
 			chosen.Name = name
 		}

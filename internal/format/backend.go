@@ -70,3 +70,8 @@ func checkSeparate(backends stack.Backends) diag.List {
 	}
 	return diags
 }
+
+// SharedStateError is the error for two deployments whose module's own backend gives both the same state location.
+func SharedStateError(m *stack.Module, location, first, second string) diag.Diagnostic {
+	return rootmodule.SharedState(m, location, first, second)
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/outline"
 	"github.com/terrace/terrace/internal/format/terragrunt"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
@@ -45,12 +46,12 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 	slices.SortFunc(dirs, func(a, b string) int { return slices.Compare(segments(a), segments(b)) })
 	dirs = slices.Compact(dirs)
 
-	outlines, partOf := map[string]outline{}, map[string]string{}
+	outlines, partOf := map[string]outline.Folder{}, map[string]string{}
 	for _, dir := range dirs {
 		outlines[dir] = outlineOf(tree.From(dir))
-		for _, used := range outlines[dir].uses {
+		for _, used := range outlines[dir].Uses {
 			if at := tree.Resolve(dir + "/" + used); visible[dir] && !hidden(dir) && partOf[at] == "" && at != tree.Resolve(dir) {
-				partOf[at] = outlines[dir].role + " of " + dir
+				partOf[at] = outlines[dir].Role + " of " + dir
 			}
 		}
 	}
@@ -83,14 +84,14 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 		case library(tree, dir) != "":
 			reason = "under " + library(tree, dir) + "/"
 		default:
-			reason = outlines[dir].idle
+			reason = outlines[dir].Idle
 		}
 		if reason != "" {
 			left = append(left, LeftOut{dir, reason})
 			continue
 		}
 		cfg, _ := config.Read(own)
-		stacks, upstreams[dir] = append(stacks, Found{Dir: dir, Name: cfg.SharedName()}), outlines[dir].upstreams
+		stacks, upstreams[dir] = append(stacks, Found{Dir: dir, Name: cfg.SharedName()}), outlines[dir].Upstreams
 	}
 	for i, s := range stacks {
 		for _, other := range stacks {

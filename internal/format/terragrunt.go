@@ -7,16 +7,14 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format/bundle"
 	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/format/terragrunt"
-	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Terragrunted has an error if the tree's stack is a root module that Terragrunt deploys, as a unit or as a source.
+// checkTerragrunt has an error if the tree's stack is a root module that Terragrunt deploys, as a unit or as a source.
 // It is no part of Read, since it looks at the whole repository, and what was applied from such files must still be read.
-func Terragrunted(tree *source.Tree) diag.List {
+func checkTerragrunt(tree *source.Tree) diag.List {
 	if !isPlain(tree) {
 		return nil
 	}
@@ -28,9 +26,6 @@ func Terragrunted(tree *source.Tree) diag.List {
 	}
 	return nil
 }
-
-// isPlain is false for a folder whose own files say how Terrace is to deploy it.
-func isPlain(tree *source.Tree) bool { return !tfstacks.Has(tree) && !bundle.Has(tree, ".") }
 
 // terragruntSources leaves out the units that only show how to use a module, unless the tree's folder is among them.
 func terragruntSources(tree *source.Tree) terragrunt.Sources {

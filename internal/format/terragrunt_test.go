@@ -12,7 +12,7 @@ import (
 func TestTerragruntSources(t *testing.T) {
 	refusal := func(files map[string]string) string {
 		files["infra/app/main.tf"], files["other/app/main.tf"] = "", ""
-		return Terragrunted(source.FromMap("infra/app", files)).Error()
+		return checkTerragrunt(source.FromMap("infra/app", files)).Error()
 	}
 	const locals = "locals {\n base = \"../../infra\"\n loop = \"${local.loop}${local.loop}\"\n}"
 	for address, refused := range map[string]bool{

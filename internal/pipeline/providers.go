@@ -14,7 +14,6 @@ import (
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/choice"
 	"github.com/terrace/terrace/internal/engine/workdir"
-	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -40,7 +39,7 @@ func (p *Pipeline) LockProviders(ctx context.Context, src *Source, o LockOptions
 	if err := p.guardLockFiles(src); err != nil {
 		return nil, err
 	}
-	if tfstacks.Has(src.Tree) {
+	if src.Stack.RequiredProviders != nil {
 		lock, err := src.relock(".", o, func(before []byte) ([]byte, error) { return p.lockStack(ctx, src, before, o) })
 		return []Lock{lock}, err
 	}
@@ -58,7 +57,7 @@ func (p *Pipeline) LockProviders(ctx context.Context, src *Source, o LockOptions
 // guardLockFiles refuses to rewrite a lock file that is the other engine's. The bare engine rejects a file that has entries
 // for both, so they are added only for a named engine, and only to a Stacks configuration's file or one that Terrace wrote.
 func (p *Pipeline) guardLockFiles(src *Source) error {
-	dirs, isStacks := src.modules(), tfstacks.Has(src.Tree)
+	dirs, isStacks := src.modules(), src.Stack.RequiredProviders != nil
 	if isStacks {
 		dirs = []string{"."}
 	}
@@ -124,7 +123,7 @@ func (s *Source) relock(dir string, o LockOptions, choose func(before []byte) ([
 }
 
 func (p *Pipeline) lockStack(ctx context.Context, src *Source, before []byte, o LockOptions) (written []byte, err error) {
-	declared, diags := tfstacks.Requirements(src.Tree)
+	declared, diags := src.Stack.RequiredProviders()
 	var modules []*stack.Module
 	for _, dir := range src.modules() {
 		m, more := module.Read(src.Tree, dir)

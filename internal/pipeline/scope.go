@@ -8,7 +8,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -72,7 +71,7 @@ func (p *Pipeline) grantedSecrets(src *Source) ([]store.Secret, error) {
 		return stored, err
 	}
 	var lent []store.Secret
-	if !tfstacks.Has(src.Tree) {
+	if !src.Stack.NamesVarsets {
 		for _, set := range slices.Backward(p.Varsets) {
 			for _, s := range stored {
 				if s.Varset == set {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format/rootmodule"
+	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -63,7 +63,7 @@ func (p *Pipeline) Compose(ctx context.Context, src *Source, names []string, q r
 		diags = append(diags, src.checkGenerated(ctx)...)
 	}
 	if len(names) == 0 {
-		diags = append(diags, diag.Errorf("The stack has no deployment", "Add a deployment block to a .tfdeploy.hcl file."))
+		diags = append(diags, diag.Errorf("The stack has no deployment", "%s", src.Stack.NoDeploymentHelp))
 	}
 	diags = append(diags, diag.From(checkNarrowing(src, q))...)
 	for _, name := range names {
@@ -286,7 +286,7 @@ func (p *Pipeline) guardSharedState(src *Source) error {
 				return nil
 			}
 			if first, taken := owners[u.Backend.Location]; taken && !diags.HasErrors() {
-				return rootmodule.SharedState(u.Module, u.Backend.Location, first, dep.Name)
+				return format.SharedStateError(u.Module, u.Backend.Location, first, dep.Name)
 			}
 			owners[u.Backend.Location] = dep.Name
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/install"
-	"github.com/terrace/terrace/internal/format/tfstacks"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/stack"
@@ -55,7 +54,7 @@ func (p *Pipeline) Validate(ctx context.Context, src *Source, names []string) di
 	group.SetLimit(max(p.Parallelism, 1))
 	for i, c := range src.Stack.Components {
 		group.Go(func() error {
-			unit := stack.Unit{Component: tfstacks.Has(src.Tree)}
+			unit := stack.Unit{Component: src.Stack.ChildModules}
 			if j := slices.IndexFunc(units, func(u *stack.Unit) bool { return u.Addr.Block() == c.Addr }); j >= 0 {
 				unit = *units[j]
 			} else {

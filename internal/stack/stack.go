@@ -39,6 +39,19 @@ type Stack struct {
 
 	// Documents are the kinds of file that it takes from a command.
 	Documents []Document
+	// CheckGiven finds documents that can be read but must not be planned from. It is nil if the stack takes none.
+	CheckGiven func([]Given) diag.List
+
+	// ChildModules means that the components' modules are written as child modules, not as root modules.
+	ChildModules bool
+	// NamesVarsets means that the configuration names each variable set that it reads. Otherwise the variable sets
+	// that the stack is granted count as its own secrets.
+	NamesVarsets bool
+	// RequiredProviders lists the providers that the stack declares for all its components. Such a stack has one
+	// lock file, in its own folder. It is nil if each component's module has a lock file of its own.
+	RequiredProviders func() ([]Provider, diag.List)
+	// NoDeploymentHelp tells the user how to add a deployment. It is "" if the format always has one.
+	NoDeploymentHelp string
 
 	// Unfetched lists remote modules that the tree lacks. Fetch them and read the stack again before planning.
 	Unfetched []source.Remote
@@ -77,8 +90,9 @@ type Deployment struct {
 	Adopts bool
 	// PlansReadOnly means that its plans have an identity of their own, which need not be able to lock a state.
 	PlansReadOnly bool
-	// Doubts are faults that stop a new plan, but leave the files good for reading or destroying what was applied from them.
-	Doubts diag.List
+	// PlanProblems are found before a new plan, and their errors stop it. The configuration can still be used
+	// to inspect or destroy what was applied from it.
+	PlanProblems diag.List
 
 	// Inputs returns the effective value of each of the stack's variables that has one, defaults included.
 	// It is nil if a file of values cannot be read.
@@ -96,6 +110,12 @@ type Expansion struct {
 	Units []*Unit // live and removed ones, sorted by address
 	// Deferred says why the instances cannot be listed yet, such as an unknown for_each.
 	Deferred string
+}
+
+// IsRootModule reports whether the engine alone, without Terrace, could run the stack's folder as it is.
+func (s *Stack) IsRootModule() bool {
+	c := s.Components
+	return len(c) == 1 && c[0].Addr == addr.Main && c[0].Dir == "."
 }
 
 // Deployment returns the deployment of that name, or nil.

@@ -8,12 +8,13 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
 
 // ManifestName is the file that makes a folder a bundle.
-const ManifestName = "massdriver.yaml"
+const ManifestName = filenames.BundleManifest
 
 // Bundle is a manifest with its types and steps. It does not change once loaded.
 type Bundle struct {

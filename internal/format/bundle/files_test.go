@@ -17,13 +17,13 @@ func TestEmptyDocumentIsRefused(t *testing.T) {
 	} {
 		for _, file := range []string{"env_vars/prd.params.yaml", "env_vars/prd.connections.yml"} {
 			s, _ := read(files{ManifestName: sized, file: text})
-			if doubts := s.Deployments[0].Doubts; strings.Contains(doubts.Error(), file+": File is empty") != empty {
-				t.Errorf("%s with %q: got %v", file, text, doubts)
+			if problems := s.Deployments[0].PlanProblems; strings.Contains(problems.Error(), file+": File is empty") != empty {
+				t.Errorf("%s with %q: got %v", file, text, problems)
 			}
 		}
 	}
 	for _, given := range []stack.Given{document(Params, "p.json", "null"), document(Connections, "c.yaml", "")} {
-		if !CheckGiven([]stack.Given{given}).HasErrors() {
+		if !checkGiven([]stack.Given{given}).HasErrors() {
 			t.Errorf("%s is taken", given.Origin.File)
 		}
 	}
@@ -31,7 +31,7 @@ func TestEmptyDocumentIsRefused(t *testing.T) {
 
 func TestSharedParamsAreNoDeployment(t *testing.T) {
 	s, _ := read(files{ManifestName: sized, "env_vars/prd.params.yaml": "size: large", "env_vars/network.params.yaml": "zone: north"})
-	if doubts := s.Deployments[0].Doubts; !slices.Equal(s.DeploymentNames(), []string{"prd"}) || !strings.Contains(doubts.Error(), "Is network a deployment?") {
-		t.Errorf("got %v, %v", s.DeploymentNames(), doubts)
+	if problems := s.Deployments[0].PlanProblems; !slices.Equal(s.DeploymentNames(), []string{"prd"}) || !strings.Contains(problems.Error(), "Is network a deployment?") {
+		t.Errorf("got %v, %v", s.DeploymentNames(), problems)
 	}
 }

@@ -114,8 +114,8 @@ func (g *gathering) addDocument(kind stack.Document, origin stack.OriginKind, ro
 	}
 }
 
-// CheckGiven refuses the files of params and connections from a command that hold nothing.
-func CheckGiven(given []stack.Given) (diags diag.List) {
+// checkGiven refuses the files of params and connections from a command that hold nothing.
+func checkGiven(given []stack.Given) (diags diag.List) {
 	for _, g := range given {
 		if g.Document != Params && g.Document != Connections {
 			continue
@@ -145,15 +145,15 @@ func (g *gathering) linesOf(name string, origin stack.Origin) *node {
 	if attrs[name] == nil {
 		return nil
 	}
-	return outline(attrs[name].Expr, origin.Pos)
+	return positionsOf(attrs[name].Expr, origin.Pos)
 }
 
-// outline has the shape and the lines of an expression, and none of its values.
-func outline(expr hcl.Expression, pos diag.Pos) *node {
+// positionsOf returns a node with the shape and the line numbers of an expression, but none of its values.
+func positionsOf(expr hcl.Expression, pos diag.Pos) *node {
 	n := &node{pos: pos}
 	items, _ := hcl.ExprList(expr)
 	for _, item := range items {
-		n.items = append(n.items, outline(item, diag.PosOf(item.Range())))
+		n.items = append(n.items, positionsOf(item, diag.PosOf(item.Range())))
 	}
 	pairs, _ := hcl.ExprMap(expr)
 	if len(pairs) > 0 {
@@ -161,7 +161,7 @@ func outline(expr hcl.Expression, pos diag.Pos) *node {
 	}
 	for _, pair := range pairs {
 		if key, _ := pair.Key.Value(nil); key.Type() == cty.String && key.IsKnown() && !key.IsNull() {
-			n.fields[key.AsString()] = outline(pair.Value, diag.PosOf(pair.Key.Range()))
+			n.fields[key.AsString()] = positionsOf(pair.Value, diag.PosOf(pair.Key.Range()))
 		}
 	}
 	return n

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/vars"
@@ -205,7 +206,7 @@ func (in *Instance) Unit(s *Step) (*stack.Unit, diag.List) {
 	maps.Copy(u.Files, values)
 	u.IfNamed = keys(values)
 	// The vendor's provider validates against this file. A committed one may have the types that were not found.
-	if file := path.Join(b.Dir, "schema-artifacts.json"); !b.artifacts.unresolved || !b.has(file) {
+	if file := path.Join(b.Dir, filenames.BundleArtifactSchema); !b.artifacts.unresolved || !b.has(file) {
 		u.Files[file] = encode(b.artifacts.plain())
 	}
 	var diags, invalid diag.List

@@ -32,7 +32,8 @@ type deployment struct {
 // Read reads the bundle in the tree's stack folder as a chain of its steps.
 // The stack is never nil, but must not run if there are errors.
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
-	s := cfg.Base(config.Bundle)
+	s := cfg.NewStack(config.VersionFileForEngine)
+	s.CheckGiven = checkGiven
 	b, diags := Load(NewTypes(tree), ".")
 	if b == nil {
 		return s, diags
@@ -57,7 +58,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 		}
 		built := d.Start()
 		built.VarFiles, built.Inputs, built.Expand, built.Outputs = d.varFiles, d.effective, d.expand, d.outputs
-		built.Doubts = slices.Concat(sorted.Doubts, d.emptyDocuments())
+		built.PlanProblems = slices.Concat(sorted.Problems, d.emptyDocuments())
 		return built
 	}
 	names, problems := cfg.Order(sorted.Deployments)

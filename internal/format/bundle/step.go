@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -26,6 +27,9 @@ type Step struct {
 	generated map[string][]byte
 }
 
+// defaultStep is the folder of the only step of a bundle that lists none.
+const defaultStep = "src"
+
 var stepKeys = []string{"path", "provisioner", "skip_on_delete", "config"}
 
 var (
@@ -40,7 +44,7 @@ func (b *Bundle) loadSteps(steps *node) (diags diag.List) {
 	case !steps.isNull() && !steps.isList():
 		return diag.List{diag.Errorf("Invalid steps", "It must be a list, in which each item has a path and a provisioner.").At(steps.pos)}
 	case len(written) == 0:
-		written = []*node{{pos: b.pos, fields: map[string]*node{"path": {pos: b.pos, scalar: "src"}}}}
+		written = []*node{{pos: b.pos, fields: map[string]*node{"path": {pos: b.pos, scalar: defaultStep}}}}
 	}
 	for _, n := range written {
 		s := &Step{bundle: b, Pos: n.pos}
@@ -123,7 +127,7 @@ func (b *Bundle) undeclaredArtifact(name, maker string) diag.Diagnostic {
 }
 
 func (s *Step) loadValidations() diag.List {
-	file := path.Join(s.Module.Dir, "validations.json")
+	file := path.Join(s.Module.Dir, filenames.BundleValidations)
 	if _, ok := s.bundle.tree.File(file); !ok {
 		return nil
 	}

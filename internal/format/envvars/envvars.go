@@ -38,9 +38,9 @@ type Folder struct {
 type Sorting struct {
 	Deployments []string // in byte order; never empty
 	Dormant     []string // the other names that a deployment block could confirm
-	// Doubts has an error for each file that is neither surely a deployment nor listed by one,
+	// Problems has an error for each file that is neither surely a deployment nor listed by one,
 	// and a warning for each deployment that may have been meant to get shared values.
-	Doubts diag.List
+	Problems diag.List
 }
 
 // Sort decides on each name.
@@ -54,8 +54,8 @@ func (f Folder) Sort() Sorting {
 	}
 	s := Sorting{Deployments: f.Config.Names()}
 	for _, name := range all {
-		isDeployment, doubts := j.decide(name)
-		s.Doubts = append(s.Doubts, doubts...)
+		isDeployment, problems := j.decide(name)
+		s.Problems = append(s.Problems, problems...)
 		if isDeployment {
 			s.Deployments = append(s.Deployments, name)
 		} else if addr.ValidName(name) {
@@ -67,7 +67,7 @@ func (f Folder) Sort() Sorting {
 	}
 	slices.Sort(s.Deployments)
 	s.Deployments = slices.Compact(s.Deployments)
-	s.Doubts = append(s.Doubts, j.leftWithout(s)...)
+	s.Problems = append(s.Problems, j.leftWithout(s)...)
 	return s
 }
 
@@ -95,7 +95,7 @@ type judge struct {
 	variables map[string][]string // by name, once asked for
 }
 
-func (j *judge) decide(name string) (isDeployment bool, doubts diag.List) {
+func (j *judge) decide(name string) (isDeployment bool, problems diag.List) {
 	if slices.Contains(j.declared, name) {
 		return true, nil
 	}
@@ -112,9 +112,9 @@ func (j *judge) decide(name string) (isDeployment bool, doubts diag.List) {
 		why = "Another deployment lists a file of the same name in var_files."
 	}
 	for _, file := range unlisted {
-		doubts = append(doubts, j.doubt(name, file, why))
+		problems = append(problems, j.doubt(name, file, why))
 	}
-	return false, doubts
+	return false, problems
 }
 
 // suspect says why a name's files may be something other than a deployment, or returns "".

@@ -37,11 +37,11 @@ func sortOf(t *testing.T, byName contents, ignored ...string) Sorting {
 func (s Sorting) expect(t *testing.T, deployments string, doubted ...string) {
 	t.Helper()
 	var got []string
-	for _, d := range s.Doubts.Only(diag.Error) {
+	for _, d := range s.Problems.Only(diag.Error) {
 		got = append(got, strings.TrimSuffix(path.Base(d.File), ".tfvars"))
 	}
 	if strings.Join(s.Deployments, " ") != deployments || !slices.Equal(got, doubted) {
-		t.Errorf("got %q with doubts of %q, want %q with %q", s.Deployments, got, deployments, doubted)
+		t.Errorf("got %q with problems of %q, want %q with %q", s.Deployments, got, deployments, doubted)
 	}
 }
 
@@ -85,7 +85,7 @@ func TestSettingsEndTheDoubt(t *testing.T) {
 
 	listed := with(`deployment "prd" { var_files = ["./env_vars/global.tfvars"] }`)
 	listed.expect(t, "dev prd")
-	if !slices.Equal(listed.Dormant, []string{"global"}) || len(listed.Doubts) != 1 || !strings.Contains(listed.Doubts[0].Summary, "dev does not read") {
+	if !slices.Equal(listed.Dormant, []string{"global"}) || len(listed.Problems) != 1 || !strings.Contains(listed.Problems[0].Summary, "dev does not read") {
 		t.Errorf("got %+v", listed)
 	}
 	// A file that is named like a stage is not dropped for being another's base.

@@ -40,7 +40,7 @@ func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax)
 	}
 	unclaimed := !slices.ContainsFunc(names, inDefault)
 	for _, name := range names {
-		d := &deployment{Deployment: cfg.Deployment(name), tree: tree, root: root, doubts: sorted.Doubts, ownsDefault: unclaimed || inDefault(name)}
+		d := &deployment{Deployment: cfg.Deployment(name), tree: tree, root: root, problems: sorted.Problems, ownsDefault: unclaimed || inDefault(name)}
 		diags = append(diags, d.findFiles(found[name])...)
 		deployments = append(deployments, d)
 	}

@@ -27,7 +27,7 @@ type deployment struct {
 	pos          diag.Pos
 	varFiles     []string
 	backendFiles []string
-	doubts       diag.List
+	problems     diag.List
 	// ownsDefault means that the default workspace's local state may be this deployment's.
 	ownsDefault bool
 }
@@ -40,7 +40,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	deployments, dormant, problems := findDeployments(tree, cfg, root)
 	diags = append(diags, problems...)
 
-	s := cfg.Base(config.RootModule)
+	s := cfg.NewStack(config.VersionFileForEngine)
 	s.Variables, s.Engine.Modules = root.Module.Variables, slices.Collect(maps.Values(modules))
 	s.Components = []stack.Component{{Addr: addr.Main, Dir: "."}}
 	for _, d := range deployments {
@@ -57,7 +57,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 
 func (d *deployment) build() *stack.Deployment {
 	built := d.Start()
-	built.Pos, built.VarFiles, built.Adopts, built.Doubts = d.pos, d.varFiles, hosted(d.root.Module.Backend), d.doubts
+	built.Pos, built.VarFiles, built.Adopts, built.PlanProblems = d.pos, d.varFiles, hosted(d.root.Module.Backend), d.problems
 	built.Inputs, built.Expand, built.Outputs = d.effective, d.expand, d.outputs
 	return built
 }

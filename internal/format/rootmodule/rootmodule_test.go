@@ -81,8 +81,8 @@ func TestFileInDoubtIsDormant(t *testing.T) {
 	s := read(t, files{"main.tf": `variable "size" {}`, "env_vars/prd.tfvars": "", "env_vars/common.tfvars": `size = "s"`, "env_vars/my env.tfvars": ""})
 	same(t, []string{"prd"}, s.DeploymentNames())
 	for _, want := range []string{"env_vars/common.tfvars: Is common a deployment?", "env_vars/my env.tfvars: Is my env a deployment?"} {
-		if doubts := s.Deployments[0].Doubts; !strings.Contains(doubts.Error(), want) {
-			t.Errorf("want %q, got %v", want, doubts)
+		if problems := s.Deployments[0].PlanProblems; !strings.Contains(problems.Error(), want) {
+			t.Errorf("want %q, got %v", want, problems)
 		}
 	}
 	expansion, _ := s.Defined("common").Expand(addr.Main, stack.Scope{})

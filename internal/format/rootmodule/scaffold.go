@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,36 +14,10 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/format/terragrunt"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
-
-const generalPart = `# Settings for Terrace. All of them are optional.
-
-# name = "shop" # needed once several stacks share a store
-
-# engine {
-#   name    = "tofu" # or "terraform"; by default, whichever is installed
-#   version = "~> 1.11"
-# }
-
-# checkov {
-#   halt_on_failure = true # any finding blocks; by default, one on a changed resource needs a person
-#   skip_checks     = []
-# }
-
-# policy {
-#   paths = ["policy"] # Rego, as for Conftest: deny blocks, warn needs a person
-# }
-
-approval {
-  auto = "none" # what applies without a person: none, create-only, no-destroy or all
-  # protect = ["aws_db_instance.*"] # never destroy these
-  # timeout = "24h"
-}
-`
 
 const deploymentHelp = `
 # A deployment is one copy of the stack, with its own values and state. Its block also takes:
@@ -53,23 +26,15 @@ const deploymentHelp = `
 #   approval { auto = "none" }      its own gate
 `
 
-var otherFormat = regexp.MustCompile(`\.tf(component|stack|deploy)\.(hcl|json|hcl\.json)$|^massdriver\.yaml$`)
-
-// Scaffold drafts a terrace.hcl for a folder on disk. The notes say what it found and what to run next.
+// Scaffold drafts a terrace.hcl for a root module on disk. The notes say what it found and what to run next.
 func Scaffold(dir string) (content []byte, notes []string, err error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, nil, err
 	}
 	disk := &layout{files: os.DirFS(dir)}
 	bases := disk.list(".", false)
-	if i := slices.IndexFunc(bases, otherFormat.MatchString); i >= 0 {
-		return []byte(generalPart), []string{"Found " + bases[i] + ". Next, run `terrace validate`."}, nil
-	}
-	if i := slices.IndexFunc(bases, terragrunt.MakesUnit); i >= 0 {
-		return []byte(generalPart), []string{"Found " + bases[i] + ". Terrace plans nothing here while Terragrunt deploys it: see docs/start/from-terragrunt.md."}, nil
-	}
 	code := slices.DeleteFunc(bases, func(base string) bool { return !source.IsConfig(base) })
-	tree, err := treeOf(disk.files, code, generalPart)
+	tree, err := treeOf(disk.files, code, config.Template)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,7 +47,7 @@ func Scaffold(dir string) (content []byte, notes []string, err error) {
 		if len(notes) == 0 {
 			notes = []string{"This folder has no .tf or .tofu files yet. Add some, then run `terrace plan`."}
 		}
-		return []byte(generalPart), notes, nil
+		return []byte(config.Template), notes, nil
 	}
 	content = l.draft()
 	return content, slices.Concat(l.found(), notes, l.stateNotes(code, content), []string{"Next, run `terrace plan`."}), nil
@@ -102,7 +67,7 @@ func treeOf(files fs.FS, names []string, settings string) (*source.Tree, error) 
 }
 
 func (l *layout) draft() []byte {
-	out := bytes.NewBufferString(generalPart + deploymentHelp)
+	out := bytes.NewBufferString(config.Template + deploymentHelp)
 	if len(l.names()) == 0 {
 		out.WriteString("# Each env_vars/NAME.tfvars is a deployment too. Without any, there is one named \"default\".\n")
 	}

@@ -71,8 +71,6 @@ func TestScaffoldReadsBack(t *testing.T) {
 func TestScaffoldNotes(t *testing.T) {
 	for note, f := range map[string]files{
 		"`terrace -C envs/prd init`":  {"envs/prd/main.tf": "", "envs/prd/terraform.tfvars": ""},
-		"Found massdriver.yaml":       {"massdriver.yaml": "", "main.tf": "", "dev.tfvars": ""},
-		"Found a.tfcomponent.hcl":     {"a.tfcomponent.hcl": "", "env_vars/dev.tfvars": ""},
 		"no .tf or .tofu files":       {},
 		"would both keep their state": {"main.tf": withBackend("gcs", `bucket = "b"`), "a.tfvars": "", "b.tfvars": ""},
 	} {

@@ -204,7 +204,7 @@ stack "s" { source = "git::https://example.com/s.git//x?ref=v1" };` + echo("b", 
 }
 
 func TestRequirements(t *testing.T) {
-	list, diags := Requirements(source.FromMap(".", with(files{
+	list, diags := requiredProviders(source.FromMap(".", with(files{
 		components:        requireAWS + `stack "s" { source = "./s" }`,
 		"s/s.tfstack.hcl": `required_providers {;aws = { source = "hashicorp/aws", version = ">= 5.4" };a = { source = "x/a" };terraform = { source = "terraform.io/builtin/terraform" };}`,
 	})))

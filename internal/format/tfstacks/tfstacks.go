@@ -33,13 +33,13 @@ type program struct {
 	mendedLock []byte // stands in for the lock file, if that has stale pins
 }
 
-// Has reports whether the tree's folder is a Stacks configuration.
-func Has(tree *source.Tree) bool { return len(filesIn(tree, ".", componentSuffixes)) > 0 }
-
 // Read reads the Stacks configuration in the tree's folder. The stack is never nil,
 // but has no components or deployments if there are errors.
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
-	s := cfg.Base(config.Stacks)
+	s := cfg.NewStack(config.VersionFileForHCP)
+	s.ChildModules, s.NamesVarsets = true, true
+	s.RequiredProviders = func() ([]stack.Provider, diag.List) { return requiredProviders(tree) }
+	s.NoDeploymentHelp = "Add a deployment block to a .tfdeploy.hcl file."
 	p, diags := load(tree, cfg)
 	s.Unfetched, s.NamedAt, s.Engine.Modules = p.unfetched, p.namedAt, p.modules
 	if diags.HasErrors() {
@@ -110,9 +110,9 @@ func (p *program) model(d *deployment) *stack.Deployment {
 	return m
 }
 
-// Requirements lists the required_providers of the stack and of the nested stacks that the tree holds,
+// requiredProviders lists the required_providers of the stack and of the nested stacks that the tree holds,
 // once for each name and source. It does not look at the lock file.
-func Requirements(tree *source.Tree) ([]stack.Provider, diag.List) {
+func requiredProviders(tree *source.Tree) ([]stack.Provider, diag.List) {
 	l := newLoader(tree)
 	var list []stack.Provider
 	for c := range l.configuration(".", nil).all() {
