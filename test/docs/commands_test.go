@@ -32,7 +32,7 @@ func TestCommands(t *testing.T) {
 		"```console\n$ terrace nope\n```", "```yaml\n- run: terrace nope\n```", "Run `terrace plan --nope`.")
 }
 
-func commandsOf(p *page) (faults []string, seen int) {
+func commandsOf(p *page) (problems []string, seen int) {
 	try := func(s snippet, whole bool) {
 		for rest := s.text; ; {
 			m := invocation.FindStringSubmatch(rest)
@@ -41,7 +41,7 @@ func commandsOf(p *page) (faults []string, seen int) {
 			}
 			seen++
 			if err := accepts(m[1], whole); err != nil {
-				faults = append(faults, fmt.Sprintf("%s: terrace%s: %v", p.at(s.line), m[1], err))
+				problems = append(problems, fmt.Sprintf("%s: terrace%s: %v", p.at(s.line), m[1], err))
 			}
 			rest = m[1]
 		}
@@ -62,7 +62,7 @@ func commandsOf(p *page) (faults []string, seen int) {
 	for _, s := range p.spans {
 		try(s, false)
 	}
-	return faults, seen
+	return problems, seen
 }
 
 var operator = regexp.MustCompile(`^(\d?[<>]|[|&])`)

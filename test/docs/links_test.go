@@ -15,7 +15,7 @@ func TestLinks(t *testing.T) {
 	for _, p := range pages(t) {
 		known[p.name] = p
 	}
-	enforce(t, func(p *page) (faults []string, seen int) {
+	enforce(t, func(p *page) (problems []string, seen int) {
 		for _, link := range p.links {
 			u, err := url.Parse(link.text)
 			if err == nil && u.Scheme != "" {
@@ -26,10 +26,10 @@ func TestLinks(t *testing.T) {
 				err = resolve(p, u, known)
 			}
 			if err != nil {
-				faults = append(faults, fmt.Sprintf("%s: %s: %v", p.at(link.line), link.text, err))
+				problems = append(problems, fmt.Sprintf("%s: %s: %v", p.at(link.line), link.text, err))
 			}
 		}
-		return faults, seen
+		return problems, seen
 	}, 200, "[a](nowhere.md)", "[a](guides/state.md#nowhere)", "[a](#nowhere)", "![a](images/nowhere.png)",
 		`<img src="nowhere.png">`, `a <img src="nowhere.png">`, "| a |\n|---|\n| [a](nowhere.md) |")
 }

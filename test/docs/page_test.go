@@ -147,18 +147,18 @@ func (p *page) addAnchor(heading string) {
 }
 
 // check returns what is wrong in a page, and how many things it looked at.
-type check func(*page) (faults []string, seen int)
+type check func(*page) (problems []string, seen int)
 
 // enforce runs a check on the manual. So that it cannot go blind, it must see at least a number of things there,
-// and find the fault in each of some bad pages.
+// and find the problem in each of some bad pages.
 func enforce(t *testing.T, c check, least int, bad ...string) {
 	t.Helper()
 	total := 0
 	for _, p := range pages(t) {
-		faults, seen := c(p)
+		problems, seen := c(p)
 		total += seen
-		for _, fault := range faults {
-			t.Error(fault)
+		for _, problem := range problems {
+			t.Error(problem)
 		}
 	}
 	t.Logf("checked %d", total)
@@ -166,8 +166,8 @@ func enforce(t *testing.T, c check, least int, bad ...string) {
 		t.Errorf("only %d were checked, and the manual has at least %d", total, least)
 	}
 	for _, content := range bad {
-		if faults, _ := c(parsePage("docs/bad.md", []byte(content))); len(faults) == 0 {
-			t.Errorf("no fault was found in %q", content)
+		if problems, _ := c(parsePage("docs/bad.md", []byte(content))); len(problems) == 0 {
+			t.Errorf("no problem was found in %q", content)
 		}
 	}
 }

@@ -29,6 +29,12 @@ type session struct {
 var sessions = []session{
 	{page: "README.md", files: "examples/shop", into: "examples/shop"},
 	{page: "docs/start/getting-started.md"},
+	{page: "docs/start/folder-per-environment.md", files: "test/docs/testdata/environments", bucket: "acme-state", before: `
+		for folder in envs/dev envs/prd; do
+			tofu -chdir=$folder init
+			tofu -chdir=$folder apply -auto-approve
+			rm -r $folder/.terraform
+		done`},
 	{page: "docs/start/from-terragrunt.md", tools: []string{"terragrunt"}, files: "test/docs/testdata/terragrunt"},
 	{page: "docs/start/leaving.md", files: "examples/stack-local", before: "terrace apply -d development"},
 	{page: "docs/start/from-hcp.md", tools: []string{"terraform"}, files: "test/docs/testdata/hcp", before: `

@@ -25,14 +25,14 @@ func TestSettings(t *testing.T) {
 		fenced(`approval { atuo = "all" }`), fenced(`approve {}`), fenced("# terrace.hcl\nlocals {}"), fenced("# main.tf\nlocals {"))
 }
 
-func settingsOf(p *page) (faults []string, seen int) {
+func settingsOf(p *page) (problems []string, seen int) {
 	for _, b := range p.blocks {
 		if b.language != "hcl" {
 			continue
 		}
 		file, diags := hclsyntax.ParseConfig([]byte(b.text), p.name, hcl.Pos{Line: b.line, Column: 1})
 		if diags.HasErrors() {
-			faults = append(faults, diags.Error())
+			problems = append(problems, diags.Error())
 			continue
 		}
 		isForeign := slices.ContainsFunc(file.Body.(*hclsyntax.Body).Blocks, func(b *hclsyntax.Block) bool { return slices.Contains(foreign, b.Type) })
@@ -40,10 +40,10 @@ func settingsOf(p *page) (faults []string, seen int) {
 			continue
 		}
 		seen++
-		_, problems := config.Read(source.FromMap(".", map[string]string{config.FileName: b.text}))
-		for _, d := range problems {
-			faults = append(faults, fmt.Sprintf("%s: %s: %s", p.at(b.line+d.Line-1), d.Summary, d.Detail))
+		_, invalid := config.Read(source.FromMap(".", map[string]string{config.FileName: b.text}))
+		for _, d := range invalid {
+			problems = append(problems, fmt.Sprintf("%s: %s: %s", p.at(b.line+d.Line-1), d.Summary, d.Detail))
 		}
 	}
-	return faults, seen
+	return problems, seen
 }
