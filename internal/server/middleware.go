@@ -10,15 +10,14 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/server/auth"
-	"github.com/terrace/terrace/internal/server/service"
 )
 
 // contentPolicy allows no inline script or style, and nothing from another origin.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// guarded sets the headers that every answer has.
-func guarded(https bool, next http.Handler) http.Handler {
+// withSecurityHeaders sets the headers that every answer has.
+func withSecurityHeaders(https bool, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", contentPolicy)
@@ -59,14 +58,14 @@ func noteCaller(next http.Handler) http.Handler {
 	})
 }
 
-// observed logs and measures requests. It leaves out queries and what follows /invite, which may be secrets.
-func observed(s *service.Service, log *slog.Logger, next http.Handler) http.Handler {
+// observe logs and measures requests. It leaves out queries and what follows /invite, which may be secrets.
+func (p *process) observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e, began := &exchange{ResponseWriter: w}, time.Now()
 		next.ServeHTTP(e, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e)))
 		status, took, path := cmp.Or(e.status, http.StatusOK), time.Since(began), r.URL.Path
 		if !strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream") {
-			s.Metrics.Requests.WithLabelValues(strconv.Itoa(status)).Observe(took.Seconds())
+			p.metrics.Requests.WithLabelValues(strconv.Itoa(status)).Observe(took.Seconds())
 		}
 		if strings.Contains(path, auth.InvitePath) {
 			path = auth.InvitePath
@@ -75,7 +74,7 @@ func observed(s *service.Service, log *slog.Logger, next http.Handler) http.Hand
 		if r.Method == http.MethodGet && status < http.StatusBadRequest {
 			level = slog.LevelDebug
 		}
-		log.Log(r.Context(), level, "request", "method", r.Method, "path", path, "status", status, "user", e.user,
-			"client", s.Auth.Client(r).String(), "seconds", took.Seconds())
+		p.log.Log(r.Context(), level, "request", "method", r.Method, "path", path, "status", status, "user", e.user,
+			"client", p.auth.Client(r).String(), "seconds", took.Seconds())
 	})
 }

@@ -1,4 +1,4 @@
-// Package server puts a team's server together: sign-in, the service and its workers, the API and the pages.
+// Package server puts one server process together from the packages below it.
 // Any number of its processes may share a PostgreSQL store.
 package server
 
@@ -14,14 +14,40 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/notify"
+	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/server/jobs"
+	"github.com/terrace/terrace/internal/server/launch"
+	"github.com/terrace/terrace/internal/server/metrics"
 	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/server/worker"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
+// Options say how a process runs stacks.
+type Options struct {
+	// URL is how users and clouds reach the server. If it is empty, it is made from the address that the server listens on.
+	URL   string
+	Cache string
+	Key   string   // TERRACE_KEY, for the records in a stack's backend
+	Env   []string // for engines, without the server's own secrets
+	Types []string // absolute folders of type definitions, for every stack's bundles
+	// Sandbox is nil only if the operator has turned it off.
+	Sandbox     *sandbox.Policy
+	Engine      stack.EngineName
+	Parallelism int
+	Poll        time.Duration  // how often to ask repositories for new commits
+	Mailer      *notify.Mailer // nil sends no mail
+	Jobs        jobs.Config
+	Log         *slog.Logger
+}
+
 // Config is what the operator of one process has chosen.
 type Config struct {
-	Service service.Config // with no URL, that follows from Listen
+	Service Options
 	Auth    auth.Config
 	// Listen may be empty for a worker.
 	Listen          string
@@ -34,6 +60,43 @@ type Config struct {
 	Ready func(url, link string)
 }
 
+// process holds the parts of one server process.
+type process struct {
+	url     string
+	store   *store.Store
+	auth    *auth.Service
+	service *service.Service
+	worker  *worker.Worker
+	metrics *metrics.Metrics
+	log     *slog.Logger
+}
+
+func assemble(ctx context.Context, st *store.Store, c Config) (*process, error) {
+	o := c.Service
+	c.Auth.URL = o.URL
+	people, err := auth.New(st, c.Auth)
+	if err != nil {
+		return nil, err
+	}
+	records, measured := catalog.New(st), metrics.New(st)
+	launcher := launch.New(records, launch.Config{
+		URL: o.URL, Cache: o.Cache, Key: o.Key, Env: o.Env, Types: o.Types,
+		Sandbox: o.Sandbox, Engine: o.Engine, Parallelism: o.Parallelism, Log: o.Log,
+	})
+	w, err := worker.New(ctx, worker.Config{
+		Store: st, Catalog: records, Launcher: launcher, Auth: people, Metrics: measured, Mailer: o.Mailer, Log: o.Log,
+		URL: o.URL, Cache: o.Cache, Poll: o.Poll, Jobs: o.Jobs,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := service.New(service.Config{
+		Store: st, Catalog: records, Launcher: launcher, Queue: w.Queue(), Auth: people, Mailer: o.Mailer, Log: o.Log,
+		URL: o.URL, Stopping: w.Stopping(),
+	})
+	return &process{url: o.URL, store: st, auth: people, service: s, worker: w, metrics: measured, log: o.Log}, nil
+}
+
 // Run serves until ctx ends, and then lets the applies in hand finish.
 func Run(ctx context.Context, st *store.Store, c Config) error {
 	listener, err := listen(&c)
@@ -43,28 +106,23 @@ func Run(ctx context.Context, st *store.Store, c Config) error {
 	if listener != nil {
 		defer func() { _ = listener.Close() }()
 	}
-	c.Auth.URL = c.Service.URL
-	people, err := auth.New(st, c.Auth)
-	if err != nil {
-		return err
-	}
-	s, err := service.New(ctx, st, people, c.Service)
+	p, err := assemble(ctx, st, c)
 	if err != nil {
 		return err
 	}
 	link := ""
 	if !c.WorkerOnly {
-		link, err = people.Bootstrap()
+		link, err = p.auth.Bootstrap()
 		if err != nil {
 			return err
 		}
 	}
-	if err := s.Start(ctx); err != nil {
+	if err := p.worker.Start(ctx); err != nil {
 		return err
 	}
 	log := c.Service.Log
 	web := &http.Server{
-		Handler: Handler(s, c.WorkerOnly, log), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Handler: p.routes(c.WorkerOnly), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	failed := make(chan error, 1)
@@ -79,17 +137,17 @@ func Run(ctx context.Context, st *store.Store, c Config) error {
 	case err = <-failed:
 	}
 	log.Info("stopping; applies in hand finish first")
-	return errors.Join(err, stop(context.WithoutCancel(ctx), s, web, c.ShutdownTimeout))
+	return errors.Join(err, stop(context.WithoutCancel(ctx), p.worker, web, c.ShutdownTimeout))
 }
 
 // stop closes the listener last, since a cloud may ask for the issuer's keys during an apply.
-func stop(ctx context.Context, s *service.Service, web *http.Server, limit time.Duration) error {
+func stop(ctx context.Context, w *worker.Worker, web *http.Server, limit time.Duration) error {
 	applying, cancel := ctx, func() {}
 	if limit > 0 {
 		applying, cancel = context.WithTimeout(ctx, limit)
 	}
 	defer cancel()
-	err := s.Stop(applying)
+	err := w.Stop(applying)
 	answering, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if web.Shutdown(answering) != nil {

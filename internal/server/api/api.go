@@ -88,6 +88,9 @@ func schemaName(t reflect.Type, hint string) string {
 		t = t.Elem()
 	}
 	name, owner := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
+	if owner == "catalog" { // the service's methods return these types, and clients know them by its name
+		owner = "service"
+	}
 	if owner == "api" || owner == "." {
 		return name
 	}

@@ -16,13 +16,13 @@ type Poll struct {
 	Turn   string   `json:"turn"` // to end
 }
 
-// Look starts a run of a stack's branch, if it has a new commit that touches the stack.
-type Look struct {
+// CheckBranch starts a run of a stack's branch, if it has a new commit that touches the stack.
+type CheckBranch struct {
 	Stack string `json:"stack"`
 }
 
-// Follow carries on what was held until an earlier deployment had applied.
-type Follow struct {
+// ResumeHeld continues the approved deployments that were only waiting for an earlier deployment to apply.
+type ResumeHeld struct {
 	Stack string `json:"stack"`
 }
 
@@ -66,13 +66,13 @@ type Send struct {
 type Prune struct{}
 
 // The kinds are stored with the jobs, so they stay as they are.
-func (Drive) Kind() string      { return "drive" }
-func (Poll) Kind() string       { return "poll" }
-func (Look) Kind() string       { return "look" }
-func (Follow) Kind() string     { return "follow" }
-func (CheckDrift) Kind() string { return "check_drift" }
-func (PlanPull) Kind() string   { return "plan_pull" }
-func (ReportPull) Kind() string { return "report_pull" }
-func (Announce) Kind() string   { return "announce" }
-func (Send) Kind() string       { return "send" }
-func (Prune) Kind() string      { return "prune" }
+func (Drive) Kind() string       { return "drive" }
+func (Poll) Kind() string        { return "poll" }
+func (CheckBranch) Kind() string { return "look" }
+func (ResumeHeld) Kind() string  { return "follow" }
+func (CheckDrift) Kind() string  { return "check_drift" }
+func (PlanPull) Kind() string    { return "plan_pull" }
+func (ReportPull) Kind() string  { return "report_pull" }
+func (Announce) Kind() string    { return "announce" }
+func (Send) Kind() string        { return "send" }
+func (Prune) Kind() string       { return "prune" }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -32,7 +33,7 @@ func (s *Service) Audit(ctx context.Context, f AuditFilter) (page []store.Entry,
 	}
 	for i, e := range page {
 		if e.StackID != "" {
-			page[i].Stack = nameOf(e.StackID, e.Stack)
+			page[i].Stack = catalog.StackName(e.StackID, e.Stack)
 		}
 	}
 	return slices.DeleteFunc(page, func(e store.Entry) bool {

@@ -4,133 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"net/mail"
-	"path"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/store"
 )
-
-// Connection says where a stack's code is, and how the server treats it. Its JSON is stored, and is a promise to users.
-type Connection struct {
-	Repo   string `json:"repo"`
-	Branch string `json:"branch,omitempty"`
-	Path   string `json:"path,omitempty"`
-	// Paused stops commits, pull requests and the schedule from starting runs.
-	Paused bool `json:"paused,omitempty"`
-	// NoPulls leaves pull requests unanswered, and Forks plans those from forks too.
-	NoPulls bool `json:"no_pull_requests,omitempty"`
-	Forks   bool `json:"forks,omitempty"`
-	// DriftEvery is a duration such as 6h; "" checks only on request.
-	DriftEvery string `json:"drift_every,omitempty"`
-	// Labels send deployments to workers, by deployment or by * for the rest.
-	Labels map[string]string `json:"labels,omitempty"`
-	// Varsets are the variable sets that it may read.
-	Varsets []string `json:"varsets,omitempty"`
-	// Notify has addresses to mail, beside those in approval.notify.
-	Notify []string `json:"notify,omitempty"`
-}
-
-func (c Connection) ref() string { return "refs/heads/" + c.Branch }
-
-// Label returns that of the workers that take a deployment.
-func (c Connection) Label(deployment string) string {
-	return cmp.Or(c.Labels[deployment], c.Labels["*"], jobs.DefaultLabel)
-}
-
-// Awaited names the workers that a run's queued deployments need, such as "a worker with the label prod". It is "" if none has a label.
-func (c Connection) Awaited(r *run.Run) string {
-	var labels []string
-	for _, d := range r.With(run.Queued) {
-		if label := c.Label(d.Name); label != jobs.DefaultLabel && !slices.Contains(labels, label) {
-			labels = append(labels, label)
-		}
-	}
-	switch len(labels) {
-	case 0:
-		return ""
-	case 1:
-		return "a worker with the label " + labels[0]
-	}
-	return "workers with the labels " + strings.Join(labels, ", ")
-}
-
-func (c Connection) String() string {
-	words := fmt.Sprintf("%s, branch %s, path %s", c.Repo, c.Branch, c.Path)
-	var labels []string
-	for _, deployment := range slices.Sorted(maps.Keys(c.Labels)) {
-		labels = append(labels, strings.TrimPrefix(deployment+"="+c.Labels[deployment], "*="))
-	}
-	for _, part := range []struct {
-		set  bool
-		text string
-	}{
-		{c.Paused, "paused"}, {c.NoPulls, "no pull requests"}, {c.Forks, "forks"}, {c.DriftEvery != "", "drift every " + c.DriftEvery},
-		{len(c.Labels) > 0, "labels " + strings.Join(labels, " ")}, {len(c.Varsets) > 0, "variable sets " + strings.Join(c.Varsets, " ")},
-		{len(c.Notify) > 0, "notify " + strings.Join(c.Notify, " ")},
-	} {
-		if part.set {
-			words += ", " + part.text
-		}
-	}
-	return words
-}
-
-func (c *Connection) check() error {
-	c.Repo, c.Branch = strings.TrimSpace(c.Repo), strings.TrimSpace(c.Branch)
-	c.Path = path.Clean(strings.Trim(strings.ReplaceAll(c.Path, `\`, "/"), "/ "))
-	err := gitremote.CheckURL(c.Repo)
-	if c.Branch != "" {
-		err = errors.Join(err, gitremote.CheckBranch(c.Branch))
-	}
-	if !filepath.IsLocal(c.Path) {
-		err = errors.Join(err, diag.Errorf("The path leaves the repository", "Give the stack's folder from the repository's top, such as infra/web."))
-	}
-	if every, bad := config.ParseDuration(c.DriftEvery); c.DriftEvery != "" && (bad != nil || every < time.Second) {
-		err = errors.Join(err, diag.Errorf("Invalid drift schedule", "%q is no interval of a second or more. Write one such as 30m, 6h or 7d.", c.DriftEvery))
-	}
-	for deployment, label := range c.Labels {
-		if deployment != "*" && !addr.ValidName(deployment) {
-			err = errors.Join(err, diag.Errorf("Invalid worker label", "%q is not the name of a deployment. Write production=secure, or *=secure for the rest.", deployment))
-		}
-		err = errors.Join(err, jobs.CheckLabel(label))
-	}
-	for _, address := range c.Notify {
-		if _, bad := mail.ParseAddress(address); bad != nil {
-			err = errors.Join(err, diag.Errorf("Invalid mail address", "%q is none. Write one such as ops@example.com.", address))
-		}
-	}
-	return err
-}
-
-// reach makes sure that the server can read a connection's folder, and fills in the default branch.
-func (s *Service) reach(ctx context.Context, k *Stack) error {
-	repo, err := s.repo(ctx, k)
-	if err == nil && k.Branch == "" {
-		k.Branch, err = repo.DefaultBranch(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return repo.Checkout(ctx, k.ref(), func(top, _ string) error {
-		_, err := k.folder(top)
-		return err
-	})
-}
 
 // Connect adds a stack, and runs its branch unless it is paused. A stack of that name that the command line made keeps its state.
 func (s *Service) Connect(ctx context.Context, name string, c Connection) (*StackDetail, error) {
@@ -142,10 +28,10 @@ func (s *Service) Connect(ctx context.Context, name string, c Connection) (*Stac
 		return nil, diag.Errorf("Invalid stack name", "%s", config.NameRule)
 	}
 	k := &Stack{Name: name, Connection: c}
-	if err := k.check(); err != nil {
+	if err := k.Check(); err != nil {
 		return nil, err
 	}
-	if err := s.reach(ctx, k); err != nil {
+	if err := s.launcher.CheckConnection(ctx, k); err != nil {
 		return nil, err
 	}
 	deployments, err := s.checkLabels(ctx, k, nil)
@@ -157,12 +43,12 @@ func (s *Service) Connect(ctx context.Context, name string, c Connection) (*Stac
 		if err != nil {
 			return err
 		}
-		if _, taken, err := connections.Get(added, ""); err != nil || taken {
+		if _, taken, err := catalog.Connections.Get(added, ""); err != nil || taken {
 			return cmp.Or(err, conflict("That name is taken", "A stack named %s is already connected. Choose another name.", name))
 		}
 		// The wait lets a script that starts the first run itself get there first.
-		return errors.Join(connections.Put(added, "", k.Connection), cleared.Put(added, "", deployments),
-			record(added, p, run.ActionStack, "connect "+k.Connection.String()), s.queue.AddIn(tx, jobs.Look{Stack: added.ID}, time.Second))
+		return errors.Join(catalog.Connections.Put(added, "", k.Connection), catalog.LabelsChecked.Put(added, "", deployments),
+			record(added, p, run.ActionStack, "connect "+k.Connection.String()), s.queue.AddIn(tx, jobs.CheckBranch{Stack: added.ID}, time.Second))
 	})
 	if err != nil {
 		return nil, err
@@ -177,11 +63,11 @@ func (s *Service) DeleteStack(ctx context.Context, name string, force bool) erro
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(need(p, auth.Manage, k, ""), k.served()); err != nil {
+	if err := cmp.Or(need(p, auth.Manage, k, ""), needConnected(k)); err != nil {
 		return err
 	}
 	return s.store.Update(func(whole *store.Store) error {
-		locked := &store.Stack{Store: whole, ID: k.store.ID, Name: k.Name}
+		locked := &store.Stack{Store: whole, ID: k.Store.ID, Name: k.Name}
 		return locked.Update(func(tx *store.Stack) error {
 			occupied, err := pipeline.Occupied(tx)
 			if err != nil {
@@ -202,7 +88,7 @@ func (s *Service) DeleteStack(ctx context.Context, name string, force bool) erro
 			if err != nil || len(occupied) == 0 {
 				return err
 			}
-			return disconnected.Put(tx, "", k.Connection)
+			return catalog.Disconnected.Put(tx, "", k.Connection)
 		})
 	})
 }
@@ -220,16 +106,16 @@ func relimit(whole *store.Store, from, to string) error {
 			}
 			return found
 		}
-		granted, err := credentials.List(tx)
+		granted, err := catalog.Credentials.List(tx)
 		for _, c := range granted {
 			if renamed(c.Stacks) {
-				err = errors.Join(err, credentials.Put(tx, c.Name, c))
+				err = errors.Join(err, catalog.Credentials.Put(tx, c.Name, c))
 			}
 		}
-		hooks, failure := webhooks.List(tx)
+		hooks, failure := catalog.Webhooks.List(tx)
 		for _, w := range hooks {
 			if renamed(w.Stacks) {
-				err = errors.Join(err, webhooks.Put(tx, w.Name, w))
+				err = errors.Join(err, catalog.Webhooks.Put(tx, w.Name, w))
 			}
 		}
 		return errors.Join(err, failure)

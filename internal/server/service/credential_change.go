@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -37,22 +38,24 @@ type CredentialChange struct {
 }
 
 // target returns the stored credential that a change is meant for, or a new one that has only a name.
-func (ch CredentialChange) target(all []Credential) (Credential, error) {
-	named := func(name string) int { return slices.IndexFunc(all, func(c Credential) bool { return c.Name == name }) }
+func (ch CredentialChange) target(all []catalog.Credential) (catalog.Credential, error) {
+	named := func(name string) int {
+		return slices.IndexFunc(all, func(c catalog.Credential) bool { return c.Name == name })
+	}
 	switch i := named(ch.Name); {
 	case i >= 0:
 		return all[i], nil
 	case ch.Seen != "":
-		return Credential{}, stale()
+		return catalog.Credential{}, stale()
 	case ch.Host == "" && ch.Name != "":
-		return Credential{}, notFound("credential", ch.Name)
+		return catalog.Credential{}, notFound("credential", ch.Name)
 	case ch.Host == "":
-		return Credential{}, diag.Errorf("Say which host", "Give the host of a new credential, or the name of one to change.")
+		return catalog.Credential{}, diag.Errorf("Say which host", "Give the host of a new credential, or the name of one to change.")
 	case ch.Name != "":
-		return Credential{CredentialInfo: CredentialInfo{Name: ch.Name}}, nil
+		return catalog.Credential{CredentialInfo: CredentialInfo{Name: ch.Name}}, nil
 	}
-	plain := strings.NewReplacer("/", "-", ":", "-").Replace(strings.Trim(bareHost(ch.Host), "/"))
-	rivals := slices.DeleteFunc(slices.Clone(all), func(c Credential) bool { return !sameHost(c.Host, ch.Host) })
+	plain := strings.NewReplacer("/", "-", ":", "-").Replace(strings.Trim(catalog.BareHost(ch.Host), "/"))
+	rivals := slices.DeleteFunc(slices.Clone(all), func(c catalog.Credential) bool { return !sameHost(c.Host, ch.Host) })
 	for _, c := range rivals {
 		implied := ch.Stacks == nil && c.Name == plain && (len(rivals) == 1 || len(c.Stacks) == 0)
 		if implied || ch.Stacks != nil && sameSet(c.Stacks, ch.Stacks) {
@@ -60,8 +63,8 @@ func (ch CredentialChange) target(all []Credential) (Credential, error) {
 		}
 	}
 	for _, c := range rivals {
-		if len(ch.Stacks) == 0 || slices.ContainsFunc(ch.Stacks, c.serves) {
-			return Credential{}, conflict("There is already a credential for "+c.Host,
+		if len(ch.Stacks) == 0 || slices.ContainsFunc(ch.Stacks, c.Serves) {
+			return catalog.Credential{}, conflict("There is already a credential for "+c.Host,
 				"%[1]s is for %[2]s. To change that one, give the name %[1]s. To add another, give a new name.", c.Name, c.Reach())
 		}
 	}
@@ -69,11 +72,11 @@ func (ch CredentialChange) target(all []Credential) (Credential, error) {
 	for n := 2; named(name) >= 0; n++ {
 		name = fmt.Sprint(plain, "-", n)
 	}
-	return Credential{CredentialInfo: CredentialInfo{Name: name}}, nil
+	return catalog.Credential{CredentialInfo: CredentialInfo{Name: name}}, nil
 }
 
 func sameHost(a, b string) bool {
-	return strings.EqualFold(strings.Trim(bareHost(a), "/"), strings.Trim(bareHost(b), "/"))
+	return strings.EqualFold(strings.Trim(catalog.BareHost(a), "/"), strings.Trim(catalog.BareHost(b), "/"))
 }
 
 func sameSet(a, b []string) bool {
@@ -81,7 +84,7 @@ func sameSet(a, b []string) bool {
 }
 
 // onto returns a credential with the change made.
-func (ch CredentialChange) onto(before Credential) (Credential, error) {
+func (ch CredentialChange) onto(before catalog.Credential) (catalog.Credential, error) {
 	c := before
 	c.Host = cmp.Or(ch.Host, c.Host)
 	replace(&c.Username, ch.Username)
@@ -97,11 +100,11 @@ func (ch CredentialChange) onto(before Credential) (Credential, error) {
 	c.Token = strings.TrimSpace(c.Token)
 
 	// Sending a stored token to another address would be a way to read it back.
-	moved := !strings.EqualFold(c.site(), before.site()) || c.URL != "" && c.URL != before.URL
+	moved := !strings.EqualFold(c.Site(), before.Site()) || c.URL != "" && c.URL != before.URL
 	if moved && (c.Token != "" && ch.Token == nil || c.AppKey != "" && ch.AppKey == nil) {
 		return c, diag.Errorf("A stored secret does not move to another address", "Give the token or the app's key of %s again, or remove it.", c.Name)
 	}
-	return c, c.check()
+	return c, c.Check()
 }
 
 // PutCredential adds or changes a credential, and reports whether it added one.
@@ -112,7 +115,7 @@ func (s *Service) PutCredential(ctx context.Context, ch CredentialChange) (info 
 	}
 	ch.Host = strings.TrimSpace(ch.Host)
 	err = s.store.Server().Update(func(tx *store.Stack) error {
-		all, err := credentials.List(tx)
+		all, err := catalog.Credentials.List(tx)
 		if err != nil {
 			return err
 		}
@@ -120,7 +123,7 @@ func (s *Service) PutCredential(ctx context.Context, ch CredentialChange) (info 
 		if err != nil {
 			return err
 		}
-		if err := Unchanged(ch.Seen, s.infoOf(before)); err != nil {
+		if err := Unchanged(ch.Seen, before.Info(s.config.URL)); err != nil {
 			return err
 		}
 		c, err := ch.onto(before)
@@ -128,8 +131,8 @@ func (s *Service) PutCredential(ctx context.Context, ch CredentialChange) (info 
 			return err
 		}
 		c.By, c.At = p.Name, time.Now().UTC()
-		info, added = s.infoOf(c), before.Host == ""
-		return errors.Join(credentials.Put(tx, c.Name, c), record(tx, p, run.ActionSettings, "set credential "+c.Name+" for "+c.Host+", for "+c.Reach()))
+		info, added = c.Info(s.config.URL), before.Host == ""
+		return errors.Join(catalog.Credentials.Put(tx, c.Name, c), record(tx, p, run.ActionSettings, "set credential "+c.Name+" for "+c.Host+", for "+c.Reach()))
 	})
 	return info, added, err
 }

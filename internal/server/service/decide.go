@@ -36,10 +36,10 @@ func (s *Service) change(ctx context.Context, id string, right auth.Right, comme
 		return nil, diag.Errorf("The comment is too long", "It may have up to %d bytes.", maxComment)
 	}
 	// An expiry is stored even though the decision that found it is refused.
-	if err := s.expire(store.RunRef{Stack: seen.Stack.store.ID, Run: id}); err != nil {
+	if err := s.catalog.ExpireOverdue(id); err != nil {
 		return nil, err
 	}
-	if _, err := seen.Stack.store.UpdateRun(id, func(tx *store.Stack, r *run.Run) error { return do(seen, tx, r) }); err != nil {
+	if _, err := seen.Stack.Store.UpdateRun(id, func(tx *store.Stack, r *run.Run) error { return do(seen, tx, r) }); err != nil {
 		return nil, err
 	}
 	return s.Run(ctx, id)
@@ -69,7 +69,7 @@ func decided(seen *Run, r *run.Run, name string) (*run.Deployment, error) {
 
 // Approve gives the caller's vote for the plans that wait. The last vote needed starts the apply.
 func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*Run, error) {
-	settings, err := s.settings()
+	settings, err := s.catalog.Settings()
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/server/launch"
 )
 
 // ErrConflict means that a request is sound, but does not fit how things stand.
@@ -17,9 +19,7 @@ func conflict(summary, detail string, args ...any) error {
 	return auth.Refuse(ErrConflict, summary, detail, args...)
 }
 
-func notFound(what, name string) error {
-	return auth.Refuse(auth.ErrNotFound, "No such "+what, "There is no %s %q that you may see.", what, name)
-}
+func notFound(what, name string) error { return catalog.NotFound(what, name) }
 
 var roleFor = map[auth.Right]string{
 	auth.View: "the viewer role", auth.Plan: "the planner role", auth.Approve: "the approver role",
@@ -53,11 +53,6 @@ func admin(ctx context.Context) (*auth.Principal, error) {
 	return p, err
 }
 
-// forUser reports whether an error was written to be read by a user.
-func forUser(err error) bool {
-	return errors.As(err, &diag.Diagnostic{}) || errors.As(err, &diag.List{})
-}
-
 // Explain returns the HTTP status of an error, and what the caller may be told. Any other error goes only to the log.
 func (s *Service) Explain(err error) (int, diag.List) {
 	for _, kind := range []struct {
@@ -69,10 +64,10 @@ func (s *Service) Explain(err error) (int, diag.List) {
 		{http.StatusTooManyRequests, []error{auth.ErrRateLimited}, diag.Errorf("Too many failed sign-ins", "Try again in a minute.")},
 		{http.StatusForbidden, []error{auth.ErrForbidden, run.ErrNoRole, run.ErrOwnRun}, diag.Errorf("You may not do that", "Ask an administrator.")},
 		{http.StatusNotFound, []error{auth.ErrNotFound}, diag.Errorf("Not found", "Check the address.")},
-		{http.StatusConflict, []error{ErrConflict, ErrStale, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed meanwhile", "Look again.")},
+		{http.StatusConflict, []error{ErrConflict, ErrStale, launch.ErrBranchMoved, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed meanwhile", "Look again.")},
 	} {
 		for _, target := range kind.errs {
-			if errors.Is(err, target) && forUser(err) {
+			if errors.Is(err, target) && launch.ForUser(err) {
 				return kind.status, diag.From(err)
 			} else if errors.Is(err, target) {
 				return kind.status, diag.List{kind.plain}
@@ -82,7 +77,7 @@ func (s *Service) Explain(err error) (int, diag.List) {
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return http.StatusRequestEntityTooLarge, diag.List{diag.Errorf("The request is too large", "The manual's page on limits has the sizes.")}
-	case forUser(err):
+	case launch.ForUser(err):
 		return http.StatusUnprocessableEntity, diag.From(err)
 	case !errors.Is(err, context.Canceled):
 		s.log.Error("request failed", "error", err)

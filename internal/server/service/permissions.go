@@ -6,17 +6,18 @@ import (
 
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
 )
 
 // Permissions lists what the caller may do with the run now. Approve, Reject, Proceed and Cancel enforce the same list.
 func (r *Run) Permissions(ctx context.Context) (run.Permissions, error) {
-	return permissions(r.Stack.store, r.Stack.Name, auth.From(ctx), r.whole)
+	return permissions(r.Stack.Store, r.Stack.Name, auth.From(ctx), r.whole)
 }
 
 // permissions gathers the facts that run.Permissions needs. The store may be a transaction.
 func permissions(k *store.Stack, stackName string, p *auth.Principal, r *run.Run) (run.Permissions, error) {
-	settings, _, err := serverSettings.Get(k.Server(), "")
+	settings, _, err := catalog.ServerSettings.Get(k.Server(), "")
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +27,7 @@ func permissions(k *store.Stack, stackName string, p *auth.Principal, r *run.Run
 		if err != nil {
 			return nil, err
 		}
-		known, err := drifts.List(k)
+		known, err := catalog.Drifts.List(k)
 		if err != nil {
 			return nil, err
 		}

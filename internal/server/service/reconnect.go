@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -70,24 +71,24 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 	}
 	before := k.Connection
 	k.Connection = ch.Onto(before)
-	if err := cmp.Or(k.served(), Unchanged(ch.Version, before), k.check()); err != nil {
+	if err := cmp.Or(needConnected(k), Unchanged(ch.Version, before), k.Check()); err != nil {
 		return err
 	}
 	moved := k.Repo != before.Repo || k.Branch != before.Branch || k.Path != before.Path
 	if moved {
-		if err := s.reach(ctx, k); err != nil {
+		if err := s.launcher.CheckConnection(ctx, k); err != nil {
 			return err
 		}
 	}
-	deployments, _, err := cleared.Get(k.store, "")
+	deployments, _, err := catalog.LabelsChecked.Get(k.Store, "")
 	if err == nil && (moved || !maps.Equal(k.Labels, before.Labels)) {
 		deployments, err = s.relabel(ctx, k, before, ch.Version != "")
 	}
 	if err != nil {
 		return err
 	}
-	return k.store.Update(func(tx *store.Stack) error {
-		now, found, err := connections.Get(tx, "")
+	return k.Store.Update(func(tx *store.Stack) error {
+		now, found, err := catalog.Connections.Get(tx, "")
 		if !found {
 			return cmp.Or(err, notFound("stack", name))
 		}
@@ -95,23 +96,23 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 			return err
 		}
 		if k.Path != before.Path {
-			if err := leavePath(tx, before.Path); err != nil {
+			if err := catalog.AddFormerPath(tx, before.Path); err != nil {
 				return err
 			}
 		}
 		if moved {
-			if err := cursors.Delete(tx, ""); err != nil {
+			if err := catalog.Cursors.Delete(tx, ""); err != nil {
 				return err
 			}
 		}
-		return errors.Join(connections.Put(tx, "", k.Connection), cleared.Put(tx, "", deployments),
-			record(tx, p, run.ActionStack, "change to "+k.Connection.String()), s.queue.Add(tx.Store, jobs.Look{Stack: tx.ID}))
+		return errors.Join(catalog.Connections.Put(tx, "", k.Connection), catalog.LabelsChecked.Put(tx, "", deployments),
+			record(tx, p, run.ActionStack, "change to "+k.Connection.String()), s.queue.Add(tx.Store, jobs.CheckBranch{Stack: tx.ID}))
 	})
 }
 
 // relabel is checkLabels for a change. A caller who has seen the labels before means to drop those that are left out.
 func (s *Service) relabel(ctx context.Context, k *Stack, before Connection, seen bool) ([]string, error) {
-	stateful, err := statefulDeployments(k.store)
+	stateful, err := k.DeploymentsWithState()
 	if err != nil {
 		return nil, err
 	}

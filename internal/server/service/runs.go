@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -20,25 +20,6 @@ type Run struct {
 	Stack *Stack
 
 	whole *run.Run // with every deployment
-}
-
-type runVersion struct {
-	id      string
-	version int64
-}
-
-// loadRun returns a shared copy.
-func (s *Service) loadRun(id string) (*Stack, *run.Run, error) {
-	found, version, err := s.store.RunVersion(id)
-	if found == nil {
-		return nil, nil, cmp.Or(err, notFound("run", id))
-	}
-	k, err := connected(found)
-	if err != nil {
-		return nil, nil, err
-	}
-	r, err := s.runs.get(runVersion{id, version}, func() (*run.Run, error) { return found.Run(id) })
-	return k, r, err
 }
 
 func visibleRun(p *auth.Principal, stackName string, r *run.Run) *run.Run {
@@ -70,7 +51,7 @@ func (s *Service) Run(ctx context.Context, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	k, whole, err := s.loadRun(id)
+	k, whole, err := s.catalog.Run(id)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +87,7 @@ func (s *Service) Runs(ctx context.Context, f RunFilter) (page []ListedRun, next
 		found, next = found[:limit], found[limit-1].Seq
 	}
 	for _, l := range found {
-		name := nameOf(l.StackID, l.StackName)
+		name := catalog.StackName(l.StackID, l.StackName)
 		if brief, some := visibleBrief(auth.From(ctx), name, l.Brief); some {
 			page = append(page, ListedRun{brief, name})
 		}
@@ -124,7 +105,7 @@ func (s *Service) Awaiting(ctx context.Context) ([]ListedRun, error) {
 	found, err := s.store.ListRuns(store.RunQuery{Stacks: ids, Waiting: true, Limit: maxPage})
 	var mine []ListedRun
 	for _, l := range found {
-		name := nameOf(l.StackID, l.StackName)
+		name := catalog.StackName(l.StackID, l.StackName)
 		person := personOn(name, p)
 		l.Deployments = slices.DeleteFunc(l.Deployments, func(d run.DeploymentBrief) bool {
 			return !l.AwaitsVoteOf(d, person)
@@ -138,17 +119,17 @@ func (s *Service) Awaiting(ctx context.Context) ([]ListedRun, error) {
 
 // Diff returns the changes in one plan of a run that Run returned. It holds no secret, and nobody may change it.
 func (s *Service) Diff(r *Run, plan *run.Plan) (change.Diff, error) {
-	return s.diffs.get(plan.Diff, func() (change.Diff, error) { return source.JSON[change.Diff](r.Stack.store, plan.Diff) })
+	return s.diffs.Get(plan.Diff, func() (change.Diff, error) { return source.JSON[change.Diff](r.Stack.Store, plan.Diff) })
 }
 
 // Log returns the engine's output for a finished step of a run that Run returned, with secrets hidden.
 func (s *Service) Log(r *Run, log run.Log) (string, error) {
-	text, err := r.Stack.store.Blob(log.Text)
+	text, err := r.Stack.Store.Blob(log.Text)
 	return string(text), err
 }
 
 // Blobs gives the reports on a run that Run returned the content that it refers to.
-func (r *Run) Blobs() source.Blobs { return r.Stack.store }
+func (r *Run) Blobs() source.Blobs { return r.Stack.Store }
 
 // Activity returns what the workers of a run that Run returned have done in this round so far.
 func (s *Service) Activity(r *Run) ([]store.Activity, error) {
@@ -177,7 +158,7 @@ func (s *Service) Watch(ctx context.Context, stackName, runID string) (<-chan st
 		var k *Stack
 		k, _, err = s.open(ctx, stackName)
 		if err == nil {
-			stackID = k.store.ID
+			stackID = k.Store.ID
 		}
 	}
 	if err != nil {
@@ -197,7 +178,7 @@ func (s *Service) Watch(ctx context.Context, stackName, runID string) (<-chan st
 			select {
 			case <-ctx.Done():
 				return
-			case <-s.drain:
+			case <-s.config.Stopping:
 				return
 			case <-tick.C:
 			}

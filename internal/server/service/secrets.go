@@ -33,7 +33,7 @@ func (s *Service) Secrets(ctx context.Context, stackName string) ([]SecretInfo, 
 		if err != nil {
 			return nil, err
 		}
-		owner, visible = k.store, func(n store.SecretName) bool {
+		owner, visible = k.Store, func(n store.SecretName) bool {
 			return (n.Varset == "" || k.Local || slices.Contains(k.Varsets, n.Varset)) && (n.Deployment == "" || p.Can(auth.View, k.Name, n.Deployment))
 		}
 	}
@@ -60,7 +60,7 @@ func (s *Service) secretOwner(ctx context.Context, stackName string, n store.Sec
 	if err != nil {
 		return nil, nil, err
 	}
-	return k.store, p, need(p, auth.Manage, k, n.Deployment)
+	return k.Store, p, need(p, auth.Manage, k, n.Deployment)
 }
 
 // SetSecret stores a secret of a stack, or of a variable set. Nothing can read it back.

@@ -9,63 +9,14 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
-)
-
-// Stack is a stack with its connection. One that has none was made by the command line, and is only shown.
-type Stack struct {
-	Name string `json:"name"`
-	Connection
-	Local bool `json:"local"`
-
-	store *store.Stack
-}
-
-// cursor is how far a stack's branch has been followed.
-type cursor struct {
-	Head    string    `json:"head"`
-	Reached string    `json:"reached"` // identifies the files that the stack may read there
-	Problem diag.List `json:"problem,omitempty"`
-}
-
-const (
-	connections store.Shelf[Connection] = "connection"
-	cursors     store.Shelf[cursor]     = "cursor"
 )
 
 // Serves reports whether a server has connected any of a store's stacks.
 func Serves(s *store.Store) (bool, error) {
-	all, err := connections.ByStack(s, "")
+	all, err := catalog.Connections.ByStack(s, "")
 	return len(all) > 0, err
-}
-
-// nameOf names a folder's own stack, which needs no name in its store.
-func nameOf(id, name string) string { return cmp.Or(name, "local-"+id[:min(len(id), 6)]) }
-
-func connected(k *store.Stack) (*Stack, error) {
-	c, found, err := connections.Get(k, "")
-	return &Stack{Name: nameOf(k.ID, k.Name), Connection: c, Local: !found, store: k}, err
-}
-
-// stillConnected refuses to write to a stack that has been deleted since it was opened.
-func stillConnected(tx *store.Stack) error {
-	if _, found, err := connections.Get(tx, ""); !found {
-		return cmp.Or(err, notFound("stack", tx.Name))
-	}
-	return nil
-}
-
-// stackByID returns a connected stack for a job, or nil if it has been deleted since.
-func (s *Service) stackByID(id string) (*Stack, error) {
-	found, err := s.store.FindStack(id)
-	if found == nil {
-		return nil, err
-	}
-	k, err := connected(found)
-	if err != nil || k.Local {
-		return nil, err
-	}
-	return k, nil
 }
 
 // open returns a stack that the caller may see some of.
@@ -81,15 +32,15 @@ func (s *Service) open(ctx context.Context, name string) (*Stack, *auth.Principa
 	if found == nil {
 		return nil, nil, cmp.Or(err, notFound("stack", name))
 	}
-	k, err := connected(found)
+	k, err := catalog.StackOf(found)
 	if err == nil && (k.Name != name || !p.CanSome(auth.View, name)) {
 		err = notFound("stack", name)
 	}
 	return k, p, err
 }
 
-// served refuses to act on a stack that the command line looks after.
-func (k *Stack) served() error {
+// needConnected refuses to act on a stack that only the command line runs.
+func needConnected(k *Stack) error {
 	if !k.Local {
 		return nil
 	}
@@ -104,7 +55,7 @@ func (s *Service) visibleStacks(ctx context.Context, name string, right auth.Rig
 		if err != nil {
 			return nil, err
 		}
-		return []string{k.store.ID}, nil
+		return []string{k.Store.ID}, nil
 	}
 	p, err := caller(ctx)
 	if err != nil {
@@ -184,15 +135,15 @@ func (s *Service) summarize(p *auth.Principal, stacks []*store.Stack) ([]StackSu
 	}
 	var page []StackSummary
 	for _, found := range stacks {
-		k, err := connected(found)
+		k, err := catalog.StackOf(found)
 		if err != nil {
 			return nil, err
 		}
-		seen, _, err := cursors.Get(found, "")
+		seen, _, err := catalog.Cursors.Get(found, "")
 		if err != nil {
 			return nil, err
 		}
-		drift, err := drifts.List(found)
+		drift, err := catalog.Drifts.List(found)
 		if err != nil {
 			return nil, err
 		}
@@ -228,16 +179,16 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.summarize(p, []*store.Stack{k.store})
+	page, err := s.summarize(p, []*store.Stack{k.Store})
 	if err != nil {
 		return nil, err
 	}
 	detail := &StackDetail{StackSummary: page[0], Deployments: []string{}}
-	recent, err := s.store.ListRuns(store.RunQuery{Stacks: []string{k.store.ID}, Rollouts: true, Limit: pageSize})
+	recent, err := s.store.ListRuns(store.RunQuery{Stacks: []string{k.Store.ID}, Rollouts: true, Limit: pageSize})
 	if err != nil {
 		return nil, err
 	}
-	units, err := k.store.Units()
+	units, err := k.Store.Units()
 	if err != nil {
 		return nil, err
 	}
@@ -264,7 +215,7 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 			if !add(d.Name) {
 				continue
 			}
-			_, r, err := s.loadRun(recent[slices.IndexFunc(recent, having(d.Name))].ID)
+			_, r, err := s.catalog.Run(recent[slices.IndexFunc(recent, having(d.Name))].ID)
 			if err != nil {
 				return nil, err
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/launch"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -89,7 +90,7 @@ func (s *Service) asker(ctx context.Context, name string, o RunOptions) (*asker,
 		return nil, need(p, auth.Plan, k, "")
 	}
 	q, err := o.request()
-	return &asker{p, k, o, q}, cmp.Or(k.served(), err)
+	return &asker{p, k, o, q}, cmp.Or(needConnected(k), err)
 }
 
 // choose returns the deployments of the run, and whether they are all that there are.
@@ -124,10 +125,7 @@ func (a *asker) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline
 		return nil, false, err
 	}
 	q := a.request
-	r, err := p.Compose(ctx, src, names, q)
-	if err == nil {
-		err = errors.Join(a.stack.noteTwins(r), a.stack.warnOfMisnamed(r, src))
-	}
+	r, err := launch.Compose(ctx, a.stack, p, src, names, q)
 	if err != nil {
 		return nil, false, err
 	}
@@ -147,16 +145,13 @@ func (s *Service) StartRun(ctx context.Context, name string, o RunOptions) (*Run
 		return nil, err
 	}
 	var r *run.Run
-	err = s.withPipeline(a.stack, a.Name, func(p *pipeline.Pipeline) (err error) {
-		if !o.Drift {
-			r, err = s.startFromBranch(ctx, a, p)
-		}
-		// A destroy runs the source of the last apply, so it can do without a branch that is broken or gone.
-		if o.Drift || o.Destroy && !o.FromFiles && errors.As(err, &unreadable{}) {
-			r, err = s.startFromApplied(ctx, a, p)
-		}
-		return err
-	})
+	if !o.Drift {
+		r, err = a.startFromBranch(ctx, s.launcher)
+	}
+	// A destroy runs the source of the last apply, so it works even if the branch is broken or gone.
+	if o.Drift || o.Destroy && !o.FromFiles && errors.As(err, &unreadable{}) {
+		r, err = a.startFromApplied(ctx, s.launcher)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -168,25 +163,29 @@ type unreadable struct{ error }
 
 func (e unreadable) Unwrap() error { return e.error }
 
-func (s *Service) startFromBranch(ctx context.Context, a *asker, p *pipeline.Pipeline) (r *run.Run, err error) {
+func (a *asker) startFromBranch(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
+	o, err := l.Options(a.stack, a.Name)
+	if err != nil {
+		return nil, err
+	}
+	o.MayLackModules = a.options.Destroy
 	read := false
-	p.MayLackModules = a.options.Destroy
-	err = s.atHead(ctx, a.stack, p, func(at head) error {
-		src, err := at.snapshot(ctx, p)
+	err = l.AtHead(ctx, a.stack, o, func(head launch.Head) error {
+		src, err := head.Snapshot(ctx)
 		read = err == nil
 		if !read {
 			return err
 		}
-		known, err := p.Deployments(src, a.options.Deployments)
+		known, err := head.Pipeline.Deployments(src, a.options.Deployments)
 		if err != nil {
 			return err
 		}
 		var whole bool
-		r, whole, err = a.compose(ctx, p, src, known)
+		r, whole, err = a.compose(ctx, head.Pipeline, src, known)
 		if err != nil {
 			return err
 		}
-		return at.enqueue(ctx, r, whole)
+		return head.Enqueue(ctx, r, whole)
 	})
 	if err != nil && !read {
 		err = unreadable{err}
@@ -194,26 +193,17 @@ func (s *Service) startFromBranch(ctx context.Context, a *asker, p *pipeline.Pip
 	return r, err
 }
 
-func (s *Service) startFromApplied(ctx context.Context, a *asker, p *pipeline.Pipeline) (*run.Run, error) {
-	src, applied, err := p.Applied()
-	if src == nil {
-		return nil, cmp.Or(err, conflict(a.stack.Name+" has never been applied", "So there is nothing to compare or destroy."))
-	}
-	r, _, err := a.compose(ctx, p, src, applied)
-	if err != nil {
-		return nil, err
-	}
-	return r, a.stack.store.Update(func(tx *store.Stack) error { return enqueue(tx, r, false) })
-}
-
-// enqueue stores a new run, unless its stack has been deleted meanwhile.
-func enqueue(tx *store.Stack, r *run.Run, whole bool) error {
-	if err := stillConnected(tx); err != nil {
-		return err
-	}
-	detail := strings.TrimSuffix(r.Label()+": "+r.Trigger.Comment, ": ")
-	if err := tx.Record(run.Event{At: r.Created, By: r.By, Link: r.Trigger.URL, Action: run.ActionStarted, Run: r.ID, Commit: r.Commit.ID, Detail: detail}); err != nil {
-		return err
-	}
-	return pipeline.Enqueue(tx, r, whole)
+func (a *asker) startFromApplied(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
+	err = l.WithPipeline(a.stack, a.Name, func(p *pipeline.Pipeline) error {
+		src, applied, err := p.Applied()
+		if src == nil {
+			return cmp.Or(err, conflict(a.stack.Name+" has never been applied", "So there is nothing to compare or destroy."))
+		}
+		r, _, err = a.compose(ctx, p, src, applied)
+		if err != nil {
+			return err
+		}
+		return a.stack.Store.Update(func(tx *store.Stack) error { return launch.Enqueue(tx, r, false) })
+	})
+	return r, err
 }

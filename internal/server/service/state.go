@@ -32,7 +32,7 @@ func (s *Service) Outputs(ctx context.Context, stackName string, deployments []s
 		deployments = detail.Deployments
 	}
 	values := map[string]map[string]cty.Value{}
-	err = s.withPipeline(k, who.Name, func(p *pipeline.Pipeline) (err error) {
+	err = s.launcher.WithPipeline(k, who.Name, func(p *pipeline.Pipeline) (err error) {
 		for _, name := range deployments {
 			if !slices.Contains(detail.Deployments, name) {
 				return notFound("deployment", name)
@@ -60,7 +60,7 @@ func recordReading(p *auth.Principal, k *Stack, u addr.Unit, what string) error 
 	if err := need(p, auth.ReadState, k, u.Deployment); err != nil {
 		return err
 	}
-	return k.store.Record(run.Event{At: time.Now().UTC(), By: p.Name, Action: run.ActionState, Deployment: u.Deployment, Component: u.Component, Detail: "read " + what})
+	return k.Store.Record(run.Event{At: time.Now().UTC(), By: p.Name, Action: run.ActionState, Deployment: u.Deployment, Component: u.Component, Detail: "read " + what})
 }
 
 // StateVersion describes one version of a unit's state, and tells nothing of its content.
@@ -95,13 +95,13 @@ func (s *Service) States(ctx context.Context, stackName string) ([]UnitState, er
 	if err != nil {
 		return nil, err
 	}
-	units, err := k.store.Units()
+	units, err := k.Store.Units()
 	var states []UnitState
 	for _, u := range units {
 		if !p.Can(auth.View, k.Name, u.Deployment) {
 			continue
 		}
-		current, err := k.store.CurrentState(u)
+		current, err := k.Store.CurrentState(u)
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +116,7 @@ func (s *Service) StateHistory(ctx context.Context, stackName string, u addr.Uni
 	if err != nil {
 		return nil, err
 	}
-	history, err := k.store.StateHistory(u, maxPage)
+	history, err := k.Store.StateHistory(u, maxPage)
 	if len(history) == 0 || !p.Can(auth.View, k.Name, u.Deployment) {
 		return nil, cmp.Or(err, noState(u))
 	}
@@ -136,12 +136,12 @@ func (s *Service) State(ctx context.Context, stackName string, u addr.Unit, vers
 	if err := need(who, auth.ReadState, k, u.Deployment); err != nil {
 		return nil, err
 	}
-	current, err := k.store.CurrentState(u)
+	current, err := k.Store.CurrentState(u)
 	version = cmp.Or(version, current.Version)
 	if err != nil || version == 0 {
 		return nil, cmp.Or(err, noState(u))
 	}
-	err = s.withPipeline(k, who.Name, func(p *pipeline.Pipeline) (err error) {
+	err = s.launcher.WithPipeline(k, who.Name, func(p *pipeline.Pipeline) (err error) {
 		content, err = p.StateVersion(u, version)
 		return err
 	})

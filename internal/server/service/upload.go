@@ -3,13 +3,11 @@ package service
 import (
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/git/gitremote"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/launch"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -35,38 +33,15 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 	if u.Drift || !filepath.IsLocal(u.Dir) {
 		return nil, diag.Errorf("Invalid upload", "It needs dir, the stack's folder in the archive, and cannot be a drift check.")
 	}
-	temp := filepath.Join(s.config.Cache, "uploads")
-	if err := os.MkdirAll(temp, 0o700); err != nil {
-		return nil, err
-	}
-	around, err := os.MkdirTemp(temp, "")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(around) }()
-	// It is named as the branch's checkout is, since a module can see that name.
-	top := filepath.Join(around, gitremote.CloneName(a.stack.Repo))
-	if err := os.Mkdir(top, 0o700); err != nil {
-		return nil, err
-	}
-	if err := source.Unpack(ctx, archive, top); err != nil {
-		return nil, err
-	}
 	var r *run.Run
-	err = s.withPipeline(a.stack, a.Name, func(p *pipeline.Pipeline) error {
-		err := s.atHead(ctx, a.stack, p, func(at head) (err error) {
-			a.request.Base, err = at.asBase(ctx, p)
-			return err
-		})
+	files := launch.Upload{Archive: archive, Dir: u.Dir, Given: u.Given, By: a.Name}
+	err = s.launcher.WithUpload(ctx, a.stack, files, func(c *launch.Checkout, base source.Hash) error {
+		a.request.Kind, a.request.Base = run.KindSpeculative, base
+		src, err := c.Snapshot(ctx)
 		if err != nil {
 			return err
 		}
-		a.request.Kind, p.Given = run.KindSpeculative, u.Given
-		src, err := checkout{stack: &Stack{Connection: Connection{Path: u.Dir}}, top: top}.snapshot(ctx, p)
-		if err != nil {
-			return err
-		}
-		r, _, err = a.compose(ctx, p, src, src.Stack.DeploymentNames())
+		r, _, err = a.compose(ctx, c.Pipeline, src, src.Stack.DeploymentNames())
 		if err != nil {
 			return err
 		}
@@ -82,24 +57,10 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 				}
 			}
 		}
-		return a.stack.store.Update(func(tx *store.Stack) error { return enqueue(tx, r, false) })
+		return a.stack.Store.Update(func(tx *store.Stack) error { return launch.Enqueue(tx, r, false) })
 	})
 	if err != nil {
 		return nil, err
 	}
 	return s.Run(ctx, r.ID)
-}
-
-// asBase stores the checkout as the one whose policies and settings judge a speculative run.
-func (c checkout) asBase(ctx context.Context, p *pipeline.Pipeline) (source.Hash, error) {
-	p.OnlyJudges = true
-	src, err := c.snapshot(ctx, p)
-	p.OnlyJudges = false
-	if err != nil && forUser(err) {
-		return "", append(diag.List{diag.Errorf("Branch "+c.stack.Branch+" cannot judge this change",
-			"A speculative plan takes its policies from there, and its files have errors. Mend those first.")}, diag.From(err)...)
-	} else if err != nil {
-		return "", err
-	}
-	return src.Manifest(), nil
 }

@@ -11,10 +11,9 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
 )
-
-const webhooks store.Shelf[notify.Webhook] = "webhook"
 
 // WebhookInfo is all that can be read back of a webhook, whose URL is a secret.
 type WebhookInfo struct {
@@ -31,7 +30,7 @@ func (s *Service) Webhooks(ctx context.Context) ([]WebhookInfo, error) {
 	if _, err := admin(ctx); err != nil {
 		return nil, err
 	}
-	all, err := webhooks.List(s.store.Server())
+	all, err := catalog.Webhooks.List(s.store.Server())
 	var infos []WebhookInfo
 	for _, w := range all {
 		infos = append(infos, webhookInfo(w))
@@ -67,7 +66,7 @@ func (s *Service) PutWebhook(ctx context.Context, ch WebhookChange) error {
 		return err
 	}
 	return s.store.Server().Update(func(tx *store.Stack) error {
-		w, _, err := webhooks.Get(tx, ch.Name)
+		w, _, err := catalog.Webhooks.Get(tx, ch.Name)
 		if err != nil {
 			return err
 		}
@@ -83,13 +82,13 @@ func (s *Service) PutWebhook(ctx context.Context, ch WebhookChange) error {
 		if err := w.Check(); err != nil {
 			return err
 		}
-		return errors.Join(webhooks.Put(tx, w.Name, w), record(tx, p, run.ActionSettings, "set webhook "+w.Name))
+		return errors.Join(catalog.Webhooks.Put(tx, w.Name, w), record(tx, p, run.ActionSettings, "set webhook "+w.Name))
 	})
 }
 
 // DeleteWebhook removes a webhook.
 func (s *Service) DeleteWebhook(ctx context.Context, name string) error {
-	return remove(ctx, s, webhooks, "webhook", name)
+	return remove(ctx, s, catalog.Webhooks, "webhook", name)
 }
 
 // TestWebhook posts a test message at once.
@@ -98,7 +97,7 @@ func (s *Service) TestWebhook(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	w, found, err := webhooks.Get(s.store.Server(), name)
+	w, found, err := catalog.Webhooks.Get(s.store.Server(), name)
 	if !found {
 		return cmp.Or(err, notFound("webhook", name))
 	}

@@ -1,4 +1,5 @@
-package service
+// Package metrics defines what a server process reports to Prometheus.
+package metrics
 
 import (
 	"context"
@@ -12,17 +13,18 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Metrics are those of one process, but for the gauges, which read the store. No label names a stack.
+// Metrics count what one process has done. The gauges read the store, so they cover all processes. No label names a stack.
 type Metrics struct {
-	Requests *prometheus.HistogramVec
+	Requests *prometheus.HistogramVec // by status code
+	Steps    *prometheus.HistogramVec // by kind of step
+	Results  *prometheus.CounterVec   // by the status that a worker left a deployment in
+	Messages *prometheus.CounterVec   // by channel and result
 
 	registry *prometheus.Registry
-	steps    *prometheus.HistogramVec
-	rounds   *prometheus.CounterVec
-	messages *prometheus.CounterVec
 }
 
-func newMetrics(s *store.Store) *Metrics {
+// New registers the metrics.
+func New(s *store.Store) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
@@ -31,7 +33,7 @@ func newMetrics(s *store.Store) *Metrics {
 	}
 	drives := func(taken bool) func() int {
 		return func() (n int) {
-			all, _ := s.AllDrives() // terrace_store_up tells of a failure
+			all, _ := s.AllDrives() // terrace_store_up reports a failure
 			for _, d := range all {
 				if taken == (d.Lease != "") {
 					n++
@@ -52,13 +54,13 @@ func newMetrics(s *store.Store) *Metrics {
 	return &Metrics{
 		registry: registry,
 		Requests: with.NewHistogramVec(prometheus.HistogramOpts{Name: "terrace_http_request_seconds", Help: "Time to answer a request."}, []string{"code"}),
-		steps: with.NewHistogramVec(prometheus.HistogramOpts{
+		Steps: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "terrace_step_seconds", Help: "Time that a step of a run took.", Buckets: prometheus.ExponentialBuckets(0.1, 3, 10),
 		}, []string{"step"}),
-		rounds: with.NewCounterVec(prometheus.CounterOpts{
+		Results: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "terrace_deployment_results_total", Help: "Deployments that a worker has left, by status.",
 		}, []string{"status"}),
-		messages: with.NewCounterVec(prometheus.CounterOpts{
+		Messages: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "terrace_notifications_total", Help: "Attempts to deliver a message.",
 		}, []string{"channel", "result"}),
 	}

@@ -1,4 +1,4 @@
-package service
+package launch
 
 import (
 	"maps"
@@ -10,28 +10,27 @@ import (
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
 )
 
-// disconnected has the last connection of each stack that was deleted while it had resources.
-const disconnected store.Shelf[Connection] = "disconnected"
-
-// noteTwins tells each deployment that would start from no state which other stacks have applied the same files.
-func (k *Stack) noteTwins(r *run.Run) error {
+// noteTwins records the twins of each deployment that has no state yet. A twin is another stack that has applied the same
+// folder of the same branch, so the resources that this deployment would create may already exist.
+func noteTwins(k *catalog.Stack, r *run.Run) error {
 	if !slices.ContainsFunc(r.Deployments, func(d *run.Deployment) bool { return d.Past != nil }) {
 		return nil
 	}
-	for _, shelf := range []store.Shelf[Connection]{connections, disconnected} {
-		others, err := shelf.ByStack(k.store.Store, "")
+	for _, shelf := range []store.Shelf[catalog.Connection]{catalog.Connections, catalog.Disconnected} {
+		others, err := shelf.ByStack(k.Store.Store, "")
 		if err != nil {
 			return err
 		}
 		for _, id := range slices.Sorted(maps.Keys(others)) {
 			c := others[id]
-			if id == k.store.ID || c.Branch != k.Branch || !sameRepository(c.Repo, k.Repo) {
+			if id == k.Store.ID || c.Branch != k.Branch || !sameRepository(c.Repo, k.Repo) {
 				continue
 			}
-			if err := k.noteTwin(r, id, c.Path, shelf == connections); err != nil {
+			if err := noteTwin(k, r, id, c.Path, shelf == catalog.Connections); err != nil {
 				return err
 			}
 		}
@@ -39,7 +38,7 @@ func (k *Stack) noteTwins(r *run.Run) error {
 	return nil
 }
 
-// sameRepository also knows the ways to write a folder on the server.
+// sameRepository compares two repository addresses, which may also be folders on the server.
 func sameRepository(a, b string) bool {
 	plain := func(address string) string {
 		return path.Clean(strings.TrimSuffix(path.Clean(strings.TrimPrefix(address, "file://")), ".git"))
@@ -47,16 +46,16 @@ func sameRepository(a, b string) bool {
 	return plain(a) == plain(b) || forge.SameRepo(a, b)
 }
 
-func (k *Stack) noteTwin(r *run.Run, id, folder string, connected bool) error {
+func noteTwin(k *catalog.Stack, r *run.Run, id, folder string, connected bool) error {
 	for _, d := range r.Deployments {
 		if d.Past == nil {
 			continue
 		}
-		moved := slices.ContainsFunc(d.Past.Folders, func(way string) bool { return path.Join(k.Path, way) == folder })
+		moved := slices.ContainsFunc(d.Past.Folders, func(rel string) bool { return path.Join(k.Path, rel) == folder })
 		if !moved && folder != k.Path {
 			continue
 		}
-		other, err := k.store.FindStack(id)
+		other, err := k.Store.FindStack(id)
 		if other == nil {
 			return err
 		}

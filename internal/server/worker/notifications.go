@@ -1,4 +1,4 @@
-package service
+package worker
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
@@ -19,15 +20,15 @@ import (
 // announced has, by deployment, the digest that people were last asked to approve.
 const announced store.Shelf[string] = "announced"
 
-// queueNews queues an announcement of each deployment that has come to wait, failed or expired.
-func (s *Service) queueNews(tx *store.Stack, r *run.Run, events []run.Event) (err error) {
+// queueAnnouncements queues an announcement of each deployment that has failed, has expired or has begun to wait for approval.
+func (w *Worker) queueAnnouncements(tx *store.Stack, r *run.Run, events []run.Event) (err error) {
 	again := map[string]string{} // by deployment: when its approval was withdrawn
-	tell := func(deployment, digest string, event notify.Event) {
+	queue := func(deployment, digest string, event notify.Event) {
 		job := jobs.Announce{Stack: tx.ID, Run: r.ID, Deployment: deployment, Event: string(event), Digest: digest, Again: again[deployment]}
-		err = errors.Join(err, s.queue.Add(tx.Store, job))
+		err = errors.Join(err, w.queue.Add(tx.Store, job))
 	}
 	if len(r.Deployments) == 0 {
-		tell("", "", notify.Failed)
+		queue("", "", notify.Failed)
 	}
 	for _, e := range events {
 		switch status := run.Status(e.Action); {
@@ -35,9 +36,9 @@ func (s *Service) queueNews(tx *store.Stack, r *run.Run, events []run.Event) (er
 		case e.Action == run.ActionWithdrawn:
 			again[e.Deployment] = e.At.Format(time.RFC3339Nano)
 		case status == run.Expired:
-			tell(e.Deployment, e.Digest, notify.Expired)
+			queue(e.Deployment, e.Digest, notify.Expired)
 		case status == run.Failed || status == run.Interrupted || status == run.Blocked:
-			tell(e.Deployment, e.Digest, notify.Failed)
+			queue(e.Deployment, e.Digest, notify.Failed)
 		}
 	}
 	for _, d := range r.With(run.Waiting) {
@@ -45,22 +46,22 @@ func (s *Service) queueNews(tx *store.Stack, r *run.Run, events []run.Event) (er
 		err = errors.Join(err, failure)
 		if err == nil && d.Gate.Decision == run.GateWaiting && (last != d.Gate.Digest || again[d.Name] != "") {
 			err = announced.Put(tx, d.Name, d.Gate.Digest)
-			tell(d.Name, d.Gate.Digest, notify.Waiting)
+			queue(d.Name, d.Gate.Digest, notify.Waiting)
 		}
 	}
 	return err
 }
 
-// news is an announcement, with what it is about.
-type news struct {
+// announcement is a message, with the stack and deployment that it is about.
+type announcement struct {
 	notify.Message
-	stack      *Stack
+	stack      *catalog.Stack
 	deployment *run.Deployment
 }
 
-// newsOf returns nil for what is no longer worth telling.
-func (s *Service) newsOf(job jobs.Announce) (*news, error) {
-	k, r, err := s.loadRun(job.Run)
+// announcementOf returns nil if the event is out of date, such as a request for approval that has since been decided.
+func (w *Worker) announcementOf(job jobs.Announce) (*announcement, error) {
+	k, r, err := w.catalog.Run(job.Run)
 	if errors.Is(err, auth.ErrNotFound) || err == nil && k.Local {
 		return nil, nil
 	} else if err != nil {
@@ -70,74 +71,74 @@ func (s *Service) newsOf(job jobs.Announce) (*news, error) {
 	if event == notify.Waiting && (d.Status != run.Waiting || d.Gate.Digest != job.Digest) {
 		return nil, nil
 	}
-	m := notify.About(event, k.Name, r, d, s.RunURL(r.ID))
+	m := notify.About(event, k.Name, r, d, w.runURL(r.ID))
 	m.ID = string(source.HashOf([]byte(strings.Join([]string{job.Run, job.Deployment, job.Event, job.Digest + job.Again}, "\n"))))[:32]
-	return &news{m, k, cmp.Or(d, &run.Deployment{})}, nil
+	return &announcement{m, k, cmp.Or(d, &run.Deployment{})}, nil
 }
 
-// announce gives each recipient a job of their own, so that one's outage repeats nothing for the others.
-func (s *Service) announce(_ context.Context, job jobs.Announce) error {
-	n, err := s.newsOf(job)
+// announce queues one job for each recipient, so that retrying one does not send the message to the others again.
+func (w *Worker) announce(_ context.Context, job jobs.Announce) error {
+	n, err := w.announcementOf(job)
 	if n == nil {
 		return err
 	}
-	addresses, err := s.recipients(n)
+	addresses, err := w.recipients(n)
 	if err != nil {
 		return err
 	}
-	hooks, err := webhooks.List(s.store.Server())
+	hooks, err := catalog.Webhooks.List(w.store.Server())
 	if err != nil {
 		return err
 	}
-	return n.stack.store.Update(func(tx *store.Stack) (err error) {
+	return n.stack.Store.Update(func(tx *store.Stack) (err error) {
 		for _, address := range addresses {
-			err = errors.Join(err, s.queue.Add(tx.Store, jobs.Send{Announce: job, Mail: address}))
+			err = errors.Join(err, w.queue.Add(tx.Store, jobs.Send{Announce: job, Mail: address}))
 		}
 		for _, hook := range hooks {
 			if hook.Wants(n.Message) {
-				err = errors.Join(err, s.queue.Add(tx.Store, jobs.Send{Announce: job, Webhook: hook.Name}))
+				err = errors.Join(err, w.queue.Add(tx.Store, jobs.Send{Announce: job, Webhook: hook.Name}))
 			}
 		}
 		return err
 	})
 }
 
-// recipients are those that the files and the stack's settings name, or if they name nobody, the deployment's approvers.
-func (s *Service) recipients(n *news) (addresses []string, err error) {
-	if s.config.Mailer == nil {
+// recipients returns the addresses in terrace.hcl and in the stack's connection. If there are none, it returns those of the deployment's approvers.
+func (w *Worker) recipients(n *announcement) (addresses []string, err error) {
+	if w.config.Mailer == nil {
 		return nil, nil
 	}
 	addresses = slices.Concat(n.deployment.Approval.Notify, n.stack.Notify)
 	if len(addresses) == 0 {
-		addresses, err = s.Auth.Addresses(auth.Approve, n.stack.Name, n.deployment.Name)
+		addresses, err = w.config.Auth.Addresses(auth.Approve, n.stack.Name, n.deployment.Name)
 	}
 	slices.Sort(addresses)
 	return slices.CompactFunc(addresses, strings.EqualFold), err
 }
 
-func (s *Service) send(ctx context.Context, job jobs.Send) error {
-	n, err := s.newsOf(job.Announce)
+func (w *Worker) send(ctx context.Context, job jobs.Send) error {
+	n, err := w.announcementOf(job.Announce)
 	if n == nil {
 		return err
 	}
 	channel := "mail"
 	if job.Webhook != "" {
-		hook, found, failure := webhooks.Get(s.store.Server(), job.Webhook)
+		hook, found, failure := catalog.Webhooks.Get(w.store.Server(), job.Webhook)
 		if !found {
 			return failure
 		}
 		channel, err = "webhook", hook.Send(ctx, n.Message)
-	} else if s.config.Mailer == nil {
+	} else if w.config.Mailer == nil {
 		err = errors.New("this process has no mail server")
 	} else {
-		err = s.config.Mailer.Send(ctx, job.Mail, n.Message)
+		err = w.config.Mailer.Send(ctx, job.Mail, n.Message)
 	}
 	if err == nil {
-		s.Metrics.messages.WithLabelValues(channel, "sent").Inc()
+		w.config.Metrics.Messages.WithLabelValues(channel, "sent").Inc()
 		return nil
 	}
-	s.Metrics.messages.WithLabelValues(channel, "failed").Inc()
-	s.log.Warn("a message was not delivered", "run", job.Run, "to", job.Mail+job.Webhook, "error", err)
+	w.config.Metrics.Messages.WithLabelValues(channel, "failed").Inc()
+	w.log.Warn("a message was not delivered", "run", job.Run, "to", job.Mail+job.Webhook, "error", err)
 	if notify.Permanent(err) {
 		return jobs.GiveUp(err)
 	}

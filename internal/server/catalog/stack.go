@@ -1,0 +1,101 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Stack is a stack with its connection.
+type Stack struct {
+	Name string `json:"name"`
+	Connection
+	// Local means that it has no connection. The command line made it, and the server only shows it.
+	Local bool `json:"local"`
+
+	Store *store.Stack `json:"-"`
+}
+
+// StackName returns the name that a server shows for a stack. The stack of a folder's own store has none, so it gets one from its ID.
+func StackName(id, name string) string { return cmp.Or(name, "local-"+id[:min(len(id), 6)]) }
+
+// StackOf reads a stack's connection.
+func StackOf(k *store.Stack) (*Stack, error) {
+	c, found, err := Connections.Get(k, "")
+	return &Stack{Name: StackName(k.ID, k.Name), Connection: c, Local: !found, Store: k}, err
+}
+
+// Connected returns the connected stack with an ID, or nil if there is none. A stack may be deleted while its jobs are queued.
+func (c *Catalog) Connected(id string) (*Stack, error) {
+	found, err := c.store.FindStack(id)
+	if found == nil {
+		return nil, err
+	}
+	k, err := StackOf(found)
+	if err != nil || k.Local {
+		return nil, err
+	}
+	return k, nil
+}
+
+// DeploymentsWithState returns the names of the deployments that have a unit with state.
+func (k *Stack) DeploymentsWithState() ([]string, error) {
+	units, err := k.Store.Units()
+	var names []string
+	for _, u := range units {
+		names = append(names, u.Deployment)
+	}
+	return slices.Compact(names), err
+}
+
+// Cursor is the last commit that the server saw on a stack's branch. Its JSON is stored.
+type Cursor struct {
+	Head string `json:"head"`
+	// Inputs identifies the files that the stack may read at that commit. A commit that changes none of them starts no run.
+	Inputs string `json:"reached"`
+	// Problem says why the repository cannot be read, if it cannot.
+	Problem diag.List `json:"problem,omitempty"`
+}
+
+// Drift is what the last drift check of a deployment found. Applying that check's run corrects it. Its JSON is stored.
+type Drift struct {
+	Deployment string    `json:"deployment"`
+	Run        string    `json:"run"`
+	Since      time.Time `json:"since"`
+	Objects    int       `json:"objects"`
+	Key        string    `json:"key"` // changes with the drift, so that each drift is announced once
+}
+
+// formerPath is a folder that a stack was once connected to. Its JSON is stored.
+type formerPath struct {
+	Path  string    `json:"path"`
+	Until time.Time `json:"until"`
+}
+
+const formerPaths store.Shelf[[]formerPath] = "former-paths"
+
+// AddFormerPath records that a stack is no longer connected to a folder. Commits to that folder may not have been applied
+// yet, and their authors still count as authors of the next run.
+func AddFormerPath(tx *store.Stack, path string) error {
+	moves, _, err := formerPaths.Get(tx, "")
+	if err != nil {
+		return err
+	}
+	moves = slices.DeleteFunc(moves, func(m formerPath) bool { return m.Path == path })
+	return formerPaths.Put(tx, "", append(moves, formerPath{path, time.Now().UTC()}))
+}
+
+// FormerPaths returns the other folders that a stack has been connected to since a time.
+func (k *Stack) FormerPaths(since time.Time) ([]string, error) {
+	moves, _, err := formerPaths.Get(k.Store, "")
+	var paths []string
+	for _, m := range moves {
+		if m.Until.After(since) && m.Path != k.Path {
+			paths = append(paths, m.Path)
+		}
+	}
+	return paths, err
+}

@@ -1,0 +1,34 @@
+package launch
+
+import (
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// warnOfUnknownNames adds a warning to a run for each deployment or variable set that the stack's connection names but that does not exist.
+func warnOfUnknownNames(k *catalog.Stack, r *run.Run, src *pipeline.Source) error {
+	if r.Request.Mode == stack.Destroy {
+		return nil
+	}
+	for _, name := range k.StrayLabels(src.Stack.DeploymentNames()) {
+		r.Diagnostics = append(r.Diagnostics, diag.Warnf("The worker label "+k.Labels[name]+" is for no deployment",
+			"The stack has none named %s. An administrator can correct it with: terrace stack set %s --label DEPLOYMENT=LABEL", name, k.Name))
+	}
+	if len(k.Varsets) == 0 {
+		return nil
+	}
+	secrets, err := k.Store.Secrets()
+	for _, set := range k.Varsets {
+		if !slices.ContainsFunc(secrets, func(s store.Secret) bool { return s.Varset == set }) {
+			r.Diagnostics = append(r.Diagnostics, diag.Warnf("The variable set "+set+" has no values",
+				"An administrator can add them, or correct its name with: terrace stack set %s --varset SET", k.Name))
+		}
+	}
+	return err
+}

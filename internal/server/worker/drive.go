@@ -1,0 +1,123 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/server/jobs"
+	"github.com/terrace/terrace/internal/server/launch"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// busyWait is how long a deployment waits before it tries again for a lock that another run holds.
+const busyWait = 500 * time.Millisecond
+
+// drive carries out one deployment's steps on this machine.
+func (w *Worker) drive(ctx context.Context, job jobs.Drive) error {
+	k, err := w.catalog.Connected(job.Stack)
+	if k == nil {
+		return err
+	}
+	if !slices.Contains(w.config.Jobs.Labels, k.Label(job.Deployment)) {
+		return nil // its label has changed, and the sweep queues it again
+	}
+	log := w.log.With("stack", k.Name, "run", job.Run, "deployment", job.Deployment)
+	err = w.runSteps(ctx, k, job, log)
+	if errors.Is(err, pipeline.ErrBusy) {
+		return jobs.Later(busyWait)
+	}
+	if err != nil {
+		log.Error("a worker failed", "error", err)
+	}
+	return nil // the queue must not retry: the sweep finds unfinished work, and knows which steps are safe to repeat
+}
+
+func (w *Worker) runSteps(ctx context.Context, k *catalog.Stack, job jobs.Drive, log *slog.Logger) error {
+	o, err := w.launcher.Options(k, "")
+	if err != nil {
+		return err
+	}
+	o.Credentials, err = w.catalog.FetchCredentials(ctx, k)
+	if err != nil {
+		log.Warn("no credential from the git host, so private modules may not be fetched", "error", err)
+	}
+	progress := &activity{job: job, log: log}
+	o.Observer = progress
+	o.OnStep = func(step run.Step, _ time.Time, took time.Duration) {
+		w.config.Metrics.Steps.WithLabelValues(string(step.Kind)).Observe(took.Seconds())
+		log.Debug("step ended", "step", step.Kind, "component", step.Component, "seconds", took.Seconds())
+	}
+	return launch.WithOptions(k, o, func(p *pipeline.Pipeline) error {
+		if admitted, err := w.admit(k, p, job); !admitted {
+			return err
+		}
+		defer progress.publish(p.Store)()
+		err := p.Work(ctx, job.Run, job.Deployment, w.stopping)
+		if err == nil && progress.status != "" {
+			w.config.Metrics.Results.WithLabelValues(string(progress.status)).Inc()
+			log.Info("worked on a deployment", "status", progress.status)
+		}
+		return err
+	})
+}
+
+// activity gathers what a deployment's units are doing, for the pages that are watching on any machine.
+type activity struct {
+	log *slog.Logger
+	job jobs.Drive
+
+	mu     sync.Mutex
+	lines  []store.Activity
+	unsent bool
+	status run.Status
+}
+
+const maxActivity = 300
+
+func (a *activity) Changed(r *run.Run) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.status = r.Deployment(a.job.Deployment).Status
+}
+
+func (a *activity) Notice(text string) { a.log.Info(text) }
+
+func (a *activity) Progress(u addr.Unit, doing string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lines = append(a.lines[max(0, len(a.lines)+1-maxActivity):], store.Activity{Unit: u, At: time.Now().UTC(), Text: doing})
+	a.unsent = true
+}
+
+// publish stores new lines twice a second, until the function that it returns is called.
+func (a *activity) publish(k *store.Stack) (stop func()) {
+	done := make(chan struct{})
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		tick := time.NewTicker(500 * time.Millisecond)
+		defer tick.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-tick.C:
+			}
+			a.mu.Lock()
+			lines, unsent := slices.Clone(a.lines), a.unsent
+			a.unsent = false
+			a.mu.Unlock()
+			if unsent {
+				_ = k.PutActivity(a.job.Run, a.job.Deployment, lines) // if this fails, the step's log still has everything
+			}
+		}
+	})
+	return func() { close(done); sending.Wait() }
+}

@@ -1,0 +1,46 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/server/jobs"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// outbox queues the jobs that a change to a run calls for. It runs in the transaction that stores the change, so no job is lost.
+func (w *Worker) outbox(tx *store.Stack, r *run.Run, events []run.Event, unqueued []store.Drive) error {
+	if len(events)+len(unqueued) == 0 && r.Status() == run.Running && len(r.With(run.Waiting)) == 0 {
+		return nil
+	}
+	c, found, err := catalog.Connections.Get(tx, "")
+	if !found {
+		return err
+	}
+	for _, d := range unqueued {
+		if err := w.queue.AddDrive(tx, d, c.Label(d.Deployment)); err != nil {
+			return err
+		}
+	}
+	if !r.Request.Kind.CanApply() {
+		if r.Trigger.Kind != run.ByPull || r.Status().Active() {
+			return nil
+		}
+		return w.queue.Add(tx.Store, jobs.ReportPull{Stack: tx.ID, Number: r.Trigger.Pull})
+	}
+	if slices.ContainsFunc(events, func(e run.Event) bool { return run.Status(e.Action).Settled() }) {
+		if err := w.queue.Add(tx.Store, jobs.ResumeHeld{Stack: tx.ID}); err != nil {
+			return err
+		}
+	}
+	return errors.Join(w.queueAnnouncements(tx, r, events), w.noteDrift(tx, r, events))
+}
+
+// resumeHeld continues the approved deployments that were only waiting for an earlier deployment to apply.
+func (w *Worker) resumeHeld(_ context.Context, job jobs.ResumeHeld) error {
+	return pipeline.Follow(w.store.StackByID(job.Stack))
+}

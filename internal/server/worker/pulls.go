@@ -1,0 +1,259 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/forge"
+	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/server/jobs"
+	"github.com/terrace/terrace/internal/server/launch"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// pull is what a stack knows of an open pull request.
+type pull struct {
+	Number int    `json:"number"`
+	Head   string `json:"head"`
+	Run    string `json:"run,omitempty"` // "" while it has not touched the stack
+	// Reported means that the git host has been sent the run's result.
+	Reported bool `json:"told,omitempty"`
+}
+
+const pulls store.Shelf[pull] = "pull"
+
+// plans reports whether a stack's connection asks for plans of a pull request.
+func plans(k *catalog.Stack, p forge.Pull) bool {
+	return p.Open && p.Base == k.Branch && (k.Forks || !p.Fork) && !k.NoPulls && !k.Paused
+}
+
+// pollPulls finds the changes to pull requests that webhooks missed. The stacks all use the same branch.
+func (w *Worker) pollPulls(ctx context.Context, stacks []*catalog.Stack) error {
+	lists := map[forge.Host][]forge.Pull{}
+	for _, k := range stacks {
+		host, err := w.catalog.Host(k)
+		if err != nil {
+			return err
+		}
+		if host == nil || k.NoPulls {
+			continue
+		}
+		open, listed := lists[host]
+		if !listed {
+			open, err = host.Pulls(ctx, k.Branch)
+			if err != nil {
+				return err
+			}
+			lists[host] = open
+		}
+		known, err := pulls.List(k.Store)
+		for _, p := range open {
+			if plans(k, p) && !slices.ContainsFunc(known, func(seen pull) bool { return seen.Number == p.Number && seen.Head == p.Head }) {
+				err = errors.Join(err, w.planSoon(k, p.Number))
+			}
+		}
+		for _, seen := range known {
+			if !slices.ContainsFunc(open, func(p forge.Pull) bool { return p.Number == seen.Number }) {
+				err = errors.Join(err, w.planSoon(k, seen.Number))
+			} else if seen.Run != "" && !seen.Reported {
+				err = errors.Join(err, w.reportAgain(k, seen))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pullTurn is how long polling waits before it queues the same pull request again, in case the queue is long or the job fails.
+const pullTurn = 2 * time.Minute
+
+func (w *Worker) planSoon(k *catalog.Stack, number int) error {
+	job := jobs.PlanPull{Stack: k.Store.ID, Number: number, Turn: fmt.Sprint("polled pull ", k.Store.ID, " ", number)}
+	return w.addInTurn(job.Turn, pullTurn, job)
+}
+
+func reportTurn(k *catalog.Stack, number int) string {
+	return fmt.Sprint("untold pull ", k.Store.ID, " ", number)
+}
+
+// reportAgain queues a report whose job is gone: it ran out of attempts, died with its process, or was lost when the store was moved.
+func (w *Worker) reportAgain(k *catalog.Stack, seen pull) error {
+	if exists, err := k.Store.HasRun(seen.Run); !exists {
+		return err
+	}
+	_, r, err := w.catalog.Run(seen.Run)
+	if err != nil || r.Status().Active() {
+		return err
+	}
+	return w.addInTurn(reportTurn(k, seen.Number), 20*w.config.Poll, jobs.ReportPull{Stack: k.Store.ID, Number: seen.Number})
+}
+
+// onPull calls do while no other job of the same kind works on the pull request. If the git host asks for a wait, the job runs again later.
+func (w *Worker) onPull(job jobs.Job, stackID string, number int, do func(*catalog.Stack, forge.Host) error) error {
+	k, err := w.catalog.Connected(stackID)
+	if k == nil {
+		return err
+	}
+	host, err := w.catalog.Host(k)
+	if host == nil {
+		return err
+	}
+	turn := fmt.Sprint(job.Kind(), " ", stackID, " ", number)
+	if mine, err := w.store.TakeTurn(turn, 2*time.Minute); !mine {
+		return cmp.Or(err, jobs.Later(time.Second))
+	}
+	err = errors.Join(do(k, host), w.store.EndTurn(turn))
+	if err != nil {
+		w.log.Warn("a pull request could not be answered", "stack", k.Name, "pull_request", number, "error", err)
+	}
+	var busy *forge.RetryError
+	if errors.As(err, &busy) {
+		return jobs.Later(max(busy.After, time.Second))
+	}
+	return err
+}
+
+// planPull plans a pull request's newest commit, or cancels its run if it is closed. It asks the host for the current state,
+// so it does not matter how often, or in which order, these jobs run.
+func (w *Worker) planPull(ctx context.Context, job jobs.PlanPull) error {
+	err := w.onPull(job, job.Stack, job.Number, func(k *catalog.Stack, host forge.Host) error {
+		now, err := host.Pull(ctx, job.Number)
+		if err != nil && !forge.IsNotFound(err) {
+			return err
+		}
+		seen, known, err := pulls.Get(k.Store, strconv.Itoa(job.Number))
+		switch {
+		case err != nil:
+			return err
+		case plans(k, now) && seen.Head != now.Head:
+			return w.planNewCommit(ctx, k, now, seen)
+		case !plans(k, now) && known:
+			return w.forgetPull(ctx, k, host, seen)
+		}
+		return nil
+	})
+	if err != nil || job.Turn == "" {
+		return err
+	}
+	return w.store.EndTurn(job.Turn)
+}
+
+// planNewCommit replaces a pull request's run, if it has one, with a run of its newest commit.
+func (w *Worker) planNewCommit(ctx context.Context, k *catalog.Stack, now forge.Pull, seen pull) error {
+	// Once a pull request has a comment, every commit is planned, so that the comment never shows an old plan.
+	r, head, err := w.launcher.ComposePull(ctx, k, now, seen.Run != "")
+	if err != nil || head == seen.Head {
+		return err // the host's git ref may lag behind its API; the next poll tries again
+	}
+	return k.Store.Update(func(tx *store.Stack) error {
+		key, next := strconv.Itoa(now.Number), pull{Number: now.Number, Head: head}
+		if r == nil {
+			w.log.Info("the pull request does not touch the stack", "stack", k.Name, "pull_request", now.Number)
+			return pulls.Put(tx, key, next)
+		}
+		next.Run = r.ID
+		r.Commit.ID = head
+		r.Trigger = run.Trigger{Kind: run.ByPull, Branch: k.Branch, Pull: now.Number, URL: now.URL}
+		return errors.Join(pulls.Put(tx, key, next), stopRun(tx, seen.Run, "the pull request has a newer commit"),
+			launch.Enqueue(tx, r, false), w.queue.Add(tx.Store, jobs.ReportPull{Stack: tx.ID, Number: now.Number}))
+	})
+}
+
+// forgetPull cancels the run of a pull request that the stack no longer plans, and deletes its record.
+func (w *Worker) forgetPull(ctx context.Context, k *catalog.Stack, host forge.Host, seen pull) error {
+	if seen.Run != "" && !seen.Reported { // otherwise its status would stay pending
+		ended := forge.Status{State: forge.Errored, Context: "terrace/" + k.Name, Description: "Closed before its plan ended", URL: w.runURL(seen.Run), Pull: seen.Number}
+		if err := host.SetStatus(ctx, seen.Head, ended); err != nil {
+			w.log.Warn("a closed pull request's status was not set", "stack", k.Name, "error", err)
+		}
+	}
+	return k.Store.Update(func(tx *store.Stack) error {
+		return errors.Join(pulls.Delete(tx, strconv.Itoa(seen.Number)), stopRun(tx, seen.Run, "the pull request was closed"))
+	})
+}
+
+// stopRun cancels a run, if there is one and it is under way.
+func stopRun(tx *store.Stack, id, why string) error {
+	if exists, err := tx.HasRun(id); !exists {
+		return err
+	}
+	r, err := tx.Run(id)
+	if err != nil || !r.Status().Active() {
+		return err
+	}
+	return cmp.Or(pipeline.Stop(tx, r, why, run.Actor{By: "pull request", At: time.Now().UTC()}), tx.SaveRun(r))
+}
+
+// reportPull sends the status and the comment for a pull request's newest run. If that fails, the run is not affected.
+func (w *Worker) reportPull(ctx context.Context, job jobs.ReportPull) error {
+	return w.onPull(job, job.Stack, job.Number, func(k *catalog.Stack, host forge.Host) error {
+		seen, _, err := pulls.Get(k.Store, strconv.Itoa(job.Number))
+		if seen.Run == "" || seen.Reported {
+			return err
+		}
+		if exists, err := k.Store.HasRun(seen.Run); !exists {
+			return err
+		}
+		_, r, err := w.catalog.Run(seen.Run)
+		if err != nil {
+			return err
+		}
+		status := statusOf(r)
+		if worker := k.Awaited(r); worker != "" {
+			status.Description += " on " + worker
+		}
+		status.Context, status.URL, status.Pull = "terrace/"+k.Name, w.runURL(r.ID), job.Number
+		if status.State != forge.Pending {
+			body := report.Comment(r, report.CommentOptions{Stack: k.Name, Link: status.URL, Limit: host.Limit()})
+			err = host.Comment(ctx, job.Number, report.Marker(k.Name), body)
+		}
+		err = errors.Join(err, host.SetStatus(ctx, seen.Head, status))
+		if err != nil || status.State == forge.Pending {
+			return err
+		}
+		return k.Store.Update(func(tx *store.Stack) error {
+			now, _, err := pulls.Get(tx, strconv.Itoa(job.Number))
+			if now.Run != seen.Run {
+				return err
+			}
+			now.Reported = true
+			return errors.Join(pulls.Put(tx, strconv.Itoa(job.Number), now), tx.EndTurn(reportTurn(k, job.Number)))
+		})
+	})
+}
+
+func statusOf(r *run.Run) forge.Status {
+	var total change.Counts
+	for _, d := range r.Deployments {
+		total = total.Plus(d.Counts())
+	}
+	switch status := r.Status(); {
+	case status.Active():
+		return forge.Status{State: forge.Pending, Description: "Planning"}
+	case status == run.Blocked:
+		return forge.Status{State: forge.Failure, Description: "Blocked by a scan or a policy"}
+	case status == run.Failed:
+		return forge.Status{State: forge.Failure, Description: "The plan failed"}
+	case status.Unsuccessful():
+		return forge.Status{State: forge.Errored, Description: "The plan was " + string(status)}
+	}
+	words := "No changes"
+	if r.Status() != run.NoChanges {
+		words = fmt.Sprintf("%d to create, %d to update, %d to destroy", total.Create, total.Update, total.Destroys())
+	}
+	if n := run.CountFailedChecks(r.Deployments...); n > 0 {
+		words += "; " + report.FailedChecksWords(n)
+	}
+	return forge.Status{State: forge.Success, Description: words}
+}
