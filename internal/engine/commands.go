@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,6 +59,16 @@ func (s *Session) LockProviders(ctx context.Context, platforms []string) (Result
 // SelectWorkspace switches to a workspace of the module's own backend, creating it if need be.
 func (s *Session) SelectWorkspace(ctx context.Context, name string) (Result, error) {
 	return s.stream(ctx, "workspace", "select", "-no-color", "-or-create", name)
+}
+
+// Workspaces lists the workspaces of the module's backend.
+func (s *Session) Workspaces(ctx context.Context) ([]string, Result, error) {
+	out, r, err := s.capture(ctx, "workspace", "list", "-no-color")
+	if err != nil || r.Failed() {
+		return nil, r, err
+	}
+	names, err := parseWorkspaces(string(out))
+	return names, r, err
 }
 
 // Validate runs the engine's own checks.
@@ -137,10 +148,16 @@ func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Resul
 
 // Apply applies a saved plan.
 func (s *Session) Apply(ctx context.Context, plan []byte, tuning []string) (Result, error) {
-	if err := os.WriteFile(s.planFile(), plan, 0o600); err != nil {
+	if err := errors.Join(os.RemoveAll(evidenceFile(s.Scratch)), os.WriteFile(s.planFile(), plan, 0o600)); err != nil {
 		return Result{}, err
 	}
-	return s.stream(ctx, slices.Concat(s.applyCommand(), tuning, []string{s.planFile()})...)
+	s.report = nil
+	r, err := s.stream(ctx, slices.Concat(s.applyCommand(), tuning, []string{s.planFile()})...)
+	if r.Failed() {
+		// If this is lost, ReadApply goes by the output alone, as it does when Terrace dies during an apply.
+		_ = os.WriteFile(evidenceFile(s.Scratch), []byte(s.callEvidence()), 0o600)
+	}
+	return r, err
 }
 
 func (s *Session) applyCommand() []string {

@@ -19,7 +19,6 @@ import (
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/engine/providerhost"
-	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/redact"
 )
 
@@ -32,7 +31,7 @@ type Session struct {
 	Scratch string   // a private folder, cleared by the caller
 	Private []string // other files that hold values in clear
 	Hide    *redact.Redactor
-	Values  workdir.Values
+	Values  Values
 	// BackendOverride names the file in Dir that leads the engine to the keeper's state; "" if that is not the unit's.
 	BackendOverride string
 	// Confine is set for a module that is not the operator's.

@@ -31,36 +31,53 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// toySession returns an initialised session whose state has a toy_other that its configuration lacks.
-func toySession(t *testing.T, name, program string) *Session {
+// newSession returns a session in a folder that holds some files. It does not know the engine's version.
+func newSession(t *testing.T, name string, files map[string]string) *Session {
 	dir, spool := t.TempDir(), t.TempDir()
-	for file, text := range map[string]string{
-		"main.tf": `terraform {
-			  required_providers { toy = { source = "example.com/test/toy" } }
-			}
-			resource "toy_thing" "a" {}`,
-		"terraform.tfstate": `{"version": 4, "serial": 1, "lineage": "l", "resources": [{"mode": "managed", "type": "toy_other", "name": "b",
-			"provider": "provider[\"example.com/test/toy\"]", "instances": [{"attributes": {"maker": "m"}}]}]}`,
-	} {
+	for file, text := range files {
 		must(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600))
 	}
-	mirrored := filepath.Join(t.TempDir(), toytest.Address, "1.0.0")
-	must(t, os.MkdirAll(mirrored, 0o700))
-	must(t, os.Symlink(filepath.Dir(program), filepath.Join(mirrored, toytest.Platform)))
 	identity, err := age.GenerateX25519Identity()
 	must(t, err)
 	k, err := keeper.Start(keeper.Config{Spool: spool, Recipient: identity.Recipient().String()})
 	must(t, err)
 	t.Cleanup(k.Close)
-	s := &Session{
+	return &Session{
 		Binary: install.Binary{Name: stack.EngineName(name), Path: testenv.Tool(t, name)},
 		Keeper: k, Dir: dir, Scratch: spool, Env: testenv.Env(t), Hide: redact.New(),
 	}
-	mirror, _, _ := strings.Cut(mirrored, toytest.Address)
-	if r, err := s.Init(t.Context(), InitOptions{Env: []string{"TF_CLI_ARGS_init=-plugin-dir=" + mirror}}); err != nil || r.Failed() {
-		t.Fatal(err, r.Diagnostics)
-	}
+}
+
+const requireToy = `terraform {
+  required_providers { toy = { source = "example.com/test/toy" } }
+}
+`
+
+// initWithToy runs init with the toy provider on offer, and lets the session host it.
+func initWithToy(t *testing.T, s *Session, program string) Result {
+	mirror := t.TempDir()
+	release := filepath.Join(mirror, toytest.Address, "1.0.0")
+	must(t, os.MkdirAll(release, 0o700))
+	must(t, os.Symlink(filepath.Dir(program), filepath.Join(release, toytest.Platform)))
+	s.Binary.Version = "1.11.0" // new enough for init -json
+	r, err := s.Init(t.Context(), InitOptions{Env: []string{"TF_CLI_ARGS_init=-plugin-dir=" + mirror}})
+	must(t, err)
+	s.Binary.Version = ""
 	s.Verified = []providerhost.Provider{{Address: toytest.Address, Program: program, Schemas: t.TempDir()}}
+	return r
+}
+
+// toySession returns an initialised session whose state has a toy_other that its configuration lacks.
+func toySession(t *testing.T, name, program string) *Session {
+	s := newSession(t, name, map[string]string{
+		"main.tf": requireToy + `resource "toy_thing" "a" {}`,
+		"terraform.tfstate": `{"version": 4, "serial": 1, "lineage": "l", "resources": [{"mode": "managed", "type": "toy_other", "name": "b",
+			"provider": "provider[\"example.com/test/toy\"]", "instances": [{"attributes": {"maker": "m"}}]}]}`,
+	})
+	r := initWithToy(t, s, program)
+	if r.Failed() {
+		t.Fatal(r.Diagnostics)
+	}
 	return s
 }
 

@@ -5,13 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/stack"
 )
 
 // EventKind is the type of one of the engine's progress messages.
@@ -24,6 +22,7 @@ const (
 	ApplyComplete EventKind = "apply_complete"
 	ApplyErrored  EventKind = "apply_errored"
 	changeSummary EventKind = "change_summary"
+	versionReport EventKind = "version"
 )
 
 // Event is a resource's progress.
@@ -39,6 +38,12 @@ type Diagnostic struct {
 	diag.Diagnostic
 	Address string // the resource that it is about, if any
 	Context string // the head of the block that it is in, such as `data "aws_vpc" "main"`
+}
+
+// BlockType returns the type of the block that a diagnostic is in, such as "data", or "" if it is in none.
+func (d Diagnostic) BlockType() string {
+	blockType, _, _ := strings.Cut(d.Context, " ")
+	return blockType
 }
 
 type jsonDiagnostic struct {
@@ -68,6 +73,8 @@ type message struct {
 	Text       string          `json:"@message"`
 	Type       EventKind       `json:"type"`
 	Diagnostic *jsonDiagnostic `json:"diagnostic"`
+	Tofu       string          `json:"tofu"` // the version, in a versionReport
+	Terraform  string          `json:"terraform"`
 	Changes    struct {
 		Operation string `json:"operation"`
 	} `json:"changes"`
@@ -83,8 +90,12 @@ type message struct {
 }
 
 type addressed struct {
-	Addr string `json:"addr"`
+	Addr         string `json:"addr"`
+	ResourceType string `json:"resource_type"`
 }
+
+// builtInResource is the one resource type that the engine serves itself, with no provider process.
+const builtInResource = "terraform_data"
 
 // actionKinds has the messages about an invoked action, each with the kind that says the same of a resource.
 var actionKinds = map[EventKind]EventKind{"action_start": ApplyStart, "action_complete": ApplyComplete, "action_errored": ApplyErrored}
@@ -108,8 +119,12 @@ type reader struct {
 	prose   strings.Builder
 	onEvent func(Event)
 	partial []byte
-	torn    bool // a message was cut short
-	done    bool // an apply has given its totals
+
+	engine          stack.EngineName
+	engineVersion   string
+	truncated       bool // a message was cut short
+	done            bool // an apply has given its totals
+	providerErrored bool // a change that a provider process was to make has ended in an error
 }
 
 func (r *reader) Write(p []byte) (int, error) {
@@ -127,7 +142,7 @@ func (r *reader) flush() {
 	r.partial = r.partial[:0]
 	var m message
 	if json.Unmarshal(line, &m) != nil {
-		r.torn = r.torn || bytes.HasPrefix(line, []byte("{"))
+		r.truncated = r.truncated || bytes.HasPrefix(line, []byte("{"))
 		r.log.Write(line)
 		r.prose.Write(line)
 		return
@@ -139,7 +154,16 @@ func (r *reader) flush() {
 		fmt.Fprintln(r.log, text)
 		fmt.Fprintln(&r.prose, text)
 	}
-	switch e := m.event(); e.Kind {
+	e := m.event()
+	if e.Kind == ApplyErrored && m.Hook.Resource.ResourceType != builtInResource {
+		r.providerErrored = true
+	}
+	switch e.Kind {
+	case versionReport:
+		r.engine, r.engineVersion = stack.Terraform, m.Terraform
+		if m.Tofu != "" {
+			r.engine, r.engineVersion = stack.Tofu, m.Tofu
+		}
 	case changeSummary:
 		r.done = m.Changes.Operation != "plan"
 	case RefreshStart, ApplyStart, ApplyComplete, ApplyErrored:
@@ -151,47 +175,3 @@ func (r *reader) flush() {
 		}
 	}
 }
-
-// Transcript is the output of an apply, as far as it got.
-type Transcript struct {
-	Started bool
-	Events  []Event
-	Gaps    bool // some of it could not be written
-	Crashed bool // a provider died, or a call to one got no result
-	// BrokenOff means that it changed something and then gave neither its totals nor an error. That shows a kill
-	// where the exit code does not, as on Windows or behind a wrapper script.
-	BrokenOff bool
-	Log       string
-}
-
-// unanswered are the engines' words for a call that got no result. Which one a provider's death gives is a race.
-var unanswered = []string{"Plugin did not respond", "Request cancelled", "Plugin error"}
-
-// ApplyRedacted reports whether the output that ReadApply would read has had its secrets hidden.
-func ApplyRedacted(scratch string) bool { return keeper.Redacted(streamFiles(scratch, "apply")) }
-
-// ReadApply reads the output of the apply that ran with a scratch folder.
-func ReadApply(scratch string) Transcript {
-	stdout, stderr := streamFiles(scratch, "apply")
-	out, err := os.ReadFile(stdout)
-	if err != nil {
-		return Transcript{}
-	}
-	r := &reader{log: &strings.Builder{}}
-	_, _ = r.Write(out)
-	r.flush()
-	rest, _ := os.ReadFile(stderr)
-	crashed := slices.ContainsFunc(r.Diagnostics, func(d Diagnostic) bool { return slices.Contains(unanswered, d.Summary) })
-	brokenOff := len(r.Events) > 0 && !r.done && !r.hasError()
-	return Transcript{Started: true, Events: r.Events, Gaps: r.torn, Crashed: crashed, BrokenOff: brokenOff, Log: r.log.String() + string(rest)}
-}
-
-// The engines' summaries that Terrace acts on. If one changes, a warning is only shown more often.
-const (
-	checkUndecided = "Check block assertion known after apply"
-	// lockIncomplete is about the lock file that Terrace makes for its private copy.
-	lockIncomplete = "Incomplete lock file information for providers"
-	// Terrace has already warned of these, when it read the variable files.
-	undeclaredValue  = "Value for undeclared variable"
-	undeclaredValues = "Values for undeclared variables"
-)

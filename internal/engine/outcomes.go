@@ -13,7 +13,7 @@ type Ending struct {
 	HandedOver bool
 	Events     []Event
 	Gaps       bool // some events are lost, so that a missing one proves nothing
-	Crashed    bool // a provider died, so that a call which failed may have been carried out
+	Crashed    bool // see Transcript
 	// Before is the state that the plan was made from, and State is how it now stands. Each is nil if it is not known.
 	Before, State *change.State
 }

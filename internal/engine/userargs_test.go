@@ -7,7 +7,6 @@ import (
 
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
-	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -61,7 +60,7 @@ func TestOlderEnginesGetNoVariableFileWhereTheyRefuseIt(t *testing.T) {
 		{stack.Tofu, "1.8.0", invocation{name: "state pull"}, true},
 		{stack.Tofu, "1.11.5", invocation{name: "fmt"}, false},
 	} {
-		s := &Session{Binary: install.Binary{Name: c.name, Version: c.version}, Values: workdir.Values{Constants: true}}
+		s := &Session{Binary: install.Binary{Name: c.name, Version: c.version}, Values: Values{Constants: true}}
 		if s.takesVarFile(c.in) != c.want {
 			t.Errorf("%s %s %+v: want %t", c.name, c.version, c.in, c.want)
 		}

@@ -7,11 +7,26 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/engine/keeper"
-	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-func (s *Session) valuesFile() string { return filepath.Join(s.Scratch, workdir.ValuesName) }
+// ValuesName is the name to give the variable file, so that an error in it can be traced to the input. The file
+// is kept outside the copy of the repository.
+const ValuesName = "terrace-values.tfvars.json"
+
+// Values are a unit's inputs, as the engine is to get them.
+type Values struct {
+	File      []byte            // for -var-file; nil if there are none
+	Ephemeral []byte            // the same with only the ephemeral ones
+	Texts     map[string]string // the strings, numbers and bools among them, as TF_VAR_ would have them
+	// Unset are the variables that File leaves out, and that the environment must not set either.
+	Unset []string
+	// Encrypts and Constants say that the module may need values before it is evaluated: for OpenTofu's
+	// encryption, or as Terraform's constant variables.
+	Encrypts, Constants bool
+}
+
+func (s *Session) valuesFile() string { return filepath.Join(s.Scratch, ValuesName) }
 
 // supplyValues names the variable file first, so that it wins over the environment and the module's own
 // files, and loses to what a user types.

@@ -18,7 +18,7 @@ func ForUsers(all []Diagnostic) (kept []Diagnostic) {
 			kept = append(kept, d)
 			continue
 		}
-		if d.Summary == lockIncomplete || d.Summary == undeclaredValue || d.Summary == undeclaredValues {
+		if d.isRedundantWarning() {
 			continue
 		}
 		if _, seen := addresses[d.Diagnostic]; !seen {
@@ -57,6 +57,6 @@ func (d Diagnostic) Tells(c change.FailedCheck) bool {
 // AboutChecks returns the warnings that a check block fails, or cannot be decided yet.
 func AboutChecks(all []Diagnostic, failed []change.FailedCheck) []Diagnostic {
 	return slices.DeleteFunc(slices.Clone(all), func(d Diagnostic) bool {
-		return d.Summary != checkUndecided && !slices.ContainsFunc(failed, d.Tells)
+		return !d.isUndecidedCheck() && !slices.ContainsFunc(failed, d.Tells)
 	})
 }

@@ -12,7 +12,7 @@ func TestOnlyWarningsAreFolded(t *testing.T) {
 	old, broken := diag.Warnf("Deprecated", ""), diag.Errorf("Broken", "")
 	got := ForUsers([]Diagnostic{
 		{Diagnostic: old}, {Diagnostic: old, Address: "a.b[1]"}, {Diagnostic: old, Address: "a.b[0]"}, {Diagnostic: old, Address: "a.b[1]"},
-		{Diagnostic: diag.Warnf(lockIncomplete, "")}, {Diagnostic: broken, Address: "a.b[0]"}, {Diagnostic: broken, Address: "a.b[1]"},
+		{Diagnostic: diag.Warnf(redundantWarnings[0], "")}, {Diagnostic: broken, Address: "a.b[0]"}, {Diagnostic: broken, Address: "a.b[1]"},
 	})
 	want := []Diagnostic{{Diagnostic: old, Address: "a.b[0] and 1 more"}, {Diagnostic: broken, Address: "a.b[0]"}, {Diagnostic: broken, Address: "a.b[1]"}}
 	if !slices.Equal(got, want) {

@@ -1,7 +1,6 @@
 package choice
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
@@ -31,22 +31,11 @@ func Spelled(modules []*stack.Module) (addresses []string) {
 
 // registriesOf returns the engines whose registry is the host of some address.
 func registriesOf(addresses, spelled []string) []stack.EngineName {
-	return slices.DeleteFunc([]stack.EngineName{stack.Tofu, stack.Terraform}, func(engine stack.EngineName) bool {
+	return slices.DeleteFunc([]stack.EngineName{stack.Tofu, stack.Terraform}, func(name stack.EngineName) bool {
 		return !slices.ContainsFunc(addresses, func(address string) bool {
-			return strings.HasPrefix(address, engine.Registry()+"/") && !slices.Contains(spelled, address)
+			return strings.HasPrefix(address, name.Registry()+"/") && !slices.Contains(spelled, address)
 		})
 	})
-}
-
-// LockWriter returns the engine that a lock file's header names, or "".
-func LockWriter(lock []byte) stack.EngineName {
-	header, _, _ := bytes.Cut(lock, []byte("\n"))
-	for _, engine := range []stack.EngineName{stack.Tofu, stack.Terraform} {
-		if bytes.HasPrefix(header, []byte("#")) && bytes.Contains(header, []byte(`"`+engine+` init"`)) {
-			return engine
-		}
-	}
-	return ""
 }
 
 // OfLock returns the engine that a lock file was made for, or "" if it does not tell.
@@ -58,7 +47,7 @@ func OfLock(lock []byte, spelled []string) stack.EngineName {
 			addresses = append(addresses, b.Labels...)
 		}
 	}
-	hosts, writer := registriesOf(addresses, spelled), LockWriter(lock)
+	hosts, writer := registriesOf(addresses, spelled), engine.LockWriter(lock)
 	// A remote module may spell out Terraform's registry, which OpenTofu then keeps.
 	if len(hosts) != 1 || writer == stack.Tofu {
 		return writer

@@ -50,16 +50,20 @@ type Report struct {
 	Dropped []string `json:"dropped"`
 	// Trouble is the first thing that the host refused or failed to do.
 	Trouble string `json:"trouble,omitempty"`
+	// Unanswered means that the engine asked a provider for a change and got no answer, as when the provider crashed.
+	// Nobody knows whether that change was made.
+	Unanswered bool `json:"unanswered,omitempty"`
 }
 
 // Host serves one engine command.
 type Host struct {
-	dir     string
-	env     []string
-	sockets string
-	sandbox *sandbox.Rules
-	proxies []*proxy
-	client  atomic.Int64 // the engine's process ID, once it has connected
+	dir        string
+	env        []string
+	sockets    string
+	sandbox    *sandbox.Rules
+	proxies    []*proxy
+	client     atomic.Int64 // the engine's process ID, once it has connected
+	unanswered atomic.Int64 // the number of calls for a change that have begun, and have not been answered
 
 	mu        sync.Mutex
 	trouble   string
@@ -209,5 +213,5 @@ func (h *Host) Close(orderly bool) Report {
 		}
 	}
 	_ = os.RemoveAll(h.sockets)
-	return Report{Kept: slices.Sorted(maps.Keys(kept)), Dropped: slices.Collect(maps.Keys(dropped)), Trouble: trouble}
+	return Report{Kept: slices.Sorted(maps.Keys(kept)), Dropped: slices.Collect(maps.Keys(dropped)), Trouble: trouble, Unanswered: h.unanswered.Load() > 0}
 }

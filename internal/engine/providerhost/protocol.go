@@ -30,6 +30,9 @@ func needsNoConfiguration(call string) bool {
 	return strings.HasPrefix(call, "Validate") || slices.Contains([]string{"GetMetadata", "GetFunctions", "CallFunction", "MoveResourceState"}, call)
 }
 
+// makesChange reports whether a call changes real infrastructure.
+func makesChange(call string) bool { return call == "ApplyResourceChange" || call == "InvokeAction" }
+
 // Field numbers, which both versions share.
 const (
 	schemaDiagnostics   = 4

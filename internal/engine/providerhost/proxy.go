@@ -27,8 +27,23 @@ type proxy struct {
 	busy  int      // calls that the spare is serving
 }
 
+// handle serves one call from the engine, and counts the changes that get no answer.
+// An error that a provider reports is an answer: it is part of the reply.
 func (p *proxy) handle(_ any, stream grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(stream)
+	if !makesChange(path.Base(method)) {
+		return p.route(method, stream)
+	}
+	p.host.unanswered.Add(1)
+	err := p.route(method, stream)
+	if err == nil {
+		p.host.unanswered.Add(-1)
+	}
+	return err
+}
+
+// route answers a call from the cached schema, or passes it to the right provider process.
+func (p *proxy) route(method string, stream grpc.ServerStream) error {
 	from, _ := peer.FromContext(stream.Context())
 	inst, _ := from.Addr.(*instance) // the listener makes every connection
 	names := protocols[p.schema.Protocol]

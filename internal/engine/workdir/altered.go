@@ -6,9 +6,6 @@ import (
 	"slices"
 )
 
-// StampFile is the one file that Terrace keeps among the engine's, from the module's folder.
-const StampFile = modulesCache + "/" + stampName
-
 // Alteration is a file that the bare engine would not find as it is in the copy.
 type Alteration struct {
 	Name string // from the snapshot's root

@@ -17,6 +17,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -81,10 +82,10 @@ type rig struct {
 
 func onEngines(t *testing.T, test func(t *testing.T, r *rig)) {
 	t.Parallel()
-	for _, engine := range testenv.SomeEngines() {
-		t.Run(engine, func(t *testing.T) {
+	for _, name := range testenv.SomeEngines() {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := &rig{Dir: At(t.TempDir()), t: t, engine: stack.EngineName(engine)}
+			r := &rig{Dir: At(t.TempDir()), t: t, engine: stack.EngineName(name)}
 			server := httptest.NewServer(r)
 			t.Cleanup(server.Close)
 			r.env = append(testenv.Env(t), "TF_HTTP_ADDRESS="+server.URL)
@@ -110,7 +111,7 @@ func (r *rig) storedState() string {
 }
 
 func (r *rig) try(args ...string) (string, error) {
-	if file := filepath.Join(r.root, ValuesName); r.Values().File != nil {
+	if file := filepath.Join(r.root, engine.ValuesName); r.Values().File != nil {
 		write(r.t, file, string(r.Values().File))
 		if args[0] == "plan" || args[0] == "apply" || args[0] == "init" {
 			args = slices.Insert(args, 1, "-var-file="+file)

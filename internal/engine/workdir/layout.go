@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -83,7 +84,7 @@ type layout struct {
 	copies map[string]string
 	// static identifies the inputs that a module's source may be computed from.
 	static source.Hash
-	given  Values
+	given  engine.Values
 	// offered are the files that are held back until a child module turns out to name them.
 	offered map[string]item
 	// backendOverride is the file that leads to the keeper, which writes and removes it; "" if there is no need.

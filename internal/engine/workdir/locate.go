@@ -9,14 +9,10 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
 )
 
-var (
-	// citation matches a file as the engine's prose names it: alone, with a range, or with " line N".
-	citation = regexp.MustCompile(`([^\s"'(]*\.(?:tf|tofu|tfvars|hcl)(?:\.json)?)\b(?::(\d+)(?:,\d+(?:-\d+(?:,\d+)?)?)?| line (\d+))?`)
-
-	previewReference = regexp.MustCompile(`module\.` + previewCall + `([\w-]+)(?:\.value|\.var\.[\w-]+)?|var\.` + previewKnown + `([\w-]+)(?:\[\d+\])?`)
-)
+var previewReference = regexp.MustCompile(`module\.` + previewCall + `([\w-]+)(?:\.value|\.var\.[\w-]+)?|var\.` + previewKnown + `([\w-]+)(?:\[\d+\])?`)
 
 // Locate moves an engine's diagnostic, whose file is absolute or relative to Module, to the user's own file and line.
 func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
@@ -36,7 +32,7 @@ func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 		found.Pos = d.layout.origin(p, found.Line)
 	}
 	// For a bad value, one engine points at where it was set and the other at the variable's block.
-	if strings.HasPrefix(found.Summary, "Invalid value for") {
+	if engine.IsInvalidValue(found) {
 		for name, in := range d.layout.Unit.Inputs {
 			if d.layout.Unit.Module.Variables[name].Pos == found.Pos {
 				return found.At(firstPos(in.Origin.Pos, found.Pos))
@@ -48,8 +44,8 @@ func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 
 // pathOf returns the path of a file that the engine names. It is not local if the file is outside the tree.
 func (d *Dir) pathOf(file string) string {
-	if filepath.Base(file) == ValuesName {
-		return ValuesName
+	if filepath.Base(file) == engine.ValuesName {
+		return engine.ValuesName
 	}
 	if !filepath.IsAbs(file) {
 		return path.Join(d.manifest.Module, filepath.ToSlash(file))
@@ -70,14 +66,12 @@ func (d *Dir) downloadedFile(p string) (key, file string) {
 }
 
 func (d *Dir) locateText(text string) string {
-	text = citation.ReplaceAllStringFunc(text, func(cited string) string {
-		m := citation.FindStringSubmatch(cited)
-		p := d.pathOf(m[1])
-		line, _ := strconv.Atoi(m[2] + m[3])
+	text = engine.ReplaceCitations(text, func(file string, line int) string {
+		p := d.pathOf(file)
 		_, present := d.layout.items[p]
 		_, isGenerated := d.layout.origins[p]
 		if !isGenerated && (!present || line == 0 && d.layout.copies[p] == "") {
-			return cited
+			return ""
 		}
 		return cmp.Or(d.layout.origin(p, line).String(), "the unit's settings")
 	})

@@ -15,11 +15,11 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/source"
 )
 
-// stampName is the file, in a folder of installed modules, that holds its stamp.
-const stampName = "terrace.stamp.json"
+const stampName = engine.StampName
 
 // stamp says what a folder of modules was installed for, and what was downloaded into it.
 type stamp struct {

@@ -12,27 +12,13 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
 
-// ValuesName is the name to give the variable file, so that Locate knows it. The file belongs outside the tree.
-const ValuesName = "terrace-values.tfvars.json"
-
-// Values are a unit's inputs, as the engine is to get them.
-type Values struct {
-	File      []byte            // for -var-file; nil if there are none
-	Ephemeral []byte            // the same with only the ephemeral ones
-	Texts     map[string]string // the strings, numbers and bools among them, as TF_VAR_ would have them
-	// Unset are the variables that File leaves out, and that the environment must not set either.
-	Unset []string
-	// Encrypts and Constants say that the module may need values before it is evaluated: for OpenTofu's
-	// encryption, or as Terraform's constant variables.
-	Encrypts, Constants bool
-}
-
 // Values returns the inputs of the last Build.
-func (d *Dir) Values() Values { return d.layout.given }
+func (d *Dir) Values() engine.Values { return d.layout.given }
 
 // value is one line of the variable file.
 type value struct {
@@ -130,7 +116,7 @@ func (g *generator) writeValues() error {
 	case g.ejected != nil:
 		g.emit(g.lastPath(".auto.tfvars.json", source.IsAutoLoaded), &file, item{private: true})
 	case len(g.values) > 0:
-		g.origins[ValuesName] = file.origins
+		g.origins[engine.ValuesName] = file.origins
 		g.given.File, g.given.Ephemeral = file.content.Bytes(), []byte("{"+strings.Join(ephemeral, ", ")+"}")
 		g.describeValues()
 	}

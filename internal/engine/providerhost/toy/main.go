@@ -1,5 +1,5 @@
 // Command toy is a protocol 6 provider for tests. Its resources record which configuration made them,
-// and can be told to panic, to print a lot, or to hang.
+// and can be told to panic, to exit, to return an error, to print a lot, or to hang.
 package main
 
 import (

@@ -70,6 +70,10 @@ func (p *provider) ApplyResourceChange(_ context.Context, r *v6.ApplyResourceCha
 	switch text(planned["input"]) {
 	case "panic":
 		panic("the toy broke")
+	case "exit":
+		os.Exit(1)
+	case "refuse":
+		response.Diagnostics = []*v6.Diagnostic{{Severity: v6.DiagnosticSeverityError, Summary: "Access denied"}}
 	case "print":
 		fmt.Print(strings.Repeat("noise\n", 1<<20/6))
 		fmt.Fprint(os.Stderr, strings.Repeat("noise\n", 1<<20/6))

@@ -2,9 +2,12 @@ package engine
 
 import (
 	"os"
-
-	"github.com/terrace/terrace/internal/engine/workdir"
 )
+
+// StampName is the one file that Terrace keeps among the engine's installed modules. It says what they were installed for.
+const StampName = "terrace.stamp.json"
+
+const stampFile = ".terraform/modules/" + StampName
 
 // setStampAside takes Terrace's note on the installed modules out of the module's sight, until restore.
 // Without the note the modules are only installed again, so nothing here is an error.
@@ -13,13 +16,13 @@ func (s *Session) setStampAside() (restore func()) {
 	if err != nil {
 		return func() {}
 	}
-	stamp, err := dir.ReadFile(workdir.StampFile)
+	stamp, err := dir.ReadFile(stampFile)
 	if err == nil {
-		err = dir.Remove(workdir.StampFile)
+		err = dir.Remove(stampFile)
 	}
 	return func() {
 		if err == nil {
-			_ = dir.WriteFile(workdir.StampFile, stamp, 0o644)
+			_ = dir.WriteFile(stampFile, stamp, 0o644)
 		}
 		_ = dir.Close()
 	}

@@ -1,0 +1,197 @@
+package engine
+
+// This file holds every match on the engine's prose: text that it writes for people, and may reword in any release.
+// Everything else in Terrace reads the engine's JSON, its files or its exit code.
+//
+// Each match says what happens when the wording changes, and that must be the safe result. Each is tested against
+// OpenTofu and Terraform in prose_test.go.
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// unansweredSummaries are the engines' errors for a call that a provider never answered. Which one a crash causes
+// depends on timing. In the JSON they have the same fields as an error that the provider itself returned.
+var unansweredSummaries = []string{"Plugin did not respond", "Request cancelled", "Plugin error"}
+
+// grpcClient is the engines' Go type that calls a provider. The detail of each such error names one of its methods.
+const grpcClient = "(*GRPCProvider)."
+
+// isUnansweredCall reports whether an error says that a provider did not answer a call.
+//
+// A match is always believed. The lack of one proves nothing unless the engine is known to use this wording: see
+// wordingIsTested and programHasWording. With any other engine, ReadApply assumes a crash.
+func (d Diagnostic) isUnansweredCall() bool {
+	return d.Severity == diag.Error && (slices.Contains(unansweredSummaries, d.Summary) || strings.Contains(d.Detail, grpcClient))
+}
+
+// firstUntested is the first version of each engine that is newer than the tests of unansweredSummaries.
+// Raise it once they pass with that version.
+var firstUntested = map[stack.EngineName]string{stack.Tofu: "1.12", stack.Terraform: "1.16"}
+
+// wordingIsTested reports whether a version of an engine is known to use unansweredSummaries.
+func wordingIsTested(name stack.EngineName, engineVersion string) bool {
+	have, err := version.NewVersion(engineVersion)
+	limit, known := firstUntested[name]
+	return err == nil && known && have.Core().LessThan(version.Must(version.NewVersion(limit)))
+}
+
+// programHasWording reports whether an engine's executable contains all the text that isUnansweredCall looks for.
+// That tells a newer release which kept the wording from one which changed it. It is false for a wrapper script.
+func programHasWording(path string) bool {
+	program, err := os.ReadFile(path)
+	lacks := func(text string) bool { return !bytes.Contains(program, []byte(text)) }
+	return err == nil && !lacks(grpcClient) && !slices.ContainsFunc(unansweredSummaries, lacks)
+}
+
+// NeedsKnownValue reports whether an error says that a count, a for_each or an import depends on an unknown value.
+// With other wording, a preview fails and shows the error, in place of waiting for its upstream.
+func (d Diagnostic) NeedsKnownValue() bool {
+	return strings.Contains(unwrapped(d.Detail), "cannot be determined until apply")
+}
+
+// IsFailedCondition reports whether an error is a precondition or postcondition that does not hold.
+// With other wording, a preview fails and shows the error, in place of waiting for its upstream.
+func (d Diagnostic) IsFailedCondition() bool { return strings.Contains(d.Summary, "condition failed") }
+
+// IsMissingFile reports whether an error says that a function such as file() did not find its file.
+// With other wording, a preview fails and shows the error, in place of waiting for its upstream.
+func (d Diagnostic) IsMissingFile() bool {
+	return strings.Contains(unwrapped(d.Detail), "no file exists at")
+}
+
+// IsSensitiveOutput reports whether an error says that an output has a sensitive value and is not marked sensitive.
+// With other wording, Terrace does not mark the output, so the plan fails and the value is never shown.
+func (d Diagnostic) IsSensitiveOutput() bool { return d.Summary == "Output refers to sensitive values" }
+
+// IsMissingRemoteState reports whether an error says that a terraform_remote_state found no state.
+// With other wording, the error is shown without Terrace's hint.
+func (d Diagnostic) IsMissingRemoteState() bool { return d.Summary == "Unable to find remote state" }
+
+// LacksChecksum reports whether init failed on a provider that matches no hash in the lock file.
+// With other wording, the error is shown without Terrace's hint.
+func LacksChecksum(diags diag.List) bool {
+	return slices.ContainsFunc(diags, func(d diag.Diagnostic) bool {
+		return strings.Contains(unwrapped(d.Detail), "match any of the checksums")
+	})
+}
+
+// IsInvalidValue reports whether an error is about the value that a variable was given.
+// With other wording, the error points at the variable's block, and not at the place that set the value.
+func IsInvalidValue(d diag.Diagnostic) bool { return strings.HasPrefix(d.Summary, "Invalid value for") }
+
+// isUndecidedCheck reports whether a warning says that a check block can be evaluated only after the apply.
+// With other wording, the warning is still shown once the apply has evaluated the check.
+func (d Diagnostic) isUndecidedCheck() bool {
+	return d.Summary == "Check block assertion known after apply"
+}
+
+// redundantWarnings are warnings that users need not see. With other wording, they are shown.
+var redundantWarnings = []string{
+	// This is about the lock file that Terrace makes for its private copy.
+	"Incomplete lock file information for providers",
+	// Terrace has already warned of these, when it read the variable files.
+	"Value for undeclared variable",
+	"Values for undeclared variables",
+}
+
+func (d Diagnostic) isRedundantWarning() bool {
+	return d.Severity != diag.Error && slices.Contains(redundantWarnings, d.Summary)
+}
+
+// citation matches a file's name in the engine's text: alone, with a range, or with " line N".
+var citation = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`([^\s"'(]*\.(?:tf|tofu|tfvars|hcl)(?:\.json)?)\b(?::(\d+)(?:,\d+(?:-\d+(?:,\d+)?)?)?| line (\d+))?`)
+})
+
+// ReplaceCitations passes each file and line that a diagnostic's text names to replace, which returns the text to
+// put there, or "" to leave it. The line is 0 if the text gives none. A citation in another form stays as it is.
+func ReplaceCitations(text string, replace func(file string, line int) string) string {
+	return citation().ReplaceAllStringFunc(text, func(cited string) string {
+		match := citation().FindStringSubmatch(cited)
+		line, _ := strconv.Atoi(match[2] + match[3])
+		replacement := replace(match[1], line)
+		if replacement == "" {
+			return cited
+		}
+		return replacement
+	})
+}
+
+// WithoutCallPosition removes from the output of Get the parts that point at a module call in a generated file,
+// which the user has never seen. With other wording, they stay.
+func WithoutCallPosition(text, file, call string) string {
+	file, call = regexp.QuoteMeta(file), regexp.QuoteMeta(strconv.Quote(call))
+	snippet := `\n +on ` + file + ` line .*\n(?: +\d+: .*\n)*\n?`
+	inSentence := ` ` + call + ` \(` + file + `:\d+\)`
+	return regexp.MustCompile(snippet+"|"+inSentence).ReplaceAllString(text, "")
+}
+
+// DownloadedTo returns the folder, relative to the root module, into which the output of Get says that a module call
+// was downloaded. Terraform 1.15 writes no modules.json if the call lacks an argument, so this is then the only sign.
+// With other wording it returns "", and the download counts as failed.
+func DownloadedTo(output, call string) string {
+	for line := range strings.Lines(output) {
+		dir, found := strings.CutPrefix(strings.TrimSpace(line), "- "+call+" in ")
+		if found {
+			return dir
+		}
+	}
+	return ""
+}
+
+var errWorkspaceList = errors.New(`the output of the engine's "workspace list" is in a form that Terrace does not know`)
+
+// parseWorkspaces reads the output of "workspace list", which has no JSON form. The list has one name on each line,
+// after "* " if that workspace is selected and after two spaces if not. Warnings and notes may surround it.
+//
+// Any other form is an error. It must not be read as a shorter list, since a missing workspace means an empty state.
+func parseWorkspaces(output string) ([]string, error) {
+	lines := strings.Split(strings.ReplaceAll(output, "\r\n", "\n"), "\n")
+	isEntry := func(line string) bool { return strings.HasPrefix(line, "  ") || strings.HasPrefix(line, "* ") }
+	first := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "* ") || line == "  default" })
+	if first < 0 {
+		return nil, errWorkspaceList
+	}
+	for first > 0 && isEntry(lines[first-1]) {
+		first--
+	}
+	var names []string
+	for _, line := range lines[first:] {
+		if strings.TrimSpace(line) == "" {
+			break
+		}
+		if !isEntry(line) {
+			return nil, errWorkspaceList
+		}
+		names = append(names, strings.TrimSpace(line[2:]))
+	}
+	return names, nil
+}
+
+// LockWriter returns the engine that the comment at the top of a lock file names.
+// With other wording it returns "", and the providers' registries decide whose file it is.
+func LockWriter(lock []byte) stack.EngineName {
+	header, _, _ := bytes.Cut(lock, []byte("\n"))
+	for _, name := range []stack.EngineName{stack.Tofu, stack.Terraform} {
+		if bytes.HasPrefix(header, []byte("#")) && bytes.Contains(header, []byte(`"`+name+` init"`)) {
+			return name
+		}
+	}
+	return ""
+}
+
+// unwrapped joins the lines of a text, which the engine wraps at any space.
+func unwrapped(text string) string { return strings.Join(strings.Fields(text), " ") }
