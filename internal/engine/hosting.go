@@ -56,7 +56,8 @@ func (s *Session) spare(c *keeper.Command) {
 	if len(s.Verified) == 0 {
 		return
 	}
-	switch name := c.Args[0]; {
+	name := c.Args[0]
+	switch {
 	case name == "init" || name == "workspace" || name == "force-unlock" || name == "state" && c.Args[1] == "pull":
 		c.Env = append(slices.Clone(c.Env), providerhost.Placeholder(s.Verified))
 	case s.hosted && slices.Contains([]string{"plan", "show", "apply", "validate"}, name) || s.hosted && name == "providers" && c.Args[1] == "schema":

@@ -87,7 +87,8 @@ func Make(e Evidence) (Choice, error) {
 	if chosen.Engine == "" {
 		chosen = e.byFiles(own)
 	}
-	switch lock, unread := e.byLocks(), e.withoutTwin(); {
+	lock, unread := e.byLocks(), e.withoutTwin()
+	switch {
 	case lock.Engine == chosen.Engine.Other():
 		chosen.Despite = lock.Reason
 	case len(unread) > 0 && chosen.Engine == stack.Terraform:
@@ -188,7 +189,8 @@ func TofuFiles(tree *source.Tree, s *stack.Stack) (names []string) {
 // agreed returns the first of the items' choices, and the first that goes against it. Either may have no engine.
 func agreed[T any](items []T, of func(T) Choice) (first, against Choice) {
 	for _, item := range items {
-		switch c := of(item); {
+		c := of(item)
+		switch {
 		case c.Engine == "":
 		case first.Engine == "":
 			first = c

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -21,8 +22,9 @@ var firstTofu = version.Must(version.NewVersion("1.6.0"))
 func Spelled(modules []*stack.Module) (addresses []string) {
 	for _, m := range modules {
 		for _, p := range m.RequiredProviders {
-			if strings.Count(p.Source, "/") == 2 {
-				addresses = append(addresses, strings.ToLower(p.Source))
+			provider, namesHost := provideraddr.ParseFull(p.Source)
+			if namesHost {
+				addresses = append(addresses, provider.String())
 			}
 		}
 	}
@@ -33,7 +35,8 @@ func Spelled(modules []*stack.Module) (addresses []string) {
 func registriesOf(addresses, spelled []string) []stack.EngineName {
 	return slices.DeleteFunc([]stack.EngineName{stack.Tofu, stack.Terraform}, func(name stack.EngineName) bool {
 		return !slices.ContainsFunc(addresses, func(address string) bool {
-			return strings.HasPrefix(address, name.Registry()+"/") && !slices.Contains(spelled, address)
+			provider, valid := provideraddr.ParseFull(address)
+			return valid && provideraddr.RegistryOwner(provider) == name && !slices.Contains(spelled, address)
 		})
 	})
 }

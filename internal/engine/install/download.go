@@ -104,9 +104,11 @@ func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.V
 		return Binary{}, unwritable(err)
 	}
 	// The list of releases is not signed, so it could pass off one signed release as another.
-	if got, err := f.ask(ctx, program); err != nil {
+	got, err := f.ask(ctx, program)
+	if err != nil {
 		return Binary{}, fmt.Errorf("the program in release %s does not run here: %w", v, err)
-	} else if got != b.Version {
+	}
+	if got != b.Version {
 		return Binary{}, fmt.Errorf("release %s is refused: its program is version %s", v, got)
 	}
 	if err := errors.Join(os.RemoveAll(dir), os.Rename(staging, dir)); err != nil {

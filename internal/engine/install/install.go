@@ -107,7 +107,8 @@ func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
 	}
 	var allowed, others []Binary
 	for b := range f.installed(ctx, req.name) {
-		switch v := version.Must(version.NewVersion(b.Version)); {
+		v := version.Must(version.NewVersion(b.Version))
+		switch {
 		case !req.allows(v):
 			others = append(others, b)
 		case req.suits(v):
@@ -184,7 +185,10 @@ func (o Options) withDefaults() Options {
 		if dir, err := os.UserCacheDir(); err == nil {
 			o.Cache = filepath.Join(dir, "terrace")
 		}
-	} else if abs, err := filepath.Abs(o.Cache); err == nil {
+		return o
+	}
+	abs, err := filepath.Abs(o.Cache)
+	if err == nil {
 		o.Cache = abs
 	}
 	return o

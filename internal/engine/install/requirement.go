@@ -53,12 +53,16 @@ func parseRequirement(name stack.EngineName, want stack.EngineVersion) (requirem
 	if slices.Contains(anyVersion, text) {
 		return req, nil
 	}
-	if pattern, ok := strings.CutPrefix(text, "latest:"); ok {
+	pattern, isPattern := strings.CutPrefix(text, "latest:")
+	if isPattern {
 		if re, err := regexp.Compile(pattern); err == nil {
 			req.text, req.allows = text, func(v *version.Version) bool { return re.MatchString(v.String()) }
 		}
-	} else if constraints, err := version.NewConstraint(text); err == nil {
-		req.text, req.allows = text, constraints.Check
+	} else {
+		constraints, err := version.NewConstraint(text)
+		if err == nil {
+			req.text, req.allows = text, constraints.Check
+		}
 	}
 	if req.text == "" && !req.advice {
 		return req, diag.Errorf("Invalid engine version",

@@ -38,7 +38,8 @@ func (r terraformReleases) fetch(ctx context.Context, v *version.Version, dir st
 		// Its text and its log choose our message; every error is a refusal.
 		var steps strings.Builder
 		release.SetLogger(log.New(&steps, "", 0))
-		switch _, err := release.Install(ctx); {
+		_, err := release.Install(ctx)
+		switch {
 		case err == nil:
 			return nil
 		case strings.Contains(steps.String(), "checksum does not match"):

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-version"
 
 	"github.com/terrace/terrace/internal/stack"
@@ -73,19 +74,20 @@ func (f *finder) ask(ctx context.Context, path string) (string, error) {
 		return strings.HasPrefix(strings.ToUpper(entry), "TF_")
 	})
 	env = append(env, "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE="+config)
-	for {
+	out, err := backoff.Retry(ctx, func() ([]byte, error) {
 		cmd := exec.CommandContext(ctx, path, "version", "-json")
 		cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, 5*time.Second
 		out, err := cmd.Output()
-		switch {
-		case err == nil:
-			return parseAnswer(out)
-		case errors.Is(err, syscall.ETXTBSY): // a child forked while the file was being written still has it open
-			time.Sleep(20 * time.Millisecond)
-		default:
-			return "", fmt.Errorf("`version -json` failed: %w", err)
+		// A new file is busy while a child process that was forked during its download still has it open.
+		if err != nil && !errors.Is(err, syscall.ETXTBSY) {
+			return nil, backoff.Permanent(err)
 		}
+		return out, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(20*time.Millisecond)))
+	if err != nil {
+		return "", fmt.Errorf("`version -json` failed: %w", err)
 	}
+	return parseAnswer(out)
 }
 
 // parseAnswer skips whatever a wrapper prints around the JSON. OpenTofu keeps Terraform's name for the field.

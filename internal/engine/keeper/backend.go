@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"path"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // runWithBackend runs a command with the files and the endpoint that lead its engine to the state.
@@ -77,20 +80,20 @@ func (k *process) listenAgain(address string) (net.Listener, Exit) {
 	if err != nil {
 		return nil, Exit{Err: "the saved plan is damaged"}
 	}
-	limit := time.After(2 * time.Minute)
-	for {
-		listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", parsed.Port()))
+	var listener net.Listener
+	listen := func() (net.Listener, error) { return net.Listen("tcp", net.JoinHostPort("127.0.0.1", parsed.Port())) }
+	stopped := k.untilStopped(func(ctx context.Context) {
+		listener, err = backoff.Retry(ctx, listen,
+			backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(2*time.Minute))
+	})
+	switch {
+	case stopped:
 		if err == nil {
-			return listener, Exit{}
+			_ = listener.Close()
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-k.signals:
-			return nil, Exit{Stopped: true}
-		case <-k.requests:
-			return nil, Exit{Stopped: true}
-		case <-limit:
-			return nil, Exit{Err: fmt.Sprintf("this encrypted plan can reach its state only on port %s (%v). Nothing was applied. Plan again", parsed.Port(), err)}
-		}
+		return nil, Exit{Stopped: true}
+	case err != nil:
+		return nil, Exit{Err: fmt.Sprintf("this encrypted plan can reach its state only on port %s (%v). Nothing was applied. Plan again", parsed.Port(), err)}
 	}
+	return listener, Exit{}
 }

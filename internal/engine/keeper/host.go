@@ -14,27 +14,13 @@ func (k *process) runHosted(c Command) Exit {
 	if c.Host == nil {
 		return k.run(c)
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
 	var (
 		host *providerhost.Host
 		err  error
 	)
-	started := make(chan struct{})
-	go func() {
-		defer close(started)
-		host, err = providerhost.Start(ctx, *c.Host, c.Dir, c.Env)
-	}()
-	select {
-	case <-started:
-	case <-k.signals:
-		cancel()
-	case <-k.requests:
-		cancel()
-	}
-	<-started
+	stopped := k.untilStopped(func(ctx context.Context) { host, err = providerhost.Start(ctx, *c.Host, c.Dir, c.Env) })
 	switch {
-	case ctx.Err() != nil:
+	case stopped:
 		if err == nil {
 			host.Close(false)
 		}

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -92,6 +93,27 @@ type process struct {
 	requests chan request // closed when the parent is gone
 	lent     []*os.File
 	abrupt   bool // some command of this step was killed or crashed
+}
+
+// untilStopped runs work that comes before a command, and waits for it. If the keeper is asked to stop meanwhile,
+// it cancels the work's context and returns true. The context also ends when the work has returned.
+func (k *process) untilStopped(work func(context.Context)) (stopped bool) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work(ctx)
+	}()
+	select {
+	case <-done:
+		return false
+	case <-k.signals:
+	case <-k.requests:
+	}
+	cancel()
+	<-done
+	return true
 }
 
 func (k *process) run(c Command) Exit {

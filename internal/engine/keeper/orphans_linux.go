@@ -16,7 +16,8 @@ func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0,
 // endOrphans kills children until the kernel says that there are none.
 func endOrphans() {
 	for {
-		switch pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil); {
+		pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
+		switch {
 		case errors.Is(err, unix.ECHILD):
 			return
 		case pid <= 0:

@@ -20,7 +20,8 @@ type schemas struct {
 // typeOf returns cty.NilType for a subject that has no schema.
 func (all schemas) typeOf(s change.Subject) cty.Type {
 	var raw json.RawMessage
-	switch provider := all.Providers[s.Provider]; s.Mode {
+	provider := all.Providers[s.Provider]
+	switch s.Mode {
 	case change.OutputMode:
 		return cty.DynamicPseudoType
 	case change.ManagedMode:

@@ -67,9 +67,11 @@ func ConfigFiles(env map[string]string, dir string) []string {
 		home, _ = os.UserHomeDir()
 	}
 	xdg := filepath.Join(cmp.Or(env["XDG_CONFIG_HOME"], filepath.Join(home, ".config")), "opentofu")
-	if name := cmp.Or(env["TF_CLI_CONFIG_FILE"], env["TERRAFORM_CONFIG"]); filepath.IsAbs(name) {
+	name := cmp.Or(env["TF_CLI_CONFIG_FILE"], env["TERRAFORM_CONFIG"])
+	if filepath.IsAbs(name) {
 		return []string{name}
-	} else if name != "" {
+	}
+	if name != "" {
 		return []string{filepath.Join(dir, name)}
 	}
 	files := []string{filepath.Join(home, ".terraformrc"), filepath.Join(home, ".tofurc"), filepath.Join(xdg, "tofurc")}

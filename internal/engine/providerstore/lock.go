@@ -10,9 +10,9 @@ import (
 	"github.com/apparentlymart/go-versions/versions/constraints"
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclwrite"
-	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -53,9 +53,9 @@ func ParseLock(text []byte) (Lock, error) {
 
 // valid also makes the address and version safe to use in a path.
 func (e Entry) valid() bool {
-	address, badAddress := tfaddr.ParseProviderSource(e.Address)
+	address, isAddress := provideraddr.ParseFull(e.Address)
 	version, badVersion := versions.ParseVersion(e.Version)
-	return badAddress == nil && address.HasKnownNamespace() && address.String() == e.Address &&
+	return isAddress && address.String() == e.Address &&
 		badVersion == nil && version.String() == e.Version && !strings.ContainsAny(e.Version, `/\`) &&
 		!slices.ContainsFunc(e.Hashes, func(h string) bool { return strings.Index(h, ":") < 1 })
 }

@@ -12,10 +12,10 @@ func (d *Dir) Borrow(places []string) error {
 		return nil
 	}
 	for _, place := range places {
-		d.manifest.Borrowed = append(d.manifest.Borrowed, relative(d.abs("."), place))
+		d.manifest.Borrowed = append(d.manifest.Borrowed, relative(d.tree.abs("."), place))
 	}
 	slices.Sort(d.manifest.Borrowed)
-	return save(d, manifestName, d.manifest)
+	return save(d.metadata, manifestName, d.manifest)
 }
 
 // isBorrowed is false once a step has put a file in a link's place.

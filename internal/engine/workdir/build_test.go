@@ -44,7 +44,7 @@ func TestBuildPutsTheTreeRight(t *testing.T) {
 	}
 	must(t, os.Chmod(d.Abs("left"), 0o500))
 
-	d = At(d.root)
+	d = At(filepath.Dir(d.Tree()))
 	must(t, d.Build(s))
 	wantFiles(t, d, map[string]string{
 		"edited": "one", "gone": "gone", "dir/a": "a", "file": "f", "link": "same", "left/over": "<missing>",
@@ -73,7 +73,7 @@ func TestWrittenFilesAreKeptUntilTheirSourceChanges(t *testing.T) {
 	}
 	must(t, os.Chmod(d.Abs("app/key"), 0o600))
 
-	d = At(d.root)
+	d = At(filepath.Dir(d.Tree()))
 	kept, err := d.Written(s.Tree.Blobs)
 	must(t, err)
 	var paths []string

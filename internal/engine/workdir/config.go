@@ -63,7 +63,10 @@ func (c *config) blocksIn(body hcl.Body, kinds ...hcl.BlockHeaderSchema) []block
 		if native, ok := body.(*hclsyntax.Body); ok {
 			i := slices.IndexFunc(native.Blocks, func(n *hclsyntax.Block) bool { return n.Body == b.Body })
 			blocks = append(blocks, block{b, spanOf(native.Blocks[i].Range())})
-		} else if object, ok := c.json.objects[b.Body.MissingItemRange().Start.Byte]; ok {
+			continue
+		}
+		object, ok := c.json.objects[b.Body.MissingItemRange().Start.Byte]
+		if ok {
 			blocks = append(blocks, block{b, object})
 		}
 	}

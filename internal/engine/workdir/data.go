@@ -43,17 +43,17 @@ func (d *Dir) PutBack(downloads map[string]source.Hash) error {
 		address, _, _ := strings.Cut(call, " ")
 		record.Downloads[address] = content
 	}
-	installed, err := d.dataIn(record.Top)
+	installed, err := d.tree.dataIn(record.Top)
 	if err != nil {
 		return err
 	}
 	for _, at := range installed {
 		record.Entries[at.path] = dataStat(at.info)
 	}
-	if err := save(d, dataName, record); err != nil {
+	if err := save(d.metadata, dataName, record); err != nil {
 		return err
 	}
-	return d.inTree(func(tree *os.Root) error {
+	return d.tree.inTree(func(tree *os.Root) error {
 		for _, f := range l.Kept {
 			p := path.Join(l.root, f.Path)
 			if !record.holds(p) || isEnginesData(relative(record.Top, p)) || f.Over != record.over(p) || !mayKeepLink(p, f.Link) {
@@ -101,40 +101,16 @@ func isEnginesData(p string) bool {
 }
 
 // dataIn lists a data folder, but for the engine's own files.
-func (d *Dir) dataIn(top string) ([]found, error) {
-	return d.listBelow(top, func(p string) bool { return isEnginesData(relative(top, p)) })
-}
-
-// listBelow follows no link, and passes over what version control keeps beside a download.
-func (d *Dir) listBelow(top string, skip func(p string) bool) (all []found, err error) {
-	if !isFolder(d.abs(top)) {
-		return nil, nil
-	}
-	err = d.inTree(func(tree *os.Root) error {
-		return fs.WalkDir(tree.FS(), top, func(p string, e fs.DirEntry, err error) error {
-			if err != nil || p == top {
-				return err
-			}
-			if skip(p) || e.Name() == ".git" || e.IsDir() && e.Name() == ".hg" {
-				if e.IsDir() {
-					return fs.SkipDir
-				}
-				return nil
-			}
-			info, err := e.Info()
-			all = append(all, found{p, info})
-			return err
-		})
-	})
-	return all, err
+func (t treeCopy) dataIn(top string) ([]found, error) {
+	return t.listBelow(top, func(p string) bool { return isEnginesData(relative(top, p)) })
 }
 
 // compareData finds what a step has changed in the data folder, and what it has deleted.
-func (d *Dir) compareData(record dataRecord) (changed []found, missing []string, err error) {
+func (t treeCopy) compareData(record dataRecord) (changed []found, missing []string, err error) {
 	if record.Top == "" {
 		return nil, nil, nil
 	}
-	now, err := d.dataIn(record.Top)
+	now, err := t.dataIn(record.Top)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -155,11 +131,11 @@ func (d *Dir) compareData(record dataRecord) (changed []found, missing []string,
 
 // clearData takes out of the data folder all that a step put there. If the step changed a download, that goes too.
 func (d *Dir) clearData() error {
-	record := load[dataRecord](d, dataName)
+	record := load[dataRecord](d.metadata, dataName)
 	if record.Top == "" {
 		return nil
 	}
-	changed, missing, err := d.compareData(record)
+	changed, missing, err := d.tree.compareData(record)
 	spoiled := err != nil || len(missing) > 0
 	var paths []string
 	for _, at := range changed {
@@ -169,8 +145,8 @@ func (d *Dir) clearData() error {
 	if spoiled {
 		paths = append(paths, path.Join(path.Dir(record.Top), modulesCache))
 	}
-	if err := d.remove(paths...); err != nil {
+	if err := d.tree.remove(paths...); err != nil {
 		return err
 	}
-	return os.Remove(d.book(dataName))
+	return os.Remove(d.metadata.path(dataName))
 }

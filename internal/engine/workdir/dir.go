@@ -5,7 +5,6 @@ package workdir
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 
@@ -16,8 +15,8 @@ import (
 
 // Below, a path without further qualification is relative to root/tree, with forward slashes.
 const (
-	treeDir  = "tree"
-	booksDir = "workdir"
+	treeDir     = "tree"
+	metadataDir = "workdir"
 
 	dataDir  = ".terraform"
 	lockName = ".terraform.lock.hcl"
@@ -39,7 +38,8 @@ type Spec struct {
 
 // Dir is one unit's folder. The caller locks it; a Dir is not safe for concurrent use.
 type Dir struct {
-	root     string
+	tree     treeCopy
+	metadata metadata
 	manifest manifest
 
 	// These are set by Build.
@@ -53,8 +53,8 @@ func At(root string) *Dir {
 	if abs, err := filepath.Abs(root); err == nil {
 		root = abs
 	}
-	d := &Dir{root: root}
-	d.manifest = load[manifest](d, manifestName)
+	d := &Dir{tree: treeCopy{filepath.Join(root, treeDir)}, metadata: metadata{filepath.Join(root, metadataDir)}}
+	d.manifest = load[manifest](d.metadata, manifestName)
 	return d
 }
 
@@ -72,22 +72,23 @@ func (d *Dir) Build(s Spec) error {
 	// Saved first, so that whatever a crash leaves can be cleared and is not taken for the engine's work.
 	d.manifest = l.manifest()
 	d.manifest.Workspace, d.manifest.Building = previous.Workspace, true
-	if err := save(d, manifestName, d.manifest); err != nil {
+	if err := save(d.metadata, manifestName, d.manifest); err != nil {
 		return err
 	}
-	ix := load[index](d, indexName)
-	if err := d.sweep(l, &ix); err != nil {
+	ix := load[index](d.metadata, indexName)
+	b := builder{d.tree, d.metadata, l, &ix}
+	if err := b.sweep(); err != nil {
 		return err
 	}
 	ready, err := d.reuseInit(l, previous)
 	if err != nil {
 		return err
 	}
-	if err := d.fill(l, &ix); err != nil {
+	if err := b.fill(); err != nil {
 		return err
 	}
 	d.manifest = l.manifest()
-	if err := save(d, manifestName, d.manifest); err != nil {
+	if err := save(d.metadata, manifestName, d.manifest); err != nil {
 		return err
 	}
 	d.layout, d.index, d.ready = l, &ix, ready
@@ -95,14 +96,14 @@ func (d *Dir) Build(s Spec) error {
 }
 
 // Module returns the absolute folder to run the engine in.
-func (d *Dir) Module() string { return d.abs(d.manifest.Module) }
+func (d *Dir) Module() string { return d.tree.abs(d.manifest.Module) }
 
 // Abs returns the absolute path of a name in the tree.
-func (d *Dir) Abs(name string) string { return d.abs(path.Join(d.manifest.Stack, name)) }
+func (d *Dir) Abs(name string) string { return d.tree.abs(path.Join(d.manifest.Stack, name)) }
 
 // LockFile returns the module's lock file as it now stands, or nil.
 func (d *Dir) LockFile() ([]byte, error) {
-	content, err := d.read(path.Join(d.manifest.Module, lockName))
+	content, err := d.tree.read(path.Join(d.manifest.Module, lockName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -113,42 +114,7 @@ func (d *Dir) LockFile() ([]byte, error) {
 func (d *Dir) Private() []string {
 	paths := make([]string, len(d.manifest.Private))
 	for i, p := range d.manifest.Private {
-		paths[i] = d.abs(p)
+		paths[i] = d.tree.abs(p)
 	}
 	return paths
-}
-
-func (d *Dir) abs(p string) string { return filepath.Join(d.root, treeDir, filepath.FromSlash(p)) }
-
-// inTree runs f with access that no link can lead out of the tree.
-func (d *Dir) inTree(f func(*os.Root) error) error {
-	tree, err := os.OpenRoot(d.abs("."))
-	if err != nil {
-		return err
-	}
-	defer tree.Close()
-	return f(tree)
-}
-
-func (d *Dir) read(p string) (content []byte, err error) {
-	err = d.inTree(func(tree *os.Root) error {
-		content, err = tree.ReadFile(p)
-		return err
-	})
-	return content, err
-}
-
-// remove deletes files and folders, if they are there.
-func (d *Dir) remove(paths ...string) error {
-	err := d.inTree(func(tree *os.Root) error {
-		var errs []error
-		for _, p := range paths {
-			errs = append(errs, tree.RemoveAll(p))
-		}
-		return errors.Join(errs...)
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

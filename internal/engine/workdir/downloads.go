@@ -54,11 +54,11 @@ func addressOf(key string) string { return "module." + strings.ReplaceAll(key, "
 
 // filesBelow describes a folder's files and links as they were downloaded, and stores their content if blobs is set.
 func (d *Dir) filesBelow(top string, blobs source.Blobs) ([]source.File, error) {
-	all, err := d.listBelow(top, func(p string) bool { return p == path.Join(top, stampName) })
+	all, err := d.tree.listBelow(top, func(p string) bool { return p == path.Join(top, stampName) })
 	if err != nil {
 		return nil, err
 	}
-	data := load[dataRecord](d, dataName)
+	data := load[dataRecord](d.metadata, dataName)
 	var files []source.File
 	for _, at := range all {
 		_, installed := data.Entries[at.path]
@@ -90,10 +90,10 @@ func (d *Dir) RestoreModules(saved *source.Snapshot, blobs source.Blobs) error {
 	if now, err := d.filesBelow(top, nil); err == nil && slices.Equal(now, saved.Files) {
 		return nil
 	}
-	if err := errors.Join(d.remove(top), d.Unready()); err != nil {
+	if err := errors.Join(d.tree.remove(top), d.Unready()); err != nil {
 		return err
 	}
-	return d.inTree(func(tree *os.Root) error {
+	return d.tree.inTree(func(tree *os.Root) error {
 		for _, f := range saved.Files {
 			if err := restore(tree, path.Join(top, f.Path), f, blobs); err != nil {
 				return err

@@ -217,9 +217,9 @@ func unzipped(t *testing.T, file string) string {
 func TestLockFilePinsEitherEngine(t *testing.T) {
 	testenv.Providers(t, "random")
 	onEngines(t, func(t *testing.T, r *rig) {
-		other := registries[stack.Tofu]
+		other := stack.Tofu.Registry()
 		if r.engine == stack.Tofu {
-			other = registries[stack.Terraform]
+			other = stack.Terraform.Registry()
 		}
 		spec := func(version string) Spec {
 			s := specOf(t, map[string]string{

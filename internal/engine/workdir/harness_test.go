@@ -111,7 +111,7 @@ func (r *rig) storedState() string {
 }
 
 func (r *rig) try(args ...string) (string, error) {
-	if file := filepath.Join(r.root, engine.ValuesName); r.Values().File != nil {
+	if file := filepath.Join(filepath.Dir(r.Tree()), engine.ValuesName); r.Values().File != nil {
 		write(r.t, file, string(r.Values().File))
 		if args[0] == "plan" || args[0] == "apply" || args[0] == "init" {
 			args = slices.Insert(args, 1, "-var-file="+file)
@@ -146,7 +146,7 @@ func (r *rig) prepare(s Spec) {
 	must(r.t, r.Initialized())
 }
 
-func (r *rig) planFile() string { return filepath.Join(r.root, "plan") }
+func (r *rig) planFile() string { return filepath.Join(filepath.Dir(r.Tree()), "plan") }
 
 type planned struct {
 	After     json.RawMessage

@@ -38,7 +38,7 @@ func (d *Dir) Ready() bool { return d.ready }
 
 // reuseInit decides on Ready. It then either puts back the lock file that init made, or clears the way for init.
 func (d *Dir) reuseInit(l *layout, previous manifest) (bool, error) {
-	record := load[initRecord](d, initName)
+	record := load[initRecord](d.metadata, initName)
 	ready := l.Unit.Backend == nil && record.Fingerprint == l.fingerprint(record) && d.installed(record) &&
 		(bytes.Equal(l.lock, record.LockIn) || bytes.Equal(l.lock, record.LockOut))
 	lock := l.lock
@@ -51,14 +51,14 @@ func (d *Dir) reuseInit(l *layout, previous manifest) (bool, error) {
 	if ready {
 		return true, nil
 	}
-	if err := os.Remove(d.book(initName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(d.metadata.path(initName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
 	stale := []string{path.Join(l.module, backendCache), path.Join(l.module, workspaceCache)}
 	if previous.Workspace != l.workspace() {
 		stale = append(stale, path.Join(l.module, modulesCache))
 	}
-	return false, d.remove(stale...)
+	return false, d.tree.remove(stale...)
 }
 
 // installed reports whether all that the recorded init made is still there.
@@ -110,12 +110,13 @@ func (d *Dir) Initialized() error {
 		return err
 	}
 	record := initRecord{LockIn: d.layout.lock}
+	b := builder{d.tree, d.metadata, d.layout, d.index}
 	for _, child := range children {
 		files, err := readConfigs(child.dir, d.layout.Engine)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(d.setWorkspace(child, files), d.addOffered(files)); err != nil {
+		if err := errors.Join(b.setWorkspace(child, files), b.addOffered(files)); err != nil {
 			return err
 		}
 		record.ComputedSources = record.ComputedSources || slices.ContainsFunc(files, (*config).computesSources)
@@ -123,7 +124,7 @@ func (d *Dir) Initialized() error {
 			record.Modules = append(record.Modules, child.path)
 		}
 	}
-	if err := d.saveIndex(d.index); err != nil || d.ready {
+	if err := d.metadata.saveIndex(d.index); err != nil || d.ready {
 		return err
 	}
 	record.LockOut, err = d.LockFile()
@@ -133,7 +134,7 @@ func (d *Dir) Initialized() error {
 	installed, _ := fs.Glob(os.DirFS(d.Module()), providersGlob) // the pattern is well formed
 	record.Providers = slices.DeleteFunc(installed, func(p string) bool { return strings.HasSuffix(p, ".lock") })
 	record.Fingerprint = d.layout.fingerprint(record)
-	return save(d, initName, record)
+	return save(d.metadata, initName, record)
 }
 
 // child is the folder of a module that init found.
@@ -146,14 +147,14 @@ type child struct {
 // children lists each folder once, the root module's first.
 func (d *Dir) children() ([]child, error) {
 	var list struct{ Modules []struct{ Key, Dir string } }
-	raw, err := d.read(path.Join(d.manifest.Module, modulesList))
+	raw, err := d.tree.read(path.Join(d.manifest.Module, modulesList))
 	if err == nil {
 		err = json.Unmarshal(raw, &list)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading the engine's list of modules: %w", err)
 	}
-	tree, err := filepath.EvalSymlinks(d.abs("."))
+	tree, err := filepath.EvalSymlinks(d.tree.abs("."))
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,8 @@ func indexJSON(text []byte) *jsonIndex {
 	ix := &jsonIndex{objects: map[int]span{}}
 	var open []int
 	for i := 0; i < len(text); i++ {
-		switch last := len(open) - 1; {
+		last := len(open) - 1
+		switch {
 		case text[i] == '"':
 			end := stringEnd(text, i)
 			ix.strings = append(ix.strings, span{i, end})

@@ -199,8 +199,11 @@ func (l *layout) resolveDir(name string) string {
 	return path.Join(l.resolve(path.Dir(name)), path.Base(name))
 }
 
+// stackDir returns the path of the stack's folder.
+func (l *layout) stackDir() string { return path.Join(l.root, l.Tree.Snapshot.Dir) }
+
 // name is the inverse of resolve.
-func (l *layout) name(p string) string { return relative(path.Join(l.root, l.Tree.Snapshot.Dir), p) }
+func (l *layout) name(p string) string { return relative(l.stackDir(), p) }
 
 // fits reports whether a file may be at p: inside the tree, not in a folder's place, and below folders only.
 func (l *layout) fits(p string) bool {
@@ -281,7 +284,7 @@ func (l *layout) gits() []string {
 }
 
 func (l *layout) manifest() manifest {
-	m := manifest{Root: l.root, Stack: path.Join(l.root, l.Tree.Snapshot.Dir), Module: l.module, Workspace: l.workspace(), Deleted: l.deleted, Gits: l.gits()}
+	m := manifest{Root: l.root, Stack: l.stackDir(), Module: l.module, Workspace: l.workspace(), Deleted: l.deleted, Gits: l.gits()}
 	for p, it := range l.items {
 		if it.private {
 			m.Private = append(m.Private, p)

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 )
@@ -19,22 +21,33 @@ func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 	if d.layout == nil {
 		return found
 	}
-	found.Summary, found.Detail = d.locateText(found.Summary), d.locateText(found.Detail)
-	p := d.pathOf(found.File)
-	switch key, downloaded := d.downloadedFile(p); {
+	return locator{d.tree, d.layout}.locate(found)
+}
+
+// locator translates a position in the tree, which may be in a generated file, to one in the user's own files.
+type locator struct {
+	tree   treeCopy
+	layout *layout
+}
+
+func (l locator) locate(found diag.Diagnostic) diag.Diagnostic {
+	found.Summary, found.Detail = l.locateText(found.Summary), l.locateText(found.Detail)
+	p := l.pathOf(found.File)
+	key, downloaded := l.downloadedFile(p)
+	switch {
 	case found.File == "":
-		found.Pos = d.layout.Unit.Pos
+		found.Pos = l.layout.Unit.Pos
 	case downloaded != "":
 		found.Detail = strings.TrimSpace(found.Detail + "\n\nThis is in module " + strconv.Quote(key) + ", at " +
 			diag.Pos{File: downloaded, Line: found.Line}.String() + ".")
-		found.Pos = d.layout.callPos(key)
+		found.Pos = l.layout.callPos(key)
 	case isLocal(p):
-		found.Pos = d.layout.origin(p, found.Line)
+		found.Pos = l.layout.origin(p, found.Line)
 	}
 	// For a bad value, one engine points at where it was set and the other at the variable's block.
 	if engine.IsInvalidValue(found) {
-		for name, in := range d.layout.Unit.Inputs {
-			if d.layout.Unit.Module.Variables[name].Pos == found.Pos {
+		for name, in := range l.layout.Unit.Inputs {
+			if l.layout.Unit.Module.Variables[name].Pos == found.Pos {
 				return found.At(firstPos(in.Origin.Pos, found.Pos))
 			}
 		}
@@ -43,39 +56,39 @@ func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 }
 
 // pathOf returns the path of a file that the engine names. It is not local if the file is outside the tree.
-func (d *Dir) pathOf(file string) string {
+func (l locator) pathOf(file string) string {
 	if filepath.Base(file) == engine.ValuesName {
 		return engine.ValuesName
 	}
 	if !filepath.IsAbs(file) {
-		return path.Join(d.manifest.Module, filepath.ToSlash(file))
+		return path.Join(l.layout.module, filepath.ToSlash(file))
 	}
-	p := relative(d.abs("."), file)
-	if tree, err := filepath.EvalSymlinks(d.abs(".")); err == nil && !isLocal(p) {
+	p := relative(l.tree.abs("."), file)
+	if tree, err := filepath.EvalSymlinks(l.tree.abs(".")); err == nil && !isLocal(p) {
 		return relative(tree, file)
 	}
 	return p
 }
 
 // downloadedFile splits the path of a file in a module that init downloaded. It returns "" for any other.
-func (d *Dir) downloadedFile(p string) (key, file string) {
-	if rest, ok := strings.CutPrefix(p, path.Join(d.manifest.Module, modulesCache)+"/"); ok {
+func (l locator) downloadedFile(p string) (key, file string) {
+	if rest, ok := strings.CutPrefix(p, path.Join(l.layout.module, modulesCache)+"/"); ok {
 		key, file, _ = strings.Cut(rest, "/")
 	}
 	return key, file
 }
 
-func (d *Dir) locateText(text string) string {
+func (l locator) locateText(text string) string {
 	text = engine.ReplaceCitations(text, func(file string, line int) string {
-		p := d.pathOf(file)
-		_, present := d.layout.items[p]
-		_, isGenerated := d.layout.origins[p]
-		if !isGenerated && (!present || line == 0 && d.layout.copies[p] == "") {
+		p := l.pathOf(file)
+		_, present := l.layout.items[p]
+		_, isGenerated := l.layout.origins[p]
+		if !isGenerated && (!present || line == 0 && l.layout.copies[p] == "") {
 			return ""
 		}
-		return cmp.Or(d.layout.origin(p, line).String(), "the unit's settings")
+		return cmp.Or(l.layout.origin(p, line).String(), "the unit's settings")
 	})
-	text = strings.ReplaceAll(text, d.Abs(".")+string(filepath.Separator), "")
+	text = strings.ReplaceAll(text, l.tree.abs(l.layout.stackDir())+string(filepath.Separator), "")
 	return previewReference.ReplaceAllString(text, "var.$1$2")
 }
 
@@ -102,4 +115,8 @@ func (l *layout) callPos(key string) diag.Pos {
 		}
 	}
 	return l.Unit.Pos
+}
+
+func (l locator) placeOf(dir string, f *config, r hcl.Range, found diag.Diagnostic) diag.Diagnostic {
+	return l.locate(found.At(diag.Pos{File: path.Join(dir, f.name), Line: r.Start.Line}))
 }

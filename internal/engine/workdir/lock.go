@@ -9,13 +9,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
-
-// registries has the host that each engine assumes for a source without one.
-var registries = map[stack.EngineName]string{stack.Tofu: stack.Tofu.Registry(), stack.Terraform: stack.Terraform.Registry()}
 
 // chooseLock settles the lock file that init starts from: the one in Unit.Files, Unit.LockFile, or the module's own.
 func (l *layout) chooseLock() error {
@@ -74,9 +72,13 @@ func PinFor(engine stack.EngineName, name string, lock []byte) ([]byte, error) {
 	}
 	out := append([]byte(nil), lock...)
 	for _, b := range body.Blocks {
-		host, rest, _ := strings.Cut(strings.Join(b.Labels, " "), "/")
-		twin, pin := registries[engine]+"/"+rest, b.Body.Attributes["version"]
-		if b.Type == "provider" && pin != nil && !pinned[twin] && (host == registries[stack.Tofu] || host == registries[stack.Terraform]) {
+		provider, valid := provideraddr.ParseFull(strings.Join(b.Labels, " "))
+		pin := b.Body.Attributes["version"]
+		if b.Type != "provider" || pin == nil || !valid || provideraddr.RegistryOwner(provider) == "" {
+			continue
+		}
+		twin := engine.Registry() + "/" + provideraddr.Short(provider)
+		if !pinned[twin] {
 			out = fmt.Appendf(out, "\nprovider %s {\n  version = %s\n}\n", quote(twin), pin.Expr.Range().SliceBytes(lock))
 		}
 	}

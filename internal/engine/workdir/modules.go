@@ -54,7 +54,7 @@ func (d *Dir) modules() string { return filepath.Join(d.Module(), modulesCache) 
 func (d *Dir) Modules(ctx context.Context, shared, run string, get func() (bool, error)) (*Survey, error) {
 	survey := d.Survey()
 	if survey.Sure && !survey.HasCalls() {
-		return survey, d.remove(path.Join(d.manifest.Module, modulesCache, stampName))
+		return survey, d.tree.remove(path.Join(d.manifest.Module, modulesCache, stampName))
 	}
 	if !survey.HasCalls() || d.installedFor(survey, run) {
 		return survey, nil
@@ -70,7 +70,7 @@ func (d *Dir) Modules(ctx context.Context, shared, run string, get func() (bool,
 	defer func() { _ = turn.Unlock() }()
 
 	before := stampIn(d.modules())
-	if err := d.remove(path.Join(d.manifest.Module, modulesCache)); err != nil {
+	if err := d.tree.remove(path.Join(d.manifest.Module, modulesCache)); err != nil {
 		return nil, err
 	}
 	survey, err := d.installAfresh(filepath.Join(shared, "modules"), run, get)
@@ -97,7 +97,7 @@ func (d *Dir) installAfresh(shared, run string, get func() (bool, error)) (*Surv
 			outdated = append(outdated, path.Join(d.manifest.Module, modulesCache, m.Key))
 		}
 	}
-	if err := d.remove(outdated...); err != nil {
+	if err := d.tree.remove(outdated...); err != nil {
 		return nil, err
 	}
 	installed, err := get()

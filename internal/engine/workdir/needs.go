@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -144,14 +144,8 @@ func requirementOf(expr hcl.Expression) (r requirement, ok bool) {
 }
 
 func (n Needs) want(source string, engine stack.EngineName, versions ...string) bool {
-	switch strings.Count(source, "/") {
-	case 0:
-		source = registries[engine] + "/hashicorp/" + source
-	case 1:
-		source = registries[engine] + "/" + source
-	}
-	provider, err := tfaddr.ParseProviderSource(source)
-	if err != nil || !provider.HasKnownNamespace() {
+	provider, err := provideraddr.Parse(source, engine)
+	if err != nil {
 		return false
 	}
 	if !provider.IsBuiltIn() {
@@ -182,7 +176,7 @@ func (n Needs) AddState(state []byte, engine stack.EngineName) bool {
 			address, _, _ := strings.Cut(rest, `"`)
 			// OpenTofu reads Terraform's registry as its own, unless the configuration names it.
 			if _, named := n[address]; !named && engine == stack.Tofu {
-				address = strings.TrimPrefix(address, registries[stack.Terraform]+"/")
+				address = strings.TrimPrefix(address, stack.Terraform.Registry()+"/")
 			}
 			if !n.want(address, engine) {
 				return false

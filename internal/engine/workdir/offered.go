@@ -11,7 +11,7 @@ const largestScript = 1 << 20
 
 // isNamed reports whether the module's own files, or the stack's scripts, mention a file's name.
 func (l *layout) isNamed(name string) (bool, error) {
-	stack := path.Join(l.root, l.Tree.Snapshot.Dir)
+	stack := l.stackDir()
 	for _, f := range l.Tree.Snapshot.Files {
 		p := path.Join(l.root, f.Path)
 		isScript := f.Executable || slices.Contains([]string{".sh", ".py", ".js", ".ps1"}, path.Ext(p))
@@ -28,17 +28,17 @@ func (l *layout) isNamed(name string) (bool, error) {
 }
 
 // addOffered writes the files that were held back, if a child module mentions them.
-func (d *Dir) addOffered(files []*config) error {
-	for p, it := range d.layout.offered {
-		_, written := d.index.Entries[p]
+func (b builder) addOffered(files []*config) error {
+	for p, it := range b.layout.offered {
+		_, written := b.index.Entries[p]
 		if written || !slices.ContainsFunc(files, func(f *config) bool { return bytes.Contains(f.text, []byte(path.Base(p))) }) {
 			continue
 		}
-		e, err := d.write(d.layout, p, it)
+		e, err := b.write(p, it)
 		if err != nil {
 			return err
 		}
-		d.index.Entries[p], d.index.changed = e, true
+		b.index.Entries[p], b.index.changed = e, true
 	}
 	return nil
 }

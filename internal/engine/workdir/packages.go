@@ -17,7 +17,7 @@ func (d *Dir) Packages() (packages []lfs.Download) {
 		if m.Key == "" || !filepath.IsLocal(m.Key) || !isFolder(dir) {
 			continue
 		}
-		p := lfs.Download{Dir: dir, Name: "module." + strings.ReplaceAll(m.Key, ".", ".module.")}
+		p := lfs.Download{Dir: dir, Name: addressOf(m.Key)}
 		for _, inner := range all {
 			if module := filepath.Join(d.Module(), inner.Dir); module == dir || strings.HasPrefix(module, dir+string(filepath.Separator)) {
 				p.Modules = append(p.Modules, module)

@@ -28,11 +28,12 @@ func (d *Dir) isPinned(address string, installed []listed) bool {
 	pkg := packageOf(address)
 	_, query, _ := strings.Cut(pkg, "?")
 	args, _ := url.ParseQuery(query) // what is faulty pins nothing
-	switch ref, rev := args.Get("ref"), args.Get("rev"); {
+	ref, rev := args.Get("ref"), args.Get("rev")
+	switch {
 	case ref != "":
 		// Only the first call of a package gets the clone. The others get its files.
 		return slices.ContainsFunc(installed, func(m listed) bool {
-			return packageOf(m.Source) == pkg && d.clonePins(path.Join(d.manifest.Module, modulesCache, m.Key, ".git"), ref)
+			return packageOf(m.Source) == pkg && d.tree.clonePins(path.Join(d.manifest.Module, modulesCache, m.Key, ".git"), ref)
 		})
 	case rev != "":
 		return len(rev) == fullCommitName && commitName().MatchString(rev)
@@ -51,8 +52,8 @@ func packageOf(address string) string {
 	return scheme + "://" + rest + "?" + query
 }
 
-func (d *Dir) clonePins(gitDir, ref string) (pinned bool) {
-	err := d.inTree(func(tree *os.Root) error {
+func (t treeCopy) clonePins(gitDir, ref string) (pinned bool) {
+	err := t.inTree(func(tree *os.Root) error {
 		clone, err := fs.Sub(tree.FS(), gitDir)
 		pinned = err == nil && refPins(clone, ref)
 		return err
@@ -75,7 +76,8 @@ func refPins(clone fs.FS, ref string) bool {
 		info, err := fs.Stat(clone, name)
 		return err == nil && !info.IsDir() || bytes.Contains(packed, []byte(" "+name+"\n"))
 	}
-	switch commit := string(bytes.TrimSpace(head)); {
+	commit := string(bytes.TrimSpace(head))
+	switch {
 	case !commitName().MatchString(commit) || has("refs/heads/"+ref) || has("refs/remotes/origin/"+ref):
 		return false
 	case has("refs/tags/"+ref) || has("refs/tags/"+strings.TrimPrefix(strings.TrimPrefix(ref, "refs/"), "tags/")):

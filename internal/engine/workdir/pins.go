@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -19,14 +20,14 @@ import (
 func Requiring(declared []stack.Provider, modules []*stack.Module) []byte {
 	required := map[string]stack.Provider{}
 	add := func(source, constraint string) {
-		p, known := required[shortSource(source)]
+		p, known := required[provideraddr.Key(source)]
 		if !known {
 			p.Source = source
 		}
 		if !slices.Contains(strings.Split(p.Version, ", "), constraint) {
 			p.Version = bothVersions(p.Version, constraint)
 		}
-		required[shortSource(source)] = p
+		required[provideraddr.Key(source)] = p
 	}
 	for _, p := range declared {
 		add(p.Source, p.Version)

@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -140,19 +141,7 @@ func (g *generator) require(p stack.Provider) {
 	g.setup.linef(p.Pos, "terraform {\n  required_providers {\n    %s = { %s }\n  }\n}", p.Name, entry)
 }
 
-func sameSource(a, b string) bool { return shortSource(a) == shortSource(b) }
-
-// shortSource spells a provider's source the same for both engines.
-func shortSource(s string) string {
-	s = strings.ToLower(s)
-	for _, host := range registries {
-		s = strings.TrimPrefix(s, host+"/")
-	}
-	if !strings.Contains(s, "/") {
-		return "hashicorp/" + s
-	}
-	return s
-}
+func sameSource(a, b string) bool { return provideraddr.Key(a) == provideraddr.Key(b) }
 
 var versionNumber = regexp.MustCompile(`\d+(\.\d+)*(-[\w.]+)?`)
 

@@ -21,13 +21,13 @@ func (d *Dir) Provisioners() map[string][]change.Provisioner {
 	for key, dir := range survey.folders {
 		prefix := ""
 		if key != "" {
-			prefix = "module." + strings.ReplaceAll(key, ".", ".module.") + "."
+			prefix = addressOf(key) + "."
 		}
 		for _, f := range survey.parsed[dir] {
 			for _, b := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "resource", LabelNames: []string{"type", "name"}}, hcl.BlockHeaderSchema{Type: "removed"}) {
 				var list []change.Provisioner
 				for _, p := range blocksIn(b.Body, hcl.BlockHeaderSchema{Type: "provisioner", LabelNames: []string{"type"}}) {
-					list = append(list, d.provisioner(f, dir, p, key == ""))
+					list = append(list, readProvisioner(locator{d.tree, d.layout}, f, dir, p, key == ""))
 				}
 				if len(list) > 0 { // an override file, which comes last, replaces them all
 					found[prefix+resourceOf(b)] = list
@@ -57,9 +57,9 @@ func resourceOf(b block) string {
 	return strings.TrimPrefix(strings.Join(names, "."), "resource.")
 }
 
-func (d *Dir) provisioner(f *config, dir string, b block, inRoot bool) change.Provisioner {
+func readProvisioner(l locator, f *config, dir string, b block, inRoot bool) change.Provisioner {
 	at := diag.Pos{File: filepath.Join(dir, f.name), Line: b.DefRange.Start.Line}
-	p := change.Provisioner{Type: b.Labels[0], When: change.OnCreate, Settings: change.Settings{}, Pos: d.Locate(diag.Diagnostic{Pos: at}).Pos}
+	p := change.Provisioner{Type: b.Labels[0], When: change.OnCreate, Settings: change.Settings{}, Pos: l.locate(diag.Diagnostic{Pos: at}).Pos}
 	// A connection is left out, since it holds credentials. The block "_" holds arguments like any others.
 	content, rest, _ := b.Body.PartialContent(&hcl.BodySchema{
 		Attributes: []hcl.AttributeSchema{{Name: "when"}}, Blocks: []hcl.BlockHeaderSchema{{Type: "connection"}, {Type: "_"}},
@@ -76,8 +76,8 @@ func (d *Dir) provisioner(f *config, dir string, b block, inRoot bool) change.Pr
 	for _, body := range bodies {
 		attributes, _ := body.JustAttributes() // it objects to blocks, and gives the attributes all the same
 		for name, a := range attributes {
-			p.Settings[name] = d.asWritten(f, a.Expr)
-			if variable := d.plainVariable(a.Expr); inRoot && variable != "" {
+			p.Settings[name] = l.layout.asWritten(f, a.Expr)
+			if variable := l.layout.plainVariable(a.Expr); inRoot && variable != "" {
 				p.Variables = append(p.Variables, variable)
 			}
 		}
@@ -86,13 +86,13 @@ func (d *Dir) provisioner(f *config, dir string, b block, inRoot bool) change.Pr
 }
 
 // plainVariable returns the unit's variable that an expression is no more than, or "" if its value may not be shown.
-func (d *Dir) plainVariable(expr hcl.Expression) string {
+func (l *layout) plainVariable(expr hcl.Expression) string {
 	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
 	if !ok || len(reference.Traversal) != 2 {
 		return ""
 	}
 	name, isVariable := strings.CutPrefix(subject(reference.Traversal), "var.")
-	variable, declared := d.layout.Unit.Module.Variables[name]
+	variable, declared := l.Unit.Module.Variables[name]
 	if !isVariable || !declared || variable.Sensitive || variable.Ephemeral {
 		return ""
 	}
@@ -100,9 +100,9 @@ func (d *Dir) plainVariable(expr hcl.Expression) string {
 }
 
 // asWritten returns an expression's text without Terrace's own edits, and without what it wraps in sensitive().
-func (d *Dir) asWritten(f *config, expr hcl.Expression) string {
+func (l *layout) asWritten(f *config, expr hcl.Expression) string {
 	text := withoutSensitive(f.text, expr)
-	if workspace := d.layout.workspaceSwaps()["terraform.workspace"]; workspace != "" {
+	if workspace := l.workspaceSwaps()["terraform.workspace"]; workspace != "" {
 		text = strings.NewReplacer(workspace, "terraform.workspace", strings.Trim(jsonString(workspace), `"`), "terraform.workspace").Replace(text)
 	}
 	return previewReference.ReplaceAllString(strings.ReplaceAll(text, "local."+markedLocal, "var."), "var.$1$2")

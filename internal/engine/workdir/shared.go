@@ -16,16 +16,16 @@ func (d *Dir) SetLock(lock []byte) error {
 	}
 	d.ready = false // so that Initialized records it
 	p := path.Join(d.manifest.Module, lockName)
-	if err := d.remove(p); err != nil || len(lock) == 0 {
+	if err := d.tree.remove(p); err != nil || len(lock) == 0 {
 		return err
 	}
-	return create(d.abs(p), lock, d.layout.lockMode())
+	return create(d.tree.abs(p), lock, d.layout.lockMode())
 }
 
 // Unready makes a Ready folder wait for an init again, for a reason that Build could not see.
 func (d *Dir) Unready() error {
 	d.ready = false
-	if err := os.Remove(d.book(initName)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := os.Remove(d.metadata.path(initName)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	return d.SetLock(d.layout.lock)

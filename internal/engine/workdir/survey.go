@@ -103,7 +103,8 @@ func (w *surveyor) files(dir string) []*config {
 	for _, name := range module.Loaded(names, w.d.layout.Engine) {
 		text, err := os.ReadFile(filepath.Join(abs, name))
 		w.Texts = append(w.Texts, text)
-		switch f := parseConfig(name, text); {
+		f := parseConfig(name, text)
+		switch {
 		case err != nil || f == nil:
 			w.Sure = false
 		case isOverride(name):

@@ -125,7 +125,8 @@ func collectionKind(ty cty.Type) string {
 
 // survivesJSON reports whether an unmarked value is known, and has the type that the engine gives to its JSON.
 func survivesJSON(v cty.Value) bool {
-	switch ty := v.Type(); {
+	ty := v.Type()
+	switch {
 	case !v.IsKnown() || ty.IsCollectionType():
 		return false
 	case v.IsNull():
@@ -142,7 +143,8 @@ func allSurviveJSON(values []cty.Value) bool {
 
 // throughJSON returns a known value as the engine reads it from JSON.
 func throughJSON(v cty.Value) cty.Value {
-	switch ty := v.Type(); {
+	ty := v.Type()
+	switch {
 	case v.IsNull():
 		return cty.NullVal(cty.DynamicPseudoType)
 	case ty.IsPrimitiveType():

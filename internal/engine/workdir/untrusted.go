@@ -14,15 +14,15 @@ import (
 )
 
 // Tree returns the absolute folder that holds the copy of the snapshot, and none of the books.
-func (d *Dir) Tree() string { return d.abs(".") }
+func (d *Dir) Tree() string { return d.tree.abs(".") }
 
 // Uninstall removes all that the engine keeps for itself in the module's folder.
-func (d *Dir) Uninstall() error { return d.remove(path.Join(d.manifest.Module, dataDir)) }
+func (d *Dir) Uninstall() error { return d.tree.remove(path.Join(d.manifest.Module, dataDir)) }
 
 // ReadLeft returns a file that the engine left in the module's folder. Anything but a plain file in the tree counts as missing.
 func (d *Dir) ReadLeft(name string) (content []byte, err error) {
 	p := path.Join(d.manifest.Module, name)
-	err = d.inTree(func(tree *os.Root) error {
+	err = d.tree.inTree(func(tree *os.Root) error {
 		if info, err := tree.Lstat(p); err != nil || !info.Mode().IsRegular() {
 			return fs.ErrNotExist
 		}
@@ -33,7 +33,7 @@ func (d *Dir) ReadLeft(name string) (content []byte, err error) {
 }
 
 // RemoveLeft removes a file that ReadLeft returned.
-func (d *Dir) RemoveLeft(name string) error { return d.remove(path.Join(d.manifest.Module, name)) }
+func (d *Dir) RemoveLeft(name string) error { return d.tree.remove(path.Join(d.manifest.Module, name)) }
 
 // Mention is a module's source or folder, and the place in the user's files that it comes from.
 type Mention struct {
@@ -53,10 +53,6 @@ func (d *Dir) Outside() ([]Mention, error) {
 	return outside, err
 }
 
-func (d *Dir) placeOf(dir string, f *config, r hcl.Range, found diag.Diagnostic) diag.Diagnostic {
-	return d.Locate(found.At(diag.Pos{File: path.Join(dir, f.name), Line: r.Start.Line}))
-}
-
 // Sources returns the plain sources of all module calls, as far as the modules are installed.
 func (d *Dir) Sources() (sources []Mention) {
 	parsed := d.Survey().parsed
@@ -64,7 +60,7 @@ func (d *Dir) Sources() (sources []Mention) {
 		for _, f := range parsed[dir] {
 			for _, b := range f.blocksOf("module") {
 				if text, _ := literal(b.attribute("source")); text != "" {
-					sources = append(sources, Mention{text, d.placeOf(dir, f, b.DefRange, diag.Diagnostic{}).Pos})
+					sources = append(sources, Mention{text, locator{d.tree, d.layout}.placeOf(dir, f, b.DefRange, diag.Diagnostic{}).Pos})
 				}
 			}
 		}
@@ -90,7 +86,7 @@ func (d *Dir) AtProvider(address string, found diag.Diagnostic) (diag.Diagnostic
 			for _, f := range parsed[dir] {
 				for _, n := range names(f) {
 					if is(n.name) {
-						return d.placeOf(dir, f, n.at, found), true
+						return locator{d.tree, d.layout}.placeOf(dir, f, n.at, found), true
 					}
 				}
 			}

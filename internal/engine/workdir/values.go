@@ -38,7 +38,8 @@ func (g *generator) addDefaults() error {
 	for _, name := range slices.Sorted(maps.Keys(g.Unit.Module.Variables)) {
 		_, isInput := g.Unit.Inputs[name]
 		_, inEnvironment := g.Environment[name]
-		switch variable := g.Unit.Module.Variables[name]; {
+		variable := g.Unit.Module.Variables[name]
+		switch {
 		case isInput || !inEnvironment:
 		case variable.Required || variable.Ephemeral || variable.Default == cty.NilVal || !variable.Default.IsWhollyKnown():
 			g.given.Unset = append(g.given.Unset, name)

@@ -25,7 +25,7 @@ func (l listing) holds(dir string) bool {
 
 // walker visits the tree without following links, and opens folders that a step has closed.
 type walker struct {
-	*Dir
+	tree  treeCopy
 	known map[string]listing
 	visit func(p string, info fs.FileInfo) (descend bool, err error)
 	// leave is called after each folder that was gone into. Its listing held if the folder did not have to be read.
@@ -33,13 +33,13 @@ type walker struct {
 }
 
 func (w walker) walk() error {
-	top, err := os.Lstat(w.abs("."))
+	top, err := os.Lstat(w.tree.abs("."))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return w.folder(".", w.abs("."), top)
+	return w.folder(".", w.tree.abs("."), top)
 }
 
 func (w walker) folder(dir, abs string, info fs.FileInfo) (err error) {
@@ -83,28 +83,28 @@ func namesIn(dir string) ([]string, error) {
 
 // settleFolders gives each folder its mode and time, and records the listings that the index lacks.
 // A folder without one is only slower to walk.
-func (d *Dir) settleFolders(l *layout, ix *index) error {
-	keeps := datesFolders(d.book(""))
+func (b builder) settleFolders() error {
+	keeps := datesFolders(b.metadata.path(""))
 	if !keeps {
-		clear(ix.Folders)
+		clear(b.index.Folders)
 	}
-	for dir := range l.dirs {
-		want := l.folders[dir]
-		known, held := ix.Folders[dir]
-		if held && known.Looks == want && known.holds(d.abs(dir)) {
+	for dir := range b.layout.dirs {
+		want := b.layout.folders[dir]
+		known, held := b.index.Folders[dir]
+		if held && known.Looks == want && known.holds(b.tree.abs(dir)) {
 			continue
 		}
 		// Terrace must be able to clear the folder.
-		if err := os.Chmod(d.abs(dir), want.Mode()|0o700); err != nil {
+		if err := os.Chmod(b.tree.abs(dir), want.Mode()|0o700); err != nil {
 			return err
 		}
 		// The stat comes first, so that a change in between makes the listing stale and not wrong.
-		info, err := date(d.abs(dir), cmp.Or(want.Modified, undated))
+		info, err := date(b.tree.abs(dir), cmp.Or(want.Modified, undated))
 		if err != nil {
 			return err
 		}
-		if names, err := namesIn(d.abs(dir)); err == nil && keeps {
-			ix.Folders[dir], ix.changed = listing{statOf(info), want, names}, true
+		if names, err := namesIn(b.tree.abs(dir)); err == nil && keeps {
+			b.index.Folders[dir], b.index.changed = listing{statOf(info), want, names}, true
 		}
 	}
 	return nil

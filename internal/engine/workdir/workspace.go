@@ -32,27 +32,27 @@ func (l *layout) workspaceSwaps() swaps {
 }
 
 // setWorkspace rewrites a child module's files. The next Build puts back those that come from the snapshot.
-func (d *Dir) setWorkspace(c child, files []*config) error {
+func (b builder) setWorkspace(c child, files []*config) error {
 	for _, f := range files {
-		edits := f.swap(d.layout.workspaceSwaps())
+		edits := f.swap(b.layout.workspaceSwaps())
 		if len(edits) == 0 {
 			continue
 		}
 		if c.path == "" {
 			return diag.Errorf("Module outside the stack's files",
 				"Module %q reads terraform.workspace, which Terrace can set only in its own copy of a module. "+
-					"Give its source as a relative path.", c.key).At(d.layout.callPos(c.key))
+					"Give its source as a relative path.", c.key).At(b.layout.callPos(c.key))
 		}
 		p, it := path.Join(c.path, f.name), made(f.edited(edits))
-		if err := os.Remove(d.abs(p)); err != nil {
+		if err := os.Remove(b.tree.abs(p)); err != nil {
 			return err
 		}
-		e, err := d.write(d.layout, p, it)
+		e, err := b.write(p, it)
 		if err != nil {
 			return err
 		}
 		if !isEngines(p) {
-			d.index.Entries[p], d.index.changed = e, true
+			b.index.Entries[p], b.index.changed = e, true
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 // Written stores and returns, sorted, all that is not as the snapshot and init left it, kept files included.
 // Generated files and the engine's own are left out.
 func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
-	ix := load[index](d, indexName)
+	ix := load[index](d.metadata, indexName)
 	if d.manifest.Building || ix.Entries == nil {
 		return nil, nil
 	}
@@ -25,8 +24,8 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := load[dataRecord](d, dataName)
-	changedData, missingData, err := d.compareData(data)
+	data := load[dataRecord](d.metadata, dataName)
+	changedData, missingData, err := d.tree.compareData(data)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +59,7 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 
 // Whole reports whether the folder is still as a step left it. If not, what Written misses is no step's doing.
 func (d *Dir) Whole() bool {
-	_, err := os.Stat(d.book(indexName))
+	_, err := os.Stat(d.metadata.path(indexName))
 	return err == nil && d.manifest.Module != "" && !d.manifest.Building && isFolder(d.Module())
 }
 
@@ -106,19 +105,20 @@ type found struct {
 // describe reads what is at a path, and stores its content if blobs is set. A socket or the like gets no version.
 func (d *Dir) describe(at found, blobs source.Blobs) (f written.File, err error) {
 	f.Path = at.path
-	switch mode := at.info.Mode(); {
+	mode := at.info.Mode()
+	switch {
 	case mode.IsDir():
 		f.Folder, f.Perm = true, mode.Perm()
 		return f, nil
 	case mode&fs.ModeSymlink != 0:
-		f.Link, err = d.linkAt(at.path)
+		f.Link, err = d.tree.linkAt(at.path)
 		return f, err
 	case !mode.IsRegular():
 		return f, nil
 	case at.info.Size() > source.MaxFileSize:
 		return f, source.TooLarge(relative(d.manifest.Stack, at.path), at.info.Size())
 	}
-	content, err := d.read(at.path)
+	content, err := d.tree.read(at.path)
 	f.File = written.Regular(at.path, at.info, content)
 	if err != nil || blobs == nil {
 		return f, err
@@ -130,22 +130,11 @@ func (d *Dir) describe(at found, blobs source.Blobs) (f written.File, err error)
 	return f, err
 }
 
-// linkAt makes an absolute link into the tree relative, so that it holds wherever the files go.
-func (d *Dir) linkAt(p string) (string, error) {
-	link, err := os.Readlink(d.abs(p))
-	if filepath.IsAbs(link) {
-		if near := relative(filepath.Dir(d.abs(p)), link); linkStaysInside(p, near) {
-			link = near
-		}
-	}
-	return filepath.ToSlash(link), err
-}
-
 // compare finds what may not be as the snapshot or Terrace made it, and what of the snapshot is gone.
 // It stays out of the module's data folder, and passes over the engine's own files.
 func (d *Dir) compare(ix *index) (changed []found, missing []string, err error) {
 	seen := make(map[string]bool, len(ix.Entries)+len(ix.Dirs))
-	err = walker{d, ix.Folders, func(p string, info fs.FileInfo) (bool, error) {
+	err = walker{d.tree, ix.Folders, func(p string, info fs.FileInfo) (bool, error) {
 		seen[p] = true
 		e, indexed := ix.Entries[p]
 		switch {
@@ -180,7 +169,7 @@ func (d *Dir) compare(ix *index) (changed []found, missing []string, err error) 
 
 // Clear removes the private files and the written ones. Call Written first. State files stay.
 func (d *Dir) Clear() error {
-	ix := load[index](d, indexName)
+	ix := load[index](d.metadata, indexName)
 	changed, _, err := d.compare(&ix)
 	paths := slices.Clone(d.manifest.Private)
 	for _, at := range changed {
@@ -190,9 +179,9 @@ func (d *Dir) Clear() error {
 	}
 	if len(changed) > 0 && !d.manifest.Building { // else what is removed here would pass for deleted by the step
 		d.manifest.Building = true
-		_ = save(d, manifestName, d.manifest) // on a full disk, clearing matters more
+		_ = save(d.metadata, manifestName, d.manifest) // on a full disk, clearing matters more
 	}
-	return errors.Join(err, d.remove(paths...), d.clearData())
+	return errors.Join(err, d.tree.remove(paths...), d.clearData())
 }
 
 // addKept lays the kept files over the snapshot's. Each holds only while what it was written over stays the same.

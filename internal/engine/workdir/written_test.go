@@ -3,6 +3,7 @@ package workdir
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
@@ -72,7 +73,7 @@ func TestFilesInADownloadLastAsLongAsItsContent(t *testing.T) {
 	write(t, d.Abs(module+"built"), "built")
 	write(t, d.Abs("app/.terraform/x.zip"), "zip")
 	var err error
-	s.Kept, err = At(d.root).Written(s.Tree.Blobs)
+	s.Kept, err = At(filepath.Dir(d.Tree())).Written(s.Tree.Blobs)
 	must(t, err)
 	saved, err := d.SaveModules(s.Tree.Blobs)
 	if got := fmt.Sprint(described(s.Kept), len(saved.Files), err); got != "["+module+"built app/.terraform/x.zip] 1 <nil>" {

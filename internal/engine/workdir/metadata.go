@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/source"
@@ -57,36 +58,51 @@ func statOf(info fs.FileInfo) stat {
 	return stat{Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: changeTime(info), Mode: info.Mode()}
 }
 
-func (d *Dir) book(name string) string { return filepath.Join(d.root, booksDir, name) }
+// metadata is the folder root/workdir, where Terrace keeps its own records about the tree. The engine never sees it.
+type metadata struct {
+	root string // absolute
+}
+
+func (m metadata) path(name string) string { return filepath.Join(m.root, name) }
 
 // load returns the zero value for a missing or damaged record: that costs a rebuild and nothing else.
-func load[T manifest | index | initRecord | dataRecord](d *Dir, name string) T {
+func load[T manifest | index | initRecord | dataRecord](m metadata, name string) T {
 	var value, zero T
-	raw, err := os.ReadFile(d.book(name))
+	raw, err := os.ReadFile(m.path(name))
 	if err != nil || gob.NewDecoder(bytes.NewReader(raw)).Decode(&value) != nil {
 		return zero
 	}
 	return value
 }
 
-func save[T manifest | index | initRecord | dataRecord](d *Dir, name string, value T) error {
+func save[T manifest | index | initRecord | dataRecord](m metadata, name string, value T) error {
 	var raw bytes.Buffer
 	if err := gob.NewEncoder(&raw).Encode(value); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(d.book(""), 0o700); err != nil {
+	if err := os.MkdirAll(m.path(""), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(d.book(name+".new"), raw.Bytes(), 0o600); err != nil {
+	if err := os.WriteFile(m.path(name+".new"), raw.Bytes(), 0o600); err != nil {
 		return err
 	}
-	return os.Rename(d.book(name+".new"), d.book(name))
+	return os.Rename(m.path(name+".new"), m.path(name))
 }
 
-func (d *Dir) saveIndex(ix *index) error {
+func (m metadata) saveIndex(ix *index) error {
 	if !ix.changed {
 		return nil
 	}
 	ix.changed = false
-	return save(d, indexName, *ix)
+	return save(m, indexName, *ix)
+}
+
+// Rescued returns the state files, such as errored.tfstate, that a Build found in the tree and moved aside.
+// They stay until the caller removes them.
+func (d *Dir) Rescued() []string {
+	names, _ := fs.Glob(os.DirFS(d.metadata.path(rescuedName)), "*/*") // the pattern is well formed
+	for i, name := range names {
+		names[i] = d.metadata.path(path.Join(rescuedName, name))
+	}
+	return names
 }
