@@ -101,10 +101,10 @@ func TestFailuresAreLimited(t *testing.T) {
 	now = now.Add(2 * failureEvery)
 	want(withToken(adminToken), 200)
 
-	for i, client := 0, netip.MustParseAddr("10.0.0.0"); i < 5*generation; i, client = i+1, client.Next() {
+	for i, client := 0, netip.MustParseAddr("10.0.0.0"); i < 3*maxClients; i, client = i+1, client.Next() {
 		w.failures.fail(client, now)
 	}
-	if n := len(w.failures.recent) + len(w.failures.older); n > 2*generation {
+	if n := w.failures.buckets.Len(); n > maxClients {
 		t.Errorf("%d addresses are remembered", n)
 	}
 }

@@ -8,23 +8,27 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/time/rate"
 )
 
 const (
 	failureBurst = 20
 	failureEvery = 6 * time.Second
-	// generation is half of the most addresses that are remembered.
-	generation = 5000
+	// maxClients is how many addresses are remembered. The one that failed longest ago is dropped first.
+	maxClients = 10000
 )
 
 // limiter counts each address's failed sign-ins in this process.
 type limiter struct {
-	mu            sync.Mutex
-	recent, older map[netip.Addr]*rate.Limiter
+	mu      sync.Mutex
+	buckets *simplelru.LRU[netip.Addr, *rate.Limiter]
 }
 
-func newLimiter() *limiter { return &limiter{recent: map[netip.Addr]*rate.Limiter{}} }
+func newLimiter() *limiter {
+	buckets, _ := simplelru.NewLRU[netip.Addr, *rate.Limiter](maxClients, nil) // it fails only for a size below 1
+	return &limiter{buckets: buckets}
+}
 
 // network treats an IPv6 /64 as one client, since one machine commonly has all of it.
 func network(client netip.Addr) netip.Addr {
@@ -34,32 +38,22 @@ func network(client netip.Addr) netip.Addr {
 	return client
 }
 
-func (l *limiter) find(key netip.Addr) *rate.Limiter {
-	if bucket := l.recent[key]; bucket != nil {
-		return bucket
-	}
-	return l.older[key]
-}
-
 func (l *limiter) blocked(client netip.Addr, now time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	bucket := l.find(network(client))
-	return bucket != nil && bucket.TokensAt(now) < 1
+	bucket, found := l.buckets.Peek(network(client))
+	return found && bucket.TokensAt(now) < 1
 }
 
 func (l *limiter) fail(client netip.Addr, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key := network(client)
-	bucket := l.find(key)
-	if bucket == nil {
+	bucket, found := l.buckets.Get(key)
+	if !found {
 		bucket = rate.NewLimiter(rate.Every(failureEvery), failureBurst)
+		l.buckets.Add(key, bucket)
 	}
-	if len(l.recent) >= generation {
-		l.older, l.recent = l.recent, map[netip.Addr]*rate.Limiter{}
-	}
-	l.recent[key] = bucket
 	bucket.AllowN(now, 1)
 }
 
