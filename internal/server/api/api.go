@@ -1,5 +1,5 @@
 // Package api is the server's JSON API under /api/v1, described by its own OpenAPI document.
-// It only translates: the service authorises and acts.
+// It makes no decisions: it calls the service, which checks permissions and makes changes.
 package api
 
 import (
@@ -66,7 +66,7 @@ func New(s *service.Service) http.Handler {
 	})
 }
 
-// config leaves out huma's page of documentation, which loads from elsewhere, and its links to schemas.
+// config leaves out huma's documentation page, which loads scripts from another site, and its links to schemas.
 func config() huma.Config {
 	return huma.Config{
 		OpenAPI: &huma.OpenAPI{
@@ -82,7 +82,7 @@ func config() huma.Config {
 	}
 }
 
-// schemaName tells apart the types of one name in several packages.
+// schemaName prefixes a type's name with its package, since several packages have types of the same name.
 func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -103,10 +103,10 @@ type route struct {
 	guard                guard
 }
 
-// guard refuses a caller before the request is validated, so that one who may not is told just that.
+// guard checks a caller's role before the request is validated, so that someone without the role gets 403, not a validation error.
 type guard func(huma.Context) error
 
-// anyone leaves it to the service what someone who is signed in may see.
+// anyone lets through every signed-in caller. The service then decides what they may see.
 func anyone(huma.Context) error { return nil }
 
 func (a *api) admin(c huma.Context) error { return a.MayAdminister(c.Context()) }
@@ -175,7 +175,7 @@ func addRaw[In, Out any](a *api, r route, handle func(context.Context, *In) (*Ou
 	})
 }
 
-// asJSON takes a body for JSON whatever curl has called it, and an empty one for {}.
+// asJSON treats a body as JSON whatever its Content-Type, since curl -d sends a form's. An empty body becomes {}.
 func asJSON(r *http.Request) {
 	r.Header.Set("Content-Type", jsonType)
 	content := bufio.NewReader(r.Body)

@@ -33,7 +33,7 @@ func TestDescriptionHasNoDanglingReference(t *testing.T) {
 
 func TestCellsCannotBeFormulas(t *testing.T) {
 	for cell, want := range map[string]string{"": "", "a=1": "a=1", "=1+1": "'=1+1", "  +1": "'  +1", "-1": "'-1", "@A1": "'@A1", "\tx": "'\tx", "＝1": "'＝1"} {
-		if got := inert(cell); got != want {
+		if got := escapeFormula(cell); got != want {
 			t.Errorf("%q became %q, want %q", cell, got, want)
 		}
 	}

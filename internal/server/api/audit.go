@@ -42,13 +42,13 @@ func (a *api) auditRoutes() {
 			page, next, err := a.Audit(ctx, service.AuditFilter{Stack: in.Stack, Since: in.Since, Until: in.Until, Before: in.Before, Limit: in.Limit})
 			return Audit{head(), report.List(page), next}, err
 		})
-	addRaw(a, route{"GET /audit/export", "export-audit", "Download all of it, as JSON lines or CSV", http.StatusOK, anyone},
+	addRaw(a, route{"GET /audit/export", "export-audit", "Download the whole audit record, as JSON lines or CSV", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {
 			Period
 			Format string `query:"format" enum:"jsonl,csv" default:"jsonl"`
 		}) (*huma.StreamResponse, error) {
 			f := service.AuditFilter{Stack: in.Stack, Since: in.Since, Until: in.Until, Limit: 1}
-			if _, _, err := a.Audit(ctx, f); err != nil { // while a status can still be chosen
+			if _, _, err := a.Audit(ctx, f); err != nil { // fail before the 200 status is sent
 				return nil, err
 			}
 			write, kind := writeLines, "application/x-ndjson"
@@ -60,7 +60,7 @@ func (a *api) auditRoutes() {
 				out.SetHeader("Content-Disposition", `attachment; filename="audit.`+in.Format+`"`)
 				if err := write(out.BodyWriter(), a.AuditAll(ctx, f)); err != nil {
 					_, _ = a.Explain(err)       // logs it
-					panic(http.ErrAbortHandler) // so that part of the record cannot pass for all of it
+					panic(http.ErrAbortHandler) // so that a partial export cannot look complete
 				}
 			}}, nil
 		})
@@ -100,7 +100,7 @@ func writeCSV(w io.Writer, entries iter.Seq2[store.Entry, error]) error {
 			e.Run, e.Commit, e.Digest, e.Rule, e.Link, e.Detail, strings.Join(resources, "\n"),
 		}
 		for i := range row {
-			row[i] = inert(row[i])
+			row[i] = escapeFormula(row[i])
 		}
 		if err := out.Write(row); err != nil {
 			return err
@@ -110,8 +110,8 @@ func writeCSV(w io.Writer, entries iter.Seq2[store.Entry, error]) error {
 	return out.Error()
 }
 
-// inert keeps a spreadsheet from taking a cell for a formula.
-func inert(cell string) string {
+// escapeFormula keeps a spreadsheet from running a cell as a formula.
+func escapeFormula(cell string) string {
 	if strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") == 0 || strings.IndexAny(cell, "\t\r\n") == 0 {
 		return "'" + cell
 	}

@@ -33,13 +33,13 @@ type Activity struct {
 	Activity []store.Activity `json:"activity"`
 }
 
-type runPart struct {
+type runFilter struct {
 	OnRun
 	Deployment string `query:"deployment"`
 	Component  string `query:"component"`
 }
 
-func (a *api) part(ctx context.Context, in *runPart) (*service.Run, []*run.Deployment, error) {
+func (a *api) runAndDeployments(ctx context.Context, in *runFilter) (*service.Run, []*run.Deployment, error) {
 	r, err := a.Run(ctx, in.ID)
 	switch {
 	case err != nil:
@@ -54,8 +54,8 @@ func (a *api) part(ctx context.Context, in *runPart) (*service.Run, []*run.Deplo
 
 func (a *api) detailRoutes() {
 	add(a, route{"GET /runs/{id}/logs", "get-logs", "Read the engine's output for each finished step", http.StatusOK, anyone},
-		func(ctx context.Context, in *runPart) (report.Logs, error) {
-			r, deployments, err := a.part(ctx, in)
+		func(ctx context.Context, in *runFilter) (report.Logs, error) {
+			r, deployments, err := a.runAndDeployments(ctx, in)
 			if err != nil {
 				return report.Logs{}, err
 			}
@@ -74,8 +74,8 @@ func (a *api) detailRoutes() {
 		})
 }
 
-func (a *api) diffs(ctx context.Context, in *runPart) (Diffs, error) {
-	r, deployments, err := a.part(ctx, in)
+func (a *api) diffs(ctx context.Context, in *runFilter) (Diffs, error) {
+	r, deployments, err := a.runAndDeployments(ctx, in)
 	if err != nil {
 		return Diffs{}, err
 	}

@@ -40,7 +40,7 @@ func (f *Failure) write(w http.ResponseWriter) {
 // Huma has one constructor of errors for the whole process.
 var useOwnErrors = sync.OnceFunc(func() { huma.NewError = invalid })
 
-// invalid words what huma found wrong with a request. It names places and rules, but no value, which may be a secret.
+// invalid describes what huma found wrong with a request. It names fields and rules, but never a value, which may be a secret.
 func invalid(status int, message string, causes ...error) huma.StatusError {
 	const see = "See " + Prefix + specPath + "."
 	var diags diag.List

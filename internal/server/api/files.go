@@ -17,11 +17,11 @@ func (a *api) fileRoutes() {
 			files, err := a.Files(ctx, in.Name, in.unit())
 			return report.FileListOf(head(), in.unit(), files), err
 		})
-	addRaw(a, route{"GET /stacks/{name}/files/content", "get-file", "Read a file that an apply wrote, secrets and all", http.StatusOK, a.onStack(auth.ReadState)},
+	addRaw(a, route{"GET /stacks/{name}/files/content", "get-file", "Read a file that an apply wrote, including any secrets", http.StatusOK, a.onStack(auth.ReadState)},
 		func(ctx context.Context, in *struct {
 			OnStack
 			OnUnit
-			Path string `query:"path" required:"true" doc:"As the list has it: from the stack's folder."`
+			Path string `query:"path" required:"true" doc:"Relative to the stack's folder, as in the list of files."`
 		}) (*file, error) {
 			content, err := a.File(ctx, in.Name, in.unit(), in.Path)
 			return &file{"application/octet-stream", content}, err

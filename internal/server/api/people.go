@@ -85,7 +85,7 @@ func (a *api) peopleRoutes() {
 		}) (report.Header, error) {
 			return head(), a.Auth.SetGrants(auth.From(ctx), in.User, in.Body.Grants)
 		})
-	add(a, route{"POST /users/{user}/disable", "disable-user", "Shut a user out, and end their sessions and tokens", http.StatusOK, a.admin},
+	add(a, route{"POST /users/{user}/disable", "disable-user", "Disable a user, and end their sessions and tokens", http.StatusOK, a.admin},
 		func(ctx context.Context, in *OnUser) (report.Header, error) {
 			return head(), a.Auth.Disable(auth.From(ctx), in.User)
 		})

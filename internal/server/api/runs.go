@@ -77,7 +77,7 @@ func (a *api) runs(page []service.ListedRun, next int64, err error) (Runs, error
 // Page chooses part of a list that has the newest first.
 type Page struct {
 	Limit  int   `query:"limit" minimum:"0" doc:"20 by default, and at most 500."`
-	Before int64 `query:"before" minimum:"0" doc:"The next of the page before."`
+	Before int64 `query:"before" minimum:"0" doc:"The value of next from the previous page."`
 }
 
 // OnRun names a run in a path.

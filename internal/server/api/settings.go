@@ -12,7 +12,7 @@ import (
 type Credential struct {
 	report.Header
 	service.CredentialInfo
-	Added bool `json:"added" doc:"False if it was there before."`
+	Added bool `json:"added" doc:"False if it already existed."`
 }
 
 // Credentials lists credentials, without their secrets.
@@ -42,11 +42,11 @@ func (a *api) credentialRoutes() {
 		})
 }
 
-// Settings hold for every stack.
+// Settings apply to every stack.
 type Settings struct {
 	report.Header
 	service.Settings
-	Version string `json:"version" doc:"To send with a change that is made from these."`
+	Version string `json:"version" doc:"Send it with a PATCH to get 409 if someone has changed the settings since."`
 }
 
 func (a *api) settingsRoutes() {

@@ -24,7 +24,7 @@ type NewStack struct {
 // ListedStack is a stack in a list.
 type ListedStack struct {
 	service.Stack
-	LatestRun *ListedRun      `json:"latest_run,omitempty" doc:"The newest that was meant to apply."`
+	LatestRun *ListedRun      `json:"latest_run,omitempty" doc:"The newest run other than a plan or a drift check."`
 	Problem   diag.List       `json:"problem,omitempty" doc:"Why its repository cannot be read."`
 	Drift     []service.Drift `json:"drift,omitempty"`
 }
@@ -42,7 +42,7 @@ type Stack struct {
 	report.Header
 	ListedStack
 	Deployments []string `json:"deployments"`
-	Version     string   `json:"version" doc:"To send with a change that is made from this connection."`
+	Version     string   `json:"version" doc:"Send it with a PATCH to get 409 if someone has changed the stack since."`
 }
 
 func (a *api) stack(k *service.StackDetail, err error) (Stack, error) {
@@ -67,7 +67,7 @@ func (a *api) stackRoutes() {
 	add(a, route{"GET /stacks", "list-stacks", "List stacks", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {
 			Search string `query:"search" doc:"Part of the name."`
-			After  string `query:"after" doc:"The next of the page before."`
+			After  string `query:"after" doc:"The value of next from the previous page."`
 			Limit  int    `query:"limit" minimum:"0" doc:"20 by default, and at most 500."`
 		}) (Stacks, error) {
 			page, next, err := a.Stacks(ctx, service.StackFilter{Search: in.Search, After: in.After, Limit: in.Limit})

@@ -30,7 +30,7 @@ type History struct {
 	Versions []service.StateVersion `json:"versions"`
 }
 
-// Variables has the values of each deployment, as its newest run that was meant to apply saw them.
+// Variables has the values of each deployment, from its newest run other than a plan or a drift check.
 type Variables struct {
 	report.Header
 	Deployments map[string]Values `json:"deployments"`
@@ -87,7 +87,7 @@ func (a *api) stateRoutes() {
 			versions, err := a.StateHistory(ctx, in.Name, in.unit())
 			return History{head(), in.unit(), versions}, err
 		})
-	addRaw(a, route{"GET /stacks/{name}/states/content", "get-state", "Read a state file as it is, secrets and all", http.StatusOK, a.onStack(auth.ReadState)},
+	addRaw(a, route{"GET /stacks/{name}/states/content", "get-state", "Read a state file unchanged, including its secrets", http.StatusOK, a.onStack(auth.ReadState)},
 		func(ctx context.Context, in *struct {
 			OnStack
 			OnUnit

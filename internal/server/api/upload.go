@@ -16,7 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/server/service"
 )
 
-// upload has no Body, since huma would read all of one before the handler ran.
+// upload has no Body, since huma would read the whole body into memory before the handler runs.
 type upload struct {
 	OnStack
 	request *http.Request

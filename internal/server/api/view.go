@@ -15,7 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// View is a run as the command line's printers need it, so that they serve a server's runs as they do local ones.
+// View is a run as the command line's printers need it, so that they can print a server's runs just like local ones.
 type View struct {
 	report.Header
 	Stack       string           `json:"stack"`
@@ -29,13 +29,13 @@ type View struct {
 // Printable is a run with only what is printed of it.
 type Printable struct{ *run.Run }
 
-// Schema keeps its fields out of what the API promises.
+// Schema hides the run's fields from the OpenAPI document, since they may change.
 func (Printable) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeObject, Description: "For the terrace command. Scripts should read the run instead."}
 }
 
-// printable copies field by field, so that one added to a run later stays private.
-// Given values, salts, folders and the hashes of plans, values and state are left behind.
+// printable copies field by field, so that a field added to Run later stays private.
+// Given values, salts, folders and the hashes of plans, values and state are left out.
 func printable(r *run.Run) Printable {
 	q := r.Request
 	shown := &run.Run{
@@ -71,8 +71,8 @@ func printableUnits(units []*run.Unit) (shown []*run.Unit) {
 	return shown
 }
 
-// displays reports whether a hash is that of one of a run's diffs or logs. A stack's other blobs hold secrets.
-func displays(r *run.Run, hash source.Hash) bool {
+// isDiffOrLog reports whether a hash is that of one of a run's diffs or logs. A stack's other blobs hold secrets.
+func isDiffOrLog(r *run.Run, hash source.Hash) bool {
 	return slices.ContainsFunc(r.Deployments, func(d *run.Deployment) bool {
 		return slices.ContainsFunc(d.AllUnits(), func(u *run.Unit) bool {
 			return u.Plan != nil && u.Plan.Diff == hash || slices.ContainsFunc(u.Logs, func(l run.Log) bool { return l.Text == hash })
@@ -103,7 +103,7 @@ func (a *api) viewRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			if !displays(r.Run, source.Hash(in.Hash)) {
+			if !isDiffOrLog(r.Run, source.Hash(in.Hash)) {
 				return nil, auth.ErrNotFound
 			}
 			content, err := r.Blobs().Blob(source.Hash(in.Hash))

@@ -1,6 +1,6 @@
 package auth
 
-// Addresses returns those of the people who have a right on a deployment, so that the server can write to them.
+// Addresses returns the e-mail addresses of the people who have a right on a deployment.
 func (a *Service) Addresses(right Right, stack, deployment string) ([]string, error) {
 	users, err := a.store.Users()
 	if err != nil {
@@ -9,7 +9,7 @@ func (a *Service) Addresses(right Right, stack, deployment string) ([]string, er
 	groups, err := a.store.Groups()
 	var addresses []string
 	for _, u := range users {
-		if p := (&Principal{Grants: u.AllGrants(groups)}); u.Email != "" && !u.Disabled && p.Can(right, stack, deployment) {
+		if u.Email != "" && !u.Disabled && right.givenOn(u.AllGrants(groups), stack, deployment) {
 			addresses = append(addresses, u.Email)
 		}
 	}

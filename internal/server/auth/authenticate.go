@@ -32,7 +32,7 @@ func CSRFToken(ctx context.Context) string {
 	return token
 }
 
-// CSRFFailed reports whether the request acts as nobody because it had a good session but failed the CSRF checks.
+// CSRFFailed reports whether the request acts as nobody because it had a valid session but failed the CSRF checks.
 func CSRFFailed(ctx context.Context) bool { return ctx.Value(csrfFailedKey{}) != nil }
 
 // Authenticate puts the principal of a Bearer token or a session cookie into the request's context. It answers
@@ -49,7 +49,7 @@ func (a *Service) Authenticate(next http.Handler) http.Handler {
 		} else {
 			ctx, err = a.bySession(r)
 		}
-		if r.MultipartForm != nil { // the server clears up only for its own copy of the request
+		if r.MultipartForm != nil { // net/http removes temporary files only for its own copy of the request
 			defer func() { _ = r.MultipartForm.RemoveAll() }()
 		}
 		if err != nil {
@@ -65,8 +65,9 @@ func (a *Service) byToken(r *http.Request, token string) (context.Context, error
 	if err != nil {
 		return nil, err
 	}
-	// Only the operator's own token can be guessed. The others stay good, so that one
-	// job with a dead token does not shut out everyone who shares its address.
+	// The rate limit covers invalid tokens and TERRACE_ADMIN_TOKEN, the only token that a person chooses and so may
+	// be guessable. Other valid tokens are exempt, so that one job with an expired token does not lock out
+	// everyone who shares its IP address.
 	if u == nil || pass.ID == adminTokenID {
 		client := a.Client(r)
 		if a.failures.blocked(client, a.now()) {
@@ -77,7 +78,7 @@ func (a *Service) byToken(r *http.Request, token string) (context.Context, error
 			return nil, badToken()
 		}
 	}
-	p, err := a.use(u, *pass)
+	p, err := a.recordUse(u, *pass)
 	return With(r.Context(), p), err
 }
 
@@ -92,15 +93,15 @@ func (a *Service) bySession(r *http.Request) (context.Context, error) {
 	}
 	sum := sha256.Sum256([]byte("csrf " + secret))
 	token := hex.EncodeToString(sum[:])
-	if !a.intended(r, token) {
+	if !a.passesCSRFChecks(r, token) {
 		return context.WithValue(ctx, csrfFailedKey{}, true), nil
 	}
-	p, err := a.use(u, *pass)
+	p, err := a.recordUse(u, *pass)
 	return context.WithValue(With(ctx, p), csrfTokenKey{}, token), err
 }
 
-// intended reports whether a request is safe, or came from one of the session's own pages.
-func (a *Service) intended(r *http.Request, token string) bool {
+// passesCSRFChecks reports whether a request is safe, or came from one of the session's own pages.
+func (a *Service) passesCSRFChecks(r *http.Request, token string) bool {
 	if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
 		return true
 	}

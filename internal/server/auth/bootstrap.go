@@ -14,7 +14,7 @@ const FirstAdmin = "admin"
 const adminTokenID = "environment"
 
 func setByEnvironment() error {
-	return diag.Errorf("TERRACE_ADMIN_TOKEN is set", "It keeps %s an administrator with that token. Start the server without it first.", FirstAdmin)
+	return diag.Errorf("TERRACE_ADMIN_TOKEN is set", "While it is set, %s stays an administrator and that token stays valid. Restart the server without it first.", FirstAdmin)
 }
 
 // Bootstrap makes the store agree with Config.AdminToken; call it at every start. With no such token, and no
@@ -24,10 +24,11 @@ func (a *Service) Bootstrap() (link string, err error) {
 		if err := a.syncAdminToken(tx); err != nil || a.config.AdminToken != "" {
 			return err
 		}
-		if has, err := hasAdmin(tx); has || err != nil {
+		has, err := hasAdmin(tx)
+		if has || err != nil {
 			return err
 		}
-		// Earlier links stay good until one is used: several processes may each have printed one.
+		// Earlier links stay valid until one is used: several processes may each have printed one.
 		link, err = a.adminLink(tx, FirstAdmin, "at start")
 		return err
 	})
@@ -38,7 +39,7 @@ func (a *Service) Bootstrap() (link string, err error) {
 }
 
 // Recover makes a person an enabled administrator, adding them if need be, and returns a one-time link.
-// It asks nobody's leave: it is for an operator who holds the store and its key.
+// It checks no permission: it is for an operator who has the store and its key.
 func (a *Service) Recover(name string) (link string, err error) {
 	err = a.store.UpdatePeople(func(tx *store.Store) error {
 		link, err = a.adminLink(tx, name, "from the command line")
@@ -63,7 +64,7 @@ func (a *Service) adminLink(tx *store.Store, name, how string) (string, error) {
 }
 
 func (a *Service) promote(tx *store.Store, name string) (*store.User, error) {
-	u, _, err := a.person(tx, name)
+	u, _, err := a.personOrNew(tx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -86,16 +87,18 @@ func (a *Service) syncAdminToken(tx *store.Store) error {
 	if token == "" {
 		return a.record(tx, "", run.ActionToken, "TERRACE_ADMIN_TOKEN is no longer set")
 	}
-	if taken, err := tx.PassFor(token); err != nil {
+	taken, err := tx.PassFor(token)
+	if err != nil {
 		return err
-	} else if taken != nil {
+	}
+	if taken != nil {
 		return diag.Errorf("TERRACE_ADMIN_TOKEN is a token that the server gave out", "Set a new random value, such as from: openssl rand -hex 32")
 	}
 	u, err := a.promote(tx, FirstAdmin)
 	if err != nil {
 		return err
 	}
-	if err := endPasses(tx, u.ID, store.InvitePass); err != nil { // an earlier start's link, still in its log
+	if err := deletePasses(tx, u.ID, store.InvitePass); err != nil { // a link from an earlier start is still in the server's log
 		return err
 	}
 	err = tx.AddPass(store.Pass{

@@ -112,18 +112,24 @@ func (a *Service) SetGroup(p *Principal, name string, grants []store.Grant) erro
 	return a.EditGroup(p, name, func([]store.Grant) []store.Grant { return grants })
 }
 
-// EditGroup is SetGroup from the grants as they stand, so that it undoes no other change.
+// EditGroup edits a group's current grants in one transaction, so that it cannot undo a concurrent change.
 func (a *Service) EditGroup(p *Principal, name string, edit func([]store.Grant) []store.Grant) error {
 	return a.administer(p, func(tx *store.Store) error {
 		name = strings.TrimSpace(name)
-		if !isLabel(name) {
-			return diag.Errorf("Invalid group name", "Give the name or ID as the identity provider sends it, on one line of at most %d characters.", maxLabel)
+		if !isShortLine(name) {
+			return diag.Errorf("Invalid group name", "Give the name or ID as the identity provider sends it, on one line of at most %d characters.", maxLineLength)
 		}
 		groups, err := tx.Groups()
 		if err != nil {
 			return err
 		}
-		grants, err := checkGrants(edit(store.User{Groups: []string{name}}.AllGrants(groups)))
+		var current []store.Grant
+		for _, g := range groups {
+			if g.Name == name {
+				current = g.Grants
+			}
+		}
+		grants, err := checkGrants(edit(current))
 		if err != nil {
 			return err
 		}
@@ -134,10 +140,10 @@ func (a *Service) EditGroup(p *Principal, name string, edit func([]store.Grant) 
 	})
 }
 
-const maxLabel = 254
+const maxLineLength = 254
 
-// isLabel reports whether text is one short line with nothing invisible in it.
-func isLabel(text string) bool {
-	return text != "" && utf8.ValidString(text) && utf8.RuneCountInString(text) <= maxLabel &&
+// isShortLine reports whether text is one short line with nothing invisible in it.
+func isShortLine(text string) bool {
+	return text != "" && utf8.ValidString(text) && utf8.RuneCountInString(text) <= maxLineLength &&
 		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }

@@ -24,10 +24,10 @@ type Invitation struct {
 }
 
 // Invite adds a person, by e-mail address or name, and returns a link that signs them in.
-// Someone who is already there keeps their grants, gains these, and gets a link in place of any earlier one.
+// An existing user keeps their grants, gains these, and gets a link in place of any earlier one.
 func (a *Service) Invite(p *Principal, name string, grants []store.Grant) (inv Invitation, err error) {
 	err = a.administer(p, func(tx *store.Store) error {
-		u, isNew, err := a.person(tx, name)
+		u, isNew, err := a.personOrNew(tx, name)
 		if err != nil {
 			return err
 		}
@@ -38,10 +38,10 @@ func (a *Service) Invite(p *Principal, name string, grants []store.Grant) (inv I
 		if err != nil {
 			return err
 		}
-		if err := endPasses(tx, u.ID, store.InvitePass); err != nil {
+		if err := deletePasses(tx, u.ID, store.InvitePass); err != nil {
 			return err
 		}
-		inv, err = a.invite(tx, u, p.proof)
+		inv, err = a.invite(tx, u, p.pass)
 		if err != nil {
 			return err
 		}
@@ -57,9 +57,9 @@ func (a *Service) Invite(p *Principal, name string, grants []store.Grant) (inv I
 	return inv, nil
 }
 
-// person is userNamed for someone who is to sign in.
-func (a *Service) person(tx *store.Store, name string) (u *store.User, isNew bool, err error) {
-	u, isNew, err = a.userNamed(tx, name)
+// personOrNew is userOrNew, but refuses a service account.
+func (a *Service) personOrNew(tx *store.Store, name string) (u *store.User, isNew bool, err error) {
+	u, isNew, err = a.userOrNew(tx, name)
 	if err == nil && u.Service {
 		err = diag.Errorf("That is a service account", "%s cannot sign in. Create a token for it, or choose another name.", u.Name)
 	}
@@ -71,27 +71,27 @@ func (a *Service) invite(tx *store.Store, u *store.User, from store.Pass) (Invit
 	if err := tx.PutUser(*u); err != nil {
 		return Invitation{}, err
 	}
-	pass, secret, err := a.mint(tx, store.Pass{Kind: store.InvitePass, User: u.ID}, InvitationLifetime, from)
+	pass, secret, err := a.issuePass(tx, store.Pass{Kind: store.InvitePass, User: u.ID}, InvitationLifetime, from)
 	return Invitation{ID: u.ID, Name: u.Name, Email: u.Email, Link: a.config.URL + InvitePath + secret, Expires: pass.Expires}, err
 }
 
-func deadLink() error {
+func invalidLink() error {
 	return Refuse(ErrNotFound, "This link does not work", "It has expired, been used or been replaced. Ask an administrator for a new one.")
 }
 
-// Invitation says whom a link is for without spending it, as a mail scanner's GET must not.
+// Invitation says whom a link is for. It does not use the link up, since mail scanners open links with GET.
 func (a *Service) Invitation(secret string) (Invitation, error) {
 	pass, u, err := a.lookUp(a.store, store.InvitePass, secret)
 	if err != nil {
 		return Invitation{}, err
 	}
 	if u == nil {
-		return Invitation{}, deadLink()
+		return Invitation{}, invalidLink()
 	}
 	return Invitation{ID: u.ID, Name: u.Name, Email: u.Email, Expires: pass.Expires}, nil
 }
 
-// Redeem spends a link and starts a session. Call it for a POST only.
+// Redeem uses up a link and starts a session. Call it for a POST only.
 func (a *Service) Redeem(w http.ResponseWriter, r *http.Request, secret string) error {
 	if err := a.sameOrigin(r); err != nil {
 		return err
@@ -102,8 +102,8 @@ func (a *Service) Redeem(w http.ResponseWriter, r *http.Request, secret string) 
 			return nil, store.Pass{}, err
 		}
 		if u == nil {
-			return nil, store.Pass{}, deadLink()
+			return nil, store.Pass{}, invalidLink()
 		}
-		return u, *pass, endPasses(tx, u.ID, store.InvitePass)
+		return u, *pass, deletePasses(tx, u.ID, store.InvitePass)
 	})
 }

@@ -12,12 +12,13 @@ import (
 // TokenPrefix starts every token that a server makes, for secret scanners to find.
 const TokenPrefix = "terrace_"
 
-// touchEvery spares the store a write for every request.
+// touchEvery is how often a pass's time of last use is stored, to avoid a write for every request.
 const touchEvery = time.Minute
 
-// mint stores a pass and returns its secret. If from is or came from a token, the pass expires no later than
-// that token, and if it is for the same user, is also revoked with it.
-func (a *Service) mint(tx *store.Store, pass store.Pass, lifetime time.Duration, from store.Pass) (store.Pass, string, error) {
+// issuePass stores a pass and returns its secret. from is the pass that the caller used. If that is a token, or was
+// made with one, the new pass expires no later than that token. If both are for the same user, revoking the token
+// also revokes the new pass.
+func (a *Service) issuePass(tx *store.Store, pass store.Pass, lifetime time.Duration, from store.Pass) (store.Pass, string, error) {
 	secret := strings.ToLower(rand.Text() + rand.Text())
 	if pass.Kind == store.TokenPass {
 		secret = TokenPrefix + secret
@@ -29,9 +30,11 @@ func (a *Service) mint(tx *store.Store, pass store.Pass, lifetime time.Duration,
 		parent, limit = from.ID, from.Expires
 	}
 	if parent != "" {
-		if still, err := tx.Pass(parent); err != nil {
+		stored, err := tx.Pass(parent)
+		if err != nil {
 			return pass, "", err
-		} else if still == nil {
+		}
+		if stored == nil { // revoked since the request began
 			return pass, "", ErrUnauthenticated
 		}
 	}
@@ -57,8 +60,8 @@ func (a *Service) expired(pass store.Pass) bool {
 		pass.Kind == store.SessionPass && now.Sub(lastUse(pass)) > a.config.SessionLifetime/3
 }
 
-// holder returns the user that a pass is good for now, or nil.
-func (a *Service) holder(s *store.Store, pass *store.Pass) (*store.User, error) {
+// validUser returns a pass's user, or nil if the pass has expired or the user is disabled.
+func (a *Service) validUser(s *store.Store, pass *store.Pass) (*store.User, error) {
 	if pass == nil || a.expired(*pass) {
 		return nil, nil
 	}
@@ -69,13 +72,13 @@ func (a *Service) holder(s *store.Store, pass *store.Pass) (*store.User, error) 
 	return u, nil
 }
 
-// lookUp returns the good pass of a kind that has a secret, and its user. The user is nil if there is none.
+// lookUp finds a pass by its kind and secret, and returns it with its user. The user is nil if there is no valid pass.
 func (a *Service) lookUp(s *store.Store, kind store.PassKind, secret string) (*store.Pass, *store.User, error) {
 	pass, err := s.PassFor(secret)
 	if pass == nil || pass.Kind != kind {
 		return nil, nil, err
 	}
-	u, err := a.holder(s, pass)
+	u, err := a.validUser(s, pass)
 	return pass, u, err
 }
 
@@ -89,12 +92,12 @@ func (a *Service) principal(u *store.User, pass store.Pass) (*Principal, error) 
 		}
 	}
 	return &Principal{
-		ID: u.ID, Name: u.Name, Email: u.Email, Display: u.Display, Service: u.Service, Grants: u.AllGrants(groups), proof: pass,
+		ID: u.ID, Name: u.Name, Email: u.Email, Display: u.Display, Service: u.Service, Grants: u.AllGrants(groups), pass: pass,
 	}, nil
 }
 
-// use notes that a pass was shown, and returns who it acts as.
-func (a *Service) use(u *store.User, pass store.Pass) (*Principal, error) {
+// recordUse stores when a pass was last used, and returns who it acts as.
+func (a *Service) recordUse(u *store.User, pass store.Pass) (*Principal, error) {
 	now := a.now()
 	if u.SignedIn.IsZero() || now.Sub(pass.Used) >= min(touchEvery, a.config.SessionLifetime/10) {
 		// A store that cannot be written, such as on a full disk, must not keep people from reading.
@@ -119,21 +122,21 @@ func (a *Service) Refresh(p *Principal) (*Principal, error) {
 	if p == nil {
 		return nil, ErrUnauthenticated
 	}
-	pass, err := a.store.Pass(p.proof.ID)
+	pass, err := a.store.Pass(p.pass.ID)
 	if err != nil {
 		return nil, err
 	}
-	u, err := a.holder(a.store, pass)
+	u, err := a.validUser(a.store, pass)
 	if err != nil {
 		return nil, err
 	}
-	if u == nil || pass.Hash != p.proof.Hash {
+	if u == nil || pass.Hash != p.pass.Hash {
 		return nil, ErrUnauthenticated
 	}
 	return a.principal(u, *pass)
 }
 
-func endPasses(tx *store.Store, user string, kinds ...store.PassKind) error {
+func deletePasses(tx *store.Store, user string, kinds ...store.PassKind) error {
 	passes, err := tx.Passes(user)
 	for _, pass := range passes {
 		if err == nil && slices.Contains(kinds, pass.Kind) {

@@ -1,5 +1,8 @@
-// Package auth says who is asking a server and what they may do: people, grants, tokens and sign-in.
-// All that it knows is in the store, so any process of a server can answer any request.
+// Package auth identifies who sends a request to the server, and says which rights they have.
+//
+// A grant gives a user or a group a role on some stacks or deployments. A pass is a stored secret that proves
+// who someone is: an API token, a browser session or an invitation link. All of this is in the store,
+// so any server process can answer any request.
 package auth
 
 import (
@@ -46,6 +49,11 @@ func (r Right) givenBy(g store.Grant) bool {
 	return false
 }
 
+// givenOn reports whether any of the grants gives the right on a deployment, or with none named, on the whole stack.
+func (r Right) givenOn(grants []store.Grant, stack, deployment string) bool {
+	return slices.ContainsFunc(grants, func(g store.Grant) bool { return r.givenBy(g) && g.Covers(stack, deployment) })
+}
+
 // Principal is who a request acts as. A nil Principal is nobody, and may do nothing.
 type Principal struct {
 	ID string `json:"id"`
@@ -57,7 +65,7 @@ type Principal struct {
 	// Grants are the user's own and those of their groups.
 	Grants []store.Grant `json:"grants"`
 
-	proof store.Pass // the token or session that the request showed
+	pass store.Pass // the token or session that the request came with
 }
 
 func (p *Principal) giving(right Right) []store.Grant {
@@ -69,7 +77,7 @@ func (p *Principal) giving(right Right) []store.Grant {
 
 // Can reports whether p has a right on a deployment, or with none named, on the whole stack.
 func (p *Principal) Can(right Right, stack, deployment string) bool {
-	return slices.ContainsFunc(p.giving(right), func(g store.Grant) bool { return g.Covers(stack, deployment) })
+	return p != nil && right.givenOn(p.Grants, stack, deployment)
 }
 
 // CanSome reports whether p has a right on any deployment of a stack.

@@ -94,7 +94,8 @@ func (p *provider) identify(ctx context.Context, code, verifier, nonce string) (
 	token, err := config.Exchange(ctx, code, oauth2.VerifierOption(verifier))
 	if err != nil {
 		why := "no answer"
-		if refused := (*oauth2.RetrieveError)(nil); errors.As(err, &refused) { // its description may repeat the client secret
+		var refused *oauth2.RetrieveError
+		if errors.As(err, &refused) { // its description may repeat the client secret
 			why = cmp.Or(refused.ErrorCode, refused.Response.Status)
 		}
 		return identity{}, ssoFailed("The identity provider did not accept the sign-in (%.60s). If this repeats, check the client ID and secret.", why)
@@ -111,7 +112,7 @@ func (p *provider) identify(ctx context.Context, code, verifier, nonce string) (
 	}
 	who := identity{subject: id.Subject}
 	who.fill(c, p.GroupsClaim)
-	// Some providers keep the ID token thin, and say the rest only when asked.
+	// Some providers put few claims in the ID token, and give the rest at the user info endpoint.
 	if (!who.verified || who.groups == nil) && found.UserInfoEndpoint() != "" {
 		var more claims
 		if info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(token)); err == nil && info.Subject == id.Subject && info.Claims(&more) == nil {
@@ -125,12 +126,12 @@ func ssoFailed(detail string, args ...any) error {
 	return Refuse(ErrUnauthenticated, "Single sign-on failed", detail, args...)
 }
 
-// fill takes from claims what is still missing. An address and its proof come from the same document.
+// fill takes from claims what is still missing. An e-mail address and its verified flag always come from the same set of claims.
 func (who *identity) fill(c claims, groupsClaim string) {
-	if email := lower(c.text("email")); isEmail(email) && !who.verified {
-		who.email, who.verified = email, c.isTrue("email_verified") || c.isTrue("xms_edov") // the latter is Entra ID's
+	if email := lowerASCII(c.text("email")); isEmail(email) && !who.verified {
+		who.email, who.verified = email, c.isTrue("email_verified") || c.isTrue("xms_edov") // Entra ID uses xms_edov
 	}
-	who.username, who.display = cmp.Or(who.username, lower(c.text("preferred_username"))), cmp.Or(who.display, c.text("name"))
+	who.username, who.display = cmp.Or(who.username, lowerASCII(c.text("preferred_username"))), cmp.Or(who.display, c.text("name"))
 	if who.groups == nil {
 		who.groups = c.list(groupsClaim)
 	}
@@ -138,9 +139,9 @@ func (who *identity) fill(c claims, groupsClaim string) {
 
 type claims map[string]json.RawMessage
 
-// text returns a claim if it is fit to show.
+// text returns a claim if it is one short, printable line.
 func (c claims) text(name string) (text string) {
-	if json.Unmarshal(c[name], &text) != nil || !isLabel(text) {
+	if json.Unmarshal(c[name], &text) != nil || !isShortLine(text) {
 		return ""
 	}
 	return text

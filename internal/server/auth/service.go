@@ -26,7 +26,7 @@ type Config struct {
 	AdminToken     string
 	OIDC           *OIDC
 	TrustedProxies []netip.Prefix
-	// SessionLifetime defaults to a day with single sign-on, else 30 days. A third of it idle also ends a session.
+	// SessionLifetime defaults to a day with single sign-on, else 30 days. A session also ends when it is idle for a third of that.
 	SessionLifetime time.Duration
 }
 

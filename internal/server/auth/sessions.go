@@ -51,9 +51,11 @@ func (a *Service) signIn(w http.ResponseWriter, r *http.Request, how string, ide
 		if err != nil {
 			return err
 		}
-		if old, err := tx.PassFor(cookieValue(r, a.cookie)); err != nil {
+		old, err := tx.PassFor(cookieValue(r, a.cookie))
+		if err != nil {
 			return err
-		} else if old != nil && old.Kind == store.SessionPass {
+		}
+		if old != nil && old.Kind == store.SessionPass {
 			if err := tx.DeletePass(old.ID); err != nil {
 				return err
 			}
@@ -62,7 +64,7 @@ func (a *Service) signIn(w http.ResponseWriter, r *http.Request, how string, ide
 		if err := tx.PutUser(*u); err != nil {
 			return err
 		}
-		session, secret, err = a.mint(tx, store.Pass{Kind: store.SessionPass, User: u.ID}, a.config.SessionLifetime, from)
+		session, secret, err = a.issuePass(tx, store.Pass{Kind: store.SessionPass, User: u.ID}, a.config.SessionLifetime, from)
 		if err != nil {
 			return err
 		}
@@ -106,11 +108,11 @@ func (a *Service) SignOut(w http.ResponseWriter, r *http.Request) error {
 		return Refuse(ErrForbidden, "The page is out of date", "Reload it and sign out again.")
 	}
 	p := From(r.Context())
-	if p == nil || p.proof.Kind != store.SessionPass {
+	if p == nil || p.pass.Kind != store.SessionPass {
 		return nil
 	}
 	err := a.store.UpdatePeople(func(tx *store.Store) error {
-		if err := tx.DeletePass(p.proof.ID); err != nil {
+		if err := tx.DeletePass(p.pass.ID); err != nil {
 			return err
 		}
 		return a.record(tx, p.Name, run.ActionSignOut, "")

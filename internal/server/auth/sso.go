@@ -128,7 +128,8 @@ func (a *Service) userFor(tx *store.Store, who identity) (*store.User, error) {
 	issuer := a.sso.Issuer
 	i := slices.IndexFunc(users, func(u store.User) bool { return u.Issuer == issuer && u.Subject == who.subject })
 	named := slices.IndexFunc(users, func(u store.User) bool { return u.Name == who.email })
-	// An address that the provider has given to a new subject is a new person's.
+	// Link to an existing user by verified e-mail address, unless this provider already knows that user
+	// under another subject: then the address has been given to a different person.
 	if i < 0 && named >= 0 && who.verified && users[named].Issuer != issuer {
 		i = named
 	}
@@ -136,7 +137,7 @@ func (a *Service) userFor(tx *store.Store, who identity) (*store.User, error) {
 	if i >= 0 {
 		u = users[i]
 	} else if !who.verified || named >= 0 {
-		// The suffix keeps a claimed address from passing for its owner's in approvals and the audit record.
+		// The suffix keeps an unverified or reused address from being mistaken for its owner's in approvals and the audit record.
 		sum := sha256.Sum256([]byte(issuer + "\n" + who.subject))
 		u.Name = fmt.Sprintf("%.200s (sso %x)", cmp.Or(who.email, who.username, "user"), sum[:5])
 	}

@@ -37,7 +37,7 @@ func owner(s *store.Store, p *Principal, user string) (*store.User, error) {
 	switch {
 	case p == nil:
 		return nil, ErrUnauthenticated
-	case user == "" || user == p.ID || lower(user) == p.Name:
+	case user == "" || user == p.ID || lowerASCII(user) == p.Name:
 		return findUser(s, p.ID)
 	case !p.Admin():
 		return nil, ErrForbidden
@@ -74,13 +74,13 @@ func (a *Service) CreateToken(p *Principal, user, name string, lifetime time.Dur
 			return Refuse(ErrForbidden, "People make their own tokens", "A token acts as its user. For a program, add a service account.")
 		case u.Disabled:
 			return disabled(u)
-		case !isLabel(name):
-			return diag.Errorf("Invalid token name", "Say what the token is for, on one line of at most %d characters.", maxLabel)
+		case !isShortLine(name):
+			return diag.Errorf("Invalid token name", "Say what the token is for, on one line of at most %d characters.", maxLineLength)
 		case lifetime < 0 || lifetime > MaxTokenLifetime:
 			return diag.Errorf("Invalid token lifetime", "It must be positive, and at most %d days.", MaxTokenLifetime/day)
 		}
 		var pass store.Pass
-		pass, secret, err = a.mint(tx, store.Pass{Kind: store.TokenPass, User: u.ID, Name: name}, cmp.Or(lifetime, DefaultTokenLifetime), p.proof)
+		pass, secret, err = a.issuePass(tx, store.Pass{Kind: store.TokenPass, User: u.ID, Name: name}, cmp.Or(lifetime, DefaultTokenLifetime), p.pass)
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (a *Service) RevokeToken(p *Principal, id string) error {
 		return ErrUnauthenticated
 	}
 	missing := Refuse(ErrNotFound, "No such token", "It may have expired or been revoked.")
-	if !isLabel(id) {
+	if !isShortLine(id) {
 		return missing
 	}
 	return a.store.UpdatePeople(func(tx *store.Store) error {

@@ -12,8 +12,9 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// lower folds only ASCII: Unicode's folding would turn a Kelvin sign into someone else's k.
-func lower(text string) string {
+// lowerASCII trims text and lowercases only ASCII letters. Unicode lowercasing would turn the Kelvin sign into k,
+// so that one person's name could match another's.
+func lowerASCII(text string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
 			return r - 'A' + 'a'
@@ -24,13 +25,13 @@ func lower(text string) string {
 
 func isEmail(text string) bool {
 	parsed, err := mail.ParseAddress(text)
-	return err == nil && parsed.Address == text && isLabel(text)
+	return err == nil && parsed.Address == text && isShortLine(text)
 }
 
-// userNamed returns the user of that name, or a new one that is not yet stored.
-func (a *Service) userNamed(tx *store.Store, name string) (u *store.User, isNew bool, err error) {
-	name = lower(name)
-	if isLabel(name) {
+// userOrNew returns the user of that name, or a new one that is not yet stored.
+func (a *Service) userOrNew(tx *store.Store, name string) (u *store.User, isNew bool, err error) {
+	name = lowerASCII(name)
+	if isShortLine(name) {
 		u, err = tx.UserNamed(name)
 		if u != nil || err != nil {
 			return u, false, err
@@ -47,12 +48,12 @@ func (a *Service) userNamed(tx *store.Store, name string) (u *store.User, isNew 
 
 // findUser returns the user with an ID or a name.
 func findUser(s *store.Store, user string) (*store.User, error) {
-	if !isLabel(user) {
+	if !isShortLine(user) {
 		return nil, ErrNotFound
 	}
 	u, err := s.User(user)
 	if u == nil && err == nil {
-		u, err = s.UserNamed(lower(user))
+		u, err = s.UserNamed(lowerASCII(user))
 	}
 	if u == nil && err == nil {
 		return nil, Refuse(ErrNotFound, "No such user", "There is no user %q.", user)
@@ -72,7 +73,7 @@ func (a *Service) Users(p *Principal) ([]store.User, error) {
 func (a *Service) CreateServiceAccount(p *Principal, name string, grants []store.Grant) (u *store.User, err error) {
 	err = a.administer(p, func(tx *store.Store) error {
 		var isNew bool
-		u, isNew, err = a.userNamed(tx, name)
+		u, isNew, err = a.userOrNew(tx, name)
 		if err != nil {
 			return err
 		}
@@ -103,7 +104,7 @@ func (a *Service) SetGrants(p *Principal, user string, grants []store.Grant) err
 	return a.EditGrants(p, user, func([]store.Grant) []store.Grant { return grants })
 }
 
-// EditGrants is SetGrants from the grants as they stand, so that it undoes no other change.
+// EditGrants edits a user's current grants in one transaction, so that it cannot undo a concurrent change.
 func (a *Service) EditGrants(p *Principal, user string, edit func([]store.Grant) []store.Grant) error {
 	return a.editUser(p, user, func(_ *store.Store, u *store.User) (detail string, err error) {
 		was := Describe(u.Grants...)
@@ -112,11 +113,11 @@ func (a *Service) EditGrants(p *Principal, user string, edit func([]store.Grant)
 	})
 }
 
-// Disable stops a user from signing in, and ends their sessions, tokens and invitations for good.
+// Disable stops a user from signing in, and permanently ends their sessions, tokens and invitations.
 func (a *Service) Disable(p *Principal, user string) error {
 	return a.editUser(p, user, func(tx *store.Store, u *store.User) (string, error) {
 		u.Disabled = true
-		return "disabled " + u.Name, endPasses(tx, u.ID, store.TokenPass, store.SessionPass, store.InvitePass)
+		return "disabled " + u.Name, deletePasses(tx, u.ID, store.TokenPass, store.SessionPass, store.InvitePass)
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/server/service"
 )
 
-// What a plan holds beside changes to resources.
+// Extra actions, for the rows of a plan that are not changes to resources.
 const (
 	refreshed change.Action = "refresh"
 	read      change.Action = "read"
@@ -25,19 +25,19 @@ const (
 // largePlan is the number of resources above which a page leaves a plan's attributes to be loaded on demand.
 const largePlan = 200
 
-// planned is a plan with the place that it has in its run.
-type planned struct {
+// unitPlan is a plan together with the unit that it belongs to.
+type unitPlan struct {
 	addr.Unit
 	*run.Plan
 	preview bool
 	pass    int // tells apart the plans of one unit that was planned again
 }
 
-// entry is one line of the list of changes. There may be many thousands, so it only points.
+// entry is one line of the list of changes. There may be many thousands, so it holds pointers, not copies.
 type entry struct {
-	plan *planned
+	plan *unitPlan
 	*change.Resource
-	nth int // of a provisioner, its place among the plan's
+	nth int // for a provisioner, its index in the plan's list
 }
 
 func (e entry) id() string {
@@ -51,7 +51,7 @@ func (e entry) id() string {
 type changeRow struct {
 	change.ResourceDiff
 	ID, Where     string
-	Look          look
+	Style         actionStyle
 	Remarks       []string
 	Preview, Open bool
 	Load          string // the page that has its attributes, if they are not here
@@ -60,27 +60,27 @@ type changeRow struct {
 type changesView struct {
 	Filters  []filter
 	Rows     []changeRow
-	Deferred some[string]
+	Deferred excerpt[string]
 }
 
 type filter struct {
-	tallied
+	actionCount
 	Link    string
 	Current bool
 }
 
-func plansIn(deployments []*run.Deployment, f focus) (plans []*planned) {
+func plansIn(deployments []*run.Deployment, f focus) (plans []*unitPlan) {
 	for _, d := range deployments {
 		for i, u := range d.AllUnits() {
-			if u.Plan != nil && f.takes(u) {
-				plans = append(plans, &planned{addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Plan, u.Preview, min(i, len(d.Earlier))})
+			if u.Plan != nil && f.includes(u) {
+				plans = append(plans, &unitPlan{addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Plan, u.Preview, min(i, len(d.Earlier))})
 			}
 		}
 	}
 	return plans
 }
 
-func (p *planned) entries() []entry {
+func (p *unitPlan) entries() []entry {
 	s := &p.Summary
 	entries := make([]entry, len(s.Resources), len(s.Resources)+1)
 	for i := range s.Resources {
@@ -96,7 +96,7 @@ func (p *planned) entries() []entry {
 		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: address, Action: read}})
 	}
 	if len(s.Outputs) > 0 {
-		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: series(s.Outputs), Action: outputs}})
+		entries = append(entries, entry{plan: p, Resource: &change.Resource{Address: joinNames(s.Outputs), Action: outputs}})
 	}
 	return entries
 }
@@ -105,7 +105,7 @@ func (p *planned) entries() []entry {
 type differ struct {
 	v     *visit
 	r     *service.Run
-	known map[*planned]map[diffKey]*change.ResourceDiff
+	known map[*unitPlan]map[diffKey]*change.ResourceDiff
 }
 
 type diffKey struct {
@@ -124,7 +124,7 @@ func (df *differ) of(e entry) (change.ResourceDiff, error) {
 		if err != nil {
 			return change.ResourceDiff{}, err
 		}
-		byKey := map[diffKey]*change.ResourceDiff{{address: series(e.plan.Summary.Outputs), action: outputs}: {Attributes: diff.Outputs}}
+		byKey := map[diffKey]*change.ResourceDiff{{address: joinNames(e.plan.Summary.Outputs), action: outputs}: {Attributes: diff.Outputs}}
 		for i, r := range diff.Resources {
 			byKey[diffKey{r.Address, r.Deposed, r.Action, r.Trigger}] = &diff.Resources[i]
 		}
@@ -144,26 +144,28 @@ func (df *differ) of(e entry) (change.ResourceDiff, error) {
 // matches reports whether each word is in the entry's address, its unit's name or its attributes.
 func (df *differ) matches(e entry, terms []string) (bool, error) {
 	for _, term := range terms {
-		if holds(term, e.Address, e.Previous, e.plan.Deployment, string(e.plan.Component)) {
+		if containsTerm(term, e.Address, e.Previous, e.plan.Deployment, string(e.plan.Component)) {
 			continue
 		}
-		if diff, err := df.of(e); err != nil || !mentions(diff.Attributes, term) {
+		if diff, err := df.of(e); err != nil || !attributesContain(diff.Attributes, term) {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-func holds(term string, texts ...string) bool {
+func containsTerm(term string, texts ...string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), term) })
 }
 
-func mentions(nodes []change.Node, term string) bool {
-	return slices.ContainsFunc(nodes, func(n change.Node) bool { return holds(term, n.Name, n.Before, n.After) || mentions(n.Children, term) })
+func attributesContain(nodes []change.Node, term string) bool {
+	return slices.ContainsFunc(nodes, func(n change.Node) bool {
+		return containsTerm(term, n.Name, n.Before, n.After) || attributesContain(n.Children, term)
+	})
 }
 
 func (v *visit) differ(r *service.Run) *differ {
-	return &differ{v, r, map[*planned]map[diffKey]*change.ResourceDiff{}}
+	return &differ{v, r, map[*unitPlan]map[diffKey]*change.ResourceDiff{}}
 }
 
 // changes returns one page of a run's changes, destroys first.
@@ -173,9 +175,11 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 	df, terms, groups := v.differ(r), strings.Fields(strings.ToLower(f.Search)), make([][]entry, len(order))
 	for _, p := range plansIn(deployments, f) {
 		for _, e := range p.entries() {
-			if found, err := df.matches(e, terms); err != nil {
+			found, err := df.matches(e, terms)
+			if err != nil {
 				return view, pager{}, err
-			} else if found {
+			}
+			if found {
 				rank := max(slices.Index(order, e.Action), 0)
 				groups[rank] = append(groups[rank], e)
 			}
@@ -183,14 +187,14 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 	}
 	var listed []entry
 	for rank, group := range groups {
-		to, look := f, lookOf(order[rank])
-		current := f.Action == look.Name
-		to.Action = look.Name
+		to, style := f, styleOf(order[rank])
+		current := f.Action == style.Name
+		to.Action = style.Name
 		if current {
 			to.Action = ""
 		}
 		if len(group) > 0 || current {
-			view.Filters = append(view.Filters, filter{tallied{look, len(group)}, to.link(), current})
+			view.Filters = append(view.Filters, filter{actionCount{style, len(group)}, to.link(), current})
 		}
 		if f.Action == "" || current {
 			listed = append(listed, group...)
@@ -202,8 +206,8 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 		if err != nil {
 			return view, pages, err
 		}
-		telling := slices.Contains([]change.Action{change.Replace, provision, change.Invoke, change.Update}, e.Action)
-		row.Open = row.Load == "" && (i < 10 && telling || len(listed) <= 2)
+		worthOpening := slices.Contains([]change.Action{change.Replace, provision, change.Invoke, change.Update}, e.Action)
+		row.Open = row.Load == "" && (i < 10 && worthOpening || len(listed) <= 2)
 		view.Rows = append(view.Rows, row)
 	}
 	view.Deferred = firstOf(deferredIn(deployments, f), 10)
@@ -212,12 +216,12 @@ func (v *visit) changes(r *service.Run, deployments []*run.Deployment, f focus) 
 
 func (df *differ) row(e entry, whole bool) (row changeRow, err error) {
 	p := e.plan
-	row = changeRow{ID: e.id(), Where: report.UnitName(p.Unit), Look: lookOf(e.Action), Preview: p.preview}
+	row = changeRow{ID: e.id(), Where: report.UnitName(p.Unit), Style: styleOf(e.Action), Preview: p.preview}
 	row.Resource = *e.Resource
 	if whole || e.Action == provision {
 		row.ResourceDiff, err = df.of(e)
 	} else {
-		// The plan is named so that the address changes with it, and the script does not keep old attributes.
+		// The URL includes the plan's hash, so that app.js loads the attributes again after a new plan.
 		row.Load = link(runPath(df.r.ID)+"/change", "d", p.Deployment, "c", string(p.Component), "row", row.ID, "plan", short(string(p.Diff)))
 	}
 	row.Remarks = remarksOn(row.ResourceDiff)
@@ -245,10 +249,10 @@ func remarksOn(r change.ResourceDiff) (remarks []string) {
 
 func deferredIn(deployments []*run.Deployment, f focus) (notes []string) {
 	for _, d := range deployments {
-		for _, part := range partsOf(d) {
-			if part.status == run.Deferred && (f.Component == "" || f.Component == string(part.name)) {
-				name := report.UnitName(addr.Unit{Deployment: d.Name, Component: part.name})
-				notes = append(notes, name+" is planned once its upstream is applied: "+part.reason+".")
+		for _, block := range blocksOf(d) {
+			if block.status == run.Deferred && (f.Component == "" || f.Component == string(block.name)) {
+				name := report.UnitName(addr.Unit{Deployment: d.Name, Component: block.name})
+				notes = append(notes, name+" is planned once its upstream is applied: "+block.reason+".")
 			}
 		}
 	}
@@ -260,7 +264,7 @@ type changeView struct {
 	Row changeRow
 }
 
-// changePage shows one resource of a large plan. The script puts it in place in the list.
+// changePage shows one resource of a large plan. app.js inserts it into the list of changes.
 func changePage(v *visit) error {
 	h, p, err := v.run()
 	if err != nil {

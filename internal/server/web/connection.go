@@ -30,9 +30,9 @@ func (c connectionForm) LabelList() string {
 
 func (v *visit) connection() (service.StackChange, error) {
 	ch := service.StackChange{
-		Repo: new(v.word("repo")), Branch: new(v.word("branch")), Path: new(v.word("path")), DriftEvery: new(v.word("drift_every")),
+		Repo: new(v.trimmed("repo")), Branch: new(v.trimmed("branch")), Path: new(v.trimmed("path")), DriftEvery: new(v.trimmed("drift_every")),
 		Paused: new(v.ticked("paused")), NoPulls: new(!v.ticked("pulls")), Forks: new(v.ticked("forks")),
-		Varsets: v.list("varsets"), Notify: v.list("notify"), Labels: map[string]string{}, Version: v.word("version"),
+		Varsets: v.list("varsets"), Notify: v.list("notify"), Labels: map[string]string{}, Version: v.trimmed("version"),
 	}
 	for _, pair := range v.list("labels") {
 		deployment, label, found := strings.Cut(pair, "=")
@@ -56,7 +56,7 @@ func connect(v *visit) error {
 	if err != nil {
 		return err
 	}
-	k, err := v.s.Connect(v.ctx(), v.word("name"), c.Onto(service.Connection{}))
+	k, err := v.s.Connect(v.ctx(), v.trimmed("name"), c.Onto(service.Connection{}))
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func reconnect(v *visit) error {
 
 func deleteStack(v *visit) error {
 	name := v.r.PathValue("name")
-	if v.word("confirm") != name {
+	if v.trimmed("confirm") != name {
 		return diag.Errorf("The stack was not deleted", "Type its name, %s, to confirm.", name)
 	}
 	if err := v.s.DeleteStack(v.ctx(), name, v.ticked("force")); err != nil {

@@ -13,7 +13,7 @@ const (
 	heartbeat = 20 * time.Second
 )
 
-// events says only that something has changed. The page then loads itself again, with all the usual checks.
+// events streams a signal, with no content, whenever something changes. The page then reloads itself, with the usual permission checks.
 func events(v *visit) error {
 	changed, err := v.s.Watch(v.ctx(), v.query.Get("stack"), v.query.Get("run"))
 	if err != nil {
@@ -35,13 +35,13 @@ func events(v *visit) error {
 			message = "data: changed"
 		case <-beat.C:
 		}
-		// The browser connects again, and so is authorised afresh.
-		open = open && v.unchangedCaller() && send(message)
+		// If the caller's grants have changed, end the stream. The browser reconnects, and is authorised again.
+		open = open && v.callerUnchanged() && send(message)
 	}
 	return nil
 }
 
-func (v *visit) unchangedCaller() bool {
+func (v *visit) callerUnchanged() bool {
 	now, err := v.s.Auth.Refresh(v.who)
 	return err == nil && slices.Equal(now.Grants, v.who.Grants)
 }

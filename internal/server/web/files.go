@@ -11,7 +11,7 @@ import (
 // filesCard names the files that one unit's apply wrote.
 type filesCard struct {
 	Unit, Command string
-	Files         some[run.File]
+	Files         excerpt[run.File]
 }
 
 func filesCards(r *service.Run) (cards []filesCard) {

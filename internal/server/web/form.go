@@ -14,10 +14,11 @@ import (
 // form is a form that is being shown.
 type form struct {
 	Action, CSRF string
-	sent         url.Values // set if it was just refused
+	sent         url.Values // the submitted values, if the form was just refused
 }
 
-// Form returns the form that posts to a path. A stale one starts afresh, so that sending it again undoes nothing.
+// Form returns the form that posts to a path. A refused form keeps what was typed. A stale one shows the stored
+// values instead, so that submitting it again does not undo someone else's change.
 func (s screen[V]) Form(action string) form {
 	f := form{Action: action, CSRF: auth.CSRFToken(s.visit.ctx())}
 	if len(s.Problems) > 0 && !s.visit.stale && s.visit.r.URL.EscapedPath() == action {
@@ -26,10 +27,10 @@ func (s screen[V]) Form(action string) form {
 	return f
 }
 
-// Refused reports whether the form was just sent in vain.
+// Refused reports whether the form was just submitted and refused.
 func (f form) Refused() bool { return f.sent != nil }
 
-// Version returns that of the settings which the form's fields show.
+// Version returns the version of the settings that the form's fields show.
 func (f form) Version(current string) string {
 	if f.Refused() {
 		return f.sent.Get("version")
@@ -94,7 +95,7 @@ func (v *visit) text(name string) string {
 	return strings.ReplaceAll(v.r.PostForm.Get(name), "\r\n", "\n")
 }
 
-func (v *visit) word(name string) string { return strings.TrimSpace(v.text(name)) }
+func (v *visit) trimmed(name string) string { return strings.TrimSpace(v.text(name)) }
 
 func (v *visit) ticked(name string) bool { return v.r.PostForm.Get(name) != "" }
 
@@ -111,12 +112,13 @@ func (v *visit) editing() string {
 	return v.query.Get("edit")
 }
 
-// given returns a field's value, or nil if it says nothing. A blank field means "none" only in a form that showed the stored value.
+// given returns a field's value, or nil to keep the stored value. A blank field clears the value
+// only in an edit form, which showed the stored value and so has a version.
 func given[T ~string](v *visit, name string) *T {
-	if v.word(name) == "" && !v.ticked("version") {
+	if v.trimmed(name) == "" && !v.ticked("version") {
 		return nil
 	}
-	return new(T(v.word(name)))
+	return new(T(v.trimmed(name)))
 }
 
 // givenList is given for a list.
@@ -133,10 +135,10 @@ func givenList[T ~string](v *visit, items []string) []T {
 
 // givenSecret is given for a value that no form shows. Only its box under "remove" empties it.
 func (v *visit) givenSecret(name string) *string {
-	if v.word(name) == "" && !slices.Contains(v.r.PostForm["remove"], name) {
+	if v.trimmed(name) == "" && !slices.Contains(v.r.PostForm["remove"], name) {
 		return nil
 	}
-	return new(v.word(name))
+	return new(v.trimmed(name))
 }
 
 // lines splits a field whose items may hold commas and spaces.
@@ -152,12 +154,12 @@ func (v *visit) lines(name string) (lines []string) {
 
 // integer reads a field that is 0 if it is empty.
 func (v *visit) integer(name, label string) (int, error) {
-	if v.word(name) == "" {
+	if v.trimmed(name) == "" {
 		return 0, nil
 	}
-	n, err := strconv.ParseInt(v.word(name), 10, 17)
+	n, err := strconv.ParseInt(v.trimmed(name), 10, 17)
 	if err != nil {
-		return 0, diag.Errorf("Invalid number", "%q will not do for %s. Give a whole number in its range.", v.word(name), label)
+		return 0, diag.Errorf("Invalid number", "%q is not valid for %s. Give a whole number in the allowed range.", v.trimmed(name), label)
 	}
 	return int(n), nil
 }

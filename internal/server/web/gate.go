@@ -12,52 +12,52 @@ import (
 	"github.com/terrace/terrace/internal/server/service"
 )
 
-// gateCard is a deployment that someone has to decide on, or look into.
+// gateCard is the box on a run's page for a deployment that needs a decision or has a problem.
 type gateCard struct {
 	*run.Deployment
-	ID       string
-	Badge    badge
-	Heading  string
-	Changes  []tallied
-	Why      string
-	Reasons  some[string]
-	Destroys some[doomed]
-	Drifted  some[run.Drifted]
-	Doubts   some[doomed]
-	Review   string
+	ID              string
+	Badge           badge
+	Heading         string
+	Changes         []actionCount
+	Why             string
+	Reasons         excerpt[string]
+	Destroys        excerpt[namedResource]
+	Drifted         excerpt[run.Drifted]
+	FailedOrInDoubt excerpt[namedResource]
+	Review          string
 
 	Waits, MayApprove, MayReject, MayApply bool
-	Decided                                bool // it only keeps its place
+	Decided                                bool // the card is a placeholder; see gateCards
 	Button                                 string
 	Dangerous                              bool
-	Typed                                  string // the comment of a decision that was refused
+	DraftComment                           string // the comment of a decision that was refused
 	// Obstacle says why the caller cannot act, and Command how to act elsewhere.
 	Obstacle, Command string
 }
 
-// doomed is a resource that is named on a run's first screen.
-type doomed struct {
+// namedResource is a resource that is named on a run's first screen.
+type namedResource struct {
 	change.Resource
-	Look  look
+	Style actionStyle
 	Where string
 }
 
-const mostNamed = 6
+const maxNamed = 6
 
-func resourcesIn(deployments []*run.Deployment, wanted func(*run.Unit, change.Resource) bool) (found some[doomed]) {
+func resourcesIn(deployments []*run.Deployment, wanted func(*run.Unit, change.Resource) bool) (found excerpt[namedResource]) {
 	for _, d := range deployments {
 		for _, u := range d.AllUnits() {
 			for _, r := range u.Summary().Resources {
 				switch {
 				case !wanted(u, r):
-				case len(found.First) == mostNamed:
+				case len(found.First) == maxNamed:
 					found.More++
 				case len(deployments) > 1:
-					found.First = append(found.First, doomed{r, lookOf(r.Action), report.UnitName(addr.Unit{Deployment: d.Name, Component: u.Addr})})
+					found.First = append(found.First, namedResource{r, styleOf(r.Action), report.UnitName(addr.Unit{Deployment: d.Name, Component: u.Addr})})
 				case u.Addr == addr.Main:
-					found.First = append(found.First, doomed{r, lookOf(r.Action), ""})
+					found.First = append(found.First, namedResource{r, styleOf(r.Action), ""})
 				default:
-					found.First = append(found.First, doomed{r, lookOf(r.Action), string(u.Addr)})
+					found.First = append(found.First, namedResource{r, styleOf(r.Action), string(u.Addr)})
 				}
 			}
 		}
@@ -65,7 +65,7 @@ func resourcesIn(deployments []*run.Deployment, wanted func(*run.Unit, change.Re
 	return found
 }
 
-func doomedIn(deployments []*run.Deployment, wanted func(*run.Unit) bool) some[doomed] {
+func destroyedIn(deployments []*run.Deployment, wanted func(*run.Unit) bool) excerpt[namedResource] {
 	return resourcesIn(deployments, func(u *run.Unit, r change.Resource) bool { return r.Action.Destroys() && wanted(u) })
 }
 
@@ -73,13 +73,13 @@ func needsPerson(d *run.Deployment) bool {
 	return d.Status == run.Waiting && d.Gate.Decision == run.GateWaiting
 }
 
-// undecided leaves out an earlier round's changes, which are no longer the person's to decide.
+// undecided is false for a unit that an earlier round has applied, since its changes need no decision any more.
 func undecided(u *run.Unit) bool { return u.Status != run.Applied }
 
-// gateCards returns a run's cards. One that has been decided stays while a later one has a button,
-// which would otherwise move up under the pointer that has just clicked.
+// gateCards returns a run's cards. A decided card stays as a placeholder while a later card has a button.
+// Otherwise that button would move up under the pointer, and a second click would press it.
 func (v *visit) gateCards(r *service.Run, may run.Permissions) (cards []gateCard) {
-	var decides, applies bool // some later card
+	var decides, applies bool // whether a later card has a button to decide, or to apply
 	for _, d := range slices.Backward(r.Deployments) {
 		card, wanted := v.gateCard(r, d, may)
 		byPerson := d.Gate.Rejection != nil || slices.ContainsFunc(d.Gate.Approvals, func(ap run.Approval) bool { return ap.Rule == "" })
@@ -95,12 +95,12 @@ func (v *visit) gateCards(r *service.Run, may run.Permissions) (cards []gateCard
 	return cards
 }
 
-// decidedCard has the parts of the card that it follows, so that it takes about as much room.
+// decidedCard returns a placeholder with the same sections as the card that it replaces, so that it is about as tall.
 func decidedCard(r *service.Run, d *run.Deployment) gateCard {
 	c := gateCard{
 		Deployment: d, ID: "gate-" + d.Name, Badge: badgeOf(d.Status), Changes: tallyOf(d.Counts()), Decided: true,
-		Why: "At the gate", Reasons: firstOf(d.Gate.Reasons, mostNamed), Drifted: firstOf(d.Drift(), 2*mostNamed),
-		Destroys: doomedIn([]*run.Deployment{d}, func(*run.Unit) bool { return true }),
+		Why: "At the gate", Reasons: firstOf(d.Gate.Reasons, maxNamed), Drifted: firstOf(d.Drift(), 2*maxNamed),
+		Destroys: destroyedIn([]*run.Deployment{d}, func(*run.Unit) bool { return true }),
 		Review:   focus{run: r.ID, Deployment: d.Name}.link(), Obstacle: "There is nothing to decide for " + d.Name + " now.",
 	}
 	c.Heading = c.Badge.Word
@@ -115,11 +115,11 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment, may run.Permissions)
 	only := []*run.Deployment{d}
 	c = gateCard{
 		Deployment: d, ID: "gate-" + d.Name, Badge: badgeOf(d.Status), Changes: tallyOf(left), Dangerous: left.Destroys() > 0,
-		Reasons: firstOf(d.Gate.Reasons, mostNamed), Drifted: firstOf(d.Drift(), 2*mostNamed), Destroys: doomedIn(only, undecided),
+		Reasons: firstOf(d.Gate.Reasons, maxNamed), Drifted: firstOf(d.Drift(), 2*maxNamed), Destroys: destroyedIn(only, undecided),
 		Review: focus{run: r.ID, Deployment: d.Name}.link(),
 	}
-	if len(v.problems) > 0 && v.word("deployment") == d.Name {
-		c.Typed = v.text("comment")
+	if len(v.problems) > 0 && v.trimmed("deployment") == d.Name {
+		c.DraftComment = v.text("comment")
 	}
 	switch d.Status {
 	case run.Waiting:
@@ -127,46 +127,46 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment, may run.Permissions)
 			c.showHeld(r, may)
 			break
 		}
-		c.Heading, c.Why, c.Button = "needs approval", "Why it waits", "Approve "+d.Name+lossOf(left)
+		c.Heading, c.Why, c.Button = "needs approval", "Why it waits", "Approve "+d.Name+describeLosses(left)
 		c.offerDecision(r, may)
 	case run.Planned:
-		c.Heading, c.Why, c.Button = "is planned", "It would wait", "Apply to "+d.Name+lossOf(left)
+		c.Heading, c.Why, c.Button = "is planned", "Why it would wait", "Apply to "+d.Name+describeLosses(left)
 		if d.Gate.Decision == run.GateApproved {
 			c.Why = "Applies at once"
 		}
 		if r.Request.Kind.FromLastApply() {
-			c.Heading, c.Button = "has drifted", "Correct "+d.Name+lossOf(left)
+			c.Heading, c.Button = "has drifted", "Correct "+d.Name+describeLosses(left)
 		}
 		c.offerApply(r, may)
 	case run.Blocked:
-		c.Heading, c.Why, c.Obstacle = "is blocked", "What blocks it", "No approval lifts a block. Change the code, and start a new run."
+		c.Heading, c.Why, c.Obstacle = "is blocked", "What blocks it", "An approval cannot override a block. Change the code, and start a new run."
 	default:
-		c.Heading, c.Reasons, c.Destroys = "did not finish", some[string]{}, some[doomed]{}
+		c.Heading, c.Reasons, c.Destroys = "did not finish", excerpt[string]{}, excerpt[namedResource]{}
 		c.Review = focus{run: r.ID, Tab: "logs", Deployment: d.Name}.link()
-		c.Doubts = resourcesIn(only, func(_ *run.Unit, r change.Resource) bool {
+		c.FailedOrInDoubt = resourcesIn(only, func(_ *run.Unit, r change.Resource) bool {
 			return r.Outcome == change.Failed || r.Outcome == change.InDoubt
 		})
-		if slices.ContainsFunc(c.Doubts.First, func(r doomed) bool { return r.Outcome == change.InDoubt }) {
-			c.Obstacle = "A resource in doubt may have changed without the state knowing. Look at it in the cloud before the next run."
+		if slices.ContainsFunc(c.FailedOrInDoubt.First, func(r namedResource) bool { return r.Outcome == change.InDoubt }) {
+			c.Obstacle = "A resource in doubt may have changed without the change being saved in state. Check it in the cloud before the next run."
 		}
-		return c, d.Reason != "" || len(c.Doubts.First) > 0
+		return c, d.Reason != "" || len(c.FailedOrInDoubt.First) > 0
 	}
 	return c, true
 }
 
-// showHeld keeps in sight a deployment that is approved, and waits for an earlier one.
+// showHeld fills in the card of a deployment that is approved, but waits for an earlier deployment.
 func (c *gateCard) showHeld(r *service.Run, may run.Permissions) {
-	c.Heading, c.Why, c.Reasons = "is approved, and held", "Why it waits", some[string]{}
-	c.Obstacle = "It applies by itself once " + series(c.After) + " has applied this source, also in another run."
+	c.Heading, c.Why, c.Reasons = "is approved, and held", "Why it waits", excerpt[string]{}
+	c.Obstacle = "It is applied automatically once " + joinNames(c.After) + " has applied the same code, in this run or another."
 	refusal := may.Check(run.OpReject, c.Name)
 	c.MayReject = refusal == nil
 	if errors.Is(refusal, run.ErrLocalRun) {
-		c.Obstacle, c.Command = madeElsewhere, commandFor("apply", r, c.Deployment)
+		c.Obstacle, c.Command = localRunNote, commandFor("apply", r, c.Deployment)
 	}
 }
 
-// lossOf words, for a button, what would be lost.
-func lossOf(c change.Counts) string {
+// describeLosses returns the end of a button's label that says what would be destroyed or forgotten.
+func describeLosses(c change.Counts) string {
 	var losses []string
 	if n := c.Destroys() - c.Forget; n > 0 {
 		losses = append(losses, "destroy "+report.Count(n, "resource"))
@@ -187,7 +187,7 @@ func commandFor(verb string, r *service.Run, d *run.Deployment) string {
 	return "terrace " + verb + " " + r.ID
 }
 
-const madeElsewhere = "This run was made by the command line, with its author's own credentials. Carry it on there:"
+const localRunNote = "This run was made by the command line, with its author's own credentials. Continue it there:"
 
 func (c *gateCard) offerDecision(r *service.Run, may run.Permissions) {
 	c.Waits = true
@@ -204,7 +204,7 @@ func (c *gateCard) offer(r *service.Run, may run.Permissions, op run.Operation) 
 	refusal := may.Check(op, c.Name)
 	c.Obstacle = run.ReasonOf(refusal)
 	if errors.Is(refusal, run.ErrLocalRun) {
-		c.Obstacle, c.Command = madeElsewhere, commandFor(string(op), r, c.Deployment)
+		c.Obstacle, c.Command = localRunNote, commandFor(string(op), r, c.Deployment)
 	}
 	return refusal == nil
 }
@@ -217,7 +217,7 @@ func offersCancel(r *run.Run, may run.Permissions) bool {
 }
 
 func (v *visit) decision() service.Decision {
-	return service.Decision{Deployment: v.word("deployment"), Digest: v.word("digest"), Comment: v.word("comment")}
+	return service.Decision{Deployment: v.trimmed("deployment"), Digest: v.trimmed("digest"), Comment: v.trimmed("comment")}
 }
 
 func (v *visit) backTo(r *service.Run, err error) error {
@@ -234,9 +234,9 @@ func approve(v *visit) error {
 func reject(v *visit) error { return v.backTo(v.s.Reject(v.ctx(), v.r.PathValue("id"), v.decision())) }
 
 func cancel(v *visit) error {
-	return v.backTo(v.s.Cancel(v.ctx(), v.r.PathValue("id"), v.word("comment")))
+	return v.backTo(v.s.Cancel(v.ctx(), v.r.PathValue("id"), v.trimmed("comment")))
 }
 
-func proceed(v *visit) error {
+func applyPlans(v *visit) error {
 	return v.backTo(v.s.Proceed(v.ctx(), v.r.PathValue("id"), v.r.PostForm["deployment"]))
 }

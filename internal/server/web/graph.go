@@ -16,7 +16,7 @@ type picture struct {
 	Edges         []string // SVG paths
 }
 
-// node is a box, or with no name, a gap that lets an edge pass a column.
+// node is a box. A node with no name is a gap: an invisible node that lets an edge pass through a column.
 type node struct {
 	Name, Text, Link string
 	Needs            []string
@@ -41,7 +41,7 @@ func componentPicture(ro service.Rollout) picture {
 		return picture{}
 	}
 	var nodes []*node
-	for _, p := range partsOf(d) {
+	for _, p := range blocksOf(d) {
 		n := &node{Name: string(p.name), Badge: p.badge(d), Link: focus{run: ro.Run.ID, Deployment: d.Name, Component: string(p.name)}.link()}
 		for _, need := range p.needs {
 			n.Needs = append(n.Needs, string(need))
@@ -60,7 +60,7 @@ func deploymentPicture(rollouts []service.Rollout) picture {
 	return draw("Order of deployments", nodes)
 }
 
-// layer puts each node in the column after the last of its needs, and leads each longer edge through gaps.
+// layer puts each node in the column after the last of its needs, and routes edges that span several columns through gaps.
 func layer(nodes []*node) (columns [][]*node) {
 	byName, placed, entered := map[string]*node{}, map[*node]bool{}, map[*node]bool{}
 	for _, n := range nodes {
@@ -83,7 +83,7 @@ func layer(nodes []*node) (columns [][]*node) {
 		for _, name := range n.Needs {
 			if need := byName[name]; need != nil {
 				place(need)
-				if placed[need] { // records of different commits can form a cycle
+				if placed[need] { // deployments last run at different commits can form a cycle
 					n.column, n.from = max(n.column, need.column+1), append(n.from, need)
 				}
 			}
@@ -114,8 +114,8 @@ func (n *node) height() int {
 
 func (n *node) middle() int { return n.Y + n.height()/2 }
 
-// pull is the height at which a node's edges would be shortest.
-func (n *node) pull() (sum int) {
+// preferredY is the height at which a node's edges would be shortest.
+func (n *node) preferredY() (sum int) {
 	for _, from := range n.from {
 		sum += from.middle()
 	}
@@ -133,7 +133,7 @@ func draw(label string, nodes []*node) picture {
 	}
 	x := margin
 	for i, column := range columns {
-		slices.SortStableFunc(column, func(a, b *node) int { return cmp.Compare(a.pull(), b.pull()) })
+		slices.SortStableFunc(column, func(a, b *node) int { return cmp.Compare(a.preferredY(), b.preferredY()) })
 		width, y := 168, (p.Height-heights[i]+rowGap)/2
 		for _, n := range column {
 			name := []rune(n.Name)

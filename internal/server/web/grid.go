@@ -13,8 +13,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// part is a component block of one deployment, with all of its instances.
-type part struct {
+// blockView is a component block of one deployment, with all of its instances.
+type blockView struct {
 	name    addr.Component
 	needs   []addr.Component
 	status  run.Status
@@ -24,21 +24,21 @@ type part struct {
 	units   []*run.Unit
 }
 
-// pressing ranks the statuses of a block's instances: the first that one has speaks for all.
-var pressing = []run.Status{
+// statusPriority chooses a block's status: it is the first in this list that any of its instances has.
+var statusPriority = []run.Status{
 	run.Running, run.Interrupted, run.Failed, run.Cancelled, run.Skipped, run.Queued, run.Deferred, run.Planned, run.Applied, run.NoChanges,
 }
 
-// partsOf returns a deployment's blocks, each after those that it needs, and then those that it only removes.
-func partsOf(d *run.Deployment) []*part {
-	var parts []*part
-	byName := map[addr.Component]*part{}
-	add := func(p *part) *part {
-		parts, byName[p.name] = append(parts, p), p
+// blocksOf returns a deployment's blocks, each after those that it needs, followed by the blocks that are only being removed.
+func blocksOf(d *run.Deployment) []*blockView {
+	var blocks []*blockView
+	byName := map[addr.Component]*blockView{}
+	add := func(p *blockView) *blockView {
+		blocks, byName[p.name] = append(blocks, p), p
 		return p
 	}
 	for _, b := range d.Blocks {
-		p := add(&part{name: b.Addr, needs: slices.Clone(b.Needs), status: b.Status, reason: b.Reason})
+		p := add(&blockView{name: b.Addr, needs: slices.Clone(b.Needs), status: b.Status, reason: b.Reason})
 		if b.Status == run.Planned {
 			p.status = run.NoChanges // unless it has instances
 		}
@@ -46,10 +46,10 @@ func partsOf(d *run.Deployment) []*part {
 	for _, u := range d.Units {
 		p := byName[u.Addr.Block()]
 		if p == nil {
-			p = add(&part{name: u.Addr.Block()})
+			p = add(&blockView{name: u.Addr.Block()})
 		}
 		p.units = append(p.units, u)
-		if len(p.units) == 1 || slices.Index(pressing, u.Status) < slices.Index(pressing, p.status) {
+		if len(p.units) == 1 || slices.Index(statusPriority, u.Status) < slices.Index(statusPriority, p.status) {
 			p.status, p.step, p.reason = u.Status, u.Step, u.Reason
 		}
 	}
@@ -57,16 +57,16 @@ func partsOf(d *run.Deployment) []*part {
 		if p := byName[u.Addr.Block()]; p != nil {
 			p.changes = p.changes.Plus(u.Summary().Counts())
 		}
-		for _, name := range u.Dependents { // a destroy has no blocks to say so
+		for _, name := range u.Dependents { // a destroy has no Blocks, so the order comes from its units
 			if later := byName[name]; later != nil && !slices.Contains(later.needs, u.Addr.Block()) {
 				later.needs = append(later.needs, u.Addr.Block())
 			}
 		}
 	}
-	return parts
+	return blocks
 }
 
-func (p *part) badge(d *run.Deployment) badge {
+func (p *blockView) badge(d *run.Deployment) badge {
 	b := badgeIn(d, p.status)
 	switch {
 	case p.status.Settled() && d.Mode != stack.Destroy:
@@ -99,13 +99,13 @@ type gridRow struct {
 type cell struct {
 	Name, Link, Note string
 	Badge            badge
-	Changes          []tallied
+	Changes          []actionCount
 }
 
 func gridOf(rollouts []service.Rollout, activity []store.Activity, inPage bool) grid {
-	doing := map[addr.Unit]string{}
+	latestActivity := map[addr.Unit]string{}
 	for _, a := range activity {
-		doing[addr.Unit{Deployment: a.Deployment, Component: a.Component.Block()}] = a.Text
+		latestActivity[addr.Unit{Deployment: a.Deployment, Component: a.Component.Block()}] = a.Text
 	}
 	g := grid{Corner: "Component", InPage: inPage}
 	rows := map[addr.Component]int{}
@@ -117,7 +117,7 @@ func gridOf(rollouts []service.Rollout, activity []store.Activity, inPage bool) 
 			head.Link = to.link()
 		}
 		g.Heads = append(g.Heads, head)
-		for _, p := range partsOf(d) {
+		for _, p := range blocksOf(d) {
 			if _, known := rows[p.name]; !known {
 				rows[p.name] = len(g.Rows)
 				g.Rows = append(g.Rows, gridRow{cell{Name: string(p.name)}, make([]cell, len(rollouts))})
@@ -125,7 +125,7 @@ func gridOf(rollouts []service.Rollout, activity []store.Activity, inPage bool) 
 			to.Component = string(p.name)
 			c := cell{Link: to.link(), Badge: p.badge(d), Changes: tallyOf(p.changes), Note: p.reason}
 			if p.status == run.Running {
-				c.Note = doing[addr.Unit{Deployment: d.Name, Component: p.name}]
+				c.Note = latestActivity[addr.Unit{Deployment: d.Name, Component: p.name}]
 			}
 			if len(p.units) > 1 {
 				c.Note = cmp.Or(c.Note, report.Count(len(p.units), "instance"))
@@ -134,13 +134,13 @@ func gridOf(rollouts []service.Rollout, activity []store.Activity, inPage bool) 
 		}
 	}
 	if len(g.Heads) > max(4, len(g.Rows)) {
-		return g.turned()
+		return g.transposed()
 	}
 	return g
 }
 
-// turned gives each deployment a row, since a page grows downwards more easily.
-func (g grid) turned() grid {
+// transposed swaps rows and columns, since many deployments fit better as rows.
+func (g grid) transposed() grid {
 	t := grid{Corner: "Deployment", InPage: g.InPage}
 	for _, head := range g.Heads {
 		t.Rows = append(t.Rows, gridRow{Head: head})

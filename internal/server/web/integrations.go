@@ -14,8 +14,8 @@ const (
 	webhooksPath    = "/admin/webhooks"
 )
 
-// finish goes back to a list once its change has been made.
-func (v *visit) finish(err error, list, what string) error {
+// doneOrError returns err if there is one, and otherwise redirects to a list with a notice.
+func (v *visit) doneOrError(err error, list, what string) error {
 	if err != nil {
 		return err
 	}
@@ -48,16 +48,16 @@ func credentialsPage(v *visit) error {
 
 func putCredential(v *visit) error {
 	_, _, err := v.s.PutCredential(v.ctx(), service.CredentialChange{
-		Name: v.word("name"), Host: v.word("host"), Username: given[string](v, "username"), Kind: given[forge.Kind](v, "kind"),
+		Name: v.trimmed("name"), Host: v.trimmed("host"), Username: given[string](v, "username"), Kind: given[forge.Kind](v, "kind"),
 		URL: given[string](v, "url"), AppID: given[string](v, "app_id"), Stacks: givenList[string](v, v.list("stacks")),
 		Token: v.givenSecret("token"), SSHKey: v.givenSecret("ssh_key"), KnownHosts: v.givenSecret("known_hosts"),
-		AppKey: v.givenSecret("app_key"), WebhookSecret: v.givenSecret("webhook_secret"), Seen: v.word("version"),
+		AppKey: v.givenSecret("app_key"), WebhookSecret: v.givenSecret("webhook_secret"), Seen: v.trimmed("version"),
 	})
-	return v.finish(err, credentialsPath, "saved")
+	return v.doneOrError(err, credentialsPath, "saved")
 }
 
 func deleteCredential(v *visit) error {
-	return v.finish(v.s.DeleteCredential(v.ctx(), v.text("name")), credentialsPath, "removed")
+	return v.doneOrError(v.s.DeleteCredential(v.ctx(), v.text("name")), credentialsPath, "removed")
 }
 
 type webhooksView struct {
@@ -90,16 +90,16 @@ func webhooksPage(v *visit) error {
 }
 
 func putWebhook(v *visit) error {
-	return v.finish(v.s.PutWebhook(v.ctx(), service.WebhookChange{
-		Name: v.word("name"), URL: v.givenSecret("url"), Secret: v.givenSecret("secret"), Shape: given[notify.Shape](v, "shape"),
-		Events: givenList[notify.Event](v, v.r.PostForm["event"]), Stacks: givenList[string](v, v.list("stacks")), Seen: v.word("version"),
+	return v.doneOrError(v.s.PutWebhook(v.ctx(), service.WebhookChange{
+		Name: v.trimmed("name"), URL: v.givenSecret("url"), Secret: v.givenSecret("secret"), Shape: given[notify.Shape](v, "shape"),
+		Events: givenList[notify.Event](v, v.r.PostForm["event"]), Stacks: givenList[string](v, v.list("stacks")), Seen: v.trimmed("version"),
 	}), webhooksPath, "saved")
 }
 
 func testWebhook(v *visit) error {
-	return v.finish(v.s.TestWebhook(v.ctx(), v.text("name")), webhooksPath, "sent")
+	return v.doneOrError(v.s.TestWebhook(v.ctx(), v.text("name")), webhooksPath, "sent")
 }
 
 func deleteWebhook(v *visit) error {
-	return v.finish(v.s.DeleteWebhook(v.ctx(), v.text("name")), webhooksPath, "removed")
+	return v.doneOrError(v.s.DeleteWebhook(v.ctx(), v.text("name")), webhooksPath, "removed")
 }

@@ -20,7 +20,7 @@ func showRuns(v *visit, p page, stackName string) error {
 	if err != nil {
 		return err
 	}
-	return show(v, p, runsView{runs, v.older(v.r.URL.EscapedPath(), next)})
+	return show(v, p, runsView{runs, v.olderPager(v.r.URL.EscapedPath(), next)})
 }
 
 func runsPage(v *visit) error {
@@ -57,14 +57,14 @@ type auditRow struct {
 	Changes change.Counts
 }
 
-// day reads a date from the address, and returns the moment that lies a while after its start.
+// day reads a date from the URL's query, and returns the start of that day plus an offset.
 func (v *visit) day(name string, after time.Duration) (at time.Time, text string, err error) {
 	if v.query.Get(name) == "" {
 		return at, "", nil
 	}
 	at, err = time.Parse(time.DateOnly, v.query.Get(name))
 	if err != nil {
-		return at, "", diag.Errorf("Invalid date", "%q is none. Write one such as 2026-01-31.", v.query.Get(name))
+		return at, "", diag.Errorf("Invalid date", "%q is not a date. Write one such as 2026-01-31.", v.query.Get(name))
 	}
 	at = at.Add(after)
 	return at, at.Format(time.RFC3339Nano), nil
@@ -91,6 +91,6 @@ func auditPage(v *visit) error {
 		return link("/api/v1/audit/export", "format", format, "stack", view.Stack, "since", sinceText, "until", untilText)
 	}
 	view.JSONL, view.CSV = export("jsonl"), export("csv")
-	view.Pager = v.older("/audit", next, "stack", view.Stack, "since", view.Since, "until", view.Until)
+	view.Pager = v.olderPager("/audit", next, "stack", view.Stack, "since", view.Since, "until", view.Until)
 	return show(v, page{File: "audit", Title: "Audit log", Section: "audit"}, view)
 }

@@ -15,7 +15,7 @@ func loginPage(v *visit) error {
 	return show(v, page{File: "login", Title: "Sign in"}, loginView{v.s.Auth.SSO(), next})
 }
 
-// signedIn goes on after an attempt to sign in, or offers another.
+// signedIn redirects after a successful sign-in, and shows the sign-in page again after a failed one.
 func signedIn(v *visit, next string, err error) error {
 	if err == nil {
 		return v.redirect(auth.LocalPath(next))

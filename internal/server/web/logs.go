@@ -11,8 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// mostLog is how much of a log's end a page shows. The download has it all.
-const mostLog = 256 << 10
+// maxLogBytes is how much of a log's end a page shows. The download has it all.
+const maxLogBytes = 256 << 10
 
 type logsView struct {
 	Live  []store.Activity
@@ -28,7 +28,7 @@ type logRow struct {
 func logRows(runID string, deployments []*run.Deployment, f focus) (rows []logRow) {
 	for _, d := range deployments {
 		for _, u := range d.AllUnits() {
-			if !f.takes(u) {
+			if !f.includes(u) {
 				continue
 			}
 			unit := addr.Unit{Deployment: d.Name, Component: u.Addr}
@@ -69,7 +69,7 @@ type logView struct {
 	Download string
 }
 
-// logPage shows one step's output. The script puts it in place in the list.
+// logPage shows one step's output. app.js inserts it into the list of logs.
 func logPage(v *visit) error {
 	h, p, err := v.run()
 	if err != nil {
@@ -89,9 +89,9 @@ func logPage(v *visit) error {
 		v.download(h.ID+"-"+view.Row.Where+"-"+string(view.Row.Step), ".log", []byte(view.Text))
 		return nil
 	}
-	view.Cut = len(view.Text) > mostLog
+	view.Cut = len(view.Text) > maxLogBytes
 	if view.Cut {
-		view.Text = strings.ToValidUTF8(view.Text[len(view.Text)-mostLog:], "")
+		view.Text = strings.ToValidUTF8(view.Text[len(view.Text)-maxLogBytes:], "")
 	}
 	p.File = "log"
 	return show(v, p, view)

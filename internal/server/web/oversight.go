@@ -24,14 +24,14 @@ func policiesPage(v *visit) error {
 	view := policiesView{Policies: map[string]string{}, Editing: v.query.Get("edit")}
 	maps.Copy(view.Policies, settings.Policies) // with none, the version must still be that of an empty map
 	if v.stale && v.ticked("rego") {
-		view.Editing, view.Unsaved = v.word("name"), v.text("rego")
+		view.Editing, view.Unsaved = v.trimmed("name"), v.text("rego")
 	}
 	return show(v, adminPage("policies", "Policies"), view)
 }
 
 func (v *visit) editPolicies(edit func(policies map[string]string)) error {
 	return v.s.EditSettings(v.ctx(), func(s *service.Settings) error {
-		if err := service.Unchanged(v.word("version"), s.Policies); err != nil {
+		if err := service.Unchanged(v.trimmed("version"), s.Policies); err != nil {
 			return err
 		}
 		edit(s.Policies)
@@ -40,11 +40,11 @@ func (v *visit) editPolicies(edit func(policies map[string]string)) error {
 }
 
 func putPolicy(v *visit) error {
-	return v.finish(v.editPolicies(func(policies map[string]string) { policies[v.word("name")] = v.text("rego") }), policiesPath, "saved")
+	return v.doneOrError(v.editPolicies(func(policies map[string]string) { policies[v.trimmed("name")] = v.text("rego") }), policiesPath, "saved")
 }
 
 func deletePolicy(v *visit) error {
-	return v.finish(v.editPolicies(func(policies map[string]string) { delete(policies, v.text("name")) }), policiesPath, "removed")
+	return v.doneOrError(v.editPolicies(func(policies map[string]string) { delete(policies, v.text("name")) }), policiesPath, "removed")
 }
 
 // limitsOf returns the settings that the page of limits shows.
@@ -67,11 +67,11 @@ func putLimits(v *visit) error {
 	if err := errors.Join(badApprovers, badDays); err != nil {
 		return err
 	}
-	return v.finish(v.s.EditSettings(v.ctx(), func(s *service.Settings) error {
-		if err := service.Unchanged(v.word("version"), limitsOf(*s)); err != nil {
+	return v.doneOrError(v.s.EditSettings(v.ctx(), func(s *service.Settings) error {
+		if err := service.Unchanged(v.trimmed("version"), limitsOf(*s)); err != nil {
 			return err
 		}
-		s.Ceiling, s.Required, s.ExcludeAuthor = stack.Auto(v.word("ceiling")), approvers, v.ticked("exclude_author")
+		s.Ceiling, s.Required, s.ExcludeAuthor = stack.Auto(v.trimmed("ceiling")), approvers, v.ticked("exclude_author")
 		s.Providers, s.RetentionDays = v.list("providers"), days
 		return nil
 	}), "/admin/limits", "saved")

@@ -12,8 +12,8 @@ type pager struct {
 	Range                string
 }
 
-// older pages through a list that starts with the newest.
-func (v *visit) older(path string, next int64, filter ...string) pager {
+// olderPager pages through a list that starts with the newest.
+func (v *visit) olderPager(path string, next int64, filter ...string) pager {
 	p := pager{BackLabel: "Newest", NextLabel: "Older"}
 	if v.number("before") > 0 {
 		p.Back = link(path, filter...)

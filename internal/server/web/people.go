@@ -22,22 +22,22 @@ func usersPage(v *visit) error {
 }
 
 func (v *visit) grant() store.Grant {
-	return store.Grant{Role: store.Role(v.word("role")), Stack: v.word("stack"), Deployment: v.word("deployment"), State: v.ticked("state")}
+	return store.Grant{Role: store.Role(v.trimmed("role")), Stack: v.trimmed("stack"), Deployment: v.trimmed("deployment"), State: v.ticked("state")}
 }
 
-// firstGrants returns the role that was chosen for a user, if any.
-func (v *visit) firstGrants() ([]store.Grant, error) {
+// initialGrants returns the role that was chosen for a user, if any.
+func (v *visit) initialGrants() ([]store.Grant, error) {
 	switch g := v.grant(); {
 	case g.Role != "":
 		return []store.Grant{g}, nil
 	case g != store.Grant{}:
-		return nil, diag.Errorf("Choose a role", "A stack, a deployment or the right to read state goes with a role.")
+		return nil, diag.Errorf("Choose a role", "A stack, a deployment or the right to read state can only be given together with a role.")
 	}
 	return nil, nil
 }
 
-// edited adds the form's role to some, or takes it from them.
-func (v *visit) edited(grants []store.Grant) []store.Grant {
+// editGrants adds the form's grant to a list of grants, or removes it.
+func (v *visit) editGrants(grants []store.Grant) []store.Grant {
 	if v.ticked("remove") {
 		return slices.DeleteFunc(grants, func(g store.Grant) bool { return g == v.grant() })
 	}
@@ -45,11 +45,11 @@ func (v *visit) edited(grants []store.Grant) []store.Grant {
 }
 
 func invite(v *visit) error {
-	grants, err := v.firstGrants()
+	grants, err := v.initialGrants()
 	if err != nil {
 		return err
 	}
-	invitation, mailed, err := v.s.Invite(v.ctx(), v.word("name"), grants)
+	invitation, mailed, err := v.s.Invite(v.ctx(), v.trimmed("name"), grants)
 	if err != nil {
 		return err
 	}
@@ -57,23 +57,23 @@ func invite(v *visit) error {
 	if mailed {
 		note = "It has been mailed to them too. It works once, for three days."
 	}
-	v.handout = &handout{"The sign-in link for " + invitation.Name, note, invitation.Link}
+	v.oneTimeSecret = &oneTimeSecret{"The sign-in link for " + invitation.Name, note, invitation.Link}
 	return nil
 }
 
 func addServiceAccount(v *visit) error {
-	grants, err := v.firstGrants()
+	grants, err := v.initialGrants()
 	if err != nil {
 		return err
 	}
-	u, err := v.s.Auth.CreateServiceAccount(v.who, v.word("name"), grants)
+	u, err := v.s.Auth.CreateServiceAccount(v.who, v.trimmed("name"), grants)
 	if err != nil {
 		return err
 	}
 	return v.done(userPath(u.ID), "saved")
 }
 
-// user returns the one that the address names, by ID or by name.
+// user returns the user that the URL names, by ID or by name.
 func (v *visit) user() (store.User, error) {
 	users, err := v.s.Auth.Users(v.who)
 	named := v.r.PathValue("user")
@@ -105,7 +105,7 @@ func userPage(v *visit) error {
 func changeUserRoles(v *visit) error {
 	u, err := v.user()
 	if err == nil {
-		err = v.s.Auth.EditGrants(v.who, u.ID, v.edited)
+		err = v.s.Auth.EditGrants(v.who, u.ID, v.editGrants)
 	}
 	if err != nil {
 		return err
@@ -116,9 +116,9 @@ func changeUserRoles(v *visit) error {
 func changeAccess(v *visit) error {
 	user := v.r.PathValue("user")
 	if v.ticked("disable") {
-		return v.finish(v.s.Auth.Disable(v.who, user), userPath(user), "saved")
+		return v.doneOrError(v.s.Auth.Disable(v.who, user), userPath(user), "saved")
 	}
-	return v.finish(v.s.Auth.Enable(v.who, user), userPath(user), "saved")
+	return v.doneOrError(v.s.Auth.Enable(v.who, user), userPath(user), "saved")
 }
 
 type groupsView struct {
@@ -135,5 +135,5 @@ func groupsPage(v *visit) error {
 }
 
 func changeGroupRoles(v *visit) error {
-	return v.finish(v.s.Auth.EditGroup(v.who, v.word("name"), v.edited), "/admin/groups", "saved")
+	return v.doneOrError(v.s.Auth.EditGroup(v.who, v.trimmed("name"), v.editGrants), "/admin/groups", "saved")
 }

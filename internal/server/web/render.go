@@ -22,7 +22,7 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// page says how a view is framed.
+// page describes the layout around a view: its template, title and navigation.
 type page struct {
 	File    string // in templates
 	Title   string
@@ -37,22 +37,22 @@ type screen[V any] struct {
 	page
 	V V
 
-	Who      *auth.Principal
-	Awaiting int
-	Notice   string
-	Problems diag.List
-	Handout  *handout
+	Who           *auth.Principal
+	Awaiting      int
+	Notice        string
+	Problems      diag.List
+	OneTimeSecret *oneTimeSecret
 
 	visit *visit
 }
 
 func show[V any](v *visit, p page, view V) error {
-	s := screen[V]{page: p, V: view, Who: v.who, Notice: notice(v.query.Get("done")), Problems: v.problems, Handout: v.handout, visit: v}
+	s := screen[V]{page: p, V: view, Who: v.who, Notice: notice(v.query.Get("done")), Problems: v.problems, OneTimeSecret: v.oneTimeSecret, visit: v}
 	if v.posted() {
-		s.Live = "" // its address cannot be loaded again
+		s.Live = "" // the answer to a POST cannot be reloaded
 	}
 	if v.who != nil {
-		awaiting, _ := v.s.Awaiting(v.ctx()) // a page is of use without the count
+		awaiting, _ := v.s.Awaiting(v.ctx()) // the page is still useful without the count
 		s.Awaiting = len(awaiting)
 	}
 	t, err := templateOf(p.File)
@@ -65,24 +65,25 @@ func show[V any](v *visit, p page, view V) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(v.status)
-	// Escaping leaves the characters that reorder or hide text, with which one address could pass for another.
+	// HTML escaping keeps the Unicode characters that reorder or hide text. They could make one resource address look like another.
 	_, _ = io.WriteString(v.w, term.Clean(html.String()))
 	return nil
 }
 
-// notice words what a redirect says was done. The words are fixed, so that a link cannot put its own on a page.
+// notice returns the message for the "done" parameter of a redirect. The messages are fixed, so that a link cannot put its own text on a page.
 func notice(done string) string {
 	return map[string]string{
-		"saved": "Saved.", "removed": "Removed.", "deleted": "The stack was deleted.", "sent": "The webhook took the test message.",
+		"saved": "Saved.", "removed": "Removed.", "deleted": "The stack was deleted.", "sent": "The webhook accepted the test message.",
 		"revoked": "The token was revoked.", "signed-out": "You have signed out.",
 	}[done]
 }
 
+// done redirects to a page, which shows the notice with that key.
 func (v *visit) done(at, what string) error { return v.redirect(link(at, "done", what)) }
 
 var templates sync.Map // file -> func() (*template.Template, error)
 
-// templateOf parses a page when it is first shown, since the same binary starts for every step of a run.
+// templateOf parses a page when it is first shown, not at startup: the same binary also starts for every step of a run.
 func templateOf(file string) (*template.Template, error) {
 	once, _ := templates.LoadOrStore(file, sync.OnceValues(func() (*template.Template, error) {
 		return template.New(file).Funcs(functions()).ParseFS(files, "templates/parts/*.html", "templates/"+file+".html")
@@ -95,7 +96,7 @@ func functions() template.FuncMap {
 		"link": link, "stackPath": stackPath, "runPath": runPath, "userPath": userPath, "asset": asset,
 		"count": report.Count, "place": report.Place, "display": report.Value, "describe": auth.Describe, "join": strings.Join,
 		"badge": checkedBadge, "tally": tallyOf, "title": titleOf, "origin": originOf, "short": short, "took": took, "words": words,
-		"repoName": repoName, "initial": initial, "tab": newTab, "moment": moment, "version": service.Version[any],
+		"repoName": repoName, "initial": initial, "tab": newTab, "parseTime": parseTime, "version": service.Version[any],
 		"hint": withHint, "value": withValue, "kind": withKind, "example": withExample, "required": required,
 		"checked": withChecked, "option": withOption,
 	}
@@ -130,7 +131,7 @@ func staticFile(v *visit) error {
 	if err != nil {
 		return auth.ErrNotFound
 	}
-	// The system's table of types is wrong on some machines.
+	// The system's table of MIME types is wrong on some machines.
 	kinds := map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
 	v.w.Header().Set("Content-Type", kinds[path.Ext(name)])
 	if v.query.Get("v") == assetVersion() {

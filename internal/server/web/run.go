@@ -38,7 +38,7 @@ func (v *visit) run() (runHead, page, error) {
 	return h, page{Title: h.Title + " · " + r.Stack.Name, Section: "runs"}, nil
 }
 
-// optionsOf words what makes a run differ from an ordinary one.
+// optionsOf describes what makes a run differ from an ordinary one.
 func optionsOf(q run.Request) (options []string) {
 	add := func(set bool, text string) {
 		if set {
@@ -51,15 +51,15 @@ func optionsOf(q run.Request) (options []string) {
 	add(q.NoRefresh, "no refresh")
 	add(q.Changed, "changed components only")
 	add(q.IgnoreAfter, "out of order")
-	add(len(q.Targets) > 0, "targets "+series(q.Targets))
-	add(len(q.Replace) > 0, "replaces "+series(q.Replace))
+	add(len(q.Targets) > 0, "targets "+joinNames(q.Targets))
+	add(len(q.Replace) > 0, "replaces "+joinNames(q.Replace))
 	for _, c := range q.Components {
 		add(true, "component "+string(c))
 	}
 	return options
 }
 
-// focus is the part of a run that the address asks for.
+// focus is the tab, filters and page of a run that the URL asks for.
 type focus struct {
 	run                                        string
 	Tab, Deployment, Component, Action, Search string
@@ -75,14 +75,14 @@ func (f focus) link() string { return f.at("") }
 // AnyComponent links to the same view of every component.
 func (f focus) AnyComponent() string { f.Component = ""; return f.link() }
 
-func (f focus) takes(u *run.Unit) bool {
+func (f focus) includes(u *run.Unit) bool {
 	return f.Component == "" || f.Component == string(u.Addr) || f.Component == string(u.Addr.Block())
 }
 
 type runView struct {
 	runHead
 	Verdict   verdict
-	Errors    some[diag.Diagnostic]
+	Errors    excerpt[diag.Diagnostic]
 	Gates     []gateCard
 	MayCancel bool
 	Grid      grid
@@ -92,7 +92,7 @@ type runView struct {
 	Focus         focus
 	Tabs, Choices []tab
 	Chosen        []*run.Deployment
-	// Only that of the focus's tab is set.
+	// Of these, only the one for the current tab is set.
 	Changes  changesView
 	Findings []findingRow
 	Logs     logsView
@@ -175,7 +175,7 @@ func (view *runView) focusOn(v *visit) {
 	}
 }
 
-// addTabs returns the findings, which it has to gather for their count.
+// addTabs sets the tabs and their counts. It returns the findings that it counted, most severe first.
 func (view *runView) addTabs() (findings []findingRow) {
 	var resources, variables int
 	for _, d := range view.Chosen {
@@ -187,8 +187,10 @@ func (view *runView) addTabs() (findings []findingRow) {
 			findings = append(findings, findingRow{f, d.Name, cmp.Or(map[change.Level]string{change.Deny: "bad", change.Warn: "warn"}[f.Level], "idle")})
 		}
 	}
-	gravity := []string{"bad", "warn", "idle"}
-	slices.SortStableFunc(findings, func(a, b findingRow) int { return slices.Index(gravity, a.Tone) - slices.Index(gravity, b.Tone) })
+	severityOrder := []string{"bad", "warn", "idle"}
+	slices.SortStableFunc(findings, func(a, b findingRow) int {
+		return slices.Index(severityOrder, a.Tone) - slices.Index(severityOrder, b.Tone)
+	})
 	add := func(name string, count int) {
 		to := focus{run: view.ID, Tab: name, Deployment: view.Focus.Deployment}
 		view.Tabs = append(view.Tabs, tab{capital(cmp.Or(name, "changes")), to.link(), name == view.Focus.Tab, count})
@@ -201,11 +203,11 @@ func (view *runView) addTabs() (findings []findingRow) {
 	return findings
 }
 
-// verdict is where a run stands, in a sentence.
+// verdict is the one-sentence summary at the top of a run's page.
 type verdict struct {
 	Badge             badge
 	Headline, Changes string
-	Destroys          some[doomed] // unless a gate's card lists them
+	Destroys          excerpt[namedResource] // unless a gate's card lists them
 }
 
 func verdictOf(h runHead, gates []gateCard) verdict {
@@ -226,9 +228,9 @@ func verdictOf(h runHead, gates []gateCard) verdict {
 	case len(h.Deployments) == 0:
 		vd.Headline = "Nothing could be planned"
 	case len(mine) > 0:
-		vd.Badge, vd.Headline = badgeOf(run.Waiting), "Waiting for you to approve "+series(mine)
+		vd.Badge, vd.Headline = badgeOf(run.Waiting), "Waiting for you to approve "+joinNames(mine)
 	case len(others) > 0 && !status.Active():
-		vd.Badge, vd.Headline = badgeOf(run.Waiting), "Waiting for an approver of "+series(others)
+		vd.Badge, vd.Headline = badgeOf(run.Waiting), "Waiting for an approver of "+joinNames(others)
 	case status == run.Waiting:
 		vd.Headline = "Approved, and waiting for an earlier deployment"
 	case status == run.Running && slices.ContainsFunc(h.With(run.Running), func(d *run.Deployment) bool { return d.Begun }):
@@ -238,7 +240,7 @@ func verdictOf(h runHead, gates []gateCard) verdict {
 	case status == run.Queued:
 		vd.Headline = "Waiting for " + cmp.Or(h.Stack.Awaited(h.Run.Run), "a worker")
 	case status == run.Planned && h.Request.Kind.FromLastApply():
-		vd.Badge, vd.Headline = badge{"drifted", "drift", "warn"}, "Changed outside Terraform: "+series(names)
+		vd.Badge, vd.Headline = badge{"drifted", "drift", "warn"}, "Changed outside Terraform: "+joinNames(names)
 	case status == run.Planned:
 		vd.Headline = "Planned; nothing has been applied"
 	case status == run.NoChanges && h.Request.Kind.FromLastApply():
@@ -246,11 +248,11 @@ func verdictOf(h runHead, gates []gateCard) verdict {
 	case status == run.NoChanges:
 		vd.Headline = "No changes"
 	case status == run.Applied && h.Request.Mode == stack.Destroy:
-		vd.Headline = "Destroyed " + series(names)
+		vd.Headline = "Destroyed " + joinNames(names)
 	case status == run.Applied:
-		vd.Headline = "Applied to " + series(names)
+		vd.Headline = "Applied to " + joinNames(names)
 	default:
-		vd.Headline = fmt.Sprintf("%s: %s", capital(vd.Badge.Word), series(names))
+		vd.Headline = fmt.Sprintf("%s: %s", capital(vd.Badge.Word), joinNames(names))
 	}
 	if n := h.Listed.FailedChecks(); n > 0 && !status.Active() {
 		vd.Headline += "; " + report.FailedChecksWords(n)
@@ -262,7 +264,7 @@ func verdictOf(h runHead, gates []gateCard) verdict {
 		vd.Headline = "Stopping, as " + h.StopBy + " asked"
 	}
 	if len(gates) == 0 {
-		vd.Destroys = doomedIn(h.Deployments, func(*run.Unit) bool { return true })
+		vd.Destroys = destroyedIn(h.Deployments, func(*run.Unit) bool { return true })
 	}
 	return vd
 }

@@ -30,10 +30,10 @@ func secretsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	closed := func(deployment string) bool { return k.Local || !v.who.Can(auth.Manage, k.Name, deployment) }
-	view := secretsView{Path: k.URL + "/secrets", Scopes: slices.DeleteFunc(append([]string{""}, k.Deployments...), closed)}
+	readOnly := func(deployment string) bool { return k.Local || !v.who.Can(auth.Manage, k.Name, deployment) }
+	view := secretsView{Path: k.URL + "/secrets", Scopes: slices.DeleteFunc(append([]string{""}, k.Deployments...), readOnly)}
 	for _, s := range secrets {
-		view.Secrets = append(view.Secrets, secretRow{s, s.Varset == "" && !closed(s.Deployment)})
+		view.Secrets = append(view.Secrets, secretRow{s, s.Varset == "" && !readOnly(s.Deployment)})
 	}
 	return show(v, p, view)
 }
@@ -54,7 +54,7 @@ func varsetsPage(v *visit) error {
 
 // secret returns the secret that a form names, its stack if it has one, and the page that lists it.
 func (v *visit) secret() (n store.SecretName, stackName, list string) {
-	n = store.SecretName{Name: v.word("name"), Deployment: v.word("deployment"), Varset: v.word("varset"), Env: v.ticked("env")}
+	n = store.SecretName{Name: v.trimmed("name"), Deployment: v.trimmed("deployment"), Varset: v.trimmed("varset"), Env: v.ticked("env")}
 	stackName = v.r.PathValue("name")
 	if stackName == "" {
 		return n, "", varsetsPath
@@ -65,7 +65,7 @@ func (v *visit) secret() (n store.SecretName, stackName, list string) {
 func setSecret(v *visit) error {
 	n, stackName, list := v.secret()
 	value := v.text("value")
-	if strings.Count(value, "\n") == 1 { // pasted with one line
+	if strings.Count(value, "\n") == 1 { // a pasted single line often ends with a line break
 		value = strings.TrimSuffix(value, "\n")
 	}
 	if err := v.s.SetSecret(v.ctx(), stackName, n, value); err != nil {

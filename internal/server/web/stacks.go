@@ -38,7 +38,7 @@ type stackHead struct {
 	MayStart, MayManage bool
 }
 
-// stack opens the stack that the address names, and frames one of its pages.
+// stack opens the stack that the URL names, and returns the layout for one of its tabs.
 func (v *visit) stack(tab string) (*stackHead, page, error) {
 	detail, err := v.s.Stack(v.ctx(), v.r.PathValue("name"))
 	if err != nil {
@@ -53,7 +53,7 @@ func (v *visit) stack(tab string) (*stackHead, page, error) {
 
 func (k *stackHead) events() string { return link(eventsPath, "stack", k.Name) }
 
-// choose returns the rollout that the address names, or the first, and links to all.
+// choose returns the rollout of the deployment that the URL names, or else the first, and a link to each deployment.
 func (k *stackHead) choose(v *visit, below string) (chosen service.Rollout, choices []tab) {
 	if len(k.Rollouts) == 0 {
 		return chosen, nil
@@ -109,15 +109,19 @@ func stackPage(v *visit) error {
 		view.Deployments = append(view.Deployments, row)
 	}
 	for _, d := range k.Drift {
-		view.Drift = append(view.Drift, driftRow{d, v.who.Can(auth.Plan, k.Name, d.Deployment) && v.stillPlanned(d)})
+		view.Drift = append(view.Drift, driftRow{d, v.mayCorrect(d)})
 	}
 	return show(v, p, view)
 }
 
-// stillPlanned reports whether the plan that corrects some drift can be taken to the gate.
-func (v *visit) stillPlanned(drift service.Drift) bool {
+// mayCorrect reports whether the caller may apply the plan that corrects some drift.
+func (v *visit) mayCorrect(drift service.Drift) bool {
 	r, err := v.s.Run(v.ctx(), drift.Run)
-	return err == nil && r.Deployment(drift.Deployment) != nil && r.Deployment(drift.Deployment).Status == run.Planned
+	if err != nil {
+		return false
+	}
+	may, err := r.Permissions(v.ctx())
+	return err == nil && may.Check(run.OpApply, drift.Deployment) == nil
 }
 
 type graphView struct {

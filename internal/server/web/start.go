@@ -29,9 +29,9 @@ func startPage(v *visit) error {
 func start(v *visit) error {
 	o := service.RunOptions{
 		Deployments: v.r.PostForm["deployment"], Targets: v.lines("targets"), Replace: v.lines("replace"), Components: v.lines("components"),
-		RefreshOnly: v.ticked("refresh_only"), Changed: v.ticked("changed"), Comment: v.word("comment"),
+		RefreshOnly: v.ticked("refresh_only"), Changed: v.ticked("changed"), Comment: v.trimmed("comment"),
 	}
-	switch v.word("kind") {
+	switch v.trimmed("kind") {
 	case "apply":
 	case "plan":
 		o.PlanOnly = true

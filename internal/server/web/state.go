@@ -15,7 +15,7 @@ import (
 type stateRow struct {
 	addr.Unit
 	service.StateVersion
-	History, Download string // the latter only for those who may
+	History, Download string // Download is set only for someone who may read state
 }
 
 func (v *visit) stateRow(k *stackHead, u addr.Unit, s service.StateVersion) stateRow {

@@ -17,13 +17,13 @@ type lane struct {
 }
 
 type step struct {
-	Badge      badge
-	At         time.Time
-	Took       time.Duration
-	Note, Said string
+	Badge         badge
+	At            time.Time
+	Took          time.Duration
+	Note, Comment string
 }
 
-// span is when engines ran between two approvals.
+// span is the period in which the engine ran between two approvals.
 type span struct {
 	start, end time.Time
 	units      map[*run.Unit]bool
@@ -49,7 +49,7 @@ func spanOf(d *run.Deployment, start, end time.Time) span {
 	return s
 }
 
-// laneOf tells a deployment's story: each stretch of work, and the decision that followed it.
+// laneOf returns a deployment's timeline: each period of planning or applying, and the decision that followed it.
 func laneOf(r *run.Run, d *run.Deployment) lane {
 	l, decisions := lane{Name: d.Name}, d.Approvals()
 	since, last, approved := time.Time{}, r.Created, false
@@ -71,7 +71,7 @@ func laneOf(r *run.Run, d *run.Deployment) lane {
 			continue // a rule approves each round again
 		}
 		work(a.At)
-		s := step{Badge: badge{"Approved", "user", "good"}, At: a.At, Took: a.At.Sub(last), Note: "by " + a.By, Said: a.Comment}
+		s := step{Badge: badge{"Approved", "user", "good"}, At: a.At, Took: a.At.Sub(last), Note: "by " + a.By, Comment: a.Comment}
 		if a.Rule != "" {
 			s.Badge, s.Took, s.Note = badge{"Approved automatically", "bolt", "good"}, 0, "by "+a.Rule
 		} else if a.Advance {
@@ -84,16 +84,16 @@ func laneOf(r *run.Run, d *run.Deployment) lane {
 		l.Steps[len(l.Steps)-1].Badge = badge{l.Steps[len(l.Steps)-1].Badge.Word, "running", "busy"}
 		return l
 	}
-	l.Steps = append(l.Steps, standing(d))
+	l.Steps = append(l.Steps, finalStep(d))
 	return l
 }
 
-// standing is the last step of a lane: how it ended, or why it waits.
-func standing(d *run.Deployment) step {
+// finalStep is the last step of a lane: how it ended, or why it waits.
+func finalStep(d *run.Deployment) step {
 	s := step{Badge: badgeIn(d, d.Status), At: d.Ended, Note: d.Reason}
 	switch {
 	case d.Gate.Rejection != nil:
-		s.Note, s.Said = "by "+d.Gate.Rejection.By, d.Gate.Rejection.Comment
+		s.Note, s.Comment = "by "+d.Gate.Rejection.By, d.Gate.Rejection.Comment
 	case needsPerson(d):
 		s.Badge.Word = "waiting for approval"
 		s.Note = strings.Join(firstOf(d.Gate.Reasons, 1).First, "")
@@ -101,7 +101,7 @@ func standing(d *run.Deployment) step {
 			s.Badge.Word = fmt.Sprintf("waiting: %d of %d approvals", len(d.Votes()), d.Needed())
 		}
 	case d.Status == run.Running && d.Gate.Decision == run.GateApproved && !d.Begun && len(d.After) > 0:
-		s.Note = "after " + series(d.After)
+		s.Note = "after " + joinNames(d.After)
 	case d.Status == run.Blocked:
 		s.Note = cmp.Or(s.Note, strings.Join(firstOf(d.Gate.Reasons, 1).First, ""))
 	case d.Status == run.Applied:

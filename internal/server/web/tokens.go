@@ -32,16 +32,16 @@ func createToken(v *visit) error {
 	if err != nil {
 		return err
 	}
-	token, secret, err := v.s.Auth.CreateToken(v.who, v.r.PathValue("user"), v.word("name"), time.Duration(days)*24*time.Hour)
+	token, secret, err := v.s.Auth.CreateToken(v.who, v.r.PathValue("user"), v.trimmed("name"), time.Duration(days)*24*time.Hour)
 	if err != nil {
 		return err
 	}
-	v.handout = &handout{"The token " + token.Name, "Copy it now. It cannot be shown again.", secret}
+	v.oneTimeSecret = &oneTimeSecret{"The token " + token.Name, "Copy it now. It cannot be shown again.", secret}
 	return nil
 }
 
 func revokeToken(v *visit) error {
-	if err := v.s.Auth.RevokeToken(v.who, v.word("id")); err != nil {
+	if err := v.s.Auth.RevokeToken(v.who, v.trimmed("id")); err != nil {
 		return err
 	}
 	if user := v.r.PathValue("user"); user != "" {

@@ -12,8 +12,8 @@ import (
 	"github.com/terrace/terrace/internal/server/service"
 )
 
-// published is what one deployment gives out.
-type published struct {
+// deploymentOutputs holds the outputs and artifacts of one deployment.
+type deploymentOutputs struct {
 	Deployment          string
 	Values              []output
 	MayReveal, Revealed bool
@@ -24,7 +24,7 @@ type output struct {
 	Sensitive   bool
 }
 
-// outputsPage reveals one deployment's sensitive values only for a POST, since the audit record notes it.
+// outputsPage reveals one deployment's sensitive values only for a POST, since each reveal is written to the audit log.
 func outputsPage(v *visit) error {
 	k, p, err := v.stack("outputs")
 	if err != nil {
@@ -36,15 +36,15 @@ func outputsPage(v *visit) error {
 	}
 	var revealed map[string]map[string]report.Output
 	if v.posted() {
-		revealed, err = v.s.Outputs(v.ctx(), k.Name, []string{v.word("deployment")}, true)
+		revealed, err = v.s.Outputs(v.ctx(), k.Name, []string{v.trimmed("deployment")}, true)
 		if err != nil {
 			return err
 		}
 		maps.Copy(all, revealed)
 	}
-	var view []published
+	var view []deploymentOutputs
 	for _, name := range k.Deployments {
-		part := published{Deployment: name, Revealed: revealed[name] != nil}
+		part := deploymentOutputs{Deployment: name, Revealed: revealed[name] != nil}
 		for _, key := range slices.Sorted(maps.Keys(all[name])) {
 			out := all[name][key]
 			part.Values = append(part.Values, output{key, readable(out, part.Revealed), out.Sensitive})

@@ -1,5 +1,5 @@
-// Package web is the server's pages, rendered on the server and kept live by server-sent events.
-// It only shows and asks: the service authorises and acts.
+// Package web serves the server's HTML pages, which server-sent events keep up to date.
+// It makes no decisions: it calls the service, which checks permissions and makes changes.
 package web
 
 import (
@@ -28,7 +28,7 @@ func New(s *service.Service) http.Handler {
 	return mux
 }
 
-// visit is one request, and what its page is to say beside its own content.
+// visit is one HTTP request, with the messages that its page shows above the main content.
 type visit struct {
 	w     http.ResponseWriter
 	r     *http.Request
@@ -36,14 +36,14 @@ type visit struct {
 	who   *auth.Principal
 	query url.Values
 
-	status   int
-	problems diag.List // why a form was refused
-	stale    bool      // it was refused because what it edits has changed
-	handout  *handout
+	status        int
+	problems      diag.List // why a form was refused
+	stale         bool      // the form was refused because someone else has changed what it edits
+	oneTimeSecret *oneTimeSecret
 }
 
-// handout is a secret that is shown this once.
-type handout struct{ Title, Note, Secret string }
+// oneTimeSecret is a new token or sign-in link. It is shown once, and cannot be read again.
+type oneTimeSecret struct{ Title, Note, Secret string }
 
 // A handler that returns an error has written nothing.
 type handler func(*visit) error
@@ -62,7 +62,7 @@ func (v *visit) serve(route route) error {
 		return auth.ErrForbidden
 	}
 	if v.posted() {
-		// A form that was cut short must not be taken for one with empty fields.
+		// A truncated form must not be treated as one with empty fields.
 		if err := v.r.ParseForm(); err != nil {
 			return diag.Errorf("The form could not be read", "It may be too large. Nothing was changed.")
 		}
@@ -74,7 +74,7 @@ func (v *visit) ctx() context.Context { return v.r.Context() }
 
 func (v *visit) posted() bool { return v.r.Method == http.MethodPost }
 
-// number reads a position in a list from the address. Anything else is the list's start.
+// number reads a non-negative integer from the URL's query. A missing or invalid one is 0.
 func (v *visit) number(name string) int64 {
 	n, _ := strconv.ParseInt(v.query.Get(name), 10, 32)
 	return max(n, 0)
@@ -85,8 +85,8 @@ func (v *visit) redirect(to string) error {
 	return nil
 }
 
-// from shows the page that a form came from again, with what was typed, if the form is refused for its content.
-func from(page, act handler) handler {
+// showAgainOnError runs a form's handler. If that refuses the input, it shows the form's page again, with the errors and what was typed.
+func showAgainOnError(page, act handler) handler {
 	return func(v *visit) error {
 		err := act(v)
 		if err == nil {
@@ -102,7 +102,7 @@ func from(page, act handler) handler {
 	}
 }
 
-// thenShow answers with a page where others redirect, since its handout is stored nowhere.
+// thenShow shows a page after a form's handler, instead of redirecting. A redirect would lose the one-time secret.
 func thenShow(act, page handler) handler {
 	return func(v *visit) error {
 		if err := act(v); err != nil {
@@ -127,7 +127,7 @@ func (v *visit) fail(status int, problems diag.List) {
 
 func noSuchPage(*visit) error { return auth.ErrNotFound }
 
-// link adds to a path the names and values whose value is not empty.
+// link adds query parameters, given as pairs of name and value, to a path. It leaves out empty values.
 func link(path string, pairs ...string) string {
 	query := url.Values{}
 	for i := 0; i+1 < len(pairs); i += 2 {

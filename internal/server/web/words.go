@@ -17,7 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// badge is a status as a word, a symbol and a colour.
+// badge shows a status as a word, an icon and a colour. Tone is the CSS class that sets the colour.
 type badge struct{ Word, Icon, Tone string }
 
 func badgeOf(s run.Status) badge {
@@ -45,7 +45,7 @@ func badgeOf(s run.Status) badge {
 	return badge{word, "skipped", "idle"}
 }
 
-// badgeIn is badgeOf for a deployment or a part of one, where "applied" would hide that it is gone.
+// badgeIn is badgeOf for a deployment or one of its components. It shows a finished destroy as "destroyed", not "applied".
 func badgeIn(d *run.Deployment, s run.Status) badge {
 	if d.Mode == stack.Destroy && s == run.Applied {
 		return badge{"destroyed", "trash", "idle"}
@@ -53,7 +53,7 @@ func badgeIn(d *run.Deployment, s run.Status) badge {
 	return checkedBadge(s, run.CountFailedChecks(d))
 }
 
-// checkedBadge is badgeOf for something that may have failed check blocks, which is then not shown as plain success.
+// checkedBadge is badgeOf with a warning if check blocks have failed, so that the result does not look like a plain success.
 func checkedBadge(s run.Status, failedChecks int) badge {
 	b := badgeOf(s)
 	if failedChecks > 0 && s.Settled() {
@@ -62,54 +62,54 @@ func checkedBadge(s run.Status, failedChecks int) badge {
 	return b
 }
 
-// look is how a kind of change is shown.
-type look struct{ Name, Symbol, Tone string }
+// actionStyle is how a kind of change is shown.
+type actionStyle struct{ Name, Symbol, Tone string }
 
-func lookOf(a change.Action) look {
+func styleOf(a change.Action) actionStyle {
 	switch a {
 	case change.Delete:
-		return look{"destroy", "−", "bad"}
+		return actionStyle{"destroy", "−", "bad"}
 	case change.Forget:
-		return look{"forget", "⊘", "bad"}
+		return actionStyle{"forget", "⊘", "bad"}
 	case change.Replace:
-		return look{"replace", "±", "bad"}
+		return actionStyle{"replace", "±", "bad"}
 	case change.Invoke:
-		return look{"invoke", "!", "warn"}
+		return actionStyle{"invoke", "!", "warn"}
 	case provision:
-		return look{"provisioner", "!", "warn"}
+		return actionStyle{"provisioner", "!", "warn"}
 	case change.Update:
-		return look{"update", "~", "warn"}
+		return actionStyle{"update", "~", "warn"}
 	case change.Create:
-		return look{"create", "+", "good"}
+		return actionStyle{"create", "+", "good"}
 	case change.Import:
-		return look{"import", "←", "busy"}
+		return actionStyle{"import", "←", "busy"}
 	case change.Move:
-		return look{"move", "→", "busy"}
+		return actionStyle{"move", "→", "busy"}
 	case refreshed:
-		return look{"refresh", "↻", "busy"}
+		return actionStyle{"refresh", "↻", "busy"}
 	case read:
-		return look{"read", "≤", "idle"}
+		return actionStyle{"read", "≤", "idle"}
 	case outputs:
-		return look{"outputs", "=", "idle"}
+		return actionStyle{"outputs", "=", "idle"}
 	}
-	return look{"unknown", "?", "bad"}
+	return actionStyle{"unknown", "?", "bad"}
 }
 
-type tallied struct {
-	look
+type actionCount struct {
+	actionStyle
 	N int
 }
 
 // tallyOf returns the counts that are not zero, destroys first.
-func tallyOf(c change.Counts) []tallied {
-	return slices.DeleteFunc([]tallied{
-		{lookOf(change.Unknown), c.Unknown}, {lookOf(change.Delete), c.Delete}, {lookOf(change.Forget), c.Forget},
-		{lookOf(change.Replace), c.Replace}, {lookOf(change.Invoke), c.Invoke}, {lookOf(change.Update), c.Update}, {lookOf(change.Create), c.Create},
-		{lookOf(change.Import), c.Import}, {lookOf(change.Move), c.Move},
-	}, func(t tallied) bool { return t.N == 0 })
+func tallyOf(c change.Counts) []actionCount {
+	return slices.DeleteFunc([]actionCount{
+		{styleOf(change.Unknown), c.Unknown}, {styleOf(change.Delete), c.Delete}, {styleOf(change.Forget), c.Forget},
+		{styleOf(change.Replace), c.Replace}, {styleOf(change.Invoke), c.Invoke}, {styleOf(change.Update), c.Update}, {styleOf(change.Create), c.Create},
+		{styleOf(change.Import), c.Import}, {styleOf(change.Move), c.Move},
+	}, func(t actionCount) bool { return t.N == 0 })
 }
 
-// changesIn words what deployments have changed or plan to, as the command line does.
+// changesIn describes what deployments have changed or plan to change, as the command line does.
 func changesIn(deployments ...*run.Deployment) string {
 	var all run.Deployment
 	for _, d := range deployments {
@@ -118,15 +118,15 @@ func changesIn(deployments ...*run.Deployment) string {
 	return report.Changes(&all, term.Style{})
 }
 
-// titleOf names a run by its commit, unless it is not about that commit's changes.
+// titleOf returns a run's title: the commit's subject, except for a drift check or a destroy.
 func titleOf(b run.Brief) string {
 	switch b.Label() {
 	case "drift":
 		return "Drift check"
 	case "destroy plan":
-		return "Destroy plan for " + series(namesIn(b))
+		return "Destroy plan for " + joinNames(namesIn(b))
 	case "destroy":
-		return "Destroy " + series(namesIn(b))
+		return "Destroy " + joinNames(namesIn(b))
 	}
 	return cmp.Or(b.Commit.Subject, "Run "+b.ID)
 }
@@ -155,8 +155,8 @@ func originOf(b run.Brief) string {
 	return "Command line, by " + b.By
 }
 
-// series words a few names, and counts the rest.
-func series(names []string) string {
+// joinNames lists names as in "a, b and c". Of more than four, it lists three and counts the rest.
+func joinNames(names []string) string {
 	if len(names) > 4 {
 		names = append(slices.Clone(names[:3]), fmt.Sprint(len(names)-3, " more"))
 	}
@@ -166,14 +166,14 @@ func series(names []string) string {
 	return strings.Join(names, "")
 }
 
-// some is the start of a list, and the length of the rest.
-type some[T any] struct {
+// excerpt is the first items of a list, and the number of items left out.
+type excerpt[T any] struct {
 	First []T
 	More  int
 }
 
-func firstOf[T any](all []T, most int) some[T] {
-	return some[T]{all[:min(len(all), most)], max(len(all)-most, 0)}
+func firstOf[T any](all []T, most int) excerpt[T] {
+	return excerpt[T]{all[:min(len(all), most)], max(len(all)-most, 0)}
 }
 
 // words turns a name such as in_doubt into words. It takes any type, since templates cannot convert.
@@ -207,8 +207,8 @@ func took(d time.Duration) string {
 	return fmt.Sprintf("%dh %dm", d/time.Hour, d%time.Hour/time.Minute)
 }
 
-// moment reads a time that is stored as text; zero if there is none.
-func moment(text string) time.Time {
+// parseTime reads a time that is stored as text; zero if there is none.
+func parseTime(text string) time.Time {
 	t, _ := time.Parse(time.RFC3339, text)
 	return t
 }
@@ -230,7 +230,7 @@ func repoPage(repo string) string {
 	return u.String()
 }
 
-// idOf makes an element's ID, by which the script knows it again after an update.
+// idOf makes a stable element ID, by which app.js matches an element with its new version when the page updates.
 func idOf(parts ...string) string {
 	sum := fnv.New64a()
 	_, _ = sum.Write([]byte(strings.Join(parts, "\x00")))

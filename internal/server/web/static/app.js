@@ -24,16 +24,16 @@ async function load(url) {
   return new DOMParser().parseFromString(await answer.text(), "text/html");
 }
 
-// morph makes a node like another in place, so that focus, scrolling, selection and typing survive.
+// morph updates a node in place to match a freshly loaded one, so that focus, scrolling, selection and typing survive.
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
   if (old.dataset.load && old.dataset.load === fresh.dataset.load) return;
-  const theirs = (name) => name === "open"; // the reader opens and closes
-  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name) && !theirs(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value && !theirs(name)) old.setAttribute(name, value);
+  const userSets = (name) => name === "open"; // only the user opens and closes sections
+  for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name) && !userSets(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value && !userSets(name)) old.setAttribute(name, value);
   if (old.matches("textarea")) return;
   if (old.type === "search" && old !== document.activeElement) old.value = fresh.value;
 
@@ -51,7 +51,8 @@ function morph(old, fresh) {
   }
 }
 
-// A form decides on the plans that its reader first saw, until they say that they have read the new ones.
+// If a deployment is planned again while its page is open, its form keeps the digest that the user first saw.
+// Its buttons stay disabled until the user confirms that they have read the new plans.
 const seen = new Map();
 const drafts = new Map();
 
@@ -68,8 +69,8 @@ function guardDecisions() {
   }
 }
 
-// A click decides only what its reader aimed at. A button that the page has just moved into the pointer's way takes no
-// click for a second, and one that came under a resting pointer takes none until the pointer has been elsewhere.
+// A live update can move a button under the pointer just before a click. To prevent a decision by accident, such a
+// button ignores clicks for a second. If the pointer was not moving, it ignores them until the pointer has left it.
 const deciding = ".gate form button:not([type=button])";
 const arrivals = new Map();
 let pointer = { x: -1, y: -1, moved: 0 };
@@ -89,7 +90,7 @@ function noteArrivals(before) {
   }
 }
 
-// shifting makes a change that may move buttons.
+// shifting runs a change to the page, and notes the buttons that it moved.
 function shifting(change) {
   const before = places();
   change();
@@ -117,7 +118,7 @@ function refuseStrayClick(event) {
   explaining = setTimeout(() => (note.hidden = true), 8000);
 }
 
-// The pointer stays where it is while the next page loads. A browser may refuse storage.
+// The next page needs the positions of the pointer and the buttons for the same check. A browser may refuse to store them.
 function handOver() {
   try {
     sessionStorage.aim = JSON.stringify({ pointer, places: places() });
@@ -183,7 +184,7 @@ function update(fresh) {
   if (!reading) for (const log of all("[data-follow]")) log.scrollTop = log.scrollHeight;
 }
 
-// A browser allows six connections to a server, so only a tab in view holds one.
+// A browser allows six connections to a server, so only a visible tab keeps one open.
 let stream = null;
 
 function listen() {
