@@ -78,10 +78,10 @@ func undecided(u *run.Unit) bool { return u.Status != run.Applied }
 
 // gateCards returns a run's cards. A decided card stays as a placeholder while a later card has a button.
 // Otherwise that button would move up under the pointer, and a second click would press it.
-func (v *visit) gateCards(r *service.Run, may run.Permissions) (cards []gateCard) {
+func gateCards(r *run.Run, may run.Permissions) (cards []gateCard) {
 	var decides, applies bool // whether a later card has a button to decide, or to apply
 	for _, d := range slices.Backward(r.Deployments) {
-		card, wanted := v.gateCard(r, d, may)
+		card, wanted := gateCardOf(r, d, may)
 		byPerson := d.Gate.Rejection != nil || slices.ContainsFunc(d.Gate.Approvals, func(ap run.Approval) bool { return ap.Rule == "" })
 		switch {
 		case wanted:
@@ -96,7 +96,7 @@ func (v *visit) gateCards(r *service.Run, may run.Permissions) (cards []gateCard
 }
 
 // decidedCard returns a placeholder with the same sections as the card that it replaces, so that it is about as tall.
-func decidedCard(r *service.Run, d *run.Deployment) gateCard {
+func decidedCard(r *run.Run, d *run.Deployment) gateCard {
 	c := gateCard{
 		Deployment: d, ID: "gate-" + d.Name, Badge: badgeOf(d.Status), Changes: tallyOf(d.Counts()), Decided: true,
 		Why: "At the gate", Reasons: firstOf(d.Gate.Reasons, maxNamed), Drifted: firstOf(d.Drift(), 2*maxNamed),
@@ -107,7 +107,7 @@ func decidedCard(r *service.Run, d *run.Deployment) gateCard {
 	return c
 }
 
-func (v *visit) gateCard(r *service.Run, d *run.Deployment, may run.Permissions) (c gateCard, wanted bool) {
+func gateCardOf(r *run.Run, d *run.Deployment, may run.Permissions) (c gateCard, wanted bool) {
 	if !slices.Contains([]run.Status{run.Waiting, run.Planned, run.Blocked, run.Failed, run.Interrupted}, d.Status) {
 		return c, false
 	}
@@ -117,9 +117,6 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment, may run.Permissions)
 		Deployment: d, ID: "gate-" + d.Name, Badge: badgeOf(d.Status), Changes: tallyOf(left), Dangerous: left.Destroys() > 0,
 		Reasons: firstOf(d.Gate.Reasons, maxNamed), Drifted: firstOf(d.Drift(), 2*maxNamed), Destroys: destroyedIn(only, undecided),
 		Review: focus{run: r.ID, Deployment: d.Name}.link(),
-	}
-	if len(v.problems) > 0 && v.trimmed("deployment") == d.Name {
-		c.DraftComment = v.text("comment")
 	}
 	switch d.Status {
 	case run.Waiting:
@@ -155,7 +152,7 @@ func (v *visit) gateCard(r *service.Run, d *run.Deployment, may run.Permissions)
 }
 
 // showHeld fills in the card of a deployment that is approved, but waits for an earlier deployment.
-func (c *gateCard) showHeld(r *service.Run, may run.Permissions) {
+func (c *gateCard) showHeld(r *run.Run, may run.Permissions) {
 	c.Heading, c.Why, c.Reasons = "is approved, and held", "Why it waits", excerpt[string]{}
 	c.Obstacle = "It is applied automatically once " + joinNames(c.After) + " has applied the same code, in this run or another."
 	refusal := may.Check(run.OpReject, c.Name)
@@ -180,7 +177,7 @@ func describeLosses(c change.Counts) string {
 	return ": " + strings.Join(losses, ", ")
 }
 
-func commandFor(verb string, r *service.Run, d *run.Deployment) string {
+func commandFor(verb string, r *run.Run, d *run.Deployment) string {
 	if len(r.Deployments) > 1 {
 		return "terrace " + verb + " " + r.ID + " -d " + d.Name
 	}
@@ -189,18 +186,18 @@ func commandFor(verb string, r *service.Run, d *run.Deployment) string {
 
 const localRunNote = "This run was made by the command line, with its author's own credentials. Continue it there:"
 
-func (c *gateCard) offerDecision(r *service.Run, may run.Permissions) {
+func (c *gateCard) offerDecision(r *run.Run, may run.Permissions) {
 	c.Waits = true
 	c.MayReject = may.Check(run.OpReject, c.Name) == nil
 	c.MayApprove = c.offer(r, may, run.OpApprove)
 }
 
-func (c *gateCard) offerApply(r *service.Run, may run.Permissions) {
+func (c *gateCard) offerApply(r *run.Run, may run.Permissions) {
 	c.MayApply = c.offer(r, may, run.OpApply)
 }
 
 // offer reports whether the card gets a button for an operation. If not, the card says why.
-func (c *gateCard) offer(r *service.Run, may run.Permissions, op run.Operation) bool {
+func (c *gateCard) offer(r *run.Run, may run.Permissions, op run.Operation) bool {
 	refusal := may.Check(op, c.Name)
 	c.Obstacle = run.ReasonOf(refusal)
 	if errors.Is(refusal, run.ErrLocalRun) {
@@ -214,6 +211,15 @@ func (c *gateCard) offer(r *service.Run, may run.Permissions, op run.Operation) 
 func offersCancel(r *run.Run, may run.Permissions) bool {
 	pointless := r.StopBy != "" || !r.Request.Kind.CanApply() && !r.Status().Active()
 	return !pointless && may.Check(run.OpCancel, "") == nil
+}
+
+// keepDraft puts the comment of a refused decision back into its card's form.
+func (v *visit) keepDraft(cards []gateCard) {
+	for i := range cards {
+		if len(v.problems) > 0 && v.trimmed("deployment") == cards[i].Name {
+			cards[i].DraftComment = v.text("comment")
+		}
+	}
 }
 
 func (v *visit) decision() service.Decision {

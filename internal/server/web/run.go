@@ -119,7 +119,7 @@ func runPage(v *visit) error {
 		return err
 	}
 	var rollouts []service.Rollout
-	view := runView{runHead: h, Gates: v.gateCards(h.Run, may), MayCancel: offersCancel(h.Run.Run, may), Errors: firstOf(report.Problems(h.Run.Run, h.Deployments), 20)}
+	view := runView{runHead: h, Gates: gateCards(h.Run.Run, may), MayCancel: offersCancel(h.Run.Run, may), Errors: firstOf(report.Problems(h.Run.Run, h.Deployments), 20)}
 	for _, d := range h.Deployments {
 		rollouts, view.Timeline = append(rollouts, service.Rollout{Run: h.Run.Run, Deployment: d}), append(view.Timeline, laneOf(h.Run.Run, d))
 	}
@@ -127,6 +127,7 @@ func runPage(v *visit) error {
 	if len(view.Grid.Heads) == 1 && len(view.Grid.Rows) == 1 && !h.Listed.Status.Active() {
 		view.Grid = grid{} // one cell says no more than the verdict
 	}
+	v.keepDraft(view.Gates)
 	view.Written = filesCards(h.Run)
 	view.focusOn(v)
 	findings := view.addTabs()
