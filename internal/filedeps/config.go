@@ -9,13 +9,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 )
 
 // IsConfig reports whether one of the engines reads a file of this name as part of a module.
-func IsConfig(name string) bool {
-	ext := path.Ext(strings.TrimSuffix(name, ".json"))
-	return (ext == ".tf" || ext == ".tofu") && !strings.HasPrefix(path.Base(name), ".")
-}
+func IsConfig(name string) bool { return filenames.RootModule.IsMarker(name) }
 
 // fileKind is a kind of file that is loaded with the others of its kind in a folder.
 type fileKind int
@@ -27,16 +25,15 @@ const (
 )
 
 func (k fileKind) has(name string) bool {
-	stem := strings.TrimSuffix(strings.TrimSuffix(name, ".json"), ".hcl")
 	switch {
 	case k == moduleFiles:
 		return IsConfig(name)
-	case stem == name || strings.HasPrefix(name, "."):
+	case strings.HasPrefix(name, "."):
 		return false
 	case k == componentFiles:
-		return hasSuffix(stem, ".tfcomponent", ".tfstack")
+		return filenames.StacksComponents.Match(name)
 	}
-	return strings.HasSuffix(stem, ".tfdeploy")
+	return filenames.StacksDeployments.Match(name)
 }
 
 type folderKind struct {

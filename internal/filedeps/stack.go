@@ -11,12 +11,12 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/parallel"
 )
 
 const (
 	settingsName = "terrace.hcl"
-	manifestName = "massdriver.yaml"
 	valuesFolder = "env_vars"
 )
 
@@ -69,7 +69,7 @@ func (a *analysis) roots(dir string, supplied func(string) (*value, bool)) []*in
 		a.parseAhead(dir, c)
 		return []*instance{a.newInstance(c, dir, dir, supplied)}
 	}
-	if a.FS.Kind(path.Join(dir, manifestName)) == Regular {
+	if a.FS.Kind(path.Join(dir, filenames.BundleManifest)) == Regular {
 		return a.bundle(dir, supplied)
 	}
 	return []*instance{a.newInstance(a.load(dir, moduleFiles), dir, dir, supplied)}
@@ -253,7 +253,7 @@ func (noFiles) Resolve(string) string                  { return "" }
 
 // bundle returns the modules of a bundle's steps, and names the schemas that it refers to.
 func (a *analysis) bundle(dir string, supplied func(string) (*value, bool)) (steps []*instance) {
-	name := path.Join(dir, manifestName)
+	name := path.Join(dir, filenames.BundleManifest)
 	data, _ := a.readData(name)
 	manifest := fromData(data, "")
 	defaults := a.schemas(name, manifest, map[string]bool{})

@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/format/filenames"
 )
 
 // Syntax takes some fifty times the room of its text.
@@ -168,7 +170,7 @@ func parseJSON(name string, text []byte) (*hclsyntax.Body, bool) {
 		return &hclsyntax.Body{}, false
 	}
 	blocks := topBlocks
-	if strings.Contains(name, ".tfcomponent.") || strings.Contains(name, ".tfstack.") {
+	if filenames.Stacks.IsMarker(name) {
 		blocks = map[string]int{"provider": 2, "variable": 1, "output": 1, "component": 1, "stack": 1, "locals": 0, "removed": 0}
 	}
 	return jsonBody(expr, blocks), true

@@ -8,13 +8,14 @@ import (
 
 	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 )
 
 // inputKinds are read by the engine or by Terrace without any file naming them.
-var inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".jq", ".rego"}
+var inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".rego"}
 
 // release returns the files that identify a snapshot for promotion. It leaves out only untracked files that cannot alter a plan:
 // those that the stack writes itself, Terrace's accounts of a run and, if it is bounded, what scripts drop beside the code, such as a log.
@@ -91,7 +92,7 @@ func filesRead(tree *source.Tree, reads *filedeps.Answer) map[string]bool {
 
 func isInput(name string) bool {
 	base := path.Base(name)
-	return slices.Contains(inputKinds, path.Ext(base)) || base[0] == '.' || base == "validations.json" ||
+	return slices.Contains(inputKinds, path.Ext(base)) || base[0] == '.' || filenames.IsInput(base) ||
 		path.Ext(base) == ".json" && path.Ext(base[:len(base)-len(".json")]) != ""
 }
 

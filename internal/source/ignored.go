@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/fspath"
 )
 
@@ -99,7 +100,7 @@ func (s *selection) unusedAmong(picks []pick, files []string) (unused []string) 
 // settingFiles are the names that Terrace or Checkov looks for in a stack's folder or a module's.
 var settingFiles = []string{
 	TofuVersionName, TerraformVersionName, ".checkov.yaml", ".checkov.yml", ".checkov.baseline",
-	"validations.json", "schema-artifacts.json", "env_vars", "policy",
+	"env_vars", "policy",
 }
 
 // isLoadedUnasked reports whether the engine, Checkov or Terrace reads a file that nothing names.
@@ -113,7 +114,7 @@ func (s *selection) isLoadedUnasked(p string) bool {
 	case dir == filepath.Join(s.stackDir, "env_vars"):
 		return isData || ext == ".tfbackend"
 	case s.loaded[dir]:
-		return ext == ".jq" || slices.Contains(settingFiles, name)
+		return filenames.IsInput(name) || filenames.IsGenerated(name) || slices.Contains(settingFiles, name)
 	}
 	folders := strings.Split(fspath.Relative(s.root, dir), "/")
 	return isData && (slices.Contains(folders, "policy") || fspath.Within(filepath.Join(s.stackDir, "types"), p))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/fspath"
 )
 
@@ -94,7 +95,7 @@ func (s *selection) countsByBeingThere(p string) bool {
 	case name == ".terraform.lock.hcl":
 		return s.roots[dir]
 	}
-	return MakesStack(name) || strings.Contains(name, ".tfdeploy.") || name == "terrace.hcl"
+	return filenames.DefinesStack(name) || name == "terrace.hcl"
 }
 
 func (s *selection) brokenLink(p string, exists bool) error {

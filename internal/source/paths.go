@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/fspath"
 )
 
@@ -41,11 +42,8 @@ func isInstalled(dir string) bool {
 
 const virtualenvMarker = filedeps.VirtualenvMarker
 
-// MakesStack reports whether a file of this name makes its folder a module, a bundle or a Stacks configuration.
-func MakesStack(name string) bool {
-	base := filepath.Base(name)
-	return IsConfig(base) || base == "massdriver.yaml" || strings.Contains(base, ".tfcomponent.") || strings.Contains(base, ".tfstack.")
-}
+// MakesStack reports whether a file of this name makes its folder a stack, in any format.
+func MakesStack(name string) bool { return filenames.MakesStack(filepath.ToSlash(name)) }
 
 // HoldsStack reports whether a folder on disk contains the files of a stack.
 func HoldsStack(dir string) bool {

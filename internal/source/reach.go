@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/fspath"
 )
 
@@ -126,6 +127,5 @@ func (s *selection) selectChanges() *filedeps.Answer {
 func isScanned(name string) bool {
 	base := filepath.Base(name)
 	plain := strings.TrimSuffix(base, ".json")
-	return IsConfig(base) || base == "massdriver.yaml" ||
-		slices.Contains([]string{".hcl", ".tfvars", ".tfcomponent", ".tfstack", ".tfdeploy"}, filepath.Ext(plain))
+	return IsConfig(base) || filenames.IsParsed(base) || slices.Contains([]string{".hcl", ".tfvars"}, filepath.Ext(plain))
 }

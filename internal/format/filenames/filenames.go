@@ -39,9 +39,7 @@ var (
 		Example:     ".tfcomponent.hcl",
 		Markers:     Patterns{"*.tfcomponent.*", "*.tfstack.*"},
 		Deployments: Patterns{"*.tfdeploy.*"},
-		Parsed: Patterns{
-			"*.tfcomponent.hcl", "*.tfcomponent.json", "*.tfstack.hcl", "*.tfstack.json", "*.tfdeploy.hcl", "*.tfdeploy.json",
-		},
+		Parsed:      slices.Concat(StacksComponents, StacksDeployments),
 	}
 	Bundle = Format{
 		Example:   BundleManifest,
@@ -53,6 +51,12 @@ var (
 )
 
 var all = []*Format{&RootModule, &Stacks, &Bundle}
+
+// The two kinds of file in a Stacks configuration.
+var (
+	StacksComponents  = Patterns{"*.tfcomponent.hcl", "*.tfcomponent.json", "*.tfstack.hcl", "*.tfstack.json"}
+	StacksDeployments = Patterns{"*.tfdeploy.hcl", "*.tfdeploy.json"}
+)
 
 // The files of a Massdriver bundle that have fixed names.
 const (

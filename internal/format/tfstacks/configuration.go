@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
@@ -51,7 +52,7 @@ func (l *loader) configuration(dir string, call *block) *configuration {
 	if call != nil {
 		c.prefix = call.address() + "."
 	}
-	blocks := l.blocksIn(dir, componentSuffixes, componentSchema, deploySchema, "*.tfdeploy.hcl")
+	blocks := l.blocksIn(dir, filenames.StacksComponents, componentSchema, deploySchema, "*.tfdeploy.hcl")
 	l.parseAhead(dir, blocks)
 	for _, b := range blocks {
 		switch b.Type {

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 )
@@ -66,7 +67,7 @@ func (l *loader) deployFiles() *deployFiles {
 		locals: map[string]*expr{}, tokens: map[string]*expr{}, stores: map[string]store{}, upstreams: map[string]upstream{},
 		published: map[string]*expr{}, groups: map[string][]ref{}, groupRules: map[string]*rule{},
 	}
-	for _, b := range l.blocksIn(".", deploySuffixes, deploySchema, componentSchema, "*.tfcomponent.hcl or *.tfstack.hcl") {
+	for _, b := range l.blocksIn(".", filenames.StacksDeployments, deploySchema, componentSchema, "*.tfcomponent.hcl or *.tfstack.hcl") {
 		switch b.Type {
 		case "deployment":
 			f.deployments = append(f.deployments, l.deployment(b))

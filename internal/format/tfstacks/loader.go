@@ -11,15 +11,11 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/bundle"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
-)
-
-var (
-	componentSuffixes = []string{".tfcomponent.hcl", ".tfcomponent.json", ".tfstack.hcl", ".tfstack.json"}
-	deploySuffixes    = []string{".tfdeploy.hcl", ".tfdeploy.json"}
 )
 
 // reporter collects diagnostics.
@@ -54,11 +50,10 @@ func newLoader(tree *source.Tree) *loader {
 }
 
 // filesIn skips hidden files, which editors leave behind.
-func filesIn(tree *source.Tree, dir string, suffixes []string) []string {
+func filesIn(tree *source.Tree, dir string, kind filenames.Patterns) []string {
 	var names []string
 	for _, e := range tree.ReadDir(dir) {
-		matches := slices.ContainsFunc(suffixes, func(s string) bool { return strings.HasSuffix(e.Name, s) })
-		if matches && !e.IsDir && !strings.HasPrefix(e.Name, ".") {
+		if kind.Match(e.Name) && !e.IsDir && !strings.HasPrefix(e.Name, ".") {
 			names = append(names, path.Join(dir, e.Name))
 		}
 	}
@@ -66,7 +61,7 @@ func filesIn(tree *source.Tree, dir string, suffixes []string) []string {
 }
 
 // blocksIn returns the top-level blocks of a folder's files of one kind. A block of the other kind is told where it belongs.
-func (l *loader) blocksIn(dir string, suffixes []string, own, other *hcl.BodySchema, otherFiles string) []*hcl.Block {
+func (l *loader) blocksIn(dir string, kind filenames.Patterns, own, other *hcl.BodySchema, otherFiles string) []*hcl.Block {
 	both := &hcl.BodySchema{Attributes: own.Attributes, Blocks: slices.Clone(own.Blocks)}
 	isOwn := func(typ string) bool {
 		return slices.ContainsFunc(own.Blocks, func(h hcl.BlockHeaderSchema) bool { return h.Type == typ })
@@ -78,7 +73,7 @@ func (l *loader) blocksIn(dir string, suffixes []string, own, other *hcl.BodySch
 	}
 	var blocks []*hcl.Block
 	declared := map[string]diag.Pos{}
-	for _, name := range filesIn(l.tree, dir, suffixes) {
+	for _, name := range filesIn(l.tree, dir, kind) {
 		file, diags := module.ParseFile(l.tree, name)
 		l.add(diags)
 		if file == nil {

@@ -7,7 +7,7 @@ import (
 )
 
 // Detect reports whether the tree's folder is a Stacks configuration.
-func Detect(tree *source.Tree) bool { return len(filesIn(tree, ".", componentSuffixes)) > 0 }
+func Detect(tree *source.Tree) bool { return len(filesIn(tree, ".", filenames.StacksComponents)) > 0 }
 
 // Outline lists the local components of the Stacks configuration in the tree's folder, and its upstream stacks.
 func Outline(tree *source.Tree) outline.Folder {

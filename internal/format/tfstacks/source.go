@@ -12,6 +12,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/bundle"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -55,7 +56,7 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 			return
 		}
 	}
-	holdsStack := len(filesIn(l.tree, dir, componentSuffixes)) > 0
+	holdsStack := len(filesIn(l.tree, dir, filenames.StacksComponents)) > 0
 	switch {
 	case !l.tree.IsDir(dir):
 		l.errorf(at, "Source not found", "There is no folder %q in the repository.%s", dir, l.suggestFolder(dir))

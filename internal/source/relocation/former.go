@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/githistory"
@@ -23,8 +24,6 @@ type FormerFolder struct {
 	// Sure means that it left in the same change as the stack's folder came, and no other is as much like it.
 	Sure bool
 }
-
-var stackPatterns = []string{"**/*.tf", "**/*.tofu", "**/*.tf.json", "**/*.tofu.json", "**/*.tfcomponent.*", "**/*.tfstack.*", "**/massdriver.yaml"}
 
 // Folders count as alike from this share of common lines, as files do for git.
 const alikeFrom = 0.5
@@ -62,7 +61,7 @@ func (p *Past) before(commit string) string {
 // FormerFolders lists where the stack may have been moved from. Git's own guess at renames is not used,
 // since it pairs single files, and one environment's files are often just like another's.
 func (p *Past) FormerFolders(ctx context.Context) ([]FormerFolder, error) {
-	edits, err := p.edits(ctx, p.history.Head, "ADM", stackPatterns)
+	edits, err := p.edits(ctx, p.history.Head, "ADM", filenames.MarkerGlobs())
 	if err != nil {
 		return nil, err
 	}
@@ -229,7 +228,7 @@ func commonEnding(a, b string) (names int) {
 func (p *Past) linesOf(commit, dir string) (map[string]bool, error) {
 	lines := map[string]bool{}
 	defines := func(name string) bool {
-		return source.MakesStack(name) || source.IsAutoLoaded(name) || name == source.SettingsName || strings.Contains(name, ".tfdeploy.")
+		return filenames.DefinesStack(name) || source.IsAutoLoaded(name) || name == source.SettingsName
 	}
 	add := func(text []byte) {
 		for line := range bytes.Lines(text) {
