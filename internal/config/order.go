@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/graph"
 )
 
 // Order sorts all of a stack's deployments into promotion order; ties keep the order given.
@@ -49,33 +50,30 @@ func (c *Config) among(names []string, after []Item, seen map[string]bool) []Ite
 	return kept
 }
 
-// stages gives each deployment the length of the longest chain before it, and reports cycles.
+// stages gives each deployment the length of the longest chain of deployments before it, and reports cycles.
 func (c *Config) stages() (map[string]int, diag.List) {
 	var (
+		names []string
 		diags diag.List
-		trail []string
-		visit func(name string) int
 	)
-	stages := map[string]int{}
-	visit = func(name string) int {
-		if stage, done := stages[name]; done {
-			return stage
-		}
-		trail = append(trail, name)
-		stage := 0
-		for _, item := range c.Deployment(name).After {
-			if i := slices.Index(trail, item.Text); i >= 0 {
-				diags = append(diags, diag.Errorf("Deployments wait for each other", "None of these could ever apply: %s after %s. Remove one of the names from after.",
-					strings.Join(trail[i:], " after "), item.Text).At(item.Pos))
-				continue
-			}
-			stage = max(stage, visit(item.Text)+1)
-		}
-		trail, stages[name] = trail[:len(trail)-1], stage
-		return stage
-	}
 	for _, d := range c.deployments {
-		visit(d.Name)
+		names = append(names, d.Name)
+	}
+	after := func(name string) []string { return texts(c.Deployment(name).After) }
+	report := func(cycle []string, edge int) {
+		item := c.Deployment(cycle[len(cycle)-1]).After[edge]
+		diags = append(diags, diag.Errorf("Deployments wait for each other", "None of these could ever apply: %s after %s. Remove one of the names from after.",
+			strings.Join(cycle, " after "), item.Text).At(item.Pos))
+	}
+	stages := map[string]int{}
+	for _, name := range graph.Sort(names, after, report) {
+		stage := 0
+		for _, earlier := range after(name) {
+			if before, sorted := stages[earlier]; sorted { // it is not, if the two are in a cycle
+				stage = max(stage, before+1)
+			}
+		}
+		stages[name] = stage
 	}
 	return stages, diags
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/outline"
 	"github.com/terrace/terrace/internal/format/terragrunt"
+	"github.com/terrace/terrace/internal/graph"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -129,31 +130,21 @@ func library(tree *source.Tree, dir string) string {
 	return ""
 }
 
-// inOrder moves each stack behind those that it reads, and otherwise keeps the order.
+// inOrder moves each stack behind those whose outputs it reads, and otherwise keeps the order.
 func inOrder(stacks []Found) (ordered []Found, diags diag.List) {
-	var (
-		trail []string
-		visit func(Found)
-	)
-	done := map[string]bool{}
-	visit = func(s Found) {
-		if i := slices.Index(trail, s.Dir); i >= 0 {
-			diags = append(diags, diag.Warnf("Stacks read each other's outputs", "%s reads %s, so one of them runs on the values that were published before.",
-				strings.Join(trail[i:], " reads "), s.Dir))
-		}
-		if done[s.Dir] {
-			return
-		}
-		done[s.Dir], trail = true, append(trail, s.Dir)
-		for _, other := range stacks {
-			if slices.Contains(s.After, other.Dir) {
-				visit(other)
-			}
-		}
-		trail, ordered = trail[:len(trail)-1], append(ordered, s)
-	}
+	var dirs []string
+	byDir := map[string]Found{}
 	for _, s := range stacks {
-		visit(s)
+		dirs = append(dirs, s.Dir)
+		byDir[s.Dir] = s
+	}
+	after := func(dir string) []string { return byDir[dir].After }
+	warn := func(cycle []string, _ int) {
+		diags = append(diags, diag.Warnf("Stacks read each other's outputs", "%s reads %s, so one of them runs on the values that were published before.",
+			strings.Join(cycle, " reads "), cycle[0]))
+	}
+	for _, dir := range graph.Sort(dirs, after, warn) {
+		ordered = append(ordered, byDir[dir])
 	}
 	return ordered, diags
 }

@@ -8,7 +8,7 @@ import (
 
 // linkDeployFiles checks the references in deployment files.
 func (l *loader) linkDeployFiles(p *program) {
-	f, g := p.deploy, &graph{}
+	f, g := p.deploy, &refGraph{}
 	deployments := map[string]bool{}
 	for _, d := range f.deployments {
 		deployments[d.name] = true

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/graph"
 )
 
-// graph says what each named value or block refers to. Its keys are full names, such as stack.net.local.cidr.
-type graph struct {
+// refGraph says what each named value or block refers to. Its keys are full names, such as stack.net.local.cidr.
+type refGraph struct {
 	names []string // as added, which breaks ties in the order
 	edges map[string][]edge
 }
@@ -19,7 +20,7 @@ type edge struct {
 	pos diag.Pos
 }
 
-func (g *graph) add(name string, edges ...edge) {
+func (g *refGraph) add(name string, edges ...edge) {
 	if g.edges == nil {
 		g.edges = map[string][]edge{}
 	}
@@ -33,38 +34,26 @@ func (g *graph) add(name string, edges ...edge) {
 const maxCycles = 20
 
 // order lists every name after those that it refers to, and reports cycles.
-func (g *graph) order(r *reporter) []string {
-	var (
-		order, trail []string
-		walk         func(name string)
-	)
-	done, onTrail, cycles := map[string]bool{}, map[string]bool{}, 0
-	walk = func(name string) {
-		if done[name] {
-			return
+func (g *refGraph) order(r *reporter) []string {
+	targets := func(name string) []string {
+		names := make([]string, len(g.edges[name]))
+		for i, e := range g.edges[name] {
+			names[i] = e.to
 		}
-		trail, onTrail[name] = append(trail, name), true
-		for _, e := range g.edges[name] {
-			switch {
-			case !onTrail[e.to]:
-				walk(e.to)
-			case cycles < maxCycles:
-				cycles++
-				cycle := trail[slices.Index(trail, e.to):]
-				r.errorf(e.pos, "Cycle", "Each of these needs the next: %s -> %s. Remove one of the references.", strings.Join(cycle, " -> "), e.to)
-			}
+		return names
+	}
+	cycles := 0
+	return graph.Sort(g.names, targets, func(cycle []string, i int) {
+		cycles++
+		if cycles <= maxCycles {
+			e := g.edges[cycle[len(cycle)-1]][i]
+			r.errorf(e.pos, "Cycle", "Each of these needs the next: %s -> %s. Remove one of the references.", strings.Join(cycle, " -> "), e.to)
 		}
-		delete(onTrail, name)
-		trail, done[name], order = trail[:len(trail)-1], true, append(order, name)
-	}
-	for _, name := range g.names {
-		walk(name)
-	}
-	return order
+	})
 }
 
 // nearest returns, for each name in order, the wanted names that it reaches without passing through another.
-func (g *graph) nearest(order []string, wanted func(string) bool) map[string][]string {
+func (g *refGraph) nearest(order []string, wanted func(string) bool) map[string][]string {
 	reached := map[string][]string{}
 	for _, name := range order {
 		found := map[string]bool{}

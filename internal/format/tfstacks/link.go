@@ -13,12 +13,12 @@ import (
 type linker struct {
 	*loader
 	*configuration
-	graph *graph
+	graph *refGraph
 }
 
 // link checks every reference, and works out the components' order and needs.
 func (l *loader) link(p *program) {
-	g, components := &graph{}, map[string]bool{}
+	g, components := &refGraph{}, map[string]bool{}
 	p.producers = map[addr.Component][]*block{}
 	for c := range p.root.all() {
 		for _, b := range c.blocks {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/terrace/terrace/internal/graph"
 	"github.com/terrace/terrace/internal/server/service"
 )
 
@@ -62,7 +63,7 @@ func deploymentPicture(rollouts []service.Rollout) picture {
 
 // layer puts each node in the column after the last of its needs, and routes edges that span several columns through gaps.
 func layer(nodes []*node) (columns [][]*node) {
-	byName, placed, entered := map[string]*node{}, map[*node]bool{}, map[*node]bool{}
+	byName, placed := map[string]*node{}, map[*node]bool{}
 	for _, n := range nodes {
 		byName[n.Name] = n
 	}
@@ -74,18 +75,19 @@ func layer(nodes []*node) (columns [][]*node) {
 		return n
 	}
 	onward := map[*node]*node{} // edges from one node share their gaps
-	var place func(*node)
-	place = func(n *node) {
-		if entered[n] {
-			return
-		}
-		entered[n] = true
+	needs := func(n *node) (found []*node) {
 		for _, name := range n.Needs {
 			if need := byName[name]; need != nil {
-				place(need)
-				if placed[need] { // deployments last run at different commits can form a cycle
-					n.column, n.from = max(n.column, need.column+1), append(n.from, need)
-				}
+				found = append(found, need)
+			}
+		}
+		return found
+	}
+	for _, n := range graph.Sort(nodes, needs, nil) {
+		for _, need := range needs(n) {
+			if placed[need] { // deployments last run at different commits can form a cycle
+				n.column = max(n.column, need.column+1)
+				n.from = append(n.from, need)
 			}
 		}
 		for i := range n.from {
@@ -98,9 +100,6 @@ func layer(nodes []*node) (columns [][]*node) {
 			}
 		}
 		put(n)
-	}
-	for _, n := range nodes {
-		place(n)
 	}
 	return columns
 }
