@@ -43,6 +43,18 @@ type Diagnostic struct {
 	Summary  string   `json:"summary"`
 	Detail   string   `json:"detail"`
 	Pos
+	// Code is set where Terrace itself acts on this kind of problem. It is neither shown nor stored.
+	Code Code `json:"-"`
+}
+
+// Code identifies a kind of problem, so that no decision depends on the wording of a message.
+// The package that acts on a code declares it.
+type Code string
+
+// WithCode returns the diagnostic with a code.
+func (d Diagnostic) WithCode(code Code) Diagnostic {
+	d.Code = code
+	return d
 }
 
 // Errorf makes an error whose detail is formatted.
@@ -100,8 +112,9 @@ func (l List) Unique() List {
 	var out List
 	seen := map[Diagnostic]bool{}
 	for _, d := range l {
-		if !seen[d] {
-			seen[d] = true
+		key := d.WithCode("") // a copy that was stored has lost its code
+		if !seen[key] {
+			seen[key] = true
 			out = append(out, d)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/vars"
 )
 
 // A format that filenames does not list would be read, but its folder would not be found or snapshotted whole.
@@ -94,5 +95,29 @@ func TestTypesCarryOverToALaterSnapshot(t *testing.T) {
 	}
 	if !UsesTypes(first.Snapshot) || UsesTypes(later) {
 		t.Error("only a snapshot with a bundle uses types")
+	}
+}
+
+func TestStrictModeRefusesOnlyADeploymentsUndeclaredValues(t *testing.T) {
+	const component = "component \"app\" {\n  source = \"./app\"\n  inputs = { typo = 1 }\n}"
+	for name, c := range map[string]struct {
+		files   map[string]string
+		refused bool
+	}{
+		"variable file":     {map[string]string{"main.tf": "", "terraform.tfvars": "typo = 1"}, true},
+		"param":             {map[string]string{"massdriver.yaml": "name: db", "src/main.tf": "", "env_vars/prd.params.json": `{"typo": 1}`}, true},
+		"connection":        {map[string]string{"massdriver.yaml": "name: db", "src/main.tf": "", "env_vars/prd.connections.json": `{"typo": 1}`}, true},
+		"deployment inputs": {map[string]string{"a.tfcomponent.hcl": "", "a.tfdeploy.hcl": `deployment "prd" { inputs = { typo = 1 } }`}, true},
+		"component inputs":  {map[string]string{"a.tfcomponent.hcl": component, "app/main.tf": "", "a.tfdeploy.hcl": `deployment "prd" {}`}, false},
+	} {
+		s, diags := Read(source.FromMap(".", c.files))
+		_, more := s.Deployments[0].Inputs(stack.Scope{Offline: true})
+		diags = append(diags, more...)
+		if diags.HasErrors() || !strings.Contains(diags.Error(), `"typo"`) {
+			t.Errorf("%s: want only a warning, got %v", name, diags)
+		}
+		if vars.Strictly(diags).HasErrors() != c.refused {
+			t.Errorf("%s: in strict mode, got %v", name, vars.Strictly(diags))
+		}
 	}
 }

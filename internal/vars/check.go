@@ -77,15 +77,25 @@ func Exposed(ctx context.Context, dir string, values Values, severity diag.Sever
 	return diags
 }
 
-// undeclared has the summaries with which the readers warn of a value that no variable takes.
-var undeclared = []string{"Value for undeclared variable", "Unknown param", "Unknown connection"}
+// Undeclared is the code of a warning about a deployment's value that no variable takes.
+const Undeclared diag.Code = "undeclared variable"
+
+// UndeclaredValue reports a value for a variable that is not among those declared. As for the engine,
+// that is an error for --var, and a warning for a value in a file.
+func UndeclaredValue(name string, origin stack.Origin, declared []string) diag.Diagnostic {
+	const summary = "Value for undeclared variable"
+	hint := diag.Suggest(name, declared)
+	if origin.File == "" {
+		return diag.Errorf(summary, "--var sets %q, which no variable block declares. Declare it or leave it out.%s", name, hint)
+	}
+	return diag.Warnf(summary, "No variable block declares %q, so this value is not used.%s", name, hint).At(origin.Pos).WithCode(Undeclared)
+}
 
 // Strictly makes an error of each value for an undeclared variable, which the engine only warns of.
 func Strictly(diags diag.List) diag.List {
 	diags = slices.Clone(diags)
 	for i, d := range diags {
-		// A component's inputs are the stack's own wiring, not a deployment's values.
-		if slices.Contains(undeclared, d.Summary) || d.Summary == "Undeclared input" && strings.Contains(d.File, ".tfdeploy.") {
+		if d.Code == Undeclared {
 			diags[i].Severity = diag.Error
 		}
 	}

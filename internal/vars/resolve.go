@@ -97,12 +97,7 @@ func (r *resolver) add(name string, s setting) {
 	if s.origin.Kind == stack.FromEnvironment || s.origin.Kind == stack.FromSecret {
 		return
 	}
-	hint := diag.Suggest(name, slices.Collect(maps.Keys(r.declared)))
-	if s.origin.File == "" {
-		r.diags = append(r.diags, diag.Errorf("Value for undeclared variable", "--var sets %q, which no variable block declares. Declare it or leave it out.%s", name, hint))
-		return
-	}
-	r.diags = append(r.diags, diag.Warnf("Value for undeclared variable", "No variable block declares %q, so this value is not used.%s", name, hint).At(s.origin.Pos))
+	r.diags = append(r.diags, UndeclaredValue(name, s.origin, slices.Collect(maps.Keys(r.declared))))
 }
 
 // input reads a variable's strongest setting. An invalid one is unknown, so that it does not also count as missing.

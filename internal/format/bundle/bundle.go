@@ -34,6 +34,7 @@ type section struct {
 	schema
 	word       string            // what one of its properties is called
 	types      map[string]string // the name of each property's type, if it has one
+	isParams   bool
 	unresolved bool
 	properties map[string]*node // with those that only a condition brings
 }
@@ -58,6 +59,7 @@ func Load(types *Types, dir string) (*Bundle, diag.List) {
 	case root.get("schema").isObject() && root.get("params") == nil:
 		return nil, diag.List{diag.Errorf("This is a type, not a bundle", "Run Terrace in the folder of a bundle, and name this one with --types.").At(b.pos)}
 	}
+	b.params.isParams = true
 	diags = slices.Concat(
 		b.params.load(types, file, root, "params", "param"),
 		b.connections.load(types, file, root, "connections", "connection"),

@@ -26,20 +26,24 @@ const (
 	maxDepth = 200
 )
 
-const (
-	invalidFile = "Invalid file"
-	tooLarge    = "It is larger than %d MB. Keep large data in a file of its own, for the module to read."
-)
+const tooLarge = "It is larger than %d MB. Keep large data in a file of its own, for the module to read."
+
+// codeInvalidFile marks the error for a file of which nothing could be read.
+const codeInvalidFile diag.Code = "invalid bundle file"
+
+func invalidFile(detail string, args ...any) diag.Diagnostic {
+	return diag.Errorf("Invalid file", detail, args...).WithCode(codeInvalidFile)
+}
 
 // unparsed reports whether a file was refused as a whole.
 func unparsed(diags diag.List) bool {
-	return slices.ContainsFunc(diags, func(d diag.Diagnostic) bool { return d.Summary == invalidFile })
+	return slices.ContainsFunc(diags, func(d diag.Diagnostic) bool { return d.Code == codeInvalidFile })
 }
 
 // readDocument parses a file of the tree, which errors call shown.
 func readDocument(tree *source.Tree, name, shown string) (*node, diag.List) {
 	if f, _ := tree.File(name); f.Size > 2*MaxFileSize+2 { // even as UTF-16
-		return nil, diag.List{diag.Errorf(invalidFile, tooLarge, MaxFileSize>>20).At(diag.Pos{File: shown})}
+		return nil, diag.List{invalidFile(tooLarge, MaxFileSize>>20).At(diag.Pos{File: shown})}
 	}
 	text, err := tree.ReadText(name)
 	if err != nil {
@@ -86,7 +90,7 @@ type parser struct {
 }
 
 func (p *parser) fail(line int, detail string, args ...any) {
-	p.diags = append(p.diags, diag.Errorf(invalidFile, detail, args...).At(diag.Pos{File: p.file, Line: line}))
+	p.diags = append(p.diags, invalidFile(detail, args...).At(diag.Pos{File: p.file, Line: line}))
 }
 
 func (p *parser) lineAt(offset int64) int {

@@ -93,7 +93,7 @@ func (g *gathering) addDocument(kind stack.Document, origin stack.OriginKind, ro
 	}
 	g.diags = append(g.diags, diags...)
 	if !root.isNull() && !root.isObject() {
-		g.diags = append(g.diags, diag.Errorf(invalidFile, "It must hold an object with each %s under its name.", own.word).At(root.pos))
+		g.diags = append(g.diags, invalidFile("It must hold an object with each %s under its name.", own.word).At(root.pos))
 	}
 	for _, name := range root.keys() {
 		n := root.get(name)
@@ -109,7 +109,7 @@ func (g *gathering) addDocument(kind stack.Document, origin stack.OriginKind, ro
 				report = diag.Errorf
 			}
 			g.diags = append(g.diags, report("Unknown "+own.word, "%s has no %s %q, so this value is not used.%s",
-				ManifestName, own.word, name, diag.Suggest(name, keys(own.properties))).At(n.pos))
+				ManifestName, own.word, name, diag.Suggest(name, keys(own.properties))).At(n.pos).WithCode(vars.Undeclared))
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (b *Bundle) declarations() []declaration {
 
 // defaultOf returns what the module sees of an optional property that is not set.
 func (s section) defaultOf(name string) cty.Value {
-	if s.word == "param" {
+	if s.isParams {
 		return defaultOf(s.get("properties", name))
 	}
 	return s.get("properties", name, "default").value()

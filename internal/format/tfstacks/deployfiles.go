@@ -102,6 +102,7 @@ func (l *loader) deployFiles() *deployFiles {
 func (l *loader) deployment(b *hcl.Block) *deployment {
 	args := l.content(b.Body, schema("inputs variables deployment_group destroy import migrate")).Attributes
 	d := &deployment{name: b.Labels[0], inputs: inputsOf(args["inputs"], posOf(b)), flags: map[string]*expr{}, pos: posOf(b)}
+	d.inputs.ofDeployment = true
 	if !addr.ValidName(d.name) {
 		l.errorf(d.pos, "Invalid deployment name", "%s", config.NameRule)
 	}

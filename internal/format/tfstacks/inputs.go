@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/vars"
 )
 
 // inputs is the inputs argument of a component, stack or deployment. An object that is written out
@@ -17,6 +18,8 @@ type inputs struct {
 	lines  map[string]diag.Pos
 	pos    diag.Pos
 	warned map[string]bool // the undeclared keys that Read reported
+
+	ofDeployment bool
 }
 
 func inputsOf(attr *hcl.Attribute, owner diag.Pos) *inputs {
@@ -116,7 +119,11 @@ func warnUndeclared[V any](e *evaluation, in *inputs, receiver string, declared 
 		if _, ok := declared[name]; ok || in.warned[name] {
 			continue
 		}
-		e.warnf(in.origin(name).Pos, "Undeclared input", "%s has no variable %q, so this value is ignored.%s", receiver, name, diag.Suggest(name, keys(declared)))
+		warning := diag.Warnf("Undeclared input", "%s has no variable %q, so this value is ignored.%s", receiver, name, diag.Suggest(name, keys(declared)))
+		if in.ofDeployment { // a component's inputs are the stack's own wiring, not a deployment's values
+			warning.Code = vars.Undeclared
+		}
+		e.diags = append(e.diags, warning.At(in.origin(name).Pos))
 		if e.checking {
 			in.warned[name] = true
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/vars"
 )
 
 // variable returns a variable's value: converted, marked and validated. Its origin is zero if it has no value.
@@ -120,12 +121,7 @@ func (e *evaluation) checkGiven() {
 		if e.root.variables[g.Name] != nil || g.Origin.Kind == stack.FromEnvironment {
 			continue
 		}
-		hint := diag.Suggest(g.Name, keys(e.root.variables))
-		if g.Origin.File == "" {
-			e.errorf(diag.Pos{}, "Value for undeclared variable", "--var sets %q, which no variable block declares. Declare it or leave it out.%s", g.Name, hint)
-		} else {
-			e.warnf(g.Origin.Pos, "Value for undeclared variable", "No variable block declares %q, so this value is not used.%s", g.Name, hint)
-		}
+		e.diags = append(e.diags, vars.UndeclaredValue(g.Name, g.Origin, keys(e.root.variables)))
 	}
 }
 
