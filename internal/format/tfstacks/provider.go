@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/stack"
@@ -43,8 +44,6 @@ type nestedBlock struct {
 	dynamicLabels *expr
 }
 
-var providerSource = regexp.MustCompile(`^(?:(?:[^/\s]+/)?[\w-]+/)?[\w-]+$`)
-
 // canonical spells a provider's source the same way for both engines' registries.
 func canonical(source string) string {
 	source = strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(source), "registry.terraform.io/"), "registry.opentofu.org/")
@@ -74,7 +73,7 @@ func (l *loader) requiredProviders(b *hcl.Block, into map[string]stack.Provider)
 				l.errorf(diag.PosOf(arg.Range), "Unsupported argument", "A stack's required provider has only source and version.")
 			}
 		}
-		if !providerSource.MatchString(p.Source) {
+		if _, err := tfaddr.ParseProviderSource(p.Source); err != nil {
 			l.errorf(p.Pos, "Invalid required provider", `Write it as %s = { source = "NAMESPACE/TYPE", version = "~> 1.0" }.`, name)
 		}
 		if _, err := version.NewConstraint(p.Version); err != nil && p.Version != "" {

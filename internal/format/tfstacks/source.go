@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/bundle"
@@ -22,13 +23,17 @@ const (
 	maxNested  = 2000 // stack blocks in all; a few files that each nest several could otherwise unfold without end
 )
 
-const registryHost = `^(?:[\pL\pN-]+(?:\.[\pL\pN-]+)+(?::\d+)?/)?`
+var gitShorthand = regexp.MustCompile(`^(?:(?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/.|[\w.-]+@[\w.-]+:.)`)
 
-var (
-	registryModule = regexp.MustCompile(registryHost + `[\w-]+/[\w-]+/[a-zA-Z0-9]+(?://.+)?$`)
-	registryStack  = regexp.MustCompile(registryHost + `[\w-]+/[\w-]+(?://.+)?$`)
-	gitShorthand   = regexp.MustCompile(`^(?:(?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/.|[\w.-]+@[\w.-]+:.)`)
-)
+// inRegistry reports whether a source is a registry address of the kind that the block takes.
+func (b *block) inRegistry(address string) bool {
+	if b.isStack() {
+		_, err := tfaddr.ParseComponentSource(address)
+		return err == nil
+	}
+	_, err := tfaddr.ParseModuleSource(address)
+	return err == nil
+}
 
 func isLocal(address string) bool {
 	return address == "." || address == ".." || strings.HasPrefix(address, "./") || strings.HasPrefix(address, "../")
@@ -78,9 +83,9 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 
 // sourceFault says what is wrong with an address. It does not quote a URL, which may hold a password.
 func (l *loader) sourceFault(b *block, r source.Remote) string {
-	registry, forms := registryModule, "a registry address ([HOST/]NAMESPACE/NAME/SYSTEM), "
+	forms := "a registry address ([HOST/]NAMESPACE/NAME/SYSTEM), "
 	if b.isStack() {
-		registry, forms = registryStack, ""
+		forms = ""
 	}
 	address, isGit := strings.CutPrefix(r.Source, "git::")
 	link, err := url.Parse(address)
@@ -94,7 +99,7 @@ func (l *loader) sourceFault(b *block, r source.Remote) string {
 	case isURL && (isGit || link.Scheme == "https"):
 	case r.Version == "" && address != "" && !path.IsAbs(address) && l.tree.IsDir(path.Join(b.owner.dir, address)):
 		return `A local source starts with "./" or "../". Write "./` + address + `".`
-	case !registry.MatchString(r.Source):
+	case !b.inRegistry(r.Source):
 		return `A source is a folder that starts with "./" or "../", ` + forms + `a git:: URL or an https URL of an archive.`
 	case b.isStack():
 		return "A stack in a registry comes from HCP Terraform's component registry, which Terrace does not read. " +
