@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/catalog"
@@ -98,7 +99,7 @@ func (c *Checkout) Snapshot(ctx context.Context) (*pipeline.Source, error) {
 		return nil, problems
 	}
 	// A problem that points to no file would name the server's own folders, so it is replaced.
-	return nil, diag.Errorf("No stack in "+c.path, "It has no Terraform files, Stacks files or massdriver.yaml. Check the stack's path.")
+	return nil, diag.Errorf("No stack in "+c.path, "It has no %s file. Check the stack's path.", filenames.Examples())
 }
 
 // composeAll makes a run of all deployments. If the configuration has errors, the result is a failed run that shows them.
