@@ -44,7 +44,7 @@ type azurePull struct {
 
 func (a *azure) convert(p azurePull) Pull {
 	ref, copied := p.SourceRefName, strings.HasPrefix(p.SourceRefName, "refs/pull/")
-	if p.ForkSource != nil && !copied { // a branch of that name here would be another
+	if p.ForkSource != nil && !copied { // a branch of that name in this repository would be a different branch
 		ref = fmt.Sprintf("refs/pull/%d/merge", p.PullRequestID)
 	}
 	return Pull{
@@ -93,7 +93,7 @@ func (a *azure) setStatus(ctx context.Context, commit string, s Status) error {
 		status.Context = map[string]string{"genre": s.Context[:i], "name": s.Context[i+1:]}
 	}
 	if s.Pull != 0 {
-		// Tied to its push, a late status cannot speak for a newer one.
+		// The status is tied to its push (an iteration), so that a late status is not shown for a newer commit.
 		var iterations struct {
 			Value []struct {
 				ID              int

@@ -1,6 +1,8 @@
-// Package forge speaks to git hosts: it lists pull requests, sets statuses, keeps one comment, and verifies webhooks.
-// GitHub and Gitea use their Go clients. GitLab's would add milliseconds to the start of every keeper, so it is plain REST,
-// as is Azure DevOps. A GitHub app signs in here, since ghinstallation would compile a second go-github.
+// Package forge is the client for git hosts' pull requests, commit statuses, comments and webhooks.
+//
+// GitHub and Gitea use their Go libraries. GitLab's library would add milliseconds to the start of every keeper, so
+// GitLab uses plain REST, as Azure DevOps does. Signing in as a GitHub app is done here, since the ghinstallation
+// library would compile in a second version of go-github.
 package forge
 
 import (
@@ -29,7 +31,7 @@ func unknownKind(k Kind) error {
 		diag.Suggest(string(k), []string{string(GitHub), string(GitLab), string(Azure), string(Gitea)}))
 }
 
-// Config is the way to one git host.
+// Config says how to reach and sign in to one git host.
 type Config struct {
 	Kind Kind `json:"kind"`
 	// URL is where the host's web pages start. If it is empty, it follows from the repository's URL.
@@ -75,7 +77,7 @@ type Status struct {
 }
 
 // Host is one repository on a git host. It is safe for concurrent use, and worth keeping: it remembers its account and
-// an app's tokens. A call that may work later returns a *RetryError; any other fault is a diagnostic.
+// an app's tokens. A call that may work later returns a *RetryError; any other error is a diagnostic.
 type Host interface {
 	// Pulls returns all open pull requests into a branch, or into any if it is empty.
 	Pulls(ctx context.Context, baseBranch string) ([]Pull, error)
@@ -111,7 +113,7 @@ func Open(c Config, repoURL string) (Host, error) {
 	case !app && c.Token == "":
 		return nil, diag.Errorf("The git host has no token", "Give %s.", needs(c.Kind))
 	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, diag.Errorf("Invalid token for the git host", "It holds a space or a character that no token has. Copy it again.")
+		return nil, diag.Errorf("Invalid token for the git host", "It contains a space or another character that tokens cannot contain. Copy it again.")
 	}
 	at, err := locate(c, repoURL)
 	if err != nil {
@@ -124,7 +126,7 @@ func Open(c Config, repoURL string) (Host, error) {
 	return &host{api: a, kind: c.Kind, at: at}, nil
 }
 
-// needs words the rights that Terrace needs on a host.
+// needs describes the permissions that Terrace needs on a host, for messages.
 func needs(k Kind) string {
 	switch k {
 	case GitHub:

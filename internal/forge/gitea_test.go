@@ -90,7 +90,7 @@ func TestRealGitea(t *testing.T) {
 		t.Errorf("%+v, %v", merged, err)
 	}
 	_, err = h.Pull(ctx, 99)
-	wantFault(t, err, "Not found")
+	wantError(t, err, "Not found")
 	for wanted := map[string]bool{"push main 0": true, "pull_request main 1": true}; len(wanted) > 0; {
 		select {
 		case d := <-deliveries:

@@ -84,7 +84,7 @@ func (g *gitHub) account(ctx context.Context) (string, error) {
 	if !refusedWith(err, http.StatusForbidden) {
 		return user.GetLogin(), err
 	}
-	// An installation's token, as in Actions, learns its name only from GraphQL, which is beside the REST root.
+	// An installation's token, as in Actions, can get its account's name only from GraphQL, whose URL is not below the REST root.
 	request, err := g.client.NewRequest(ctx, http.MethodPost, "graphql", map[string]string{"query": "{viewer{login}}"})
 	if err != nil {
 		return "", err

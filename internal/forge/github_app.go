@@ -50,7 +50,7 @@ func (a *gitHubApp) authorization(ctx context.Context) (string, error) {
 	return "Bearer " + token, err
 }
 
-// gitToken can only read, but also the installation's other repositories, where modules and submodules are.
+// gitToken returns a read-only token. It also covers the installation's other repositories, where modules and submodules may be.
 func (a *gitHubApp) gitToken(ctx context.Context) (string, error) {
 	return a.token(ctx, &a.forGit, &github.InstallationTokenOptions{Permissions: &github.InstallationPermissions{Contents: new("read")}})
 }

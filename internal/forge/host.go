@@ -13,12 +13,12 @@ import (
 	"github.com/terrace/terrace/internal/git/gitremote"
 )
 
-// api is what differs between hosts. Lists come a page at a time, counted from 1.
+// api has the calls that differ between hosts. Lists come a page at a time, counted from 1.
 type api interface {
 	pulls(ctx context.Context, base string, page int) (pulls []Pull, more bool, err error)
 	pull(ctx context.Context, number int) (Pull, error)
 	setStatus(ctx context.Context, commit string, s Status) error
-	// account names the caller as comment.author does.
+	// account returns the token's own account, in the form that comment.author has.
 	account(ctx context.Context) (string, error)
 	comments(ctx context.Context, number, page int) (comments []comment, more bool, err error)
 	create(ctx context.Context, number int, body string) error
@@ -34,7 +34,7 @@ type comment struct {
 
 const pageSize = 100
 
-// host is what is common to all hosts.
+// host implements Host for any kind of host, on top of its api.
 type host struct {
 	api  api
 	kind Kind
@@ -63,9 +63,9 @@ func allPages[T any](get func(page int) ([]T, bool, error)) ([]T, error) {
 func (h *host) Pulls(ctx context.Context, baseBranch string) ([]Pull, error) {
 	pulls, err := allPages(func(page int) ([]Pull, bool, error) { return h.api.pulls(ctx, baseBranch, page) })
 	pulls = slices.DeleteFunc(pulls, func(p Pull) bool { return !p.Open || baseBranch != "" && p.Base != baseBranch })
-	// One that opens meanwhile pushes another onto the next page too.
+	// If a pull request is opened between two pages, another one appears on both.
 	slices.SortStableFunc(pulls, func(a, b Pull) int { return a.Number - b.Number })
-	return slices.CompactFunc(pulls, func(a, b Pull) bool { return a.Number == b.Number }), h.plain(ctx, err)
+	return slices.CompactFunc(pulls, func(a, b Pull) bool { return a.Number == b.Number }), h.unwrap(ctx, err)
 }
 
 func (h *host) Pull(ctx context.Context, number int) (Pull, error) {
@@ -73,7 +73,7 @@ func (h *host) Pull(ctx context.Context, number int) (Pull, error) {
 	if err == nil && p.Number != number {
 		err = errors.New("it is not the pull request that was asked for")
 	}
-	return p, h.plain(ctx, err)
+	return p, h.unwrap(ctx, err)
 }
 
 func (h *host) SetStatus(ctx context.Context, commit string, s Status) error {
@@ -88,7 +88,7 @@ func (h *host) SetStatus(ctx context.Context, commit string, s Status) error {
 		return r
 	}, strings.Join(strings.Fields(s.Description), " ")), 140)
 	s.Context = cut(cmp.Or(s.Context, "terrace"), 255)
-	return h.plain(ctx, h.api.setStatus(ctx, commit, s))
+	return h.unwrap(ctx, h.api.setStatus(ctx, commit, s))
 }
 
 func cut(s string, bytes int) string {
@@ -118,7 +118,7 @@ func (h *host) Comment(ctx context.Context, number int, marker, body string) err
 	}
 	h.commenting.Lock()
 	defer h.commenting.Unlock()
-	return h.plain(ctx, h.comment(ctx, number, marker, cut(strings.TrimSpace(body), h.Limit())))
+	return h.unwrap(ctx, h.comment(ctx, number, marker, cut(strings.TrimSpace(body), h.Limit())))
 }
 
 func (h *host) comment(ctx context.Context, number int, marker, body string) error {
@@ -141,7 +141,7 @@ func (h *host) comment(ctx context.Context, number int, marker, body string) err
 		switch {
 		case !strings.EqualFold(c.author, h.self) || !strings.HasPrefix(c.body, marker) || kept != nil && *kept == c:
 		case kept != nil:
-			// Two processes each made one. If it stays, the next call tries again.
+			// Two processes each made a comment. If removing this one fails, the next call tries again.
 			_ = h.api.remove(ctx, number, c)
 		case strings.TrimSpace(c.body) == body:
 			kept = &c
@@ -161,11 +161,11 @@ func (h *host) comment(ctx context.Context, number int, marker, body string) err
 
 func (h *host) GitCredential(ctx context.Context) (gitremote.Credential, error) {
 	username, token, err := h.api.gitLogin(ctx)
-	return gitremote.Credential{Host: h.at.gitHost, Username: username, Token: token}, h.plain(ctx, err)
+	return gitremote.Credential{Host: h.at.gitHost, Username: username, Token: token}, h.unwrap(ctx, err)
 }
 
-// plain takes an error out of the wrappers of the HTTP client and the host's library.
-func (h *host) plain(ctx context.Context, err error) error {
+// unwrap removes the wrappers that the HTTP client and the host's library put around an error.
+func (h *host) unwrap(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -44,7 +44,7 @@ func equal[T any](t *testing.T, got, want T) {
 	}
 }
 
-func wantFault(t *testing.T, err error, want string) {
+func wantError(t *testing.T, err error, want string) {
 	t.Helper()
 	_, permanent := errors.AsType[diag.Diagnostic](err)
 	if !permanent || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), forgetest.Token) {
@@ -90,7 +90,7 @@ func TestPulls(t *testing.T) {
 			t.Errorf("%+v, %v", closed, err)
 		}
 		_, err = h.Pull(t.Context(), 999)
-		wantFault(t, err, "Not found")
+		wantError(t, err, "Not found")
 		equal(t, forge.IsNotFound(err), true)
 	})
 }
@@ -171,16 +171,16 @@ func TestFaults(t *testing.T) {
 		retries(ask(403, `{"message":"You have exceeded a secondary rate limit"}`), time.Minute)
 		retries(ask(503, "<html>"), 5*time.Second)
 		retries(ask(200, "[", "Content-Length", "100"), 5*time.Second)
-		wantFault(t, ask(403, `{"message":"no"}`, "X-RateLimit-Remaining", "9"), "lacks a right")
-		wantFault(t, ask(200, "<html>"), "its kind is")
+		wantError(t, ask(403, `{"message":"no"}`, "X-RateLimit-Remaining", "9"), "lacks a permission")
+		wantError(t, ask(200, "<html>"), "its kind is")
 		elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 		defer elsewhere.Close()
-		wantFault(t, ask(302, "", "Location", elsewhere.URL), "redirects")
+		wantError(t, ask(302, "", "Location", elsewhere.URL), "redirects")
 
 		s.Config.Token += "-expired"
 		expired, err := forge.Open(s.Config, s.RepoURL)
 		must(t, err)
-		wantFault(t, expired.Comment(t.Context(), 1, marker, "x"), "does not accept the token")
+		wantError(t, expired.Comment(t.Context(), 1, marker, "x"), "does not accept the token")
 	})
 }
 
@@ -221,7 +221,7 @@ func TestGitHubApp(t *testing.T) {
 		equal(t, scopes, []string{`{"repositories":["shop"]}`, `{"permissions":{"contents":"read"}}`})
 	})
 	_, err = forge.Open(forge.Config{Kind: forge.GitHub, AppID: "42", AppKey: "not a key"}, s.RepoURL)
-	wantFault(t, err, "Invalid key")
+	wantError(t, err, "Invalid key")
 }
 
 func TestFromCI(t *testing.T) {
@@ -248,7 +248,7 @@ func TestFromCI(t *testing.T) {
 		equal(t, len(s.Comments(1)), 1)
 		pairs[7] = "$(UNDEFINED)"
 		_, _, err := forge.FromCI(getenv)
-		wantFault(t, err, pairs[6])
+		wantError(t, err, pairs[6])
 		pairs[9] = ""
 		if _, number, err := forge.FromCI(getenv); number != 0 || err != nil {
 			t.Errorf("with no pull request: %d, %v", number, err)

@@ -23,7 +23,7 @@ const (
 	outageWait   = 5 * time.Second
 )
 
-// refusal is an answer that asking again will not change.
+// refusal is an error response that a retry will not change.
 type refusal struct {
 	status int
 	diag.Diagnostic
@@ -78,7 +78,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		_ = response.Body.Close()
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, diag.Errorf("The git host's certificate is not trusted", "%s: %s. Add its authority to this machine's trusted ones, or name it in SSL_CERT_FILE.", r.URL.Host, err)
+		return nil, diag.Errorf("The git host's certificate is not trusted", "%s: %s. Add its certificate authority to those that this machine trusts, or name it in SSL_CERT_FILE.", r.URL.Host, err)
 	} else if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return nil, diag.Errorf("The git host does not speak HTTPS", "Check the port of %s, or give the host's URL with http://.", r.URL.Host)
 	} else if err != nil {
@@ -87,7 +87,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	// Azure DevOps answers a bad token with 203 and a sign-in page.
 	if response.StatusCode >= http.StatusBadRequest || t.kind == Azure && response.StatusCode == http.StatusNonAuthoritativeInfo {
 		_, secret, _ := strings.Cut(authorization, " ")
-		return nil, t.fault(r, response, cut(strings.ReplaceAll(messageOf(body), secret, "(token)"), 300))
+		return nil, t.errorOf(r, response, cut(strings.ReplaceAll(messageOf(body), secret, "(token)"), 300))
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
@@ -99,7 +99,8 @@ func messageOf(body []byte) string {
 	return strings.Join(strings.Fields(cmp.Or(string(answer.Message), string(answer.Error))), " ")
 }
 
-func (t transport) fault(r *http.Request, response *http.Response, message string) error {
+// errorOf turns a failed response into a *RetryError or a *refusal.
+func (t transport) errorOf(r *http.Request, response *http.Response, message string) error {
 	status, h := response.StatusCode, response.Header
 	what := strings.TrimSpace(fmt.Sprintf("%s answered %s %s with %d %s", r.URL.Host, r.Method, r.URL.EscapedPath(), status, message))
 	limited := h.Get("Retry-After") != "" || h.Get("X-RateLimit-Remaining") == "0" || strings.Contains(strings.ToLower(message), "rate limit")
@@ -112,16 +113,16 @@ func (t transport) fault(r *http.Request, response *http.Response, message strin
 	case status == http.StatusUnauthorized, status == http.StatusNonAuthoritativeInfo:
 		summary, remedy = "The git host does not accept the token", "It may have expired. Give "+needs(t.kind)+"."
 	case status == http.StatusForbidden:
-		summary, remedy = "The token lacks a right on the git host", "Give "+needs(t.kind)+"."
+		summary, remedy = "The token lacks a permission on the git host", "Give "+needs(t.kind)+"."
 	case status == http.StatusNotFound:
 		summary, remedy = "Not found on the git host", "Check the repository's URL and the host's kind, and that the token or app has access to the repository."
 	}
 	return &refusal{status, diag.Errorf(summary, "%s. %s", what, remedy)}
 }
 
-// wait reads how long a host asks to be left alone.
+// wait returns how long a host's headers ask the client to wait before it retries.
 func wait(h http.Header, otherwise time.Duration) time.Duration {
-	now, err := http.ParseTime(h.Get("Date")) // the host's clock, which its other times go by
+	now, err := http.ParseTime(h.Get("Date")) // the other times in the headers use the host's clock
 	if err != nil {
 		now = time.Now()
 	}
@@ -137,7 +138,7 @@ func wait(h http.Header, otherwise time.Duration) time.Duration {
 	return min(max(after, time.Second), time.Hour)
 }
 
-// call sends in, unless it is nil, and decodes the answer into out, unless that is.
+// call sends in as JSON, and decodes the response into out. Either may be nil.
 func call(ctx context.Context, client *http.Client, method, url string, in, out any) (http.Header, error) {
 	var body bytes.Buffer
 	if in != nil {

@@ -87,7 +87,7 @@ func Under(scope, repoURL string) bool {
 // location is a repository's place on its host.
 type location struct {
 	site    string   // the host's base URL, with no slash at the end
-	path    []string // from there
+	path    []string // of the repository, below site
 	gitHost string   // as gitremote.Credential spells it
 }
 
@@ -97,10 +97,10 @@ func locate(c Config, repoURL string) (location, error) {
 	}
 	repo := canonical(repoURL)
 	if repo == nil {
-		return location{}, diag.Errorf("The repository is on no git host", "Pull requests need the repository's https or ssh URL, not a local path.")
+		return location{}, diag.Errorf("The repository is not on a git host", "Pull requests need the repository's https or ssh URL, not a local path.")
 	}
 	site := &url.URL{Scheme: "https", Host: repo.Hostname()}
-	// An organization's old address, which canonical has moved to the new one, is not a site of its own.
+	// An organization's old address, which canonical has moved to the new one, is not treated as a separate site.
 	if c.URL != "" && !strings.HasSuffix(HostOf(c.URL), ".visualstudio.com") {
 		var err error
 		site, err = url.Parse(strings.TrimRight(c.URL, "/"))

@@ -25,7 +25,8 @@ const (
 	Other       Event = "other"
 )
 
-// Delivery is a hint to look at a branch or a pull request. It carries no commit, so a repeated or late one does no harm.
+// Delivery is one webhook request, which says that a branch or a pull request may have changed.
+// It carries no commit, so a repeated or late one does no harm.
 type Delivery struct {
 	Kind     Event
 	RepoURLs []string // spellings of one repository's URL
@@ -37,7 +38,7 @@ type Delivery struct {
 // Verify checks that a webhook's request comes from whoever holds the secret, and only then reads it.
 func Verify(c Config, h http.Header, body []byte) (Delivery, error) {
 	if c.WebhookSecret == "" {
-		return Delivery{}, diag.Errorf("The git host has no webhook secret", "Give one to Terrace, and set the same in the host's webhook.")
+		return Delivery{}, diag.Errorf("The git host has no webhook secret", "Give Terrace a webhook secret, and set the same secret in the host's webhook.")
 	}
 	payload := body
 	if strings.HasPrefix(h.Get("Content-Type"), "application/x-www-form-urlencoded") {
@@ -81,7 +82,7 @@ func sign(key, message []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// same compares digests, so that its time tells nothing, not even a length.
+// same compares two secrets. It compares their hashes in constant time, so the time taken does not even reveal their length.
 func same(a, b string) bool {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return hmac.Equal(x[:], y[:])

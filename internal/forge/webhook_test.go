@@ -62,12 +62,12 @@ func TestVerify(t *testing.T) {
 		equal(t, got, c.want)
 		for _, h := range []http.Header{{}, signed(c.kind, c.event, "other", c.body), signed(c.kind, c.event, "", c.body)} {
 			_, err = forge.Verify(config, h, []byte(c.body))
-			wantFault(t, err, "secret is wrong")
+			wantError(t, err, "secret is wrong")
 		}
 		_, err = forge.Verify(forge.Config{Kind: c.kind}, signed(c.kind, c.event, "", c.body), []byte(c.body))
-		wantFault(t, err, "no webhook secret")
+		wantError(t, err, "no webhook secret")
 		_, err = forge.Verify(config, signed(c.kind, c.event, "secret", "["), []byte("["))
-		wantFault(t, err, "payload")
+		wantError(t, err, "payload")
 	}
 }
 
@@ -85,5 +85,5 @@ func TestVerifyOtherForms(t *testing.T) {
 	_, err = forge.Verify(config, h, []byte("{}"))
 	must(t, err)
 	_, err = forge.Verify(config, h, []byte("{ }"))
-	wantFault(t, err, "secret is wrong")
+	wantError(t, err, "secret is wrong")
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 )
 
-// card is a message put into words, for mail, Slack and Teams to lay out alike. All of its text is plain.
+// card is a message put into words, which mail, Slack and Teams each lay out. None of its text has markup.
 type card struct {
 	Title, Lead string
 	Tone        tone
@@ -44,20 +44,20 @@ func (m Message) card() card {
 	switch {
 	case m.Event == Waiting:
 		c.Title, c.Lead, c.Button = where+" is waiting for approval", "Nothing more is applied until it is approved.", "Review the plan"
-		why, destroys, changes = "Why it waits", "Will be destroyed", "Changes"
+		why, destroys, changes = "Why it is waiting", "Will be destroyed", "Changes"
 		if n := m.Changes.Destroys(); n > 0 {
 			c.Title, c.Tone = where+" is waiting for approval to destroy "+report.Count(n, "resource"), alarm
 		}
 	case m.Event == Expired:
-		c.Title, c.Lead = where+" expired while it waited", "What was waiting has not been applied. Start a new run to plan it again."
+		c.Title, c.Lead = where+" expired while it was waiting", "The plans that were waiting have not been applied. Start a new run to plan again."
 	case m.Event == Drift:
 		c.Title, c.Lead = where+" has drifted", "The real resources differ from what was last applied. Nothing has been changed."
 	case m.Event == Test:
-		c.Title, c.Lead, c.Button, c.Tone = "A test from Terrace", "Notifications reach this place.", "Open Terrace", calm
+		c.Title, c.Lead, c.Button, c.Tone = "A test from Terrace", "Notifications are working.", "Open Terrace", calm
 	case m.Status == run.Blocked:
-		c.Title, c.Lead, c.Tone = where+" is blocked", "A check or a policy forbids this plan, and no approval lifts that.", alarm
+		c.Title, c.Lead, c.Tone = where+" is blocked", "A check or a policy forbids this plan, so it cannot be approved.", alarm
 	case m.Status == run.Interrupted:
-		c.Title, c.Lead, c.Tone = where+" was interrupted", "The run was cut short. Check which changes are in doubt before the next one.", alarm
+		c.Title, c.Lead, c.Tone = where+" was interrupted", "The run stopped before it finished. Before the next run, check the changes that are in doubt: they may or may not have been made.", alarm
 	default:
 		c.Title, c.Lead, c.Tone = where+" failed", "The run's page has the log, and says what was applied.", alarm
 	}
@@ -89,7 +89,7 @@ func (m Message) card() card {
 	return c
 }
 
-// changes tallies a plan, destroys first.
+// changes lists a plan's counts, destroys first.
 func (m Message) changes() string {
 	var parts []string
 	add := func(n int, verb string) {
@@ -109,7 +109,7 @@ func (m Message) changes() string {
 	return strings.Join(parts, ", ")
 }
 
-// webURL returns a link that is fit for a button, or "".
+// webURL returns a link if it is an http or https URL, and otherwise "".
 func webURL(link string) string {
 	u, err := url.Parse(link)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {

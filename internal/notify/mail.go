@@ -34,7 +34,7 @@ type Mailer struct {
 
 // ParseSMTP reads smtp://[USER:PASSWORD@]HOST[:PORT][?tls=off|on] or smtps://…, and a sender. It does not connect.
 func ParseSMTP(rawURL, from string) (*Mailer, error) {
-	invalid := func(why string) error { // never with any part of the URL: a mistyped password can land anywhere in it
+	invalid := func(why string) error { // it never quotes the URL, since a mistyped password could be in any part of it
 		return diag.Errorf("Invalid TERRACE_SMTP_URL",
 			"%s. Write it as smtp://USER:PASSWORD@HOST:587 or smtps://USER:PASSWORD@HOST:465, with the user and password percent-encoded.", why)
 	}
@@ -128,7 +128,7 @@ func (m *Mailer) send(ctx context.Context, to, id string, c card) error {
 	if err == nil {
 		err = client.DialAndSendWithContext(ctx, msg)
 	}
-	if err == nil || msg.IsDelivered() { // a failed goodbye is no reason to send it again
+	if err == nil || msg.IsDelivered() { // an error while closing the connection is no reason to send it again
 		return nil
 	}
 	why := err.Error()
@@ -136,7 +136,7 @@ func (m *Mailer) send(ctx context.Context, to, id string, c card) error {
 		why = strings.ReplaceAll(why, m.password, "***")
 	}
 	failure := fmt.Errorf("sending mail through %s: %s", m, line(why))
-	// Only a refusal of this mail is final. A wrong password or certificate may be mended before the next try.
+	// Only a refusal of this mail is final. A wrong password or certificate may be fixed before the next try.
 	if refused := (*mail.SendError)(nil); errors.As(err, &refused) && refused.ErrorCode() >= 500 && refused.ErrorCode() != 530 {
 		return permanent{failure}
 	}
@@ -150,7 +150,7 @@ func (m *Mailer) options(ctx context.Context) []mail.Option {
 	}
 	options := []mail.Option{
 		mail.WithPort(m.port), mail.WithTimeout(mailTimeout), mail.WithTLSPolicy(policy), mail.WithTLSConfig(m.tls),
-		// The library heeds the context only while it dials, and leaves the connection open if the greeting fails.
+		// The library obeys the context only while it dials, and leaves the connection open if the greeting fails.
 		mail.WithDialContextFunc(func(dialing context.Context, network, address string) (net.Conn, error) {
 			dial := new(net.Dialer).DialContext
 			if m.implicitTLS {

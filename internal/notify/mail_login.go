@@ -8,7 +8,7 @@ import (
 )
 
 // login picks a way to authenticate among those that the server offers. The library's own choice takes NTLM before
-// LOGIN, and refuses the plain connection that an operator asked for. Whether TLS is required is settled before this.
+// LOGIN, and refuses the plain connection that an operator asked for. Whether TLS is required is decided before this.
 type login struct {
 	smtp.Auth
 	user, password string

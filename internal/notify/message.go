@@ -1,5 +1,5 @@
 // Package notify tells people about runs, by mail and by webhook.
-// It sends once and says whether another try could help; queueing and retrying are the caller's.
+// It sends once and says whether a retry could help. Queueing and retrying are up to the caller.
 package notify
 
 import (
@@ -30,7 +30,7 @@ const (
 // Events are those that a webhook can choose among.
 var Events = []Event{Waiting, Failed, Expired, Drift}
 
-// Message is one notification. Its JSON is a promise to users: only add to it. It holds no attribute values.
+// Message is one notification. Users rely on its JSON, so only add to it. It holds no attribute values.
 type Message struct {
 	ID           string        `json:"id"` // the same for every try
 	Event        Event         `json:"event"`

@@ -26,7 +26,7 @@ type slackText struct {
 	Text string `json:"text"`
 }
 
-// slackPlain is text in which Slack reads no markup. Mentions and links need a <, so one that could start them is parted from the rest.
+// slackPlain is text in which Slack reads no markup. Mentions and links need a <, so a space is put after any < that could start one.
 func slackPlain(text string, most int) *slackText {
 	return &slackText{"plain_text", clip(strings.NewReplacer("<!", "< !", "<@", "< @", "<#", "< #").Replace(text), most)}
 }

@@ -65,13 +65,13 @@ func (w Webhook) Check() error {
 	}
 	for _, name := range w.Stacks {
 		if !addr.ValidName(name) {
-			problems = append(problems, diag.Errorf("Invalid stack name", "%q cannot name a stack. List none to hear of them all.", name))
+			problems = append(problems, diag.Errorf("Invalid stack name", "%q cannot name a stack. Leave the list empty to be notified about all stacks.", name))
 		}
 	}
 	return problems.Err()
 }
 
-// Wants reports whether the webhook is set to hear of a message. Each wants a test.
+// Wants reports whether the webhook should receive a message. Every webhook receives a test.
 func (w Webhook) Wants(m Message) bool {
 	return m.Event == Test ||
 		(len(w.Events) == 0 || slices.Contains(w.Events, m.Event)) && (len(w.Stacks) == 0 || slices.Contains(w.Stacks, m.Stack))
@@ -90,7 +90,7 @@ func (w Webhook) body(m Message) ([]byte, error) {
 	}{"1.0", m})
 }
 
-// Send posts a message once. Its errors hold nothing of the URL, or of the answer but its status.
+// Send posts a message once. Its errors contain no part of the URL, and nothing of the response except its status.
 func (w Webhook) Send(ctx context.Context, m Message) error {
 	if err := w.Check(); err != nil {
 		return permanent{err}
@@ -133,7 +133,7 @@ func (w Webhook) Send(ctx context.Context, m Message) error {
 	return failure
 }
 
-// withoutURL says what kind of failure a request met. The errors themselves quote the URL, its host or the answer.
+// withoutURL describes why a request failed. The original errors cannot be shown, since they quote the URL, its host or the response.
 func withoutURL(err error) error {
 	var (
 		timeout net.Error

@@ -16,7 +16,7 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// withSecurityHeaders sets the headers that every answer has.
+// withSecurityHeaders sets the headers that every response has.
 func withSecurityHeaders(https bool, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -32,7 +32,7 @@ func withSecurityHeaders(https bool, next http.Handler) http.Handler {
 	})
 }
 
-// exchange is what the log says of a request.
+// exchange records a response's status and the caller's name, for the request log.
 type exchange struct {
 	http.ResponseWriter
 	status int

@@ -19,7 +19,7 @@ import (
 // The most bytes that a request's body may have.
 const (
 	maxBody     = 4 << 20
-	maxDelivery = 25 << 20 // as GitHub's
+	maxDelivery = 25 << 20 // GitHub's own limit for a webhook
 )
 
 // routes returns the handler for all of a process's routes.

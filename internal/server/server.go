@@ -54,9 +54,9 @@ type Config struct {
 	TLSCert, TLSKey string
 	// WorkerOnly serves nothing but health and metrics.
 	WorkerOnly bool
-	// ShutdownTimeout is how long applies may take to finish; 0 sets no limit.
+	// ShutdownTimeout is how long running applies may take to finish when the server stops; 0 sets no limit.
 	ShutdownTimeout time.Duration
-	// Ready hears the server's URL once it answers, and a one-time link if nobody can sign in yet.
+	// Ready is called once the server answers, with its URL, and with a one-time link if nobody can sign in yet.
 	Ready func(url, link string)
 }
 
@@ -97,7 +97,7 @@ func assemble(ctx context.Context, st *store.Store, c Config) (*process, error) 
 	return &process{url: o.URL, store: st, auth: people, service: s, worker: w, metrics: measured, log: o.Log}, nil
 }
 
-// Run serves until ctx ends, and then lets the applies in hand finish.
+// Run serves until ctx ends, and then lets running applies finish.
 func Run(ctx context.Context, st *store.Store, c Config) error {
 	listener, err := listen(&c)
 	if err != nil {
@@ -136,7 +136,7 @@ func Run(ctx context.Context, st *store.Store, c Config) error {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	log.Info("stopping; applies in hand finish first")
+	log.Info("stopping; running applies finish first")
 	return errors.Join(err, stop(context.WithoutCancel(ctx), p.worker, web, c.ShutdownTimeout))
 }
 
@@ -156,11 +156,11 @@ func stop(ctx context.Context, w *worker.Worker, web *http.Server, limit time.Du
 	return err
 }
 
-// listen also settles the server's URL.
+// listen opens the listener, if there is an address. It also fills in the server's URL, if none was given.
 func listen(c *Config) (net.Listener, error) {
 	c.Service.URL = strings.TrimRight(c.Service.URL, "/")
 	if c.WorkerOnly && c.Service.URL == "" {
-		return nil, diag.Errorf("A worker needs --url", "It is the issuer of the identity tokens that the worker signs. Give the server's.")
+		return nil, diag.Errorf("A worker needs --url", "The worker signs identity tokens with that URL as their issuer. Give the server's URL.")
 	}
 	if c.Listen == "" {
 		return nil, nil
@@ -177,7 +177,7 @@ func listen(c *Config) (net.Listener, error) {
 	if c.Service.URL == "" && !at.IP.IsLoopback() {
 		_ = listener.Close()
 		return nil, diag.Errorf("Other machines need --url to reach the server",
-			"Give the https address that browsers use, and either --tls-cert and --tls-key, or put a proxy in front and name it with --trusted-proxy.")
+			"Give the https address that browsers use. Also give --tls-cert and --tls-key, or put a proxy in front and name it with --trusted-proxy.")
 	}
 	scheme := "http://"
 	if secure != nil {
@@ -185,7 +185,7 @@ func listen(c *Config) (net.Listener, error) {
 	}
 	c.Service.URL = cmp.Or(c.Service.URL, scheme+at.String())
 	if !at.IP.IsLoopback() && !strings.HasPrefix(c.Service.URL, "https://") {
-		c.Service.Log.Warn("the server's URL is not https, so tokens and sessions cross the network in clear")
+		c.Service.Log.Warn("the server's URL is not https, so tokens and sessions cross the network unencrypted")
 	}
 	return listener, nil
 }

@@ -28,7 +28,7 @@ func tlsConfig(certFile, keyFile string) (*tls.Config, error) {
 			mu.Lock()
 			defer mu.Unlock()
 			if time.Since(read) > time.Minute {
-				if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil { // else it is half written
+				if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil { // on an error the files may be half written, so the old certificate stays
 					current = &renewed
 				}
 				read = time.Now()

@@ -130,7 +130,7 @@ func TestCommandLine(t *testing.T) {
 	u.run(1, "stack set shop --label prdd=inside", "has no deployment prdd", `Did you mean "prd"?`)
 	u.run(1, "stack set shop --label=", "--label is empty")
 	u.run(0, "stack set shop --label later=inside,dev=default,prd=default")
-	u.run(0, "plan -d dev", "(uploaded)", "label inside is for no deployment")
+	u.run(0, "plan -d dev", "(uploaded)", "label inside is for a deployment that does not exist")
 	u.run(0, "stack set shop --label absent")
 	var queued rig.Run
 	s.Call(http.MethodPost, "/stacks/shop/runs", rig.Object{"plan_only": true, "deployments": []string{"dev"}}, &queued)

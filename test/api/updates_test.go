@@ -41,7 +41,7 @@ func TestAChangeKeepsWhatItDoesNotMention(t *testing.T) {
 	u.run(1, "credential add git.example --only shop,web", "already a credential")
 	u.run(1, "credential add git.example", "already a credential")
 	u.run(1, "credential add git.example --name git.example --only=", "--only is empty")
-	api(422, "POST", "/credentials", `{"name": "git.example", "host": "elsewhere.example"}`, "does not move")
+	api(422, "POST", "/credentials", `{"name": "git.example", "host": "elsewhere.example"}`, "cannot be sent to another address")
 	api(200, "GET", "/credentials", "", `"kind":"gitea","stacks":["shop"]`, `"stacks":["billing"]`)
 	u.run(0, "credential set git.example --only shop,web", "It is for shop, web.", "/webhooks/", "no stack named web")
 	u.run(0, "credential set git.example --clear only,webhook-secret", "It is for all stacks.", "!/webhooks/")

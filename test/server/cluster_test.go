@@ -51,7 +51,7 @@ func TestLabelsAndLostMachines(t *testing.T) {
 	if view.Awaits != "a worker with the label prod" {
 		t.Errorf("the run awaits %q", view.Awaits)
 	}
-	if said := fmt.Sprint(front.Run(id).Diagnostics); !strings.Contains(said, "label test is for no deployment") || !strings.Contains(said, "shard has no values") {
+	if said := fmt.Sprint(front.Run(id).Diagnostics); !strings.Contains(said, "label test is for a deployment that does not exist") || !strings.Contains(said, "shard has no values") {
 		t.Errorf("the misspelt names go unremarked: %s", said)
 	}
 

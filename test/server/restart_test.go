@@ -73,7 +73,7 @@ func TestStoppingLetsAnApplyFinish(t *testing.T) {
 	world.await(t, "/a")
 	world.await(t, "/lookup")
 	s.Signal(syscall.SIGTERM)
-	rig.Await(t, "the server to say that it stops", func() bool { return strings.Contains(s.Log(), "applies in hand finish first") })
+	rig.Await(t, "the server to say that it stops", func() bool { return strings.Contains(s.Log(), "running applies finish first") })
 	rig.Await(t, "the plan to be put back", func() bool {
 		planned()
 		planned = func() {}

@@ -95,20 +95,20 @@ func (c *Connection) Check() error {
 		err = errors.Join(err, gitremote.CheckBranch(c.Branch))
 	}
 	if !filepath.IsLocal(c.Path) {
-		err = errors.Join(err, diag.Errorf("The path leaves the repository", "Give the stack's folder from the repository's top, such as infra/web."))
+		err = errors.Join(err, diag.Errorf("The path leaves the repository", "Give the stack's folder relative to the repository's root, such as infra/web."))
 	}
 	if every, bad := config.ParseDuration(c.DriftEvery); c.DriftEvery != "" && (bad != nil || every < time.Second) {
-		err = errors.Join(err, diag.Errorf("Invalid drift schedule", "%q is no interval of a second or more. Write one such as 30m, 6h or 7d.", c.DriftEvery))
+		err = errors.Join(err, diag.Errorf("Invalid drift schedule", "%q is not an interval of one second or more. Write one such as 30m, 6h or 7d.", c.DriftEvery))
 	}
 	for deployment, label := range c.Labels {
 		if deployment != "*" && !addr.ValidName(deployment) {
-			err = errors.Join(err, diag.Errorf("Invalid worker label", "%q is not the name of a deployment. Write production=secure, or *=secure for the rest.", deployment))
+			err = errors.Join(err, diag.Errorf("Invalid worker label", "%q is not the name of a deployment. Write production=secure, or *=secure for all deployments that have no label of their own.", deployment))
 		}
 		err = errors.Join(err, jobs.CheckLabel(label))
 	}
 	for _, address := range c.Notify {
 		if _, bad := mail.ParseAddress(address); bad != nil {
-			err = errors.Join(err, diag.Errorf("Invalid mail address", "%q is none. Write one such as ops@example.com.", address))
+			err = errors.Join(err, diag.Errorf("Invalid mail address", "%q is not a mail address. Write one such as ops@example.com.", address))
 		}
 	}
 	return err

@@ -34,7 +34,7 @@ func (s Settings) Check(ctx context.Context, storedPolicies map[string]string) e
 		err = errors.Join(err, diag.Errorf("Unknown ceiling", "Choose none, create-only, no-destroy or all."))
 	}
 	if s.Required < 0 || s.Required > config.MaxRequired || s.RetentionDays < 0 || s.RetentionDays > 36500 {
-		err = errors.Join(err, diag.Errorf("A number is out of range", "Approvers go from 0 to %d, and days of retention from 0 to 36500.", config.MaxRequired))
+		err = errors.Join(err, diag.Errorf("A number is out of range", "The number of approvers must be from 0 to %d, and the days of retention from 0 to 36500.", config.MaxRequired))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package jobs
 
-// Job is one of the kinds below. Jobs are stored in clear, so they only name things. Each may run twice, late, or out of order.
+// Job is one of the kinds below. Jobs are stored unencrypted, so they hold only IDs and names.
+// Each may run twice, late, or out of order.
 type Job interface{ Kind() string }
 
 // Drive takes one deployment of a run as far as it can go without a person.
@@ -10,10 +11,10 @@ type Drive struct {
 	Deployment string `json:"deployment"`
 }
 
-// Poll asks one repository what is new for the stacks that follow one of its branches.
+// Poll asks one repository what is new for the stacks that use one of its branches.
 type Poll struct {
 	Stacks []string `json:"stacks"`
-	Turn   string   `json:"turn"` // to end
+	Turn   string   `json:"turn"` // the store turn to end when the job is done
 }
 
 // CheckBranch starts a run of a stack's branch, if it has a new commit that touches the stack.
@@ -35,7 +36,7 @@ type CheckDrift struct {
 type PlanPull struct {
 	Stack  string `json:"stack"`
 	Number int    `json:"number"`
-	Turn   string `json:"turn,omitempty"` // to end, if polling queued it
+	Turn   string `json:"turn,omitempty"` // the store turn to end when the job is done, if polling queued it
 }
 
 // ReportPull brings a pull request's status and comment up to date.
@@ -44,14 +45,14 @@ type ReportPull struct {
 	Number int    `json:"number"`
 }
 
-// Announce finds out whom to tell of an event, and queues a Send for each.
+// Announce finds out whom to notify of an event, and queues a Send for each.
 type Announce struct {
 	Stack      string `json:"stack"`
 	Run        string `json:"run"`
 	Deployment string `json:"deployment"`
 	Event      string `json:"event"`
 	Digest     string `json:"digest"`
-	// Again sets a request apart from an earlier one for the same plans.
+	// Again tells a repeated request for approval from the first one for the same plans. It is when the approval was withdrawn.
 	Again string `json:"again,omitempty"`
 }
 

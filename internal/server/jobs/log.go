@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// repeatAfter spaces a message that River gives at each poll, as while the database is away.
+// repeatAfter is how seldom the same message is logged. River repeats one at every poll while the database is down.
 const repeatAfter = 30 * time.Second
 
-// warnings keeps River's chatter out of the server's log.
+// warnings is a log handler for River. It passes only warnings and errors, and drops repeats that are not about one job.
 type warnings struct {
 	slog.Handler
 	mu   sync.Mutex

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
@@ -22,9 +23,10 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// DefaultLabel is that of the deployments, and the workers, that are given none.
+// DefaultLabel is the label of deployments and workers that are given no other.
 const DefaultLabel = "default"
 
+// A drive is a Drive job, which runs engines. A chore is any other job.
 const (
 	choreLimit = 10 * time.Minute
 	driveLimit = 7 * 24 * time.Hour // leases find a dead worker; this only lets River forget its job
@@ -34,7 +36,7 @@ const (
 
 // Config says which work this process does.
 type Config struct {
-	// Chores are all jobs but drives. They reach git hosts, mail servers and webhooks.
+	// Chores turns on all jobs other than drives. They connect to git hosts, mail servers and webhooks.
 	Chores bool
 	// Labels choose the drives, and Workers is how many of each label run at once.
 	Labels  []string
@@ -62,15 +64,15 @@ func (w *worker[T]) Timeout(job *river.Job[T]) time.Duration {
 	return choreLimit
 }
 
-// Handle sets the function for one kind of job. An error has the job tried again, later each time.
+// Handle sets the function for one kind of job. If it returns an error, the job is retried with growing delays.
 func Handle[T Job](h Handlers, do func(context.Context, T) error) {
 	river.AddWorker(h.workers, &worker[T]{do: do})
 }
 
-// Later has a job run again after a while, without counting as a failure.
+// Later returns an error that runs the job again after a delay, without counting as a failure.
 func Later(d time.Duration) error { return river.JobSnooze(d) }
 
-// GiveUp ends a job that another try would not help.
+// GiveUp returns an error that ends a job without a retry.
 func GiveUp(err error) error { return river.JobCancel(err) }
 
 // Queue is one process's end of the queue.
@@ -124,31 +126,29 @@ func Open(ctx context.Context, s *store.Store, c Config, h Handlers) (*Queue, er
 	return &Queue{client, len(queues) > 0}, err
 }
 
-// migrate takes turns with other processes, since River does not.
+// migrate updates River's tables. River does not lock them, so it waits while another process is migrating.
 func migrate(ctx context.Context, s *store.Store, driver riverdriver.Driver[*sql.Tx], log *slog.Logger) error {
 	const turn = "migrate jobs"
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: log})
 	if err != nil {
 		return err
 	}
-	for {
+	errBusy := errors.New("another process is migrating")
+	_, err = backoff.Retry(ctx, func() (done struct{}, _ error) {
 		if state, err := migrator.Validate(ctx, nil); err == nil && state.OK {
-			return nil
+			return done, nil
 		}
 		taken, err := s.TakeTurn(turn, 30*time.Second)
 		if err != nil {
-			return err
+			return done, backoff.Permanent(err)
 		}
-		if taken {
-			_, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
-			return errors.Join(err, s.EndTurn(turn))
+		if !taken {
+			return done, errBusy
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
+		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+		return done, backoff.Permanent(errors.Join(err, s.EndTurn(turn)))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(0))
+	return err
 }
 
 // Start begins to work jobs.
@@ -159,7 +159,7 @@ func (q *Queue) Start(ctx context.Context) error {
 	return q.client.Start(context.WithoutCancel(ctx))
 }
 
-// Stop takes no more jobs and waits for those in hand. Once ctx ends, it cancels them and waits for that.
+// Stop takes no more jobs and waits for those that are running. Once ctx ends, it cancels them and waits for that.
 func (q *Queue) Stop(ctx context.Context) error {
 	if !q.works || q.client.Stop(ctx) == nil {
 		return nil
@@ -170,7 +170,7 @@ func (q *Queue) Stop(ctx context.Context) error {
 // Add queues a chore, in the transaction that s is in, if any.
 func (q *Queue) Add(s *store.Store, job Job) error { return q.AddIn(s, job, 0) }
 
-// AddIn queues a chore that waits for a while.
+// AddIn queues a chore that starts after a delay.
 func (q *Queue) AddIn(s *store.Store, job Job, wait time.Duration) error {
 	var o river.InsertOpts
 	if wait > 0 {
@@ -200,10 +200,10 @@ func (q *Queue) insert(s *store.Store, job Job, o *river.InsertOpts) (id int64, 
 	return id, err
 }
 
-// Pending reports whether a drive that no worker has taken still has a job that will take it, in the queue for that label.
-// One that began more than a moment ago has died with its process.
+// Pending reports whether a drive that no worker has taken still has a job that will take it soon, in the queue for that label.
+// A job that started a while ago and has still not taken its drive must have died with its process.
 func (q *Queue) Pending(ctx context.Context, d store.Drive, label string) (bool, error) {
-	const moment = 20 * time.Second
+	const grace = 20 * time.Second
 	job, err := q.client.JobGet(ctx, d.Job)
 	switch {
 	case errors.Is(err, river.ErrNotFound):
@@ -213,7 +213,7 @@ func (q *Queue) Pending(ctx context.Context, d store.Drive, label string) (bool,
 	case job.Queue != queueOf(label) || job.FinalizedAt != nil || !strings.Contains(string(job.EncodedArgs), d.Run):
 		return false, nil
 	case job.State == rivertype.JobStateRunning:
-		return time.Since(*job.AttemptedAt) < moment, nil
+		return time.Since(*job.AttemptedAt) < grace, nil
 	}
-	return time.Until(job.ScheduledAt) < moment, nil
+	return time.Until(job.ScheduledAt) < grace, nil
 }

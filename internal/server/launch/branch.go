@@ -108,7 +108,7 @@ func (h Head) update(change func(tx *store.Stack, now catalog.Cursor) error) err
 			return err
 		}
 		if now.Head != h.cursor.Head && now.Head != h.commit {
-			return auth.Refuse(ErrBranchMoved, "The branch keeps moving", "Try again in a moment.")
+			return auth.Refuse(ErrBranchMoved, "The branch keeps moving", "New commits arrived while the run was being prepared. Try again in a moment.")
 		}
 		return change(tx, now)
 	})

@@ -32,7 +32,7 @@ func stackDir(top, path string) (string, error) {
 	dir, err := filepath.EvalSymlinks(filepath.Join(top, path))
 	rel, _ := filepath.Rel(top, dir)
 	if info, missing := os.Stat(dir); err != nil || missing != nil || !info.IsDir() || !filepath.IsLocal(rel) {
-		return "", diag.Errorf("No folder "+path, "The commit has none of that name. Check the stack's branch and path.")
+		return "", diag.Errorf("No folder "+path, "The commit has no folder with that name. Check the stack's branch and path.")
 	}
 	return dir, nil
 }

@@ -35,8 +35,8 @@ func (c *Checkout) storeBase(ctx context.Context) (source.Hash, error) {
 	case !ForUser(err):
 		return "", err
 	}
-	return "", append(diag.List{diag.Errorf("Branch "+c.stack.Branch+" cannot judge this change",
-		"A speculative plan takes its policies from there, and its files have errors. Mend those first.")}, diag.From(err)...)
+	return "", append(diag.List{diag.Errorf("Cannot read the policies on branch "+c.stack.Branch,
+		"A speculative plan is checked with that branch's policies, but the branch's configuration has errors. Fix those first.")}, diag.From(err)...)
 }
 
 // ComposePull makes the run of a pull request as it would be merged, and returns the commit that it planned.
@@ -82,7 +82,8 @@ func (l *Launcher) ComposePull(ctx context.Context, k *catalog.Stack, pr forge.P
 			}
 			if r != nil && !merged {
 				unmergedInputs = c.inputsID(ctx)
-				conflicts := diag.Warnf("The pull request conflicts with "+k.Branch+", so it is planned without what is newer there", "Merge or rebase it for a true plan.")
+				conflicts := diag.Warnf("The pull request conflicts with "+k.Branch+", so the plan leaves out that branch's newer commits",
+					"Resolve the conflicts with a merge or a rebase to get an accurate plan.")
 				r.Diagnostics = append(diag.List{conflicts}, r.Diagnostics...)
 			}
 			return err

@@ -17,8 +17,8 @@ func warnOfUnknownNames(k *catalog.Stack, r *run.Run, src *pipeline.Source) erro
 		return nil
 	}
 	for _, name := range k.StrayLabels(src.Stack.DeploymentNames()) {
-		r.Diagnostics = append(r.Diagnostics, diag.Warnf("The worker label "+k.Labels[name]+" is for no deployment",
-			"The stack has none named %s. An administrator can correct it with: terrace stack set %s --label DEPLOYMENT=LABEL", name, k.Name))
+		r.Diagnostics = append(r.Diagnostics, diag.Warnf("The worker label "+k.Labels[name]+" is for a deployment that does not exist",
+			"The stack has no deployment named %s. An administrator can fix the label with: terrace stack set %s --label DEPLOYMENT=LABEL", name, k.Name))
 	}
 	if len(k.Varsets) == 0 {
 		return nil

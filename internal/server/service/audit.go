@@ -11,22 +11,22 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// AuditFilter chooses a page of the audit record. Its zero fields choose all.
+// AuditFilter chooses a page of the audit record. A field that is zero does not filter.
 type AuditFilter struct {
 	Stack        string
 	Since, Until time.Time
-	Before       int64 // the Next of the page before
+	Before       int64 // the value of next that came with the previous page
 	Limit        int
 }
 
-// Audit returns events, newest first: those of the deployments that the caller may see, and for an administrator,
-// those of people and settings too. Next is 0 on the last page.
+// Audit returns the events of the deployments that the caller may see, newest first.
+// An administrator also gets the events about people and settings. Next is 0 on the last page.
 func (s *Service) Audit(ctx context.Context, f AuditFilter) (page []store.Entry, next int64, err error) {
 	ids, err := s.visibleStacks(ctx, f.Stack, auth.View)
 	if err != nil {
 		return nil, 0, err
 	}
-	p, limit := auth.From(ctx), pageOf(f.Limit)
+	p, limit := auth.From(ctx), pageLimit(f.Limit)
 	page, err = s.store.ListEvents(store.EventQuery{Stacks: ids, Since: f.Since, Until: f.Until, Before: f.Before, Limit: limit + 1})
 	if len(page) > limit {
 		page, next = page[:limit], page[limit-1].Seq
@@ -41,7 +41,7 @@ func (s *Service) Audit(ctx context.Context, f AuditFilter) (page []store.Entry,
 	}), next, err
 }
 
-// AuditAll is Audit for every page, as an export needs.
+// AuditAll yields the events of all of Audit's pages, for an export.
 func (s *Service) AuditAll(ctx context.Context, f AuditFilter) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
 		for f.Limit = maxPage; ctx.Err() == nil; {

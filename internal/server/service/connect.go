@@ -18,7 +18,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Connect adds a stack, and runs its branch unless it is paused. A stack of that name that the command line made keeps its state.
+// Connect adds a stack, and runs its branch unless it is paused.
+// If the command line has already made a stack of that name, it is connected and keeps its state.
 func (s *Service) Connect(ctx context.Context, name string, c Connection) (*StackDetail, error) {
 	p, err := admin(ctx)
 	if err != nil {
@@ -46,7 +47,7 @@ func (s *Service) Connect(ctx context.Context, name string, c Connection) (*Stac
 		if _, taken, err := catalog.Connections.Get(added, ""); err != nil || taken {
 			return cmp.Or(err, conflict("That name is taken", "A stack named %s is already connected. Choose another name.", name))
 		}
-		// The wait lets a script that starts the first run itself get there first.
+		// The job is delayed, so that a script that starts the first run itself gets there first.
 		return errors.Join(catalog.Connections.Put(added, "", k.Connection), catalog.LabelsChecked.Put(added, "", deployments),
 			record(added, p, run.ActionStack, "connect "+k.Connection.String()), s.queue.AddIn(tx, jobs.CheckBranch{Stack: added.ID}, time.Second))
 	})
@@ -76,15 +77,15 @@ func (s *Service) DeleteStack(ctx context.Context, name string, force bool) erro
 			detail := "delete"
 			if len(occupied) > 0 && !force {
 				return conflict(k.Name+" still has resources",
-					"They are in %s, among them %s. Destroy each deployment first, or force the deletion to leave them running, unmanaged.",
+					"They are in %s, including %s. Destroy each deployment first, or force the deletion, which leaves the resources running but no longer managed.",
 					report.Count(len(occupied), "unit"), occupied[0])
 			} else if len(occupied) > 0 {
 				detail = "delete by force, leaving the resources of " + report.Count(len(occupied), "unit")
 			}
-			if err := withdrawAll(tx, actor(p)); err != nil {
+			if err := cancelOpenRuns(tx, actor(p)); err != nil {
 				return err
 			}
-			err = errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), relimit(whole, k.Name, tx.RetiredName()), tx.Retire())
+			err = errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), renameInLimits(whole, k.Name, tx.RetiredName()), tx.Retire())
 			if err != nil || len(occupied) == 0 {
 				return err
 			}
@@ -93,9 +94,9 @@ func (s *Service) DeleteStack(ctx context.Context, name string, force bool) erro
 	})
 }
 
-// relimit renames a stack in the credentials and webhooks that are limited to it, so that none passes to a later stack of its name.
-// Dropping the name could empty a list, which means every stack.
-func relimit(whole *store.Store, from, to string) error {
+// renameInLimits renames a stack in the credentials and webhooks that are limited to it, so that a later stack
+// with the same name does not inherit them. Removing the name instead could leave an empty list, which means every stack.
+func renameInLimits(whole *store.Store, from, to string) error {
 	return whole.Server().Update(func(tx *store.Stack) error {
 		renamed := func(names []string) bool {
 			found := false
@@ -122,8 +123,8 @@ func relimit(whole *store.Store, from, to string) error {
 	})
 }
 
-// withdrawAll cancels a stack's open runs, unless a worker has one.
-func withdrawAll(tx *store.Stack, a run.Actor) error {
+// cancelOpenRuns cancels a stack's open runs. It fails if a worker is running one.
+func cancelOpenRuns(tx *store.Stack, a run.Actor) error {
 	open, err := tx.OpenRuns()
 	if err != nil {
 		return err

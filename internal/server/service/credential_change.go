@@ -17,7 +17,7 @@ import (
 )
 
 // CredentialChange adds a credential, or changes the given fields of one. An empty value removes the stored one.
-// Its JSON is a promise to users.
+// Its JSON is part of the API.
 type CredentialChange struct {
 	Name     string      `json:"name,omitempty" doc:"By default, made from the host."`
 	Host     string      `json:"host,omitempty" doc:"host[:port], optionally with a path prefix. A new credential needs it."`
@@ -38,6 +38,7 @@ type CredentialChange struct {
 }
 
 // target returns the stored credential that a change is meant for, or a new one that has only a name.
+// A change with no name is matched by its host and stacks, and is refused if that is ambiguous.
 func (ch CredentialChange) target(all []catalog.Credential) (catalog.Credential, error) {
 	named := func(name string) int {
 		return slices.IndexFunc(all, func(c catalog.Credential) bool { return c.Name == name })
@@ -46,7 +47,7 @@ func (ch CredentialChange) target(all []catalog.Credential) (catalog.Credential,
 	case i >= 0:
 		return all[i], nil
 	case ch.Seen != "":
-		return catalog.Credential{}, stale()
+		return catalog.Credential{}, staleError()
 	case ch.Host == "" && ch.Name != "":
 		return catalog.Credential{}, notFound("credential", ch.Name)
 	case ch.Host == "":
@@ -55,14 +56,14 @@ func (ch CredentialChange) target(all []catalog.Credential) (catalog.Credential,
 		return catalog.Credential{CredentialInfo: CredentialInfo{Name: ch.Name}}, nil
 	}
 	plain := strings.NewReplacer("/", "-", ":", "-").Replace(strings.Trim(catalog.BareHost(ch.Host), "/"))
-	rivals := slices.DeleteFunc(slices.Clone(all), func(c catalog.Credential) bool { return !sameHost(c.Host, ch.Host) })
-	for _, c := range rivals {
-		implied := ch.Stacks == nil && c.Name == plain && (len(rivals) == 1 || len(c.Stacks) == 0)
+	onSameHost := slices.DeleteFunc(slices.Clone(all), func(c catalog.Credential) bool { return !sameHost(c.Host, ch.Host) })
+	for _, c := range onSameHost {
+		implied := ch.Stacks == nil && c.Name == plain && (len(onSameHost) == 1 || len(c.Stacks) == 0)
 		if implied || ch.Stacks != nil && sameSet(c.Stacks, ch.Stacks) {
 			return c, nil
 		}
 	}
-	for _, c := range rivals {
+	for _, c := range onSameHost {
 		if len(ch.Stacks) == 0 || slices.ContainsFunc(ch.Stacks, c.Serves) {
 			return catalog.Credential{}, conflict("There is already a credential for "+c.Host,
 				"%[1]s is for %[2]s. To change that one, give the name %[1]s. To add another, give a new name.", c.Name, c.Reach())
@@ -99,10 +100,10 @@ func (ch CredentialChange) onto(before catalog.Credential) (catalog.Credential, 
 	replace(&c.WebhookSecret, ch.WebhookSecret)
 	c.Token = strings.TrimSpace(c.Token)
 
-	// Sending a stored token to another address would be a way to read it back.
+	// An administrator could otherwise read a stored token, by having it sent to a host of their own.
 	moved := !strings.EqualFold(c.Site(), before.Site()) || c.URL != "" && c.URL != before.URL
 	if moved && (c.Token != "" && ch.Token == nil || c.AppKey != "" && ch.AppKey == nil) {
-		return c, diag.Errorf("A stored secret does not move to another address", "Give the token or the app's key of %s again, or remove it.", c.Name)
+		return c, diag.Errorf("A stored secret cannot be sent to another address", "To change the address of %s, give its token or app key again, or remove that secret.", c.Name)
 	}
 	return c, c.Check()
 }

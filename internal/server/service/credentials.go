@@ -31,7 +31,7 @@ func (s *Service) DeleteCredential(ctx context.Context, name string) error {
 	return remove(ctx, s, catalog.Credentials, "credential", name)
 }
 
-// remove deletes one of the server's own documents, for an administrator.
+// remove deletes a credential or a webhook, if the caller is an administrator.
 func remove[T any](ctx context.Context, s *Service, shelf store.Shelf[T], what, name string) error {
 	p, err := admin(ctx)
 	if err != nil {

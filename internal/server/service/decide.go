@@ -16,14 +16,15 @@ import (
 type Decision struct {
 	// Deployment may be left out if only one waits.
 	Deployment string `json:"deployment,omitempty"`
-	// Digest is that of the plans that they saw. An approval needs it.
+	// Digest identifies the plans that the person reviewed. An approval needs it.
 	Digest  string `json:"digest,omitempty"`
 	Comment string `json:"comment,omitempty"`
 }
 
 const maxComment = 4000
 
-// change makes a transition of a run that the caller has a right on some of, and returns the run as it then stands.
+// change updates a run in a transaction, and returns the result. The caller must have the right on at least one of the
+// stack's deployments. Do gets the run as the caller may see it, and the whole run to change, and makes the exact check.
 func (s *Service) change(ctx context.Context, id string, right auth.Right, comment string, do func(*Run, *store.Stack, *run.Run) error) (*Run, error) {
 	seen, err := s.Run(ctx, id)
 	if err != nil {
@@ -35,7 +36,7 @@ func (s *Service) change(ctx context.Context, id string, right auth.Right, comme
 	if len(comment) > maxComment {
 		return nil, diag.Errorf("The comment is too long", "It may have up to %d bytes.", maxComment)
 	}
-	// An expiry is stored even though the decision that found it is refused.
+	// This is a transaction of its own, so that the expiry is stored even though the request is then refused.
 	if err := s.catalog.ExpireOverdue(id); err != nil {
 		return nil, err
 	}
@@ -45,8 +46,8 @@ func (s *Service) change(ctx context.Context, id string, right auth.Right, comme
 	return s.Run(ctx, id)
 }
 
-// decided returns the deployment that a decision is about.
-func decided(seen *Run, r *run.Run, name string) (*run.Deployment, error) {
+// deploymentToDecide returns the deployment that a decision is about. With no name, that is the only one that is waiting.
+func deploymentToDecide(seen *Run, r *run.Run, name string) (*run.Deployment, error) {
 	if name == "" {
 		candidates := seen.With(run.Waiting)
 		if len(candidates) == 0 {
@@ -57,7 +58,7 @@ func decided(seen *Run, r *run.Run, name string) (*run.Deployment, error) {
 			names = append(names, d.Name)
 		}
 		if len(names) != 1 {
-			return nil, diag.Errorf("Say which deployment", "These wait: %s.", cmp.Or(strings.Join(names, ", "), "(none)"))
+			return nil, diag.Errorf("Say which deployment", "These are waiting for approval: %s.", cmp.Or(strings.Join(names, ", "), "(none)"))
 		}
 		name = names[0]
 	}
@@ -75,7 +76,7 @@ func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*R
 	}
 	return s.change(ctx, id, auth.Approve, decision.Comment, func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
-		d, err := decided(seen, r, decision.Deployment)
+		d, err := deploymentToDecide(seen, r, decision.Deployment)
 		if err == nil && d.Status == run.Waiting {
 			r.Recount(d, settings.Oversight, run.Actor{At: actor(p).At})
 			_, err = pipeline.Disown(tx, r, d)
@@ -94,11 +95,11 @@ func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*R
 	})
 }
 
-// Reject ends a waiting deployment without applying what waits.
+// Reject ends a waiting deployment without applying its plans.
 func (s *Service) Reject(ctx context.Context, id string, decision Decision) (*Run, error) {
 	return s.change(ctx, id, auth.Approve, decision.Comment, func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
-		d, err := decided(seen, r, decision.Deployment)
+		d, err := deploymentToDecide(seen, r, decision.Deployment)
 		if err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func (s *Service) Reject(ctx context.Context, id string, decision Decision) (*Ru
 	})
 }
 
-// Cancel ends all that is unfinished in a run. Engines stop in good order, which may take a while after it returns.
+// Cancel ends all that is unfinished in a run. Engines stop gracefully, which may take a while after it returns.
 func (s *Service) Cancel(ctx context.Context, id, comment string) (*Run, error) {
 	return s.change(ctx, id, auth.Plan, comment, func(seen *Run, tx *store.Stack, r *run.Run) error {
 		p := auth.From(ctx)
@@ -152,9 +153,9 @@ func (s *Service) Proceed(ctx context.Context, id string, deployments []string) 
 			r.Resume(r.Deployment(name), actor(p))
 		}
 		if r.Trigger.Kind == run.BySchedule {
-			r.By = p.Name // the schedule only ever checks
+			r.By = p.Name // the schedule only checks; it is this person who applies
 		}
-		// Whoever asks for the apply has a hand in it too.
+		// Whoever asks for the apply counts as an author, for exclude_author.
 		r.AddAuthor(p.Name)
 		return tx.Record(run.Event{At: actor(p).At, By: p.Name, Action: run.ActionStarted, Run: r.ID, Commit: r.Commit.ID, Detail: r.Verb() + " " + strings.Join(deployments, ", ")})
 	})

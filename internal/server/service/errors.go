@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/server/launch"
 )
 
-// ErrConflict means that a request is sound, but does not fit how things stand.
+// ErrConflict means that a request is valid, but conflicts with the current state.
 var ErrConflict = errors.New("conflict")
 
 func conflict(summary, detail string, args ...any) error {
@@ -53,7 +53,7 @@ func admin(ctx context.Context) (*auth.Principal, error) {
 	return p, err
 }
 
-// Explain returns the HTTP status of an error, and what the caller may be told. Any other error goes only to the log.
+// Explain returns the HTTP status of an error, and what the caller may be told. An error that is not for users is only logged.
 func (s *Service) Explain(err error) (int, diag.List) {
 	for _, kind := range []struct {
 		status int
@@ -64,7 +64,7 @@ func (s *Service) Explain(err error) (int, diag.List) {
 		{http.StatusTooManyRequests, []error{auth.ErrRateLimited}, diag.Errorf("Too many failed sign-ins", "Try again in a minute.")},
 		{http.StatusForbidden, []error{auth.ErrForbidden, run.ErrNoRole, run.ErrOwnRun}, diag.Errorf("You may not do that", "Ask an administrator.")},
 		{http.StatusNotFound, []error{auth.ErrNotFound}, diag.Errorf("Not found", "Check the address.")},
-		{http.StatusConflict, []error{ErrConflict, ErrStale, launch.ErrBranchMoved, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed meanwhile", "Look again.")},
+		{http.StatusConflict, []error{ErrConflict, ErrStale, launch.ErrBranchMoved, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed since you read it", "Reload it and try again.")},
 	} {
 		for _, target := range kind.errs {
 			if errors.Is(err, target) && launch.ForUser(err) {

@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Files lists what a unit's applies have written. Such files often hold keys, so they are guarded as state is.
+// Files lists what a unit's applies have written. Such files often hold keys, so reading them needs the right to read state.
 func (s *Service) Files(ctx context.Context, stackName string, u addr.Unit) ([]written.File, error) {
 	k, who, err := s.open(ctx, stackName)
 	if err != nil {
@@ -36,7 +36,7 @@ func (s *Service) File(ctx context.Context, stackName string, u addr.Unit, name 
 		return nil, err
 	}
 	if f.Hash == "" {
-		return nil, auth.Refuse(auth.ErrNotFound, "No such file", "%s has written no file named %q. A link has no content.", u, name)
+		return nil, auth.Refuse(auth.ErrNotFound, "No such file", "%s has written no file named %q. A symbolic link cannot be downloaded.", u, name)
 	}
 	if err := recordReading(who, k, u, "the file "+strconv.Quote(f.Path)); err != nil {
 		return nil, err

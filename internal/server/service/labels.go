@@ -9,8 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/server/jobs"
 )
 
-// checkLabels refuses a stray label that may be meant for a deployment on the branch. Stateful are those that have state.
-// It returns what to keep as cleared. If the branch cannot be read, that is nothing, and the check is left to each run.
+// checkLabels refuses a stray label (see Connection.StrayLabels) that may be meant for a deployment on the branch.
+// Stateful names the deployments that have state. The result is what to store in catalog.LabelsChecked.
+// If the branch cannot be read, the result is empty, and the worker makes the check for each run.
 func (s *Service) checkLabels(ctx context.Context, k *Stack, stateful []string) ([]string, error) {
 	if !k.HasNamedLabels() {
 		return nil, nil
@@ -28,7 +29,7 @@ func (s *Service) checkLabels(ctx context.Context, k *Stack, stateful []string) 
 		return nil, nil
 	}
 	return nil, diag.Errorf(k.Name+" has no deployment "+strays[0],
-		"Its branch has: %s.%s If %s is yet to come, give each of those a label of its own too, such as %s=%s.",
+		"The deployments on its branch are: %s.%s If you will add %s later, also give each of those its own label, such as %s=%s.",
 		strings.Join(deployments, ", "), diag.Suggest(strays[0], deployments), strays[0], deployments[i], k.Label(deployments[i]))
 }
 
@@ -40,7 +41,7 @@ func keepsLabels(before, after Connection, deployments []string) error {
 	for _, name := range deployments {
 		if was := before.Label(name); was != jobs.DefaultLabel && after.Labels[name] == "" {
 			return diag.Errorf(name+" would lose its label "+was,
-				"The list replaces the one before. Add %[1]s=%[2]s to keep it, or %[1]s=%[3]s to use the default workers.", name, was, jobs.DefaultLabel)
+				"The new list of labels replaces the old one. Add %[1]s=%[2]s to keep it, or %[1]s=%[3]s to use the default workers.", name, was, jobs.DefaultLabel)
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"github.com/terrace/terrace/internal/server/auth"
 )
 
-// These refuse a request before its content is read. They grant nothing: each use case makes its own, narrower check.
+// These checks refuse a request before its body is read. They grant nothing: each method still makes its own, narrower check.
 
 // MayAdminister refuses all but an administrator of the whole server.
 func (s *Service) MayAdminister(ctx context.Context) error {
@@ -14,7 +14,7 @@ func (s *Service) MayAdminister(ctx context.Context) error {
 	return err
 }
 
-// MayOnStack refuses a caller who has a right on no deployment of a stack.
+// MayOnStack refuses a caller who does not have the right on any deployment of a stack.
 func (s *Service) MayOnStack(ctx context.Context, name string, right auth.Right) error {
 	k, p, err := s.open(ctx, name)
 	if err != nil || p.CanSome(right, name) {

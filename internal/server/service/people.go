@@ -12,7 +12,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Invite makes a one-time link for a person, and reports whether it was also mailed to them. The rest about people is in Auth.
+// Invite makes a one-time link for a person, and reports whether it was also mailed to them.
+// Everything else about people is done through Auth.
 func (s *Service) Invite(ctx context.Context, name string, grants []store.Grant) (_ auth.Invitation, mailed bool, err error) {
 	invitation, err := s.Auth.Invite(auth.From(ctx), name, grants)
 	if err != nil || s.config.Mailer == nil || !strings.Contains(name, "@") {
@@ -25,17 +26,17 @@ func (s *Service) Invite(ctx context.Context, name string, grants []store.Grant)
 	return invitation, true, nil
 }
 
-// disownEverywhere takes back the votes, and the approvals that no apply has acted on, of those who may no longer approve.
-func (s *Service) disownEverywhere() error {
+// withdrawAllVotes withdraws the votes of people who may no longer approve, and their approvals that are not yet applied.
+func (s *Service) withdrawAllVotes() error {
 	ids, err := s.store.StacksWithOpenRuns()
 	for _, id := range ids {
-		err = errors.Join(err, s.store.StackByID(id).Update(disownAll))
+		err = errors.Join(err, s.store.StackByID(id).Update(withdrawVotes))
 	}
 	return err
 }
 
-// disownAll does so for one stack's open runs. A worker does so itself, before it applies.
-func disownAll(tx *store.Stack) error {
+// withdrawVotes does that for one stack's open runs. It skips what a worker is running, since the worker checks before it applies.
+func withdrawVotes(tx *store.Stack) error {
 	open, err := tx.OpenRuns()
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// StackChange has the fields of a connection to replace. Its JSON is a promise to users.
+// StackChange has the fields of a connection to replace. Its JSON is part of the API.
 type StackChange struct {
 	Repo       *string           `json:"repo,omitempty"`
 	Branch     *string           `json:"branch,omitempty"`
@@ -48,7 +48,7 @@ func (ch StackChange) Onto(c Connection) Connection {
 // Reconnect changes a stack's connection. Only a server's administrator may, since it decides what code gets which secrets and workers.
 func (s *Service) Reconnect(ctx context.Context, name string, ch StackChange) (*StackDetail, error) {
 	var err error
-	// Checking the repository takes a while. A change that was stored meanwhile must stay, so this one is made again on top of it.
+	// Checking the repository takes a while. If another change was stored in the meantime, this one is made again on top of it.
 	for range 3 {
 		err = s.reconnect(ctx, name, ch)
 		if !errors.Is(err, ErrStale) {
@@ -110,7 +110,8 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 	})
 }
 
-// relabel is checkLabels for a change. A caller who has seen the labels before means to drop those that are left out.
+// relabel checks the labels of a changed connection. If the caller sent a version they have seen the old labels,
+// so any that they left out is dropped on purpose.
 func (s *Service) relabel(ctx context.Context, k *Stack, before Connection, seen bool) ([]string, error) {
 	stateful, err := k.DeploymentsWithState()
 	if err != nil {

@@ -31,7 +31,7 @@ func visibleRun(p *auth.Principal, stackName string, r *run.Run) *run.Run {
 	return &part
 }
 
-// visibleBrief also reports whether there is anything to see.
+// visibleBrief removes the deployments that a person may not see, and reports whether anything is left to show.
 func visibleBrief(p *auth.Principal, stackName string, b run.Brief) (run.Brief, bool) {
 	if len(b.Deployments) == 0 || p.Can(auth.View, stackName, "") {
 		return b, true
@@ -71,7 +71,7 @@ type ListedRun struct {
 // RunFilter chooses a page of runs.
 type RunFilter struct {
 	Stack  string
-	Before int64 // the Next of the page before
+	Before int64 // the value of next that came with the previous page
 	Limit  int
 }
 
@@ -81,7 +81,7 @@ func (s *Service) Runs(ctx context.Context, f RunFilter) (page []ListedRun, next
 	if err != nil {
 		return nil, 0, err
 	}
-	limit := pageOf(f.Limit)
+	limit := pageLimit(f.Limit)
 	found, err := s.store.ListRuns(store.RunQuery{Stacks: ids, Before: f.Before, Limit: limit + 1})
 	if len(found) > limit {
 		found, next = found[:limit], found[limit-1].Seq
@@ -128,10 +128,10 @@ func (s *Service) Log(r *Run, log run.Log) (string, error) {
 	return string(text), err
 }
 
-// Blobs gives the reports on a run that Run returned the content that it refers to.
+// Blobs returns the stored content that the run refers to, for reports.
 func (r *Run) Blobs() source.Blobs { return r.Stack.Store }
 
-// Activity returns what the workers of a run that Run returned have done in this round so far.
+// Activity returns the progress lines of the workers that are now running a run. The run must come from Run.
 func (s *Service) Activity(r *Run) ([]store.Activity, error) {
 	lines, err := s.store.Activity(r.ID)
 	return slices.DeleteFunc(lines, func(a store.Activity) bool { return r.Deployment(a.Deployment) == nil }), err
@@ -147,8 +147,8 @@ func (r *Run) Unit(name addr.Unit) (*run.Unit, error) {
 
 const watchEvery = 300 * time.Millisecond
 
-// Watch signals whenever a run changes, or with none given a stack's runs, or with neither any run.
-// It sees what other processes do too. The channel is closed when ctx ends or the server stops.
+// Watch signals whenever a run changes: the run with that ID, or else any run of that stack, or else any run at all.
+// It also sees the changes that other processes make. The channel is closed when ctx ends or the server stops.
 func (s *Service) Watch(ctx context.Context, stackName, runID string) (<-chan struct{}, error) {
 	stackID := ""
 	_, err := caller(ctx)

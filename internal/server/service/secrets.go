@@ -14,14 +14,14 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// SecretInfo is all that can be read back of a secret.
+// SecretInfo is a secret without its value, which can never be read back.
 type SecretInfo struct {
 	store.SecretName
 	By string    `json:"by"`
 	At time.Time `json:"at"`
 }
 
-// Secrets lists those that a stack may read, or with no stack, those of all variable sets.
+// Secrets lists the secrets that a stack may read. With no stack, it lists those of all variable sets.
 func (s *Service) Secrets(ctx context.Context, stackName string) ([]SecretInfo, error) {
 	owner, visible := s.store.Server(), func(store.SecretName) bool { return true }
 	if stackName == "" {
@@ -52,7 +52,7 @@ func (s *Service) secretOwner(ctx context.Context, stackName string, n store.Sec
 	if stackName == "" || n.Varset != "" {
 		p, err := admin(ctx)
 		if err == nil && n.Varset == "" {
-			err = diag.Errorf("The secret belongs nowhere", "Name a stack or a variable set.")
+			err = diag.Errorf("The secret needs a stack or a variable set", "Say which one it belongs to.")
 		}
 		return s.store.Server(), p, err
 	}

@@ -60,7 +60,7 @@ func New(c Config) *Service {
 		Auth: c.Auth, config: c, store: c.Store, catalog: c.Catalog, launcher: c.Launcher, queue: c.Queue, log: c.Log,
 		diffs: catalog.NewCache[source.Hash, change.Diff](),
 	}
-	c.Auth.OnRightsChanged(s.disownEverywhere)
+	c.Auth.OnRightsChanged(s.withdrawAllVotes)
 	return s
 }
 

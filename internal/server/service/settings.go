@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// SettingsChange has the settings to replace. Its JSON is a promise to users.
+// SettingsChange has the settings to replace. Its JSON is part of the API.
 type SettingsChange struct {
 	Ceiling       *stack.Auto       `json:"ceiling,omitempty" doc:"The most that a rule may approve: none, create-only, no-destroy or all."`
 	Required      *int              `json:"required,omitempty" doc:"The fewest approvers."`
@@ -22,7 +22,7 @@ type SettingsChange struct {
 	Version       string            `json:"version,omitempty" doc:"The version that you read. If the settings have changed since, the answer is 409."`
 }
 
-// Make is the edit for EditSettings.
+// Make makes the change. Pass it to EditSettings.
 func (c SettingsChange) Make(s *Settings) error {
 	if err := Unchanged(c.Version, *s); err != nil {
 		return err
@@ -46,7 +46,7 @@ func (s *Service) Settings(ctx context.Context) (Settings, error) {
 	return s.catalog.Settings()
 }
 
-// EditSettings changes the server's settings. They hold for every step that starts afterwards.
+// EditSettings changes the server's settings. They apply to every step that starts afterwards.
 func (s *Service) EditSettings(ctx context.Context, edit func(*Settings) error) error {
 	p, err := admin(ctx)
 	if err != nil {

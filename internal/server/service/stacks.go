@@ -19,7 +19,7 @@ func Serves(s *store.Store) (bool, error) {
 	return len(all) > 0, err
 }
 
-// open returns a stack that the caller may see some of.
+// open returns a stack, if the caller may see at least one of its deployments.
 func (s *Service) open(ctx context.Context, name string) (*Stack, *auth.Principal, error) {
 	p, err := caller(ctx)
 	if err != nil {
@@ -45,10 +45,11 @@ func needConnected(k *Stack) error {
 		return nil
 	}
 	return conflict(k.Name+" is not connected to a repository",
-		"Its runs were made by the command line, with a person's own credentials, so decide them there. To run it here, connect a stack of that name.")
+		"Its runs were made on the command line with a person's own credentials, so they must be continued there. To run it on this server, connect a stack with the same name.")
 }
 
-// visibleStacks returns the IDs of the stacks that a caller may see, narrowed to one if it is named. None and no error means all.
+// visibleStacks returns the IDs of the stacks on which the caller has a right, or the ID of the named stack.
+// An empty result means all stacks, so a caller with no stacks gets an ID that matches nothing.
 func (s *Service) visibleStacks(ctx context.Context, name string, right auth.Right) (ids []string, err error) {
 	if name != "" {
 		k, _, err := s.open(ctx, name)
@@ -89,7 +90,7 @@ type StackSummary struct {
 // StackFilter chooses a page of stacks.
 type StackFilter struct {
 	Search string
-	After  string // the Next of the page before
+	After  string // the value of next that came with the previous page
 	Limit  int
 }
 
@@ -98,7 +99,7 @@ const (
 	maxPage  = 500
 )
 
-func pageOf(limit int) int { return min(cmp.Or(max(limit, 0), pageSize), maxPage) }
+func pageLimit(limit int) int { return min(cmp.Or(max(limit, 0), pageSize), maxPage) }
 
 // Stacks lists the stacks that the caller may see. Next is "" on the last page.
 func (s *Service) Stacks(ctx context.Context, f StackFilter) (page []StackSummary, next string, err error) {
@@ -106,7 +107,7 @@ func (s *Service) Stacks(ctx context.Context, f StackFilter) (page []StackSummar
 	if err != nil {
 		return nil, "", err
 	}
-	limit := pageOf(f.Limit)
+	limit := pageLimit(f.Limit)
 	q := store.StackQuery{Search: f.Search, After: f.After, Limit: limit + 1}
 	if names, all := p.Stacks(auth.View); !all && len(names) == 0 {
 		return nil, "", nil
@@ -159,7 +160,7 @@ func (s *Service) summarize(p *auth.Principal, stacks []*store.Stack) ([]StackSu
 	return page, nil
 }
 
-// Rollout is where a deployment stands: its part of the newest run that was meant to apply to it.
+// Rollout is a deployment's current status: its part of the newest run that was meant to apply to it.
 type Rollout struct {
 	Run        *run.Run
 	Deployment *run.Deployment
@@ -169,7 +170,7 @@ type Rollout struct {
 type StackDetail struct {
 	StackSummary
 	Rollouts []Rollout `json:"-"`
-	// Deployments names those of Rollouts, and any that only has state.
+	// Deployments names the deployments in Rollouts, and any others that have state.
 	Deployments []string `json:"deployments"`
 }
 
@@ -192,13 +193,13 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 	if err != nil {
 		return nil, err
 	}
-	// A commit's run has every deployment. One that it lacks is gone, unless a later run or the state has it.
+	// A run that a push started has every deployment. One that it lacks was removed, and is shown only if a later run or the state has it.
 	latest := recent
 	if i := slices.IndexFunc(recent, func(l store.Listed) bool { return l.Trigger.Kind == run.ByPush && len(l.Deployments) > 0 }); i >= 0 {
 		latest = recent[:i+1]
 	}
 	add := func(name string) bool {
-		if !slices.ContainsFunc(latest, having(name)) && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name }) {
+		if !slices.ContainsFunc(latest, hasDeployment(name)) && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name }) {
 			return false
 		}
 		fresh := p.Can(auth.View, k.Name, name) && !slices.Contains(detail.Deployments, name)
@@ -207,7 +208,7 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 		}
 		return fresh
 	}
-	// A run of all the deployments has them in their order.
+	// The run with the most deployments goes first, since it has them in the configuration's order.
 	widest := slices.Clone(recent)
 	slices.SortStableFunc(widest, func(a, b store.Listed) int { return len(b.Deployments) - len(a.Deployments) })
 	for _, l := range widest {
@@ -215,7 +216,7 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 			if !add(d.Name) {
 				continue
 			}
-			_, r, err := s.catalog.Run(recent[slices.IndexFunc(recent, having(d.Name))].ID)
+			_, r, err := s.catalog.Run(recent[slices.IndexFunc(recent, hasDeployment(d.Name))].ID)
 			if err != nil {
 				return nil, err
 			}
@@ -228,7 +229,7 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 	return detail, nil
 }
 
-func having(deployment string) func(store.Listed) bool {
+func hasDeployment(deployment string) func(store.Listed) bool {
 	return func(l store.Listed) bool {
 		return slices.ContainsFunc(l.Deployments, func(d run.DeploymentBrief) bool { return d.Name == deployment })
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// RunOptions say what a person wants of a run. The zero value applies the branch's head. Its JSON is a promise to users.
+// RunOptions say what a person wants of a run. The zero value applies the branch's head. Its JSON is part of the API.
 type RunOptions struct {
 	// Deployments defaults to all that the caller may plan, except for a destroy of several.
 	Deployments []string `json:"deployments,omitempty"`
@@ -65,7 +65,7 @@ func (o RunOptions) request() (run.Request, error) {
 	}
 	switch {
 	case o.AutoApprove != "" && !q.Kind.Applies():
-		return q, diag.Errorf("A run that only plans has nothing to approve", "Leave out the approval.")
+		return q, diag.Errorf("A run that only plans has nothing to approve", "Leave out the auto-approve option.")
 	case len(o.Comment) > maxComment:
 		return q, diag.Errorf("The comment is too long", "It may have up to %d bytes.", maxComment)
 	}
@@ -73,15 +73,15 @@ func (o RunOptions) request() (run.Request, error) {
 	return q, err
 }
 
-// asker is a person who starts a run.
-type asker struct {
+// starter is a person who starts a run, with what they asked for.
+type starter struct {
 	*auth.Principal
 	stack   *Stack
 	options RunOptions
 	request run.Request
 }
 
-func (s *Service) asker(ctx context.Context, name string, o RunOptions) (*asker, error) {
+func (s *Service) starter(ctx context.Context, name string, o RunOptions) (*starter, error) {
 	k, p, err := s.open(ctx, name)
 	if err != nil {
 		return nil, err
@@ -90,11 +90,11 @@ func (s *Service) asker(ctx context.Context, name string, o RunOptions) (*asker,
 		return nil, need(p, auth.Plan, k, "")
 	}
 	q, err := o.request()
-	return &asker{p, k, o, q}, cmp.Or(needConnected(k), err)
+	return &starter{p, k, o, q}, cmp.Or(needConnected(k), err)
 }
 
 // choose returns the deployments of the run, and whether they are all that there are.
-func (a *asker) choose(known []string) (names []string, whole bool, err error) {
+func (a *starter) choose(known []string) (names []string, whole bool, err error) {
 	for _, name := range a.options.Deployments {
 		if err := need(a.Principal, auth.Plan, a.stack, name); err != nil {
 			return nil, false, err
@@ -110,7 +110,7 @@ func (a *asker) choose(known []string) (names []string, whole bool, err error) {
 		return nil, false, diag.Errorf("Say which deployments to destroy", "Choose from: %s.", strings.Join(names, ", "))
 	}
 	for _, name := range names {
-		// Skipping the order of promotion is a decision too.
+		// Approving in advance, or ignoring the order that after sets, needs the approver role.
 		if a.options.AutoApprove != "" || a.options.IgnoreAfter {
 			err = cmp.Or(err, need(a.Principal, auth.Approve, a.stack, name))
 		}
@@ -118,8 +118,8 @@ func (a *asker) choose(known []string) (names []string, whole bool, err error) {
 	return names, len(names) == len(known), err
 }
 
-// compose makes the run of a source, and reports whether it stands for the whole of its commit.
-func (a *asker) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline.Source, known []string) (*run.Run, bool, error) {
+// compose makes the run of a source, and reports whether it applies all of its commit to every deployment.
+func (a *starter) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline.Source, known []string) (*run.Run, bool, error) {
 	names, whole, err := a.choose(known)
 	if err != nil {
 		return nil, false, err
@@ -131,7 +131,7 @@ func (a *asker) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline
 	}
 	for _, d := range r.Deployments {
 		if a.options.AutoApprove != "" && (d.Needed() > 1 || d.Approval.ExcludeAuthor) {
-			return nil, false, auth.Refuse(auth.ErrForbidden, d.Name+" cannot be approved in advance", "It needs another person's approval. Start the run without one.")
+			return nil, false, auth.Refuse(auth.ErrForbidden, d.Name+" cannot be approved in advance", "It needs another person's approval. Start the run without the auto-approve option.")
 		}
 	}
 	r.Trigger = run.Trigger{Kind: run.ByPerson, Branch: a.stack.Branch, AutoApprove: a.options.AutoApprove, Comment: a.options.Comment}
@@ -140,7 +140,7 @@ func (a *asker) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline
 
 // StartRun queues a run of the head of a stack's branch, or for a drift check, of what was last applied.
 func (s *Service) StartRun(ctx context.Context, name string, o RunOptions) (*Run, error) {
-	a, err := s.asker(ctx, name, o)
+	a, err := s.starter(ctx, name, o)
 	if err != nil {
 		return nil, err
 	}
@@ -158,12 +158,12 @@ func (s *Service) StartRun(ctx context.Context, name string, o RunOptions) (*Run
 	return s.Run(ctx, r.ID)
 }
 
-// unreadable means that a branch's files could not be had, or make no stack.
+// unreadable means that a branch could not be fetched, or that its configuration could not be read.
 type unreadable struct{ error }
 
 func (e unreadable) Unwrap() error { return e.error }
 
-func (a *asker) startFromBranch(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
+func (a *starter) startFromBranch(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
 	o, err := l.Options(a.stack, a.Name)
 	if err != nil {
 		return nil, err
@@ -193,11 +193,11 @@ func (a *asker) startFromBranch(ctx context.Context, l *launch.Launcher) (r *run
 	return r, err
 }
 
-func (a *asker) startFromApplied(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
+func (a *starter) startFromApplied(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
 	err = l.WithPipeline(a.stack, a.Name, func(p *pipeline.Pipeline) error {
 		src, applied, err := p.Applied()
 		if src == nil {
-			return cmp.Or(err, conflict(a.stack.Name+" has never been applied", "So there is nothing to compare or destroy."))
+			return cmp.Or(err, conflict(a.stack.Name+" has never been applied", "There is nothing to check for drift or to destroy."))
 		}
 		r, _, err = a.compose(ctx, p, src, applied)
 		if err != nil {

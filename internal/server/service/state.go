@@ -55,7 +55,7 @@ func (s *Service) Outputs(ctx context.Context, stackName string, deployments []s
 	return report.OutputsOf(values, reveal)
 }
 
-// recordReading checks the right to read state, and notes its use.
+// recordReading checks the right to read state, and records the read in the audit record.
 func recordReading(p *auth.Principal, k *Stack, u addr.Unit, what string) error {
 	if err := need(p, auth.ReadState, k, u.Deployment); err != nil {
 		return err
@@ -63,7 +63,7 @@ func recordReading(p *auth.Principal, k *Stack, u addr.Unit, what string) error 
 	return k.Store.Record(run.Event{At: time.Now().UTC(), By: p.Name, Action: run.ActionState, Deployment: u.Deployment, Component: u.Component, Detail: "read " + what})
 }
 
-// StateVersion describes one version of a unit's state, and tells nothing of its content.
+// StateVersion describes one version of a unit's state, without its content.
 type StateVersion struct {
 	Version   int       `json:"version"`
 	Serial    uint64    `json:"serial"`
@@ -75,7 +75,7 @@ type StateVersion struct {
 	Note      string    `json:"note,omitempty"`
 	// Location is set on a copy of state that lives in a backend.
 	Location string `json:"location,omitempty"`
-	// Aside marks a version that is kept, but never became the unit's state.
+	// Aside marks a version that was saved but never became the current state.
 	Aside bool `json:"aside,omitempty"`
 }
 

@@ -18,15 +18,16 @@ type Upload struct {
 	RunOptions
 	// Dir is the stack's folder in the archive.
 	Dir string `json:"dir"`
-	// Commit is what the files were at, by the person's own word.
+	// Commit is what the person says their files are based on. It is not verified.
 	Commit source.Commit `json:"commit,omitzero"`
 	Given  []stack.Given `json:"given,omitempty"`
 }
 
-// PlanUpload queues a speculative plan of an archive that source.Pack made. The stack's branch judges it, and it can never apply.
+// PlanUpload queues a speculative plan of an archive that source.Pack made.
+// Its policies come from the stack's branch, and it can never be applied.
 func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive io.Reader) (*Run, error) {
 	u.PlanOnly = true
-	a, err := s.asker(ctx, name, u.RunOptions)
+	a, err := s.starter(ctx, name, u.RunOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 			return diag.Errorf("Variable "+r.Request.Ephemeral[0]+" is ephemeral", "A server cannot keep its value for a worker. Store it with: terrace secret set")
 		}
 		r.Trigger.Kind, r.Trigger.Branch, r.Commit = run.ByUpload, "", u.Commit
-		r.Commit.Dirty = true // nothing shows that the files are that commit's
+		r.Commit.Dirty = true // nothing proves that the files match that commit
 		for _, d := range r.Deployments {
 			for i, c := range d.Variables.Changes {
 				if c.File != "" && c.Commit == "" {

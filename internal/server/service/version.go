@@ -11,9 +11,9 @@ import (
 // ErrStale means that a change was made from settings that have since been replaced.
 var ErrStale = errors.New("stale")
 
-// Version identifies settings as someone saw them. They must hold no secret.
+// Version returns a hash of settings, with which a later change says what it was based on. The settings must hold no secret.
 func Version[T any](settings T) string {
-	text, _ := json.Marshal(settings) // plain data
+	text, _ := json.Marshal(settings) // settings are plain data, so this cannot fail
 	return string(source.HashOf(text))[:16]
 }
 
@@ -22,10 +22,10 @@ func Unchanged[T any](seen string, settings T) error {
 	if seen == "" || seen == Version(settings) {
 		return nil
 	}
-	return stale()
+	return staleError()
 }
 
-func stale() error {
+func staleError() error {
 	return auth.Refuse(ErrStale, "These settings have changed since you read them", "Nothing was saved. Look at them as they are now, and make your change again.")
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// WebhookInfo is all that can be read back of a webhook, whose URL is a secret.
+// WebhookInfo is a webhook without its URL and its secret, which can never be read back.
 type WebhookInfo struct {
 	Name   string         `json:"name"`
 	Host   string         `json:"host"`
@@ -46,7 +46,7 @@ func webhookInfo(w notify.Webhook) WebhookInfo {
 	return info
 }
 
-// WebhookChange adds a webhook, or changes the given fields of one. Its JSON is a promise to users.
+// WebhookChange adds a webhook, or changes the given fields of one. Its JSON is part of the API.
 type WebhookChange struct {
 	Name   string         `json:"name"`
 	URL    *string        `json:"url,omitempty" writeOnly:"true" doc:"A new webhook needs it."`
@@ -103,7 +103,7 @@ func (s *Service) TestWebhook(ctx context.Context, name string) error {
 	}
 	now := time.Now().UTC()
 	if err := w.Send(ctx, notify.Message{ID: fmt.Sprint("test-", now.UnixNano()), Event: notify.Test, By: p.Name, URL: s.config.URL, At: now}); err != nil {
-		return diag.Errorf("The webhook did not take the message", "%v", err)
+		return diag.Errorf("The webhook did not accept the message", "%v", err)
 	}
 	return nil
 }

@@ -41,5 +41,5 @@ func (w *Worker) Deliver(credential string, header http.Header, body []byte) err
 }
 
 func unsigned() error {
-	return auth.Refuse(auth.ErrUnauthenticated, "The delivery is not verified", "Give the git host the webhook URL and the secret of one credential.")
+	return auth.Refuse(auth.ErrUnauthenticated, "Cannot verify the webhook", "On the git host, set the webhook's URL and secret to those of the same Terrace credential.")
 }

@@ -115,7 +115,7 @@ func (w *Worker) onPull(job jobs.Job, stackID string, number int, do func(*catal
 	}
 	err = errors.Join(do(k, host), w.store.EndTurn(turn))
 	if err != nil {
-		w.log.Warn("a pull request could not be answered", "stack", k.Name, "pull_request", number, "error", err)
+		w.log.Warn("a pull request could not be planned or reported", "stack", k.Name, "pull_request", number, "error", err)
 	}
 	var busy *forge.RetryError
 	if errors.As(err, &busy) {
