@@ -4,11 +4,7 @@ package addr
 
 import (
 	"regexp"
-	"strings"
 	"unicode/utf8"
-
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 )
 
 // Component is a component block or one instance of it: main, db, db["eu"],
@@ -19,9 +15,7 @@ type Component string
 const Main Component = "main"
 
 // Keyed returns the instance of c with a for_each key.
-func (c Component) Keyed(key string) Component {
-	return c + "[" + Component(hclwrite.TokensForValue(cty.StringVal(key)).Bytes()) + "]"
-}
+func (c Component) Keyed(key string) Component { return c + Component(StringKey(key)) }
 
 // Block returns the block that c is an instance of.
 func (c Component) Block() Component { return Component(WithoutKeys(string(c))) }
@@ -34,18 +28,7 @@ type Unit struct {
 
 func (u Unit) String() string { return u.Deployment + "/" + string(u.Component) }
 
-var (
-	key  = regexp.MustCompile(`\[(?:"(?:[^"\\]|\\.)*"|[^\]"]*)\]`)
-	name = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
-)
-
-// WithoutKeys removes every instance key from a component or resource address.
-func WithoutKeys(address string) string {
-	if !strings.Contains(address, "[") {
-		return address
-	}
-	return key.ReplaceAllString(address, "")
-}
+var name = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 
 // ValidName reports whether s can name a stack or a deployment.
 func ValidName(s string) bool { return name.MatchString(s) && utf8.RuneCountInString(s) <= 128 }

@@ -2,59 +2,53 @@ package checkov
 
 import (
 	"context"
-	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// maxCached bounds what a long-lived scanner remembers.
+// maxCached bounds the reports that a long-lived scanner keeps in memory.
 const maxCached = 256
 
-// cache shares the report of a scan among all who ask for the same one. Failures are not kept.
+// cache shares one scan among all callers who ask for the same one, while it runs and afterwards. Failed scans are not kept.
 type cache struct {
-	mu      sync.Mutex
-	flights map[string]*flight
+	scans *lru.Cache[string, *sharedScan]
 }
 
-type flight struct {
+// sharedScan is a scan that is running or has finished. Its other fields are set before done is closed.
+type sharedScan struct {
 	done      chan struct{}
 	report    *report
 	err       error
-	abandoned bool // whoever started it gave up, which says nothing about the scan
+	abandoned bool // the caller who started it was cancelled, so the others must scan again
 }
 
-func (c *cache) once(ctx context.Context, key string, scan func() (*report, error)) (*report, error) {
+func newCache() cache {
+	scans, _ := lru.New[string, *sharedScan](maxCached) // it fails only for a size below 1
+	return cache{scans}
+}
+
+// once returns the report for a key. It calls scan only if no other caller has.
+func (c cache) once(ctx context.Context, key string, scan func() (*report, error)) (*report, error) {
 	for {
-		f, mine := c.join(key)
-		if mine {
-			f.report, f.err = scan()
-			if f.err != nil {
-				f.abandoned = ctx.Err() != nil
-				c.mu.Lock()
-				delete(c.flights, key)
-				c.mu.Unlock()
+		own := &sharedScan{done: make(chan struct{})}
+		other, found, _ := c.scans.PeekOrAdd(key, own)
+		if !found {
+			own.report, own.err = scan()
+			if own.err != nil {
+				own.abandoned = ctx.Err() != nil
+				c.scans.Remove(key)
 			}
-			close(f.done)
-			return f.report, f.err
+			close(own.done)
+			return own.report, own.err
 		}
+		c.scans.Get(key) // marks it as recently used
 		select {
 		case <-ctx.Done():
 			return nil, stopped(ctx)
-		case <-f.done:
-			if !f.abandoned {
-				return f.report, f.err
+		case <-other.done:
+			if !other.abandoned {
+				return other.report, other.err
 			}
 		}
 	}
-}
-
-func (c *cache) join(key string) (f *flight, mine bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if f, ok := c.flights[key]; ok {
-		return f, false
-	}
-	if c.flights == nil || len(c.flights) >= maxCached {
-		c.flights = map[string]*flight{}
-	}
-	c.flights[key] = &flight{done: make(chan struct{})}
-	return c.flights[key], true
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/terrace/terrace/internal/check"
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 )
 
@@ -129,7 +129,7 @@ func (c *sourceCopy) place(r record) []result {
 
 // instance returns the block's address with the module path and the keys that Checkov's name for it has.
 func (b *block) instance(resource string) string {
-	steps := check.Steps(resource)
+	steps := addr.Steps(resource)
 	if len(steps) == 0 {
 		return b.address
 	}

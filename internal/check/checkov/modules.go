@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/check"
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	tfmodule "github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
@@ -106,7 +106,7 @@ func (m *module) add(f *file) {
 // It stops short at a module that is not local.
 func (ms *modules) trail(address string) []*block {
 	var names []string
-	for _, s := range check.Steps(address) {
+	for _, s := range addr.Steps(address) {
 		names = append(names, s.Name)
 	}
 	var trail []*block

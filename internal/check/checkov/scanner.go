@@ -62,7 +62,7 @@ func Find(o Options) (*Scanner, error) {
 		return nil, err
 	}
 	p.sandbox = o.Sandbox
-	s := &Scanner{program: p, temp: o.Temp, slots: make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))}
+	s := &Scanner{program: p, temp: o.Temp, results: newCache(), slots: make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))}
 	s.cacheDir, s.opened = o.Cache, make(chan struct{})
 	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
