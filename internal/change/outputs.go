@@ -17,9 +17,7 @@ type typedValue struct {
 }
 
 func (t typedValue) value() *value {
-	var doc document
-	_ = doc.UnmarshalJSON(t.Value) // it fails only for a missing value, which is null
-	return newValue(doc.data, nil, t.Sensitive)
+	return newValue(decoded(t.Value), nil, t.Sensitive)
 }
 
 // Outputs returns an object of the root outputs as they will be after the apply, with unknown values where

@@ -200,9 +200,7 @@ func decodePlan(raw []byte) (*planJSON, error) {
 // foreignWork turns a section that lists work of a kind Terrace cannot judge, such as
 // deferred_changes, into Unknown changes.
 func foreignWork(section string, raw json.RawMessage) []*instance {
-	var doc document
-	_ = doc.UnmarshalJSON(raw) // it was valid as part of the whole
-	all := newValue(doc.data, nil, true)
+	all := newValue(decoded(raw), nil, true)
 	entries := all.items
 	if all.kind != listKind && !all.isZero() {
 		entries = []*value{all}

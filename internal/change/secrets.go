@@ -1,10 +1,10 @@
 package change
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/redact"
 )
 
@@ -85,14 +85,12 @@ func (c censor) key(key string) string {
 	return c.text(key)
 }
 
-var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
-
 // address hides secrets in an address's keys. The names around them come from the source.
 func (c censor) address(address string) string {
-	if !strings.Contains(address, `["`) {
-		return address
-	}
-	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
+	return addr.ReplaceKeys(address, func(key string) string {
+		if !strings.HasPrefix(key, `["`) {
+			return key
+		}
 		return `["` + c.text(key[2:len(key)-2]) + `"]`
 	})
 }

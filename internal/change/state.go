@@ -11,10 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/addr"
 )
 
 // State is what Terrace needs to know of a state file. The zero State is that of a unit never applied.
@@ -40,45 +39,16 @@ type Stored struct {
 	attributes [sha256.Size]byte
 }
 
-type stateJSON struct {
-	Version       *int
-	Lineage       string
-	Serial        uint64
-	EncryptedData string          `json:"encrypted_data"`
-	FormatVersion string          `json:"format_version"`
-	Backend       json.RawMessage `json:"backend"`
-	Outputs       map[string]typedValue
-	Resources     []stateResourceJSON
-	Checks        []CheckResult `json:"check_results"`
-}
-
-type stateResourceJSON struct {
-	Module, Mode, Type, Name string
-	Instances                []struct {
-		Key        document `json:"index_key"`
-		Deposed    string
-		Status     string
-		Attributes json.RawMessage
-		Sensitive  document `json:"sensitive_attributes"`
-	}
-}
-
 // ParseState reads a state file of version 4. Empty input gives an empty State.
 func ParseState(raw []byte) (*State, error) {
-	text, err := source.DecodeText(raw)
+	f, err := DecodeState(raw)
 	if err != nil {
-		return nil, fmt.Errorf("the state is not text: %w", err)
+		return nil, err
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		return &State{}, nil
-	}
-	var doc stateJSON
-	if err := json.Unmarshal(text, &doc); err != nil {
-		return nil, stateSyntaxError(text, err)
-	}
-	s := &State{Lineage: doc.Lineage, Serial: doc.Serial, Encrypted: doc.EncryptedData != ""}
+	doc := f.doc
+	s := &State{Lineage: doc.Lineage, Serial: doc.Serial, Encrypted: f.Encrypted()}
 	switch {
-	case s.Encrypted:
+	case f.empty || s.Encrypted:
 		return s, nil
 	case doc.FormatVersion != "":
 		return nil, errors.New("this is the output of `show -json`, not a state file; get the state with `state pull`")
@@ -102,21 +72,9 @@ func ParseState(raw []byte) (*State, error) {
 	return s, nil
 }
 
-// stateSyntaxError says where the fault is, without the decoder's words, which can quote the state.
-func stateSyntaxError(text []byte, err error) error {
-	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("the state is not valid JSON at line %d; it may be cut short, or be another kind of file", line(syntax.Offset))
-	}
-	if shape, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("this is not a state file: the value at line %d has the wrong type", line(shape.Offset))
-	}
-	return errors.New("this is not a state file")
-}
-
 // compareStateResources gives the order of `state list`: outer modules first, and in each the data sources.
 func compareStateResources(a, b stateResourceJSON) int {
-	depth := func(module string) int { return strings.Count(instanceKey.ReplaceAllString(module, ""), ".") }
+	depth := func(module string) int { return strings.Count(addr.WithoutKeys(module), ".") }
 	if a.Module != b.Module {
 		return cmp.Or(cmp.Compare(depth(a.Module), depth(b.Module)), compareAddresses(a.Module, b.Module))
 	}
@@ -127,32 +85,18 @@ func (s *State) addResource(r stateResourceJSON) error {
 	if r.Type == "" || r.Name == "" {
 		return errors.New("the state has a resource without a type or a name")
 	}
-	block := r.Type + "." + r.Name
-	managed := r.Mode != "data" && r.Mode != "ephemeral"
-	if !managed {
-		block = r.Mode + "." + block
-	}
-	if r.Module != "" {
-		block = r.Module + "." + block
-	}
 	first := len(s.addresses)
 	for _, i := range r.Instances {
-		address := block
-		switch key := i.Key.data.(type) {
-		case nil:
-		case json.Number:
-			address += "[" + key.String() + "]"
-		case string:
-			address += "[" + string(hclwrite.TokensForValue(cty.StringVal(key)).Bytes()) + "]"
-		default:
-			return fmt.Errorf("the state has an instance of %s whose key is neither a number nor a string", block)
+		address, err := r.address(i)
+		if err != nil {
+			return err
 		}
 		if !s.Has(address) { // a deposed object shares its instance's address
 			s.addresses = append(s.addresses, address)
-			s.managed[address] = managed
+			s.managed[address] = r.managed()
 		}
 		s.objects[objectKey{address, i.Deposed}] = Stored{Tainted: i.Status == "tainted", attributes: digestOf(i.Attributes)}
-		s.addSecrets(i.Attributes, newValue(i.Sensitive.data, nil, nil))
+		s.addSecrets(i.Attributes, newValue(decoded(i.Sensitive), nil, nil))
 	}
 	slices.SortFunc(s.addresses[first:], compareAddresses)
 	return nil
@@ -169,9 +113,7 @@ func (s *State) addSecrets(raw json.RawMessage, paths *value) {
 	if len(paths.items) == 0 {
 		return
 	}
-	var attributes document
-	_ = attributes.UnmarshalJSON(raw) // it fails only for a missing value, which is null
-	all := newValue(attributes.data, nil, nil)
+	all := newValue(decoded(raw), nil, nil)
 	for _, path := range paths.items {
 		all.markPath(path.items)
 	}

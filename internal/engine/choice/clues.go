@@ -1,13 +1,13 @@
 package choice
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/provideraddr"
@@ -66,33 +66,16 @@ type State struct {
 
 // OfState reads a state file. One that cannot be read tells nothing.
 func OfState(raw []byte, spelled []string) State {
-	type user struct{ Provider string }
-	var doc struct {
-		Version   string `json:"terraform_version"`
-		Encrypted string `json:"encrypted_data"`
-		Resources []struct {
-			Provider  string
-			Instances []user // with for_each on the provider
-		}
-	}
-	if json.Unmarshal(raw, &doc) != nil {
+	file, err := change.DecodeState(raw)
+	if err != nil {
 		return State{}
 	}
-	if doc.Encrypted != "" {
+	if file.Encrypted() {
 		return State{Engine: stack.Tofu}
 	}
-	var addresses []string
-	for _, r := range doc.Resources {
-		for _, u := range append(r.Instances, user{r.Provider}) {
-			_, rest, _ := strings.Cut(u.Provider, `provider["`)
-			if address, _, found := strings.Cut(rest, `"`); found {
-				addresses = append(addresses, address)
-			}
-		}
-	}
-	state := State{Version: doc.Version}
+	state := State{Version: file.EngineVersion()}
 	// With both hosts it is OpenTofu's, which has moved all the addresses that it may.
-	if hosts := registriesOf(addresses, spelled); len(hosts) > 0 {
+	if hosts := registriesOf(file.Providers(), spelled); len(hosts) > 0 {
 		state.Engine = hosts[0]
 	}
 	return state

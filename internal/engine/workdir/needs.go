@@ -2,13 +2,13 @@ package workdir
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/engine/provideraddr"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -156,31 +156,17 @@ func (n Needs) want(source string, engine stack.EngineName, versions ...string) 
 
 // AddState adds the providers of the resources in a state file. It reports false if it cannot read them all.
 func (n Needs) AddState(state []byte, engine stack.EngineName) bool {
-	type user struct{ Provider string }
-	var doc struct {
-		Encrypted string `json:"encrypted_data"`
-		Resources []struct {
-			Provider  string
-			Instances []user // with for_each on the provider
-		}
-	}
-	if len(state) > 0 && json.Unmarshal(state, &doc) != nil || doc.Encrypted != "" {
+	file, err := change.DecodeState(state)
+	if err != nil || file.Encrypted() {
 		return false
 	}
-	for _, r := range doc.Resources {
-		for _, u := range append(r.Instances, user{r.Provider}) {
-			if u.Provider == "" {
-				continue
-			}
-			_, rest, _ := strings.Cut(u.Provider, `provider["`)
-			address, _, _ := strings.Cut(rest, `"`)
-			// OpenTofu reads Terraform's registry as its own, unless the configuration names it.
-			if _, named := n[address]; !named && engine == stack.Tofu {
-				address = strings.TrimPrefix(address, stack.Terraform.Registry()+"/")
-			}
-			if !n.want(address, engine) {
-				return false
-			}
+	for _, address := range file.Providers() {
+		// OpenTofu reads Terraform's registry as its own, unless the configuration names it.
+		if _, named := n[address]; !named && engine == stack.Tofu {
+			address = strings.TrimPrefix(address, stack.Terraform.Registry()+"/")
+		}
+		if !n.want(address, engine) {
+			return false
 		}
 	}
 	return true
