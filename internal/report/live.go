@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/run"
 )
 
@@ -143,26 +144,13 @@ func (l *Live) draw() {
 	var b strings.Builder
 	for _, a := range l.busy[:min(len(l.busy), max(rows-2, 1))] {
 		elapsed := time.Since(a.since)
-		line := []rune(fmt.Sprintf("%s: %s (%s)", UnitName(a.unit), Line(a.doing), elapsed.Truncate(time.Second)))
-		// A line that wraps could not be erased, and characters outside ASCII may take two cells.
-		for cells(line) > max(columns-4, 10) {
-			line = append(line[:len(line)-2], '…')
-		}
-		fmt.Fprintf(&b, "%s %s\n", l.out.Cyan(string(spinner[int(elapsed/frame)%len(spinner)])), string(line))
+		line := fmt.Sprintf("%s: %s (%s)", UnitName(a.unit), Line(a.doing), elapsed.Truncate(time.Second))
+		line = term.Truncate(line, max(columns-4, 10)) // a line that wraps could not be erased
+		fmt.Fprintf(&b, "%s %s\n", l.out.Cyan(string(spinner[int(elapsed/frame)%len(spinner)])), line)
 		l.drawn++
 	}
 	_, _ = fmt.Fprint(l.out.W, b.String())
 	if l.ticker == nil {
 		l.ticker = time.AfterFunc(frame, func() { l.Above(func() { l.ticker = nil }) })
 	}
-}
-
-func cells(line []rune) int {
-	n := len(line)
-	for _, r := range line {
-		if r >= 0x2E80 {
-			n++
-		}
-	}
-	return n
 }

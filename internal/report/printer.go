@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
@@ -75,5 +74,5 @@ func (p Printer) Table(indent string, rows [][]string) {
 	}
 }
 
-// width counts the characters that show; Clean drops the colour codes.
-func width(s string) int { return utf8.RuneCountInString(term.Clean(s)) }
+// width returns how many columns a cell takes. Clean drops its colour codes.
+func width(s string) int { return term.Width(term.Clean(s)) }

@@ -30,13 +30,7 @@ func Value(v run.Display) string {
 var markup = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
 // ShortValue is Value for a column.
-func ShortValue(v run.Display) string {
-	const most = 48
-	if text := []rune(Value(v)); len(text) > most {
-		return string(text[:most-1]) + "…"
-	}
-	return Value(v)
-}
+func ShortValue(v run.Display) string { return term.Truncate(Value(v), 48) }
 
 // Place words where a variable's value was set.
 func Place(name string, o stack.Origin) string {

@@ -179,34 +179,33 @@ func Problems(r *run.Run, deployments []*run.Deployment) diag.List {
 	return append(slices.Clone(r.Diagnostics), list...)
 }
 
-var plural = strings.NewReplacer(" its ", " their ", " it is ", " they are ", " it may ", " they may ")
-
 // whyLines says why --changed planned or skipped each unit, one line per reason.
-func whyLines(d *run.Deployment) []string {
-	var reasons []string
-	names := map[string][]string{}
+func whyLines(d *run.Deployment) (lines []string) {
+	type reason struct{ verb, why string }
+	var reasons []reason
+	names := map[reason][]string{}
 	for _, u := range d.Units {
 		if u.Why == "" {
 			continue
 		}
-		reason := "planned, since " + u.Why
+		r := reason{"planned", u.Why}
 		if u.Unchanged {
-			reason = "skipped, since " + u.Why
+			r.verb = "skipped"
 		}
-		if names[reason] == nil {
-			reasons = append(reasons, reason)
+		if names[r] == nil {
+			reasons = append(reasons, r)
 		}
-		names[reason] = append(names[reason], string(u.Addr))
+		names[r] = append(names[r], string(u.Addr))
 	}
-	for i, reason := range reasons {
-		who := strings.Join(names[reason], ", ")
-		if n := len(names[reason]); n > 10 {
-			who = Count(n, "component")
+	for _, r := range reasons {
+		who, since := strings.Join(names[r], ", "), "since"
+		if len(names[r]) > 1 {
+			since = "each since" // Why is worded for one unit
 		}
-		if len(names[reason]) > 1 {
-			reason = plural.Replace(reason)
+		if len(names[r]) > 10 {
+			who = Count(len(names[r]), "component")
 		}
-		reasons[i] = who + ": " + reason
+		lines = append(lines, fmt.Sprintf("%s: %s, %s %s", who, r.verb, since, r.why))
 	}
-	return reasons
+	return lines
 }

@@ -3,7 +3,6 @@ package term
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/terrace/terrace/internal/change"
 )
@@ -28,14 +27,15 @@ func folded(count int, noun string) string {
 func (p *printer) nodes(depth int, nodes []change.Node, noun string) {
 	width := 0
 	for _, n := range nodes {
-		if w := utf8.RuneCountInString(n.Name); w <= maxAligned {
+		if w := Width(n.Name); w <= maxAligned {
 			width = max(width, w)
 		}
 	}
 	for _, n := range nodes {
 		label := ""
 		if n.Name != "" {
-			label = fmt.Sprintf("%-*s = ", width, oneLine(n.Name))
+			name := oneLine(n.Name)
+			label = name + strings.Repeat(" ", max(width-Width(name), 0)) + " = "
 		}
 		switch n.Shape {
 		case change.Folded:
@@ -113,7 +113,7 @@ func (p *printer) scalar(depth int, n change.Node, label string) {
 		p.line(depth, head+after+p.comment(n))
 	case len(before)+len(after) > maxChange:
 		p.line(depth, head+p.st.Red(before))
-		p.line(depth, strings.Repeat(" ", max(utf8.RuneCountInString(label)-1, 2))+"-> "+p.st.Green(after)+p.comment(n))
+		p.line(depth, strings.Repeat(" ", max(Width(label)-1, 2))+"-> "+p.st.Green(after)+p.comment(n))
 	default:
 		p.line(depth, head+p.st.Red(before)+" -> "+p.st.Green(after)+p.comment(n))
 	}
