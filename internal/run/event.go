@@ -51,6 +51,30 @@ type Event struct {
 	Digest     string            `json:"digest,omitempty"`
 	Detail     string            `json:"detail,omitempty"`
 	Resources  []change.Resource `json:"resources,omitempty"`
+	Secret     SecretChange      `json:"secret,omitzero"` // set for ActionSecret
+}
+
+// SecretChange says which secret an event set or removed. It never holds the value. Its JSON is also a promise to users.
+type SecretChange struct {
+	Name    string `json:"name"`
+	Env     bool   `json:"env,omitempty"` // it is an environment variable, not an input variable
+	Varset  string `json:"varset,omitempty"`
+	Removed bool   `json:"removed,omitempty"`
+}
+
+// String describes the change for the event's detail.
+func (c SecretChange) String() string {
+	text := "set " + c.Name
+	if c.Removed {
+		text = "remove " + c.Name
+	}
+	if c.Env {
+		text += " (env)"
+	}
+	if c.Varset != "" {
+		text += " in variable set " + c.Varset
+	}
+	return text
 }
 
 // Actor is who causes a transition, and when. By is empty for time and for crashes.

@@ -54,18 +54,13 @@ func (s *Store) LatestRollouts(stackIDs []string) ([]Listed, error) {
 
 func (s *Store) listed(rest string, args ...any) ([]Listed, error) {
 	return collect(s, func(rows *sql.Rows) (l Listed, err error) {
-		var brief, whole []byte
-		if err := rows.Scan(&l.Seq, &l.StackID, &l.StackName, &brief, &whole); err != nil {
-			return l, err
+		var sealed []byte
+		err = rows.Scan(&l.Seq, &l.StackID, &l.StackName, &sealed)
+		if err == nil {
+			err = s.cipher.openJSON("brief", sealed, &l.Brief)
 		}
-		if brief != nil {
-			return l, s.cipher.openJSON("brief", brief, &l.Brief)
-		}
-		var r run.Run
-		err = s.cipher.openJSON("run", whole, &r)
-		l.Brief = r.Brief()
 		return l, err
-	}, `SELECT r.seq, r.stack, (SELECT name FROM stacks WHERE id = r.stack), r.brief, CASE WHEN r.brief IS NULL THEN r.sealed END FROM runs r`+rest, args...)
+	}, `SELECT r.seq, r.stack, (SELECT name FROM stacks WHERE id = r.stack), r.brief FROM runs r`+rest, args...)
 }
 
 // RunVersion returns a run's stack and a number that changes whenever the run does. The stack is nil if there is no such run.

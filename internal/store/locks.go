@@ -12,8 +12,24 @@ func (e *LockedError) Error() string {
 	return fmt.Sprintf("%s is locked by %s", e.Deployment, e.Purpose)
 }
 
-// Lock takes all of the deployments' locks, or none and returns a *LockedError.
+// LockKind is the kind of work that holds a deployment's lock. Recovery uses it to tell what a lost process may have done.
+type LockKind string
+
+// The kinds. They are stored.
+const (
+	RunLock   LockKind = "run"
+	StateLock LockKind = "state" // a terrace state command
+	ExecLock  LockKind = "exec"  // terrace exec, whose engine may change infrastructure outside any run
+)
+
+// Lock is LockAs for a caller that names no kind.
 func (k *Stack) Lock(l *Lease, purpose string, deployments ...string) error {
+	return k.LockAs(l, ExecLock, purpose, deployments...)
+}
+
+// LockAs takes the locks of all the deployments. If one is held, it takes none and returns a *LockedError.
+// The purpose is only shown to whoever finds a deployment locked.
+func (k *Stack) LockAs(l *Lease, kind LockKind, purpose string, deployments ...string) error {
 	return k.Under(l).Repeatable(func(tx *Stack) error {
 		for _, name := range deployments {
 			others, err := tx.texts(`SELECT purpose FROM locks WHERE stack = $1 AND deployment = $2 AND lease != $3`, k.ID, name, l.ID)
@@ -23,8 +39,8 @@ func (k *Stack) Lock(l *Lease, purpose string, deployments ...string) error {
 			if len(others) > 0 {
 				return &LockedError{name, others[0]}
 			}
-			err = tx.exec(`INSERT INTO locks (stack, deployment, lease, purpose) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-				k.ID, name, l.ID, purpose)
+			err = tx.exec(`INSERT INTO locks (stack, deployment, lease, kind, purpose) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+				k.ID, name, l.ID, string(kind), purpose)
 			if err != nil {
 				return err
 			}
@@ -42,13 +58,17 @@ func (k *Stack) Free(l *Lease, deployment string) error {
 }
 
 // Held is a deployment's lock.
-type Held struct{ Stack, Deployment, Lease, Purpose string }
+type Held struct {
+	Stack, Deployment, Lease string
+	Kind                     LockKind
+	Purpose                  string
+}
 
 func (s *Store) locks(where string, args ...any) ([]Held, error) {
 	return collect(s, func(rows *sql.Rows) (h Held, err error) {
-		err = rows.Scan(&h.Stack, &h.Deployment, &h.Lease, &h.Purpose)
+		err = rows.Scan(&h.Stack, &h.Deployment, &h.Lease, &h.Kind, &h.Purpose)
 		return h, err
-	}, `SELECT stack, deployment, lease, purpose FROM locks WHERE `+where, args...)
+	}, `SELECT stack, deployment, lease, kind, purpose FROM locks WHERE `+where, args...)
 }
 
 // Locks returns the locks that the lease holds.

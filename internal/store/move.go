@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/gofrs/flock"
 
 	"github.com/terrace/terrace/internal/diag"
@@ -51,8 +52,18 @@ func fill(location string, from origin, source func(take func(piece) error) erro
 		return err
 	}
 	err = s.transact(nil, func(tx *Store) error {
-		if err := tx.exec(`DELETE FROM keys`); err != nil {
+		existing, err := tx.tables()
+		if err != nil {
 			return err
+		}
+		// The source's rows replace what opening this store wrote.
+		for _, name := range existing {
+			if !filledOnOpen(name) {
+				continue
+			}
+			if err := tx.exec(`DELETE FROM ` + quoted(name)); err != nil {
+				return err
+			}
 		}
 		l := &loader{tx: tx}
 		if err := source(l.take); err != nil {
@@ -66,7 +77,10 @@ func fill(location string, from origin, source func(take func(piece) error) erro
 	return errors.Join(s.migrate(newest), s.Verify())
 }
 
-// requireEmpty lets pass a store that has only been opened.
+// filledOnOpen reports whether a table gets rows when a new store is opened.
+func filledOnOpen(table string) bool { return table == "keys" || table == "upgrades" }
+
+// requireEmpty fails if the store holds any data. A store that has only been opened counts as empty.
 func (s *Store) requireEmpty() error {
 	names, err := s.tables()
 	if err != nil {
@@ -77,7 +91,7 @@ func (s *Store) requireEmpty() error {
 		if err := s.q.QueryRow(`SELECT EXISTS (SELECT 1 FROM ` + quoted(name) + `)`).Scan(&filled); err != nil {
 			return err
 		}
-		if filled && name != "keys" && name != "turns" && !isQueue(name) {
+		if filled && !filledOnOpen(name) && name != "turns" && !isQueue(name) {
 			return diag.Errorf("The store in "+s.location+" is not empty", "It has %s, and nothing is ever overwritten. Choose a new folder or a new database.", name)
 		}
 	}
@@ -96,16 +110,16 @@ func (s *Store) requireAlone() error {
 		}
 		return errors.Join(inUse, s.using.RLock())
 	}
-	// A session outlives its process by a moment.
-	for range 20 {
+	// The session of a process that has just ended may still be listed for a moment.
+	_, err := backoff.Retry(context.Background(), func() ([]string, error) {
 		others, err := s.texts(`SELECT application_name FROM pg_stat_activity
 			WHERE datname = current_database() AND application_name LIKE 'terrace %' AND application_name != $1`, s.pg.name)
-		if err != nil || len(others) == 0 {
-			return err
+		if len(others) > 0 {
+			return others, inUse
 		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	return inUse
+		return nil, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxTries(20))
+	return err
 }
 
 // relocate rewrites the stacks' folders as this store names them.

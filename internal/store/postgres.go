@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -186,20 +187,15 @@ func (q querier) patiently(try func() error) error {
 	if q.pg == nil || q.tx != nil {
 		return try()
 	}
-	deadline := time.Now().Add(patience)
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		err := try()
-		if !unreachable(err) {
-			return err
+	var last error // Retry returns the context's error instead once the store is closed
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 500 * time.Millisecond}
+	_, _ = backoff.Retry(q.pg.ctx, func() (none struct{}, _ error) {
+		last = try()
+		if !unreachable(last) {
+			return none, nil
 		}
 		q.pg.noteAway()
-		if time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-q.pg.ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
+		return none, last
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+	return last
 }

@@ -28,7 +28,6 @@ func TestListsOfRuns(t *testing.T) {
 		saved(t, first, "a", true, run.Applied)
 		saved(t, second, "b", true, run.Waiting)
 		saved(t, first, "c", false, run.Planned)
-		check(t, first.exec(`UPDATE runs SET brief = NULL WHERE id = 'a'`)) // as the first format stored it
 
 		want := func(ids string, found []Listed, err error) {
 			t.Helper()

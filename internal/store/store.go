@@ -59,6 +59,9 @@ func Open(location, key string) (*Store, error) {
 	if err == nil {
 		s.cipher, err = s.unlock(key)
 	}
+	if err == nil {
+		err = s.upgradeData()
+	}
 	if err == nil && !s.Postgres() {
 		err = createMissing(filepath.Join(s.dir, usedFile), "")
 	}
