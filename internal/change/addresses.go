@@ -2,8 +2,8 @@ package change
 
 import "encoding/json"
 
-// Addresses lists all that a plan's JSON knows of: each resource instance, changed or not,
-// and each resource block and module call, also those with no instances.
+// Addresses lists every address in a plan's JSON: each resource instance, changed or not, and each resource block and module
+// call, including those with no instances.
 func Addresses(planJSON []byte) ([]string, error) {
 	var plan struct {
 		Changes []struct {

@@ -61,10 +61,11 @@ func (c planCheckJSON) result() CheckResult {
 	return result
 }
 
-// FailedChecks returns the plan's, with no places. Their messages may hold secrets.
+// FailedChecks returns the plan's failed checks, without source positions. Their messages may hold secrets.
 func (p *Plan) FailedChecks() []FailedCheck { return failedChecks(p.checks) }
 
-// FailedChecks returns those of the apply that left the state, with no places. Their messages may hold secrets.
+// FailedChecks returns the failed checks of the apply that wrote the state, without source positions. Their messages may
+// hold secrets.
 func (s *State) FailedChecks() []FailedCheck { return failedChecks(s.checks) }
 
 func fails(status string) bool { return status == "fail" || status == "error" }

@@ -43,7 +43,7 @@ func fromCty(c cty.Value) *value {
 	return v
 }
 
-// numberText spells a number the same whatever precision it was computed with.
+// numberText formats a number in the same way, whatever precision it was computed with.
 func numberText(f *big.Float) string {
 	if whole, accuracy := f.Int(nil); whole != nil && accuracy == big.Exact {
 		return whole.String()
@@ -60,8 +60,8 @@ func covers(shown, now *value) bool {
 	case shown.kind != now.kind || shown.text != now.text:
 		return false
 	case shown.kind == listKind:
-		// The members of a set change places, and can merge, as they become known. What counts is the type of the value
-		// that is applied: a preview may have lost it.
+		// The members of a set can change order, and can merge, as they become known. Use the type of the value that is
+		// applied, because a preview may have lost it.
 		return slices.EqualFunc(shown.items, now.items, covers) || now.order == unordered && coversSet(shown.items, now.items)
 	}
 	return maps.EqualFunc(shown.fields, now.fields, covers)
@@ -96,7 +96,7 @@ func coversSet(shown, now []*value) bool {
 	return true
 }
 
-// matching gives each new member of a set a partly unknown member of its own.
+// matching assigns each new member of a set to a different partly unknown member of the approved set (a bipartite matching).
 type matching struct{ open, holds []*value }
 
 // place finds a member for v, moving others if it must: the first that fits may be the only one for another.

@@ -94,7 +94,7 @@ func (d *differ) resource(i *instance) ResourceDiff {
 	return r
 }
 
-// forcedPath spells a replace path as far as it can be shown.
+// forcedPath formats a replace path, stopping before anything sensitive.
 func (d *differ) forcedPath(i *instance, steps []string) string {
 	path, before, after := "", i.before, i.after
 	for _, step := range steps {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// alignSet lines up the members of two sets: those that leave, those that change, those that come, and the rest.
-// A member has no place, so one that differs is another member, unless it has kept a name that is its alone.
+// alignSet lines up the members of two sets in this order: removed, changed, added, unchanged. Members have no position, so
+// two that differ count as different members, unless they share a name that no other member has.
 func alignSet(was, is []*value) []step {
 	partner := slices.Repeat([]int{-1}, len(was))
 	taken := make([]bool, len(is))
@@ -26,7 +26,7 @@ func alignSet(was, is []*value) []step {
 		}
 	}
 	match((*value).identity)
-	match((*value).gist)
+	match((*value).identityIgnoringNulls)
 	match(uniqueNames(was, is))
 
 	var removed, changed, added, reworded, kept []step
@@ -36,7 +36,7 @@ func alignSet(was, is []*value) []step {
 			removed = append(removed, step{before: i, after: -1})
 		case unchanged(was[i], is[j]):
 			kept = append(kept, step{before: i, after: j, same: true})
-		case !equal(was[i], is[j]) && was[i].gist() == is[j].gist():
+		case !equal(was[i], is[j]) && was[i].identityIgnoringNulls() == is[j].identityIgnoringNulls():
 			reworded = append(reworded, step{before: i, after: j})
 		default:
 			changed = append(changed, step{before: i, after: j})
@@ -54,20 +54,20 @@ func alignSet(was, is []*value) []step {
 	return slices.Concat(removed, changed, added, reworded, kept)
 }
 
-// gist is like identity, but takes an attribute that is null for one that is empty.
-func (v *value) gist() string {
+// identityIgnoringNulls is like identity, but treats a null attribute and an empty one as the same.
+func (v *value) identityIgnoringNulls() string {
 	var b strings.Builder
 	switch v.kind {
 	case listKind:
 		for _, item := range v.items {
-			b.WriteString(item.gist())
+			b.WriteString(item.identityIgnoringNulls())
 		}
 		return "[" + b.String() + "]"
 	case objectKind:
 		for _, key := range keysOf(v) {
 			b.WriteString(strconv.Quote(key))
 			if field := v.fields[key]; !field.isZero() || field.text != "" { // false and 0 are not empty
-				b.WriteString(field.gist())
+				b.WriteString(field.identityIgnoringNulls())
 			}
 		}
 		return "{" + b.String() + "}"

@@ -105,7 +105,7 @@ func hidden(n Node, before, after *value) Node {
 	return n
 }
 
-// literal spells a value on one line.
+// literal formats a value on one line.
 func (d *differ) literal(v *value) string {
 	switch {
 	case v == nil:
@@ -189,7 +189,8 @@ func cut(s string, from int) string {
 	return part
 }
 
-// nearDifference returns a place a little before two strings part, so that cutting them keeps it in view.
+// nearDifference returns an offset just before the first difference between two strings, so that shortening them keeps it
+// visible.
 func nearDifference(a, b string) int {
 	i := 0
 	for i < min(len(a), len(b)) && a[i] == b[i] {

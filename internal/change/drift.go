@@ -12,7 +12,7 @@ type DriftKind string
 // The kinds of drift.
 const (
 	DriftChanged DriftKind = "changed"
-	DriftDeleted DriftKind = "deleted" // or changed so that its provider no longer takes it for the same object
+	DriftDeleted DriftKind = "deleted" // or changed so much that its provider no longer recognises it
 )
 
 // Drift is an object that was changed outside Terraform.
@@ -20,7 +20,7 @@ type Drift struct {
 	Address    string
 	Kind       DriftKind
 	Attributes []string
-	// Found is a text that stands for those attributes' real values. It can hold secrets.
+	// Found identifies the actual values of those attributes. It can hold secrets.
 	Found string
 }
 
@@ -101,7 +101,7 @@ func (i *instance) touches(name string) bool {
 	return slices.ContainsFunc(i.forcedBy, func(path []string) bool { return len(path) > 0 && path[0] == name })
 }
 
-// alike is equal, but for the empty values that providers read back in place of null.
+// alike is like equal, but treats null as equal to the empty values that providers return instead of it.
 func alike(a, b *value) bool {
 	switch {
 	case a.isNull() || b.isNull():

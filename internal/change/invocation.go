@@ -29,7 +29,7 @@ func (d Diff) Invocations() []Invocation {
 	return list
 }
 
-// oneLine spells a value that is added whole.
+// oneLine formats an added value on one line.
 func (n Node) oneLine() string {
 	parts := make([]string, len(n.Children))
 	for i, child := range n.Children {

@@ -13,7 +13,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
-// ErrErrored is returned for a plan that the engine gave up on. It lists only some of the changes.
+// ErrErrored is returned for a plan that the engine did not finish. Such a plan lists only some of the changes.
 var ErrErrored = errors.New("the engine did not finish this plan, so it cannot be checked or applied; fix the errors that it reported and plan again")
 
 type changeJSON struct {
@@ -98,7 +98,7 @@ type planJSON struct {
 	config struct {
 		Root configJSON `json:"root_module"`
 	}
-	foreign []*instance
+	unknown []*instance
 }
 
 // Parse reads the output of `show -json` for a saved plan. The JSON does not say whether it is refresh-only.
@@ -110,7 +110,7 @@ func Parse(planJSON []byte, refreshOnly bool) (*Plan, error) {
 	if doc.errored {
 		return nil, ErrErrored
 	}
-	p := &Plan{resources: doc.foreign, relevant: doc.relevant, outputs: map[string]*output{}, secrets: secrets{}, provisioners: map[string][]Provisioner{}}
+	p := &Plan{resources: doc.unknown, relevant: doc.relevant, outputs: map[string]*output{}, secrets: secrets{}, provisioners: map[string][]Provisioner{}}
 	tainted := map[string]bool{}
 	doc.prior.Values.Root.addTainted(tainted)
 	for _, r := range doc.resources {
@@ -188,7 +188,7 @@ func decodePlan(raw []byte) (*planJSON, error) {
 				return nil, fmt.Errorf("%s: its %s has another shape", notPlan, name)
 			}
 		} else if strings.HasSuffix(name, "_changes") || strings.HasSuffix(name, "_invocations") {
-			doc.foreign = append(doc.foreign, foreignWork(name, sections[name])...)
+			doc.unknown = append(doc.unknown, unknownChanges(name, sections[name])...)
 		}
 	}
 	if !doc.errored && sections["planned_values"] == nil && sections["resource_changes"] == nil && sections["output_changes"] == nil {
@@ -197,9 +197,8 @@ func decodePlan(raw []byte) (*planJSON, error) {
 	return doc, nil
 }
 
-// foreignWork turns a section that lists work of a kind Terrace cannot judge, such as
-// deferred_changes, into Unknown changes.
-func foreignWork(section string, raw json.RawMessage) []*instance {
+// unknownChanges turns a plan section that Terrace does not understand, such as deferred_changes, into Unknown changes.
+func unknownChanges(section string, raw json.RawMessage) []*instance {
 	all := newValue(decoded(raw), nil, true)
 	entries := all.items
 	if all.kind != listKind && !all.isZero() {

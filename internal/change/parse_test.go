@@ -52,7 +52,7 @@ func TestForgetAndCreateIsAReplace(t *testing.T) {
 		same(t, p.Diff(nil).Resources[0].CreateFirst, first)
 		same(t, p.Diff(nil).Provisioners, nil)
 		same(t, change.Uncovered(p, planOf(t, `"actions":["delete","create"]`)), []string{
-			"x.y: would be replaced with another fate for the old object than was approved",
+			"x.y: would be replaced, but whether the old object is destroyed or forgotten differs from the approved plan",
 		})
 	}
 }

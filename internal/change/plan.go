@@ -41,7 +41,7 @@ type instance struct {
 	forcedBy                   [][]string
 	subject                    Subject
 	trigger                    Trigger
-	tainted                    bool // its present object is
+	tainted                    bool // its current object is tainted
 }
 
 // output is a root output. Its action is noAction, Create, Update, Delete or Unknown.
@@ -61,7 +61,8 @@ func (i *instance) createsFirst() bool {
 }
 func (i *instance) forgets() bool { return i.action == Replace && strings.Contains(i.verbs, "forget") }
 
-// name tells an instance from its deposed leftovers, and one invocation of an action from another.
+// name is the address, extended to distinguish an instance from its deposed objects, and one invocation of an action from
+// another.
 func (i *instance) name() string {
 	switch {
 	case i.deposed != "":

@@ -75,7 +75,8 @@ func (p Provisioner) Nodes() []Node {
 	return nodes
 }
 
-// listProvisioners notes what the plan's JSON says of provisioners, for where the source says nothing.
+// listProvisioners records the provisioners in the plan's JSON. They are the fallback for modules whose source cannot be
+// read.
 func (p *Plan) listProvisioners(prefix string, m configJSON) {
 	for _, r := range m.Resources {
 		for _, listed := range r.Provisioners {
@@ -152,7 +153,8 @@ func (d *differ) variables(p *Plan, names []string) Settings {
 	return d.settings(known)
 }
 
-// settings cuts nothing: the end of a command matters as much as its start, and it is no longer than its file.
+// settings hides secrets but shortens nothing: the end of a command matters as much as its start, and its file bounds its
+// size.
 func (d *differ) settings(written Settings) Settings {
 	shown := Settings{}
 	for name, text := range written {

@@ -6,17 +6,17 @@ import (
 	"slices"
 )
 
-// SameState reports whether two state files say the same, apart from who wrote them, when, and in which order.
-// Fields that Terrace does not know count too. A file that cannot be read is the same as no other.
+// SameState reports whether two state files have the same content, ignoring the engine version, serial, lineage and
+// ordering. Fields that Terrace does not know count too. A file that cannot be read equals no other.
 func SameState(a, b []byte) bool {
-	first, second := essence(a), essence(b)
+	first, second := canonicalState(a), canonicalState(b)
 	return first != "" && first == second
 }
 
 type jsonObject = map[string]any
 
-// essence spells a state in a way that depends only on what it says; "" if it cannot be read.
-func essence(raw []byte) string {
+// canonicalState returns a state in a canonical form, or "" if it cannot be read.
+func canonicalState(raw []byte) string {
 	var doc document
 	_ = doc.UnmarshalJSON(raw) // what is not JSON is no object either
 	state, isObject := doc.data.(jsonObject)
@@ -26,17 +26,17 @@ func essence(raw []byte) string {
 	for _, name := range []string{"terraform_version", "serial", "lineage"} {
 		delete(state, name)
 	}
-	state["resources"] = sortedItems(state["resources"], resourceEssence)
-	state["check_results"] = sortedItems(state["check_results"], checkEssence)
-	return spell(withoutZeros(state))
+	state["resources"] = sortedItems(state["resources"], canonicalResource)
+	state["check_results"] = sortedItems(state["check_results"], canonicalCheck)
+	return toJSON(withoutZeros(state))
 }
 
-func resourceEssence(resource jsonObject) jsonObject {
+func canonicalResource(resource jsonObject) jsonObject {
 	instances := sortedItems(resource["instances"], func(instance jsonObject) jsonObject {
 		for _, name := range []string{"dependencies", "sensitive_attributes"} {
 			instance[name] = sortedItems(instance[name], nil)
 		}
-		instance["index_key"] = spell(instance["index_key"]) // 0 and "" are keys
+		instance["index_key"] = toJSON(instance["index_key"]) // 0 and "" are keys
 		return instance
 	})
 	if len(instances) == 0 {
@@ -46,9 +46,9 @@ func resourceEssence(resource jsonObject) jsonObject {
 	return resource
 }
 
-// checkEssence keeps of a condition outside a check block only whether it failed. An apply records as unknown
-// those that it had no cause to evaluate, although its plan passed them.
-func checkEssence(result jsonObject) jsonObject {
+// canonicalCheck reduces a condition outside a check block to whether it failed. An apply records the conditions that it did
+// not need to evaluate as unknown, although its plan passed them.
+func canonicalCheck(result jsonObject) jsonObject {
 	if result["object_kind"] != checkBlock {
 		status, _ := result["status"].(string)
 		return jsonObject{"config_addr": result["config_addr"], "fails": fails(status)}
@@ -60,8 +60,9 @@ func checkEssence(result jsonObject) jsonObject {
 	return result
 }
 
-// sortedItems spells the items of a list and sorts them. Objects first go through reduce, and are dropped if that gives nil.
-func sortedItems(list any, reduce func(jsonObject) jsonObject) (spelled []any) {
+// sortedItems encodes the items of a list and sorts them. Objects first go through reduce, and are dropped if that gives
+// nil.
+func sortedItems(list any, reduce func(jsonObject) jsonObject) (encoded []any) {
 	items, _ := list.([]any)
 	var texts []string
 	for _, item := range items {
@@ -72,13 +73,13 @@ func sortedItems(list any, reduce func(jsonObject) jsonObject) (spelled []any) {
 			}
 			item = withoutZeros(object)
 		}
-		texts = append(texts, spell(item))
+		texts = append(texts, toJSON(item))
 	}
 	slices.Sort(texts)
 	for _, text := range texts {
-		spelled = append(spelled, json.RawMessage(text))
+		encoded = append(encoded, json.RawMessage(text))
 	}
-	return spelled
+	return encoded
 }
 
 // withoutZeros drops the fields that some versions of the engines write, and others leave out.
@@ -95,7 +96,7 @@ func withoutZeros(object jsonObject) jsonObject {
 	return object
 }
 
-func spell(data any) string {
+func toJSON(data any) string {
 	text, _ := json.Marshal(data) // it was decoded from JSON
 	return string(text)
 }

@@ -47,8 +47,8 @@ func (s secrets) sorted(k kind) []string {
 // Secrets returns the strings that the engine marks sensitive anywhere in the plan, sorted.
 func (p *Plan) Secrets() []string { return p.secrets.sorted(stringKind) }
 
-// minCopy is the length from which a value that equals a secret is taken for a copy of it.
-// It is below redact.MinLength because hiding a whole value shreds no text.
+// minCopy is the shortest value that is hidden because it equals a secret. It is below redact.MinLength, because hiding a
+// whole value does not damage the text around it.
 const minCopy = 4
 
 // censor hides the copies of secrets that carry no mark.

@@ -30,7 +30,7 @@ type State struct {
 	checks    []CheckResult
 }
 
-// objectKey tells an instance's object from its deposed leftovers.
+// objectKey distinguishes an instance's current object from its deposed objects.
 type objectKey struct{ address, deposed string }
 
 // Stored is what a state holds of one object. Two are equal if the object is unchanged.
@@ -131,7 +131,7 @@ func (v *value) markPath(steps []*value) {
 		v.mark()
 		return
 	}
-	if v.isTyped() { // it may also be an object that only looks so, hence both ways are followed
+	if v.isTyped() { // it may also be an ordinary object with the same keys, so mark it both ways
 		v.field("value").markPath(steps)
 	}
 	key := steps[0].field("value")
@@ -141,7 +141,7 @@ func (v *value) markPath(steps []*value) {
 	if key.is(numberKind) || key.is(stringKind) && !v.is(listKind) {
 		v.child(key.text).markPath(steps[1:])
 	} else {
-		v.mark() // a member of a set has no place of its own, so the whole set counts
+		v.mark() // a member of a set has no index, so mark the whole set
 	}
 }
 

@@ -33,7 +33,7 @@ type Trigger struct {
 	Event    string `json:"event"` // as it is written in the source, such as after_create
 }
 
-// String words the trigger, as in "after create of aws_instance.web".
+// String describes the trigger, as in "after create of aws_instance.web".
 func (t Trigger) String() string {
 	if t.Resource == "" {
 		return ""
@@ -48,7 +48,8 @@ func NewTrigger(resource, event string) Trigger {
 	return Trigger{Resource: resource, Event: strings.ToLower(wordStart.ReplaceAllString(event, "${1}_$2"))}
 }
 
-// ProtectedBy returns the first pattern that forbids this change: it destroys what matches, also under the address it moves from.
+// ProtectedBy returns the first pattern that forbids this change. A pattern forbids destroying a resource whose address, or
+// whose address before a move, matches it.
 func (r Resource) ProtectedBy(patterns []addr.Pattern) (addr.Pattern, bool) {
 	for _, p := range patterns {
 		if r.Action.Destroys() && (p.Matches(r.Address) || r.Previous != "" && p.Matches(r.Previous)) {

@@ -6,7 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// order says whether the places of a list's items mean anything.
+// order says whether the order of a list's items matters.
 type order uint8
 
 const (

@@ -11,9 +11,9 @@ import (
 // maxPaths is how many attributes a reason names.
 const maxPaths = 5
 
-// Uncovered returns why an approval of shown does not carry to now, or nothing if it does.
-// Each reason names an address and attribute paths, never a value.
-// A nil shown stands for a deferred unit, whose approval covers only creates, reads and outputs.
+// Uncovered returns why an approval of the plan shown does not cover the plan now, or nothing if it does. Each reason names
+// an address and attribute paths, never a value. A nil shown stands for a deferred unit, whose approval covers only creates,
+// reads and outputs.
 func Uncovered(shown, now *Plan) []string {
 	deferred := shown == nil
 	if deferred {
@@ -22,11 +22,11 @@ func Uncovered(shown, now *Plan) []string {
 	if now == nil {
 		return []string{"there is no plan to compare with the approved one"}
 	}
-	j := judge{censor: sync.OnceValue(func() censor { return newCensor(nil, shown, now) })}
+	c := comparer{censor: sync.OnceValue(func() censor { return newCensor(nil, shown, now) })}
 	var reasons []string
 	report := func(name, why string) {
 		if why != "" {
-			reasons = append(reasons, j.censor().address(name)+": "+why)
+			reasons = append(reasons, c.censor().address(name)+": "+why)
 		}
 	}
 	approved := byName(shown.resources)
@@ -34,9 +34,9 @@ func Uncovered(shown, now *Plan) []string {
 		switch {
 		case !i.changes():
 		case !deferred:
-			report(i.name(), j.anyOf(approved[i.name()], i))
+			report(i.name(), c.anyOf(approved[i.name()], i))
 		case i.importing != nil || i.previous != "" || i.action != Create && i.action != readAction:
-			report(i.name(), "would "+i.fate()+", and the approval of a deferred unit covers only creates")
+			report(i.name(), "would "+i.verbPhrase()+", and the approval of a deferred unit covers only creates")
 		}
 	}
 	drifted := byName(shown.drift)
@@ -44,12 +44,12 @@ func Uncovered(shown, now *Plan) []string {
 		if was := drifted[i.name()]; len(was) == 0 || was[0].action != i.action || was[0].previous != i.previous {
 			report(i.name(), "has drifted in a way that the approved plan did not show")
 		} else {
-			report(i.name(), j.differences("", was[0].after, i.after))
+			report(i.name(), c.differences("", was[0].after, i.after))
 		}
 	}
 	if !deferred {
 		for _, name := range now.changedOutputs() {
-			report("output."+name, j.output(shown.outputs[name], now.outputs[name]))
+			report("output."+name, c.output(shown.outputs[name], now.outputs[name]))
 		}
 	}
 	return reasons
@@ -64,8 +64,8 @@ func byName(list []*instance) map[string][]*instance {
 	return index
 }
 
-// fate completes "it would ...".
-func (i *instance) fate() string {
+// verbPhrase completes the sentence "it would ...".
+func (i *instance) verbPhrase() string {
 	if !i.changes() {
 		return "stay as it is"
 	}
@@ -77,16 +77,17 @@ func (i *instance) fate() string {
 	}[i.summary().Action]
 }
 
-// judge words the reasons. Its methods return "" for what is covered.
-type judge struct{ censor func() censor }
+// comparer compares a new plan with an approved one. Its methods return the reason why a change is not covered, or "" if it
+// is.
+type comparer struct{ censor func() censor }
 
-func (j judge) anyOf(approved []*instance, now *instance) string {
-	why := "would " + now.fate() + ", which the approved plan did not show"
+func (c comparer) anyOf(approved []*instance, now *instance) string {
+	why := "would " + now.verbPhrase() + ", which the approved plan did not show"
 	for _, shown := range approved {
 		if !shown.changes() {
 			continue
 		}
-		why = j.instance(shown, now)
+		why = c.instance(shown, now)
 		if why == "" {
 			break
 		}
@@ -94,32 +95,32 @@ func (j judge) anyOf(approved []*instance, now *instance) string {
 	return why
 }
 
-func (j judge) instance(shown, now *instance) string {
+func (c comparer) instance(shown, now *instance) string {
 	milder := shown.action == Replace && now.action == Update
 	switch {
 	case shown.action != now.action && now.action != noAction && !milder:
-		return fmt.Sprintf("would %s, but was approved to %s", now.fate(), shown.fate())
+		return fmt.Sprintf("would %s, but was approved to %s", now.verbPhrase(), shown.verbPhrase())
 	case !equal(shown.importing, now.importing):
 		return "its import differs from the approved plan"
 	case shown.previous != now.previous:
 		return "its move differs from the approved plan"
 	case milder:
-		return j.differences("", keepingZeros(shown.after, now), now.after)
+		return c.differences("", keepingZeros(shown.after, now), now.after)
 	case shown.action != now.action:
 		return ""
 	case now.action == Replace && shown.forgets() != now.forgets():
-		return "would be replaced with another fate for the old object than was approved"
+		return "would be replaced, but whether the old object is destroyed or forgotten differs from the approved plan"
 	case shown.verbs != now.verbs && now.action == Replace:
-		return "would be replaced in the other order than was approved"
+		return "would be replaced, but the order of create and destroy differs from the approved plan"
 	case shown.verbs != now.verbs:
-		return "would " + now.fate() + ", and not the one that was approved"
+		return "would " + now.verbPhrase() + ", and not the one that was approved"
 	}
 	if now.action.Destroys() && now.action != noAction && now.action != readAction {
-		if paths := j.paths("", shown.before, now.before); len(paths) > 0 {
-			return fmt.Sprintf("would %s, but has changed since the approved plan%s", now.fate(), listPaths(paths))
+		if paths := c.paths("", shown.before, now.before); len(paths) > 0 {
+			return fmt.Sprintf("would %s, but has changed since the approved plan%s", now.verbPhrase(), listPaths(paths))
 		}
 	}
-	return j.differences("", shown.after, now.after)
+	return c.differences("", shown.after, now.after)
 }
 
 // keepingZeros allows for providers that plan null for an unset attribute of a new object, but store it
@@ -139,18 +140,18 @@ func keepingZeros(shown *value, now *instance) *value {
 	return &out
 }
 
-func (j judge) output(shown, now *output) string {
+func (c comparer) output(shown, now *output) string {
 	switch {
 	case shown == nil:
 		return "would change, which the approved plan did not show"
 	case (shown.action == Delete) != (now.action == Delete):
 		return "would change in another way than was approved"
 	}
-	return j.differences("value", shown.after, now.after)
+	return c.differences("value", shown.after, now.after)
 }
 
-func (j judge) differences(path string, shown, now *value) string {
-	if paths := j.paths(path, shown, now); len(paths) > 0 {
+func (c comparer) differences(path string, shown, now *value) string {
+	if paths := c.paths(path, shown, now); len(paths) > 0 {
 		return "differs from the approved plan" + listPaths(paths)
 	}
 	return ""
@@ -158,7 +159,7 @@ func (j judge) differences(path string, shown, now *value) string {
 
 // paths returns the places where shown does not cover now. It does not look into a sensitive value,
 // whose keys are secret too.
-func (j judge) paths(path string, shown, now *value) []string {
+func (c comparer) paths(path string, shown, now *value) []string {
 	if covers(shown, now) {
 		return nil
 	}
@@ -169,12 +170,12 @@ func (j judge) paths(path string, shown, now *value) []string {
 	case shown.isMarked() || now.isMarked():
 	case shown.is(objectKind) && now.is(objectKind):
 		for _, key := range keysOf(shown, now) {
-			paths = append(paths, j.paths(j.censor().path(path, key), shown.fields[key], now.fields[key])...)
+			paths = append(paths, c.paths(c.censor().path(path, key), shown.fields[key], now.fields[key])...)
 		}
 		return paths
 	case shown.is(listKind) && now.is(listKind) && now.order != unordered && len(shown.items) == len(now.items):
 		for i := range shown.items {
-			paths = append(paths, j.paths(path+"["+strconv.Itoa(i)+"]", shown.items[i], now.items[i])...)
+			paths = append(paths, c.paths(path+"["+strconv.Itoa(i)+"]", shown.items[i], now.items[i])...)
 		}
 		return paths
 	}

@@ -30,7 +30,7 @@ func TestUncovered(t *testing.T) {
 		{"harsher", update + one, replace + one, "would be replaced, but was approved to be updated"},
 		{"forget is not delete", `"actions":["forget"]`, `"actions":["delete"]`, "would be destroyed"},
 		{"not shown", none + one, update + one, "did not show"},
-		{"other order", `"actions":["create","delete"],` + one, replace + one, "other order"},
+		{"other order", `"actions":["create","delete"],` + one, replace + one, "order of create and destroy differs"},
 		{"other invention", `"actions":["a"]`, `"actions":["b"]`, "not the one"},
 		{"last digit", create + `"after":{"n":12345678901234567890}`, create + `"after":{"n":12345678901234567891}`, "at n"},
 		{"type", create + one, create + `"after":{"a":"1"}`, "at a"},

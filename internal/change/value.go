@@ -21,7 +21,7 @@ const (
 	objectKind // also maps
 )
 
-// value is one of the engine's values, joined with what its JSON says on the side. A nil value is absent.
+// value is a value from the engine's JSON, combined with its separate unknown and sensitive masks. A nil value is absent.
 type value struct {
 	kind      kind
 	sensitive bool // holds for everything inside too
@@ -111,7 +111,7 @@ func (v *value) field(key string) *value {
 	return v.fields[key]
 }
 
-// child follows one step of a path: a key, or an index in digits.
+// child takes one step of a path: a key, or an index in digits.
 func (v *value) child(step string) *value {
 	if i, err := strconv.Atoi(step); err == nil && v.is(listKind) && i >= 0 && i < len(v.items) {
 		return v.items[i]
@@ -181,7 +181,7 @@ func equal(a, b *value) bool {
 		slices.EqualFunc(a.items, b.items, equal) && maps.EqualFunc(a.fields, b.fields, equal)
 }
 
-// identity returns a text that only equal values share.
+// identity returns a string that is the same for two values only if they are equal.
 func (v *value) identity() string {
 	var b strings.Builder
 	v.writeIdentity(&b)

@@ -69,8 +69,8 @@ func (x index) add(src, plan []change.Finding) []change.Finding {
 
 var strength = map[change.Level]int{change.Note: 1, change.Warn: 2, change.Deny: 3}
 
-// Hold carries out hold_on_failure: a Checkov note on a resource that the plan creates, updates or replaces
-// becomes a warning, which needs a person. Its argument is left as it is.
+// Hold implements hold_on_failure: a Checkov note on a resource that the plan creates, updates or replaces becomes a
+// warning, which needs a person's approval. It does not modify its argument.
 func Hold(c change.Checks, s change.Summary) change.Checks {
 	written := map[string][]string{}
 	for _, r := range s.Resources {

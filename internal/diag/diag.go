@@ -1,4 +1,4 @@
-// Package diag carries problems to the user: the file and line, the cause, and what to do.
+// Package diag describes problems for the user: the file and line, the cause, and what to do.
 // Diagnostics are values that accumulate; a List is also an error.
 package diag
 
@@ -107,7 +107,7 @@ func (l List) Only(s Severity) List {
 	return slices.DeleteFunc(slices.Clone(l), func(d Diagnostic) bool { return d.Severity != s })
 }
 
-// Unique drops repeats, as when several deployments meet the same fault.
+// Unique drops repeats, for example when several deployments have the same error.
 func (l List) Unique() List {
 	var out List
 	seen := map[Diagnostic]bool{}

@@ -126,7 +126,7 @@ func audienceOf(token string) jwt.Audience {
 	return claims.Audience
 }
 
-// Entra's token exchange goes by a URI, and in the tokens that Entra itself issues, by its application's ID.
+// Entra's token exchange has two names as an audience: a URI, and in the tokens that Entra itself issues, an application ID.
 const (
 	azureExchange   = "api://AzureADTokenExchange"
 	azureExchangeID = "fb60f99c-7a34-4190-8149-302f77469936"

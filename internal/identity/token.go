@@ -91,7 +91,8 @@ func (k *Keys) Mint(r Request) (string, error) {
 	}).Serialize()
 }
 
-// authorizedParty picks one of several audiences, since AWS takes such a token only with an azp, and then goes by that.
+// authorizedParty picks one of several audiences. AWS accepts a token with several only if it has an azp claim, and then
+// uses that as the audience.
 func authorizedParty(audience []string) string {
 	if len(audience) == 1 {
 		return ""

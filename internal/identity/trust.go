@@ -100,7 +100,7 @@ func (c cloudRules) owns(audience string) bool {
 	return slices.ContainsFunc(c.audiences, func(prefix string) bool { return strings.HasPrefix(audience, prefix) })
 }
 
-// audiencesFor drops the audiences of other clouds, so that a token handed to one cloud opens no other.
+// audiencesFor drops the audiences of other clouds, so that a token given to one cloud does not work in another.
 func audiencesFor(cloud string, all []string) ([]string, error) {
 	kept := slices.Compact(slices.Sorted(slices.Values(all)))
 	for other, rules := range clouds {
@@ -123,7 +123,7 @@ func audiencesFor(cloud string, all []string) ([]string, error) {
 
 var notNameSafe = regexp.MustCompile(`[^a-z0-9]+`)
 
-// name fits every cloud's rules. The digest keeps apart names that would otherwise be cut or folded into one.
+// name returns a name that is valid in every cloud. The digest keeps names distinct after they are shortened and lowercased.
 func (c cloudRules) name(id stack.Identity, parts ...string) string {
 	suffix := "-" + digest(append([]string{id.Organization, id.Project}, parts...)...)[:6]
 	name := notNameSafe.ReplaceAllString(strings.ToLower("terrace-"+strings.Join(parts, "-")), "-")

@@ -14,7 +14,7 @@ import (
 )
 
 // MinLength is the length in bytes of the shortest secret that is hidden. Shorter ones, such as true, 443
-// or admin, occur in ordinary text: hiding them would shred it, and the gaps would give the value away.
+// or admin, occur in ordinary text: hiding them would make it unreadable, and the gaps would reveal the value.
 const MinLength = 6
 
 // Hides reports whether a redactor can hide the secret: without the space around it, it has at least
@@ -31,7 +31,7 @@ const maxEncoded = 1 << 20
 // scaffolding matches the lines of a document that hold no value: PEM armour, and a key that opens a block.
 var scaffolding = regexp.MustCompile(`^(-----(BEGIN|END) [A-Z0-9 ]+-----|(- )?"?[\w.-]+"?: ?[{\[|]?)$`)
 
-// forms returns every text that gives the secret away.
+// forms returns every encoding of the secret that would reveal it.
 func forms(secret string) []string {
 	if !Hides(secret) {
 		return nil

@@ -23,7 +23,7 @@ type CommentOptions struct {
 	Limit int    // in bytes; 0 is 65,535
 }
 
-// Marker is the unseen start of a stack's comment, by which it is found again.
+// Marker is the invisible start of a stack's comment, by which it is found again.
 func Marker(stack string) string {
 	return "<!-- terrace:" + string(source.HashOf([]byte(stack)))[:24] + " -->"
 }
@@ -44,7 +44,7 @@ func Comment(r *run.Run, o CommentOptions) string {
 			return text
 		}
 	}
-	// Whole lines only, since a cut code span would come alive.
+	// Keep whole lines only: the text of a code span that is cut in half would be rendered as Markdown.
 	text := Marker(o.Stack) + "\n" + c.brief + "\n"
 	return text[:strings.LastIndex(text[:min(limit, len(text))], "\n")+1]
 }
@@ -63,23 +63,23 @@ func newComment(r *run.Run, o CommentOptions) *comment {
 	c := &comment{errors: errorsWithoutValues(r), mostErrors: mostBullets, mostWarnings: mostBullets, mostDeployments: len(r.Deployments)}
 	c.warnings = WarningLines(r.Deployments, code)
 	c.room = room{programs: mostBullets, notes: mostBullets, others: mostBullets, unchanged: mostBullets}
-	all := &run.Deployment{Status: r.Status()}
-	if len(r.Deployments) == 0 && r.Diagnostics.HasErrors() {
-		all.Status = run.Failed
-	}
+	var units []*run.Unit
 	for _, d := range r.Deployments {
 		findings, reasons := withoutValues(d)
 		t := detailsOf(d, findings, reasons)
 		t.programs = programs(d, func(change.Settings) string { return "" })
 		t.notes = append(failedCheckNotes(d, func(string) string { return "" }), t.notes...)
-		c.rows, c.details, all.Units = append(c.rows, countsRow(t.name, d)), append(c.details, t), append(all.Units, d.AllUnits()...)
+		c.rows = append(c.rows, countsRow(t.name, d))
+		c.details = append(c.details, t)
+		units = append(units, d.AllUnits()...)
 		c.room.destroys, c.room.findings = max(c.room.destroys, len(t.destroys)), max(c.room.findings, len(t.findings))
 	}
-	status := CheckedStatus(all.Status, run.CountFailedChecks(r.Deployments...), term.Style{})
+	status := CheckedStatus(r.Status(), run.CountFailedChecks(r.Deployments...), term.Style{})
+	changes := changesIn(units, nil, term.Style{})
 	if len(r.Deployments) > 1 {
-		c.total = countsRow("All", all)
+		c.total = fmt.Sprintf("| All | %s | %s |\n", status, changes)
 	}
-	about := []string{code(commitWords(r)), markdownLink("Details", o.Link)}
+	about := []string{code(runCommitWords(r)), markdownLink("Details", o.Link)}
 	if r.ID != "" {
 		about = slices.Insert(about, 0, "Run "+code(r.ID))
 	}
@@ -94,7 +94,7 @@ func newComment(r *run.Run, o CommentOptions) *comment {
 			c.head += "\n**Warning** " + code(w.Summary) + "\n"
 		}
 	}
-	c.brief = join([]string{"Terrace: " + status, Changes(all, term.Style{})}, ", ")
+	c.brief = join([]string{"Terrace: " + status, changes}, ", ")
 	return c
 }
 

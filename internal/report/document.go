@@ -159,7 +159,7 @@ func components(d *run.Deployment, store string) []Component {
 	return list
 }
 
-// unlisted returns the blocks that have no units to speak for them.
+// unlisted returns the deferred, skipped and failed blocks that have no units.
 func unlisted(d *run.Deployment) []*run.Block {
 	listed := map[addr.Component]bool{}
 	for _, u := range d.Units {

@@ -21,7 +21,7 @@ Each folder below is a root module with its inputs, providers and state. Apply t
 Stop applying them with Terrace first, since its store has a copy of each state.
 
 - Inputs are fixed values in ` + "`*.auto.tfvars.json`" + `. When one module's output changes, copy it to the modules that need it.
-- Those files and the states hold secrets in clear, so git ignores them. Keep them safe: they are the only copies here.
+- Those files and the states hold secrets in plain text, so git ignores them. Keep them safe: they are the only copies here.
 `)
 	for i, u := range units {
 		if i == 0 || units[i-1].Deployment != u.Deployment {

@@ -53,18 +53,19 @@ func FileListOf(h Header, u addr.Unit, files []written.File) FileList {
 // mostFiles is how many names a line has.
 const mostFiles = 8
 
-// FileLines says which files a deployment's applies wrote and deleted. Spell makes a name or a command safe to show.
-func FileLines(d *run.Deployment, spell func(string) string) (lines []string) {
+// FileLines says which files a deployment's applies wrote and deleted. The escape function makes a name or a command safe to
+// show.
+func FileLines(d *run.Deployment, escape func(string) string) (lines []string) {
 	for _, u := range d.AllUnits() {
 		in := ""
 		if u.Addr != addr.Main {
-			in = " in " + spell(string(u.Addr))
+			in = " in " + escape(string(u.Addr))
 		}
 		add := func(lead string, match func(run.File) bool) {
 			var names []string
 			for _, f := range u.Files {
 				if match(f) {
-					names = append(names, spell(f.Path))
+					names = append(names, escape(f.Path))
 				}
 			}
 			if more := len(names) - mostFiles; more > 0 {
@@ -79,7 +80,7 @@ func FileLines(d *run.Deployment, spell func(string) string) (lines []string) {
 		add("deleted", func(f run.File) bool { return f.Deleted && f.Reason == "" })
 		add("wrote to the store only", kept)
 		if slices.ContainsFunc(u.Files, kept) {
-			lines = append(lines, "get a file with: "+spell(GetFileCommand(addr.Unit{Deployment: d.Name, Component: u.Addr})))
+			lines = append(lines, "get a file with: "+escape(GetFileCommand(addr.Unit{Deployment: d.Name, Component: u.Addr})))
 		}
 	}
 	return lines

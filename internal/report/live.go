@@ -67,7 +67,7 @@ func (l *Live) Progress(u addr.Unit, doing string) {
 	}
 }
 
-// Changed follows a run's units as they start and end.
+// Changed updates the display as a run's units start and end.
 func (l *Live) Changed(r *run.Run) {
 	var now []*activity
 	for _, d := range r.Deployments {
@@ -103,7 +103,7 @@ func (l *Live) Changed(r *run.Run) {
 	})
 }
 
-// Clear drops the live lines, as when the run is over or cannot be followed.
+// Clear removes the live lines, for example when the run is over or the connection is lost.
 func (l *Live) Clear() { l.Above(func() { l.busy = nil }) }
 
 func (l *Live) ended(r *run.Run, a *activity) {
@@ -118,7 +118,7 @@ func (l *Live) ended(r *run.Run, a *activity) {
 		words = "scanned, " + Count(n, "finding")
 	case u == nil:
 		return
-	case u.Step == run.StepApply && a.step == run.StepPlan: // a server's run is seen only now and then
+	case u.Step == run.StepApply && a.step == run.StepPlan: // a server's run is polled, so a status can be missed
 		words = join([]string{string(run.Planned), tally([]change.Summary{u.Summary()}, false, l.out.Style)}, ", ")
 	default:
 		words = strings.ReplaceAll(string(u.Status), "_", " ")

@@ -17,7 +17,7 @@ import (
 // longestSpan keeps one text from crowding out all others.
 const longestSpan = 1000
 
-// code makes any text a code span, in which no markup, link or mention is live. It is safe in a table cell.
+// code turns any text into a code span, in which markup, links and mentions have no effect. It is safe in a table cell.
 func code(s string) string {
 	s = Line(s)
 	if s == "" {
@@ -39,7 +39,7 @@ func code(s string) string {
 // Markdown writes a run's counts, addresses, findings, provisioners and actions. It holds no resource's attribute values.
 func Markdown(w io.Writer, r *run.Run) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Label(), CheckedStatus(r.Status(), run.CountFailedChecks(r.Deployments...), term.Style{}), join([]string{"Run " + code(r.ID), code(commitWords(r))}, " · "))
+	fmt.Fprintf(&b, "### Terrace %s: %s\n\n%s\n\n", r.Label(), CheckedStatus(r.Status(), run.CountFailedChecks(r.Deployments...), term.Style{}), join([]string{"Run " + code(r.ID), code(runCommitWords(r))}, " · "))
 	b.WriteString(countsHeading)
 	for _, d := range r.Deployments {
 		b.WriteString(countsRow(code(d.Name), d))
@@ -85,17 +85,18 @@ func within(u *run.Unit) string {
 	return " in " + code(string(u.Addr))
 }
 
-// programs lists the actions and provisioners that a deployment's plans run. Each line ends with what spell makes of its settings.
-func programs(d *run.Deployment, spell func(change.Settings) string) (lines []string) {
+// programs lists the actions and provisioners that a deployment's plans run. Each line ends with the settings, as formatted
+// by escape.
+func programs(d *run.Deployment, escape func(change.Settings) string) (lines []string) {
 	for _, u := range d.AllUnits() {
 		if u.Plan == nil {
 			continue
 		}
 		for _, a := range u.Plan.Actions {
-			lines = append(lines, join([]string{"**invoke**", code(a.Address), code(a.Trigger.String())}, " ")+within(u)+spell(a.Settings))
+			lines = append(lines, join([]string{"**invoke**", code(a.Address), code(a.Trigger.String())}, " ")+within(u)+escape(a.Settings))
 		}
 		for _, p := range u.Plan.Provisioners {
-			lines = append(lines, "**provisioner** "+code(p.Headline())+within(u)+spell(p.Settings))
+			lines = append(lines, "**provisioner** "+code(p.Headline())+within(u)+escape(p.Settings))
 		}
 	}
 	return lines
@@ -144,7 +145,7 @@ func detailsOf(d *run.Deployment, findings []change.Finding, reasons []string) d
 		}
 	}
 	if d.EditsGate && d.Gate.Decision != run.GateWaiting {
-		t.notes = append(t.notes, "This change edits the gate's settings or policies, and was judged by those of its base.")
+		t.notes = append(t.notes, "This change edits the gate's settings or policies, so those of its base were used instead.")
 	}
 	if d.Status == run.Waiting && d.Approval.Instructions != "" {
 		t.notes = append(t.notes, "Before approving: "+code(d.Approval.Instructions))

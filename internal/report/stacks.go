@@ -14,7 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 )
 
-// Passed is the status of a stack that validate or scan has nothing against.
+// Passed is the status of a stack in which validate or scan found no problem.
 const Passed run.Status = "passed"
 
 // StackResult is what came of a command in one of several stacks.
@@ -30,18 +30,19 @@ type StackResult struct {
 
 // StacksStatus returns the status most in need of attention.
 func StacksStatus(results []StackResult) run.Status {
-	var parts []*run.Deployment
+	var statuses []run.Status
 	passed := true
 	for _, r := range results {
-		parts, passed = append(parts, &run.Deployment{Status: r.Status}), passed && r.Status == Passed
+		statuses = append(statuses, r.Status)
+		passed = passed && r.Status == Passed
 	}
 	if passed {
 		return Passed
 	}
-	return run.Overall(parts)
+	return run.MostUrgent(statuses)
 }
 
-// Within returns a place in a stack as seen from above it.
+// Within returns a position in a stack, with the stack's folder added to its path.
 func Within(dir string, pos diag.Pos) diag.Pos {
 	if pos.File != "" && !path.IsAbs(pos.File) {
 		pos.File = path.Join(dir, pos.File)
@@ -114,7 +115,7 @@ func stackRows(results []StackResult, st term.Style, quote func(string) string) 
 	return rows
 }
 
-// Stacks writes the end of a command over several stacks: how each fared, and what to do next.
+// Stacks writes the end of a command over several stacks: the result of each, and what to do next.
 func (p Printer) Stacks(results []StackResult) {
 	p.Linef("\n%s %s", p.Bold(Count(len(results), "stack")+":"), overallStatus(results, p.Style))
 	p.Table("  ", stackRows(results, p.Style, Line))

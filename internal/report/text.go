@@ -23,7 +23,7 @@ type RunPrinter struct {
 	Command string
 	// File is the run file that stands for the run, if there is one.
 	File string
-	// Served means that the run is a server's, which approves only a digest.
+	// Served means that the run is on a server, where an approval must name a digest.
 	Served bool
 	// Awaits names the labelled workers that its queued deployments need.
 	Awaits string
@@ -31,11 +31,11 @@ type RunPrinter struct {
 
 // Title writes the line that says which run this is.
 func (p RunPrinter) Title(r *run.Run) {
-	details := join([]string{r.Label(), strings.TrimSpace(fmt.Sprintf("%s %s", r.Engine.Name, r.Engine.Version)), commitWords(r)}, " · ")
+	details := join([]string{r.Label(), strings.TrimSpace(fmt.Sprintf("%s %s", r.Engine.Name, r.Engine.Version)), runCommitWords(r)}, " · ")
 	p.Linef("%s %s", p.Bold("Run "+r.ID), p.Dim("· "+Line(details)))
 }
 
-// Plan writes a deployment's diffs and findings, leaving out the units that wanted refuses.
+// Plan writes a deployment's diffs and findings, for the units for which wanted returns true.
 func (p RunPrinter) Plan(d *run.Deployment, wanted func(*run.Unit) bool) error {
 	units := slices.DeleteFunc(d.AllUnits(), func(u *run.Unit) bool { return !wanted(u) })
 	slices.SortStableFunc(units, func(a, b *run.Unit) int {
@@ -234,7 +234,7 @@ func (p RunPrinter) nextRows(r *run.Run) [][]string {
 	if len(r.With(run.Planned)) > 0 && r.Request.Kind.CanApply() {
 		why := "take this plan to the gate"
 		if r.Request.Kind.FromLastApply() {
-			why = "put the real world back as it was last applied, through the gate"
+			why = "correct the drift, if the gate allows it"
 		}
 		add("apply "+cmp.Or(p.File, r.ID), why)
 		if p.File != "" && slices.ContainsFunc(r.With(run.Planned), func(d *run.Deployment) bool { return d.Gate.Decision == run.GateWaiting }) {
@@ -302,7 +302,7 @@ func (p Printer) Briefs(runs []run.Brief) {
 		if len(names) > 4 {
 			names = append(names[:3], fmt.Sprintf("and %d more", len(names)-3))
 		}
-		rows = append(rows, []string{r.ID, Time(r.Created), r.Label(), CheckedStatus(r.Status, r.FailedChecks(), p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(&run.Run{Commit: r.Commit}))})
+		rows = append(rows, []string{r.ID, Time(r.Created), r.Label(), CheckedStatus(r.Status, r.FailedChecks(), p.Style), Line(r.By), strings.Join(names, ", "), Line(commitWords(r.Commit, false))})
 	}
 	p.Table("", rows)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Value words a value on one line, in full.
+// Value formats a value on one line, in full.
 func Value(v run.Display) string {
 	switch {
 	case v.Unset:
@@ -32,7 +32,7 @@ var markup = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u00
 // ShortValue is Value for a column.
 func ShortValue(v run.Display) string { return term.Truncate(Value(v), 48) }
 
-// Place words where a variable's value was set.
+// Place describes where a variable's value was set.
 func Place(name string, o stack.Origin) string {
 	switch at := Line(o.Pos.String()); {
 	case o.Kind == stack.FromSecret:
@@ -50,7 +50,7 @@ func Place(name string, o stack.Origin) string {
 	}
 }
 
-// Who words the commit, author and day of a change, or why they are not known.
+// Who gives the commit, author and day of a change, or says why they are not known.
 func Who(a run.Authorship) string {
 	when, err := time.Parse(time.RFC3339, a.Date)
 	switch {
@@ -62,7 +62,7 @@ func Who(a run.Authorship) string {
 	return a.Commit[:min(7, len(a.Commit))] + " " + Line(a.Author) + " " + when.Local().Format(time.DateOnly)
 }
 
-// Transition words a change of value.
+// Transition describes a change of value.
 func Transition(c run.VariableChange, word func(run.Display) string) string {
 	if c.Sensitive && !c.Unset {
 		return redact.Mask

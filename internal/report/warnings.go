@@ -14,7 +14,8 @@ import (
 // FailedChecksWords says how many check blocks fail.
 func FailedChecksWords(n int) string { return Count(n, "check") + " failed" }
 
-// CheckedStatus is Status for something that may have failed check blocks. They fail no run, but they take its tick away.
+// CheckedStatus is Status for something that may have failed check blocks. They do not fail a run, but the run gets no green
+// tick.
 func CheckedStatus(s run.Status, failedChecks int, st term.Style) string {
 	switch {
 	case failedChecks == 0:
@@ -46,15 +47,15 @@ func FailedCheckLines(d *run.Deployment, quote func(string) string) (lines []str
 	return distinct(lines)
 }
 
-// failedCheckNotes is FailedCheckLines for Markdown. Each line ends with what spell makes of its message.
-func failedCheckNotes(d *run.Deployment, spell func(string) string) (lines []string) {
+// failedCheckNotes is FailedCheckLines for Markdown. Each line ends with the check's message, as formatted by escape.
+func failedCheckNotes(d *run.Deployment, escape func(string) string) (lines []string) {
 	for _, c := range d.FailedChecks() {
-		lines = append(lines, join([]string{"**Failed check** " + failedCheckLine(c, code), spell(c.Message)}, ": "))
+		lines = append(lines, join([]string{"**Failed check** " + failedCheckLine(c, code), escape(c.Message)}, ": "))
 	}
 	return distinct(lines)
 }
 
-// Warnings returns those of the deployments' units, each once, but for those that only repeat a failed check.
+// Warnings returns the warnings of the deployments' units, each once, except those that only repeat a failed check.
 func Warnings(deployments ...*run.Deployment) diag.List {
 	var all diag.List
 	for _, d := range deployments {
@@ -82,7 +83,7 @@ func warningLine(w diag.Diagnostic, quote func(string) string) string {
 	return join([]string{quote(quoted.ReplaceAllString(w.Summary, `"…"`)), quote(w.Pos.String())}, " at ")
 }
 
-// WarningLines words the deployments' Warnings for where no value may be shown.
+// WarningLines formats the deployments' Warnings for places where no value may be shown.
 func WarningLines(deployments []*run.Deployment, quote func(string) string) (lines []string) {
 	for _, w := range Warnings(deployments...) {
 		lines = append(lines, warningLine(w, quote))

@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 )
 
 // Count returns a number with its noun.
@@ -26,7 +27,7 @@ func Line(s string) string { return strings.Join(strings.Fields(term.Clean(s)), 
 // Time formats a time for people.
 func Time(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05") }
 
-// tally words a set of changes, destroys first, as planned or as done.
+// tally summarises a set of changes, destroys first, as planned or as done.
 func tally(summaries []change.Summary, done bool, st term.Style) string {
 	var c change.Counts
 	outputs, drifted, reads := 0, 0, 0
@@ -62,11 +63,16 @@ func tally(summaries []change.Summary, done bool, st term.Style) string {
 	return strings.Join(parts, ", ")
 }
 
-// Changes words what a deployment has changed or plans to.
+// Changes summarises what a deployment has changed or plans to change.
 func Changes(d *run.Deployment, st term.Style) string {
+	return changesIn(d.AllUnits(), unlisted(d), st)
+}
+
+// changesIn is Changes for any units, and for blocks that have no units.
+func changesIn(units []*run.Unit, blocks []*run.Block, st term.Style) string {
 	var done, planned []change.Summary
 	deferred := 0
-	for _, u := range d.AllUnits() {
+	for _, u := range units {
 		finished, rest := change.Summary{}, u.Summary()
 		switch u.Status {
 		case run.Applied:
@@ -85,7 +91,7 @@ func Changes(d *run.Deployment, st term.Style) string {
 		}
 		done, planned = append(done, finished), append(planned, rest)
 	}
-	for _, b := range unlisted(d) {
+	for _, b := range blocks {
 		if b.Status == run.Deferred {
 			deferred++
 		}
@@ -97,7 +103,7 @@ func Changes(d *run.Deployment, st term.Style) string {
 	return join(parts, "; ")
 }
 
-// Undecided counts a deployment's changes without an earlier round's, which are no longer a person's to decide.
+// Undecided counts the changes that still need a decision: those of the units that have not been applied.
 func Undecided(d *run.Deployment) (left change.Counts) {
 	for _, u := range d.Units {
 		if u.Status != run.Applied {
@@ -117,7 +123,7 @@ func join(parts []string, separator string) string {
 	return strings.Join(kept, separator)
 }
 
-// Status words a status, with a symbol so that it does not depend on colour.
+// Status formats a status, with a symbol so that it does not depend on colour.
 func Status(s run.Status, st term.Style) string {
 	word := strings.ReplaceAll(string(s), "_", " ")
 	switch {
@@ -147,26 +153,28 @@ func approvalWords(a run.Approval) string {
 	return words
 }
 
-func commitWords(r *run.Run) string {
-	if r.Commit.ID == "" {
+func commitWords(c source.Commit, uploaded bool) string {
+	if c.ID == "" {
 		return ""
 	}
-	words := r.Commit.ID[:min(7, len(r.Commit.ID))] + " " + r.Commit.Subject
-	if r.Trigger.Kind == run.ByUpload {
+	words := c.ID[:min(7, len(c.ID))] + " " + c.Subject
+	if uploaded {
 		words += " (uploaded)"
-	} else if r.Commit.Dirty {
+	} else if c.Dirty {
 		words += " (with uncommitted changes)"
 	}
 	return words
 }
 
-// Problems returns the diagnostics of a run and some of its deployments. One that is not common to all
-// of the run's deployments says whose it is.
+func runCommitWords(r *run.Run) string { return commitWords(r.Commit, r.Trigger.Kind == run.ByUpload) }
+
+// Problems returns the diagnostics of a run and of some of its deployments. A diagnostic that not all of the run's
+// deployments have is labelled with the names of those that do.
 func Problems(r *run.Run, deployments []*run.Deployment) diag.List {
 	var list diag.List
 	owners := map[diag.Diagnostic][]string{}
 	for _, d := range deployments {
-		for _, found := range (&run.Run{Deployments: []*run.Deployment{d}}).AllDiagnostics() {
+		for _, found := range d.AllDiagnostics() {
 			list, owners[found] = append(list, found), append(owners[found], d.Name)
 		}
 	}

@@ -35,7 +35,7 @@ type DeploymentBrief struct {
 	Authors []string `json:"authors,omitempty"`
 }
 
-// Brief sums up a run.
+// Brief returns the run's summary for lists.
 func (r *Run) Brief() Brief {
 	b := Brief{ID: r.ID, Status: r.Status(), Command: r.Command(), Mode: r.Request.Mode, By: r.By, Created: r.Created, Commit: r.Commit, Trigger: r.Trigger}
 	for _, d := range r.Deployments {
@@ -81,16 +81,18 @@ func (r *Run) Verb() string {
 	return "apply"
 }
 
-// Label words what was asked for. Unlike Command, it tells a destroy plan from any other.
-func (b Brief) Label() string {
-	if b.Command == "plan" && b.Mode == stack.Destroy {
+// Label describes what was asked for. Unlike Command, it distinguishes a destroy plan from other plans.
+func (b Brief) Label() string { return label(b.Command, b.Mode) }
+
+// Label is the same as that of the run's Brief.
+func (r *Run) Label() string { return label(r.Command(), r.Request.Mode) }
+
+func label(command string, mode stack.Mode) string {
+	if command == "plan" && mode == stack.Destroy {
 		return "destroy plan"
 	}
-	return b.Command
+	return command
 }
-
-// Label is that of the run's Brief.
-func (r *Run) Label() string { return Brief{Command: r.Command(), Mode: r.Request.Mode}.Label() }
 
 // Expires returns the first deadline of the deployments that wait; zero if none does.
 func (r *Run) Expires() (first time.Time) {

@@ -13,7 +13,8 @@ type FailedCheck struct {
 	change.FailedCheck
 }
 
-// FailedChecks returns those of the deployment's latest plans and applies. As with the engine, they stop nothing.
+// FailedChecks returns the failed checks of the deployment's latest plans and applies. As with the engine, they do not stop
+// a run.
 func (d *Deployment) FailedChecks() (all []FailedCheck) {
 	for _, u := range d.Units {
 		for _, c := range u.FailedChecks {

@@ -9,7 +9,8 @@ import (
 )
 
 // Approve records a person's vote for the plans that wait, and approves them once enough people have voted.
-// A digest, if given, must be theirs. The deployment is Running if this vote was the last, and else still Waiting.
+// A digest, if given, must match those plans. The deployment is Running if this was the last vote needed, and otherwise
+// still Waiting.
 func (r *Run) Approve(d *Deployment, digest, comment string, a Actor) error {
 	if err := r.awaitsApproval(d); err != nil {
 		return err
@@ -44,7 +45,7 @@ func (r *Run) awaitsApproval(d *Deployment) error {
 		return err
 	}
 	if d.Gate.Decision != GateWaiting {
-		return refusal{ErrNotWaiting, diag.Errorf(d.Name+" is already approved", "It is held because %s. Carry it on with: terrace apply %s", d.Reason, r.ID)}
+		return refusal{ErrNotWaiting, diag.Errorf(d.Name+" is already approved", "It is held because %s. Continue it with: terrace apply %s", d.Reason, r.ID)}
 	}
 	return nil
 }

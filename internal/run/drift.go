@@ -11,13 +11,14 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// LastApply is what a drift run plans a deployment from, beside its Snapshot.
+// LastApply is what a drift run needs to plan a deployment, in addition to its Snapshot.
 type LastApply struct {
 	Run   string        `json:"run"`
 	Given []stack.Given `json:"given,omitempty"`
-	// Unfinished means that the real world may never have matched it, so a plan can hold more than corrections.
+	// Unfinished means that the last apply may not have completed, so a plan may do more than correct drift.
 	Unfinished bool `json:"unfinished,omitempty"`
-	// Unknown means that the source of the last apply cannot be had, so today's files serve to read the state.
+	// Unknown means that the source of the last apply is not available, so the current configuration is used to read the
+	// state.
 	Unknown bool `json:"unknown,omitempty"`
 }
 
@@ -40,7 +41,8 @@ func (d *Deployment) Drift() []Drifted {
 	return all
 }
 
-// DriftKey is the same for runs of one store that find the same drift from the same apply; "" if there is none.
+// DriftKey identifies the drift that a run found. Runs of one store get the same key if they find the same drift since the
+// same apply. It is "" if there is no drift.
 func (d *Deployment) DriftKey() string {
 	var parts []string
 	for _, u := range d.AllUnits() {
@@ -62,16 +64,16 @@ func (r *Run) Given(d *Deployment) []stack.Given {
 	return r.Request.Given
 }
 
-// uncorrectable says why the drift that was found has no correction; nothing if it has one.
+// uncorrectable says why the drift that was found cannot be corrected. It returns nothing if it can.
 func (d *Deployment) uncorrectable() []string {
 	if !slices.ContainsFunc(d.Units, func(u *Unit) bool { return u.Plan != nil && u.Plan.StateOnly }) {
 		return nil
 	}
-	return []string{"what the state was applied from is not on record here, so there is no correction; to put it back, apply the right files with terrace apply"}
+	return []string{"this store has no record of the configuration that was last applied, so Terrace cannot correct the drift; to correct it, run terrace apply on the right configuration"}
 }
 
 // endUndrifted ends a drift run's deployment in which nothing has drifted, and reports whether it did.
-// What its plans would change for other causes is for an ordinary run.
+// Changes with any other cause are left to an ordinary run.
 func (r *Run) endUndrifted(d *Deployment, a Actor) bool {
 	if d.From == nil || d.failedEarly() || len(d.Gate.Approvals) > 0 || len(d.Drift()) > 0 {
 		return false

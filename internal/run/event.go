@@ -7,7 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 )
 
-// Action is what an audit event records. Besides those below, each status that ends a deployment is one.
+// Action is what an audit event records. Each status that ends a deployment is an action too, in addition to those below.
 type Action string
 
 // The actions.
@@ -77,7 +77,7 @@ func (c SecretChange) String() string {
 	return text
 }
 
-// Actor is who causes a transition, and when. By is empty for time and for crashes.
+// Actor is who causes a transition, and when. By is empty if the cause is a timeout or a crash.
 type Actor struct {
 	By    string
 	Email string // as on the person's commits, if it is known

@@ -11,8 +11,8 @@ import (
 
 var severity = []change.Level{change.Deny, change.Warn, change.Note}
 
-// Checks gathers what was found in the deployment, gravest first. A module that has no plan,
-// as when planning failed, still has its source findings.
+// Checks gathers the deployment's check results, most severe first. A module that has no plan, for example because planning
+// failed, still has the findings from its source.
 func (d *Deployment) Checks() change.Checks {
 	all := change.Checks{Findings: slices.Clone(d.Gate.Protected)}
 	add := func(c change.Checks) {
@@ -36,7 +36,7 @@ func (d *Deployment) Checks() change.Checks {
 	return change.Checks{Findings: Distinct(all.Findings), Passed: Distinct(all.Passed), Skipped: Distinct(all.Skipped)}
 }
 
-// Findings returns the checks that failed, gravest first.
+// Findings returns the checks that failed, most severe first.
 func (d *Deployment) Findings() []change.Finding { return d.Checks().Findings }
 
 // Distinct keeps the first of findings that differ only in level, as those of one module's instances do.

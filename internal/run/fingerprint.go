@@ -2,8 +2,8 @@ package run
 
 import "github.com/terrace/terrace/internal/source"
 
-// Fingerprint stands for all that a unit's plan depends on, but for its state and the real world.
-// An empty part could not be worked out.
+// Fingerprint summarises everything that a unit's plan depends on, except its state and the infrastructure. A part is empty
+// if it could not be computed.
 type Fingerprint struct {
 	Files       source.Hash `json:"files,omitempty"`
 	Inputs      source.Hash `json:"inputs,omitempty"`

@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Decision is what the gate made of a deployment's plans. It is empty while there is nothing to decide.
+// Decision is the gate's verdict on a deployment's plans. It is empty while there is nothing to decide.
 type Decision string
 
 // The decisions.
@@ -52,23 +52,23 @@ type Approval struct {
 // Facts is what the gate must know from outside the run.
 type Facts struct {
 	LastSettings string // the gate settings of the last apply; "" if there was none
-	Outdated     bool   // the files have other gate settings by now
+	Outdated     bool   // the gate settings in the configuration have changed since the plan
 	Interrupted  bool   // the last apply was cut short
-	// Holds are further reasons why no rule may approve, as they stand at this moment.
+	// Holds are further reasons, current as of this call, why no rule may approve.
 	Holds   []string
 	Rules   *stack.Rules
-	Rule    stack.Auto // from the command line, in place of the files' rules
+	Rule    stack.Auto // from the command line; it replaces the configuration's rules
 	Ceiling stack.Auto // the most that any rule may approve; "" sets none
-	Advance *Approval  // by the person at the keyboard: in advance, or of one digest
+	Advance *Approval  // by the person who ran the command: in advance, or of one digest
 
 	NewSkips []string     // the skip comments that no apply has had
-	Lifted   []Protection // the protect patterns that the last apply had, and the files do not
+	Lifted   []Protection // the protect patterns that the last apply had, and the configuration no longer has
 	// ConfirmLifted asks for a person even if nothing changes, so that the patterns' removal can be applied by itself.
 	ConfirmLifted bool
 	Unmatched     []change.Finding // the protect patterns that match nothing
 }
 
-// Decide gates a deployment on all of its plans. It reports whether it used Facts.Advance.
+// Decide runs the gate on all of a deployment's plans. It reports whether it used Facts.Advance.
 func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 	g := &d.Gate
 	d.Step = ""
@@ -132,12 +132,13 @@ func (r *Run) Decide(d *Deployment, f Facts, a Actor) bool {
 	return false
 }
 
-// failedEarly reports a failure before anything was approved. The gate judges a whole plan or none.
+// failedEarly reports whether something failed before anything was approved. The gate never decides on an incomplete set of
+// plans.
 func (d *Deployment) failedEarly() bool {
 	return !d.Begun && len(d.Gate.Approvals) == 0 && (d.Diagnostics.HasErrors() || slices.ContainsFunc(d.Units, (*Unit).broken))
 }
 
-// planned fixes the digest of the plans in hand, and records them if they are new.
+// planned computes the digest of the current plans, and records an event if they are new.
 func (r *Run) planned(d *Deployment, a Actor) {
 	sum := sha256.New()
 	_, _ = fmt.Fprintf(sum, "%s %q %s %s\n", r.Salt, d.Name, d.Mode, d.Snapshot)

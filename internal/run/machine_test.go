@@ -121,7 +121,7 @@ func (w *world) checkApply(c addr.Component) {
 		w.t.Fatalf("%s does a %s that no person was shown", c, action)
 	}
 	for _, up := range w.d.Upstream(c) {
-		if !w.d.Unit(up).settled() {
+		if !w.d.Unit(up).upToDate() {
 			w.t.Fatalf("%s is applied before %s has settled", c, up)
 		}
 	}

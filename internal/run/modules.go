@@ -10,7 +10,7 @@ import (
 
 // Modules are the remote modules that a unit was planned with.
 type Modules struct {
-	// Contents has each one as it was downloaded, by the call that asks for it.
+	// Contents has the hash of each module as it was downloaded, keyed by the module call.
 	Contents map[string]source.Hash `json:"contents,omitempty"`
 	// Files names a snapshot of them all. It is "" where only Contents is kept, as in a backend's record.
 	Files source.Hash `json:"files,omitempty"`
@@ -23,7 +23,7 @@ type Modules struct {
 // IsZero reports whether there are none.
 func (m Modules) IsZero() bool { return len(m.Contents) == 0 }
 
-// ChangedSince names a call that both have, and that has led to other content; "" if there is none.
+// ChangedSince names a module call that both have, but whose downloaded content differs. It returns "" if there is none.
 func (m Modules) ChangedSince(earlier Modules) string {
 	for _, call := range slices.Sorted(maps.Keys(m.Contents)) {
 		if was, had := earlier.Contents[call]; had && was != m.Contents[call] {

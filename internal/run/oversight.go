@@ -6,7 +6,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Oversight is what a server's administrators ask of every run, whatever its repository says.
+// Oversight is what a server's administrators require of every run, whatever its repository's settings are.
 type Oversight struct {
 	// Ceiling is the most that any rule may approve; "" sets none.
 	Ceiling       stack.Auto        `json:"ceiling,omitempty"`
@@ -15,12 +15,12 @@ type Oversight struct {
 	Policies      map[string]string `json:"policies,omitempty"` // Rego by file name
 }
 
-// Tighten raises a deployment's settings to the least that the administrators allow.
+// Tighten raises a deployment's approval settings to the administrators' minimum.
 func (o Oversight) Tighten(a *stack.Approval) {
 	a.Required, a.ExcludeAuthor = max(a.Required, o.Required), a.ExcludeAuthor || o.ExcludeAuthor
 }
 
-// capped takes back a rule's approval of more than the ceiling allows. An unknown ceiling allows nothing.
+// capped overrules a rule that approved more than the ceiling allows. An unknown ceiling allows nothing.
 func (d *Deployment) capped(verdict stack.Verdict, ceiling stack.Auto) stack.Verdict {
 	if !verdict.Passed || ceiling == "" {
 		return verdict

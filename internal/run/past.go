@@ -1,10 +1,10 @@
 package run
 
-// Past is what git's history says of where a deployment's state may have been left.
+// Past is what git's history says about where a deployment's state may have been kept before.
 type Past struct {
-	// Gap says why the history may not tell all of it.
+	// Gap says why the history may be incomplete.
 	Gap string `json:"gap,omitempty"`
-	// Folders are those that the stack may have been moved from, named from its own.
+	// Folders are those that the stack may have been moved from, relative to its current folder.
 	Folders []string `json:"folders,omitempty"`
 	// Names are the other names that it has had in a shared store.
 	Names  []string `json:"names,omitempty"`
@@ -12,10 +12,10 @@ type Past struct {
 	Twins  []Twin   `json:"twins,omitempty"`
 }
 
-// Twin is another stack of a server that has resources from the same files.
+// Twin is another stack on a server that has resources created from the same configuration.
 type Twin struct {
 	Stack string `json:"stack"`
-	// Moved means that it is still connected to the folder that the files have left.
+	// Moved means that it is still connected to the folder that the configuration was moved out of.
 	Moved bool `json:"moved,omitempty"`
 }
 
@@ -24,7 +24,7 @@ type Place struct {
 	Commit    string `json:"commit"`
 	Location  string `json:"location"`
 	Type      string `json:"type"`
-	Block     string `json:"block"` // the configuration that reaches it
+	Block     string `json:"block"` // the backend configuration with which to read it
 	Workspace string `json:"workspace,omitempty"`
 	IsRecord  bool   `json:"is_record,omitempty"`
 }

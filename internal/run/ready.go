@@ -17,7 +17,7 @@ const (
 	StepExpand StepKind = "expand" // list a block's instances
 	StepPlan   StepKind = "plan"
 	StepGate   StepKind = "gate"
-	StepBegin  StepKind = "begin" // check that an approval is still good and that promotion allows it
+	StepBegin  StepKind = "begin" // check that the approval is not stale, and that the deployments in `after` allow it
 	StepApply  StepKind = "apply"
 	StepFinish StepKind = "finish" // publish outputs
 )
@@ -69,13 +69,13 @@ func (r *Run) ready(d *Deployment) []Step {
 			add(StepApply, u.Addr)
 		}
 	}
-	// The gate sits between rounds, so that it always judges plans that stand still.
+	// The gate runs only while no other step does, so the plans cannot change under it.
 	switch {
 	case len(steps) > 0 || d.busy():
 	case !d.Gate.Current:
 		add(StepGate, "")
 	case held != nil:
-		add(StepApply, held.Addr) // the removal waits for something that waits for this
+		add(StepApply, held.Addr) // break a cycle: the removal is itself waiting for this unit
 	case d.Gate.Decision != GateApproved || d.Begun:
 		add(StepFinish, "")
 	case r.Request.IgnoreAfter || !slices.ContainsFunc(d.After, r.active):
@@ -98,7 +98,7 @@ func (r *Run) Start(s Step) {
 		d.Scan.Status = Running
 	case StepExpand:
 		b := d.Block(s.Component)
-		b.Status, b.Provisional = Running, len(b.Needs) > 0 && !all(b.Needs, d.graph().settled)
+		b.Status, b.Provisional = Running, len(b.Needs) > 0 && !all(b.Needs, d.graph().upToDate)
 	case StepPlan, StepApply:
 		u := d.Unit(s.Component)
 		u.Status, u.Step = Running, s.Kind
@@ -134,12 +134,13 @@ func (d *Deployment) graph() graph {
 	return g
 }
 
-// expandable: once when its upstream has been planned, and again when that has settled.
+// expandable reports whether a block's instances can be listed now. That happens once its upstream has been planned, and
+// again once its upstream has been applied.
 func (g graph) expandable(b *Block) bool {
 	if b.Status == Queued {
 		return all(b.Needs, g.planned)
 	}
-	return b.Provisional && (b.Status == Planned || b.Status == Deferred) && all(b.Needs, g.settled) &&
+	return b.Provisional && (b.Status == Planned || b.Status == Deferred) && all(b.Needs, g.upToDate) &&
 		!slices.ContainsFunc(slices.Concat(g.live[b.Addr], g.leaving[b.Addr]), func(u *Unit) bool { return u.Status.Active() })
 }
 
@@ -147,18 +148,18 @@ func (g graph) planned(c addr.Component) bool {
 	return !g.blocks[c].Status.Active() && !slices.ContainsFunc(g.live[c], func(u *Unit) bool { return u.Status.Active() })
 }
 
-// settled reports whether a block's outputs are real.
-func (g graph) settled(c addr.Component) bool {
+// upToDate reports whether a block has no changes pending, so that its outputs are real and not previews.
+func (g graph) upToDate(c addr.Component) bool {
 	b := g.blocks[c]
-	return (b == nil || b.Status == Planned && !b.Provisional) && all(g.live[c], (*Unit).settled)
+	return (b == nil || b.Status == Planned && !b.Provisional) && all(g.live[c], (*Unit).upToDate)
 }
 
 // done reports whether a block has nothing left to do, removals included.
 func (g graph) done(c addr.Component) bool {
-	return g.settled(c) && all(g.leaving[c], (*Unit).settled)
+	return g.upToDate(c) && all(g.leaving[c], (*Unit).upToDate)
 }
 
-// underRemoval reports whether a unit would destroy what something that is yet to be removed may stand on.
+// underRemoval reports whether a unit would destroy something that a unit waiting to be removed may still depend on.
 func (g graph) underRemoval(u *Unit) bool {
 	if u.Removal != "" || u.Summary().Counts().Destroys() == 0 {
 		return false
@@ -180,10 +181,10 @@ func (g graph) broken(c addr.Component) bool {
 
 func (b *Block) broken() bool { return b.Status == Failed || b.Status == Skipped }
 
-// skipDependents passes a failure on to whatever waits for it, and to nothing else.
+// skipDependents skips everything that depends on a block or unit that failed, and nothing else.
 func (d *Deployment) skipDependents() {
 	if !slices.ContainsFunc(d.Blocks, (*Block).broken) && !slices.ContainsFunc(d.Units, (*Unit).broken) {
-		return // spares building the graph after every step
+		return // avoids building the graph after every step
 	}
 	g := d.graph()
 	for _, b := range d.Blocks {

@@ -116,7 +116,7 @@ func (u *Unit) addLog(l *Log) {
 	}
 }
 
-// Began records that the approved plans may be applied, or else what holds them back.
+// Began records that the approved plans may be applied, or if heldBy is set, why they must wait.
 func (r *Run) Began(d *Deployment, heldBy string) {
 	d.Step, d.Reason, d.Begun = "", heldBy, heldBy == ""
 	if !d.Begun {
@@ -141,7 +141,7 @@ func (r *Run) Applied(d *Deployment, c addr.Component, res ApplyResult, a Actor)
 	u := d.Unit(c)
 	u.Step, u.Status, u.Cleared, u.Outputs = "", res.Status, false, res.Outputs
 	u.Written, u.Files = res.Written, res.Files
-	u.takeFindings(res)
+	u.addApplyResults(res)
 	if res.Resources != nil {
 		u.Plan.Summary.Resources = res.Resources
 	}
@@ -151,8 +151,8 @@ func (r *Run) Applied(d *Deployment, c addr.Component, res ApplyResult, a Actor)
 	d.skipDependents()
 }
 
-// takeFindings adds what an apply has said. Once it has finished, its word on the check blocks replaces the plan's.
-func (u *Unit) takeFindings(res ApplyResult) {
+// addApplyResults adds an apply's diagnostics and log. If the apply succeeded, its check block results replace the plan's.
+func (u *Unit) addApplyResults(res ApplyResult) {
 	if res.Status == Applied && u.Plan != nil {
 		u.Diagnostics = slices.DeleteFunc(u.Diagnostics, func(d diag.Diagnostic) bool { return slices.Contains(u.Plan.CheckWarnings, d) })
 		u.FailedChecks = res.FailedChecks
@@ -235,7 +235,7 @@ func (r *Run) Finished(d *Deployment, replan bool, diags diag.List, a Actor) {
 	}
 }
 
-// End gives a deployment its last status.
+// End gives a deployment its final status.
 func (r *Run) End(d *Deployment, s Status, reason string, a Actor) {
 	d.Status, d.Reason, d.Step, d.Ended = s, reason, "", a.At
 	if d.EditsGate && !slices.Contains(d.Gate.Reasons, editsGate) {
@@ -254,8 +254,7 @@ func (r *Run) End(d *Deployment, s Status, reason string, a Actor) {
 	r.emit(d, a, Event{Action: Action(s), Digest: d.Gate.Digest, Detail: reason})
 }
 
-// Halt ends whatever was under way in deployments whose driver stopped or died, and returns
-// those in which an apply was cut short.
+// Halt ends the work in deployments whose process stopped or died. It returns those in which an apply was interrupted.
 func (r *Run) Halt(deployments []*Deployment, reason string, died bool, a Actor) []*Deployment {
 	var cut []*Deployment
 	for _, d := range deployments {

@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-const editsGate = "this change edits the gate's settings or policies, and was judged by those of its base"
+const editsGate = "this change edits the gate's settings or policies, so those of its base were used instead"
 
 // byRule returns the rule that approves all the run's changes so far, or else why a person must.
 func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) {
@@ -35,7 +35,7 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 		objections = append(objections, editsGate)
 	}
 	if d.From != nil && d.From.Unfinished {
-		objections = append(objections, "the last apply is not on record as a whole one, so the plan may hold more than corrections")
+		objections = append(objections, "the last apply is not recorded as complete, so the plan may do more than correct drift")
 	}
 	verdict := d.capped(d.verdict(f), f.Ceiling)
 	// There are resources to destroy, so something was applied under settings that are not known here.
@@ -48,7 +48,7 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	return "", append(objections, verdict.Reasons...)
 }
 
-// stateHolds says why the states that the plans were made from call for a person.
+// stateHolds returns the reasons why a person must approve that come from the states that the plans were made from.
 func (d *Deployment) stateHolds(f Facts) (holds []string) {
 	add := func(hold string) {
 		if !slices.Contains(holds, hold) {
@@ -66,7 +66,7 @@ func (d *Deployment) stateHolds(f Facts) (holds []string) {
 		case u.Location != "" && u.Plan.Existing && f.LastSettings == "":
 			add("the state exists, but the settings of its last apply are not on record")
 		case u.Plan.Foreign:
-			add("the state has been changed since the last apply on record, so these files may undo somebody's work")
+			add("the state has been changed since the last apply on record, so this configuration may undo someone else's work")
 		}
 	}
 	return holds

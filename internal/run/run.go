@@ -27,14 +27,15 @@ type Run struct {
 	Snapshot source.Hash   `json:"snapshot"` // the stored manifest
 	Source   source.Hash   `json:"source"`   // the snapshot's ID
 	Commit   source.Commit `json:"commit"`
-	Branch   string        `json:"branch,omitempty"` // that was checked out; known only for a run that can go into a file
+	Branch   string        `json:"branch,omitempty"` // the checked-out branch; known only for a run that can be written to a file
 	Dir      string        `json:"dir"`              // the stack's folder in its repository
 	Engine   Engine        `json:"engine"`
-	// Selectors are the environment variables that chose a cloud account or region for the plans.
+	// Selectors are the environment variables that selected a cloud account or region for the plans.
 	Selectors map[string]string `json:"selectors,omitempty"`
 	// Unbounded says why even untracked and ignored files count for Source, if they do.
 	Unbounded string `json:"unbounded,omitempty"`
-	// Differing names, for a deployment that others come after, the files that are not as at its last apply.
+	// Differing names the files that differ from a deployment's last apply. It has only the deployments that others come
+	// after.
 	Differing map[string]string `json:"differing,omitempty"`
 	// Granted are the hosts for which a server had given the stack a credential when it fetched the source.
 	Granted []string `json:"granted,omitempty"`
@@ -67,15 +68,15 @@ type Request struct {
 	Ephemeral []string `json:"ephemeral,omitempty"`
 	// Components narrows a destroy, a target or a replace to these blocks or instances.
 	Components []addr.Component `json:"components,omitempty"`
-	// Changed skips the units that are as at their last apply.
+	// Changed skips the units that have not changed since their last apply.
 	Changed bool `json:"changed,omitempty"`
 	// FromFiles makes a destroy read the run's own snapshot, not those of the last apply.
 	FromFiles bool `json:"from_files,omitempty"`
-	// Base is the stored snapshot whose settings, policies and identity a speculative run goes by.
+	// Base is the stored snapshot whose settings, policies and identity a speculative run uses.
 	Base source.Hash `json:"base,omitempty"`
 }
 
-// Selects reports whether the request's narrowing takes in an instance.
+// Selects reports whether the request includes a component instance.
 func (q Request) Selects(c addr.Component) bool {
 	return len(q.Components) == 0 || slices.Contains(q.Components, c) || slices.Contains(q.Components, c.Block())
 }
@@ -87,19 +88,20 @@ type Deployment struct {
 	Mode     stack.Mode     `json:"mode"`
 	After    []string       `json:"after,omitempty"`
 	Approval stack.Approval `json:"approval"`
-	Settings string         `json:"settings"` // a fingerprint of all that decides at its gate
-	// Safeguards spells out Settings.
+	Settings string         `json:"settings"` // a fingerprint of the gate's settings and policies
+	// Safeguards has those settings in full.
 	Safeguards *Safeguards `json:"safeguards,omitempty"`
-	// Recalled stands in for a record that does not say what held at the last apply.
+	// Recalled is the settings of the last apply, reconstructed because the deployment's record does not have them.
 	Recalled *Accepted `json:"recalled,omitempty"`
-	// Lifted are the protect patterns that this run removes. They still hold for it.
+	// Lifted are the protect patterns that this run removes. They still apply to this run.
 	Lifted []Protection `json:"lifted,omitempty"`
 	// ProtectPos is where the approval settings are written.
 	ProtectPos diag.Pos `json:"protect_pos,omitzero"`
-	// Snapshot defines the deployment: the run's, or an earlier one if the files no longer have it.
+	// Snapshot defines the deployment. It is the run's, or an earlier one if the deployment was removed from the
+	// configuration.
 	Snapshot source.Hash `json:"snapshot"`
 	Defined  string      `json:"defined"` // its name there, which differs after a rename
-	// Judge is the snapshot whose settings and policies decide at the gate, if that is not Snapshot.
+	// Judge is the snapshot whose settings and policies the gate uses, if that is not Snapshot.
 	Judge source.Hash `json:"judge,omitempty"`
 	// EditsGate means that a speculative run's own settings or policies are not those of its base.
 	EditsGate bool `json:"edits_gate,omitempty"`
@@ -110,13 +112,13 @@ type Deployment struct {
 
 	Variables Variables `json:"variables,omitzero"`
 
-	// Asked is Approval as the files have it, before a server tightens it.
+	// Asked is Approval as the configuration sets it, before a server tightens it.
 	Asked *stack.Approval `json:"asked,omitempty"`
-	// Authors are the addresses on the commits that it has yet to apply. Only a server knows them.
+	// Authors are the email addresses on the commits that it has not applied yet. Only a server knows them.
 	Authors []string `json:"authors,omitempty"`
 	// Losses counts the workers that died while they were planning it.
 	Losses int `json:"losses,omitempty"`
-	// Selectors stand for the run's on a server, where each deployment has a worker of its own.
+	// Selectors replace the run's on a server, where each deployment has its own worker.
 	Selectors map[string]string `json:"selectors,omitempty"`
 
 	Scan   Scan     `json:"scan"`
@@ -127,9 +129,9 @@ type Deployment struct {
 	Replans int     `json:"replans,omitempty"`
 
 	Gate Gate `json:"gate"`
-	// Base is the number of applies that the deployment had seen when it was planned, and then its own.
+	// Base is the deployment's count of applies when it was planned. Once this run begins to apply, it includes this run.
 	Base int `json:"base,omitempty"`
-	// Follows are the runs that its record knew to be waiting, or to be in a file, when it was planned.
+	// Follows are the earlier runs that were waiting, or were in a run file, according to its record when it was planned.
 	Follows []string `json:"follows,omitempty"`
 	// Past is set on a server for a deployment that the store does not know yet.
 	Past *Past `json:"past,omitempty"`
@@ -185,10 +187,16 @@ func (r *Run) With(statuses ...Status) []*Deployment {
 func (r *Run) AllDiagnostics() diag.List {
 	all := slices.Clone(r.Diagnostics)
 	for _, d := range r.Deployments {
-		all = append(all, d.Diagnostics...)
-		for _, u := range d.Units {
-			all = append(all, u.Diagnostics...)
-		}
+		all = append(all, d.AllDiagnostics()...)
+	}
+	return all.Unique()
+}
+
+// AllDiagnostics returns the deployment's own diagnostics and those of its units.
+func (d *Deployment) AllDiagnostics() diag.List {
+	all := slices.Clone(d.Diagnostics)
+	for _, u := range d.Units {
+		all = append(all, u.Diagnostics...)
 	}
 	return all.Unique()
 }

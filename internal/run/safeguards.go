@@ -12,11 +12,12 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Safeguards spells out the gate's settings, so that the gate can name what a commit weakens. Its JSON is a stored format.
+// Safeguards holds the gate's settings in full, so that the gate can name what a commit weakens. Its JSON is a stored
+// format.
 type Safeguards struct {
 	Approval stack.Approval                  `json:"approval"`
 	After    []string                        `json:"after,omitempty"`
-	Rules    string                          `json:"rules,omitempty"`  // a fingerprint of the stack's own
+	Rules    string                          `json:"rules,omitempty"`  // a fingerprint of the stack's own approval rules
 	Guards   map[addr.Component]stack.Guards `json:"guards,omitempty"` // of every component
 
 	Checkov    stack.Checkov      `json:"checkov"`
@@ -25,11 +26,11 @@ type Safeguards struct {
 	Policies    string                `json:"policies,omitempty"` // a fingerprint
 	PolicyFiles map[string]PolicyFile `json:"policy_files,omitempty"`
 
-	// Deployments are all that the files had.
+	// Deployments names every deployment in the configuration.
 	Deployments []string `json:"deployments,omitempty"`
 }
 
-// Accepted is what held at a deployment's last apply. Its JSON is a stored format.
+// Accepted is the safeguards and skip comments that were in force at a deployment's last apply. Its JSON is a stored format.
 type Accepted struct {
 	Safeguards *Safeguards `json:"safeguards,omitempty"` // nil if they are not known
 	Skips      []Waiver    `json:"skips,omitempty"`
@@ -42,13 +43,13 @@ type PolicyFile struct {
 	Waives bool `json:"waives,omitempty"`
 }
 
-// Protection is a protect pattern, of one component or with none, of all.
+// Protection is a protect pattern of one component, or of every component if Component is empty.
 type Protection struct {
 	Component addr.Component `json:"component,omitempty"`
 	Pattern   addr.Pattern   `json:"pattern"`
 }
 
-// Lifted returns the protect patterns that last had, and that are gone. Those of a component go with it.
+// Lifted returns the protect patterns that last had and s does not. The patterns of a removed component do not count.
 func (s *Safeguards) Lifted(last *Safeguards) []Protection {
 	if s == nil || last == nil {
 		return nil
@@ -77,8 +78,9 @@ func (s *Safeguards) Weakened(last *Safeguards) []string {
 	return slices.Concat(ways, s.weakenedApproval(last), s.weakenedPolicies(last), s.weakenedGuards(last), s.weakenedCheckov(last))
 }
 
-// WeakerThanOther is Weakened for a deployment that was never applied, against what another of its stack has accepted.
-// If the files had it by then, its own settings were there to be seen, and only the shared policies count.
+// WeakerThanOther is Weakened for a deployment that was never applied. It compares with what another deployment of the stack
+// has accepted. If this deployment was in the configuration at that time, the approver could see its settings, so only the
+// shared policies count.
 func (s *Safeguards) WeakerThanOther(name string, other *Safeguards) []string {
 	if slices.Contains(other.Deployments, name) {
 		return s.weakenedPolicies(other)
@@ -147,7 +149,7 @@ func (s *Safeguards) weakenedGuards(last *Safeguards) (ways []string) {
 		is := s.Guards[c]
 		was, had := last.Guards[c]
 		if was.Retain && !is.Retain {
-			ways = append(ways, fmt.Sprintf("a destroy no longer leaves %s standing", c))
+			ways = append(ways, fmt.Sprintf("a destroy no longer retains %s", c))
 		}
 		if had && is.Checks != was.Checks {
 			ways = append(ways, fmt.Sprintf("the Checkov settings of %s are changed", c))
@@ -207,8 +209,8 @@ func describeExemption(e change.Exemption) string {
 	return "Checkov now skips " + e.Value + where
 }
 
-// Raised returns what stands after a run that nobody had to approve, since it changed nothing:
-// such a run may add to the safeguards, but never takes from them.
+// Raised returns the safeguards in force after a run that changed nothing, and so needed no approval. Such a run may
+// strengthen the safeguards, but never weakens them.
 func (s *Safeguards) Raised(by *Safeguards) *Safeguards {
 	switch {
 	case s == nil || by == nil:

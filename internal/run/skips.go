@@ -20,7 +20,7 @@ type Waiver struct {
 // WaiverOf names a skip in a component's module.
 func WaiverOf(c addr.Component, s change.Skip) Waiver { return Waiver{c.Block(), s.ID, s.Resource} }
 
-// eachSkip visits the skips that the scans of the source and of the plans met, each once.
+// eachSkip visits each skip that the source and plan scans found, once.
 func (d *Deployment) eachSkip(visit func(Waiver, change.Skip)) {
 	seen := map[Waiver]bool{}
 	for _, u := range d.AllUnits() {
@@ -52,8 +52,8 @@ func (d *Deployment) NewSkips(accepted []Waiver) []string {
 	return found
 }
 
-// Waivers returns the skips that stand accepted once the deployment's plans are applied.
-// Of those accepted before, it keeps the ones that this run could not have met.
+// Waivers returns the skips that count as accepted once the deployment's plans are applied. It keeps an earlier accepted
+// skip only if this run could not have found it.
 func (r *Run) Waivers(d *Deployment, accepted []Waiver) []Waiver {
 	if d.Scan.Status == Skipped {
 		return accepted

@@ -7,15 +7,15 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 )
 
-// StateDue reports whether the unit's plan has no changes, and must still be applied for the sake of its state.
+// StateDue reports whether the unit's plan has no changes, but must still be applied because it updates the state.
 func (u *Unit) StateDue() bool {
 	return u.Status == NoChanges && !u.Preview && u.Plan != nil && u.Plan.AltersState && !u.StateUpdated
 }
 
-// StateDue reports whether any of the deployment's units is so.
+// StateDue reports whether any of the deployment's units has a state update due.
 func (d *Deployment) StateDue() bool { return slices.ContainsFunc(d.Units, (*Unit).StateDue) }
 
-// Outlived reports whether a deployment's finding of no changes is too old to act on.
+// Outlived reports whether a deployment's plans with no changes are too old to apply.
 func (r *Run) Outlived(d *Deployment, at time.Time) bool {
 	return at.After(r.Created.Add(d.Approval.Timeout))
 }
@@ -29,7 +29,7 @@ func (d *Deployment) Unapplied() bool {
 func (r *Run) UpdatedState(d *Deployment, c addr.Component, res ApplyResult, written string, a Actor) {
 	u := d.Unit(c)
 	u.StateUpdated = res.Status == Applied
-	u.takeFindings(res)
+	u.addApplyResults(res)
 	if written != "" {
 		r.emit(d, a, Event{Action: ActionState, Component: c, Detail: written})
 	}

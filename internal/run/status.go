@@ -24,7 +24,7 @@ const (
 	Skipped     Status = "skipped"
 )
 
-// Active reports whether steps are still to be taken without anyone's say.
+// Active reports whether there are steps left that need no person's decision.
 func (s Status) Active() bool { return s == Queued || s == Running }
 
 // Unsuccessful reports whether the work ended without doing what was asked, other than by a check.
@@ -32,19 +32,28 @@ func (s Status) Unsuccessful() bool {
 	return slices.Contains([]Status{Failed, Rejected, Expired, Cancelled, Stale, Interrupted}, s)
 }
 
-// Settled reports whether the real world now matches the files.
+// Settled reports whether the infrastructure now matches the configuration.
 func (s Status) Settled() bool { return s == Applied || s == NoChanges }
 
 var urgency = []Status{
 	Running, Queued, Interrupted, Failed, Rejected, Expired, Cancelled, Stale, Blocked, Waiting, Planned, Applied,
 }
 
-// Overall returns the status that speaks for several deployments: the one most in need of attention.
-func Overall(deployments []*Deployment) Status {
+// MostUrgent returns the status that is most in need of attention, or NoChanges if none needs any.
+func MostUrgent(statuses []Status) Status {
 	for _, s := range urgency {
-		if slices.ContainsFunc(deployments, func(d *Deployment) bool { return d.Status == s }) {
+		if slices.Contains(statuses, s) {
 			return s
 		}
 	}
 	return NoChanges
+}
+
+// Overall returns the most urgent status of several deployments.
+func Overall(deployments []*Deployment) Status {
+	statuses := make([]Status, len(deployments))
+	for i, d := range deployments {
+		statuses[i] = d.Status
+	}
+	return MostUrgent(statuses)
 }

@@ -18,9 +18,9 @@ type Trigger struct {
 	Branch string      `json:"branch,omitempty"`
 	Pull   int         `json:"pull_request,omitempty"`
 	URL    string      `json:"url,omitempty"` // of the pull request
-	// Authors are the addresses on the commits that some deployment has yet to apply.
+	// Authors are the email addresses on the commits that some deployment has not applied yet.
 	Authors []string `json:"authors,omitempty"`
-	// AutoApprove is the consent that came with the request, as --auto-approve spells it.
+	// AutoApprove is the value of --auto-approve that came with the request.
 	AutoApprove string `json:"auto_approve,omitempty"`
 	Comment     string `json:"comment,omitempty"`
 }

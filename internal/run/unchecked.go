@@ -2,7 +2,7 @@ package run
 
 import "github.com/terrace/terrace/internal/diag"
 
-// Unchecked returns an error for a scan that should have run and did not, where the run itself has none to show for it.
+// Unchecked returns an error for a scan that should have run and did not, if the run has no error of its own for that.
 func (d *Deployment) Unchecked() diag.List {
 	switch {
 	case d.Scan.Missing:

@@ -27,15 +27,16 @@ type Unit struct {
 	Partial bool `json:"partial,omitempty"`
 
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
-	// Unchanged means that it has no plan because nothing that it depends on has changed. Why says so, or why not.
+	// Unchanged means that it has no plan because nothing that it depends on has changed. Why says why it was skipped or
+	// planned.
 	Unchanged bool   `json:"unchanged,omitempty"`
 	Why       string `json:"why,omitempty"`
 
 	Removal stack.Removal `json:"removal,omitempty"`
-	// Dependents are the blocks that needed it at their last apply, and so go before its removal.
+	// Dependents are the blocks that depended on it at their last apply. They must finish before it is removed.
 	Dependents []addr.Component `json:"dependents,omitempty"`
-	// Needed is set for a removal that need not wait for its upstream: the blocks that it needed at its last apply.
-	// It goes before they destroy anything.
+	// Needed is set for a removal that need not wait for its upstream. It lists the blocks that the unit depended on at its
+	// last apply. The removal happens before they destroy anything.
 	Needed []addr.Component `json:"needed,omitempty"`
 
 	Values  source.Hash `json:"values,omitempty"`  // its inputs and provider configuration, ephemeral values aside
@@ -48,12 +49,13 @@ type Unit struct {
 	Shown *Shown `json:"shown,omitempty"`
 	// Uncovered says how its plan goes beyond Shown.
 	Uncovered []string `json:"uncovered,omitempty"`
-	// Cleared means that the gate has approved this very plan.
+	// Cleared means that the gate has approved this exact plan.
 	Cleared bool `json:"cleared,omitempty"`
-	// StateUpdated means that its plan has no changes, and has been applied for the sake of its state.
+	// StateUpdated means that its plan has no changes, and was applied only to update its state.
 	StateUpdated bool `json:"state_updated,omitempty"`
 
-	// Written is what its apply changed of the plan's files. Files names those, or once Delivered, what became of them.
+	// Written are the files that its apply changed. Files lists them for display, and once Delivered is set, says whether
+	// each reached the user's working tree.
 	Written   []written.File `json:"written,omitempty"`
 	Files     []File         `json:"files,omitempty"`
 	Delivered bool           `json:"delivered,omitempty"`
@@ -79,7 +81,7 @@ type Plan struct {
 	Upstream map[addr.Component]source.Hash `json:"upstream,omitempty"` // the outputs that it was made from
 	State    source.Hash                    `json:"state,omitempty"`    // the state that it was made from
 	Files    []written.File                 `json:"files,omitempty"`    // written before or while planning
-	// Released are the paths of the kept files that the user has had, and has since replaced or deleted.
+	// Released are the paths of stored files that were delivered to the user, who has since replaced or deleted them.
 	Released []string    `json:"released,omitempty"`
 	LockFile source.Hash `json:"lock_file,omitempty"`
 	Modules  Modules     `json:"modules,omitzero"`
@@ -87,7 +89,7 @@ type Plan struct {
 	Holds []string `json:"holds,omitempty"`
 	// Existing means that something has been applied to its state, or written there.
 	Existing bool `json:"existing,omitempty"`
-	// Foreign means that its state, in a backend, is not the one that the last apply on record left.
+	// Foreign means that its state, in a backend, has changed since the last recorded apply.
 	Foreign bool `json:"foreign,omitempty"`
 	// Unrecorded means that it is Foreign, and that whoever applied had no shared record to write to.
 	Unrecorded bool `json:"unrecorded,omitempty"`
@@ -111,9 +113,9 @@ type Plan struct {
 	StateOnly bool `json:"state_only,omitempty"`
 }
 
-// Hosting says that a plan's providers ran in the provider host.
+// Hosting records that a plan's providers ran in the provider host.
 type Hosting struct {
-	Types []string `json:"types"` // all that the schemas had, and must have again for the apply
+	Types []string `json:"types"` // the types in the providers' schemas, which the apply must have too
 }
 
 // Shown is a unit as a person approved it.
@@ -146,6 +148,6 @@ func (u *Unit) pending() bool { return u.Status == Planned || u.Status == Deferr
 // appliable reports whether the unit holds a real plan with changes.
 func (u *Unit) appliable() bool { return u.Status == Planned && !u.Preview }
 
-func (u *Unit) settled() bool { return u.Status.Settled() && !u.Preview }
+func (u *Unit) upToDate() bool { return u.Status.Settled() && !u.Preview }
 
 func (u *Unit) broken() bool { return u.Status == Skipped || u.Status.Unsuccessful() }

@@ -17,13 +17,13 @@ type Variables struct {
 	Salt         string            `json:"salt,omitempty"`
 	Since        string            `json:"since,omitempty"` // the run of the last apply
 	Changes      []VariableChange  `json:"changes,omitempty"`
-	// Files has the content of those that hold values. While that stays, so do the commits of their lines.
+	// Files has the hash of each file that sets values. While a hash is the same, so are the commits of that file's lines.
 	Files  map[string]source.Hash `json:"files,omitempty"`
 	Commit string                 `json:"commit,omitempty"`
 }
 
 // Applied returns the variables as a deployment remembers them after a run. That record may leave
-// the store unencrypted, so it has nothing that could confirm a guess at a secret.
+// the store unencrypted, so it holds nothing that could confirm a guess at a secret.
 func (v Variables) Applied(run string) Variables {
 	v.Since, v.Changes, v.Fingerprints = run, nil, maps.Clone(v.Fingerprints)
 	for _, variable := range v.List {

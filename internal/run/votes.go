@@ -11,7 +11,7 @@ import (
 // Needed returns how many distinct people must approve the deployment.
 func (d *Deployment) Needed() int { return max(d.Approval.Required, 1) }
 
-// Votes returns what people have said for the plans in hand, whether or not there are enough of them.
+// Votes returns people's approvals of the current plans, whether or not there are enough of them.
 func (d *Deployment) Votes() []Approval {
 	return slices.DeleteFunc(d.Approvals(), func(ap Approval) bool { return ap.Rule != "" || ap.Digest != d.Gate.Digest })
 }
@@ -19,7 +19,8 @@ func (d *Deployment) Votes() []Approval {
 // Approvals returns, for display, every approval and then the votes that are not yet enough.
 func (d *Deployment) Approvals() []Approval { return slices.Concat(d.Gate.Approvals, d.Gate.Votes) }
 
-// AuthorsOf returns who wrote what a deployment has yet to apply. For one that does not say, the whole run's authors count.
+// AuthorsOf returns who wrote the commits that a deployment has not applied yet. If it lists no authors, those of the whole
+// run count.
 func (r *Run) AuthorsOf(d *Deployment) []string {
 	if len(d.Authors) == 0 {
 		return r.Trigger.Authors
@@ -35,12 +36,12 @@ func (r *Run) AddAuthor(name string) {
 	r.Trigger.Authors = append(r.Trigger.Authors, name)
 }
 
-// Authored reports whether one of a person's names is that of who started the run, or of one of the deployment's authors.
+// Authored reports whether a person, known by any of the names, started the run or is one of the deployment's authors.
 func (r *Run) Authored(d *Deployment, names ...string) bool {
 	return isAuthor(r.By, r.AuthorsOf(d), names...)
 }
 
-// mayVote says why a person has no say in the plans in hand; nil if they have.
+// mayVote returns an error if a person may not approve the current plans.
 func (r *Run) mayVote(d *Deployment, a Actor) error {
 	if d.Approval.ExcludeAuthor && r.Authored(d, a.By, a.Email) {
 		return refusal{ErrOwnRun, diag.Errorf("You cannot approve your own run",
@@ -53,8 +54,8 @@ func (r *Run) mayVote(d *Deployment, a Actor) error {
 	return nil
 }
 
-// vote records a person's say, and reports whether it was the last that was needed.
-// Until then it stays out of Gate.Approvals, so that nothing can take it for an approval.
+// vote records a person's approval, and reports whether it was the last one needed. Until then it stays out of
+// Gate.Approvals, so that no code can mistake it for a full approval.
 func (r *Run) vote(d *Deployment, ap Approval, a Actor) bool {
 	g := &d.Gate
 	if len(g.Votes)+1 >= d.Needed() {

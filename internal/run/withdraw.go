@@ -7,7 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// unused returns the approvals of the plans in hand, if their apply has yet to begin.
+// unused returns the approvals of the current plans, if their apply has not begun.
 func (d *Deployment) unused() []Approval {
 	if d.Begun || d.Gate.Decision != GateApproved || !d.Status.Active() && d.Status != Waiting {
 		return nil
@@ -57,7 +57,8 @@ func (r *Run) Recount(d *Deployment, o Oversight, a Actor) bool {
 	return true
 }
 
-// Disown takes out the votes and unused approvals of people who no longer count. It reports whether it withdrew an approval.
+// Disown removes the votes and unused approvals of people who may no longer approve. It reports whether it withdrew an
+// approval.
 func (r *Run) Disown(d *Deployment, people []string, a Actor) bool {
 	theirs := func(ap Approval) bool { return ap.Rule == "" && slices.Contains(people, ap.By) }
 	given := append(d.unused(), d.Gate.Votes...)

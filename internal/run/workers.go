@@ -2,7 +2,7 @@ package run
 
 import "fmt"
 
-// MaxLosses bounds how often a plan is tried again, in case it is what kills its workers.
+// MaxLosses bounds how often a plan is retried after its worker dies, in case the plan is what kills the workers.
 const MaxLosses = 5
 
 // NeedsWorker reports whether a deployment has a step that could start now.
@@ -16,8 +16,8 @@ func (d *Deployment) Applying() bool {
 	return d.Begun || replanning
 }
 
-// Retry readies a deployment for another worker, after its own has died or left.
-// It reports false where that could repeat an apply, or has been tried too often.
+// Retry prepares a deployment for another worker, after its own has died or shut down. It reports false if that could repeat
+// an apply, or if the run is being stopped. After too many losses it fails the deployment.
 func (r *Run) Retry(d *Deployment, died bool, a Actor) bool {
 	if d.Applying() || r.StopBy != "" {
 		return false
@@ -28,7 +28,7 @@ func (r *Run) Retry(d *Deployment, died bool, a Actor) bool {
 	switch {
 	case d.Losses > MaxLosses:
 		r.End(d, Failed, fmt.Sprintf("%d workers died while planning it", d.Losses), a)
-	case d.Gate.Digest != "": // its plans are whole, and may have been seen
+	case d.Gate.Digest != "": // its plans are complete, and someone may have seen them
 		d.Step = ""
 	default:
 		d.Status, d.Step = Queued, ""

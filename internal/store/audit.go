@@ -25,7 +25,7 @@ func (k *Stack) Events(since, until time.Time) ([]run.Event, error) {
 		k.ID, since.UnixMicro(), until.UnixMicro(), until.IsZero())
 }
 
-// Entry is an event with its place in the audit record of the whole store.
+// Entry is an event with its position in the audit record of the whole store.
 type Entry struct {
 	Seq     int64  `json:"seq"`
 	Stack   string `json:"stack,omitempty"`
@@ -33,7 +33,7 @@ type Entry struct {
 	run.Event
 }
 
-// EventQuery chooses events of any stack. Its zero fields choose all.
+// EventQuery filters the events of all stacks. A field with its zero value filters nothing.
 type EventQuery struct {
 	Stacks       []string // IDs
 	Since, Until time.Time

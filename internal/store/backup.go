@@ -18,9 +18,12 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// A backup is this line and then frames, each with its length first. Three are in clear: a random name, and the salt and
-// data key as the store has them, sealed under the user's key. The rest are sealed under the data key, and bound to that
-// name and to their place: the origin, the pieces, and an empty piece that marks the end.
+// backupMagic is the first line of a backup. Frames follow it, each prefixed with its length.
+//
+// The first three frames are not encrypted with the data key: a random name for the backup, the salt, and the data key
+// itself, encrypted with the user's key. The others are encrypted with the data key and bound to that name and to their
+// position, so that they cannot be reordered or swapped. They hold the origin, the pieces, and an empty piece that marks the
+// end.
 const backupMagic = "terrace backup 1\n"
 
 // frames seals or opens a backup's frames in order.
@@ -52,12 +55,12 @@ func writeSealed[T any](w io.Writer, f *frames, value T) error {
 	return writeFrame(w, sealed)
 }
 
-var errDamagedBackup = diag.Errorf("The backup is damaged", "It is cut short or has been changed, and nothing of it was restored. Use another backup.")
+var errDamagedBackup = diag.Errorf("The backup is damaged", "It is incomplete or has been changed, so nothing was restored. Use another backup.")
 
 func readFrame(r io.Reader) ([]byte, error) {
 	var (
 		length  int64
-		content bytes.Buffer // grows with what is there, whatever the length claims
+		content bytes.Buffer // grows with the bytes that arrive, so a damaged length cannot exhaust memory
 	)
 	err := binary.Read(r, binary.BigEndian, &length)
 	if err == nil {
@@ -89,13 +92,13 @@ func isBackup(r io.Reader) bool {
 }
 
 // Backup writes the store as it is now to one encrypted file, while others go on using it.
-// The file appears whole or not at all, and replaces nothing but an earlier backup.
+// The file is written atomically. An existing file is replaced only if it is a backup.
 func (s *Store) Backup(ctx context.Context, path string) error {
 	if earlier, err := os.Open(path); err == nil {
 		replaceable := isBackup(earlier)
 		_ = earlier.Close()
 		if !replaceable {
-			return diag.Errorf(path+" is there already", "It is not a backup, so it is left alone. Choose another name.")
+			return diag.Errorf(path+" already exists", "It is not a backup, so it was not overwritten. Choose another name.")
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return diag.Errorf("Cannot write the backup", "%v. Choose another name.", err)
@@ -157,7 +160,7 @@ func Restore(ctx context.Context, path, location, key string) error {
 	if err != nil {
 		return err
 	}
-	return fill(location, from, func(take func(piece) error) error {
+	return loadInto(location, from, func(take func(piece) error) error {
 		for {
 			p, err := readSealed[piece](r, f)
 			err = cmp.Or(ctx.Err(), err)

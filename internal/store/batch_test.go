@@ -12,7 +12,7 @@ func TestALargeBatchKnowsWhatIsStored(t *testing.T) { onBoth(t, testLargeBatch) 
 func testLargeBatch(t *testing.T, location string) {
 	s := open(t, location, testKey)
 	first, second := s.Batch(), s.Batch()
-	for i := 0; i < 2*askSingly; i += 2 {
+	for i := 0; i < 2*maxSingleLookups; i += 2 {
 		if _, err := first.PutBlob([]byte(strconv.Itoa(i))); err != nil {
 			t.Fatal(err)
 		}
@@ -20,7 +20,7 @@ func testLargeBatch(t *testing.T, location string) {
 	if err := first.Flush(); err != nil {
 		t.Fatal(err)
 	}
-	for i := range 2 * askSingly {
+	for i := range 2 * maxSingleLookups {
 		if has, err := second.HasBlob(source.HashOf([]byte(strconv.Itoa(i)))); has != (i%2 == 0) || err != nil {
 			t.Fatalf("%d: %t, %v", i, has, err)
 		}

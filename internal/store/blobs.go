@@ -37,7 +37,7 @@ func (s *Store) Blob(h source.Hash) ([]byte, error) {
 	var sealed []byte
 	err := s.q.QueryRow(`SELECT sealed FROM blobs WHERE id = $1`, s.cipher.name(string(h))).Scan(&sealed)
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil, errors.New("the store lacks content that it refers to; restore it from a backup")
+		return nil, errors.New("the store is missing content that it refers to; restore it from a backup")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the store: %w", err)
@@ -62,10 +62,11 @@ func (s *Store) Batch() *Batch {
 	return &Batch{store: s, pending: map[source.Hash][]byte{}, held: sync.OnceValues(s.blobNames)}
 }
 
-// After askSingly questions, a batch reads up to maxListed names at once: a large repository would cost a query a file.
+// After maxSingleLookups calls of HasBlob, a batch loads up to maxListed blob names at once. Otherwise a large repository
+// would cost one query for each file.
 const (
-	askSingly = 2000
-	maxListed = 500_000
+	maxSingleLookups = 2000
+	maxListed        = 500_000
 )
 
 func (s *Store) blobNames() (map[string]bool, error) {
@@ -82,7 +83,7 @@ func (s *Store) blobNames() (map[string]bool, error) {
 
 // HasBlob reports whether the content is stored already.
 func (b *Batch) HasBlob(h source.Hash) (bool, error) {
-	if b.asked.Add(1) > askSingly {
+	if b.asked.Add(1) > maxSingleLookups {
 		held, err := b.held()
 		if has := held[string(b.store.cipher.name(string(h)))]; has || err != nil || len(held) < maxListed {
 			return has, err
@@ -150,9 +151,9 @@ func (s *Store) insertBlobs(blobs map[source.Hash][]byte) error {
 			return nil
 		})
 	}
-	// In order and outside any transaction, since two that put the same blobs could otherwise deadlock.
+	// Insert in a fixed order and outside any transaction. Otherwise two processes that store the same blobs could deadlock.
 	q := s.root().q
-	return q.patiently(func() error {
+	return q.retryInOutage(func() error {
 		_, err := q.Exec(`INSERT INTO blobs (id, sealed) SELECT * FROM unnest($1::bytea[], $2::bytea[]) ORDER BY 1 ON CONFLICT DO NOTHING`, ids, contents)
 		if err != nil {
 			return fmt.Errorf("writing to the store: %w", err)

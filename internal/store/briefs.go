@@ -16,7 +16,7 @@ type Listed struct {
 	StackName string
 }
 
-// RunQuery chooses runs for a list. Its zero fields choose all.
+// RunQuery filters a list of runs. A field with its zero value filters nothing.
 type RunQuery struct {
 	Stacks  []string // IDs
 	Waiting bool
@@ -72,7 +72,8 @@ func (s *Store) RunVersion(id string) (k *Stack, version int64, err error) {
 	return k, version, err
 }
 
-// Pulse returns a number that changes when a run does, or else any run of a stack, or else any run at all.
+// Pulse returns a number that changes whenever the given run does. With no run, it watches every run of the stack. With no
+// stack either, it watches every run in the store.
 func (s *Store) Pulse(stackID, runID string) (int64, error) {
 	query, args := `SELECT COALESCE(MAX(updated), 0) FROM runs`, []any{}
 	switch {
@@ -90,7 +91,7 @@ func (s *Store) CountWaiting() (int64, error) {
 	return s.number(`SELECT COUNT(*) FROM runs WHERE waiting`)
 }
 
-// Overdue returns the waiting runs whose time is up.
+// Overdue returns the waiting runs whose deadline has passed.
 func (s *Store) Overdue(now time.Time) ([]RunRef, error) {
 	return s.runRefs(`SELECT stack, id FROM runs WHERE waiting AND expires < $1`, now.UnixMicro())
 }

@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// A server's stack has no folder. These stand in the column for one, where no relative path can equal them.
+// A server's stack has no folder, so its dir column holds one of these markers. No relative path can equal them.
 const (
 	connectedDir = "//connected"
 	retiredDir   = "//retired"
 )
 
-// StackQuery chooses stacks for a list. Its zero fields choose all that are not retired.
+// StackQuery filters a list of stacks. A field with its zero value filters nothing. Retired stacks are never listed.
 type StackQuery struct {
 	Names  []string
 	Search string // part of the name

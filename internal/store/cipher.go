@@ -15,7 +15,8 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// cipher compresses and encrypts. Each value is bound to its kind, so that one cannot stand in for another.
+// cipher compresses and encrypts. To seal is to encrypt, and to open is to decrypt. Each value is bound to a kind, such as
+// "run", so that a value of one kind cannot be passed off as another.
 type cipher struct{ sealKey, nameKey []byte }
 
 var (
@@ -39,7 +40,8 @@ func random(n int) []byte {
 	return b
 }
 
-// name hides a content hash, which would otherwise confirm a guess at the content.
+// name returns a keyed hash of a content hash. The plain hash would let anyone with the database confirm a guess at the
+// content.
 func (c *cipher) name(hash string) []byte {
 	mac := hmac.New(sha256.New, c.nameKey)
 	mac.Write([]byte(hash))

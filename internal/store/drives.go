@@ -9,7 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/run"
 )
 
-// Drive is one deployment of a server's run that has steps to take. One worker at a time has it.
+// Drive is an item of work for a server's workers: one deployment of one run, which has steps to take. Only one worker holds
+// it at a time.
 type Drive struct {
 	Run, Deployment, Stack string
 	Lease                  string // "" until a worker takes it
@@ -29,13 +30,13 @@ func (s *Store) drives(where string, args ...any) ([]Drive, error) {
 	}, `SELECT run, deployment, stack, lease, job FROM drives `+where, args...)
 }
 
-// Drives returns those of a run.
+// Drives returns a run's drives.
 func (s *Store) Drives(runID string) ([]Drive, error) { return s.drives(`WHERE run = $1`, runID) }
 
-// AllDrives returns those of every run, the oldest first.
+// AllDrives returns the drives of every run, oldest first.
 func (s *Store) AllDrives() ([]Drive, error) { return s.drives(`ORDER BY updated`) }
 
-// dispatch keeps a server's run's drives in step with it, and tells the outbox.
+// dispatch adds and removes a server run's drives to match the run, and then calls the outbox.
 func (k *Stack) dispatch(r *run.Run, events []run.Event) error {
 	if r.Trigger.Kind == "" {
 		return nil
@@ -65,7 +66,7 @@ func (k *Stack) dispatch(r *run.Run, events []run.Event) error {
 	return k.outbox(k, r, events, unqueued)
 }
 
-// QueueDrive notes which job stands for a drive.
+// QueueDrive records the ID of the job that was queued for a drive.
 func (k *Stack) QueueDrive(d Drive, job int64) error {
 	return k.exec(`UPDATE drives SET job = $3 WHERE run = $1 AND deployment = $2`, d.Run, d.Deployment, job)
 }
@@ -80,25 +81,25 @@ func (k *Stack) TakeDrive(runID, deployment string, l *Lease) (taken bool, err e
 	return taken, err
 }
 
-// EndDrive forgets a drive. Saving its run makes another if there is more to do.
+// EndDrive deletes a drive. Saving its run creates another if there is more to do.
 func (k *Stack) EndDrive(runID, deployment string) error {
 	return k.exec(`DELETE FROM drives WHERE run = $1 AND deployment = $2`, runID, deployment)
 }
 
-// Activity is one thing that a unit is doing in a step that has not ended. It holds no values.
+// Activity is one line of progress from a unit whose step is still running. It holds no values.
 type Activity struct {
 	addr.Unit
 	At   time.Time `json:"at"`
 	Text string    `json:"text"`
 }
 
-// PutActivity replaces what a drive's worker has to tell.
+// PutActivity replaces the progress lines of a drive's worker.
 func (k *Stack) PutActivity(runID, deployment string, lines []Activity) error {
 	return put(k.Store, "activity", lines, `UPDATE drives SET updated = $3, sealed = $4 WHERE run = $1 AND deployment = $2`,
 		runID, deployment, time.Now().UnixMicro())
 }
 
-// Activity returns what a run's workers have told, oldest first within each deployment.
+// Activity returns the progress lines of a run's workers, oldest first within each deployment.
 func (s *Store) Activity(runID string) ([]Activity, error) {
 	lines, err := documents[[]Activity](s, "activity", `SELECT sealed FROM drives WHERE run = $1 AND sealed IS NOT NULL ORDER BY deployment`, runID)
 	return slices.Concat(lines...), err

@@ -7,11 +7,12 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// usedFile shows that a folder has held a store, also where there is no key file because the key is in the environment.
+// usedFile marks a folder that has held a store. The key file cannot serve, because there is none if the key is in the
+// environment.
 const usedFile = "used"
 
 // refuseEmptied fails if the folder has held a store, and its database is now empty or was missing.
-// If it were taken for a new one, every resource would be created again.
+// If it were treated as a new store, every resource would be created again.
 func (s *Store) refuseEmptied() error {
 	if s.Postgres() {
 		return nil

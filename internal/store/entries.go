@@ -2,8 +2,8 @@ package store
 
 import "database/sql"
 
-// Shelf is a kind of document that the server keeps by stack and name. Each T is a stored format: only add to it.
-// Documents of the whole server belong to the stack that Server returns.
+// Shelf is a collection of documents of one type, which the server stores by stack and name. Its value names the collection.
+// Each T is a stored format: only add to it. Server-wide documents belong to the stack that Server returns.
 type Shelf[T any] string
 
 // Server returns the part of the store that belongs to no stack.

@@ -19,7 +19,7 @@ const (
 	dataKeyRow = `SELECT salt, sealed FROM keys WHERE name = 'data'`
 )
 
-// unlock returns the cipher of the store's data key, which is random and kept under the user's key.
+// unlock returns the cipher of the store's data key. That key is random, and is stored encrypted with the user's key.
 func (s *Store) unlock(key string) (*cipher, error) {
 	var salt, sealed []byte
 	err := s.q.QueryRow(dataKeyRow).Scan(&salt, &sealed)

@@ -13,9 +13,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Lease stands for one process that is changing things. Its locks, runs and spools are recorded
-// under the lease's ID. The operating system frees its file lock when the process dies, and that is
-// how the next process on the machine knows to clean up. With PostgreSQL, other machines know by its heartbeat.
+// Lease represents one process that is changing things. Its locks, runs and spools are recorded under the lease's ID. The
+// operating system releases the lease's file lock when the process dies, which tells the next process on that machine to
+// clean up. With PostgreSQL, other machines find out when its heartbeat stops.
 type Lease struct {
 	ID     string
 	store  *Store
@@ -24,7 +24,7 @@ type Lease struct {
 
 	lost    chan struct{}
 	losing  sync.Once
-	renewed time.Time // guarded by the heart
+	renewed time.Time // guarded by the heartbeat's mutex
 }
 
 func (s *Store) lease(id string) *Lease {
@@ -39,13 +39,13 @@ func (s *Store) NewLease() (*Lease, error) {
 	if err := os.MkdirAll(filepath.Dir(l.dir()), 0o700); err != nil {
 		return nil, err
 	}
-	// The lock comes before the folder, which is what others look for.
+	// Take the lock before making the folder. Other processes treat a folder with no lock as a dead lease.
 	if err := l.alive.Lock(); err != nil {
 		return nil, err
 	}
 	err := os.Mkdir(l.dir(), 0o700)
 	if err == nil && s.Postgres() {
-		err = l.idempotent(`INSERT INTO leases (id, beat, ttl) VALUES ($1, `+clock+`, $2) ON CONFLICT DO NOTHING`, l.ID, s.pg.ttl.Milliseconds())
+		err = l.idempotent(`INSERT INTO leases (id, beat, ttl) VALUES ($1, `+nowMillis+`, $2) ON CONFLICT DO NOTHING`, l.ID, s.pg.ttl.Milliseconds())
 		if err == nil {
 			s.pg.keep(l)
 		}
@@ -61,16 +61,16 @@ func (l *Lease) idempotent(query string, args ...any) error {
 	if !l.store.Postgres() {
 		return l.store.exec(query, args...)
 	}
-	return l.store.q.patiently(func() error {
+	return l.store.q.retryInOutage(func() error {
 		_, err := l.store.q.Exec(query, args...)
 		return err
 	})
 }
 
-// Lost is closed once the lease has been given up for dead. Its holder must then stop its engines, and End it.
+// Lost is closed once the lease has been declared dead. Its holder must then stop its engines, and call End.
 func (l *Lease) Lost() <-chan struct{} { return l.lost }
 
-// Remote reports whether a dead lease's spools are out of reach, so that nothing is known of what its engines did.
+// Remote reports whether a dead lease's spools are on another machine, so that nothing is known about what its engines did.
 func (l *Lease) Remote() bool { return l.remote }
 
 // Store returns the lease's store, bound to no lease.
@@ -110,12 +110,12 @@ func (l *Lease) End() error {
 	return nil
 }
 
-// ErrBusy is for Reap's clean to return while a dead lease's engine is still stopping. The lease stays for a later call.
+// ErrBusy is what Reap's callback returns while a dead lease's engine is still stopping. The lease stays for a later call.
 var ErrBusy = errors.New("an engine is still stopping")
 
-// Reap calls clean for each dead lease, and then ends it. On one machine one process reaps at a time, so on
-// return nothing that was dead before the call is left, unless it was busy. Several machines may clean
-// the same Remote lease at once.
+// Reap calls clean for each dead lease, and then ends the lease. Only one process on a machine reaps at a time. So when Reap
+// returns, every lease that was dead before the call is gone, unless it was busy. Several machines may clean the same Remote
+// lease at once.
 func (s *Store) Reap(clean func(*Lease) error) error {
 	reaping := flock.New(filepath.Join(s.dir, "reap.lock"))
 	if err := reaping.Lock(); err != nil {
@@ -134,14 +134,14 @@ func (s *Store) Reap(clean func(*Lease) error) error {
 		}
 		return l.End()
 	}
-	// This machine's come first, since their spools tell what happened.
+	// Reap this machine's leases first, because their spools show what happened.
 	local, failure := s.localLeases()
 	for _, id := range local {
 		l := s.lease(id)
 		dead, err := l.alive.TryLock()
 		if dead && s.Postgres() {
-			// While its engine stops, other machines must keep off its deployments.
-			err = l.idempotent(`UPDATE leases SET beat = `+clock+` WHERE id = $1`, id)
+			// Renew the lease, so that other machines leave its deployments alone while its engine stops.
+			err = l.idempotent(`UPDATE leases SET beat = `+nowMillis+` WHERE id = $1`, id)
 			if err != nil {
 				_ = l.alive.Unlock()
 			}
@@ -161,8 +161,10 @@ func (s *Store) Reap(clean func(*Lease) error) error {
 }
 
 // localLeases lists the leases, live or dead, that have a folder on this machine.
-func (s *Store) localLeases() (ids []string, err error) {
-	entries, err := os.ReadDir(filepath.Join(s.dir, "leases"))
+func (s *Store) localLeases() ([]string, error) { return leasesIn(s.dir) }
+
+func leasesIn(storeDir string) (ids []string, err error) {
+	entries, err := os.ReadDir(filepath.Join(storeDir, "leases"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -174,12 +176,12 @@ func (s *Store) localLeases() (ids []string, err error) {
 	return ids, err
 }
 
-// namedLeases lists the leases that hold something.
+// namedLeases lists the leases that hold a lock, a run or a drive.
 func (s *Store) namedLeases() ([]string, error) {
 	return s.texts(`SELECT lease FROM locks UNION SELECT lease FROM runs WHERE lease != '' UNION SELECT lease FROM drives WHERE lease != ''`)
 }
 
-// remoteDead lists the leases that hold something and show no sign of life: expired ones, and those in a restored store.
+// remoteDead lists the leases that hold something but are not alive: expired ones, and those in a restored store.
 func (s *Store) remoteDead() ([]string, error) {
 	living := s.localLeases
 	if s.Postgres() {
@@ -188,7 +190,7 @@ func (s *Store) remoteDead() ([]string, error) {
 			return nil, err
 		}
 	}
-	// A lease shows life before it holds anything, so this order never takes a new one for dead.
+	// A lease is registered before it holds anything, so reading in this order never mistakes a new lease for a dead one.
 	named, err := s.namedLeases()
 	if err != nil || len(named) == 0 {
 		return nil, err

@@ -137,10 +137,10 @@ func TestARestartOfTheDatabaseKillsNothing(t *testing.T) {
 		t.Error("a stopped database answered")
 	}
 	waited := make(chan error)
-	k.pg.away.Store(nil)
+	k.pg.lastOutage.Store(nil)
 	go func() { _, err := bound.Units(); waited <- err }()
 	go func() { waited <- bound.EditDeployment("prd", count) }()
-	for k.pg.away.Load() == nil {
+	for k.pg.lastOutage.Load() == nil {
 		time.Sleep(time.Millisecond)
 	}
 	server.Start(t)
@@ -204,7 +204,7 @@ func TestACommitWithNoAnswerIsLookedUp(t *testing.T) {
 		check(t, err)
 		// The database has yet to end the transaction when the question comes.
 		settled := make(chan error)
-		go func() { settled <- k.settle(tx.q.tx.seat, io.EOF) }()
+		go func() { settled <- k.resolveCommit(tx.q.tx.slot, io.EOF) }()
 		for waiting := int64(0); waiting == 0; check(t, err) {
 			waiting, err = k.number(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
 		}

@@ -18,7 +18,7 @@ const LinkFile = "moved"
 // ErrInUse means that a store cannot be moved now.
 var ErrInUse = errors.New("the store is in use")
 
-// LinkTarget returns the folder that a location leads to; "" if it leads to none.
+// LinkTarget returns the folder that a location's link file points to, or "" if it points to no folder.
 func LinkTarget(location string) string {
 	text, _ := os.ReadFile(filepath.Join(location, LinkFile))
 	target := strings.TrimSpace(string(text))
@@ -36,23 +36,23 @@ func folderOf(location string) (string, error) {
 	}
 	if _, err := os.Stat(target); err != nil {
 		return "", diag.Errorf("The store is not where it was",
-			"%s leads to %s, which is missing. If this folder has left its repository, move its store out of that repository's .git/terrace "+
-				"to take the place of %[1]s. If this is a new stack, delete %[1]s.", location, target)
+			"%s points to %s, which is missing. If this folder was moved out of its repository, move its store out of that repository's .git/terrace "+
+				"and put it at %[1]s. If this is a new stack, delete %[1]s.", location, target)
 	}
 	return target, nil
 }
 
-// Link makes a location lead to the store in another folder. The way is relative, so that both can move together.
+// Link makes a location point to the store in another folder. The path is relative, so that both can move together.
 func Link(location, target string) error {
 	if LinkTarget(location) == target {
 		return nil
 	}
-	way, err := filepath.Rel(location, target)
+	relative, err := filepath.Rel(location, target)
 	if err == nil {
 		err = makeFolder(location)
 	}
 	if err == nil {
-		err = writeSynced(filepath.Join(location, LinkFile), []byte(filepath.ToSlash(way)+"\n"))
+		err = writeSynced(filepath.Join(location, LinkFile), []byte(filepath.ToSlash(relative)+"\n"))
 	}
 	if err != nil {
 		return diag.Errorf("Cannot make the store", folderRemedy, err)
@@ -85,8 +85,8 @@ func MoveFolder(from, to string) error {
 	if err != nil {
 		return err
 	}
-	leases, err := (&Store{shared: &shared{dir: from}}).localLeases()
-	// Windows renames no folder that has an open file.
+	leases, err := leasesIn(from)
+	// Windows cannot rename a folder that has an open file.
 	if err := errors.Join(err, using.Unlock()); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (k *Stack) LockAs(l *Lease, kind LockKind, purpose string, deployments ...s
 // Unlock frees all of the lease's locks.
 func (l *Lease) Unlock() error { return l.idempotent(`DELETE FROM locks WHERE lease = $1`, l.ID) }
 
-// Free gives up a lease's lock on a deployment, in the same transaction as its drive.
+// Free releases a lease's lock on one deployment. Call it in the transaction that ends the deployment's drive.
 func (k *Stack) Free(l *Lease, deployment string) error {
 	return k.exec(`DELETE FROM locks WHERE stack = $1 AND deployment = $2 AND lease = $3`, k.ID, deployment, l.ID)
 }

@@ -30,8 +30,8 @@ func (s *Store) origin() (origin, error) {
 	return from, err
 }
 
-// fill loads an empty store that nobody is using, wholly or not at all.
-func fill(location string, from origin, source func(take func(piece) error) error) (err error) {
+// loadInto copies rows into an empty store that nobody is using. It copies all of them or none.
+func loadInto(location string, from origin, source func(take func(piece) error) error) (err error) {
 	s, release, err := connect(location)
 	if err != nil {
 		return err
@@ -40,14 +40,14 @@ func fill(location string, from origin, source func(take func(piece) error) erro
 		release()
 		err = errors.Join(err, s.Close())
 	}()
-	// Before the migrations too, so that a database that holds something else is left as it is.
+	// Check before migrating, so that a database that holds something else is not changed.
 	if err := s.requireEmpty(); err != nil {
 		return err
 	}
 	if err := s.requireAlone(); err != nil {
 		return err
 	}
-	// The rows go into the format that they come from, so that later migrations see them.
+	// Load the rows into the schema version that they come from, so that later migrations see them.
 	if err := s.migrate(from.Format); err != nil {
 		return err
 	}
@@ -122,10 +122,10 @@ func (s *Store) requireAlone() error {
 	return err
 }
 
-// relocate rewrites the stacks' folders as this store names them.
+// relocate rewrites the stacks' folder paths into the form that this store uses.
 func (s *Store) relocate(from origin) error {
 	if !s.Postgres() && path.Base(from.Dir) == filepath.Base(s.named) {
-		return nil // the store stands among its stacks as it did, wherever they now are
+		return nil // the folder has the same name as before, so the relative paths still hold
 	}
 	rows, err := s.stackRows()
 	if err != nil {
@@ -133,7 +133,7 @@ func (s *Store) relocate(from origin) error {
 	}
 	for _, r := range rows {
 		dir, known := strings.CutPrefix(r.dir, from.Machine)
-		// A server's stacks have a mark in place of a folder.
+		// A server's stacks have a marker instead of a folder.
 		if from.Dir != "" && !path.IsAbs(r.dir) && !strings.Contains(r.dir, ":") {
 			dir, known = path.Join(path.Dir(from.Dir), r.dir), true
 		}
@@ -152,7 +152,7 @@ func (s *Store) relocate(from origin) error {
 	return nil
 }
 
-// MoveTo copies a folder's store into an empty PostgreSQL database, and marks the folder so that it opens no more.
+// MoveTo copies a folder's store into an empty PostgreSQL database, and marks the folder so that it can no longer be opened.
 // The key stays the same. Dead leases must have been reaped, and the store must be closed afterwards.
 func (s *Store) MoveTo(ctx context.Context, target string) error {
 	switch {
@@ -183,11 +183,11 @@ func (s *Store) MoveTo(ctx context.Context, target string) error {
 			return err
 		}
 		marked := false
-		err = fill(target, from, func(take func(piece) error) error {
+		err = loadInto(target, from, func(take func(piece) error) error {
 			if err := view.dump(take); err != nil {
 				return err
 			}
-			// Before the commit, so that no crash leaves two stores that both open.
+			// Mark it before the commit, so that a crash cannot leave two stores that can both be opened.
 			marked = true
 			return writeSynced(mark, []byte(Shown(target)+"\n"))
 		})

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// PassKind is what a secret that the server gave out is good for.
+// PassKind says what a credential that the server issued is used for.
 type PassKind string
 
 // The kinds.
@@ -15,7 +15,8 @@ const (
 	InvitePass  PassKind = "invitation"
 )
 
-// Pass is a token, a browser's session or an invitation. The store has only a hash of its secret.
+// Pass is a credential that the server issued: an API token, a browser session or an invitation. The store has only a hash
+// of its secret.
 type Pass struct {
 	ID      string    `json:"id"`
 	Kind    PassKind  `json:"kind"`
@@ -25,7 +26,7 @@ type Pass struct {
 	Created time.Time `json:"created"`
 	Used    time.Time `json:"used,omitzero"`
 	Expires time.Time `json:"expires,omitzero"` // zero only for the token in TERRACE_ADMIN_TOKEN
-	// Parent is the token that it came from, and ends with.
+	// Parent is the token that created it. Deleting that token deletes this pass too.
 	Parent string `json:"parent,omitempty"`
 	// Limit is when that token expires.
 	Limit time.Time `json:"limit,omitzero"`
@@ -46,7 +47,7 @@ func (s *Store) AddPass(p Pass) error {
 		p.ID, p.Hash, p.User, p.Parent, expires)
 }
 
-// TouchPass notes a use. It does not bring back a pass that has been deleted meanwhile.
+// TouchPass records when a pass was last used. It does not recreate a pass that has been deleted in the meantime.
 func (s *Store) TouchPass(p Pass, at time.Time) error {
 	p.Used = at
 	return put(s, "pass", p, `UPDATE passes SET sealed = $3 WHERE id = $1 AND hash = $2`, p.ID, p.Hash)
@@ -72,7 +73,7 @@ func (s *Store) Passes(user string) ([]Pass, error) {
 	return documents[Pass](s, "pass", `SELECT sealed FROM passes WHERE person = $1 ORDER BY expires, id`, user)
 }
 
-// DeletePass removes a pass and all that came from it.
+// DeletePass removes a pass and every pass that was created with it, directly or not.
 func (s *Store) DeletePass(id string) error {
 	return s.exec(`WITH RECURSIVE ended (id) AS (
 			SELECT id FROM passes WHERE id = $1 UNION SELECT p.id FROM passes p JOIN ended e ON p.parent = e.id

@@ -28,7 +28,8 @@ type Group struct {
 }
 
 // UpdatePeople is Update for users, groups and passes. Such transactions run one at a time across all processes,
-// whatever the database's isolation, so that a link is spent once and two administrators cannot remove each other.
+// whatever the database's isolation level. So an invitation is used only once, and two administrators cannot remove each
+// other.
 func (s *Store) UpdatePeople(fn func(*Store) error) error {
 	return s.Update(func(tx *Store) error {
 		if err := tx.exec(`INSERT INTO people_lock (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET id = 1`); err != nil {

@@ -27,26 +27,26 @@ import (
 
 const (
 	defaultConnections = 16
-	fewestConnections  = 4
-	// idleConnectionLife is short, so that many workers do not each keep what one busy moment took.
+	minConnections     = 4
+	// idleConnectionLife is short, so that workers do not all keep the connections that they opened in one busy moment.
 	idleConnectionLife = 10 * time.Second
-	// patience is how long a call waits for a database that is away.
-	patience = time.Minute
+	// maxOutage is how long a call waits for a database that cannot be reached.
+	maxOutage = time.Minute
 )
 
 // postgres is what only a store in PostgreSQL has.
 type postgres struct {
-	*heart
+	*heartbeat
 	name     string // of this process's sessions
-	receipts bool   // there is a table for them
-	// away is when this process last failed to reach the database.
-	away atomic.Pointer[time.Time]
+	receipts bool   // the table for commit receipts exists
+	// lastOutage is when this process last failed to reach the database.
+	lastOutage atomic.Pointer[time.Time]
 }
 
 // IsURL reports whether a location is meant as a database's URL, not a folder.
 func IsURL(location string) bool { return strings.Contains(location, "://") }
 
-// parseURL never quotes the URL, since a faulty one may have its password anywhere.
+// parseURL never quotes the URL in an error, because a malformed one may have its password anywhere.
 func parseURL(location string) (*url.URL, error) {
 	u, err := url.Parse(location)
 	if err == nil {
@@ -95,8 +95,8 @@ func connectPostgres(location string) (*Store, func(), error) {
 			Shown(location), cmp.Or(errors.Unwrap(err), errors.New("one has a value that is not allowed")))
 	}
 	connections, err := strconv.Atoi(cmp.Or(config.RuntimeParams["pool_max_conns"], strconv.Itoa(defaultConnections)))
-	if err != nil || connections < fewestConnections {
-		return nil, nil, diag.Errorf("The store's URL is not valid", "pool_max_conns must be a number, at least %d.", fewestConnections)
+	if err != nil || connections < minConnections {
+		return nil, nil, diag.Errorf("The store's URL is not valid", "pool_max_conns must be a number, at least %d.", minConnections)
 	}
 	ttl, err := leaseTTL()
 	if err != nil {
@@ -110,8 +110,8 @@ func connectPostgres(location string) (*Store, func(), error) {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxIdleTime(idleConnectionLife)
-	pg.heart = newHeart(stdlib.OpenDB(*config), ttl, pg.noteAway)
-	s := (&shared{location: Shown(location), db: db, pg: pg, seats: newSeats(pg.name, connections/2)}).root()
+	pg.heartbeat = newHeartbeat(stdlib.OpenDB(*config), ttl, pg.noteOutage)
+	s := (&shared{location: Shown(location), db: db, pg: pg, slots: newSlots(pg.name, connections/2)}).root()
 
 	opening, err := db.Begin()
 	if err == nil {
@@ -143,7 +143,7 @@ func (s *Store) nodeDir() (string, error) {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err != nil {
-		return "", diag.Errorf("No folder for state on its way to the store", "%v. Set TERRACE_DATA to a lasting folder that you can write to.", err)
+		return "", diag.Errorf("Cannot make a local folder for unsaved state", "%v. Set TERRACE_DATA to a persistent folder that you can write to.", err)
 	}
 	return dir, nil
 }
@@ -163,12 +163,12 @@ func dataDir() (string, error) {
 	return filepath.Join(home, ".local", "state", "terrace"), err
 }
 
-func (pg *postgres) noteAway() {
+func (pg *postgres) noteOutage() {
 	now := time.Now()
-	pg.away.Store(&now)
+	pg.lastOutage.Store(&now)
 }
 
-// unreachable reports whether an error comes from the database being away, not from what was asked of it.
+// unreachable reports whether an error means that the database cannot be reached, and not that it rejected the statement.
 func unreachable(err error) bool {
 	var (
 		refusal *pgconn.PgError
@@ -182,8 +182,9 @@ func unreachable(err error) bool {
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// patiently repeats what is safe to repeat while the database is away. A transaction ends with its connection, so nothing in one is.
-func (q querier) patiently(try func() error) error {
+// retryInOutage repeats a call, which must be safe to repeat, while the database cannot be reached. It repeats nothing
+// inside a transaction, because a transaction ends with its connection.
+func (q querier) retryInOutage(try func() error) error {
 	if q.pg == nil || q.tx != nil {
 		return try()
 	}
@@ -194,8 +195,8 @@ func (q querier) patiently(try func() error) error {
 		if !unreachable(last) {
 			return none, nil
 		}
-		q.pg.noteAway()
+		q.pg.noteOutage()
 		return none, last
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(maxOutage))
 	return last
 }

@@ -69,8 +69,8 @@ func (s *Store) runsAfter(seq int64, and string, args ...any) ([]*run.Run, error
 		`SELECT seq, sealed FROM runs WHERE seq > $1 `+and+` ORDER BY seq LIMIT `+strconv.Itoa(pruneBatch), append([]any{seq}, args...)...)
 }
 
-// contentOf splits what only runs refer to: saved plans, which carry their time and so are a run's own,
-// and the JSON, diffs and logs that another run may have too.
+// contentOf returns the blobs that only runs refer to, in two sets. Saved plans contain a timestamp, so each belongs to one
+// run. Plan JSON, diffs and logs may be shared with other runs.
 func contentOf(r *run.Run) (own, shared map[source.Hash]bool) {
 	own, shared = map[source.Hash]bool{}, map[source.Hash]bool{}
 	for _, d := range r.Deployments {
@@ -111,7 +111,7 @@ func (s *Store) deleteUnshared(ctx context.Context, candidates map[source.Hash]b
 	return s.Update(func(tx *Store) error { return tx.deleteBlobs(candidates) })
 }
 
-// deleteBlobs spares what is so short that a source file or another run's step could equal it by chance.
+// deleteBlobs keeps short blobs, because a source file or another run could have the same content by chance.
 func (s *Store) deleteBlobs(hashes map[source.Hash]bool) error {
 	const short = 512
 	for h := range hashes {

@@ -32,7 +32,7 @@ func (q querier) runner() runner {
 	return q.db
 }
 
-// storable replaces what PostgreSQL refuses in text, so that a stray byte finds nothing and breaks nothing.
+// storable replaces the bytes that PostgreSQL rejects in text, so that a query with one matches nothing instead of failing.
 func (q querier) storable(args []any) []any {
 	if q.pg == nil {
 		return args
@@ -47,10 +47,10 @@ func (q querier) storable(args []any) []any {
 	return args
 }
 
-// read waits out a restart of the database, unless the query may also write.
+// read retries while the database restarts, unless the query may also write.
 func (q querier) read(query string, try func() error) error {
 	if strings.HasPrefix(strings.TrimSpace(query), "SELECT") {
-		return q.patiently(try)
+		return q.retryInOutage(try)
 	}
 	return try()
 }
@@ -71,7 +71,7 @@ func (q querier) QueryRow(query string, args ...any) (row *sql.Row) {
 	return row
 }
 
-// atMost turns a negative limit, which PostgreSQL refuses, into none.
+// atMost turns a negative limit, which PostgreSQL rejects, into no limit.
 func atMost(limit int) int64 {
 	if limit < 0 {
 		return math.MaxInt64

@@ -15,18 +15,20 @@ import (
 
 // DeploymentRecord is what Terrace remembers of a deployment between runs.
 type DeploymentRecord struct {
-	Settings    string `json:"settings,omitempty"` // the gate's, at the last apply
+	Settings    string `json:"settings,omitempty"` // a fingerprint of the gate's settings at the last apply
 	Interrupted bool   `json:"interrupted,omitempty"`
-	// Accepted spells out Settings, and has the skip comments of the last apply.
+	// Accepted has those settings in full, and the skip comments of the last apply.
 	Accepted *run.Accepted `json:"accepted,omitempty"`
-	// Overlapped is the run that was applying when an earlier one's state came late. Its success does not end Interrupted.
+	// Overlapped is the run that was applying when an earlier run's state arrived late. Its success does not clear
+	// Interrupted.
 	Overlapped string `json:"overlapped,omitempty"`
-	// Quorum is who had to approve by the files of the last apply. A commit that asks for less still needs them.
+	// Quorum is who had to approve under the configuration of the last apply. A commit that lowers it still needs those
+	// approvals.
 	Quorum Quorum `json:"quorum,omitzero"`
 	// Newest is the latest applying run to have reached the gate. It makes every earlier one stale.
 	Newest    int64  `json:"newest,omitempty"`
 	NewestRun string `json:"newest_run,omitempty"`
-	// Latest does for run files what Newest does within one store.
+	// Latest makes earlier run files stale, as Newest does for the runs of one store.
 	Latest LatestRun `json:"latest,omitzero"`
 	// Files are the newest run files to have been written, one for each branch, the newest last.
 	Files []PlannedFile `json:"files,omitempty"`
@@ -34,25 +36,26 @@ type DeploymentRecord struct {
 	Last Origin `json:"last,omitzero"`
 	// Variables are those of the last run that applied.
 	Variables run.Variables `json:"variables,omitzero"`
-	// Applies counts the approvals that were acted on. A plan made at another count is stale, on any machine.
+	// Applies counts the approvals that led to an apply. A plan made at another count is stale, on any machine.
 	Applies int   `json:"applies,omitempty"`
 	Used    []Use `json:"used,omitempty"`
-	// Promoted are the latest snapshots that it applied, or found nothing to change in.
+	// Promoted are the latest snapshots that the deployment applied, or planned with no changes.
 	Promoted []source.Hash `json:"promoted,omitempty"`
-	// PromotedModules has the remote modules with which it took each of those that has any.
+	// PromotedModules has the remote modules that were used with each of those snapshots, if there were any.
 	PromotedModules map[source.Hash]run.Modules `json:"promoted_modules,omitempty"`
-	// Home and Revision say which record in a backend this one is as new as.
+	// Home is the location of the deployment's record in a backend, and Revision is the version of it that this copy
+	// matches.
 	Home     string `json:"home,omitempty"`
 	Revision int    `json:"revision,omitempty"`
 }
 
-// LatestRun is the newest run to have said what a deployment should be without applying that.
+// LatestRun is the newest run that planned a deployment without applying it.
 type LatestRun struct {
 	Run     string    `json:"run"`
 	Created time.Time `json:"created"`
 }
 
-// PlannedFile is a run that was written to a file. It outdates the older files of its branch.
+// PlannedFile is a run that was written to a file. It makes the older run files of its branch stale.
 type PlannedFile struct {
 	LatestRun
 	Branch string `json:"branch,omitempty"` // "" if that is not known
@@ -79,22 +82,22 @@ type Quorum struct {
 	ExcludeAuthor bool `json:"exclude_author,omitempty"`
 }
 
-// Use is how a run that began to apply has left the deployment.
+// Use is the status in which a run that began to apply left the deployment.
 type Use struct {
 	Run    string     `json:"run"`
 	Status run.Status `json:"status"`
 }
 
-// remembered bounds a record's lists. A use that has dropped out is still stale by Applies.
-const remembered = 100
+// maxListLength bounds a record's lists. A run that has dropped out of Used is still found stale through Applies.
+const maxListLength = 100
 
-// Use notes where a run that has begun to apply stands.
+// Use records the status of a run that has begun to apply.
 func (d *DeploymentRecord) Use(id string, status run.Status) {
 	d.Used = append(slices.DeleteFunc(d.Used, func(u Use) bool { return u.Run == id }), Use{id, status})
-	d.Used = d.Used[max(0, len(d.Used)-remembered):]
+	d.Used = d.Used[max(0, len(d.Used)-maxListLength):]
 }
 
-// UsedBy returns what Use noted for a run.
+// UsedBy returns the status that Use recorded for a run.
 func (d *DeploymentRecord) UsedBy(id string) (run.Status, bool) {
 	if i := slices.IndexFunc(d.Used, func(u Use) bool { return u.Run == id }); i >= 0 {
 		return d.Used[i].Status, true
@@ -102,10 +105,11 @@ func (d *DeploymentRecord) UsedBy(id string) (run.Status, bool) {
 	return "", false
 }
 
-// Promote notes that the deployment matches a snapshot, so that later deployments may take it.
+// Promote records that the deployment matches a snapshot, so that the deployments that come after it may apply that
+// snapshot.
 func (d *DeploymentRecord) Promote(id source.Hash, modules run.Modules) {
 	d.Promoted = append(slices.DeleteFunc(d.Promoted, func(h source.Hash) bool { return h == id }), id)
-	d.Promoted = d.Promoted[max(0, len(d.Promoted)-remembered):]
+	d.Promoted = d.Promoted[max(0, len(d.Promoted)-maxListLength):]
 	maps.DeleteFunc(d.PromotedModules, func(h source.Hash, _ run.Modules) bool { return h == id || !slices.Contains(d.Promoted, h) })
 	if modules.IsZero() {
 		return
@@ -116,25 +120,26 @@ func (d *DeploymentRecord) Promote(id source.Hash, modules run.Modules) {
 	d.PromotedModules[id] = modules
 }
 
-// Origin is what an apply was made from: enough to evaluate the stack as it did.
+// Origin is what an apply was made from. It is enough to evaluate the stack again in the same way.
 type Origin struct {
 	Run      string        `json:"run"`
 	At       time.Time     `json:"at"`
 	Name     addr.Unit     `json:"name"` // in that snapshot, whatever it has been renamed to since
 	Snapshot source.Hash   `json:"snapshot"`
 	Given    []stack.Given `json:"given,omitempty"`
-	// Moved is set if the state has since been migrated from where that snapshot keeps it.
+	// Moved is set if the state has since been migrated away from the backend that the snapshot names.
 	Moved *Place `json:"moved,omitempty"`
 }
 
-// Place is a backend that Terrace writes, or with no Type, the store.
+// Place is where a state is kept: a backend that Terrace configures, or the store if Type is empty.
 type Place struct {
 	Type     string      `json:"type,omitempty"`
 	Config   source.Hash `json:"config,omitempty"`
 	Location string      `json:"location,omitempty"`
 }
 
-// UnitRecord is what Terrace remembers of a unit's last apply, so that it can be destroyed without its files.
+// UnitRecord is what Terrace remembers of a unit's last apply, so that it can be destroyed after its configuration is
+// removed.
 type UnitRecord struct {
 	Origin
 	Unit     addr.Unit                      `json:"-"`
@@ -143,15 +148,15 @@ type UnitRecord struct {
 	Values   source.Hash                    `json:"values"`
 	Files    []written.File                 `json:"files,omitempty"` // written by the apply
 	Modules  run.Modules                    `json:"modules,omitzero"`
-	// Settled is set once the apply has succeeded whole.
+	// Settled is set once the apply has fully succeeded.
 	Settled *Settled `json:"settled,omitempty"`
-	// Artifacts has the outputs that it last published, among which are its artifacts.
+	// Artifacts has the outputs that the unit last published, including its artifacts.
 	Artifacts source.Hash `json:"artifacts,omitempty"`
 	// SensitiveOutputs had to be marked because a sensitive input reaches them.
 	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
 }
 
-// Settled is a unit as it stood when the real world last matched it.
+// Settled describes a unit at the last time that the infrastructure matched its configuration.
 type Settled struct {
 	Fingerprint  run.Fingerprint `json:"fingerprint"`
 	Lineage      string          `json:"lineage"`

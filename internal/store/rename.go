@@ -37,7 +37,7 @@ func (k *Stack) RenameUnit(from, to addr.Unit) error {
 	})
 }
 
-// renameEdges keeps the order of a destroy right for the units that needed a renamed one.
+// renameEdges updates the units that depended on a renamed one, so that they are still destroyed before it.
 func (k *Stack) renameEdges(from, to addr.Unit) error {
 	units, err := k.Units()
 	if err != nil {
@@ -76,7 +76,7 @@ func (k *Stack) RenameDeployment(from, to string) error {
 			`DELETE FROM deployments WHERE stack = $1 AND deployment = $3 AND deployment != $2
 				AND EXISTS (SELECT 1 FROM deployments WHERE stack = $1 AND deployment = $2)`,
 			`UPDATE deployments SET deployment = $3 WHERE stack = $1 AND deployment = $2`,
-			// A secret that was already set for the new name is the newer wish.
+			// A secret that is already set under the new name wins.
 			`UPDATE secrets SET deployment = $3 WHERE stack = $1 AND deployment = $2 AND NOT EXISTS (SELECT 1 FROM secrets newer
 				WHERE newer.stack = $1 AND newer.deployment = $3 AND newer.name = secrets.name AND newer.env = secrets.env)`,
 		} {

@@ -42,13 +42,13 @@ func (k *Stack) LastRollout() (*run.Run, error) {
 			}
 		}
 	}
-	return nil, nil //nolint:nilnil // no such run is not a fault
+	return nil, nil //nolint:nilnil // having no such run is not an error
 }
 
 // WaitingRuns returns the runs in which some deployment waits.
 func (k *Stack) WaitingRuns() ([]*run.Run, error) { return k.runs(`AND waiting ORDER BY seq`) }
 
-// Run returns the run with an ID, or with a unique start of one, or the Latest.
+// Run returns the run with an ID or a unique prefix of one. The ID may also be Latest.
 func (k *Stack) Run(id string) (*run.Run, error) {
 	found, err := k.runs(`AND id >= $2 AND id < $2 || '~' AND $2 != '' LIMIT 2`, id)
 	if id == Latest {
@@ -67,7 +67,7 @@ func (k *Stack) Run(id string) (*run.Run, error) {
 	return found[0], nil
 }
 
-// HasRun reports whether a run is in this store. One that a backend's record names may have been made with another.
+// HasRun reports whether a run is in this store. A run that a backend's record names may be in another store.
 func (k *Stack) HasRun(id string) (bool, error) {
 	found, err := k.runs(`AND id = $2`, id)
 	return len(found) > 0, err
@@ -133,7 +133,7 @@ func (s *Store) runRefs(query string, args ...any) ([]RunRef, error) {
 	}, query, args...)
 }
 
-// LeasedRuns returns the runs that a lease's process was driving, whole or in part.
+// LeasedRuns returns the runs that a lease's process was executing, in whole or in part.
 func (s *Store) LeasedRuns(lease string) ([]RunRef, error) {
 	return s.runRefs(`SELECT stack, id FROM runs WHERE lease = $1 AND lease != ''
 		UNION SELECT stack, run FROM drives WHERE lease = $1 AND lease != ''`, lease)

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// SecretName says which secret is meant. With no Deployment it serves them all; in a Varset, every stack.
+// SecretName identifies a secret. With no Deployment, it applies to every deployment. With a Varset, it applies to every
+// stack.
 type SecretName struct {
 	Name       string `json:"name"`
 	Deployment string `json:"deployment"`

@@ -74,6 +74,6 @@ func connectSQLite(location string) (_ *Store, release func(), err error) {
 		return nil, nil, err
 	}
 	db.SetMaxIdleConns(8)
-	h := &shared{dir: dir, named: location, prepared: newPrepared(db), location: dir, db: db, seats: newSeats("", 1), using: using}
+	h := &shared{dir: dir, named: location, prepared: newPrepared(db), location: dir, db: db, slots: newSlots("", 1), using: using}
 	return h.root(), func() { _ = opening.Unlock() }, nil
 }

@@ -31,8 +31,8 @@ func (s *Store) stackRows() ([]stackRow, error) {
 	}, `SELECT id, name, dir FROM stacks ORDER BY name`)
 }
 
-// Stack returns the stack of that name in that folder, adding it if it is new. It never hands
-// one stack another's state, and never starts a stack afresh because its name or folder changed.
+// Stack returns the stack of that name in that folder, adding it if it is new. It never gives one stack the state of
+// another, and never starts a stack with empty state because its name or folder changed.
 func (s *Store) Stack(name, dir string) (stack *Stack, err error) {
 	parent, dir := s.parent(), s.relative(dir)
 	err = s.Update(func(tx *Store) error {
@@ -89,7 +89,7 @@ func (s *Store) StackAt(dir string) (*Stack, error) {
 	return &Stack{s, rows[0].id, rows[0].name}, nil
 }
 
-// match returns the row that stands for want, or want itself if none does.
+// match returns the existing row for the wanted stack, or want itself if the stack is new.
 func match(rows []stackRow, want stackRow, parent string) (stackRow, error) {
 	var named, here *stackRow
 	for _, r := range rows {
@@ -103,7 +103,8 @@ func match(rows []stackRow, want stackRow, parent string) (stackRow, error) {
 	switch {
 	case named != nil && want.name == "" && named.dir != want.dir:
 		other := filepath.Join(parent, named.dir)
-		// A folder that is gone has been moved here. Of another machine's, nothing is known.
+		// If the other folder no longer exists, the stack was moved here. That cannot be checked for another machine's
+		// folder.
 		if _, err := os.Stat(other); err == nil || parent == "" {
 			return want, diag.Errorf("Stacks that share a store need names",
 				"The store already holds the unnamed stack in %s. Set name = \"...\" in this folder's terrace.hcl.", other).
@@ -133,7 +134,7 @@ func (s *Store) RenameStack(from, to string) (stack *Stack, err error) {
 		for _, r := range rows {
 			names = append(names, r.name)
 			if r.name == to {
-				if err := tx.setAside(r); err != nil {
+				if err := tx.freeName(r); err != nil {
 					return err
 				}
 			}
@@ -149,8 +150,9 @@ func (s *Store) RenameStack(from, to string) (stack *Stack, err error) {
 	return stack, err
 }
 
-// setAside frees the name of a stack that has only been planned, as happens when a plan finds that a name has changed.
-func (s *Store) setAside(r stackRow) error {
+// freeName renames a stack that has only been planned, so that another stack can have its name. Such a stack is left behind
+// when someone changes a stack's name and plans before renaming it in the store.
+func (s *Store) freeName(r stackRow) error {
 	used, err := s.texts(`SELECT stack FROM states WHERE stack = $1 UNION SELECT stack FROM units WHERE stack = $1
 		UNION SELECT stack FROM secrets WHERE stack = $1 UNION SELECT stack FROM entries WHERE stack = $1`, r.id)
 	if err != nil {

@@ -24,7 +24,7 @@ type StateVersion struct {
 	Encrypted bool `json:"encrypted,omitempty"`
 	// From is the hash of the file that was pushed to make it.
 	From source.Hash `json:"from,omitempty"`
-	// Spool names the step that handed it over, so that it is taken in only once.
+	// Spool is the ID of the spool that it came from, so that it is stored only once.
 	Spool string `json:"spool,omitempty"`
 	// Location is set on a copy of state that lives in a backend.
 	Location string `json:"location,omitempty"`
@@ -32,7 +32,7 @@ type StateVersion struct {
 	Stub bool `json:"stub,omitempty"`
 	// Unsure means that an apply was under way on another machine, so that there may be more resources.
 	Unsure bool `json:"unsure,omitempty"`
-	// Aside marks a version that is kept but never became the unit's state, as when it came late.
+	// Aside marks a version that was saved but never became the current state, for example because it arrived late.
 	Aside bool `json:"aside,omitempty"`
 }
 

@@ -20,19 +20,19 @@ import (
 type Store struct {
 	*shared
 	q     querier
-	fence *Lease // if set, nothing is written once it is lost
+	fence *Lease // if set, every write fails once this lease is lost
 }
 
 type shared struct {
 	dir      string
-	named    string // the folder that it was opened by, which may only lead to dir
+	named    string // the folder that was passed to Open, which may be only a link to dir
 	location string
 	db       *sql.DB
 	prepared *prepared // nil with PostgreSQL
 	cipher   *cipher
-	// seats bounds the open transactions. With SQLite that spares this process's writers its polling,
-	// and with PostgreSQL it leaves connections for the reads that they make through the outer store.
-	seats  chan *seat
+	// slots bounds the open transactions. With SQLite, this process's writers wait here instead of polling for the
+	// database's lock. With PostgreSQL, it leaves connections free for the reads that they make outside their transactions.
+	slots  chan *txSlot
 	using  *flock.Flock // shared by all who have a folder's store open
 	pg     *postgres    // nil with SQLite
 	outbox Outbox
@@ -106,7 +106,7 @@ func (s *Store) Tx() *sql.Tx {
 	return s.q.tx.Tx
 }
 
-// Ping reports whether the database answers now. It does not wait out a restart.
+// Ping reports whether the database answers now. It does not retry during a restart.
 func (s *Store) Ping(ctx context.Context) error { return s.db.PingContext(ctx) }
 
 // Close closes the store.
@@ -121,14 +121,14 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-// Verify checks the structure of the database. PostgreSQL looks after its own.
+// Verify checks the structure of a SQLite database. For PostgreSQL, it only checks the connection.
 func (s *Store) Verify() error {
 	if s.Postgres() {
 		return s.Ping(context.Background())
 	}
-	faults, err := s.texts(`PRAGMA quick_check`)
-	if err == nil && !slices.Equal(faults, []string{"ok"}) {
-		return diag.Errorf("The store is damaged", "%s. Restore %s from a backup.", strings.Join(faults, "; "), s.location)
+	problems, err := s.texts(`PRAGMA quick_check`)
+	if err == nil && !slices.Equal(problems, []string{"ok"}) {
+		return diag.Errorf("The store is damaged", "%s. Restore %s from a backup.", strings.Join(problems, "; "), s.location)
 	}
 	return err
 }

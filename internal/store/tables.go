@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// piece is a part of a store's content on its way to another store: a table's heading, or some of its rows.
+// piece is the unit in which backup and move copy a store: a table's description, or some of its rows.
 type piece struct {
 	Table *table
 	Rows  [][]cell
@@ -23,7 +23,7 @@ type table struct {
 	Schema []string
 }
 
-// cell is one value, in a form that both databases can give and take.
+// cell is one value, in a form that both databases can read and write.
 type cell struct {
 	Kind  cellKind
 	Int   int64
@@ -81,8 +81,8 @@ func (c cell) as(columnType string) any {
 	return append([]byte{}, c.Bytes...) // empty is not null
 }
 
-// staysBehind are the tables that describe a database, not what is kept in it.
-var staysBehind = []string{"goose_db_version", "instance", "leases"}
+// notCopied are the tables that describe the database itself, and hold none of the store's data.
+var notCopied = []string{"goose_db_version", "instance", "leases"}
 
 func isQueue(table string) bool { return strings.HasPrefix(table, "river_") }
 
@@ -96,7 +96,7 @@ func (s *Store) tables() ([]string, error) {
 	}
 	names, err := s.texts(query)
 	return slices.DeleteFunc(names, func(name string) bool {
-		return slices.Contains(staysBehind, name) || s.Postgres() && isQueue(name)
+		return slices.Contains(notCopied, name) || s.Postgres() && isQueue(name)
 	}), err
 }
 
@@ -155,7 +155,7 @@ const (
 	pieceRows  = 200
 )
 
-// dump gives out all of a snapshot's tables.
+// dump passes all of a snapshot's tables to give, in pieces.
 func (s *Store) dump(give func(piece) error) error {
 	names, err := s.tables()
 	if err != nil {

@@ -16,33 +16,36 @@ const (
 	lockStack
 )
 
-// stalled is how long PostgreSQL lets a frozen or vanished process keep a transaction's locks.
-const stalled = "30s"
+// idleTimeout is how long PostgreSQL lets a frozen or vanished process keep a transaction's locks.
+const idleTimeout = "30s"
 
 var (
-	// ErrRolledBack means that the database went away during a transaction, and that nothing of it was stored.
-	ErrRolledBack = errors.New("the database went away, and the change was not stored")
-	// ErrUnknownCommit means that the database went away during a commit, and stayed away. The transaction must not simply be repeated.
-	ErrUnknownCommit = errors.New("the database went away, and the change may or may not be stored")
+	// ErrRolledBack means that the connection was lost during a transaction, and that none of it was stored.
+	ErrRolledBack = errors.New("the connection to the database was lost, and the change was not stored")
+	// ErrUnknownCommit means that the connection was lost during a commit and did not come back. It is not safe to repeat
+	// the transaction.
+	ErrUnknownCommit = errors.New("the connection to the database was lost, and the change may or may not be stored")
 )
 
-// scope is what a transaction is serial with: others on the same stack, or with no stack, others on the whole store.
+// scope is what a transaction locks: one stack, or the whole store if stack is empty. Transactions with the same scope run
+// one at a time.
 type scope struct{ stack string }
 
 type transaction struct {
 	*sql.Tx
-	seat   *seat
+	slot   *txSlot
 	held   []scope
 	fenced *Lease
 }
 
 // Update runs fn in one transaction, or in the one already open. Inside it, write only through its argument.
-// It is serial with every other Store.Update, and with each stack's updates from when it first updates that stack.
-// Inside a Stack.Update it only joins that, because the store's lock is never waited for with a stack's held.
+// It runs one at a time with every other Store.Update. Once it has updated a stack, that stack's own updates wait for it
+// too. Inside a Stack.Update it takes no further lock, because waiting for the store's lock while holding a stack's could
+// deadlock.
 func (s *Store) Update(fn func(*Store) error) error { return s.transact(&scope{}, fn) }
 
-// Update runs fn in one transaction, serial with all others on the stack.
-// A transaction that updates several stacks must be opened by Store.Update.
+// Update runs fn in one transaction. Transactions on the same stack run one at a time. A transaction that updates several
+// stacks must be opened by Store.Update.
 func (k *Stack) Update(fn func(*Stack) error) error {
 	return k.transact(&scope{k.ID}, func(tx *Store) error { return fn(&Stack{tx, k.ID, k.Name}) })
 }
@@ -60,7 +63,7 @@ func (s *Store) repeating(update func() error) error {
 	}
 }
 
-// exec runs one statement in the stack's turn.
+// exec runs one statement while holding the stack's lock.
 func (k *Stack) exec(query string, args ...any) error {
 	return k.Repeatable(func(tx *Stack) error { return tx.Store.exec(query, args...) })
 }
@@ -79,7 +82,7 @@ func (s *Store) transact(within *scope, fn func(*Store) error) error {
 	defer tx.end()
 	if err := fn(tx); err != nil {
 		if s.Postgres() && unreachable(err) && tx.Tx().Rollback() != nil {
-			s.pg.noteAway()
+			s.pg.noteOutage()
 			return fmt.Errorf("%w: %w", ErrRolledBack, err)
 		}
 		return err
@@ -88,8 +91,8 @@ func (s *Store) transact(within *scope, fn func(*Store) error) error {
 	case err == nil:
 		return nil
 	case s.Postgres() && unreachable(err):
-		s.pg.noteAway()
-		return s.settle(tx.q.tx.seat, err)
+		s.pg.noteOutage()
+		return s.resolveCommit(tx.q.tx.slot, err)
 	default:
 		return fmt.Errorf("writing to the store: %w", err)
 	}
@@ -102,14 +105,14 @@ func (s *Store) begin(within *scope) (tx *Store, err error) {
 		// Whatever the server's default, a statement must see what the lock's last holder wrote.
 		options.Isolation = sql.LevelReadCommitted
 	}
-	err = s.q.patiently(func() error {
-		seat := <-s.seats
+	err = s.q.retryInOutage(func() error {
+		slot := <-s.slots
 		raw, err := s.db.BeginTx(context.Background(), &options)
 		if err != nil {
-			s.seats <- seat
+			s.slots <- slot
 			return fmt.Errorf("writing to the store: %w", err)
 		}
-		tx = &Store{shared: s.shared, q: querier{s.shared, &transaction{Tx: raw, seat: seat}}, fence: s.fence}
+		tx = &Store{shared: s.shared, q: querier{s.shared, &transaction{Tx: raw, slot: slot}}, fence: s.fence}
 		err = tx.writeReceipt()
 		if err == nil {
 			err = tx.enter(within)
@@ -124,11 +127,11 @@ func (s *Store) begin(within *scope) (tx *Store, err error) {
 
 func (s *Store) end() {
 	_ = s.Tx().Rollback() // after a commit it does nothing
-	s.seats <- s.q.tx.seat
+	s.slots <- s.q.tx.slot
 }
 
-// enter takes a scope's lock and checks the fence. The order, store before stacks, rules out a deadlock;
-// it is kept with SQLite too, so that a breach shows in any test.
+// enter takes a scope's lock, and checks that the store's lease is not lost. Locking the store before any stack rules out a
+// deadlock. That order is enforced with SQLite too, so that any test can catch a violation.
 func (s *Store) enter(within *scope) error {
 	tx := s.q.tx
 	oneStack := len(tx.held) > 0 && tx.held[0].stack != ""
@@ -164,4 +167,4 @@ func (s *Store) lock(within scope) error {
 	return err
 }
 
-const limitStall = `set_config('idle_in_transaction_session_timeout', '` + stalled + `', true)`
+const setIdleTimeout = `set_config('idle_in_transaction_session_timeout', '` + idleTimeout + `', true)`

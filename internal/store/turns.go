@@ -2,7 +2,7 @@ package store
 
 import "time"
 
-// TakeTurn gives a duty to the caller for a while, unless another process has it.
+// TakeTurn gives a named periodic task to the caller for a while, unless another process has it.
 func (s *Store) TakeTurn(name string, length time.Duration) (taken bool, err error) {
 	now := time.Now()
 	if held, err := s.texts(`SELECT name FROM turns WHERE name = $1 AND until > $2`, name, now.UnixMicro()); err != nil || len(held) > 0 {
@@ -17,5 +17,5 @@ func (s *Store) TakeTurn(name string, length time.Duration) (taken bool, err err
 	return taken && err == nil, err
 }
 
-// EndTurn frees a duty before its time is up.
+// EndTurn releases a task before its time is up.
 func (s *Store) EndTurn(name string) error { return s.exec(`DELETE FROM turns WHERE name = $1`, name) }

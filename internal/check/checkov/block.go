@@ -48,9 +48,9 @@ var blockSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 
 func parseFile(name string, text []byte) (*file, error) {
 	f := &file{name: name, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}
-	parsed, faults := tfmodule.Parse(name, f.text)
-	if faults.HasErrors() {
-		return nil, faults
+	parsed, problems := tfmodule.Parse(name, f.text)
+	if problems.HasErrors() {
+		return nil, problems
 	}
 	content, _, diags := parsed.Body.PartialContent(blockSchema)
 	if diags.HasErrors() {

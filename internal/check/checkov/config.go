@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Config is everything that decides which of Checkov's results count.
+// Config is all the settings that decide which of Checkov's results count.
 type Config struct {
 	settings stack.Checkov
 	layers   []*layer
@@ -27,7 +27,7 @@ type layer struct {
 	quiet     bool
 }
 
-func (l *layer) loosens() bool {
+func (l *layer) weakens() bool {
 	return len(l.Skip)+len(l.Only)+len(l.SkipPaths)+len(l.Baseline) > 0
 }
 
@@ -46,7 +46,7 @@ func LoadForBaseline(tree *source.Tree, settings stack.Checkov, dirs []string) (
 func load(tree *source.Tree, settings stack.Checkov, dirs []string, baselines bool) (*Config, diag.List) {
 	own := &layer{Dir: ".", quiet: settings.Quiet}
 	c := &Config{settings: settings, layers: []*layer{own}}
-	c.settings.SkipChecks, c.settings.Baseline = nil, "" // the layer has their meaning
+	c.settings.SkipChecks, c.settings.Baseline = nil, "" // these are in the first layer now
 	if !settings.Enable {
 		return c, nil
 	}
@@ -72,12 +72,12 @@ func load(tree *source.Tree, settings stack.Checkov, dirs []string, baselines bo
 	return c, diags
 }
 
-// Fingerprint changes with anything that can loosen the check, and not with how the files are written.
+// Fingerprint changes with any setting that can weaken the check, but not with the formatting of the files.
 func (c *Config) Fingerprint() string {
 	text, _ := json.Marshal(struct { // strings and booleans always encode
 		Settings stack.Checkov
 		Layers   []*layer
-	}{c.settings, slices.DeleteFunc(slices.Clone(c.layers), func(l *layer) bool { return !l.loosens() })})
+	}{c.settings, slices.DeleteFunc(slices.Clone(c.layers), func(l *layer) bool { return !l.weakens() })})
 	return string(source.HashOf(text))
 }
 

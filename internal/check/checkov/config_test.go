@@ -35,10 +35,10 @@ func TestLoadReportsByFileAndLine(t *testing.T) {
 func TestModuleConfigHoldsOnlyForItsModule(t *testing.T) {
 	tree := source.FromMap(".", map[string]string{"a/.checkov.yaml": "skip-check: X"})
 	c := configOf(t, tree, stack.Checkov{}, "a", "b")
-	judge := func(dir string) change.Checks {
-		return c.forModule(dir).judge(&modules{}, []result{{record: record{ID: "X"}, address: "t.n"}})
+	toChecks := func(dir string) change.Checks {
+		return c.forModule(dir).toChecks(&modules{}, []result{{record: record{ID: "X"}, address: "t.n"}})
 	}
-	if a, b := judge("a"), judge("b"); len(a.Findings) != 0 || len(b.Findings) != 1 {
+	if a, b := toChecks("a"), toChecks("b"); len(a.Findings) != 0 || len(b.Findings) != 1 {
 		t.Errorf("got %v and %v", a, b)
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// sourceCopy is what Checkov is given. The modules lie side by side under made-up names, because Checkov scans
-// every folder below the one it is given, passes over hidden ones, and does not know .tofu files.
-// Lines stay where they were.
+// sourceCopy is the copy of the source that Checkov scans. The modules are side by side under generated names, because
+// Checkov scans every folder below the one it is given, ignores hidden ones, and does not know .tofu files. Line numbers do
+// not change.
 type sourceCopy struct {
 	mods    *modules
 	files   map[string][]byte

@@ -45,7 +45,7 @@ func openDisk(dir, scope string) *disk {
 	if len(salt) != saltSize {
 		salt = make([]byte, saltSize)
 		_, _ = rand.Read(salt)
-		if writeAtomically(file, salt) != nil { // of two first runs one wins, and the other's entries are misses
+		if writeAtomically(file, salt) != nil { // if two processes race, one salt wins, and the other's entries become cache misses
 			return nil
 		}
 	}
@@ -88,7 +88,7 @@ func (d *disk) load(key string) *report {
 	return rep
 }
 
-// save leaves out a report in which anything went wrong, since the cause may pass.
+// save does not store a report in which anything went wrong, because the cause may be temporary.
 func (d *disk) save(key string, rep *report) {
 	if len(rep.unparsed) > 0 || len(rep.crashes) > 0 {
 		return

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// installation is a Checkov's version, with the means to tell later that it is still the same one.
+// installation is a Checkov's version, with what is needed to tell later whether the installation has changed.
 type installation struct {
 	Python  string   // the interpreter, as it names itself
 	Package string   // the checkov package's folder
@@ -71,7 +71,7 @@ func (s *Scanner) LacksGraphChecks(ctx context.Context) bool {
 	return lacks && err == nil
 }
 
-// scope is all that decides a report, apart from the job.
+// scope returns everything that affects a report, apart from the job.
 func (in installation) scope(p program) string {
 	env := slices.DeleteFunc(p.environment(""), func(entry string) bool { return strings.HasPrefix(entry, "PATH=") })
 	return fmt.Sprintf("%q %q %q %q", in.Version, in.Stamp, env, workerScript)
@@ -100,13 +100,13 @@ func (p program) locate(ctx context.Context, temp string) installation {
 	return in
 }
 
-// stamp sums up the program, its interpreter, the package's files and the packages around it. It is empty if it cannot.
+// stamp hashes the program, its interpreter, the package's files and the packages around it. It returns "" if it cannot.
 func (in installation) stamp(p program) string {
 	python := p.interpreter()
 	if python == nil {
 		return ""
 	}
-	// A version manager's stand-in stays the same while the Python behind it changes.
+	// A version manager's shim stays the same while the Python behind it changes.
 	named, namedErr := os.Stat(python[0])
 	running, runningErr := os.Stat(in.Python)
 	if namedErr != nil || runningErr != nil || !os.SameFile(named, running) {

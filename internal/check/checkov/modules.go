@@ -25,7 +25,7 @@ type module struct {
 type modules struct {
 	root       *module
 	all        []*module
-	unreadable diag.List // calls that cannot be followed
+	unreadable diag.List // calls whose module cannot be read
 	byDir      map[string]*module
 }
 
@@ -102,8 +102,8 @@ func (m *module) add(f *file) {
 	}
 }
 
-// trail returns the module calls that lead to an address, then its own block.
-// It stops short at a module that is not local.
+// trail returns the module calls that lead to an address, and then the address's own block. It stops at a module that is not
+// local.
 func (ms *modules) trail(address string) []*block {
 	var names []string
 	for _, s := range addr.Steps(address) {

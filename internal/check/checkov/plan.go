@@ -38,7 +38,7 @@ func copyPlan(planJSON []byte) ([]byte, error) {
 }
 
 // withoutValueless drops from planned_values the resources that are listed with no values, such as those to be forgotten.
-// Checkov would take each of their settings for unset. What has an unexpected shape is left for Checkov to judge.
+// Checkov would treat each of their settings as unset. JSON of an unexpected shape is passed on unchanged.
 func withoutValueless(raw json.RawMessage) json.RawMessage {
 	var module map[string]json.RawMessage
 	if json.Unmarshal(raw, &module) != nil {

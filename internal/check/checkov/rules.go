@@ -33,8 +33,8 @@ func (r rules) skipsFile(name string) bool {
 	})
 }
 
-// judge turns results into checks, leaving out what the configuration leaves out.
-func (r rules) judge(mods *modules, results []result) change.Checks {
+// toChecks turns results into checks, without those that the configuration excludes.
+func (r rules) toChecks(mods *modules, results []result) change.Checks {
 	quiet := slices.ContainsFunc(r.layers, func(l *layer) bool { return l.quiet })
 	var out change.Checks
 	var skips []change.Skip

@@ -38,7 +38,7 @@ func (j job) key() string {
 	return string(sum.Sum(nil))
 }
 
-// output is what a run left. Both streams can hold values, so neither goes into an error.
+// output is the result of one run of Checkov. Both streams can hold values, so neither goes into an error.
 type output struct {
 	code           int
 	stdout, stderr []byte

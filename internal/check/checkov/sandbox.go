@@ -21,7 +21,7 @@ func (p program) rules(read, write string) (*sandbox.Rules, error) {
 			return nil, err
 		}
 		// A virtual environment's Python is a link, with libraries at both ends.
-		// The whole prefix will not do: ~/.local holds much else.
+		// Do not allow the whole prefix: ~/.local holds many other things.
 		for _, prefix := range []string{filepath.Dir(filepath.Dir(program)), filepath.Dir(filepath.Dir(target))} {
 			paths = append(paths, filepath.Join(prefix, "lib"), filepath.Join(prefix, "lib64"), filepath.Join(prefix, "pyvenv.cfg"))
 		}

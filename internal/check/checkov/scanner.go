@@ -80,7 +80,8 @@ func (s *Scanner) Warm() {
 // Load starts loading Checkov in the background, for a scan that the cache is unlikely to have.
 func (s *Scanner) Load() { s.warmWorker() }
 
-// open prepares the disk cache in the background. Without a version there is none, and the scans report the fault.
+// open prepares the disk cache in the background. If Checkov gives no version there is no cache, and the scans report the
+// error.
 func (s *Scanner) open() {
 	s.opening.Do(func() {
 		s.mu.Lock()
@@ -166,7 +167,7 @@ func (s *Scanner) Source(ctx context.Context, tree *source.Tree, c *Config, dir 
 	for _, r := range rep.records {
 		results = append(results, copied.place(r)...)
 	}
-	checks := rules.judge(mods, append(results, mods.placeCrashes(rep.crashes)...))
+	checks := rules.toChecks(mods, append(results, mods.placeCrashes(rep.crashes)...))
 	written, err := mods.writtenSkips()
 	checks.Skips = sortedSkips(append(written, checks.Skips...))
 	return checks, err
@@ -196,7 +197,7 @@ func (s *Scanner) Plan(ctx context.Context, tree *source.Tree, c *Config, dir st
 	for _, r := range rep.records {
 		results = append(results, result{record: r, address: mods.planAddress(r.Resource)})
 	}
-	return c.forModule(dir).judge(mods, append(results, mods.placeCrashes(rep.crashes)...)), nil
+	return c.forModule(dir).toChecks(mods, append(results, mods.placeCrashes(rep.crashes)...)), nil
 }
 
 // scanArgs leaves out --quiet, which would hide the names of files that did not parse.

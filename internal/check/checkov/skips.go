@@ -56,7 +56,7 @@ func sortedSkips(skips []change.Skip) []change.Skip {
 }
 
 // hideCallSkips keeps Checkov from seeing the skips on module calls. It would report all that they cover as skipped,
-// and only a verdict shows when one of them starts to hide a finding. Every byte stays where it was.
+// and Terrace needs the real results to see when a skip starts to hide a finding. No byte changes its position.
 func hideCallSkips(f *file) []byte {
 	lines := strings.Split(string(f.text), "\n")
 	for _, b := range f.blocks {

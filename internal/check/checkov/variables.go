@@ -33,8 +33,8 @@ func mergeVariables(tree *source.Tree, dir string, varFiles []string) ([]byte, e
 			attrs, more := parsed.Body.JustAttributes()
 			diags = append(diags, diag.FromHCL(more)...)
 			for key, attr := range attrs {
-				value, faults := funcs.Eval(attr.Expr, nil)
-				values[key], diags = value, append(diags, faults...)
+				value, problems := funcs.Eval(attr.Expr, nil)
+				values[key], diags = value, append(diags, problems...)
 			}
 		}
 		if errs := diags.Only(diag.Error); len(errs) > 0 {

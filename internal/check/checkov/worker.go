@@ -110,7 +110,7 @@ func (w *worker) serve(ctx context.Context, p program, temp string) {
 	}
 }
 
-// send needs no error: a worker that cannot be written to is about to be gone.
+// send returns no error, because a worker that cannot be written to is about to exit.
 func (w *worker) send(r request, exit chan int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -118,7 +118,7 @@ func (w *worker) send(r request, exit chan int) {
 	_ = json.NewEncoder(w.stdin).Encode(r)
 }
 
-// run reports false if the worker did not see the scan to its end.
+// run reports false if the worker did not complete the scan.
 func (w *worker) run(ctx context.Context, dir string, args []string, rules *sandbox.Rules) (output, bool) {
 	if w == nil {
 		return output{}, false
@@ -147,7 +147,7 @@ func (w *worker) run(ctx context.Context, dir string, args []string, rules *sand
 	case code := <-exit:
 		stdout, outErr := os.ReadFile(filepath.Join(dir, "stdout"))
 		stderr, errErr := os.ReadFile(filepath.Join(dir, "stderr"))
-		// Some platforms' libraries abort in a forked process, so a signal earns a plain run.
+		// Some platforms' libraries abort in a forked process, so after a signal the scan is repeated without the worker.
 		return output{code, stdout, stderr}, code >= 0 && outErr == nil && errErr == nil
 	}
 }

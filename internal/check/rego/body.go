@@ -9,8 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// body reads one definition. The compiler has resolved its imports, lifted nested calls into
-// expressions of their own, and ordered those so that a variable is set before it is used.
+// body analyses one definition of a rule. The compiler has resolved its imports, moved nested calls into expressions of
+// their own, and ordered those so that a variable is set before it is used.
 type body struct {
 	*reader
 	outcome
@@ -71,7 +71,7 @@ func (b *body) nested(exprs ast.Body, result *ast.Term) (value *shape, lacks dia
 func (b *body) comprehension(kind shapeKind, exprs ast.Body, element *ast.Term) *shape {
 	each, lacks := b.nested(exprs, element)
 	if len(lacks) > 0 {
-		return b.hollow(empty, lacks)
+		return b.emptyShape(empty, lacks)
 	}
 	return b.shape(kind, "", each)
 }
@@ -90,7 +90,7 @@ func elementOf(s *shape) *shape {
 
 func (b *body) note(m miss) {
 	m.negated = m.negated || b.negated
-	if m.key != "" || !m.negated { // to rule out a value that never comes does no harm
+	if m.key != "" || !m.negated { // excluding a value that never occurs is harmless
 		b.misses = append(b.misses, m)
 	}
 }
@@ -137,7 +137,7 @@ func (b *body) call(operator ast.Ref, operands []*ast.Term) bool {
 	case name == ast.And.Name && len(args) == 3:
 		b.compare(elementOf(args[0]), elementOf(args[1]))
 	case name == ast.Count.Name && len(args) == 2 && args[0].is(empty):
-		b.bind(operands[1], b.hollow(zero, args[0].lacks))
+		b.bind(operands[1], b.emptyShape(zero, args[0].lacks))
 	case name == ast.ArrayConcat.Name && len(args) == 3 && elementOf(args[0]) == elementOf(args[1]):
 		b.bind(operands[2], b.shape(collection, "", elementOf(args[0])))
 	case isTypeTest && len(args) == 1 && args[0].planned():
@@ -146,7 +146,8 @@ func (b *body) call(operator ast.Ref, operands []*ast.Term) bool {
 	return true
 }
 
-// objectGet reads object.get(object, key, default). A missing key is no fault if the plan is read in its place.
+// objectGet analyses object.get(object, key, default). A missing key is not an error if the default is another part of the
+// plan.
 func (b *body) objectGet(operands []*ast.Term) {
 	value, fallback := b.term(operands[0]), b.term(operands[2])
 	path := ast.Ref{operands[1]}
@@ -155,7 +156,7 @@ func (b *body) objectGet(operands []*ast.Term) {
 		keys.Foreach(func(key *ast.Term) { path = append(path, key) })
 	}
 	before := len(b.misses)
-	value = b.follow(value, path)
+	value = b.resolvePath(value, path)
 	cause, missed := b.defaultedBy(operands[0])
 	if len(b.misses) > before {
 		cause, missed = b.misses[before], true
@@ -163,11 +164,11 @@ func (b *body) objectGet(operands []*ast.Term) {
 	_, fallbackMissed := b.defaultedBy(operands[2])
 	switch {
 	case missed && (fallback.is(record) || fallback.is(list) || elementOf(fallback).is(record)):
-		b.forgive(cause)
+		b.dropMiss(cause)
 		value, missed = fallback, false
 	case !missed && fallbackMissed:
 		unused, _ := b.defaultedBy(operands[2])
-		b.forgive(unused)
+		b.dropMiss(unused)
 	case fallback.is(scalar):
 		b.filled[value] = append(b.filled[value], fallback.name)
 	case fallback.written():
@@ -187,11 +188,11 @@ func (b *body) defaultedBy(t *ast.Term) (miss, bool) {
 	return m, ok
 }
 
-func (b *body) forgive(m miss) {
+func (b *body) dropMiss(m miss) {
 	b.misses = slices.DeleteFunc(b.misses, func(had miss) bool { return had == m })
 }
 
-// use takes in what another rule comes to, and returns its value.
+// use merges another rule's outcome into this one, and returns that rule's value.
 func (b *body) use(definitions []*ast.Rule, args []*shape) *shape {
 	used := b.rule(definitions, args)
 	for _, m := range used.misses {
@@ -241,9 +242,9 @@ func (b *body) ref(ref ast.Ref) *shape {
 	switch head, _ := ref[0].Value.(ast.Var); {
 	case ref.HasPrefix(ast.InputRootRef):
 		b.readsPlan = true
-		return b.follow(b.format.root, ref[1:])
+		return b.resolvePath(b.format.root, ref[1:])
 	case !ref.HasPrefix(ast.DefaultRootRef):
-		return b.follow(b.vars[head], ref[1:])
+		return b.resolvePath(b.vars[head], ref[1:])
 	}
 	if missing := b.undefined(ref); missing != nil {
 		b.need(diag.List{lackOf(missing, b.at)})
@@ -258,7 +259,7 @@ func (b *body) ref(ref ast.Ref) *shape {
 		whole, path := b.use(definitions, nil), definitions[0].Ref().GroundPrefix()
 		switch {
 		case len(rules) == 1 && ref.HasPrefix(path):
-			value = b.follow(whole, ref[len(path):])
+			value = b.resolvePath(whole, ref[len(path):])
 		case !isDeciding(definitions[0]):
 			b.lacks = before // it is one of several that the reference may lead to
 		}
@@ -266,7 +267,7 @@ func (b *body) ref(ref ast.Ref) *shape {
 	return value
 }
 
-func (b *body) follow(s *shape, path ast.Ref) *shape {
+func (b *body) resolvePath(s *shape, path ast.Ref) *shape {
 	for _, step := range path {
 		key := b.term(step)
 		switch {

@@ -24,7 +24,7 @@ var refused = map[string]string{
 	"json.verify_schema":          "can read files through $ref",
 }
 
-// capabilities is what enforces the refusal; refuseBuiltins only words it.
+// capabilities is what blocks the forbidden functions. refuseBuiltins only gives a better message.
 func capabilities() *ast.Capabilities {
 	c := ast.CapabilitiesForThisVersion()
 	c.AllowNet = []string{}

@@ -125,7 +125,7 @@ func (p *compiled) findings(ctx context.Context, r *rule, input ast.Value) ([]ch
 		return nil, err
 	}
 	origins := &origins{rule: r, byMessage: map[[2]string]diag.Pos{}}
-	if len(members) > 0 && len(r.definitions) > 1 { // tracing is slow, so a clean plan is spared it
+	if len(members) > 0 && len(r.definitions) > 1 { // tracing is slow, so skip it when there are no findings
 		if _, err := p.evaluate(ctx, r, input, opa.EvalQueryTracer(origins)); err != nil {
 			return nil, err
 		}

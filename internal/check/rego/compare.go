@@ -50,8 +50,8 @@ func (b *body) compare(x, y *shape) {
 	}
 }
 
-// forgetsValue notes a test of a variable or an output in place of its value. That is a fault under not and with != too,
-// except in a function, which may be meant for values of any type.
+// forgetsValue records a comparison with a variable or an output itself, instead of with its .value. That is also an error
+// under not and with !=, except in a function, which may be meant for values of any type.
 func (b *body) forgetsValue(x, y *shape) bool {
 	if !x.hasValue() || b.inFunction || b.neverEqual(x, y) == "" {
 		return false
@@ -69,7 +69,7 @@ func (r *reader) neverEqual(part, written *shape) string {
 	case written.is(choice):
 		return r.neverAmong(part, written.items)
 	case written.is(scalar) && (slices.Contains(r.filled[part], written.name) || written.name == "null" && !part.hasValue()):
-		// A default may stand in for the part, and a test for null is mere caution.
+		// A default may replace the part, and a test for null is only a precaution.
 	case part.is(list) && written.is(array):
 		for _, item := range written.items {
 			if why := r.neverEqual(part.each, item); why != "" {

@@ -51,7 +51,7 @@ var (
 	wrongType      = regexp.MustCompile(`^[a-z0-9_.]+: (operand \d must be [a-z ,{}]+ but got (?:null|boolean|number|string|array|object|set))$`)
 )
 
-// unevaluable words an error from evaluating r.
+// unevaluable turns an error from evaluating r into a diagnostic.
 func (r *rule) unevaluable(err error) diag.Diagnostic {
 	at, cause := r.pos(), "OPA could not evaluate it. Try it with conftest on the plan's JSON."
 	if e, ok := errors.AsType[*topdown.Error](err); ok {

@@ -82,7 +82,7 @@ func parse(name, text string) (*ast.Module, error) {
 	case oldErr == nil:
 		return old, nil
 	case err == nil:
-		return current, nil // the compiler names the fault
+		return current, nil // the compiler reports the error
 	case strings.Contains(err.Error(), "keyword is required") && !strings.Contains(text, " if {"):
 		return nil, oldErr
 	}

@@ -82,12 +82,12 @@ func compile(ctx context.Context, tree *source.Tree, p stack.Policy, at func(dia
 		return nil, diags
 	}
 	set := &compiled{fingerprint: fingerprint(files.modules, data)}
-	faults := checkRules(compiler, data, files.modules)
-	if faults.HasErrors() {
+	problems := checkRules(compiler, data, files.modules)
+	if problems.HasErrors() {
 		diags = nil // its warnings of missing data would repeat them
 	}
 	diags = append(diags, set.prepare(ctx, compiler, inmem.NewFromObjectWithOpts(data, inmem.OptReturnASTValuesOnRead(true)))...)
-	diags = append(diags, faults...)
+	diags = append(diags, problems...)
 	if len(set.rules) == 0 && !diags.HasErrors() {
 		diags = append(diags, diag.Errorf("No policy rules",
 			"No file in %s has a deny, violation or warn rule in package main, so every plan would pass. Add one, or change the package to main.",

@@ -10,8 +10,8 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// reader follows the plan through compiled rules, with shapes in place of values, to find what they look for in vain.
-// Rego takes a missing key as false, so such a rule would pass every plan.
+// reader is a static analysis of compiled rules. It traces the plan through them, with shapes instead of values, to find
+// reads of keys and values that no plan has. Rego treats a missing key as false, so such a rule would pass every plan.
 type reader struct {
 	compiler *ast.Compiler
 	format   planFormat
@@ -27,7 +27,7 @@ type madeShape struct {
 	each *shape
 }
 
-// miss is a look for something that no plan has.
+// miss is a read of a key, or a comparison with a value, that no plan has.
 type miss struct {
 	diag.Diagnostic
 	in      *shape
@@ -35,7 +35,7 @@ type miss struct {
 	negated bool
 }
 
-// outcome is what a rule, or one definition of it, comes to.
+// outcome is the result of analysing a rule, or one definition of it.
 type outcome struct {
 	value     *shape
 	misses    []miss
@@ -48,7 +48,7 @@ func (o outcome) possible() bool {
 	return !slices.ContainsFunc(o.misses, func(m miss) bool { return !m.negated })
 }
 
-// checkReads reports what the deciding rules, and the helpers that they use, look for in vain.
+// checkReads reports the misses in the deciding rules (deny, violation and warn) and in the helpers that they use.
 func checkReads(compiler *ast.Compiler, data document, deciding []*ast.Rule) diag.List {
 	r := &reader{
 		compiler: compiler, data: data, format: newPlanFormat(),
@@ -118,7 +118,7 @@ func (r *reader) rule(definitions []*ast.Rule, args []*shape) outcome {
 	var out outcome
 	for _, a := range all {
 		for _, m := range a.misses {
-			spared := slices.ContainsFunc(possible, func(other alternative) bool { return r.standsIn(other, a, m) })
+			spared := slices.ContainsFunc(possible, func(other alternative) bool { return r.compensates(other, a, m) })
 			if !spared && !slices.Contains(out.misses, m) {
 				out.misses = append(out.misses, m)
 			}
@@ -150,9 +150,9 @@ func isFiller(def *ast.Rule) bool {
 	return def.Head.Value != nil && slices.Contains([]string{"[]", "{}", "set()", "null", "false"}, def.Head.Value.String())
 }
 
-// standsIn reports whether a definition that works makes up for a miss in another one of the same rule.
-// Portable policies have a definition for each document that they may be given, such as input.plan beside input.
-func (r *reader) standsIn(works, misses alternative, m miss) bool {
+// compensates reports whether a definition that works makes up for a miss in another definition of the same rule. Portable
+// policies have a definition for each document that they may be given, such as input.plan as well as input.
+func (r *reader) compensates(works, misses alternative, m miss) bool {
 	deciding := isDeciding(misses.def)
 	switch {
 	case m.key == "":

@@ -86,7 +86,7 @@ func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, e
 // Fingerprint changes when a rule, or data that a rule reads, changes. It is "" for an empty set.
 func (p *Policies) Fingerprint() string { return p.fingerprint }
 
-// Warnings returns what Load had to say of a set that it accepted.
+// Warnings returns the warnings from loading the policies.
 func (p *Policies) Warnings() diag.List { return p.warnings }
 
 // Empty reports whether there is nothing to evaluate.

@@ -42,7 +42,7 @@ const (
 
 func (s *shape) is(kind shapeKind) bool { return s != nil && s.kind == kind }
 
-// written reports whether the policy spells the value out.
+// written reports whether the value is a literal in the policy.
 func (s *shape) written() bool {
 	return s.is(constant) || s.is(scalar) || s.is(choice) || (s.is(array) || s.is(set)) && len(s.items) > 0
 }
@@ -137,7 +137,7 @@ func newPlanFormat() planFormat {
 	return f
 }
 
-// combined reports whether reading a key from a section takes input for several files, as `conftest --combine` gives it.
+// combined reports whether reading a key from a section assumes that input is a list of files, as with `conftest --combine`.
 func (f planFormat) combined(key string) bool {
 	_, ofPlan := f.root.fields[key]
 	_, ofState := f.root.fields["prior_state"].fields[key]

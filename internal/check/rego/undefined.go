@@ -8,7 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// undefined returns the start of a reference that no rule and no data file answers, or nil if one may.
+// undefined returns the start of a reference that no rule and no data file defines, or nil if one may.
 func (r *reader) undefined(ref ast.Ref) ast.Ref {
 	if len(rulesAt(r.compiler, ref)) > 0 || len(r.compiler.GetRulesForVirtualDocument(ref.GroundPrefix())) > 0 {
 		return nil
@@ -42,8 +42,8 @@ func (b *body) need(lacks diag.List) {
 	}
 }
 
-// hollow returns the shape of a collection that is empty, or of its count, for lack of some data.
-func (r *reader) hollow(kind shapeKind, lacks diag.List) *shape {
+// emptyShape returns the shape of a collection that is empty because some data is missing, or the shape of its count.
+func (r *reader) emptyShape(kind shapeKind, lacks diag.List) *shape {
 	s := r.shape(kind, lacks.Error(), nil)
 	s.lacks = lacks
 	return s
@@ -87,7 +87,7 @@ func (r *reader) joinLacks(out outcome, all []alternative) outcome {
 	case collects && isDeciding(all[0].def), !collects && !works:
 		out.lacks = lacks.Unique()
 	case !works:
-		out.value = r.hollow(empty, lacks.Unique())
+		out.value = r.emptyShape(empty, lacks.Unique())
 	}
 	return out
 }

@@ -78,7 +78,8 @@ func usedBy(compiler *ast.Compiler, from []*ast.Rule) (rules map[string]bool, pa
 	return rules, packages
 }
 
-// unusedRule reports a definition that nothing uses, if it looks meant to decide. Any other is a spare helper.
+// unusedRule reports a definition that nothing uses, if it looks like a deny, violation or warn rule. Other unused
+// definitions are harmless helpers.
 func unusedRule(m *ast.Module, def *ast.Rule, use packageUse) diag.List {
 	name, pkg, at := nameOf(def), strings.TrimPrefix(m.Package.Path.String(), "data."), posOf(def.Location)
 	const summary = "Policy rule is never evaluated"

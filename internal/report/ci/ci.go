@@ -1,5 +1,5 @@
-// Package ci notices the CI system that Terrace runs in and speaks its language: variables, annotations and reports.
-// It also keeps all other output from being taken for one of that system's commands.
+// Package ci talks to the CI system that Terrace runs in, through output variables, annotations and reports. It escapes all
+// other output, so that the CI cannot mistake it for a command.
 package ci
 
 import (

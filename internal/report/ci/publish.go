@@ -31,7 +31,7 @@ func (j *Job) Publish(log io.Writer, r Result) error {
 		r.Failed = r.Failed || err != nil
 		err = errors.Join(err, j.setVariables(log, r.Variables()))
 	}
-	if j.System == GitHub { // a step that gives its process to Terrace has no shell left to write this
+	if j.System == GitHub { // a step that starts Terrace with exec has no shell left to write this
 		if err != nil {
 			r.Code = 1
 		}

@@ -17,7 +17,7 @@ import (
 type Result struct {
 	Version string // Terrace's
 	Stacks  []Stack
-	// Decides means that later jobs go by this command, so the variables are set even if it made no run.
+	// Decides means that later jobs depend on this command's result, so the variables are set even if it made no run.
 	Decides bool
 	// Failed means that it ended in an error or a block, whatever its runs say.
 	Failed bool
@@ -120,7 +120,7 @@ func (r Result) counts() (sum change.Counts) {
 	return sum
 }
 
-// stopped reports whether nothing may be applied on the strength of this result.
+// stopped reports whether this result forbids an apply.
 func (r Result) stopped() bool {
 	status := run.Overall(r.deployments())
 	return r.Failed || status.Unsuccessful() || status.Active() || status == run.Blocked
@@ -198,7 +198,7 @@ func verdict(name string, d *run.Deployment) []annotation {
 	case needsPerson(d):
 		return []annotation{{level: change.Warn, text: name + " needs a person's approval: " + reasons}}
 	case d.Status == run.Planned:
-		return []annotation{{level: change.Note, text: name + " needs no person: " + reasons}}
+		return []annotation{{level: change.Note, text: name + " needs no person's approval: " + reasons}}
 	case d.Status.Settled() && len(d.FailedChecks()) > 0:
 		return []annotation{{level: change.Warn, text: name + ": " + report.FailedChecksWords(run.CountFailedChecks(d))}}
 	case d.Status == run.NoChanges:

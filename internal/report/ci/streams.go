@@ -6,21 +6,21 @@ import (
 	"time"
 )
 
-// straggle is how long a quiet pipe is waited for at the end, when a process that an engine left behind holds it open.
-const straggle = 2 * time.Second
+// drainTimeout is how long to wait at the end for a quiet pipe, which a process that an engine left behind may hold open.
+const drainTimeout = 2 * time.Second
 
 // Streams stands between this process's standard streams and the CI's log.
 type Streams struct{ stdout, stderr *relay }
 
 // Intercept replaces os.Stdout and os.Stderr with pipes that lead through a Defuser. So no writer can be
-// forgotten, not even a child process that is lent the streams.
+// missed, not even a child process that inherits the streams.
 func Intercept() (*Streams, error) {
 	stdout, err := newRelay(os.Stdout)
 	if err != nil {
 		return nil, err
 	}
 	s := &Streams{stdout, stdout}
-	// In a log that takes both streams, their order matters, and a command could have a half in each.
+	// If both streams go to one log, they share a relay: their order matters, and a command could be split between them.
 	if !sameFile(os.Stdout, os.Stderr) {
 		s.stderr, err = newRelay(os.Stderr)
 		if err != nil {
@@ -102,7 +102,7 @@ func (r *relay) copy(chunks <-chan []byte) {
 			return
 		}
 		if ending == nil {
-			quiet = time.After(straggle)
+			quiet = time.After(drainTimeout)
 		}
 	}
 }

@@ -12,20 +12,20 @@ import (
 var colorCode = regexp.MustCompile(`\x1b\[[0-9;:]*m`)
 
 // Clean makes text from users or the engine safe to print. It keeps newlines and tabs, drops colour codes and
-// the CR of a CRLF, and spells out whatever else could move the cursor, command the terminal or reorder text.
-// Dropping can join the halves of a secret, so redact after it.
+// the CR of a CRLF, and escapes anything else that could move the cursor, control the terminal or reorder text. Dropping
+// characters can join the halves of a secret, so redact afterwards.
 func Clean(s string) string {
 	if strings.Contains(s, "\x1b") {
 		s = colorCode.ReplaceAllString(s, "")
 	}
-	return spell(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t")
+	return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t")
 }
 
 // oneLine is Clean for text in which every character counts, and which must not start a line of its own.
-func oneLine(s string) string { return spell(s, "\t") }
+func oneLine(s string) string { return escape(s, "\t") }
 
-// spell writes the unsafe characters of s as escapes, except those in keep.
-func spell(s, keep string) string {
+// escape writes the unsafe characters of s as escapes, except those in keep.
+func escape(s, keep string) string {
 	var b strings.Builder
 	done := 0
 	for i := 0; i < len(s); {

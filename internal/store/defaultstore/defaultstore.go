@@ -1,5 +1,5 @@
-// Package defaultstore keeps a folder's own store in its git repository, where git clean leaves it
-// and every worktree finds it. The folder's .terrace then only leads there.
+// Package defaultstore keeps a folder's default store inside its repository's .git folder, where git clean does not delete
+// it and every worktree finds it. The stack's own .terrace folder then holds only a link to it.
 package defaultstore
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Name is the folder, in a stack's own, that is its store or leads to it.
+// Name is the folder, inside a stack's folder, that holds its store or a link to it.
 const Name = ".terrace"
 
 // Intent says what Find may change.
@@ -27,13 +27,13 @@ type Intent int
 
 // The intents.
 const (
-	Look   Intent = iota // only lead to a store that the repository has
+	Look   Intent = iota // only link to a store that the repository already has
 	Secure               // also move the stores that are in working trees
-	Create               // also start one if there is none
+	Create               // also create a store if there is none
 )
 
-// Find makes a folder's .terrace lead to its store, if the folder is in a git repository.
-// It returns a warning if the store has to stay in the working tree.
+// Find links a folder's .terrace to its store, if the folder is in a git repository. It returns a warning if the store has
+// to stay in the working tree.
 func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
 	tree, err := git.WorkTreeOf(ctx, dir)
 	if tree == nil || err != nil {
@@ -58,7 +58,7 @@ func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
 		return nil, err
 	}
 	defer unlock()
-	warnings, err := r.gather(ctx, inTrees)
+	warnings, err := r.moveAllOutOfTrees(ctx, inTrees)
 	if err != nil || r.hasStoreInTree() {
 		return warnings, err
 	}
@@ -69,14 +69,14 @@ func Find(ctx context.Context, dir string, intent Intent) (diag.List, error) {
 	if err != nil || found == nil {
 		return warnings, err
 	}
-	return warnings, r.give(found)
+	return warnings, r.assign(found)
 }
 
-// find returns the store of the stack's folder, or nil if it has none. A link moves and is copied with its folder,
-// so it says more than a path does, unless the folder that it was copied from still has it.
-func (r repository) find(ctx context.Context) (*kept, error) {
+// find returns the store of the stack's folder, or nil if it has none. A link moves with its folder, so it is trusted more
+// than the recorded path. The exception is a link that was copied from a folder that still uses it.
+func (r repository) find(ctx context.Context) (*repoStore, error) {
 	if own := r.linkedFrom(r.Dir); own != nil {
-		if !r.heldElsewhere(own) {
+		if !r.linkedElsewhere(own) {
 			return own, nil
 		}
 		if err := errors.Join(own.forget(r.Dir), store.Unlink(r.link(r.Dir))); err != nil {
@@ -84,35 +84,35 @@ func (r repository) find(ctx context.Context) (*kept, error) {
 		}
 	}
 	if store.LinkTarget(r.link(r.Dir)) != "" {
-		return nil, nil // it leads out of this repository, and opening it says whether anything is there
+		return nil, nil // the link points outside this repository; opening it reports whether a store is there
 	}
 	stores := r.stores()
-	known := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool {
+	known := slices.DeleteFunc(slices.Clone(stores), func(k *repoStore) bool {
 		return !slices.Contains(k.folders, r.Dir) || k.folder() != r.Dir && r.holdsStack(k.folder())
 	})
 	switch len(known) {
 	case 0:
 		return r.movedHere(ctx, stores)
 	case 1:
-		return known[0], r.refuseCarriedOff(ctx, known[0])
+		return known[0], r.checkNotMovedAway(ctx, known[0])
 	}
 	return nil, diag.Errorf("This folder has more than one store",
 		"Its worktrees each had their own. Look at each with terrace runs --store DIR, then choose one with terrace store adopt DIR:\n  %s",
 		strings.Join(dirsOf(known), "\n  "))
 }
 
-// heldElsewhere reports whether another of a store's folders is a stack that still leads to it.
-func (r repository) heldElsewhere(k *kept) bool {
+// linkedElsewhere reports whether another of a store's folders holds a stack that still links to it.
+func (r repository) linkedElsewhere(k *repoStore) bool {
 	return slices.ContainsFunc(k.folders, func(folder string) bool { return folder != r.Dir && r.holds(folder, k) })
 }
 
-func (r repository) holds(folder string, k *kept) bool {
+func (r repository) holds(folder string, k *repoStore) bool {
 	linked := r.linkedFrom(folder)
 	return linked != nil && linked.dir == k.dir && r.holdsStack(folder)
 }
 
-// refuseCarriedOff stops at a store that is on record for this folder while only another has the link to it.
-func (r repository) refuseCarriedOff(ctx context.Context, k *kept) error {
+// checkNotMovedAway fails if a store is recorded for this folder, but only another folder has a link to it.
+func (r repository) checkNotMovedAway(ctx context.Context, k *repoStore) error {
 	links, err := r.FindUntracked(ctx, path.Join(Name, store.LinkFile))
 	for _, link := range links {
 		if other := path.Dir(path.Dir(link)); r.holds(other, k) {
@@ -124,15 +124,15 @@ func (r repository) refuseCarriedOff(ctx context.Context, k *kept) error {
 }
 
 // movedHere returns the store of the folder that git's history says this one was moved from.
-func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error) {
-	abandoned := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return slices.ContainsFunc(k.folders, r.holdsStack) })
+func (r repository) movedHere(ctx context.Context, stores []*repoStore) (*repoStore, error) {
+	abandoned := slices.DeleteFunc(slices.Clone(stores), func(k *repoStore) bool { return slices.ContainsFunc(k.folders, r.holdsStack) })
 	if len(abandoned) == 0 {
 		return nil, nil
 	}
 	former, err := r.leftBehind(ctx, abandoned)
 	for _, f := range former {
 		if f.Sure {
-			return f.kept, nil
+			return f.repoStore, nil
 		}
 	}
 	return nil, err
@@ -141,8 +141,8 @@ func (r repository) movedHere(ctx context.Context, stores []*kept) (*kept, error
 // Former is the store of a folder that the stack may have been moved from.
 type Former struct {
 	relocation.FormerFolder
-	Store string
-	kept  *kept
+	Store     string
+	repoStore *repoStore
 }
 
 // LeftBehind lists the stores that a folder's stack may have had before it was moved.
@@ -155,15 +155,15 @@ func LeftBehind(ctx context.Context, dir string) ([]Former, error) {
 	return r.leftBehind(ctx, r.stores())
 }
 
-func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, error) {
-	others := slices.DeleteFunc(slices.Clone(stores), func(k *kept) bool { return k.folder() == r.Dir })
+func (r repository) leftBehind(ctx context.Context, stores []*repoStore) ([]Former, error) {
+	others := slices.DeleteFunc(slices.Clone(stores), func(k *repoStore) bool { return k.folder() == r.Dir })
 	inTree, err := r.FindUntracked(ctx, path.Join(Name, store.DatabaseFile))
 	if err != nil {
 		return nil, err
 	}
 	for _, database := range inTree {
 		if folder := path.Dir(path.Dir(database)); !r.holdsStack(folder) {
-			others = append(others, &kept{dir: r.link(folder), folders: []string{folder}})
+			others = append(others, &repoStore{dir: r.link(folder), folders: []string{folder}})
 		}
 	}
 	if len(others) == 0 {
@@ -177,9 +177,9 @@ func (r repository) leftBehind(ctx context.Context, stores []*kept) ([]Former, e
 	folders, err := past.FormerFolders(ctx)
 	var found []Former
 	for _, f := range folders {
-		there := slices.DeleteFunc(slices.Clone(others), func(k *kept) bool { return !slices.Contains(k.folders, f.Dir) })
+		there := slices.DeleteFunc(slices.Clone(others), func(k *repoStore) bool { return !slices.Contains(k.folders, f.Dir) })
 		for _, k := range there {
-			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.home() && !slices.ContainsFunc(k.folders, r.holdsStack)
+			f.Sure = f.Sure && len(there) == 1 && filepath.Dir(k.dir) == r.storesDir() && !slices.ContainsFunc(k.folders, r.holdsStack)
 			found = append(found, Former{f, k.dir, k})
 		}
 	}
@@ -205,21 +205,21 @@ func Adopt(ctx context.Context, dir, storeDir string) error {
 	}
 	defer unlock()
 	if r.hasStoreInTree() {
-		return diag.Errorf("This folder has a store of its own", "It is in %s. Move that away first.", Name)
+		return diag.Errorf("This folder has a store of its own", "It is in %s. Move it elsewhere first.", Name)
 	}
-	chosen, err := r.take(storeDir)
+	chosen, err := r.moveToGitDir(storeDir)
 	if err != nil {
 		return err
 	}
 	for _, k := range r.stores() {
 		err = errors.Join(err, k.forget(r.Dir))
 	}
-	return errors.Join(err, r.give(chosen))
+	return errors.Join(err, r.assign(chosen))
 }
 
 func (r repository) lock() (unlock func(), err error) {
-	lock := flock.New(filepath.Join(r.home(), "lock"))
-	err = os.MkdirAll(r.home(), 0o700)
+	lock := flock.New(filepath.Join(r.storesDir(), "lock"))
+	err = os.MkdirAll(r.storesDir(), 0o700)
 	if err == nil {
 		err = lock.Lock()
 	}

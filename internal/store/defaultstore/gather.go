@@ -22,7 +22,7 @@ func (r repository) inTrees(ctx context.Context) (found []repository, err error)
 		tree := git.WorkTree{Top: top, Shared: r.Shared}
 		databases, err := tree.FindUntracked(ctx, path.Join(Name, store.DatabaseFile))
 		if err != nil && top == r.Top {
-			return nil, err // another may be gone, or somebody else's
+			return nil, err // errors in other worktrees are ignored: they may be deleted, or belong to another user
 		}
 		for _, database := range databases {
 			tree.Dir = path.Dir(path.Dir(database))
@@ -32,10 +32,11 @@ func (r repository) inTrees(ctx context.Context) (found []repository, err error)
 	return found, nil
 }
 
-// gather moves the stores of all the repository's stacks into its git folder, so that the first command saves them all.
-func (r repository) gather(ctx context.Context, inTrees []repository) (warnings diag.List, err error) {
+// moveAllOutOfTrees moves the stores of all the repository's stacks into its .git folder, so that one command protects them
+// all from git clean.
+func (r repository) moveAllOutOfTrees(ctx context.Context, inTrees []repository) (warnings diag.List, err error) {
 	if r.hasStoreInTree() {
-		warnings, err = r.moveIn(ctx)
+		warnings, err = r.moveOutOfTree(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +45,7 @@ func (r repository) gather(ctx context.Context, inTrees []repository) (warnings 
 		if *other.WorkTree == *r.WorkTree || !other.holdsStack(other.Dir) || !other.hasStoreInTree() {
 			continue
 		}
-		more, err := other.moveIn(ctx)
+		more, err := other.moveOutOfTree(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -61,13 +62,14 @@ func (r repository) hasStoreInTree() bool {
 	return store.LinkTarget(r.link(r.Dir)) == "" && store.Exists(r.link(r.Dir))
 }
 
-// moveIn takes a store out of the working tree, unless somebody has put it there on purpose.
-func (r repository) moveIn(ctx context.Context) (diag.List, error) {
+// moveOutOfTree moves a store from the working tree to the .git folder, unless it is tracked or a symbolic link, and so is
+// there on purpose.
+func (r repository) moveOutOfTree(ctx context.Context) (diag.List, error) {
 	tracked, err := r.Tracks(ctx, path.Join(r.Dir, Name))
 	if info, _ := os.Lstat(r.link(r.Dir)); err != nil || tracked || info == nil || info.Mode()&fs.ModeSymlink != 0 {
 		return nil, err
 	}
-	k, err := r.take(r.link(r.Dir))
+	k, err := r.moveToGitDir(r.link(r.Dir))
 	switch {
 	case errors.Is(err, store.ErrInUse):
 		return nil, nil // a later command moves it
@@ -75,5 +77,5 @@ func (r repository) moveIn(ctx context.Context) (diag.List, error) {
 		return diag.List{diag.Warnf("git clean -x would delete the store",
 			"It cannot be moved into the repository's git folder: %v. Move it elsewhere, and name it with TERRACE_STORE.", err)}, nil
 	}
-	return nil, r.give(k)
+	return nil, r.assign(k)
 }

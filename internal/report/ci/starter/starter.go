@@ -122,7 +122,8 @@ func (v view) ExcludesAuthor() bool {
 	return slices.ContainsFunc(v.Approvals, func(a stack.Approval) bool { return a.ExcludeAuthor })
 }
 
-// Minutes is the longest timeout, since Terrace itself holds each deployment to its own. No CI waits over 30 days.
+// Minutes is the longest approval timeout, because Terrace itself enforces each deployment's own. No CI waits for more than
+// 30 days.
 func (v view) Minutes() int {
 	var longest time.Duration
 	for _, a := range v.Approvals {

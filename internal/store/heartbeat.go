@@ -17,13 +17,13 @@ import (
 
 const (
 	defaultTTL = 30 * time.Second
-	clock      = `(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
+	nowMillis  = `(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
 	started    = `(extract(epoch FROM pg_postmaster_start_time()) * 1000)::bigint`
 )
 
-// ErrLeaseLost means that another machine has taken this process for dead, and has ended its work.
-var ErrLeaseLost = errors.New("this process lost its lease on the store, so it records nothing more; " +
-	"any state that it has is kept on this machine, and the next command here takes it in")
+// ErrLeaseLost means that another machine has decided that this process is dead, and has ended its work.
+var ErrLeaseLost = errors.New("this process lost its lease on the store, so it cannot write to the store; " +
+	"any state that it has is kept on this machine, and the next command here will recover it")
 
 func leaseTTL() (time.Duration, error) {
 	text := os.Getenv("TERRACE_LEASE_TTL")
@@ -37,8 +37,8 @@ func leaseTTL() (time.Duration, error) {
 	return ttl, nil
 }
 
-// heart renews a process's leases, all in one statement, on a connection that no other work can take.
-type heart struct {
+// heartbeat renews all of a process's leases in one statement. It has its own connection, so other work cannot delay it.
+type heartbeat struct {
 	db   *sql.DB
 	ttl  time.Duration
 	ctx  context.Context // ends when the store is closed
@@ -48,9 +48,9 @@ type heart struct {
 	leases map[string]*Lease
 }
 
-func newHeart(db *sql.DB, ttl time.Duration, missed func()) *heart {
+func newHeartbeat(db *sql.DB, ttl time.Duration, missed func()) *heartbeat {
 	db.SetMaxOpenConns(1)
-	h := &heart{db: db, ttl: ttl, leases: map[string]*Lease{}}
+	h := &heartbeat{db: db, ttl: ttl, leases: map[string]*Lease{}}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	go func() {
 		tick := time.NewTicker(ttl / 6)
@@ -69,18 +69,18 @@ func newHeart(db *sql.DB, ttl time.Duration, missed func()) *heart {
 	return h
 }
 
-func (h *heart) close() error {
+func (h *heartbeat) close() error {
 	h.stop()
 	return h.db.Close()
 }
 
-func (h *heart) keep(l *Lease) {
+func (h *heartbeat) keep(l *Lease) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.leases[l.ID], l.renewed = l, time.Now()
 }
 
-func (h *heart) drop(l *Lease) {
+func (h *heartbeat) drop(l *Lease) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.leases[l.ID] == l {
@@ -89,12 +89,12 @@ func (h *heart) drop(l *Lease) {
 }
 
 // lose tells a lease's holder to stop.
-func (h *heart) lose(l *Lease) {
+func (h *heartbeat) lose(l *Lease) {
 	h.drop(l)
 	l.losing.Do(func() { close(l.lost) })
 }
 
-func (h *heart) beat() error {
+func (h *heartbeat) beat() error {
 	h.mu.Lock()
 	ids := slices.Collect(maps.Keys(h.leases))
 	h.mu.Unlock()
@@ -104,7 +104,7 @@ func (h *heart) beat() error {
 	ctx, cancel := context.WithTimeout(h.ctx, max(h.ttl/3, 2*time.Second))
 	defer cancel()
 	var renewed string
-	err := h.db.QueryRowContext(ctx, `WITH renewed AS (UPDATE leases SET beat = `+clock+` WHERE id = ANY($1) RETURNING id)
+	err := h.db.QueryRowContext(ctx, `WITH renewed AS (UPDATE leases SET beat = `+nowMillis+` WHERE id = ANY($1) RETURNING id)
 		SELECT COALESCE(string_agg(id, ' '), '') FROM renewed`, ids).Scan(&renewed)
 	alive := strings.Fields(renewed)
 
@@ -115,8 +115,8 @@ func (h *heart) beat() error {
 		case l == nil:
 		case slices.Contains(alive, id):
 			l.renewed = time.Now()
-		// After so long without the database, others that can reach it have surely given this process up.
-		case err == nil || time.Since(l.renewed) > h.ttl+patience:
+		// After such a long outage, any machine that can reach the database has declared this process dead.
+		case err == nil || time.Since(l.renewed) > h.ttl+maxOutage:
 			lost = append(lost, l)
 		}
 	}
@@ -127,7 +127,8 @@ func (h *heart) beat() error {
 	return err
 }
 
-// checkFence holds the lease's row until the transaction ends, so that a write comes wholly before the lease's reaping or not at all.
+// checkFence fails if the store's lease has been lost. It locks the lease's row until the transaction ends, so a write
+// either commits before the lease is declared dead, or does not commit at all.
 func (s *Store) checkFence() error {
 	if !s.Postgres() {
 		return nil
@@ -149,12 +150,12 @@ func (s *Store) checkFence() error {
 	return nil
 }
 
-// expire fences off the leases that have not been renewed in time. Time in which the database was away
-// does not count, whether it restarted or this process could not reach it.
+// expire deletes the leases that were not renewed in time, which makes their holders' writes fail. A database outage does
+// not count against a lease, whether the database restarted or this process could not reach it.
 func (s *Store) expire() error {
-	const overdue = `SELECT id FROM leases WHERE GREATEST(beat, ` + started + `) + ttl < ` + clock
+	const overdue = `SELECT id FROM leases WHERE GREATEST(beat, ` + started + `) + ttl < ` + nowMillis
 	ids, err := s.texts(overdue)
-	if away := s.pg.away.Load(); err != nil || len(ids) == 0 || away != nil && time.Since(*away) < s.pg.ttl {
+	if lastOutage := s.pg.lastOutage.Load(); err != nil || len(ids) == 0 || lastOutage != nil && time.Since(*lastOutage) < s.pg.ttl {
 		return err
 	}
 	return s.exec(`DELETE FROM leases WHERE id IN (` + overdue + ` FOR UPDATE SKIP LOCKED)`)
