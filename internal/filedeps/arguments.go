@@ -13,38 +13,39 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// role is how likely an argument is to be the path of a file. No schema says so, and so its name must.
+// role is how likely an argument is to be a file's path. Provider schemas do not say, so it is guessed from the
+// argument's name.
 type role int
 
 const (
-	inert    role = iota // it is never one
-	plain                // only a value that looks like a path, or is a file's name, is one
-	pathLike             // also a folder's name is one, as in path = "src"; but not path = "/"
-	likely               // any value is one, unless it is absolute
-	certain              // any value is one
+	notPath  role = iota // never a path
+	plain                // a path only if the value looks like one, or is the name of an existing file
+	pathLike             // also a path if it is the name of a folder, as in path = "src"; but not path = "/"
+	likely               // a path, unless the value is absolute
+	certain              // always a path
 	pattern              // any value is a pattern of file names
 	output               // the file is written
 	command              // it is given to a program
 )
 
-// roles has what is known of single arguments, by the block's kind or type and the names that lead to the argument.
+// roles has the roles of specific arguments. A key is the block's type followed by the names that lead to the argument.
 var roles = map[string]role{
 	"data.local_file.filename": certain, "data.local_sensitive_file.filename": certain,
 	"local_file.filename": output, "local_sensitive_file.filename": output,
 	"archive_file.output_path": output, "template_dir.destination_dir": output,
-	"archive_file.source.filename": inert, "archive_file.excludes": inert,
-	"cloudinit_config.part.filename": inert, "template_cloudinit_config.part.filename": inert,
+	"archive_file.source.filename": notPath, "archive_file.excludes": notPath,
+	"cloudinit_config.part.filename": notPath, "template_cloudinit_config.part.filename": notPath,
 	"aws_lambda_function.filename": certain, "aws_lambda_layer_version.filename": certain,
 	"aws_synthetics_canary.zip_file": certain, "databricks_notebook.source": certain,
 	"kubectl_path_documents.pattern": pattern, "kubectl_filename_list.pattern": pattern,
-	"google_cloudbuild_trigger.filename": plain, "github_repository_file.file": inert,
-	"gitlab_repository_file.file_path": inert,
-	"file.source":                      certain, "file.destination": inert, "remote-exec.script": certain, "remote-exec.scripts": certain, "remote-exec.inline": inert,
+	"google_cloudbuild_trigger.filename": plain, "github_repository_file.file": notPath,
+	"gitlab_repository_file.file_path": notPath,
+	"file.source":                      certain, "file.destination": notPath, "remote-exec.script": certain, "remote-exec.scripts": certain, "remote-exec.inline": notPath,
 }
 
 const remoteState = "terraform_remote_state"
 
-// programs run something on the machine that may read any file: a type of block, or a block within one.
+// programs lists the resource types, nested blocks and arguments that run a local program, which may read any file.
 var programs = []string{
 	"external", "local_command", "toolbox_external", "shell_script", "shell_sensitive_script", "exec_persisted", "oneshot",
 	"ansible_playbook", "ansible_playbook_run", "packer_image", "ko_build", "ko_image", "ko_resolve", "apko_build",
@@ -76,7 +77,7 @@ func (o owner) roleOf(keys []string) role {
 	}
 	switch {
 	case o.kind == "terraform_data" || o.kind == "null_resource" || o.kind == "null_data_source" || strings.HasPrefix(o.kind, "random_"):
-		return inert
+		return notPath
 	case key == "source" && len(keys) == 1 && hasSuffix(o.kind, "_object", "_blob", "_file"):
 		return certain
 	case len(keys) == 1 && slices.Contains([]string{"source_dir", "source_file", "source_path", "config_path", "config_paths", "local_path"}, key):
@@ -87,12 +88,12 @@ func (o owner) roleOf(keys []string) role {
 	return roleOfKey(key)
 }
 
-// roleOfKey judges a name by itself. It may be a key in a map.
+// roleOfKey guesses a role from a name alone. The name may be an argument's or a map key.
 func roleOfKey(key string) role {
 	switch {
 	case slices.Contains([]string{"description", "error_message", "tags", "tags_all", "default_tags", "labels", "annotations", "triggers", "keepers"}, key),
 		strings.HasPrefix(key, "exclude"):
-		return inert
+		return notPath
 	case slices.ContainsFunc([]string{"dir", "path", "file", "source", "context", "folder", "template", "chart", "package"}, func(word string) bool {
 		return strings.Contains(strings.ReplaceAll(key, "resource", ""), word)
 	}):
@@ -105,9 +106,10 @@ func hasSuffix(name string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
-// argument notes what a value may name, at any depth.
+// argument adds the files that an argument's value may refer to, at any depth, to the answer. inner, if set, gives the
+// roles of the value's own keys.
 func (a *analysis) argument(v *value, at use, inner func(key string) role, r role) {
-	if v == nil || r == inert || !a.spend(1+len(v.texts), at.Pos) {
+	if v == nil || r == notPath || !a.spend(1+len(v.texts), at.Pos) {
 		return
 	}
 	for _, text := range v.texts {
@@ -127,7 +129,7 @@ func (a *analysis) argument(v *value, at use, inner func(key string) role, r rol
 		if inner != nil {
 			own = inner(key)
 		}
-		// A map of paths, or the path in an object, is as much a path as the argument is.
+		// The values in a map of paths, and a path-like attribute of an object, inherit the argument's role.
 		if r == command || r > pathLike && own == pathLike {
 			own = r
 		} else if own == plain {
@@ -171,15 +173,15 @@ func (a *analysis) argumentText(v *value, at use, r role) {
 	}
 }
 
-// isFileName reports whether a string with no sign of being a path is the name of a file all the same.
+// isFileName reports whether a string that does not look like a path is nevertheless the name of an existing file.
 func (a *analysis) isFileName(text string, at use) bool {
-	return isKnown(text) && !isAbsolute(text) && !climbs(text) && a.FS.Kind(path.Join(at.base, text)) == Regular
+	return isKnown(text) && !isAbsolute(text) && !hasDotDot(text) && a.FS.Kind(path.Join(at.base, text)) == Regular
 }
 
 // metaArguments are evaluated, but no provider sees them.
 var metaArguments = []string{"count", "for_each", "provider", "providers", "depends_on"}
 
-// body notes what the arguments of a block may read, and returns them as fields.
+// body adds the files that a block's arguments may read to the answer, and returns the arguments' values by name.
 func (s scope) body(body *hclsyntax.Body, o owner, keys []string) map[string]*value {
 	fields := map[string]*value{}
 	attrs := attributesOf(body)
@@ -222,14 +224,14 @@ func (s scope) nested(body *hclsyntax.Body, o owner, keys []string, at diag.Pos,
 	if o.isProgram(keys) {
 		s.runsProgram(at, "it runs a program in "+o.kind+"'s "+name)
 	}
-	if roleOfKey(name) == inert {
+	if roleOfKey(name) == notPath {
 		s.evalBody(body)
 		return
 	}
 	fields[name] = union(fields[name], listOf(withUnknownRest(s.body(body, o, keys), o.kind)))
 }
 
-// setting notes what one of a block's arguments may read or run. It is the last of keys.
+// setting records what one argument of a block may read or run. keys lead to the argument, and end with its name.
 func (a *analysis) setting(fields map[string]*value, o owner, keys []string, at use) {
 	name := keys[len(keys)-1]
 	v, r := fields[name], o.roleOf(keys)
@@ -301,7 +303,7 @@ func (s scope) evalBody(body *hclsyntax.Body) {
 	}
 }
 
-// attributesOf returns a body's attributes as they are written, so that the first reason is always the same.
+// attributesOf returns a body's attributes in source order, so that the answer's Reason is always the same.
 func attributesOf(body *hclsyntax.Body) []*hclsyntax.Attribute {
 	return slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
 		return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte

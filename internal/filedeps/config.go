@@ -41,13 +41,14 @@ type folderKind struct {
 	kind fileKind
 }
 
-// config is the blocks of a folder. Those of override files count beside those that they override.
+// config has the blocks of a folder's files. A block in an override file is kept in addition to the one that it
+// overrides.
 type config struct {
-	files  int
-	faulty string                        // a file that could not be read whole
-	names  []string                      // as they are written
-	blocks map[string][]*hclsyntax.Block // by address
-	locals map[string][]hclsyntax.Expression
+	files    int
+	unparsed string                        // a file that could not be read or parsed completely
+	names    []string                      // the addresses of blocks and locals, in source order
+	blocks   map[string][]*hclsyntax.Block // by address
+	locals   map[string][]hclsyntax.Expression
 }
 
 func (a *analysis) load(dir string, kind fileKind) *config {
@@ -56,20 +57,20 @@ func (a *analysis) load(dir string, kind fileKind) *config {
 		a.loaded[key] = a.parseFolder(key)
 	}
 	c := a.loaded[key]
-	if c.faulty != "" {
-		a.giveUp(diag.Pos{File: a.shown(c.faulty)}, "it has a file that is faulty, or too large to follow")
+	if c.unparsed != "" {
+		a.markUnbounded(diag.Pos{File: a.displayName(c.unparsed)}, "it has a file that contains errors, or is too large to analyse")
 	}
 	return c
 }
 
-// parseFolder is safe for concurrent use.
+// parseFolder parses a folder's files of one kind. Unlike most methods of analysis, it is safe for concurrent use.
 func (a *analysis) parseFolder(folder folderKind) *config {
 	c := &config{blocks: map[string][]*hclsyntax.Block{}, locals: map[string][]hclsyntax.Expression{}}
 	for _, name := range a.filesIn(folder.dir, folder.kind) {
 		c.files++
 		body, whole := a.parseFile(name)
 		if !whole {
-			c.faulty = name
+			c.unparsed = name
 		}
 		for _, b := range body.Blocks {
 			c.add(b)
@@ -112,7 +113,7 @@ func (a *analysis) parseFile(name string) (body *hclsyntax.Body, whole bool) {
 	if err != nil {
 		return &hclsyntax.Body{}, false
 	}
-	return a.Syntax.parse(a.shown(name), text)
+	return a.Syntax.parse(a.displayName(name), text)
 }
 
 func (c *config) add(b *hclsyntax.Block) {

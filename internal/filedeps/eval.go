@@ -56,7 +56,7 @@ func (s scope) evalNode(expr hclsyntax.Expression) *value {
 	case *hclsyntax.TemplateExpr:
 		return concat(s.evalAll(e.Parts)...)
 	case *hclsyntax.TemplateJoinExpr:
-		return blur(s.eval(e.Tuple))
+		return widen(s.eval(e.Tuple))
 	case *hclsyntax.ScopeTraversalExpr:
 		return s.reference(e.Traversal)
 	case *hclsyntax.RelativeTraversalExpr:
@@ -98,7 +98,7 @@ func (s scope) evalNode(expr hclsyntax.Expression) *value {
 	return unknown(wildHole, "")
 }
 
-// splatted covers the elements of a list, and a value that is no list itself.
+// splatted covers what a splat expression iterates over: the elements of a list, or else the value itself.
 func splatted(v *value) *value {
 	if v == nil || len(v.texts) == 0 && len(v.fields) == 0 && v.keys == nil {
 		return v.elements()
@@ -163,7 +163,7 @@ func (s scope) loop(e *hclsyntax.ForExpr) *value {
 	return mapOf(s.eval(e.KeyExpr), element)
 }
 
-// iterator covers each, or a dynamic block's iterator.
+// iterator covers the "each" object, or a dynamic block's iterator.
 func iterator(keys, collection *value) *value {
 	return object(map[string]*value{"key": keys, "value": collection.elements()})
 }

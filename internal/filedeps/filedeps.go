@@ -1,5 +1,12 @@
-// Package filedeps answers "what may this stack read?". It evaluates the syntax tree without running anything:
-// each string becomes a set of patterns, with holes for what only the engine can work out.
+// Package filedeps works out which files a stack may read, without running anything.
+//
+// It evaluates the configuration's syntax tree approximately, in the manner of abstract interpretation. The result of
+// an expression is not one value but a description that "covers" every value it could have; see value.go. Strings in it
+// are patterns, with "holes" for the parts that only the engine can know; see text.go. Where a path reaches a file
+// function or a path-like argument, the files that match its pattern join the answer.
+//
+// If the analysis cannot limit what is read, for example because the stack runs a program, the answer is "unbounded":
+// the stack may read any file.
 package filedeps
 
 import (
@@ -38,9 +45,9 @@ const (
 // Query says what to analyse.
 type Query struct {
 	FS FS
-	// Dir is the stack's folder, free of links. A position in an answer names its file from there.
+	// Dir is the stack's folder, free of links. File names in an answer's positions are relative to it.
 	Dir string
-	// Watch is the stack's own statement of what else it reads; nil if it makes none.
+	// Watch is the stack's watch setting; nil if it has none.
 	Watch *Watch
 	// Engine is "terraform" or "tofu". If it is "", the files of both count.
 	Engine string
@@ -48,22 +55,24 @@ type Query struct {
 	Syntax *Syntax
 }
 
-// Watch is the watch setting. It stands in place of "everything".
+// Watch is the watch setting, in which the user lists what else the stack reads. With it, a stack that would be
+// unbounded is assumed to read only these patterns and what the analysis found.
 type Watch struct {
 	Patterns []Pattern
 	Pos      diag.Pos
 }
 
-// Pattern is one entry of Watch. A folder that it matches counts whole.
+// Pattern is one entry of Watch. If it matches a folder, everything in the folder counts.
 type Pattern struct {
 	Glob string // from the stack's folder, with *, **, ?, [...] and {a,b}
 	Pos  diag.Pos
 }
 
-// Given is a variable's value from outside the files, as it was typed or as JSON. With no Name, it is a document of values.
+// Given is a variable's value from outside the configuration, as it was typed or as JSON. If Name is empty, Text is a
+// whole document of variables.
 type Given struct {
 	Name, Text string
-	// Unseen means that only the name is known, as of a server's secret.
+	// Unseen means that only the name is known, as for a secret that is stored on a server.
 	Unseen bool
 }
 
@@ -71,7 +80,7 @@ type Given struct {
 type Unit struct {
 	Dir    string // the module's folder in the FS
 	Inputs map[string]cty.Value
-	// Providers has an object for each configuration that is written beside the module.
+	// Providers has an object with the arguments of each provider configuration that Terrace generates for the module.
 	Providers []cty.Value
 	// Others are more strings that may be paths from Dir, such as those in the environment.
 	Others    []string
@@ -85,20 +94,21 @@ type Unit struct {
 
 // Answer is what a stack or a unit may read. Names are those of the FS.
 type Answer struct {
-	// Modules are the stack's folder and its local modules, sorted by name. Each counts whole.
+	// Modules are the stack's folder and its local modules, sorted by name. Everything in these folders counts as read.
 	Modules []Module
-	// Files are the files and folders that paths lead to, sorted by name. A folder counts whole.
+	// Files are the files and folders that paths in the configuration lead to, sorted by name. A folder includes its
+	// contents.
 	Files []File
 	// Sought are the places that were looked at, whether or not anything is there.
 	Sought []Place
-	// Listed are the folders whose entries the code lists or packs, sorted.
+	// Listed are the folders whose entries the configuration lists or archives, sorted.
 	Listed []string
 	// Writes are the places that resources write to.
 	Writes []Place
 
 	// Unbounded means that it may read any file at all.
 	Unbounded bool
-	// Reason says why it is unbounded. It is also set if only Watch keeps it from being so.
+	// Reason says why it is unbounded. It is also set if the stack would be unbounded without its Watch.
 	Reason Reason
 	// Program is the first place that runs a program, whatever Watch says; nil if none does.
 	Program *Reason
@@ -106,7 +116,8 @@ type Answer struct {
 	Outside *Reason
 	// State is the first place that reads another state, which may change at any time; nil if none does.
 	State *Reason
-	// Absolute are absolute paths in arguments that may or may not be for files of the machine.
+	// Absolute are the absolute paths found in arguments. Each may be a file on this machine, or something else, such
+	// as a URL path.
 	Absolute []string
 	// Remote means that it calls a remote module whose code was not seen.
 	Remote bool
@@ -126,9 +137,9 @@ type Module struct {
 // File is a file or a folder that may be read.
 type File struct {
 	Name string
-	// Named is false if it only lies in a folder of the stack that is read with no filter, or is only written.
+	// Named is false if the file is read only as part of a whole stack or module folder, or is only written.
 	Named bool
-	// Written means that nothing reads it but a resource that writes it.
+	// Written means that only the resource that writes the file reads it.
 	Written bool
 }
 
@@ -156,7 +167,7 @@ func (a *Answer) Names() (names []string) {
 	return names
 }
 
-// Opaque reports whether the code may read files that it does not name, even if Watch says which.
+// Opaque reports whether the configuration may read files that it does not name. Unlike Unbounded, it ignores Watch.
 func (a *Answer) Opaque() bool { return a.Reason.Text != "" }
 
 // Lists reports whether a file of this name, if it were there, would be listed or packed.
@@ -169,7 +180,7 @@ func (a *Answer) Reads(name string) bool {
 	return slices.ContainsFunc(a.reads, func(p Place) bool { return p.Has(name) })
 }
 
-// Mentions reports whether a string that may be a path, such as a word of a command, leads to a name.
+// Mentions reports whether a string that might be a path, such as a word in a command, refers to this name.
 func (a *Answer) Mentions(name string) bool {
 	return slices.ContainsFunc(a.mentions, func(p Place) bool { return p.Has(name) })
 }
@@ -195,13 +206,13 @@ type analysis struct {
 	answer    Answer
 	modules   map[string]Module
 	files     map[string]File
-	looked    map[look][]string
+	searched  map[searchKey][]string
 	loaded    map[folderKind]*config
 	decoded   map[string]*value
 	generated map[string][]byte
 	downloads map[string]string
 	workspace *value
-	// outside covers the values from outside the files, as an object.
+	// outside covers the variables that are set outside the configuration, as an object.
 	outside *value
 	// steps and depth bound the work, since a repository is untrusted.
 	steps, depth int
@@ -212,7 +223,7 @@ func newAnalysis(q Query) *analysis {
 		q.Syntax = &Syntax{}
 	}
 	return &analysis{
-		Query: q, modules: map[string]Module{}, files: map[string]File{}, looked: map[look][]string{},
+		Query: q, modules: map[string]Module{}, files: map[string]File{}, searched: map[searchKey][]string{},
 		loaded: map[folderKind]*config{}, decoded: map[string]*value{}, workspace: str(segmentHole),
 	}
 }
@@ -242,8 +253,8 @@ func sortedSet[T cmp.Ordered](items []T) []T {
 	return slices.Compact(items)
 }
 
-// giveUp makes the answer unbounded. The first reason stays.
-func (a *analysis) giveUp(at diag.Pos, text string) {
+// markUnbounded makes the answer unbounded. Only the first reason is kept.
+func (a *analysis) markUnbounded(at diag.Pos, text string) {
 	if !a.answer.Opaque() {
 		a.answer.Reason = Reason{text, at}
 	}
@@ -253,7 +264,7 @@ func (a *analysis) runsProgram(at diag.Pos, text string) {
 	if a.answer.Program == nil {
 		a.answer.Program = &Reason{text, at}
 	}
-	a.giveUp(at, text)
+	a.markUnbounded(at, text)
 }
 
 const (
@@ -261,11 +272,11 @@ const (
 	maxDepth = 2000
 )
 
-// spend counts work, and reports whether it may go on.
+// spend counts steps of work, and reports whether the analysis is still within its limits. If not, it gives up.
 func (a *analysis) spend(steps int, at diag.Pos) bool {
 	a.steps += steps
 	if a.steps > maxSteps || a.depth > maxDepth {
-		a.giveUp(at, "its code is too large or too deeply nested to follow")
+		a.markUnbounded(at, "its code is too large or too deeply nested to analyse")
 		return false
 	}
 	return true

@@ -28,7 +28,7 @@ func (s scope) call(e *hclsyntax.FunctionCallExpr) *value {
 		} else {
 			args = append(args, slices.Repeat([]*value{last.elements()}, 3)...)
 			if name == "format" || name == "formatlist" {
-				return blur(args...)
+				return widen(args...)
 			}
 		}
 		given = len(args)
@@ -112,7 +112,7 @@ func elementsOfEach(lists []*value) *value {
 	return union(elements...)
 }
 
-// flattened covers what is left of an element once the lists in it are opened.
+// flattened covers the elements that flatten produces from one element of its argument.
 func flattened(v *value) *value {
 	if v == nil || !v.list {
 		return v
@@ -129,7 +129,8 @@ func stringFunction(name string, args []*value, given int) *value {
 	first := args[0]
 	second, secondKnown := args[1].only()
 	third, thirdKnown := args[2].only()
-	// exactly applies a function to the texts that are known. It may bring its third argument into the others.
+	// exactly applies a function to the texts that are fully known. Any other text becomes a hole, wide enough to also
+	// cover the third argument, which replace may insert.
 	exactly := func(f func(string) string) *value {
 		return first.mapTexts(func(text string) string {
 			if !isKnown(text) || strings.Contains(text, writtenMark) {
@@ -191,18 +192,19 @@ func stringFunction(name string, args []*value, given int) *value {
 	if name == "replace" {
 		args = []*value{first, args[2]}
 	}
-	// Any other function may cut a dot out of a string, and two of those climb.
+	// Any other function may extract a dot from a string, and two dots make "..".
 	if slices.ContainsFunc(args, hasDot) {
 		args = append(args, unknown(wildHole, name))
 	}
-	return blur(args...)
+	return widen(args...)
 }
 
 func hasDot(v *value) bool {
 	return slices.ContainsFunc(v.strings(), func(text string) bool { return strings.Contains(text, ".") })
 }
 
-// trimEnding removes an ending such as ".json". A hole at the end may hold any part of it, and so covers what is left.
+// trimEnding removes a suffix such as ".json". If the text ends with a hole and only part of the suffix, the rest of
+// the suffix may be in the hole, so that part is replaced with a hole too.
 func trimEnding(text, ending string) string {
 	tail := text[strings.LastIndexAny(text, holes)+1:]
 	if len(tail) < len(text) && len(tail) < len(ending) && strings.HasSuffix(ending, tail) && tail != "" {
@@ -215,7 +217,7 @@ func format(spec *value, args []*value) *value {
 	var results []*value
 	for _, text := range spec.strings() {
 		if strings.ContainsAny(text, holes) {
-			return blur(append(args, spec)...)
+			return widen(append(args, spec)...)
 		}
 		var parts []*value
 		rest := args
@@ -230,13 +232,13 @@ func format(spec *value, args []*value) *value {
 			case verb == "%":
 				parts = append(parts, str("%"))
 			case len(rest) == 0 || strings.Contains(verb, "["):
-				return blur(append(args, spec)...)
+				return widen(append(args, spec)...)
 			case verb == "s" || verb == "v":
 				parts, rest = append(parts, rest[0]), rest[1:]
 			case strings.HasSuffix(verb, "d"):
 				parts, rest = append(parts, str(segmentHole)), rest[1:]
 			default:
-				parts, rest = append(parts, blur(rest[0])), rest[1:]
+				parts, rest = append(parts, widen(rest[0])), rest[1:]
 			}
 			text = after[end+1:]
 		}
@@ -247,7 +249,7 @@ func format(spec *value, args []*value) *value {
 
 func join(separator, list *value) *value {
 	if list == nil || list.items == nil {
-		return blur(separator, list)
+		return widen(separator, list)
 	}
 	var parts []*value
 	for i, item := range list.items {
@@ -265,13 +267,13 @@ func split(separator, text *value) *value {
 	for _, whole := range text.strings() {
 		if !known || by == "" || !isKnown(whole) || strings.ContainsAny(whole, emptyMarks) {
 			if hasDot(text) && by == "" {
-				return blur(text, unknown(wildHole, "split"))
+				return widen(text, unknown(wildHole, "split"))
 			}
-			return blur(text)
+			return widen(text)
 		}
 		pieces = append(pieces, strings.Split(whole, by)...)
 	}
-	return listOf(str(fewer(pieces)...))
+	return listOf(str(limitTexts(pieces)...))
 }
 
 func dirname(text string) string {
@@ -311,7 +313,7 @@ func basename(text string) string {
 	return last
 }
 
-// absolute is abspath.
+// absolute models the abspath function.
 func (s scope) absolute(text string) string {
 	marks, bare := marksOf(text), without(text, emptyMarks)
 	switch {
@@ -338,7 +340,7 @@ func (s scope) fileset(dir, glob *value, at use) *value {
 	for _, text := range glob.strings() {
 		texts = append(texts, globTexts(text)...)
 	}
-	names := &value{texts: fewer(texts), origin: originOf(glob)}
+	names := &value{texts: limitTexts(texts), origin: originOf(glob)}
 	dir = dir.mapTexts(func(text string) string {
 		if text == "" {
 			return "."
@@ -349,7 +351,7 @@ func (s scope) fileset(dir, glob *value, at use) *value {
 	return listOf(names.measured())
 }
 
-// decode reads the data files that a value is the content of.
+// decode models jsondecode and yamldecode. If the argument is the content of known files, it decodes those files.
 func (s scope) decode(text *value, function string) *value {
 	if text == nil || len(text.contentOf) == 0 {
 		return unknown(wildHole, function)
@@ -358,9 +360,9 @@ func (s scope) decode(text *value, function string) *value {
 	for _, file := range text.contentOf {
 		v, done := s.decoded[file]
 		if !done {
-			v = unknown(wildHole, s.shown(file))
+			v = unknown(wildHole, s.displayName(file))
 			if data, ok := s.readData(file); ok {
-				v = fromData(data, s.shown(file))
+				v = fromData(data, s.displayName(file))
 			}
 			s.decoded[file] = v
 		}
@@ -372,7 +374,7 @@ func (s scope) decode(text *value, function string) *value {
 // readData decodes JSON or YAML.
 func (a *analysis) readData(file string) (data any, ok bool) {
 	text, err := a.readText(file)
-	if err != nil || !a.spend(len(text)/16, diag.Pos{File: a.shown(file)}) {
+	if err != nil || !a.spend(len(text)/16, diag.Pos{File: a.displayName(file)}) {
 		return nil, false
 	}
 	ok = json.Unmarshal(text, &data) == nil || yaml.Unmarshal(text, &data) == nil
@@ -385,16 +387,16 @@ type rendering struct {
 	variables *value
 }
 
-// maxTemplates bounds templates that render each other with ever new variables.
+// maxTemplates limits the nesting of templates that render each other with different variables each time.
 const maxTemplates = 8
 
-// renderFiles follows what some templates read.
+// renderFiles adds the files that some templates read to the answer.
 func (s scope) renderFiles(files []string, variables *value) {
 	for _, file := range files {
-		at := diag.Pos{File: s.shown(file)}
+		at := diag.Pos{File: s.displayName(file)}
 		text, err := s.readText(file)
 		if err != nil {
-			s.giveUp(at, "it renders a template that is too large to follow, or cannot be read")
+			s.markUnbounded(at, "it renders a template that is too large to analyse, or cannot be read")
 			continue
 		}
 		s.render(text, variables, at)
@@ -408,7 +410,7 @@ func (s scope) renderText(template, variables *value, at diag.Pos) {
 	}
 	for _, text := range template.strings() {
 		if strings.ContainsAny(text, wildHole+climbingHole) {
-			s.giveUp(at, "it renders a template whose text cannot be worked out")
+			s.markUnbounded(at, "it renders a template whose text cannot be determined")
 		}
 		s.render([]byte(text), variables, at)
 	}
@@ -422,13 +424,13 @@ func (s scope) render(text []byte, variables *value, at diag.Pos) {
 		return
 	}
 	if len(s.templates) >= maxTemplates {
-		s.giveUp(at, "its templates render each other too deeply to follow")
+		s.markUnbounded(at, "its templates render each other too deeply to analyse")
 		return
 	}
 	expr := parseTemplate(at.File, text, hcl.Pos{Line: max(at.Line, 1), Column: 1})
 	if expr == nil {
 		if TooDeep(hclsyntax.LexTemplate, text) {
-			s.giveUp(at, "it renders a template that is too large to follow, or cannot be read")
+			s.markUnbounded(at, "it renders a template that is too large to analyse, or cannot be read")
 		}
 		return // the engine cannot render it either
 	}

@@ -10,9 +10,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
-// instance is a module as one call sees it. The instances of count and for_each are all one.
+// instance is a module with the arguments of one call. All the copies that count or for_each makes share one instance.
 type instance struct {
 	*analysis
 	config *config
@@ -40,7 +41,8 @@ func (a *analysis) newInstance(c *config, dir, root string, supplied func(string
 
 func (in *instance) scope() scope { return scope{instance: in} }
 
-// once evaluates what is at an address the first time that it is asked for. In a cycle it may be anything.
+// once evaluates an address the first time that it is asked for, and caches the result. A reference cycle gets an
+// unknown value.
 func (in *instance) once(address string, evaluate func() *value) *value {
 	v, started := in.values[address]
 	if !started {
@@ -79,7 +81,8 @@ func (in *instance) visit() {
 	}
 }
 
-// provider notes what a configuration reads. In a Stack its paths start from the folder of whichever component uses it.
+// provider adds the files that a provider block reads to the answer. In a Stack, its paths are relative to the folder
+// of each component that may use it.
 func (in *instance) provider(b *hclsyntax.Block) {
 	collection := in.scope().eval(expressionOf(b.Body, "for_each"))
 	s := in.scope().with("each", iterator(collection.allKeys(), collection))
@@ -117,7 +120,7 @@ func (in *instance) local(name string) *value {
 func (in *instance) path(name string) *value {
 	switch name {
 	case "module":
-		return str(pathMark + literal(relative(in.root, in.dir)))
+		return str(pathMark + literal(fspath.Relative(in.root, in.dir)))
 	case "root":
 		return str(pathMark + ".")
 	}
@@ -181,7 +184,7 @@ func (in *instance) forEach(address string) *value {
 	return in.once(address+" for_each", func() *value { return union(in.scope().evalAll(in.config.expressions(address, "for_each"))...) })
 }
 
-// repeat returns the scope within the blocks at an address.
+// repeat returns the scope inside the blocks at an address, which has "each" if they use for_each.
 func (in *instance) repeat(address string) scope {
 	if len(in.config.expressions(address, "for_each")) == 0 {
 		return in.scope()
@@ -266,7 +269,7 @@ func (in *instance) callAt(address string) *call {
 				in.addChild(c, address, in.FS.Resolve(path.Join(in.dir, from)), at)
 				in.answer.Sought = append(in.answer.Sought, Place{Dir: path.Join(in.dir, from)})
 			case isLocal || startsWithHole(from) || strings.HasPrefix(from, rootMark):
-				in.giveUp(at, "the source of "+address+" cannot be worked out")
+				in.markUnbounded(at, "the source of "+address+" cannot be determined")
 			case isAbsolute(from):
 				c.remote = true
 				in.read(str(from), use{what: "source", Pos: at}, whole)
@@ -291,14 +294,14 @@ func (in *instance) keyOf(address string) string {
 
 func (in *instance) addChild(c *call, address, dir string, at diag.Pos) {
 	if dir == "" || in.FS.Kind(dir) != Folder {
-		return // the run stops there
+		return // the run will fail on the missing module
 	}
 	depth := 0
 	for above := in; above != nil; above = above.caller {
 		depth++
 	}
 	if depth > maxCallDepth {
-		in.giveUp(at, "its modules call each other too deeply to follow")
+		in.markUnbounded(at, "its modules call each other too deeply to analyse")
 		return
 	}
 	var children []*instance
@@ -347,7 +350,8 @@ func (in *instance) visitCall(address string) {
 	}
 }
 
-// called covers a reference to a call. It evaluates only the output that is asked for, since two modules may feed each other.
+// called covers a reference to a module call. It evaluates only the output that is referred to, because two modules may
+// use each other's outputs.
 func (in *instance) called(address string, steps hcl.Traversal) *value {
 	c, keys := in.callAt(address), in.repetition(address)
 	wanted := stepName(steps, 0)

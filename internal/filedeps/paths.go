@@ -2,17 +2,17 @@ package filedeps
 
 import (
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // Place is a file or a folder, or the names below a folder that match a pattern.
 type Place struct {
 	Dir  string // the part that is known
-	rest string // a text; "" for Dir itself and all below it
+	rest string // a pattern with holes, see text.go; "" for Dir itself and everything below it
 }
 
 // Has reports whether a name is at or below the place.
@@ -21,15 +21,15 @@ func (p Place) Has(name string) bool {
 	return ok && (p.rest == "" || matcher(p.rest)(below))
 }
 
-// Glob returns a pattern, as git has them, that matches at least the place's names below Dir; "" for all of them.
+// Glob returns a git glob pattern that matches at least the place's names below Dir; "" if the place is all of Dir.
 func (p Place) Glob() string {
-	if strings.ContainsAny(p.rest, holes[1:]+`\*?[`) || climbs(p.rest) {
+	if strings.ContainsAny(p.rest, holes[1:]+`\*?[`) || hasDotDot(p.rest) {
 		return "**"
 	}
 	return strings.ReplaceAll(p.rest, segmentHole, "*")
 }
 
-// cutDir returns the way from a folder down to a name, if that is at or below it.
+// cutDir returns the path from a folder down to a name, and whether the name is at or below the folder.
 func cutDir(dir, name string) (string, bool) {
 	if dir == name {
 		return "", true
@@ -40,21 +40,8 @@ func cutDir(dir, name string) (string, bool) {
 	return strings.CutPrefix(name, dir+"/")
 }
 
-func within(dir, name string) bool {
-	_, ok := cutDir(dir, name)
-	return ok
-}
-
-// shown names a file from the stack's folder.
-func (a *analysis) shown(name string) string { return relative(a.Dir, name) }
-
-func relative(from, to string) string {
-	rel, err := filepath.Rel(from, to)
-	if err != nil {
-		return to
-	}
-	return filepath.ToSlash(rel)
-}
+// displayName returns a file's name for messages, which is relative to the stack's folder.
+func (a *analysis) displayName(name string) string { return fspath.Relative(a.Dir, name) }
 
 func (a *analysis) readText(name string) ([]byte, error) {
 	if text, ok := a.generated[name]; ok {
@@ -68,7 +55,7 @@ type use struct {
 	what string // a function or an argument
 	diag.Pos
 	base string // the folder that a relative path starts from
-	// except has the names directly in a packed folder that are left out.
+	// except lists the entries of an archived folder that are excluded from the archive.
 	except []string
 }
 
@@ -79,24 +66,24 @@ const (
 	oneFile access = iota // a file is read
 	listing               // the files that match are listed
 	whole                 // a file is read, or a folder with all below it
-	written               // a file is written, after it has been compared
-	mention               // as whole, but a folder of the stack itself does not count
+	written               // a file is written; the provider first reads it to compare
+	mention               // like whole, for a string that only might be a path; the stack's own folders do not count
 )
 
-type look struct {
+type searchKey struct {
 	Place
 	how    access
 	except string
 }
 
-// read notes the files that a path may lead to, and returns them.
+// read adds the files that a path may lead to to the answer, and returns them.
 func (a *analysis) read(v *value, at use, how access) (found []string) {
 	for _, text := range v.strings() {
 		if strings.Contains(text, writtenMark) || strings.Contains(text, "\n") && !strings.ContainsAny(text, holes) {
 			continue
 		}
 		if strings.Contains(text, dataMark) && how < written {
-			a.giveUp(at.Pos, at.what+" is given a path from the data file "+v.origin)
+			a.markUnbounded(at.Pos, at.what+" is given a path from the data file "+v.origin)
 		}
 		bare := without(text, emptyMarks)
 		forms := slices.Compact([]string{bare, strings.ReplaceAll(bare, `\`, "/")})
@@ -109,12 +96,12 @@ func (a *analysis) read(v *value, at use, how access) (found []string) {
 
 func (a *analysis) readPath(bare, origin string, at use, how access) (found []string) {
 	refuse := func() {
-		text := at.what + " is given a path that cannot be worked out"
+		text := at.what + " is given a path that cannot be determined"
 		if origin != "" {
 			text += ", from " + origin
 		}
 		if how < written {
-			a.giveUp(at.Pos, text)
+			a.markUnbounded(at.Pos, text)
 		}
 	}
 	outside := func() {
@@ -138,22 +125,23 @@ func (a *analysis) readPath(bare, origin string, at use, how access) (found []st
 	case isAbsolute(bare):
 		outside()
 		return nil
-	case startsWithHole(bare) || climbs(holesAsSlashes.Replace(rest)):
+	case startsWithHole(bare) || hasDotDot(holesAsSlashes.Replace(rest)):
 		refuse()
 		return nil
 	}
 	if how == oneFile && slices.Contains(strings.Split(bare, "/"), ".git") {
-		a.giveUp(at.Pos, at.what+" reads one of git's own files")
+		a.markUnbounded(at.Pos, at.what+" reads one of git's own files")
 	}
-	// Functions clean a path before they open it. Providers leave ".." after a link to the operating system.
+	// HCL functions remove ".." from a path before they open it. Providers pass it to the operating system, which first
+	// follows links. The two can lead to different folders, so try both.
 	dirs := []string{path.Join(start, known)}
-	if climbs(known) {
+	if hasDotDot(known) {
 		if physical := a.FS.Resolve(start + "/" + known); physical != "" && physical != a.FS.Resolve(dirs[0]) {
 			dirs = append(dirs, physical)
 		}
 	}
 	for _, dir := range dirs {
-		p, above := Place{dir, rest}, dir != a.Dir && within(dir, a.Dir)
+		p, above := Place{dir, rest}, dir != a.Dir && fspath.WithinSlash(dir, a.Dir)
 		switch {
 		case dir == ".." || strings.HasPrefix(dir, "../"):
 			outside()
@@ -167,34 +155,34 @@ func (a *analysis) readPath(bare, origin string, at use, how access) (found []st
 			}
 		case strings.ContainsAny(rest, wildHole+climbingHole) || above && strings.Contains(rest, freeHole):
 			refuse()
-			// What it most likely stands for still counts as named.
+			// The answer is now unbounded, but the most likely matches are still marked as named.
 			p.rest = strings.NewReplacer(freeHole, segmentHole, wildHole, segmentHole, climbingHole, segmentHole).Replace(rest)
 			if a.isUnfiltered(p, at.base) {
 				continue
 			}
 		}
-		found = append(found, a.lookAt(p, at, how)...)
+		found = append(found, a.search(p, at, how)...)
 	}
 	return found
 }
 
-// A hole may start or end with a slash, and so make a name of ".." beside it.
+// A hole may start or end with a slash, so ".." next to a hole may be a whole path element.
 var holesAsSlashes = strings.NewReplacer(segmentHole, "/", relativeHole, "/", freeHole, "/", wildHole, "/", climbingHole, "/")
 
-// cleanRest removes the names that mean nothing from the part of a path that has holes. It leaves ".." alone.
+// cleanRest removes empty and "." elements from the part of a path that has holes. It keeps "..".
 func cleanRest(rest string) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(rest, "/"), func(name string) bool { return name == "" || name == "." }), "/")
 }
 
-// isUnfiltered reports whether a place is all of the stack's or a module's folder, or of one around them.
+// isUnfiltered reports whether a place is the whole of the stack's folder, a module's folder, or a parent of one.
 func (a *analysis) isUnfiltered(p Place, base string) bool {
 	_, isModule := a.modules[p.Dir]
-	return without(p.rest, holes+"/") == "" && (isModule || within(p.Dir, a.Dir) || within(p.Dir, base))
+	return without(p.rest, holes+"/") == "" && (isModule || fspath.WithinSlash(p.Dir, a.Dir) || fspath.WithinSlash(p.Dir, base))
 }
 
-func (a *analysis) lookAt(p Place, at use, how access) []string {
-	key := look{p, how, strings.Join(at.except, "/")}
-	found, done := a.looked[key]
+func (a *analysis) search(p Place, at use, how access) []string {
+	key := searchKey{p, how, strings.Join(at.except, "/")}
+	found, done := a.searched[key]
 	unfiltered := a.isUnfiltered(p, at.base)
 	if done || unfiltered && how >= written {
 		return found
@@ -229,7 +217,7 @@ func (a *analysis) lookAt(p Place, at use, how access) []string {
 			a.files[name] = File{Name: name, Named: was.Named || !unfiltered && how != written, Written: how == written && (was.Written || !seen)}
 		}
 	}
-	a.looked[key] = w.found
+	a.searched[key] = w.found
 	return w.found
 }
 
@@ -237,7 +225,7 @@ func (a *analysis) lookAt(p Place, at use, how access) []string {
 type walker struct {
 	*analysis
 	at        diag.Pos
-	folders   bool // they match too
+	folders   bool // folders match too, not only files
 	installed bool // a hole may stand for a folder of installed packages
 	found     []string
 }
@@ -261,7 +249,7 @@ func (w *walker) expand(dir, rest string) {
 	case isKnown(first):
 		w.expand(path.Join(dir, first), after)
 	case strings.ContainsAny(first, holes[1:]):
-		// A hole that stands for no folder at all leaves a slash too many.
+		// A hole may stand for zero folders, so the slash after it must be optional.
 		matches := matcher(strings.NewReplacer(relativeHole+"/", relativeHole, freeHole+"/", freeHole).Replace(rest))
 		w.walk(dir, "", matches, nil)
 	default:
@@ -303,7 +291,7 @@ func IsInstalled(name string, hasMarker bool) bool {
 	return name == "node_modules" || name == ".terragrunt-cache" || hasMarker
 }
 
-// watch adds what the user's patterns match, in place of everything.
+// watch adds the files that the Watch patterns match, and clears Unbounded unless that takes too much work.
 func (a *analysis) watch() {
 	code := a.answer
 	a.steps = 0

@@ -58,11 +58,11 @@ func playRound(t *testing.T, engine string, seed uint64) {
 	}
 	plan := func() map[string]any {
 		run("plan", "-no-color", "-out=../../plan")
-		var shown struct {
+		var displayName struct {
 			Outputs map[string]any `json:"output_changes"`
 		}
-		must(t, json.Unmarshal(run("show", "-json", "../../plan"), &shown))
-		return shown.Outputs
+		must(t, json.Unmarshal(run("show", "-json", "../../plan"), &displayName))
+		return displayName.Outputs
 	}
 	write := func(name, content string) {
 		file := filepath.Join(top, name)

@@ -38,7 +38,8 @@ func (a *analysis) stack(settings []string, given []Given) {
 	for _, root := range a.roots(a.Dir, func(name string) (*value, bool) { return values.field(name), false }) {
 		root.visit()
 	}
-	// A value that is plainly a path counts even if no use of it was found, as when a schema or a script passes it on.
+	// A value that looks like a path counts even if no use of it was found, because a schema or a script may pass it
+	// on.
 	for _, dir := range sortedKeys(a.modules) {
 		if m := a.modules[dir]; m.Root && (dir == a.Dir || m.Step) {
 			a.mentions(union(append(env, values)...), dir)
@@ -46,7 +47,7 @@ func (a *analysis) stack(settings []string, given []Given) {
 	}
 }
 
-// mentions names the files of the strings in a value that look like paths.
+// mentions adds to the answer the files that a value's strings refer to, if those strings look like paths.
 func (a *analysis) mentions(v *value, base string) {
 	if v == nil {
 		return
@@ -61,7 +62,7 @@ func (a *analysis) mentions(v *value, base string) {
 	}
 }
 
-// roots returns what runs in a folder: a Stack's configuration, the steps of a bundle, or a module.
+// roots returns the root instances of a folder: a Stack's configuration, the steps of a bundle, or a root module.
 func (a *analysis) roots(dir string, supplied func(string) (*value, bool)) []*instance {
 	a.addModule(Module{Dir: dir, Root: true})
 	c := a.load(dir, componentFiles)
@@ -75,7 +76,7 @@ func (a *analysis) roots(dir string, supplied func(string) (*value, bool)) []*in
 	return []*instance{a.newInstance(a.load(dir, moduleFiles), dir, dir, supplied)}
 }
 
-// parseAhead parses the modules of a Stack's components all at once, since it may have hundreds.
+// parseAhead parses the modules of a Stack's components in parallel, because there may be hundreds.
 func (a *analysis) parseAhead(dir string, c *config) {
 	wanted := map[folderKind]bool{}
 	for _, address := range c.names {
@@ -93,7 +94,7 @@ func (a *analysis) parseAhead(dir string, c *config) {
 	}
 }
 
-// constants is the scope of a file that has no variables of its own.
+// constants returns the scope for a file that has no variables of its own.
 func (a *analysis) constants(dir string) scope {
 	return a.newInstance(&config{}, dir, dir, func(string) (*value, bool) { return nil, false }).scope()
 }
@@ -101,12 +102,13 @@ func (a *analysis) constants(dir string) scope {
 // pathSettings are the settings of terrace.hcl that name files, from its folder.
 var pathSettings = []string{"paths", "baseline", "var_files", "backend_config", "inventory", "template"}
 
-// settings names the files that a terrace.hcl does. It returns those of variables, and the values for the environment.
+// settings adds the files that a terrace.hcl refers to to the answer. It returns the variable files among them, and the
+// environment variables that the file sets.
 func (a *analysis) settings(name string) (variableFiles []string, env *value) {
 	if a.FS.Kind(name) != Regular {
 		return nil, nil
 	}
-	body, _ := a.parseFile(name) // whoever reads the settings reports their faults
+	body, _ := a.parseFile(name) // package config reports errors in the file
 	s := a.constants(path.Dir(name))
 	for _, word := range []string{"stack", "deployment", "component"} {
 		s = s.with(word, unknown(segmentHole, ""))
@@ -147,14 +149,15 @@ func variablesOf(env *value) *value {
 			if isKnown(text) {
 				all = append(all, givenValues([]Given{{Name: name, Text: text}}))
 			} else if strings.ContainsAny(text, "[{") { // a collection that cannot be parsed yet
-				all = append(all, object(map[string]*value{name: blur(env.fields[key])}))
+				all = append(all, object(map[string]*value{name: widen(env.fields[key])}))
 			}
 		}
 	}
 	return union(all...)
 }
 
-// named notes files that Terrace itself reads. It refuses by itself those that it cannot.
+// named adds files that Terrace itself reads to the answer. A path that cannot be determined does not make the answer
+// unbounded, because Terrace reports an error when it cannot read such a file.
 func (a *analysis) named(paths *value, base string) []string {
 	return a.read(paths, use{base: base}, mention)
 }
@@ -214,7 +217,8 @@ func (a *analysis) deployments() *value {
 	return union(all...)
 }
 
-// givenValues covers values from outside the files, as an object. Only a variable's type says how its text is read.
+// givenValues covers the variables that are set outside the configuration, as an object. Whether a text is a string or
+// an expression depends on the variable's type, so both readings are covered.
 func givenValues(given []Given) *value {
 	var all []*value
 	for _, g := range given {
@@ -235,7 +239,7 @@ func givenValues(given []Given) *value {
 	return union(all...)
 }
 
-// constant covers a collection that is written out.
+// constant covers a literal list or object. For any other expression it returns nil.
 func constant(expr hclsyntax.Expression) *value {
 	switch expr.(type) {
 	case *hclsyntax.TupleConsExpr, *hclsyntax.ObjectConsExpr:
@@ -264,7 +268,7 @@ func (a *analysis) bundle(dir string, supplied func(string) (*value, bool)) (ste
 	for _, from := range paths {
 		step := a.FS.Resolve(path.Join(dir, strings.ReplaceAll(from, `\`, "/")))
 		a.answer.Sought = append(a.answer.Sought, Place{Dir: path.Join(dir, from)})
-		if step == "" || a.FS.Kind(step) != Folder || !a.spend(1, diag.Pos{File: a.shown(name)}) {
+		if step == "" || a.FS.Kind(step) != Folder || !a.spend(1, diag.Pos{File: a.displayName(name)}) {
 			continue
 		}
 		a.addModule(Module{Dir: step, Root: true, Step: true})
@@ -281,7 +285,7 @@ func (a *analysis) bundle(dir string, supplied func(string) (*value, bool)) (ste
 
 // schemas follows each $ref in a document, and covers the defaults and examples that they all have.
 func (a *analysis) schemas(file string, v *value, seen map[string]bool) *value {
-	if v == nil || !a.spend(1, diag.Pos{File: a.shown(file)}) {
+	if v == nil || !a.spend(1, diag.Pos{File: a.displayName(file)}) {
 		return nil
 	}
 	all := []*value{v.fields["default"], v.fields["examples"], a.schemas(file, v.rest, seen)}

@@ -3,9 +3,11 @@ package filedeps
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
@@ -14,55 +16,70 @@ import (
 	"github.com/terrace/terrace/internal/format/filenames"
 )
 
-// Syntax takes some fifty times the room of its text.
+// A syntax tree takes about fifty times as much memory as its text. These limit the text of one parsed file, and of all
+// cached files together.
 const (
 	maxFileSize = 2 << 20
 	maxKeptText = 2 << 20
 )
 
-// Syntax keeps faultless files in native syntax, so that each is parsed once.
-// The zero value is ready, and it is safe for concurrent use.
+// Syntax caches files in native syntax that parsed without errors, so that each is parsed once. When it is full, it
+// drops the least recently used. The zero value is ready, and it is safe for concurrent use.
 type Syntax struct {
 	mu    sync.Mutex
-	files map[string]*hcl.File
-	size  int
+	files *simplelru.LRU[string, *hcl.File] // nil until the first file is added
+	size  int                               // the bytes of text in files
 }
 
-// File returns the syntax that was kept for a name and a text, or nil.
-func (s *Syntax) File(name string, text []byte) *hcl.File {
+// get returns the file that is cached under a name, or nil.
+func (s *Syntax) get(name string) *hcl.File {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if file := s.files[name]; file != nil && bytes.Equal(file.Bytes, text) {
+	if s.files == nil {
+		return nil
+	}
+	file, _ := s.files.Get(name)
+	return file
+}
+
+// File returns the cached file for a name, if it has exactly this text; otherwise nil.
+func (s *Syntax) File(name string, text []byte) *hcl.File {
+	if file := s.get(name); file != nil && bytes.Equal(file.Bytes, text) {
 		return file
 	}
 	return nil
 }
 
-// Text returns the text that was last kept under a name, or nil. It must not be changed.
+// Text returns the text of the cached file for a name, or nil. The caller must not change it.
 func (s *Syntax) Text(name string) []byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if file := s.files[name]; file != nil {
+	if file := s.get(name); file != nil {
 		return file.Bytes
 	}
 	return nil
 }
 
-// Keep adds a faultless file, under the name that its ranges have. When there is no more room, it starts afresh.
+// Keep caches a file that parsed without errors. name must be the file name in its source ranges.
 func (s *Syntax) Keep(name string, file *hcl.File) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, native := file.Body.(*hclsyntax.Body); !native || s.files[name] == file || len(file.Bytes) > maxKeptText {
+	_, native := file.Body.(*hclsyntax.Body)
+	if !native || len(file.Bytes) > maxKeptText {
 		return
 	}
-	if s.files == nil || s.size+len(file.Bytes) > maxKeptText {
-		s.files, s.size = map[string]*hcl.File{}, 0
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.files == nil {
+		// The limit is on bytes, not on files. NewLRU fails only for a size below one.
+		s.files, _ = simplelru.NewLRU(math.MaxInt, func(_ string, dropped *hcl.File) { s.size -= len(dropped.Bytes) })
 	}
-	s.files[name] = file
+	s.files.Remove(name)
+	s.files.Add(name, file)
 	s.size += len(file.Bytes)
+	for s.size > maxKeptText {
+		s.files.RemoveOldest()
+	}
 }
 
-// parse returns as much of a file's body as it can, and whether that is all. JSON is turned into native syntax.
+// parse returns as much of a file's body as it can, and whether that is the whole file. JSON is converted to native
+// syntax.
 func (s *Syntax) parse(name string, text []byte) (body *hclsyntax.Body, whole bool) {
 	if strings.HasSuffix(name, ".json") {
 		return parseJSON(name, text)
@@ -83,7 +100,7 @@ func (s *Syntax) parse(name string, text []byte) (body *hclsyntax.Body, whole bo
 	return body, whole
 }
 
-// parseTemplate returns nil for a text that is no template.
+// parseTemplate returns nil if the text is not a valid template.
 func parseTemplate(name string, text []byte, start hcl.Pos) hclsyntax.Expression {
 	if TooDeep(hclsyntax.LexTemplate, text) {
 		return nil
@@ -95,7 +112,7 @@ func parseTemplate(name string, text []byte, start hcl.Pos) hclsyntax.Expression
 	return expr
 }
 
-// parseExpression returns nil for a text that is no expression.
+// parseExpression returns nil if the text is not a valid expression.
 func parseExpression(name string, text []byte) hclsyntax.Expression {
 	if len(text) > maxFileSize || TooDeep(hclsyntax.LexExpression, text) {
 		return nil
@@ -139,7 +156,8 @@ func TooDeep(lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostic
 	return false
 }
 
-// JSON does not tell blocks from objects. These have the number of labels of each block that matters, by what holds it.
+// In JSON a block looks like any other object. These tables list the blocks that matter to the analysis, with the
+// number of labels of each: at the top of a file, and inside each type of block.
 var (
 	topBlocks = map[string]int{
 		"resource": 2, "data": 2, "ephemeral": 2, "action": 2, "store": 2,

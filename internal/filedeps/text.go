@@ -5,23 +5,24 @@ import (
 	"strings"
 )
 
-// A text is a string in which control characters stand for what is not known. These holes are ordered by how
-// little is known of them.
+// A "text" in this package is a pattern for strings. It is a string in which certain control characters, called holes,
+// stand for unknown parts. The holes are in order from the narrowest to the widest.
 const (
-	segmentHole  = "\x01" // part of one name, such as a number or a hash
-	relativeHole = "\x02" // any number of names, none of them "..", such as a result of fileset
-	freeHole     = "\x03" // a variable that has no value yet; after a folder, it is taken to stay in it
+	segmentHole  = "\x01" // part of one path element, such as a number or a hash
+	relativeHole = "\x02" // any number of path elements other than "..", such as a result of fileset
+	freeHole     = "\x03" // a variable with no value yet; after a folder's path, it is assumed to stay inside that folder
 	wildHole     = "\x04" // anything, such as a resource's attribute
-	climbingHole = "\x05" // anything, made from something that is known to be a path
+	climbingHole = "\x05" // anything, computed from a value that is known to be a path
 
 	holes = segmentHole + relativeHole + freeHole + wildHole + climbingHole
 )
 
-// rootMark stands for the absolute path of the root of the FS. The other marks take no room.
+// Marks are control characters too. rootMark stands for the absolute path of the root of the FS. The others stand for
+// no characters, and only record where a text came from.
 const (
 	rootMark    = "\x06"
 	pathMark    = "\x07" // it was made from path.module or path.root
-	dataMark    = "\x0e" // it climbs, and comes from a data file
+	dataMark    = "\x0e" // it contains "..", and comes from a JSON or YAML file
 	writtenMark = "\x0f" // it names a file that the run itself makes
 
 	emptyMarks = pathMark + dataMark + writtenMark
@@ -31,7 +32,8 @@ const (
 // maxText is longer than any path.
 const maxText = 4096
 
-// literal returns the text for a string.
+// literal returns the text that matches a string. Control characters that would be read as holes or marks become
+// segmentHole.
 func literal(s string) string {
 	if !strings.ContainsAny(s, specials) {
 		return s
@@ -63,8 +65,8 @@ func words(text string) []string {
 	return strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`=;:,&|()<>", c) })
 }
 
-// climbs reports whether some word of a text has ".." as one of its names.
-func climbs(text string) bool {
+// hasDotDot reports whether any word of a text has ".." as a path element.
+func hasDotDot(text string) bool {
 	if !strings.Contains(text, "..") {
 		return false
 	}
@@ -76,7 +78,7 @@ func climbs(text string) bool {
 	return false
 }
 
-// isPath reports whether a text is a path by its look, whatever argument it is given to.
+// isPath reports whether a text looks like a path, whatever argument it is given to.
 func isPath(text string) bool {
 	if strings.Contains(text, "\n") {
 		return false
@@ -93,10 +95,10 @@ func isAbsolute(text string) bool {
 	return onDrive || strings.HasPrefix(text, "/") || text == "~" || strings.HasPrefix(text, "~/")
 }
 
-// holeFor returns the narrowest hole that covers whatever can be cut from a text.
+// holeFor returns the narrowest hole that covers any substring of a text.
 func holeFor(text string) string {
 	switch {
-	case isPath(text) || climbs(text) && !strings.Contains(text, "\n"):
+	case isPath(text) || hasDotDot(text) && !strings.Contains(text, "\n"):
 		return climbingHole
 	case strings.Contains(text, wildHole) || strings.Contains(text, "..") || strings.HasSuffix("/"+text, "/."):
 		return wildHole

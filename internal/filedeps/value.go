@@ -9,8 +9,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// value covers every value that an expression may have. It may be a string and a collection at once.
-// The nil value covers none. A value is not changed once it is made.
+// value describes all the values that an expression may have. It "covers" a real value if that is among them. It may
+// cover too many, but never too few. One value may describe strings and collections at once. The nil value covers
+// nothing. A value is never changed after it is made.
 type value struct {
 	texts []string
 	null  bool
@@ -22,12 +23,12 @@ type value struct {
 	list bool
 	// items has a list's elements, if their number and order are known. rest covers them too.
 	items []*value
-	// open is a hole if the value may also be any collection of such holes.
+	// open, if set, is a hole. The value may then also be any collection whose strings match that hole.
 	open string
 
-	// origin names where a hole came from, for people.
+	// origin says where a hole came from, for messages.
 	origin string
-	// contentOf has the files whose content it is, if it is nothing else.
+	// contentOf lists files, if the value can only be the content of one of them.
 	contentOf []string
 	// size estimates the work of walking it.
 	size int
@@ -42,7 +43,7 @@ func str(texts ...string) *value { return &value{texts: texts, size: len(texts)}
 
 func null() *value { return &value{null: true} }
 
-// unknown covers any string or collection that is made of one kind of hole.
+// unknown covers any string that matches a hole, and any collection of such strings.
 func unknown(hole, origin string) *value {
 	return &value{texts: []string{hole}, open: hole, origin: origin, size: 1}
 }
@@ -61,14 +62,15 @@ func tuple(items []*value) *value {
 
 func object(fields map[string]*value) *value { return (&value{fields: fields}).measured() }
 
-// measured finishes a new value. One that has grown too large, as by nesting a value in itself, loses its detail.
+// measured sets the size of a new value. If that is too large, as when a value is nested in itself repeatedly, it
+// returns a less detailed value that covers it.
 func (v *value) measured() *value {
 	v.size = len(v.texts)
 	for _, part := range v.parts() {
 		v.size += 1 + part.size
 	}
 	if v.size > maxSize {
-		return blur(v)
+		return widen(v)
 	}
 	return v
 }
@@ -86,7 +88,7 @@ func (v *value) strings() []string {
 	return v.texts
 }
 
-// only returns the one string that v is.
+// only returns the string that v is, if it can be exactly one known string.
 func (v *value) only() (string, bool) {
 	if v == nil || len(v.texts) != 1 || !isKnown(v.texts[0]) {
 		return "", false
@@ -164,7 +166,7 @@ func (v *value) index(key *value) *value {
 	return union(found...)
 }
 
-// union covers all that some values do.
+// union covers everything that any of the values covers.
 func union(values ...*value) *value {
 	values = slices.Compact(slices.DeleteFunc(slices.Clone(values), func(v *value) bool { return v == nil }))
 	switch len(values) {
@@ -174,7 +176,7 @@ func union(values ...*value) *value {
 		return values[0]
 	}
 	sum, allContent := &value{origin: originOf(values...)}, true
-	var rests, keys, loose []*value
+	var rests, keys, withUnknownKeys []*value
 	fields := map[string][]*value{}
 	for _, v := range values {
 		sum.texts = append(sum.texts, v.texts...)
@@ -185,7 +187,7 @@ func union(values ...*value) *value {
 		allContent = allContent && (len(v.contentOf) > 0 || strings.Join(v.texts, "") == "")
 		rests, keys = append(rests, v.rest), append(keys, v.keys)
 		if v.rest != nil || v.open != "" {
-			loose = append(loose, v)
+			withUnknownKeys = append(withUnknownKeys, v)
 		}
 		for name, field := range v.fields {
 			fields[name] = append(fields[name], field)
@@ -194,15 +196,15 @@ func union(values ...*value) *value {
 	if !allContent {
 		sum.contentOf = nil
 	}
-	if len(fields)*len(loose) > maxSize {
-		return blur(values...)
+	if len(fields)*len(withUnknownKeys) > maxSize {
+		return widen(values...)
 	}
-	sum.texts, sum.rest, sum.keys = fewer(sum.texts), union(rests...), union(keys...)
+	sum.texts, sum.rest, sum.keys = limitTexts(sum.texts), union(rests...), union(keys...)
 	if len(fields) > 0 {
 		sum.fields = make(map[string]*value, len(fields))
 	}
 	for name, found := range fields {
-		for _, v := range loose {
+		for _, v := range withUnknownKeys {
 			if _, has := v.fields[name]; !has {
 				found = append(found, v.other())
 			}
@@ -212,8 +214,9 @@ func union(values ...*value) *value {
 	return sum.measured()
 }
 
-// fewer removes repeats. Of too many texts it keeps the folder that they all start with.
-func fewer(texts []string) []string {
+// limitTexts removes duplicate texts. If there are still too many, it replaces them with one: their common folder, followed
+// by a hole.
+func limitTexts(texts []string) []string {
 	texts = sortedSet(texts)
 	if len(texts) <= maxTexts {
 		return texts
@@ -245,8 +248,8 @@ func originOf(values ...*value) string {
 	return origin
 }
 
-// blur covers whatever a function that is not modelled may make of some values.
-func blur(values ...*value) *value {
+// widen covers the result of a function that the analysis does not model, given its arguments.
+func widen(values ...*value) *value {
 	hole, origin := freeHole, ""
 	var visit func(v *value)
 	visit = func(v *value) {
@@ -269,7 +272,7 @@ func blur(values ...*value) *value {
 	return unknown(hole, origin)
 }
 
-// concat covers the strings that are one of each part, in order.
+// concat covers the strings that are made by joining one string of each part, in order.
 func concat(parts ...*value) *value {
 	texts := []string{""}
 	for _, part := range parts {
@@ -279,12 +282,13 @@ func concat(parts ...*value) *value {
 				next = append(next, shortened(start+end))
 			}
 		}
-		texts = fewer(next)
+		texts = limitTexts(next)
 	}
 	return &value{texts: texts, origin: originOf(parts...), size: len(texts)}
 }
 
-// shortened replaces a text that is too long for a path, of which a function may still cut one.
+// shortened replaces a text that is too long to be a path with a hole, because a function could still extract a path
+// from it.
 func shortened(text string) string {
 	if len(text) <= maxText {
 		return text
@@ -301,7 +305,7 @@ func (v *value) mapTexts(f func(string) string) *value {
 	for i, text := range v.texts {
 		texts[i] = shortened(f(text))
 	}
-	return &value{texts: fewer(texts), origin: v.origin, size: len(texts)}
+	return &value{texts: limitTexts(texts), origin: v.origin, size: len(texts)}
 }
 
 // fromCty covers one value. Its unknown parts may be anything.
@@ -337,7 +341,7 @@ func fromData(data any, file string) *value {
 		return null()
 	case string:
 		v := str(shortened(literal(data)))
-		if file != "" && climbs(data) {
+		if file != "" && hasDotDot(data) {
 			v.texts[0], v.origin = dataMark+v.texts[0], file
 		}
 		return v

@@ -14,7 +14,8 @@ type builder struct {
 	size     int64                     // of all that has been built
 }
 
-// operand builds an expression whose value is worked on, and not just passed along or picked from.
+// operand builds an expression whose value HCL will compute with, and so must be metered. A value that is only passed
+// along or indexed need not be.
 func (b *builder) operand(n node) hclsyntax.Expression {
 	before := b.size
 	e := b.expr(n)

@@ -12,15 +12,15 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// moment is the part of a stack.Scope that functions read.
-type moment struct {
+// runTime is the part of a stack.Scope that functions read.
+type runTime struct {
 	Phase    stack.Phase
 	Final    bool
 	PlanTime time.Time
 }
 
 // clockFunctions are those whose result depends on when they run.
-func clockFunctions(scope moment) table {
+func clockFunctions(scope runTime) table {
 	// One time serves the whole run, so that a unit is applied with the values that it was planned with.
 	now := func() time.Time { return cmp.Or(scope.PlanTime, time.Now()) }
 	t := table{"timestamp": clock(now), "uuid": uuid.V4Func, "bcrypt": crypto.BcryptFunc}

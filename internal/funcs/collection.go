@@ -64,7 +64,7 @@ var index = define(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	}
 	i := slices.IndexFunc(args[0].AsValueSlice(), func(v cty.Value) bool { return v.Equals(args[1]).True() })
 	if i < 0 {
-		return cty.NilVal, errors.New("the list does not hold that value")
+		return cty.NilVal, errors.New("the list does not contain that value")
 	}
 	return cty.NumberIntVal(int64(i)), nil
 }, param("list", cty.DynamicPseudoType), param("value", cty.DynamicPseudoType))
@@ -125,7 +125,7 @@ var anyList = cty.List(cty.DynamicPseudoType)
 var matchKeys = define(anyList, func(args []cty.Value) (cty.Value, error) {
 	values := args[0].AsValueSlice()
 	if len(values) != args[1].LengthInt() {
-		return cty.NilVal, errors.New("values and keys must be equally long")
+		return cty.NilVal, errors.New("values and keys must have the same length")
 	}
 	lists, err := convert.Convert(cty.TupleVal(args[1:]), anyList)
 	if err != nil {
@@ -171,7 +171,7 @@ var sum = define(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	for _, v := range args[0].AsValueSlice() {
 		n, err := convert.Convert(v, cty.Number)
 		if err != nil || n.IsNull() {
-			return cty.NilVal, function.NewArgErrorf(0, "must hold numbers only")
+			return cty.NilVal, function.NewArgErrorf(0, "must contain only numbers")
 		}
 		total = total.Add(n)
 	}
@@ -184,7 +184,7 @@ var transpose = define(listsByKey, func(args []cty.Value) (cty.Value, error) {
 	swapped := map[string][]cty.Value{}
 	for key, list := range args[0].Elements() {
 		if list.IsNull() || slices.ContainsFunc(list.AsValueSlice(), cty.Value.IsNull) {
-			return cty.NilVal, function.NewArgErrorf(0, "must not hold null")
+			return cty.NilVal, function.NewArgErrorf(0, "must not contain null")
 		}
 		for _, v := range list.AsValueSlice() {
 			swapped[v.AsString()] = append(swapped[v.AsString()], key)

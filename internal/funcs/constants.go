@@ -11,12 +11,14 @@ import (
 	"github.com/terrace/terrace/internal/isolate"
 )
 
-// constants shares its processes with expressions. Its limits are lower, since what passes may run again with none.
-var constants = task{Name: expressions.Name, Limits: isolate.Limits{Time: 10 * time.Second, Memory: 256 << 20}, Do: answerQuestion}
+// constants is the task for CheckConstants, and shares its processes with expressions. Its limits are lower, because an
+// expression that passes the check may later be evaluated with no limit.
+var constants = task{Name: expressions.Name, Limits: isolate.Limits{Time: 10 * time.Second, Memory: 256 << 20}, Do: evalInChild}
 
-// CheckConstants evaluates each argument of a file with no context, and returns an error only if a limit stops one.
-// Loops over literals need neither variables nor functions. Checking them as a file is parsed makes it safe for any
-// reader, and for HCL's own decoders, to take its constants with Value(nil).
+// CheckConstants evaluates each argument of a file with no context, and returns an error only if one exceeds a limit.
+//
+// A loop over literals needs neither variables nor functions, and can still run for hours. Once a file has passed this
+// check, it is safe for any reader, and for HCL's own decoders, to call Value(nil) on its expressions.
 func CheckConstants(file *hcl.File) diag.List {
 	b := &Budget{task: &constants, maxTime: constants.Limits.Time, maxHeld: 16<<20 + 32*int64(len(file.Bytes))}
 	if body, ok := file.Body.(*hclsyntax.Body); ok { // JSON has no loops without a context
@@ -28,7 +30,7 @@ func CheckConstants(file *hcl.File) diag.List {
 func (b *Budget) checkBody(body *hclsyntax.Body) {
 	var computed []hcl.Expression
 	for _, attr := range body.Attributes {
-		if !isWrittenOut(attr.Expr, true) {
+		if !isLiteral(attr.Expr, true) {
 			computed = append(computed, attr.Expr)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/isolate"
 )
 
-var conversions = isolate.Task[conversion, converted]{Name: "convert", Limits: expressions.Limits, Do: answerConversion}
+var conversions = isolate.Task[conversion, converted]{Name: "convert", Limits: expressions.Limits, Do: convertInChild}
 
 // conversion is a call of Convert, in the form of package wire.
 type conversion struct {
@@ -30,8 +30,8 @@ type encodedDefaults struct {
 type converted struct {
 	Value    []byte
 	TooLarge bool
-	Fault    string
-	Path     []encodedStep // of the fault
+	Error    string
+	Path     []encodedStep // where in the value the error is
 }
 
 // encodedStep is an attribute's name, or else a key.
@@ -41,7 +41,7 @@ type encodedStep struct {
 }
 
 // Convert fills in the defaults, which may be nil, and converts a value to a type, within the limits of an expression.
-// It needs them: a default is copied into each element, and the time to make a list grows with the square of its length.
+// Limits are needed because a default is copied into each element, and building a list takes quadratic time.
 func Convert(v cty.Value, ty cty.Type, defaults *typeexpr.Defaults) (cty.Value, error) {
 	if defaults == nil && (ty == cty.DynamicPseudoType || ty.IsPrimitiveType() && ty == v.Type()) || isLightConversion(v, ty, defaults) {
 		return convertHere(v, ty, defaults)
@@ -56,7 +56,7 @@ func Convert(v cty.Value, ty cty.Type, defaults *typeexpr.Defaults) (cty.Value, 
 		return cty.NilVal, conversionError{err}
 	case c.TooLarge:
 		return cty.NilVal, errors.New(tooLarge)
-	case c.Fault == "":
+	case c.Error == "":
 		return codec.Decode(c.Value), nil
 	}
 	var path cty.Path
@@ -67,10 +67,10 @@ func Convert(v cty.Value, ty cty.Type, defaults *typeexpr.Defaults) (cty.Value, 
 			path = path.Index(codec.Decode(step.Key))
 		}
 	}
-	return cty.NilVal, path.NewErrorf("%s", c.Fault)
+	return cty.NilVal, path.NewErrorf("%s", c.Error)
 }
 
-// conversionError ends a sentence, as cty's errors do.
+// conversionError words a stopped conversion as the end of a sentence, like cty's own errors.
 type conversionError struct{ error }
 
 func (e conversionError) Error() string {
@@ -115,7 +115,7 @@ func convertHere(v cty.Value, ty cty.Type, defaults *typeexpr.Defaults) (_ cty.V
 	return convert.Convert(v, ty)
 }
 
-func answerConversion(_ *isolate.Job, c conversion) converted {
+func convertInChild(_ *isolate.Job, c conversion) converted {
 	var codec wire.Codec
 	v, err := convertHere(codec.Decode(c.Value), codec.Decode(c.Type).Type(), decodeDefaults(&codec, c.Defaults))
 	if err == nil {
@@ -124,7 +124,7 @@ func answerConversion(_ *isolate.Job, c conversion) converted {
 		}
 		return converted{Value: codec.Encode(v)}
 	}
-	out := converted{Fault: err.Error()}
+	out := converted{Error: err.Error()}
 	located, _ := errors.AsType[cty.PathError](err)
 	for _, step := range located.Path {
 		switch step := step.(type) {

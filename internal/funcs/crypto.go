@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// digests are the hash functions by name; each also has a twin that reads a file.
+// digests are the hash functions, by name. Each also has a file version, such as filemd5.
 var digests = map[string]func([]byte) string{
 	"md5":          digest(md5.New, hex.EncodeToString),
 	"sha1":         digest(sha1.New, hex.EncodeToString),

@@ -20,11 +20,12 @@ import (
 
 var urlDecode = textFunc(url.QueryUnescape, "str")
 
-// base64Decode is not the library's, which logs what it decoded when that is not text.
+// base64Decode replaces the library's version, which logs the decoded bytes if they are not text. They could be a
+// secret.
 var base64Decode = textFunc(func(s string) (string, error) {
 	text, err := base64.StdEncoding.DecodeString(s)
 	if err == nil && !utf8.Valid(text) {
-		err = errors.New("what it encodes is not UTF-8 text")
+		err = errors.New("the decoded value is not UTF-8 text")
 	}
 	return string(text), err
 }, "str")
@@ -33,7 +34,8 @@ var base64Gzip = textFunc(func(s string) (string, error) {
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)
 	_, err := io.WriteString(w, s)
-	// The engines' output has the empty block that a flush writes, and a different string would be a change.
+	// The engines flush before they close, which adds an empty block. Do the same, or the string would differ and show
+	// as a change.
 	err = errors.Join(err, w.Flush(), w.Close())
 	return base64.StdEncoding.EncodeToString(zipped.Bytes()), err
 }, "str")
@@ -66,7 +68,7 @@ var textEncodeBase64 = define(cty.String, func(args []cty.Value) (cty.Value, err
 	}
 	raw, err := enc.NewEncoder().Bytes([]byte(args[0].AsString()))
 	if err != nil {
-		return cty.NilVal, function.NewArgErrorf(0, "it has characters that %s lacks", args[1].AsString())
+		return cty.NilVal, function.NewArgErrorf(0, "it has characters that cannot be encoded in %s", args[1].AsString())
 	}
 	return cty.StringVal(base64.StdEncoding.EncodeToString(raw)), nil
 }, param("string", cty.String), param("encoding", cty.String))
@@ -98,7 +100,7 @@ var encodeTfvars = define(cty.String, func(args []cty.Value) (cty.Value, error) 
 	file := hclwrite.NewEmptyFile()
 	for key, v := range args[0].Elements() {
 		if !hclsyntax.ValidIdentifier(key.AsString()) {
-			return cty.NilVal, function.NewArgErrorf(0, "%q cannot name a variable", key.AsString())
+			return cty.NilVal, function.NewArgErrorf(0, "%q is not a valid variable name", key.AsString())
 		}
 		file.Body().SetAttributeValue(key.AsString(), v)
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	maxValue   = 64 << 20  // the weight of one expression's value
+	maxValue   = 64 << 20  // the weight of one expression's value; see weight.go
 	maxHeld    = 256 << 20 // the weight of all the values of one budget
-	maxLiteral = 4 << 30   // more than any file can write out, but for a number with millions of digits
+	maxLiteral = 4 << 30   // only a number with millions of digits makes a literal this heavy
 	maxTime    = time.Minute
 	maxChain   = 5000
 
@@ -22,7 +22,7 @@ const (
 	maxDetail      = 4 << 10
 )
 
-var tooLarge = fmt.Sprintf("it takes more than %d MiB, is nested more than %d levels deep, or holds a number with tens of thousands of digits", maxValue>>20, maxLevels)
+var tooLarge = fmt.Sprintf("it takes more than %d MiB, is nested more than %d levels deep, or contains a number with tens of thousands of digits", maxValue>>20, maxLevels)
 
 // Eval evaluates an expression within limits of time and memory. After an error the value is unknown.
 // Its messages never quote a marked value. The context's functions must come from Context.
@@ -30,8 +30,8 @@ func Eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, diag.List) {
 	return NewBudget().Eval(expr, ctx)
 }
 
-// Budget limits a series of expressions as a whole, since many that each keep to the limits can add up.
-// Once one is stopped, it evaluates no more. It is not safe for concurrent use.
+// Budget limits the total time and memory of a series of expressions, because many that each stay within the limits can
+// still add up. After one expression is stopped, it evaluates no more. It is not safe for concurrent use.
 type Budget struct {
 	task          *task
 	maxTime, time time.Duration
@@ -40,24 +40,24 @@ type Budget struct {
 	stopped       diag.List
 }
 
-// NewBudget returns the budget of one question, such as what a component's inputs are.
+// NewBudget returns a budget for one piece of work, such as evaluating a component's inputs.
 func NewBudget() *Budget { return &Budget{task: &expressions, maxTime: maxTime, maxHeld: maxHeld} }
 
 // Stopped returns the error of the expression that passed a limit, if one has.
 func (b *Budget) Stopped() diag.List { return b.stopped }
 
-// Stop ends the budget, for a caller that has had something else stopped at a limit.
+// Stop ends the budget. A caller uses it when related work, such as a jq program, has exceeded a limit.
 func (b *Budget) Stop(why diag.Diagnostic) {
 	if b.stopped == nil {
 		b.stopped = diag.List{why}
 	}
 }
 
-// Within calls resolve, which evaluates the expression at pos after those that it refers to.
-// It ends a chain of references before that fills the stack.
+// Within calls resolve, which evaluates the expression at pos and, recursively, those that it refers to. It stops a
+// chain of references before that overflows the stack.
 func (b *Budget) Within(pos diag.Pos, resolve func() cty.Value) cty.Value {
 	if b.chain == maxChain {
-		b.stop(pos, fmt.Sprintf("It ends a chain of more than %d values that each refer to the next. Shorten the chain.", maxChain))
+		b.stop(pos, fmt.Sprintf("It is at the end of a chain of more than %d values that each refer to the next. Shorten the chain.", maxChain))
 		return cty.DynamicVal
 	}
 	b.chain++
@@ -65,7 +65,8 @@ func (b *Budget) Within(pos diag.Pos, resolve func() cty.Value) cty.Value {
 	return resolve()
 }
 
-// Keep counts a value that the caller has from elsewhere, and reports whether the budget still holds.
+// Keep charges the budget for a value that was not computed by Eval, and reports whether the budget is still within its
+// limits.
 func (b *Budget) Keep(v cty.Value, pos diag.Pos) bool {
 	weight, ok := weigh(v, maxValue)
 	b.spend(pos, weight, 0, ok)
@@ -77,7 +78,7 @@ func (b *Budget) Eval(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, dia
 	if b.stopped != nil {
 		return cty.DynamicVal, b.stopped
 	}
-	if isWrittenOut(expr, ctx == nil) {
+	if isLiteral(expr, ctx == nil) {
 		return evaluate(expr, ctx)
 	}
 	v, diags := b.compute(expr, ctx)
@@ -97,8 +98,8 @@ func (b *Budget) compute(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, 
 	}
 	var c copier
 	syntax := c.node(expr)
-	if c.faults.HasErrors() {
-		return cty.DynamicVal, diag.FromHCL(c.faults)
+	if c.errs.HasErrors() {
+		return cty.DynamicVal, diag.FromHCL(c.errs)
 	}
 
 	m := &meter{hasFunctions: hasFunctions(ctx)}
@@ -106,7 +107,8 @@ func (b *Budget) compute(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, 
 	if !m.gaveUp() {
 		v, diags := evaluate(tried, ctx)
 		if !m.gaveUp() {
-			// What was only passed along takes no new memory yet, but it is written out for each unit.
+			// A value that was only passed along takes no new memory yet, but it will be serialised for each unit. So
+			// charge at least a quarter of its weight.
 			weight, ok := weigh(v, maxValue)
 			b.spend(pos, max(min(weight, m.work), weight/4), time.Since(began), ok)
 			return v, diags
@@ -114,7 +116,7 @@ func (b *Budget) compute(expr hcl.Expression, ctx *hcl.EvalContext) (cty.Value, 
 	}
 
 	tryTook := time.Since(began)
-	v, a, err := ask(b.task, syntax, c.literals, ctx)
+	v, a, err := evalIsolated(b.task, syntax, c.literals, ctx)
 	if err != nil {
 		b.Stop(isolate.Explain(err, stoppedSummary, pos))
 		return v, nil
@@ -131,9 +133,9 @@ func (b *Budget) spend(pos diag.Pos, weight int64, took time.Duration, fits bool
 	case !fits:
 		b.stop(pos, "A value is too large: "+tooLarge+". Look for a value that doubles at each step.")
 	case b.held > b.maxHeld:
-		b.stop(pos, fmt.Sprintf("With the expressions before it, it needs more than %d MiB of memory. Look for a large value that is copied many times.", b.maxHeld>>20))
+		b.stop(pos, fmt.Sprintf("Together with the expressions before it, it needs more than %d MiB of memory. Look for a large value that is copied many times.", b.maxHeld>>20))
 	case b.time > b.maxTime:
-		b.stop(pos, fmt.Sprintf("With the expressions before it, it took longer than %s. Look for nested loops over large collections.", b.maxTime))
+		b.stop(pos, fmt.Sprintf("Together with the expressions before it, it took longer than %s. Look for nested loops over large collections.", b.maxTime))
 	}
 }
 
@@ -155,7 +157,7 @@ func evaluate(expr hcl.Expression, ctx *hcl.EvalContext) (v cty.Value, diags dia
 	if found.HasErrors() {
 		v = cty.DynamicVal
 	}
-	found = found[:min(len(found), maxDiagnostics)] // a loop repeats a fault for each element
+	found = found[:min(len(found), maxDiagnostics)] // a loop repeats an error for each element
 	for _, d := range found {
 		explain(d, expr, ctx)
 		if len(d.Detail) > maxDetail {

@@ -82,8 +82,8 @@ func TestEveryWayOfEvaluatingAgrees(t *testing.T) {
 		got, diags := Eval(expr, ctx)
 		check("by Eval", got, diags)
 		var c copier
-		if syntax := c.node(expr); c.faults == nil {
-			got, a, err := ask(&expressions, syntax, c.literals, ctx)
+		if syntax := c.node(expr); c.errs == nil {
+			got, a, err := evalIsolated(&expressions, syntax, c.literals, ctx)
 			check("in an evaluator", got, append(a.Diags, diag.From(err)...))
 		}
 	}

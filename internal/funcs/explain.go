@@ -41,7 +41,8 @@ func functionNames(ctx *hcl.EvalContext) []string {
 }
 
 func involvesSecret(d *hcl.Diagnostic, whole hcl.Expression, ctx *hcl.EvalContext) bool {
-	// A loop takes the mark off its collection's elements, so inside one any secret in reach counts.
+	// A loop removes the mark from its collection's elements. So inside a loop, any secret in the whole expression
+	// counts.
 	if d.Expression == nil || d.EvalContext != ctx {
 		return readsSecret(whole, ctx)
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// files is the whole file system as functions see it: the snapshot's root is "/".
-// An evaluator fetches the tree only when a function asks for it.
+// files implements the file functions. To them, the snapshot is the whole file system, and its root is "/". tree is a
+// function so that a child process fetches the snapshot only when it is needed.
 type files struct{ tree func() *source.Tree }
 
 func (f files) functions() table {

@@ -1,6 +1,6 @@
 // Package funcs is Terraform's function library, for the expressions that Terrace evaluates itself.
 // Its functions read only a snapshot, and have no network, environment or home folder.
-// Eval holds an expression to limits of time and memory.
+// Eval evaluates an expression within limits of time and memory.
 package funcs
 
 import (
@@ -29,24 +29,26 @@ type table = map[string]function.Function
 // File functions start from the stack's folder in tree, and fail if tree is nil.
 // Of the scope, only Phase, Final and PlanTime are read.
 func Context(tree *source.Tree, scope stack.Scope) *hcl.EvalContext {
-	made := &library{moment{scope.Phase, scope.Final, scope.PlanTime}, tree}
-	ctx := functions(files{func() *source.Tree { return tree }}, made.moment)
+	made := &library{runTime{scope.Phase, scope.Final, scope.PlanTime}, tree}
+	ctx := functions(files{func() *source.Tree { return tree }}, made.runTime)
 	ctx.Variables = map[string]cty.Value{libraryName: cty.CapsuleVal(libraryType, made)}
 	return ctx
 }
 
-// library is what Context was given. Functions cannot cross a pipe, so an evaluator makes its own from this.
+// library has the arguments of Context. Functions cannot be sent to a child process, so the child rebuilds them from
+// this.
 type library struct {
-	moment moment
-	tree   *source.Tree
+	runTime runTime
+	tree    *source.Tree
 }
 
-// A context has no room for anything but variables, so its library is one that no expression can name.
+// An hcl.EvalContext has no field for extra data. So the library is stored as a variable, under a name that no
+// expression can use.
 const libraryName = "the library of functions"
 
 var libraryType = cty.Capsule("library", reflect.TypeFor[library]())
 
-func functions(f files, now moment) *hcl.EvalContext {
+func functions(f files, now runTime) *hcl.EvalContext {
 	ctx := pure().NewChild()
 	ctx.Functions = f.functions()
 	maps.Copy(ctx.Functions, clockFunctions(now))
@@ -55,7 +57,8 @@ func functions(f files, now moment) *hcl.EvalContext {
 	return ctx
 }
 
-// Contexts is Context for one tree. It keeps the last, since a run asks for the same one for each of its units.
+// Contexts calls Context for one tree. It caches the last result, because a run needs the same context for each of its
+// units.
 type Contexts struct {
 	Tree *source.Tree
 
@@ -157,7 +160,7 @@ func param(name string, ty cty.Type) function.Parameter {
 	return function.Parameter{Name: name, Type: ty}
 }
 
-// anything is a parameter that leaves every decision to the function.
+// anything returns a parameter that accepts any value as it is, even a null, unknown or marked one.
 func anything(name string) function.Parameter {
 	return function.Parameter{
 		Name: name, Type: cty.DynamicPseudoType,

@@ -47,8 +47,8 @@ func inspector(impl func(cty.Value) (cty.Value, error)) function.Function {
 	})
 }
 
-// keepMarks mends functions that handle marks themselves: cty skips them when an argument
-// is unknown, and the unknown result would lose the arguments' marks.
+// keepMarks wraps a function that handles marks itself. cty does not call such a function when an argument is unknown,
+// so the unknown result would lose the arguments' marks.
 func keepMarks(f function.Function) function.Function {
 	params, rest := f.Params(), f.VarParam()
 	handlesMarks := slices.ContainsFunc(params, func(p function.Parameter) bool { return p.AllowMarked })

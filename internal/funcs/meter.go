@@ -10,8 +10,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Most expressions take microseconds, and starting a process would cost far more. So each is first tried in
-// this process under a meter, which weighs every operand before HCL works on it, and gives up early.
+// Most expressions take microseconds, and starting a process would cost far more. So each is first tried in this
+// process under a meter. The meter adds up the weight of every operand before HCL works on it, and gives up when the
+// total passes maxWork. The expression then goes to a child process.
 const (
 	maxOperand = 128 << 10
 	maxWork    = 1 << 20
@@ -33,12 +34,12 @@ func (m *meter) charge(operand cty.Value) {
 	m.work += weight
 }
 
-// watch returns e under the meter. Each evaluation of it costs price, and the weight of its value.
+// watch wraps an expression in the meter. Each evaluation of it costs price plus the weight of its value.
 func (m *meter) watch(e hclsyntax.Expression, price int64) hclsyntax.Expression {
 	return &metered{hclsyntax.ParenthesesExpr{Expression: e, SrcRange: e.Range()}, m, price}
 }
 
-// metered looks like parentheses to whoever walks the syntax, since only HCL's own types can be nodes.
+// metered is an expression under a meter. It embeds ParenthesesExpr because only HCL's own types can be syntax nodes.
 type metered struct {
 	hclsyntax.ParenthesesExpr
 	meter *meter
@@ -62,8 +63,8 @@ func (e *metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 
 const diagnosticWeight = 256
 
-// cheapFunctions take little time and memory whatever their arguments are, so long as those are light.
-// A function that is missing here still works: it costs a process.
+// cheapFunctions take little time and memory for any small arguments, so they may run in this process. Any other
+// function runs in a child process.
 var cheapFunctions = strings.Fields(`
 	abs ceil floor max min signum sum
 	chomp lower upper title trimprefix trimsuffix trimspace substr split startswith endswith strcontains basename dirname
@@ -73,8 +74,8 @@ var cheapFunctions = strings.Fields(`
 	cidrhost cidrnetmask cidrsubnet plantimestamp timestamp uuid
 	tobool tonumber tostring tolist tomap toset can try sensitive nonsensitive issensitive ephemeralasnull`)
 
-// multiplyingArguments are those that set how much a function's result can outgrow the other arguments.
-// The call is cheap if they are written out and harmless.
+// multiplyingArguments lists, by function, the arguments that can make the result much larger than the input, such as
+// the separator of join. The call is cheap if those are literal strings that do not match multiplies.
 var multiplyingArguments = map[string][]int{"format": {0}, "join": {0}, "replace": {1, 2}}
 
 // multiplies matches text that is long, holds a large width, or is a regular expression to replace.
@@ -90,7 +91,7 @@ func isCheap(call node, literals []cty.Value) bool {
 		if i >= len(call.Parts) {
 			return false
 		}
-		text, written := writtenText(call.Parts[i], literals)
+		text, written := literalText(call.Parts[i], literals)
 		if !written || multiplies.MatchString(text) {
 			return false
 		}
@@ -98,8 +99,8 @@ func isCheap(call node, literals []cty.Value) bool {
 	return true
 }
 
-// writtenText returns the text of a quoted string that has no template in it.
-func writtenText(n node, literals []cty.Value) (string, bool) {
+// literalText returns the text of a quoted string that has no template in it.
+func literalText(n node, literals []cty.Value) (string, bool) {
 	if n.Kind != templateNode || len(n.Parts) != 1 || n.Parts[0].Kind != literalNode {
 		return "", false
 	}
@@ -110,11 +111,11 @@ func writtenText(n node, literals []cty.Value) (string, bool) {
 	return v.AsString(), true
 }
 
-// isWrittenOut reports whether evaluating an expression takes no more than reading it, whatever its size.
-// Without a context, a reference or a call is such an expression, since it fails at once.
-func isWrittenOut(expr hcl.Expression, noContext bool) bool {
+// isLiteral reports whether an expression is made only of literals, so that evaluating it costs no more than parsing
+// it. With no context, references and calls count too, because they fail at once.
+func isLiteral(expr hcl.Expression, noContext bool) bool {
 	all := func(exprs ...hclsyntax.Expression) bool {
-		return !slices.ContainsFunc(exprs, func(e hclsyntax.Expression) bool { return !isWrittenOut(e, noContext) })
+		return !slices.ContainsFunc(exprs, func(e hclsyntax.Expression) bool { return !isLiteral(e, noContext) })
 	}
 	switch e := expr.(type) {
 	case *hclsyntax.LiteralValueExpr:

@@ -13,43 +13,43 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-type task = isolate.Task[question, answer]
+type task = isolate.Task[evalRequest, evalResult]
 
-var expressions = task{Name: "hcl", Limits: isolate.Limits{Time: 30 * time.Second, Memory: 2 << 30}, Do: answerQuestion}
+var expressions = task{Name: "hcl", Limits: isolate.Limits{Time: 30 * time.Second, Memory: 2 << 30}, Do: evalInChild}
 
 func init() {
 	expressions.Serve()
 	conversions.Serve()
 }
 
-// question is an expression with its context. Its values are in the form of package wire.
-type question struct {
+// evalRequest is an expression with its context. Its values are in the form of package wire.
+type evalRequest struct {
 	Syntax   node
 	Literals [][]byte
 
-	HasVariables, HasFunctions bool // HCL's errors tell none from an empty table
+	HasVariables, HasFunctions bool // HCL gives different errors for a nil table and an empty one
 	Variables                  map[string][]byte
-	Moment                     moment
+	RunTime                    runTime
 }
 
-type answer struct {
+type evalResult struct {
 	Value    []byte
 	TooLarge bool
 	Diags    diag.List
 	Took     time.Duration
 }
 
-// surroundings are what an expression can see in a context.
-type surroundings struct {
+// contextContents are the variables and functions of a context and all its parents.
+type contextContents struct {
 	variables map[string]cty.Value // nil if variables are not allowed
 	library   *library             // nil if functions are not
 }
 
-func surroundingsOf(ctx *hcl.EvalContext) surroundings {
+func contentsOf(ctx *hcl.EvalContext) contextContents {
 	if ctx == nil {
-		return surroundings{}
+		return contextContents{}
 	}
-	s := surroundingsOf(ctx.Parent())
+	s := contentsOf(ctx.Parent())
 	if ctx.Variables != nil && s.variables == nil {
 		s.variables = map[string]cty.Value{}
 	}
@@ -67,25 +67,25 @@ func hasFunctions(ctx *hcl.EvalContext) bool {
 	return ctx != nil && (ctx.Functions != nil || hasFunctions(ctx.Parent()))
 }
 
-// ask evaluates an expression in an evaluator's process.
-func ask(t *task, syntax node, literals []cty.Value, ctx *hcl.EvalContext) (cty.Value, answer, error) {
+// evalIsolated evaluates an expression in an evaluator's process.
+func evalIsolated(t *task, syntax node, literals []cty.Value, ctx *hcl.EvalContext) (cty.Value, evalResult, error) {
 	var (
 		codec wire.Codec
 		tree  *source.Tree
 	)
-	around := surroundingsOf(ctx)
-	q := question{Syntax: syntax, HasVariables: around.variables != nil, Variables: map[string][]byte{}}
-	if around.library != nil {
-		q.HasFunctions, q.Moment, tree = true, around.library.moment, around.library.tree
+	contents := contentsOf(ctx)
+	q := evalRequest{Syntax: syntax, HasVariables: contents.variables != nil, Variables: map[string][]byte{}}
+	if contents.library != nil {
+		q.HasFunctions, q.RunTime, tree = true, contents.library.runTime, contents.library.tree
 	}
 	for _, v := range literals {
 		q.Literals = append(q.Literals, codec.Encode(v))
 	}
 	left := int64(maxHeld)
-	for name, v := range around.variables {
+	for name, v := range contents.variables {
 		weight, ok := weigh(v, left)
 		if !ok {
-			return cty.DynamicVal, answer{TooLarge: true}, nil
+			return cty.DynamicVal, evalResult{TooLarge: true}, nil
 		}
 		left -= weight
 		q.Variables[name] = codec.Encode(v)
@@ -97,7 +97,7 @@ func ask(t *task, syntax node, literals []cty.Value, ctx *hcl.EvalContext) (cty.
 	return codec.Decode(a.Value), a, nil
 }
 
-func answerQuestion(job *isolate.Job, q question) answer {
+func evalInChild(job *isolate.Job, q evalRequest) evalResult {
 	var (
 		codec wire.Codec
 		b     builder
@@ -108,7 +108,7 @@ func answerQuestion(job *isolate.Job, q question) answer {
 	}
 	ctx := &hcl.EvalContext{}
 	if q.HasFunctions {
-		ctx = functions(files{job.Tree}, q.Moment).NewChild()
+		ctx = functions(files{job.Tree}, q.RunTime).NewChild()
 	}
 	if q.HasVariables {
 		ctx.Variables = make(map[string]cty.Value, len(q.Variables))
@@ -118,7 +118,7 @@ func answerQuestion(job *isolate.Job, q question) answer {
 	}
 	v, diags := evaluate(b.expr(q.Syntax), ctx)
 	if !Fits(v) {
-		return answer{TooLarge: true}
+		return evalResult{TooLarge: true}
 	}
-	return answer{Value: codec.Encode(v), Diags: diags, Took: time.Since(began)}
+	return evalResult{Value: codec.Encode(v), Diags: diags, Took: time.Since(began)}
 }

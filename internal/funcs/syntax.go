@@ -9,14 +9,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// node is an expression as plain data, which can cross a pipe. Its source text would not do:
-// some expressions are merged from several files, and HCL keeps no text.
+// node is an expression as plain data, which can be sent to a child process. Sending source text would not work: some
+// expressions are merged from several files, and HCL does not keep their text.
 type node struct {
 	Kind   nodeKind
 	Names  []string
 	Number int // of a literal or an operator
 	Flag   bool
-	Ranges []hcl.Range // the whole first
+	Ranges []hcl.Range // the first is that of the whole expression
 	Parts  []node
 }
 
@@ -56,7 +56,7 @@ var operators = []*hclsyntax.Operation{
 // copier turns expressions into nodes.
 type copier struct {
 	literals []cty.Value
-	faults   hcl.Diagnostics // in the templates of JSON strings, which are parsed only now
+	errs     hcl.Diagnostics // in the templates of JSON strings, which are parsed only now
 }
 
 func (c *copier) literal(kind nodeKind, v cty.Value, at hcl.Range) node {
@@ -125,7 +125,7 @@ func (c *copier) node(expr hcl.Expression) node {
 	case *hclsyntax.TemplateWrapExpr:
 		n.Kind, n.Parts = templateWrapNode, c.nodes(e.Wrapped)
 	case *hclsyntax.ExprSyntaxError:
-		c.faults = append(c.faults, e.ParseDiags...)
+		c.errs = append(c.errs, e.ParseDiags...)
 		return c.literal(literalNode, cty.DynamicVal, e.SrcRange)
 	case jsonExpression:
 		return c.json(e)
@@ -152,14 +152,14 @@ func (c *copier) steps(traversal hcl.Traversal) []node {
 	return steps
 }
 
-// jsonExpression is an expression of a JSON file. No native one has both methods.
+// jsonExpression is an expression of a JSON file. No expression in native syntax has both methods.
 type jsonExpression interface {
 	hcl.Expression
 	ExprList() []hcl.Expression
 	ExprMap() []hcl.KeyValuePair
 }
 
-// json copies JSON as it reads in a context, where each string is a template.
+// json copies a JSON expression with the meaning that it has when there is a context: each string is a template.
 func (c *copier) json(e jsonExpression) node {
 	at := e.Range()
 	n := node{Ranges: []hcl.Range{at, e.StartRange()}}
@@ -182,9 +182,9 @@ func (c *copier) json(e jsonExpression) node {
 		return c.literal(literalNode, v, at)
 	}
 	afterQuote := hcl.Pos{Line: at.Start.Line, Column: at.Start.Column + 1, Byte: at.Start.Byte + 1}
-	template, faults := hclsyntax.ParseTemplate([]byte(v.AsString()), at.Filename, afterQuote)
-	if faults.HasErrors() {
-		c.faults = append(c.faults, faults...)
+	template, errs := hclsyntax.ParseTemplate([]byte(v.AsString()), at.Filename, afterQuote)
+	if errs.HasErrors() {
+		c.errs = append(c.errs, errs...)
 		return c.literal(literalNode, cty.DynamicVal, at)
 	}
 	return c.node(template)

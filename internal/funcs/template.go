@@ -57,7 +57,7 @@ func (t templates) render(text, name string, vars cty.Value) (cty.Value, error) 
 	addCoreNames(ctx.Functions)
 	for _, used := range expr.Variables() {
 		if _, ok := ctx.Variables[used.RootName()]; !ok {
-			return cty.NilVal, function.NewArgError(1, fmt.Errorf("it lacks %q, which line %d of %s uses",
+			return cty.NilVal, function.NewArgError(1, fmt.Errorf("it has no variable %q, which is used on line %d of %s",
 				used.RootName(), used.SourceRange().Start.Line, name))
 		}
 	}

@@ -6,17 +6,17 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// A value's weight is about the bytes that it takes once it is written out. Values share their parts,
-// so a list that holds another twice takes little memory, and yet doubles the work of whoever walks it.
+// A value's weight is roughly its size in bytes when serialised. That is a better measure than its memory, because
+// values share their parts: a list that contains another twice takes little memory, but twice the time to walk.
 const (
 	valueWeight = 64
 	maxLevels   = 1000
 )
 
-// scale adds up weights, and stops as soon as they pass its limit.
+// scale adds up weights, and stops as soon as the total passes its limit.
 type scale struct {
 	left int64
-	// asNumbers is for values that may be converted, since "1e99999999" is light only while it is text.
+	// asNumbers is set if strings may be converted to numbers. "1e99999999" is small as a string, but huge as a number.
 	asNumbers bool
 }
 
@@ -40,7 +40,7 @@ func weighOperand(v cty.Value, limit int64) (int64, bool) {
 	return limit - s.left, ok
 }
 
-// level is a place within a value.
+// level is how deep a part of a value is: inside how many collections, and how many of those are sets.
 type level struct{ depth, sets int }
 
 func (l level) within(ty cty.Type) level {
@@ -52,7 +52,7 @@ func (l level) within(ty cty.Type) level {
 }
 
 func (s *scale) add(weight int64, at level) bool {
-	// A set is sorted at each walk, by walking its elements. So each set within a set multiplies the work.
+	// cty sorts a set each time it is walked, which walks its elements too. So each nested set multiplies the work.
 	for i := 1; i < at.sets && weight <= s.left; i++ {
 		weight *= 4
 	}

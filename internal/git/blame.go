@@ -18,7 +18,7 @@ import (
 // Gap says why the commit behind something is not known.
 type Gap string
 
-// The gaps, worded for people.
+// The values are shown to users.
 const (
 	NoGit       Gap = "not in a git repository"
 	Uncommitted Gap = "not committed"
@@ -43,7 +43,7 @@ type hunk struct {
 	revision    *Revision
 }
 
-// Blame asks git about a file on disk. It looks past renames and changes of spacing.
+// Blame finds the commit behind each line of a file on disk. It follows renames and ignores changes to whitespace.
 func Blame(ctx context.Context, file string) (Blamed, error) {
 	dir, name := filepath.Split(fspath.Real(file))
 	out, err := Run(ctx, dir, "blame", "--incremental", "-w", "--no-textconv", "--no-root", "--encoding=UTF-8", "--", name)
@@ -60,9 +60,9 @@ func Blame(ctx context.Context, file string) (Blamed, error) {
 	if len(roots) == 0 {
 		return blamed, nil
 	}
-	cut, err := ShallowCommits(ctx, dir)
+	shallow, err := ShallowCommits(ctx, dir)
 	for _, r := range roots {
-		if slices.Contains(cut, r.ID) {
+		if slices.Contains(shallow, r.ID) {
 			*r = Revision{Gap: Shallow}
 		}
 	}
@@ -73,7 +73,7 @@ func outsideGit(err error) bool {
 	return errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "not a git repository")
 }
 
-// parseBlame also returns the commits that have no parent.
+// parseBlame reads the output of git blame --incremental. roots are the commits that have no parent.
 func parseBlame(out string) (b Blamed, roots []*Revision) {
 	seen := map[string]*Revision{}
 	var at *Revision

@@ -36,7 +36,8 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Run runs a local command, with no optional locks and no pathspec magic.
+// Run runs a git command in dir and returns its output. Git takes no optional locks, and reads pathspecs as literal
+// paths.
 func Run(ctx context.Context, dir string, args ...string) (string, error) {
 	return RunWithInput(ctx, dir, nil, args...)
 }
@@ -57,7 +58,8 @@ func RunWithInput(ctx context.Context, dir string, stdin io.Reader, args ...stri
 	return string(out), err
 }
 
-// ScratchObjects returns a variable with which git reads the objects of the repository at dir, but writes new ones into scratch.
+// ScratchObjects returns an environment variable that makes git write new objects into the folder scratch, while it can
+// still read those of the repository at dir.
 func ScratchObjects(ctx context.Context, dir, scratch string) (variable string, err error) {
 	own, err := Run(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "objects")
 	if err != nil {

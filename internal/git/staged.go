@@ -13,10 +13,10 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// manyNames is more than a command line should hold.
+// manyNames is the number of names from which it is safer to list the whole index than to pass them as arguments.
 const manyNames = 100
 
-// Staged returns the blob that git's index has for each of some names in a folder. Outside git there are none.
+// Staged returns the entry in git's index for each of the names, which are relative to dir. Untracked names have none.
 func Staged(ctx context.Context, dir string, names []string) (map[string]string, error) {
 	staged := map[string]string{}
 	if len(names) == 0 {
@@ -44,7 +44,7 @@ func Staged(ctx context.Context, dir string, names []string) (map[string]string,
 	return staged, err
 }
 
-// Ignores returns those of some names in a folder that git would ignore, whether or not they exist.
+// Ignores returns the names that git would ignore, whether or not they exist. The names are relative to dir.
 func Ignores(ctx context.Context, dir string, names []string) (ignored []string, err error) {
 	top, err := Top(ctx, dir)
 	if top == "" {
@@ -63,7 +63,8 @@ func Ignores(ctx context.Context, dir string, names []string) (ignored []string,
 	return ignored, err
 }
 
-// pathsOf returns the names in a folder by their paths from the top, without those that are outside the repository.
+// pathsOf takes names relative to dir, and maps each one's path from top back to the name. It drops names that are
+// outside the repository.
 func pathsOf(top, dir string, names []string) map[string]string {
 	paths := make(map[string]string, len(names))
 	for _, name := range names {

@@ -36,7 +36,7 @@ func WorkTreeOf(ctx context.Context, dir string) (*WorkTree, error) {
 	return w, err
 }
 
-// Abs returns the absolute path of one that starts at the top.
+// Abs turns a path from the top of the working tree into an absolute path.
 func (w *WorkTree) Abs(p string) string { return filepath.Join(w.Top, filepath.FromSlash(p)) }
 
 // AllTops lists the repository's working trees, this one first.
@@ -62,7 +62,7 @@ func BranchAt(ctx context.Context, dir string) string {
 	return strings.TrimSpace(out)
 }
 
-// Ancestors lists the newest commits before HEAD, at most as many as given.
+// Ancestors lists up to most commits before HEAD, newest first.
 func (w *WorkTree) Ancestors(ctx context.Context, most int) ([]string, error) {
 	out, err := Run(ctx, w.Top, "rev-list", "--ignore-missing", "--skip=1", "--max-count="+strconv.Itoa(most), "HEAD", "--")
 	return strings.Fields(out), err
@@ -94,7 +94,7 @@ func (w *WorkTree) FindUntracked(ctx context.Context, ending string) ([]string, 
 	return List(ctx, w.Top, "--no-literal-pathspecs", "ls-files", "-z", "--others", "--", ":(glob)**/"+EscapeGlob(ending))
 }
 
-// Remotes returns the URLs that a folder's repository fetches from, by name; none if it is in no repository.
+// Remotes returns the URL of each remote of the repository around dir, by name. It is empty outside a repository.
 func Remotes(ctx context.Context, dir string) map[string]string {
 	out, _ := Run(ctx, dir, "config", "--get-regexp", `^remote\..*\.url$`)
 	urls := map[string]string{}

@@ -26,10 +26,10 @@ const (
 // isChild is set before a child's first job.
 var isChild bool
 
-// Job is what a task's Do can ask of the process that waits for it.
+// Job gives a task's Do access to the parent process.
 type Job struct {
 	tree  *source.Tree
-	fetch func() *source.Tree // nil once tree is settled
+	fetch func() *source.Tree // nil once tree has been fetched
 	at    func(diag.Pos)
 }
 
@@ -48,7 +48,7 @@ func (j *Job) At(pos diag.Pos) {
 	}
 }
 
-// Serve does jobs and never returns, if this process was started for the task. Otherwise it does nothing.
+// Serve runs jobs and never returns, if this process was started as the task's child. Otherwise it does nothing.
 func (t *Task[In, Out]) Serve() {
 	if len(os.Args) != 4 || os.Args[1] != arg || os.Args[2] != t.Name {
 		return
@@ -58,33 +58,34 @@ func (t *Task[In, Out]) Serve() {
 		os.Exit(1)
 	}
 	isChild = true
-	// These also reach a whole process group, while the parent still has work to finish.
+	// These signals are also sent to whole process groups, and the parent may still need this process to finish its
+	// work.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	runtime.GOMAXPROCS(2) // one for the job, and one for the watch on it
+	runtime.GOMAXPROCS(2) // one for the job, and one for the goroutine that checks its memory
 	debug.SetMaxStack(maxStack)
 	debug.SetGCPercent(200)
 	debug.SetMemoryLimit(memory / 4 * 3) // so that garbage is collected before it counts
-	confine(memory)
+	limitMemory(memory)
 
 	c := &child[In, Out]{requests: make(chan request[In]), replies: gob.NewEncoder(resultWriter{os.Stdout})}
 	if _, err := os.Stdout.Write([]byte{0}); err != nil {
 		os.Exit(1)
 	}
-	os.Stdout = os.Stderr // what a library prints is no reply
+	os.Stdout = os.Stderr // so that a library's output cannot corrupt the replies
 	go c.listen(os.Stdin)
 	go c.work(t.Do, memory) // not on this goroutine, which init ties to one thread
 	select {}
 }
 
-// child is a child process, as it sees itself. It is also the source.Blobs of its trees.
+// child is the state of a child process. It also implements source.Blobs, by asking the parent.
 type child[In, Out any] struct {
 	requests chan request[In]
 	replies  *gob.Encoder
-	turn     sync.Mutex // held from a reply until its answer
+	mu       sync.Mutex // memoryInUse from a reply until its answer
 	tree     *source.Tree
 }
 
-// listen ends the process when the parent's end of the pipe closes, as it does however the parent dies.
+// listen receives requests. It exits the process when the pipe closes, which happens however the parent dies.
 func (c *child[In, Out]) listen(parent io.Reader) {
 	for decoder := gob.NewDecoder(parent); ; {
 		var r request[In]
@@ -99,7 +100,7 @@ func (c *child[In, Out]) work(do func(*Job, In) Out, memory int64) {
 	watch := time.NewTicker(watchInterval)
 	go func() {
 		for range watch.C {
-			if held() > memory {
+			if memoryInUse() > memory {
 				os.Exit(exitMemory)
 			}
 		}
@@ -108,12 +109,12 @@ func (c *child[In, Out]) work(do func(*Job, In) Out, memory int64) {
 		watch.Stop()
 		r := <-c.requests
 		watch.Reset(watchInterval)
-		job := &Job{at: func(pos diag.Pos) { c.tell(reply[Out]{At: pos}) }}
+		job := &Job{at: func(pos diag.Pos) { c.send(reply[Out]{At: pos}) }}
 		if r.HasTree {
 			job.fetch = func() *source.Tree { return c.fetchTree(r.NewTree) }
 		}
 		out := do(job, r.In)
-		c.tell(reply[Out]{Done: true, Out: out, Memory: held()})
+		c.send(reply[Out]{Done: true, Out: out, Memory: memoryInUse()})
 	}
 }
 
@@ -124,16 +125,16 @@ func (c *child[In, Out]) fetchTree(isNew bool) *source.Tree {
 	return c.tree
 }
 
-func (c *child[In, Out]) tell(r reply[Out]) {
+func (c *child[In, Out]) send(r reply[Out]) {
 	if c.replies.Encode(r) != nil {
 		os.Exit(1)
 	}
 }
 
 func (c *child[In, Out]) ask(question reply[Out]) request[In] {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	c.tell(question)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.send(question)
 	return <-c.requests
 }
 
@@ -144,14 +145,16 @@ func (c *child[In, Out]) Blob(h source.Hash) ([]byte, error) {
 func (*child[In, Out]) HasBlob(source.Hash) (bool, error)   { return false, errors.ErrUnsupported }
 func (*child[In, Out]) PutBlob([]byte) (source.Hash, error) { return "", errors.ErrUnsupported }
 
-// held returns the memory that the process has taken and not given back. A value counts before it is filled.
-func held() int64 {
+// memoryInUse returns the memory that the process has from the operating system. An allocation counts even before it is
+// written to.
+func memoryInUse() int64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }
 
-// resultWriter refuses a message that the parent should not have to hold. Gob writes each message whole.
+// resultWriter exits the process instead of sending a message larger than maxResult. Gob writes each message in one
+// call.
 type resultWriter struct{ parent io.Writer }
 
 func (w resultWriter) Write(message []byte) (int, error) {

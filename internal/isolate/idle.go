@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Starting a process takes a hundred times as long as a small job, so a few are kept for the next.
+// Starting a process takes a hundred times as long as a small job, so a few idle processes are kept for reuse.
 const (
 	maxIdle       = sharedJobs
 	maxIdleMemory = 96 << 20
@@ -18,8 +18,8 @@ var idle struct {
 	processes []*process // the oldest first
 }
 
-// take returns an idle process of that kind, or a new one.
-func take(k kind) (*process, error) {
+// takeIdle returns an idle process of that kind, or a new one.
+func takeIdle(k kind) (*process, error) {
 	idle.Lock()
 	for i, p := range slices.Backward(idle.processes) {
 		if p.kind == k {
@@ -33,7 +33,7 @@ func take(k kind) (*process, error) {
 	return start(k)
 }
 
-func keep(p *process) {
+func keepIdle(p *process) {
 	idle.Lock()
 	defer idle.Unlock()
 	p.expiry = time.AfterFunc(maxIdleTime, func() { retire(p) })
@@ -43,7 +43,7 @@ func keep(p *process) {
 	}
 }
 
-// retire ends a process, unless it has been taken meanwhile.
+// retire ends an idle process, unless a job has taken it in the meantime.
 func retire(p *process) {
 	idle.Lock()
 	i := slices.Index(idle.processes, p)
@@ -57,7 +57,7 @@ func retire(p *process) {
 	}
 }
 
-// Close ends the idle processes. Without it they end just after this one, and are left for init to reap.
+// Close ends the idle processes. Otherwise they exit just after this process, as orphans that the system must reap.
 func Close() {
 	idle.Lock()
 	all := slices.Clone(idle.processes)

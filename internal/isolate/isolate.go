@@ -1,5 +1,8 @@
-// Package isolate runs a repository's code in a child process of the same binary, which is killed at a limit.
-// Go can neither stop a goroutine nor recover from a full stack or heap, so nothing less keeps a server alive.
+// Package isolate runs a repository's code in a child process of the same binary, and kills it if it exceeds a limit.
+// The manual calls such a process an evaluator.
+//
+// Go can neither stop a goroutine nor recover from a stack overflow or from running out of memory. So only a separate
+// process keeps bad code from taking a server down.
 package isolate
 
 import (
@@ -11,48 +14,50 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Limits are what one job may take.
+// Limits are the time and memory that one job may use.
 type Limits struct {
 	Time   time.Duration
 	Memory int64 // in bytes
 }
 
-// A job first gets sharedMemory, beside other such jobs. One that needs more starts again with its task's
-// whole limit, and only one of those runs at a time. That bounds what all jobs take together.
+// A job first runs with at most sharedMemory, and up to sharedJobs of those run at once. A job that needs more is
+// restarted with its task's full limit, and only one of those runs at a time. This bounds the memory of all jobs
+// together.
 const (
 	sharedMemory = 256 << 20
 	sharedJobs   = 8
 )
 
 var (
-	sharedTurns = make(chan struct{}, sharedJobs)
-	largeTurn   = make(chan struct{}, 1)
+	sharedSlots = make(chan struct{}, sharedJobs)
+	largeSlot   = make(chan struct{}, 1)
 )
 
-// Task is one kind of evaluation. In and Out cross a pipe as gob, so only their exported fields arrive.
-// Its package calls Serve from init, so that every binary that can run the task, a test's too, can also serve it.
+// Task is one kind of evaluation; a job is one call of it. In and Out are sent over a pipe with gob, so only their
+// exported fields arrive. The package that declares a task must call Serve from init. Then every binary that can run
+// the task, including a test binary, can also act as its child process.
 type Task[In, Out any] struct {
 	Name   string
 	Limits Limits
-	// Do runs in the child process, one job after another. It must have no effects, since a job may be started again.
+	// Do runs in the child process, one job at a time. It must have no side effects, because a job may be restarted.
 	Do func(*Job, In) Out
 }
 
-// Run does one job, which can read tree; that may be nil. Past a limit, the error is a *Stopped.
-// The time that a job waits for its turn does not count.
+// Run runs one job, which can read tree; tree may be nil. If the job exceeds a limit, the error is a *Stopped. Time
+// spent waiting for other jobs does not count towards the limit.
 func (t *Task[In, Out]) Run(ctx context.Context, tree *source.Tree, in In) (Out, error) {
-	if isChild { // the limits of the job in hand hold for this one too
+	if isChild { // a nested job runs under the limits of the current one
 		return t.Do(&Job{tree: tree}, in), nil
 	}
 	whole := t.limits()
 	first := Limits{Time: whole.Time, Memory: min(whole.Memory, sharedMemory)}
-	out, err := t.attempt(ctx, sharedTurns, first, tree, in)
-	if stoppedBy(err, Crash) { // a process that was kept may have been killed meanwhile
+	out, err := t.attempt(ctx, sharedSlots, first, tree, in)
+	if stoppedBy(err, Crash) { // an idle process may have been killed while it waited
 		Close()
-		out, err = t.attempt(ctx, sharedTurns, first, tree, in)
+		out, err = t.attempt(ctx, sharedSlots, first, tree, in)
 	}
 	if stoppedBy(err, Memory) && first != whole {
-		return t.attempt(ctx, largeTurn, whole, tree, in)
+		return t.attempt(ctx, largeSlot, whole, tree, in)
 	}
 	return out, err
 }
@@ -62,27 +67,27 @@ func stoppedBy(err error, cause Cause) bool {
 	return ok && stopped.Cause == cause
 }
 
-func (t *Task[In, Out]) attempt(ctx context.Context, turns chan struct{}, limits Limits, tree *source.Tree, in In) (Out, error) {
+func (t *Task[In, Out]) attempt(ctx context.Context, slots chan struct{}, limits Limits, tree *source.Tree, in In) (Out, error) {
 	var none Out
 	if ctx.Err() != nil {
 		return none, context.Cause(ctx)
 	}
 	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	}
-	p, err := take(kind{t.Name, limits.Memory})
+	p, err := takeIdle(kind{t.Name, limits.Memory})
 	if err != nil {
 		return none, err
 	}
-	return converse[In, Out](ctx, p, limits, tree, in)
+	return runJob[In, Out](ctx, p, limits, tree, in)
 }
 
 var lowered atomic.Pointer[Limits]
 
-// Lower caps the limits of every task, so that a test reaches them soon. A zero field caps nothing.
+// Lower caps the limits of every task, so that a test reaches them quickly. A zero field leaves that limit as it is.
 func Lower(to Limits) (restore func()) {
 	before := lowered.Swap(&to)
 	return func() { lowered.Store(before) }

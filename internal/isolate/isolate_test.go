@@ -55,7 +55,7 @@ func play(job *Job, order string) string {
 		spin()
 	case "hold":
 		hoard = append(hoard, make([]byte, sharedMemory+32<<20))
-		for held() > sharedMemory && os.Args[3] == strconv.Itoa(sharedMemory) { // until the watch has seen it
+		for memoryInUse() > sharedMemory && os.Args[3] == strconv.Itoa(sharedMemory) { // until the watch has seen it
 			time.Sleep(time.Millisecond)
 		}
 		return play(job, "read "+object)

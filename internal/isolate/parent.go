@@ -17,7 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// kind is what a process was started for.
+// kind is the task and memory limit that a process was started with. It can be reused only for the same kind.
 type kind struct {
 	task   string
 	memory int64
@@ -26,15 +26,15 @@ type kind struct {
 // process is a child, as its parent sees it.
 type process struct {
 	kind
-	cmd    *exec.Cmd
-	send   *gob.Encoder
-	hear   *gob.Decoder
-	stderr beginning
-	tree   weak.Pointer[source.Tree] // the last that it asked for
-	expiry *time.Timer               // runs while it is idle
+	cmd     *exec.Cmd
+	send    *gob.Encoder
+	receive *gob.Decoder
+	stderr  headBuffer
+	tree    weak.Pointer[source.Tree] // the last tree that it fetched
+	expiry  *time.Timer               // runs while it is idle
 }
 
-const startLimit = time.Minute
+const startTimeout = time.Minute
 
 // start returns once the child is ready, so that a slow start does not count against its first job.
 func start(k kind) (*process, error) {
@@ -50,8 +50,8 @@ func start(k kind) (*process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting a process: %w", err)
 	}
-	p.send, p.hear = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
-	defer time.AfterFunc(startLimit, p.kill).Stop()
+	p.send, p.receive = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
+	defer time.AfterFunc(startTimeout, p.kill).Stop()
 	if _, err := io.ReadFull(stdout, make([]byte, 1)); err != nil {
 		p.end()
 		return nil, &Stopped{Cause: Crash}
@@ -67,26 +67,26 @@ func (p *process) end() {
 	_ = p.cmd.Wait() // cause reads how it ended
 }
 
-// converse hands a job to p and answers its questions. It keeps or ends p.
-func converse[In, Out any](ctx context.Context, p *process, limits Limits, tree *source.Tree, in In) (Out, error) {
+// runJob sends a job to p, and answers its requests until the result arrives. It then keeps p for reuse or ends it.
+func runJob[In, Out any](ctx context.Context, p *process, limits Limits, tree *source.Tree, in In) (Out, error) {
 	var (
 		none Out
 		at   diag.Pos
 	)
 	limited, cancel := context.WithTimeout(ctx, limits.Time)
 	defer cancel()
-	spare := context.AfterFunc(limited, p.kill)
-	defer spare()
+	cancelKill := context.AfterFunc(limited, p.kill)
+	defer cancelKill()
 
 	err := p.send.Encode(request[In]{In: in, HasTree: tree != nil, NewTree: tree != p.tree.Value()})
 	for err == nil && limited.Err() == nil {
 		var r reply[Out]
-		err = p.hear.Decode(&r)
+		err = p.receive.Decode(&r)
 		switch {
 		case err != nil:
 		case r.Done:
-			if spare() && r.Memory <= maxIdleMemory && p.memory <= sharedMemory {
-				keep(p)
+			if cancelKill() && r.Memory <= maxIdleMemory && p.memory <= sharedMemory {
+				keepIdle(p)
 			} else {
 				p.end()
 			}
@@ -95,47 +95,48 @@ func converse[In, Out any](ctx context.Context, p *process, limits Limits, tree 
 			p.tree = weak.Make(tree)
 			err = p.send.Encode(request[In]{Snapshot: tree.Snapshot})
 		case r.WantBlob != "":
-			content, unread := tree.Blobs.Blob(r.WantBlob)
-			if unread != nil {
+			content, readErr := tree.Blobs.Blob(r.WantBlob)
+			if readErr != nil {
 				p.end()
-				return none, unread
+				return none, readErr
 			}
 			err = p.send.Encode(request[In]{Content: content})
 		default:
 			at = r.At
 		}
 	}
-	late := limited.Err() != nil
+	timedOut := limited.Err() != nil
 	p.end()
 	switch {
 	case ctx.Err() != nil:
 		return none, context.Cause(ctx)
-	case late:
+	case timedOut:
 		return none, &Stopped{Time, limits, at}
 	}
 	return none, &Stopped{p.cause(), limits, at}
 }
 
-// cause tells why a process ended by itself. Go's runtime names its own faults only in words.
+// cause says why a process exited by itself. The Go runtime has one exit code for all fatal errors, so this reads its
+// message.
 func (p *process) cause() Cause {
-	said := func(words string) bool { return bytes.Contains(p.stderr, []byte(words)) }
+	printed := func(words string) bool { return bytes.Contains(p.stderr, []byte(words)) }
 	switch code := p.cmd.ProcessState.ExitCode(); {
 	case code == exitSize:
 		return Size
-	case said("stack overflow"):
+	case printed("stack overflow"):
 		return Depth
-	case code == exitMemory, said("out of memory"), said("cannot allocate memory"):
+	case code == exitMemory, printed("out of memory"), printed("cannot allocate memory"):
 		return Memory
-	case said("failed to allocate"), said("address space collisions"): // the same, in a build with the race detector
+	case printed("failed to allocate"), printed("address space collisions"): // the same, in a build with the race detector
 		return Memory
 	}
 	return Crash
 }
 
-// beginning keeps the start of what is written to it.
-type beginning []byte
+// headBuffer is a writer that keeps only the first few kilobytes.
+type headBuffer []byte
 
-func (b *beginning) Write(text []byte) (int, error) {
+func (b *headBuffer) Write(text []byte) (int, error) {
 	const most = 4 << 10
 	*b = append(*b, text[:min(len(text), most-len(*b))]...)
 	return len(text), nil

@@ -11,5 +11,5 @@ func self() string {
 	return os.Args[0]
 }
 
-// confine leaves the memory limit to the child's own watch.
-func confine(int64) {}
+// limitMemory does nothing here. The child's check of its own memory is the only limit.
+func limitMemory(int64) {}

@@ -5,7 +5,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// arg starts a child's arguments. The task's name and the memory limit follow; all else crosses the pipes.
+// arg is a child's first argument. The task's name and the memory limit follow. Everything else is sent over the pipes.
 const arg = "__evaluate"
 
 // A child ends itself with one of these codes. Go's runtime uses 2.
@@ -21,13 +21,13 @@ const maxResult = 64 << 20
 type request[In any] struct {
 	In      In
 	HasTree bool
-	NewTree bool // it is not the tree that this child last asked for
+	NewTree bool // the tree differs from the one that this child last fetched
 
 	Snapshot *source.Snapshot
 	Content  []byte
 }
 
-// reply is what a child sends: a question, the place that it has reached, or the result.
+// reply is what a child sends: a request for data, the source position that it has reached, or the result.
 type reply[Out any] struct {
 	WantSnapshot bool
 	WantBlob     source.Hash
@@ -35,5 +35,5 @@ type reply[Out any] struct {
 
 	Done   bool
 	Out    Out
-	Memory int64 // what the process holds now
+	Memory int64 // the bytes that the process is using now
 }

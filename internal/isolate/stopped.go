@@ -19,7 +19,7 @@ const (
 	Size                // its result was too large to send back
 )
 
-// Stopped is the error of a job that did not finish. It never quotes the process, whose words may hold a secret.
+// Stopped is the error of a job that did not finish. It never quotes the process's output, which may contain a secret.
 type Stopped struct {
 	Cause  Cause
 	Limits Limits
@@ -34,15 +34,16 @@ func (s *Stopped) Error() string {
 	case Memory:
 		return fmt.Sprintf("It needs more than %d MiB of memory. Look for a value that is far too large, or a loop that keeps adding to one.", s.Limits.Memory>>20)
 	case Depth:
-		return "It nests too deeply. Look for something that refers to itself without end."
+		return "It nests too deeply. Look for something that refers to itself endlessly."
 	case Size:
 		return fmt.Sprintf("Its result is larger than %d MiB. Look for a value that is far too large.", maxResult>>20)
 	default:
-		return "The process that evaluated it crashed or was killed. Check that the machine has memory to spare, and try a simpler form."
+		return "The process that evaluated it crashed or was killed. Check that the machine has enough free memory, and try to simplify the code."
 	}
 }
 
-// Explain words an error of Run for the user. It is placed where the job last was, or else at fallback.
+// Explain turns an error from Run into a diagnostic. Its position is the last one that the job reported, or else
+// fallback.
 func Explain(err error, summary string, fallback diag.Pos) diag.Diagnostic {
 	stopped, ok := errors.AsType[*Stopped](err)
 	if !ok {

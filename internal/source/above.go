@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// The files that count in a stack's folder or in one above it.
+// These names have an effect both in a stack's folder and in the folders above it.
 const (
 	SettingsName         = "terrace.hcl"
 	TofuVersionName      = ".opentofu-version"
@@ -18,8 +18,9 @@ const (
 	PolicyFolder         = "policy"
 )
 
-// foldersAbove lists where a stack's settings may come from: the folders around it up to the top of its repository.
-// Outside one it stops short of the home folder, the file system's root and folders such as /tmp, which are no project's.
+// foldersAbove lists the folders that a stack may inherit settings from: its parents, up to the top of its repository.
+// Outside a repository the list stops before the home folder, the file system's root and shared folders such as /tmp,
+// because those belong to no project.
 func foldersAbove(dir string) []string {
 	var folders []string
 	for at := dir; !fspath.Exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
@@ -44,28 +45,29 @@ func (s *selection) selectSettings() (files []string) {
 			continue
 		}
 		s.addFile(file, named)
-		s.add(file, named) // what it links to
+		s.add(file, named) // if it is a link, its target too
 		files = append(files, file)
 		entries := s.readDir(dir)
 		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && MakesStack(e.Name()) }); i >= 0 {
-			s.witnesses = append(s.witnesses, filepath.Join(dir, entries[i].Name()))
+			s.stackMarkers = append(s.stackMarkers, filepath.Join(dir, entries[i].Name()))
 		}
 	}
 	return files
 }
 
-func (s *selection) addWitnesses() {
-	for _, file := range s.witnesses {
+func (s *selection) addStackMarkers() {
+	for _, file := range s.stackMarkers {
 		s.addFile(file, nearby)
 	}
 }
 
-// addPolicies selects the policy folders above the stack that count without being named.
+// addPolicies selects the policy folders above the stack that apply without any setting naming them.
 func (s *selection) addPolicies(settings []string, top string) {
 	for _, file := range settings {
-		s.add(filepath.Join(filepath.Dir(file), PolicyFolder), nearby) // what a policy block means by default
+		s.add(filepath.Join(filepath.Dir(file), PolicyFolder), nearby) // the default path of a policy block
 	}
-	// Rego in such a folder counts with no settings beside it, but only within the stack's repository.
+	// A policy folder with Rego files applies even with no terrace.hcl beside it, but only inside the stack's
+	// repository.
 	for _, dir := range foldersAbove(s.stackDir) {
 		if folder := filepath.Join(dir, PolicyFolder); fspath.Within(top, dir) && s.holdsRego(fspath.Real(folder)) {
 			s.add(folder, nearby)
@@ -90,7 +92,7 @@ func Settings(ctx context.Context, dir string) (*Tree, error) {
 
 func (s *selection) settingsTree() (*Tree, error) {
 	s.selectSettings()
-	s.addWitnesses()
+	s.addStackMarkers()
 	if own := filepath.Join(s.stackDir, SettingsName); fspath.Exists(own) {
 		s.addFile(own, named)
 		s.add(own, named)

@@ -17,7 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/git"
 )
 
-// The limits of an archive: as it is sent, and unpacked.
+// The limits of an uploaded archive: its compressed size, its unpacked size and its number of files.
 const (
 	MaxArchiveSize  = 256 << 20
 	maxUnpackedSize = 2 << 30
@@ -57,7 +57,8 @@ func Pack(w io.Writer, snap *Snapshot, blobs Blobs) error {
 	return errors.Join(archive.Close(), zipped.Close())
 }
 
-// Unpack writes an archive from anyone into an empty folder, and makes that a repository, so that a confined snapshot takes all of it.
+// Unpack extracts an untrusted archive into an empty folder. It then runs git init there, so that a snapshot with
+// Options.Confine includes the whole folder and not only the stack's.
 func Unpack(ctx context.Context, r io.Reader, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -86,13 +87,13 @@ func unpack(r io.Reader, root *os.Root) error {
 			return err
 		}
 		name := path.Clean(h.Name)
-		ofGit := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
+		inGitDir := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
 		room -= h.Size
 		switch {
 		case room < 0 || h.Size > MaxFileSize || count > maxArchiveFiles:
-			return errors.New("it holds over 2 GiB or 200,000 files, or a file of over 256 MiB")
-		case !filepath.IsLocal(name) || ofGit:
-			return errors.New("it holds " + name)
+			return errors.New("it contains over 2 GiB or 200,000 files, or a file of over 256 MiB")
+		case !filepath.IsLocal(name) || inGitDir:
+			return errors.New("it contains a path that is not allowed: " + name)
 		case h.Typeflag == tar.TypeSymlink:
 			links[name] = h.Linkname
 		case h.Typeflag == tar.TypeDir:
@@ -104,11 +105,11 @@ func unpack(r io.Reader, root *os.Root) error {
 			return err
 		}
 	}
-	// The checksum comes after the last file. Some tars pad what follows it.
+	// Read to the end, because gzip's checksum comes after the last file. Some tar programs add padding after it.
 	if _, err := io.CopyN(io.Discard, zipped, room+1); !errors.Is(err, io.EOF) && !errors.Is(err, gzip.ErrHeader) {
-		return errors.Join(errors.New("it is damaged or cut short"), err)
+		return errors.Join(errors.New("it is damaged or incomplete"), err)
 	}
-	// Links come last, and their folders before them, so that nothing is written through one.
+	// Create links last, and all their folders first, so that nothing is ever written through a link.
 	for name := range links {
 		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 			return err

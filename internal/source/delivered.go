@@ -5,18 +5,20 @@ import (
 	"strings"
 )
 
-// Delivered is a path at which a snapshot has, or lacks, a file because an apply changed the user's tree.
+// Delivered marks a path where the snapshot has a file, or lacks one, only because Terrace copied the result of an
+// apply into the user's working tree. Package delivery does that copying.
 type Delivered struct {
 	Path string   `json:"path"` // from the snapshot's root
 	By   []string `json:"by"`   // the units that wrote it
-	// Base is the user's file that it replaced or deleted; nil if there was none.
+	// Base is the user's own file that the delivery replaced or deleted; nil if there was none.
 	Base *File `json:"base,omitempty"`
-	// Edited means that the user has changed it since.
+	// Edited means that the user has changed the file since it was delivered.
 	Edited bool `json:"edited,omitempty"`
 }
 
-// Undelivered returns a copy of the snapshot as it was before the deliveries for which undo is true; nil stands for all.
-// What the user has edited stays. The content of a file that comes back may no longer be stored.
+// Undelivered returns a copy of the snapshot with some deliveries undone: those for which undo is true, or all if undo
+// is nil. Files that the user has edited since are left as they are. The content of a restored file may no longer be in
+// the store.
 func (s *Snapshot) Undelivered(undo func(Delivered) bool) *Snapshot {
 	if len(s.Delivered) == 0 {
 		return s
@@ -40,7 +42,8 @@ func (s *Snapshot) Undelivered(undo func(Delivered) bool) *Snapshot {
 	return &before
 }
 
-// WithoutAdded returns a copy of the snapshot that lacks the delivered files which replaced none of the user's, and those.
+// WithoutAdded returns a copy of the snapshot without the files that deliveries added, as opposed to those that
+// replaced a file of the user's. It also returns the removed deliveries.
 func (s *Snapshot) WithoutAdded() (*Snapshot, []Delivered) {
 	added := slices.DeleteFunc(slices.Clone(s.Delivered), func(d Delivered) bool { return d.Base != nil })
 	dropped := map[string]bool{}
@@ -53,7 +56,7 @@ func (s *Snapshot) WithoutAdded() (*Snapshot, []Delivered) {
 	return &next, added
 }
 
-// At returns the file or link at exactly a path from the root. It follows no link.
+// At returns the file or link at a path from the snapshot's root. Unlike Tree.File, it does not follow links.
 func (s *Snapshot) At(p string) (File, bool) {
 	i, found := slices.BinarySearchFunc(s.Files, p, func(f File, p string) int { return strings.Compare(f.Path, p) })
 	if !found {

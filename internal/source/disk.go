@@ -11,18 +11,18 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// disk shows filedeps the files below a folder of the machine.
+// disk implements filedeps.FS for the files below a folder on this machine.
 type disk struct {
 	root string
-	// mu guards admits and readDir, which remember their answers.
+	// mu guards admits and readDir, which cache their answers.
 	mu      sync.Mutex
 	admits  func(p string) bool
 	readDir func(dir string) []fs.DirEntry
-	// resolved has the real path of each folder, by its path.
+	// resolved caches each folder's path with its links resolved.
 	resolved sync.Map
 }
 
-// FolderFS returns the files below a folder. A link that leads out of it leads nowhere.
+// FolderFS returns the files below a folder. A link that leads out of the folder is treated as missing.
 func FolderFS(dir string) filedeps.FS {
 	root := fspath.Real(dir)
 	return &disk{root: root, admits: func(p string) bool { return fspath.Within(root, p) }, readDir: func(dir string) []fs.DirEntry {
@@ -31,14 +31,14 @@ func FolderFS(dir string) filedeps.FS {
 	}}
 }
 
-// disk returns all that may be in the snapshot, named from the root of the volume.
+// disk returns a view of every file that is allowed in the snapshot. Its names start at the root of the volume.
 func (s *selection) disk() *disk {
 	return &disk{root: filepath.VolumeName(s.stackDir) + separator, admits: s.admits, readDir: s.readDir}
 }
 
 func (d *disk) abs(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
-// find returns the path that a name leads to, if it may be read, and what is there.
+// find resolves a name to a path on disk and describes it. The description is nil if it is missing or not allowed.
 func (d *disk) find(name string) (string, fs.FileInfo) {
 	p := d.abs(name)
 	dir, known := d.resolved.Load(filepath.Dir(p))
@@ -116,8 +116,8 @@ func (d *disk) Resolve(name string) string {
 	return fspath.Relative(d.root, p)
 }
 
-// Lacks returns a file that is on disk at one of some places but not in the snapshot, by name; "" if there is none.
-// dir is the stack's folder on disk, and the places start at the snapshot's root.
+// Lacks looks in some places for a file that exists on disk but is not in the snapshot, and returns the first one's
+// name; "" if there is none. dir is the stack's folder on disk. The places are relative to the snapshot's root.
 func (t *Tree) Lacks(dir string, places []filedeps.Place) (name string) {
 	dir = fspath.Real(dir)
 	for _, place := range places {
@@ -126,9 +126,9 @@ func (t *Tree) Lacks(dir string, places []filedeps.Place) (name string) {
 			switch {
 			case err != nil:
 				return fs.SkipDir
-			case e.IsDir() && isBarred(e.Name()), IsGits(found):
+			case e.IsDir() && isExcludedName(e.Name()), IsGits(found):
 				return fs.SkipDir
-			case e.Type().IsRegular() && !isBarred(e.Name()) && place.Has(t.Rooted(found)):
+			case e.Type().IsRegular() && !isExcludedName(e.Name()) && place.Has(t.Rooted(found)):
 				if _, held := t.File(found); !held {
 					name = found
 					return fs.SkipAll

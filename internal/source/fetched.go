@@ -36,16 +36,16 @@ func WithFetched(snap *Snapshot, blobs Blobs, r Remote, packageDir, moduleDir st
 		return nil, err
 	}
 
-	home := path.Join(FetchedDir, string(HashOf([]byte(r.Source + "\x00" + r.Version))[:16]))
+	packageRoot := path.Join(FetchedDir, string(HashOf([]byte(r.Source + "\x00" + r.Version))[:16]))
 	next := *snap
-	next.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f File) bool { return strings.HasPrefix(f.Path, home+"/") })
+	next.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f File) bool { return strings.HasPrefix(f.Path, packageRoot+"/") })
 	for _, f := range files {
-		f.Path = path.Join(home, f.Path)
+		f.Path = path.Join(packageRoot, f.Path)
 		next.Files = append(next.Files, f)
 	}
 	sortFiles(next.Files)
 	next.Fetched = slices.DeleteFunc(slices.Clone(snap.Fetched), func(f Fetched) bool { return f.Remote == r })
-	next.Fetched = append(next.Fetched, Fetched{Remote: r, Dir: path.Join(home, fspath.Relative(top, moduleDir))})
+	next.Fetched = append(next.Fetched, Fetched{Remote: r, Dir: path.Join(packageRoot, fspath.Relative(top, moduleDir))})
 	slices.SortFunc(next.Fetched, func(a, b Fetched) int { return strings.Compare(a.Dir, b.Dir) })
 	return &next, nil
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/terrace/terrace/internal/git"
 )
 
-// repository is a git working tree.
+// repository selects the files of a git working tree.
 type repository struct {
 	top string
 	// uncommitted are the untracked files that selectFiles has found, by absolute path.
 	uncommitted []string
 }
 
-// selectFiles selects what git does not ignore, and describes the commit.
+// selectFiles selects the files that git does not ignore, and returns the commit that is checked out.
 func (r *repository) selectFiles(ctx context.Context, sel *selection) (Commit, error) {
 	commit, err := head(ctx, r.top)
 	if err != nil {
@@ -29,7 +29,7 @@ func (r *repository) selectFiles(ctx context.Context, sel *selection) (Commit, e
 		return Commit{}, err
 	}
 	if !commit.Dirty {
-		// A stack that git ignores is in no commit.
+		// A stack that git ignores altogether is not in the commit, so it counts as uncommitted.
 		commit.Dirty = commit.ID == "" || !sel.holdsAnyIn(sel.stackDir)
 	}
 	return commit, nil
@@ -91,7 +91,7 @@ func (r *repository) selectUnignored(ctx context.Context, sel *selection) (dirty
 	return dirty, nil
 }
 
-// untracked leaves out installed packages even where no ignore file does.
+// untracked lists the untracked files. It skips folders of installed packages, even if no .gitignore does.
 func (r *repository) untracked(ctx context.Context) ([]string, error) {
 	names, err := git.List(ctx, r.top, "ls-files", "-z", "--others", "--exclude-standard",
 		"-x", "node_modules/", "-x", ".terragrunt-cache/", "-x", ".terraform/", "-x", ".terrace/")

@@ -7,7 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// TakenAt returns the absolute folder of the root of a snapshot that was just taken of the stack in dir.
+// TakenAt returns where the snapshot's root is on disk, given the stack's folder that it was just taken from.
 func (s *Snapshot) TakenAt(dir string) string {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
@@ -18,7 +18,8 @@ func (s *Snapshot) TakenAt(dir string) string {
 	return filepath.Join(fspath.Real(dir), strings.Repeat("../", strings.Count(s.Dir, "/")+1))
 }
 
-// GitData is what git needs to answer for one working tree of a snapshot. Package gitcopy makes and reads it.
+// GitData is what git needs in order to work in a copy of one of the snapshot's working trees. Package gitcopy writes
+// and reads it.
 type GitData struct {
 	Dir     string    `json:"dir"`   // the working tree's top, from the snapshot's root
 	State   Hash      `json:"state"` // its refs, settings and uncommitted changes

@@ -13,13 +13,15 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// An unbounded stack gets this much of what git ignores outside its own folders. Every run reads and stores it.
+// A stack is unbounded if it may read any file, for example because it runs a program. Terrace then has to guess which
+// of the git-ignored files outside the stack's own folders it needs. These limits bound the guess, because every run
+// reads and stores those files.
 const (
 	maxGuessedFiles = 20_000
 	maxGuessedSize  = 512 << 20
 )
 
-// group is a file or a folder of which nothing is selected.
+// group is a file, or a whole folder, of which nothing has been selected yet. A guess takes all of it or none.
 type group struct {
 	path  string
 	files []string
@@ -64,11 +66,11 @@ func (s *selection) selectGuesses(answer *filedeps.Answer, top string) {
 		left = append(left[:5], "more")
 	}
 	s.warn(diag.Warnf("Some ignored files are too large to be in the run",
-		"The stack may read any file, since %s. The run lacks %s. Say what the stack reads with watch = [...] in %s.",
+		"The stack may read any file, since %s. These are left out of the run: %s. List the files that the stack reads with watch = [...] in %s.",
 		answer.Reason.Text, strings.Join(left, ", "), SettingsName).At(answer.Reason.Pos))
 }
 
-// addSmallest selects as many groups as fit the limits, and returns what is left out.
+// addSmallest selects the smallest groups, as many as fit the limits, and returns the paths that are left out.
 func (s *selection) addSmallest(groups []group) (left []string) {
 	weight := func(g group) int64 { return max(g.size, int64(len(g.files))*(maxGuessedSize/maxGuessedFiles)) }
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(weight(a), weight(b)) })
@@ -84,7 +86,7 @@ func (s *selection) addSmallest(groups []group) (left []string) {
 	return left
 }
 
-// addGuesses selects a group, and returns the files that no snapshot can hold.
+// addGuesses selects a group's files, and returns those that are too large for a snapshot.
 func (s *selection) addGuesses(g group) (left []string) {
 	for _, p := range g.files {
 		if info, err := os.Lstat(p); err == nil && info.Size() > MaxFileSize {
@@ -97,7 +99,8 @@ func (s *selection) addGuesses(g group) (left []string) {
 	return left
 }
 
-// groupsIn lists what is not selected below a folder. If limited, it stops measuring a group that is too large.
+// groupsIn lists the unselected groups below a folder. occupied has the folders that contain a selected file. If
+// limited is set, it stops measuring a group as soon as that is too large.
 func (s *selection) groupsIn(dir string, occupied map[string]bool, limited bool) (groups []group) {
 	for _, e := range s.readDir(dir) {
 		p := filepath.Join(dir, e.Name())
@@ -122,7 +125,7 @@ func (s *selection) measure(g *group, p string, e fs.DirEntry, limited bool) {
 			s.measure(g, filepath.Join(p, child.Name()), child, limited)
 		}
 	case e.Type()&fs.ModeSymlink != 0 && fspath.IsDir(p) && !fspath.Within(s.root, fspath.Real(p)):
-		// A build tool's link to its cache would bring all of that in.
+		// Skip links to outside folders: a build tool's link to its cache would add the whole cache.
 	default:
 		if info, err := e.Info(); err == nil {
 			g.files, g.size = append(g.files, p), g.size+info.Size()

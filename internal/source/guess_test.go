@@ -59,7 +59,7 @@ func TestTheLargestIgnoredFolderIsLeftOutAndNamed(t *testing.T) {
 	}
 	tree := take(t, dir, Options{})
 	_, small := tree.File("../web/dist/b.js")
-	if warnings := tree.Snapshot.Warnings; !small || tree.IsDir("../dist") || len(warnings) != 1 || !strings.Contains(warnings[0].Detail, "lacks ../dist.") {
+	if warnings := tree.Snapshot.Warnings; !small || tree.IsDir("../dist") || len(warnings) != 1 || !strings.Contains(warnings[0].Detail, "left out of the run: ../dist.") {
 		t.Errorf("has the small folder: %t; warnings: %v", small, warnings)
 	}
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// IgnoredFile is a file of a snapshot that git would not commit: one that it ignores, or one from outside the repository.
-// Outside git, that is a .env file.
-// Such a file often holds secrets.
+// IgnoredFile is a file of a snapshot that git would not commit, because git ignores it or it is outside the
+// repository. Such files often contain secrets. If the stack is in no repository, .env files and guessed files count as
+// ignored.
 type IgnoredFile struct {
 	Path string `json:"path"` // from the snapshot's root
-	// Named means that the configuration names the file or a folder around it, or that it is loaded without being
-	// named, as a *.auto.tfvars file is. Any other is in the snapshot only for lying beside the code.
+	// Named means that the configuration refers to the file or to a folder that contains it, or that it is loaded
+	// automatically, like *.auto.tfvars. Otherwise it is in the snapshot only because it is next to the code.
 	Named bool `json:"named,omitempty"`
 	// Guessed means that it is in the snapshot only because the stack runs a program, or may otherwise read any file.
 	Guessed bool `json:"guessed,omitempty"`
 }
 
-// WithholdGuessed returns a copy of the snapshot with only the names of its guessed files.
-// They may be any project's secrets, so they stay out of a bucket, and another machine uses its own.
+// WithholdGuessed returns a copy of the snapshot in which the guessed files are only listed by name, in Withheld. They
+// could be any project's secrets, so they must not go into a bucket. Another machine uses its own copies.
 func (s *Snapshot) WithholdGuessed() *Snapshot {
 	next := s.WithoutIgnored(func(f IgnoredFile) bool { return f.Guessed })
 	next.Withheld = slices.Clone(s.Withheld)
@@ -56,11 +56,11 @@ func isDotenv(p string) bool {
 	return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.")
 }
 
-// ignoredAmong returns, sorted, the picks that git did not list.
+// ignoredAmong returns the selected files that git did not list, sorted by path.
 func (s *selection) ignoredAmong(picks []pick, listedByGit map[string]interest) []IgnoredFile {
 	wanted := func(p pick) bool {
 		at := filepath.Join(s.root, p.Path)
-		return p.why == named || !s.guessed[at] && s.isLoadedUnasked(at)
+		return p.why == named || !s.guessed[at] && s.isLoadedByConvention(at)
 	}
 	linkedTo := map[string]bool{}
 	for _, p := range picks {
@@ -83,7 +83,7 @@ func (s *selection) ignoredAmong(picks []pick, listedByGit map[string]interest) 
 	return ignored
 }
 
-// unusedAmong returns, sorted, those of some files that the stack neither names nor loads.
+// unusedAmong returns the given files that the stack neither refers to nor loads automatically, sorted.
 func (s *selection) unusedAmong(picks []pick, files []string) (unused []string) {
 	others := maps.Clone(s.files)
 	for _, file := range files {
@@ -103,13 +103,14 @@ var settingFiles = []string{
 	"env_vars", "policy",
 }
 
-// isLoadedUnasked reports whether the engine, Checkov or Terrace reads a file that nothing names.
-func (s *selection) isLoadedUnasked(p string) bool {
+// isLoadedByConvention reports whether the engine, Checkov or Terrace reads a file by convention, although nothing refers to
+// it.
+func (s *selection) isLoadedByConvention(p string) bool {
 	dir, name := filepath.Dir(p), filepath.Base(p)
 	ext := filepath.Ext(name)
 	isData := ext == ".json" || ext == ".yaml" || ext == ".yml"
 	switch {
-	case s.countsByBeingThere(p):
+	case s.affectsPlanByExisting(p):
 		return true
 	case dir == filepath.Join(s.stackDir, "env_vars"):
 		return isData || ext == ".tfbackend"

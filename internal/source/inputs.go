@@ -31,7 +31,7 @@ func ReachOf(ctx context.Context, dir string, o Options) (*Reach, error) {
 		return nil, err
 	}
 	if repo == nil {
-		return nil, errors.New(dir + " is in no git repository")
+		return nil, errors.New(dir + " is not in a git repository")
 	}
 	return sel.reach(repo.top)
 }
@@ -47,7 +47,7 @@ func ReachInCheckout(ctx context.Context, top, stackDir string, o Options) (*Rea
 }
 
 func (s *selection) reach(top string) (*Reach, error) {
-	answer := s.selectChanges()
+	answer := s.selectInputs()
 	s.picks() // also selects the targets of links
 	if s.err != nil {
 		return nil, s.err

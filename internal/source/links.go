@@ -14,20 +14,21 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// pick is a file of the snapshot and the place that its content is read from.
+// pick is a selected file: its entry in the snapshot, and the path on disk that its content is read from.
 type pick struct {
 	File
 	from string // "" for a link
 	why  interest
-	// report means that Terrace wrote it. It is known once the file has been stored.
+	// report means that the file is a report that Terrace wrote. It is set when the file is stored.
 	report bool
 }
 
-// picks settles what becomes of each link, and names every file from the root.
+// picks turns the selection into snapshot entries, with paths from the root. A link stays a link if its target is
+// inside the root. Otherwise the target's content is copied in its place.
 func (s *selection) picks() []pick {
 	var picks []pick
 	done := map[string]bool{}
-	// A link's target joins the selection, so go round until nothing is new.
+	// Each link adds its target to the selection, so repeat until no new file appears.
 	for len(done) < len(s.files) && s.err == nil {
 		for _, p := range slices.Sorted(maps.Keys(s.files)) {
 			if !done[p] {
@@ -39,7 +40,8 @@ func (s *selection) picks() []pick {
 	return picks
 }
 
-// appendPicks adds what is at p under the given name. Copying has the outside folders that lead to it.
+// appendPicks adds the file, link or folder at p under the given name. copying lists the outside folders that are being
+// copied on the way to p, so that a loop of links ends.
 func (s *selection) appendPicks(picks []pick, name, p string, why interest, copying []string) []pick {
 	info, err := os.Lstat(p)
 	switch {
@@ -62,8 +64,8 @@ func (s *selection) appendPicks(picks []pick, name, p string, why interest, copy
 func (s *selection) appendLink(picks []pick, name, p string, why interest, copying []string) []pick {
 	target, err := filepath.EvalSymlinks(p)
 	switch {
-	case err != nil || !s.admits(target) || s.withholdsState(target, max(why, s.files[target])):
-		if why > listed && !s.lenient && s.err == nil && s.countsByBeingThere(p) {
+	case err != nil || !s.admits(target) || s.excludesState(target, max(why, s.files[target])):
+		if why > listed && !s.skipBrokenLinks && s.err == nil && s.affectsPlanByExisting(p) {
 			s.err = s.brokenLink(p, err == nil)
 		}
 		return picks
@@ -74,13 +76,14 @@ func (s *selection) appendLink(picks []pick, name, p string, why interest, copyi
 		link := fspath.Relative(filepath.Dir(filepath.Join(s.root, name)), target)
 		return append(picks, pick{File: File{Path: name, Link: link}, why: why})
 	case fspath.Within(target, s.root):
-		return picks // it would pull in everything around the snapshot
+		return picks // a link to a parent of the root would add everything around the snapshot
 	}
 	return s.appendPicks(picks, name, target, why, copying)
 }
 
-// countsByBeingThere reports whether a file is loaded without being named, so that a plan would silently differ without it.
-func (s *selection) countsByBeingThere(p string) bool {
+// affectsPlanByExisting reports whether a file changes the plan just by existing, like a .tf file. If such a file were
+// left out, the plan would be different and nothing would report an error.
+func (s *selection) affectsPlanByExisting(p string) bool {
 	dir, name := filepath.Dir(p), filepath.Base(p)
 	switch {
 	case strings.HasPrefix(name, ".#"): // an editor's lock
@@ -100,10 +103,10 @@ func (s *selection) countsByBeingThere(p string) bool {
 
 func (s *selection) brokenLink(p string, exists bool) error {
 	target, _ := os.Readlink(p)
-	fault := "which does not exist"
+	problem := "which does not exist"
 	if exists {
-		fault = "which is outside what a stack may read"
+		problem = "which a stack is not allowed to read"
 	}
-	return diag.Errorf("Broken link", "It leads to %s, %s. A plan without the file would differ, so fix the link or remove it.", target, fault).
+	return diag.Errorf("Broken link", "It points to %s, %s. The plan would be different without this file, so fix the link or remove it.", target, problem).
 		At(diag.Pos{File: fspath.Relative(s.stackDir, p)})
 }

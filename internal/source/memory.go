@@ -8,16 +8,17 @@ import (
 	"sync"
 )
 
-// Memory keeps blobs for commands that leave nothing behind. The zero value is ready.
+// Memory implements Blobs in memory, for commands that store nothing. The zero value is ready to use.
 type Memory struct {
 	blobs sync.Map
-	// onDisk has the paths of files that are only in the same repository: there may be gigabytes, and few are read.
+	// onDisk maps hashes to the paths of files that are merely in the same repository as the stack. They are read only
+	// on demand, because there may be gigabytes of them and few are ever needed.
 	onDisk sync.Map
 }
 
 func (m *Memory) leaveOnDisk(h Hash, file string) { m.onDisk.Store(h, file) }
 
-// HasBlob reports whether the content is held.
+// HasBlob reports whether the content is in memory.
 func (m *Memory) HasBlob(h Hash) (bool, error) {
 	_, ok := m.blobs.Load(h)
 	return ok, nil

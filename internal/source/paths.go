@@ -18,7 +18,7 @@ func IsState(name string) bool {
 	return strings.HasSuffix(name, ".tfstate") || strings.Contains(name, ".tfstate.") && !IsConfig(name)
 }
 
-// IsGits reports whether a name, with forward slashes, is that of a .git folder or of something in one.
+// IsGits reports whether a path with forward slashes is a .git folder, or is inside one.
 func IsGits(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
 
 // IsConfig reports whether one of the engines reads a file of this name as part of a module.
@@ -30,12 +30,13 @@ func IsAutoLoaded(name string) bool {
 	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
 }
 
-// isBarred reports whether a name is kept out of snapshots. For the one exception, see states.go.
-func isBarred(name string) bool {
+// isExcludedName reports whether a name is kept out of snapshots. For the one exception, see states.go.
+func isExcludedName(name string) bool {
 	return name == ".git" || name == ".terrace" || name == ".terraform" || name == FetchedDir || IsState(name)
 }
 
-// isInstalled reports whether a tool filled the folder with packages, which are taken only when named.
+// isInstalled reports whether a folder contains installed packages, like node_modules. A snapshot includes such a
+// folder only if the stack refers to it.
 func isInstalled(dir string) bool {
 	return filedeps.IsInstalled(filepath.Base(dir), fspath.Exists(filepath.Join(dir, virtualenvMarker)))
 }

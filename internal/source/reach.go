@@ -11,7 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// analyse asks filedeps what the stack may read, given the settings files above it. Names are those of s.disk.
+// analyse asks filedeps what the stack may read, given the settings files above it. The answer's names are those of
+// s.disk.
 func (s *selection) analyse(settings []string) *filedeps.Answer {
 	disk := s.disk()
 	var names []string
@@ -23,7 +24,7 @@ func (s *selection) analyse(settings []string) *filedeps.Answer {
 	return filedeps.OfStack(query, names, s.options.Values)
 }
 
-// selectReads selects what the stack may read, as far as its files say.
+// selectReads selects the files that the stack may read, according to its configuration.
 func (s *selection) selectReads() *filedeps.Answer {
 	top, disk := s.root, s.disk() // the root is still the repository, or else the stack's folder
 	settings := s.selectSettings()
@@ -39,7 +40,7 @@ func (s *selection) selectReads() *filedeps.Answer {
 			continue
 		}
 		s.sought[p] = true
-		if link := s.firstLink(p); link != "" && s.admits(link) { // a module is known by where the link leads
+		if link := s.firstLink(p); link != "" && s.admits(link) { // the answer names a module by the link's target, so keep the link too
 			s.add(p, nearby)
 		}
 	}
@@ -54,7 +55,7 @@ func (s *selection) selectReads() *filedeps.Answer {
 	return answer
 }
 
-// readSettings returns the stack's watch setting and its engine, as far as they are named.
+// readSettings returns the stack's watch setting and its engine. Either is empty if nothing sets it.
 func (s *selection) readSettings() (watch *filedeps.Watch, engine string) {
 	engine = s.options.Engine
 	if s.options.Watch == nil {
@@ -63,7 +64,7 @@ func (s *selection) readSettings() (watch *filedeps.Watch, engine string) {
 	settings := newSelection(s.ctx, s.stackDir, s.root, s.options)
 	tree, err := settings.settingsTree()
 	if err != nil {
-		return nil, engine // the snapshot meets the same fault
+		return nil, engine // taking the snapshot reports the same error
 	}
 	tree.Syntax = s.syntax
 	if engine == "" && s.options.NamedEngine != nil {
@@ -72,7 +73,8 @@ func (s *selection) readSettings() (watch *filedeps.Watch, engine string) {
 	return s.options.Watch(tree), engine
 }
 
-// addModule selects a module's folder. Of one around the stack, as when an example calls "..", it takes no subfolders.
+// addModule selects a module's folder. If the stack is inside that folder, as when an example calls "..", it selects
+// only the files directly in it.
 func (s *selection) addModule(dir string, m filedeps.Module) {
 	s.loaded[dir], s.roots[dir], s.steps[dir] = true, m.Root, m.Step
 	s.add(dir, nearby)
@@ -95,20 +97,21 @@ func (s *selection) addRead(p string, f filedeps.File, top string) {
 	parent, around := filepath.Dir(target), fspath.Within(target, s.stackDir)
 	switch {
 	case around && (fspath.Within(top, target) || slices.Contains(foldersAbove(s.stackDir), target) && !fspath.Exists(filepath.Join(top, ".git"))):
-		s.add(p, why) // a link on the way
+		s.add(p, why) // in case the path goes through a link
 		s.addTree(target, why)
 	case around:
-		s.warn(diag.Warnf("A folder around the stack is not in the run",
-			"The stack reads all of %s, which is no project's folder, and a run sees only what else it names there. Name a folder below it.", target))
+		s.warn(diag.Warnf("A parent folder of the stack is not in the run",
+			"The stack reads all of %s, which is not a project folder. A run sees only the files there that the stack also refers to in another way. Use the path of a folder below it.", target))
 	case parent == filepath.Dir(parent) && fspath.IsDir(target):
-		// A folder such as /tmp belongs to the machine.
+		// Skip top-level folders such as /tmp: they belong to the machine, not to the project.
 	default:
 		s.add(p, why)
 	}
 }
 
-// selectChanges selects the files whose change may alter a run, unless the answer is that any file's may.
-func (s *selection) selectChanges() *filedeps.Answer {
+// selectInputs selects the files in which a change may alter a run. If the answer is unbounded, any other file may
+// too.
+func (s *selection) selectInputs() *filedeps.Answer {
 	answer := s.selectReads()
 	for _, m := range answer.Modules {
 		dir := s.disk().abs(m.Dir)
@@ -123,8 +126,8 @@ func (s *selection) selectChanges() *filedeps.Answer {
 	return answer
 }
 
-// isScanned reports whether a file of this name says what a folder is, or what it uses.
-func isScanned(name string) bool {
+// describesStack reports whether a file of this name is needed to tell what kind of stack a folder is, or what it uses.
+func describesStack(name string) bool {
 	base := filepath.Base(name)
 	plain := strings.TrimSuffix(base, ".json")
 	return IsConfig(base) || filenames.IsParsed(base) || slices.Contains([]string{".hcl", ".tfvars"}, filepath.Ext(plain))

@@ -36,7 +36,7 @@ func (t *Tree) FS() filedeps.FS {
 
 type treeFS struct {
 	*Tree
-	stack *Tree // the same files, under the names that they were parsed by
+	stack *Tree // the same files named from the stack's folder, which is how the syntax cache knows them
 }
 
 func (t treeFS) Kind(name string) filedeps.Kind {

@@ -13,47 +13,49 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// interest is how likely the stack is to read a file.
+// interest is why a file is selected. A higher value means that the stack is more likely to read it.
 type interest int
 
 const (
-	listed   interest = iota + 1 // it is only in the same repository
+	listed   interest = iota + 1 // git lists it, but nothing suggests that the stack reads it
 	nearby                       // it is in the stack's folder or a module's
-	readable                     // a path leads to it, but only as one of all in such a folder
-	named                        // the configuration names it, or a folder around it
+	readable                     // the configuration reads it only as part of a whole stack or module folder
+	named                        // the configuration refers to it, or to a folder that contains it
 )
 
-// selection gathers the files of a snapshot by their absolute paths. The first fault sticks.
+// selection collects the files of a snapshot, by absolute path. Its methods do not return errors: the first error is
+// kept in err.
 type selection struct {
 	ctx      context.Context //nolint:containedctx // lives for one call
 	stackDir string
-	root     string // grows to hold all that is selected
-	fence    string // nothing outside it is read; "" for no limit
+	root     string // moves up until it contains every selected file
+	boundary string // nothing outside it is read; "" for no limit
 	exclude  []string
-	files    map[string]interest // files and links, below folders that are not links
+	files    map[string]interest // files and links; no path here goes through a link
 	walked   map[string]interest
 	links    map[string]string // by folder: the first link on the way to it, or ""
 	admitted map[string]bool   // by folder
-	loaded   map[string]bool   // the folders whose configuration files count by being there
+	loaded   map[string]bool   // the folders whose configuration files are loaded automatically
 	roots    map[string]bool   // those of them that are planned as root modules
 	steps    map[string]bool   // the roots that are steps of a bundle
 	guessed  map[string]bool   // the files that are selected only because the stack may read any
-	// trackedStates are the files with a state's name that git tracks, and the folders with such a name around them.
+	// trackedStates are the tracked files that are named like state, with their parent folders that are named so too.
 	trackedStates map[string]bool
-	// editedStates are those that differ from the commit.
+	// editedStates are the tracked state files that differ from the commit.
 	editedStates []string
-	// allTracked means that the files are a commit's or an upload's, so that git need not be asked.
+	// allTracked means that the files come from a commit or an upload, so all of them count as tracked.
 	allTracked bool
-	// These are where files were looked for, whether or not any were there.
+	// sought and globbed are the places where files were looked for, whether or not any were found.
 	sought  map[string]bool
 	globbed map[Glob]bool
-	// witnesses show that a folder with settings above the stack is a stack too. What they say does not matter.
-	witnesses []string
-	options   Options
-	syntax    *filedeps.Syntax
-	warnings  diag.List
-	lenient   bool
-	err       error
+	// stackMarkers has one configuration file from each parent folder that has both a terrace.hcl and a stack of its own.
+	// Such a file is in the snapshot only to show that the folder is a stack, so its content does not matter.
+	stackMarkers    []string
+	options         Options
+	syntax          *filedeps.Syntax
+	warnings        diag.List
+	skipBrokenLinks bool
+	err             error
 }
 
 func newSelection(ctx context.Context, stackDir, root string, o Options) *selection {
@@ -61,11 +63,11 @@ func newSelection(ctx context.Context, stackDir, root string, o Options) *select
 		ctx: ctx, stackDir: stackDir, root: root, files: map[string]interest{},
 		walked: map[string]interest{}, links: map[string]string{}, admitted: map[string]bool{}, guessed: map[string]bool{},
 		roots: map[string]bool{}, steps: map[string]bool{}, sought: map[string]bool{}, globbed: map[Glob]bool{},
-		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, lenient: o.Unfinished,
+		loaded: map[string]bool{filepath.Join(stackDir, "env_vars"): true}, skipBrokenLinks: o.Unfinished,
 		options: o, syntax: &filedeps.Syntax{}, trackedStates: map[string]bool{},
 	}
 	if o.Confine {
-		s.fence = root
+		s.boundary = root
 	}
 	for _, p := range o.Exclude {
 		s.exclude = append(s.exclude, fspath.Real(filepath.Clean(p)))
@@ -73,9 +75,9 @@ func newSelection(ctx context.Context, stackDir, root string, o Options) *select
 	return s
 }
 
-// admits reports whether p may be in the snapshot. The folders around the stack always may, whatever their names.
+// admits reports whether p is allowed in the snapshot. The stack's own parent folders always are, whatever their names.
 func (s *selection) admits(p string) bool {
-	if s.fence != "" && !fspath.Within(s.fence, p) {
+	if s.boundary != "" && !fspath.Within(s.boundary, p) {
 		return false
 	}
 	if fspath.Within(p, s.stackDir) {
@@ -83,7 +85,7 @@ func (s *selection) admits(p string) bool {
 	}
 	dir, name := filepath.Dir(p), filepath.Base(p)
 	isTrackedState := IsState(name) && (s.allTracked || s.trackedStates[p])
-	if dir == p || isBarred(name) && !isTrackedState || slices.Contains(s.exclude, p) {
+	if dir == p || isExcludedName(name) && !isTrackedState || slices.Contains(s.exclude, p) {
 		return false
 	}
 	ok, known := s.admitted[dir]
@@ -111,7 +113,7 @@ func (s *selection) firstLink(dir string) string {
 }
 
 func (s *selection) addFile(p string, why interest) {
-	if s.withholdsState(p, why) {
+	if s.excludesState(p, why) {
 		return
 	}
 	s.files[p] = max(s.files[p], why)
@@ -125,12 +127,12 @@ func (s *selection) warn(d diag.Diagnostic) { s.warnings = append(s.warnings, d)
 
 func (s *selection) checkCount(files int) {
 	if files > MaxFiles && s.err == nil {
-		s.err = diag.Errorf("Too many files", "A snapshot holds at most %d files, and there are more around %s. "+
+		s.err = diag.Errorf("Too many files", "A snapshot can contain at most %d files, and the stack in %s would need more. "+
 			"Keep the stack in a folder of its own, and have git ignore what it does not need.", MaxFiles, s.stackDir)
 	}
 }
 
-// addListed selects a path that git lists, and reports whether it is a folder instead.
+// addListed selects a path that git lists. If it is a folder, such as a submodule, it selects nothing and returns true.
 func (s *selection) addListed(p string) (folder bool) {
 	info, err := os.Lstat(p)
 	if err != nil || s.firstLink(filepath.Dir(p)) != "" {
@@ -142,7 +144,8 @@ func (s *selection) addListed(p string) (folder bool) {
 	return info.IsDir()
 }
 
-// add selects the file or folder at p, if there is one. A folder around the stack is never taken whole.
+// add selects the file or folder at p, if it exists. It does not select the contents of the stack's folder or of its
+// parents.
 func (s *selection) add(p string, why interest) {
 	if !fspath.Within(p, s.stackDir) {
 		s.sought[p] = true
@@ -182,7 +185,8 @@ func (s *selection) addTree(dir string, why interest) {
 	}
 }
 
-// readDir lists the admitted entries. A folder that is closed to the user is closed to the engine too, and so empty.
+// readDir lists the entries that are allowed in the snapshot. A folder that the user may not read counts as empty,
+// because the engine could not read it either.
 func (s *selection) readDir(dir string) []fs.DirEntry {
 	if s.err == nil {
 		s.err = s.ctx.Err()

@@ -78,31 +78,31 @@ type Snapshot struct {
 	Files   []File    `json:"files"` // sorted by path
 	Fetched []Fetched `json:"fetched,omitempty"`
 	Commit  Commit    `json:"commit"`
-	// Place has the names of the root and of the folders just above it; see Root.
+	// Place is the end of the root's real path: its name and those of the folders just above it. See Root.
 	Place   string   `json:"place,omitempty"`
 	Folders []Folder `json:"folders,omitempty"` // sorted by path
-	// Engine is the engine that its modules are read for. With none, they are read as OpenTofu reads them.
+	// Engine decides which of a module's files are read. If it is empty, they are read as OpenTofu reads them.
 	Engine string `json:"engine,omitempty"`
-	// Git is there only if a module may use git. It is no part of the ID.
+	// Git is set only if a module may run git. It does not affect the ID.
 	Git []GitData `json:"git,omitempty"`
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
 	Ignored []IgnoredFile `json:"ignored,omitempty"`
-	// Unused are the files that git neither tracks nor ignores, and that the stack does not name.
+	// Unused are the untracked files that git does not ignore, and that the stack does not refer to.
 	Unused []string `json:"unused,omitempty"`
-	// Delivered tells where the files are as an apply has left them, sorted by path.
+	// Delivered lists the paths that an earlier apply changed in the working tree, sorted by path.
 	Delivered []Delivered `json:"delivered,omitempty"`
-	// ListsIgnored is false for a stored snapshot that does not say which files git ignored.
+	// ListsIgnored is false for a snapshot that an earlier release stored, in which Ignored was not filled in.
 	ListsIgnored bool `json:"lists_ignored,omitempty"`
-	// Withheld are the files that it has lost on the way into a record that is not encrypted.
+	// Withheld are the files that were removed before the snapshot went into a record that is not encrypted.
 	Withheld []IgnoredFile `json:"withheld,omitempty"`
 
-	// Warnings say what taking it left out. They are not stored.
+	// Warnings say which files Take left out. They are not stored.
 	Warnings diag.List `json:"-"`
 
-	syntax *filedeps.Syntax // what taking it has parsed
+	syntax *filedeps.Syntax // the files that Take has already parsed
 }
 
-// ID identifies the files, whichever commit they came from.
+// ID is a hash of the files' paths, contents and executable bits. It does not depend on the commit.
 func (s *Snapshot) ID() Hash {
 	sum := sha256.New()
 	for _, f := range s.Files {

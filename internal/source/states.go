@@ -9,30 +9,31 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// A file with a state's name is in a snapshot only if git tracks it and the stack may read it.
+// A file that is named like a state file is in a snapshot only if git tracks it and the stack may read it.
 
 // ownStates are the names under which an engine keeps state in the folder that it runs in.
 var ownStates = []string{"terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d", "errored.tfstate", ".terraform.tfstate.lock.info"}
 
-// hasStateName reports whether a file, or a folder on the way to it, is named as state is. The path has forward slashes.
+// hasStateName reports whether a file or one of its parent folders is named like state. The path has forward slashes.
 func hasStateName(p string) bool {
 	return strings.Contains(p, ".tfstate") && slices.ContainsFunc(strings.Split(p, "/"), IsState)
 }
 
-// isStateFile is hasStateName for an absolute path. The folders around the stack may have any name.
+// isStateFile is hasStateName for an absolute path. The names of the stack's own parent folders do not count.
 func (s *selection) isStateFile(p string) bool {
 	return strings.Contains(p, ".tfstate") && hasStateName(fspath.Relative(s.stackDir, p))
 }
 
-// noteTracked lets the analysis see a file that git tracks, if it has a state's name.
+// noteTracked records that git tracks a file that is named like state, which makes it visible to the analysis.
 func (s *selection) noteTracked(p string) {
 	for ; s.isStateFile(p); p = filepath.Dir(p) {
 		s.trackedStates[p] = true
 	}
 }
 
-// withholdsState reports whether a file stays out for its name, although it may be admitted.
-func (s *selection) withholdsState(p string, why interest) bool {
+// excludesState reports whether a tracked state file must still be left out: because it is the engine's own state for
+// a root module, or because nothing reads it.
+func (s *selection) excludesState(p string, why interest) bool {
 	if !s.isStateFile(p) {
 		return false
 	}

@@ -68,10 +68,11 @@ func filesOf(picks []pick) []File {
 	return files
 }
 
-// storeFile leaves the hash empty for a file that has gone, or that is closed to the engine as well.
+// storeFile hashes a file and stores its content. It leaves the hash empty if the file has disappeared, or if it is
+// unreadable and the stack does not need it.
 func (s *selection) storeFile(p *pick, blobs Blobs, seen *sync.Map) error {
 	content, err := os.ReadFile(p.from)
-	needed := p.why == named || p.why == nearby && isScanned(p.from)
+	needed := p.why == named || p.why == nearby && describesStack(p.from)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && !needed {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (s *selection) storeFile(p *pick, blobs Blobs, seen *sync.Map) error {
 	return err
 }
 
-// TooLarge is the refusal of a file that is over MaxFileSize.
+// TooLarge returns the error for a file that is over MaxFileSize.
 func TooLarge(name string, size int64) error {
 	return diag.Errorf("File too large", "It has %d MiB, and Terrace keeps files of at most %d MiB with a run. "+
 		"Move it out of the stack's folders; if a module needs it, give the module its absolute path.",

@@ -7,7 +7,7 @@ import (
 )
 
 // Survey returns a tree of just the configuration files below dir and in the repository around it, enough to
-// tell which folders are stacks. Ignored has those of them that git ignores, by name in the tree.
+// tell which folders are stacks. ignored has the names of those files that git ignores.
 func Survey(ctx context.Context, dir string, o Options) (tree *Tree, ignored map[string]bool, err error) {
 	top, err := realDir(dir)
 	if err != nil {
@@ -27,7 +27,7 @@ func Survey(ctx context.Context, dir string, o Options) (tree *Tree, ignored map
 	onDisk.addTree(top, nearby)
 	ignored = map[string]bool{}
 	for p := range onDisk.files {
-		if repo != nil && sel.files[p] == 0 && isScanned(p) {
+		if repo != nil && sel.files[p] == 0 && describesStack(p) {
 			ignored[fspath.Relative(top, p)] = true
 		}
 		sel.addFile(p, nearby)
@@ -36,7 +36,7 @@ func Survey(ctx context.Context, dir string, o Options) (tree *Tree, ignored map
 		return nil, nil, onDisk.err
 	}
 	for p := range sel.files {
-		if !isScanned(p) {
+		if !describesStack(p) {
 			delete(sel.files, p)
 		}
 	}

@@ -24,15 +24,16 @@ type Options struct {
 	// Confine leaves out all that lies outside the repository, or outside the folder if there is none.
 	// Set it for files that do not belong to the person running Terrace.
 	Confine bool
-	// Values are given to variables from outside the files. What they lead to is taken, even if git ignores it.
+	// Values are the variables that are set outside the configuration, such as with -var. A file that one of them
+	// refers to is included even if git ignores it.
 	Values []filedeps.Given
-	// Watch reads the watch setting. Without it, the stack is taken to have none.
+	// Watch reads the watch setting. If it is nil, the stack has no such setting.
 	Watch WatchReader
 	// Engine is the engine that the command names, if any. NamedEngine reads the one that the settings name.
 	// With neither, the files of both engines count.
 	Engine      string
 	NamedEngine func(settings *Tree) string
-	// Unfinished passes over a configuration file that is a link to nothing that may be read.
+	// Unfinished skips a configuration file that is a broken or forbidden link, which is otherwise an error.
 	Unfinished bool
 }
 
@@ -54,7 +55,7 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	}
 	listedByGit, top := maps.Clone(sel.files), sel.root
 	reads := sel.selectReads()
-	sel.addWitnesses()
+	sel.addStackMarkers()
 	sel.selectGuesses(reads, top)
 	picks, err := sel.storePicks(blobs)
 	if err != nil {
@@ -69,7 +70,7 @@ func Take(ctx context.Context, dir string, blobs Blobs, o Options) (*Snapshot, e
 	snap.Commit.Dirty = snap.Commit.Dirty || slices.ContainsFunc(sel.editedStates, func(p string) bool { return sel.files[p] != 0 })
 	snap.Files = filesOf(picks)
 	snap.Ignored = sel.ignoredAmong(picks, listedByGit)
-	if repo == nil { // nothing is ignored, but a .env file is no less private
+	if repo == nil { // without git nothing is ignored, but .env files and guessed files are still private
 		snap.Ignored = slices.DeleteFunc(snap.Ignored, func(f IgnoredFile) bool { return !isDotenv(f.Path) && !f.Guessed })
 	}
 	if repo != nil && len(repo.uncommitted) > 0 {
@@ -89,23 +90,24 @@ func Reads(ctx context.Context, dir string, o Options) (*filedeps.Answer, error)
 	return sel.analyse(sel.selectSettings()), sel.err
 }
 
-// Reached identifies what the stack in dir may read inside the repository. Other files do not change it.
-// It is "" if the stack is unbounded.
+// Reached returns a hash of the files in the repository that the stack in dir may read. Changes to other files do not
+// affect it. It is "" if the stack may read any file.
 func Reached(ctx context.Context, dir string, o Options) (Hash, error) {
 	o.Confine = true
 	sel, _, err := selectionAt(ctx, dir, o)
 	if err != nil {
 		return "", err
 	}
-	answer := sel.selectChanges()
+	answer := sel.selectInputs()
 	if answer.Unbounded {
 		return "", sel.err
 	}
 	files, err := sel.store(&Memory{})
-	for _, witness := range sel.witnesses {
-		files = append(files, File{Path: fspath.Relative(sel.root, filepath.Dir(witness))})
+	for _, marker := range sel.stackMarkers {
+		files = append(files, File{Path: fspath.Relative(sel.root, filepath.Dir(marker))})
 	}
-	// A value that is stored later may lead to a file that the next commit deletes.
+	// Also hash the places that were searched. Otherwise a variable that is set after this call could refer to a file
+	// that the next commit deletes, and the two hashes would still be equal.
 	var sought []File
 	for _, place := range answer.Sought {
 		sought = append(sought, File{Path: fspath.Relative(sel.root, sel.disk().abs(place.Dir))})
@@ -143,7 +145,7 @@ func realDir(dir string) (string, error) {
 		return "", diag.Errorf("Cannot read the folder", "%v.", err)
 	}
 	if !fspath.IsDir(abs) {
-		return "", diag.Errorf("Not a folder", "%s is a file. Name the folder that holds it.", dir)
+		return "", diag.Errorf("Not a folder", "%s is a file. Give the path of the folder that contains it.", dir)
 	}
 	return abs, nil
 }

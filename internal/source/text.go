@@ -26,12 +26,12 @@ func (t *Tree) ReadValidText(name string) ([]byte, error) {
 	return text, CheckEncoding(name, text).Err()
 }
 
-// TextTooLarge is the refusal of a file that is over MaxTextSize.
+// TextTooLarge returns the error for a file that is over MaxTextSize.
 func TextTooLarge(name string) diag.Diagnostic {
 	return diag.Errorf("File is too large", "Terrace reads up to %d MiB of configuration from one file. Split it.", MaxTextSize>>20).At(diag.Pos{File: name})
 }
 
-// CheckEncoding refuses text that is not UTF-8. JSON parsers would put another character in its place and say nothing.
+// CheckEncoding refuses text that is not UTF-8. A JSON parser would silently replace the invalid bytes.
 func CheckEncoding(name string, text []byte) diag.List {
 	if utf8.Valid(text) {
 		return nil
@@ -46,9 +46,9 @@ func CheckEncoding(name string, text []byte) diag.List {
 	return diag.List{diag.Errorf("File is not UTF-8", "This line has a character in another encoding, such as Windows-1252. Save the file as UTF-8.").At(at)}
 }
 
-// ReadText returns a file that a person saved, as UTF-8.
+// ReadText returns a text file as UTF-8; see DecodeText.
 func (t *Tree) ReadText(name string) ([]byte, error) {
-	// What has been parsed is still in memory, and a hash is much quicker than the store.
+	// The text of a parsed file is still in memory, and checking its hash is much quicker than reading the store.
 	f, _ := t.File(name)
 	if kept := t.Syntax.Text(name); kept != nil && HashOf(kept) == f.Hash {
 		return bytes.Clone(kept), nil
@@ -64,7 +64,8 @@ func (t *Tree) ReadText(name string) ([]byte, error) {
 	return text, nil
 }
 
-// DecodeText drops a byte order mark and converts the UTF-16 that one announces. Line ends stay.
+// DecodeText removes a byte order mark, and converts UTF-16 to UTF-8 if the mark says so. It does not change line
+// endings.
 func DecodeText(raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	return text, err

@@ -11,8 +11,10 @@ import (
 	"github.com/terrace/terrace/internal/filedeps"
 )
 
-// Tree reads a snapshot. Names are relative to the stack's folder and may climb with "..";
-// whatever lies outside the snapshot does not exist. It is safe for concurrent use.
+// Tree reads the files of a snapshot. It is safe for concurrent use.
+//
+// A "name" is a path relative to the stack's folder, and may contain "..". A "rooted" path is relative to the
+// snapshot's root. Anything outside the snapshot does not exist.
 type Tree struct {
 	Snapshot *Snapshot
 	Blobs    Blobs

@@ -12,10 +12,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Places says where the user's files are, and where the engine runs. All paths are absolute.
+// Places says where the user's files are, and where the engine runs. All paths are absolute and clean.
 type Places struct {
 	Stack  string // the user's folder of the stack
 	Module string // the user's folder that Dir is a copy of, or ""
@@ -88,12 +89,12 @@ func (l *leader) lead(m mention) string {
 	place := filepath.Join(l.Dir, m.text)
 	own, moved := l.find(m.text)
 	switch {
-	case m.input && (moved || within(l.Root, place)): // what a module reads through a variable is the snapshot's business
-	case !within(l.Tree, place) && m.file != "":
+	case m.input && (moved || l.Root != "" && fspath.Within(l.Root, place)): // what a module reads through a variable is the snapshot's business
+	case !fspath.Within(l.Tree, place) && m.file != "":
 		if exists(own) {
 			l.cannotReach(m)
 		}
-	case !within(l.Tree, place):
+	case !fspath.Within(l.Tree, place):
 		if m.sure && !m.input {
 			return own
 		}
@@ -121,12 +122,12 @@ func (l *leader) find(text string) (own string, moved bool) {
 
 // link makes a place in the copy lead to the user's own file or folder, if that is missing there.
 func (l *leader) link(place, own string, m mention) {
-	if within(place, l.Dir) || isReserved(l.Tree, place) {
+	if fspath.Within(place, l.Dir) || isReserved(l.Tree, place) {
 		return
 	}
 	info, err := os.Stat(own)
 	if err != nil {
-		if m.sure && m.file == "" && isFolder(filepath.Dir(own)) {
+		if m.sure && m.file == "" && fspath.IsDir(filepath.Dir(own)) {
 			l.makeFolder(filepath.Dir(place)) // the run may write the file
 		}
 		return
@@ -166,7 +167,7 @@ func (l *leader) makeFolder(place string) bool {
 	if place == l.Tree {
 		return true
 	}
-	if !within(l.Tree, place) || !l.makeFolder(filepath.Dir(place)) {
+	if !fspath.Within(l.Tree, place) || !l.makeFolder(filepath.Dir(place)) {
 		return false
 	}
 	info, err := os.Lstat(place)
@@ -192,7 +193,7 @@ func (l *leader) leadFrom(file, place string, find func(text string) []mention) 
 			continue
 		}
 		beside, own := filepath.Join(filepath.Dir(place), m.text), filepath.Join(filepath.Dir(file), m.text)
-		if within(l.Tree, beside) {
+		if fspath.Within(l.Tree, beside) {
 			l.link(beside, own, m)
 		} else if exists(own) {
 			l.cannotReach(m)

@@ -37,20 +37,10 @@ func exists(file string) bool {
 	return err == nil
 }
 
-func isFolder(file string) bool {
-	info, err := os.Stat(file)
-	return err == nil && info.IsDir()
-}
-
 // physical resolves links, since ".." leads to the parent of the real folder.
 func physical(dir string) string {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
 		return resolved
 	}
 	return dir
-}
-
-func within(dir, file string) bool {
-	rel, err := filepath.Rel(dir, file)
-	return dir != "" && err == nil && filepath.IsLocal(rel)
 }

@@ -1,5 +1,5 @@
-// Package wire carries cty values to an evaluator's process and back, exactly: with their marks, what is known of
-// unknowns, the precision of numbers, and capsules. cty's own encodings drop some of each.
+// Package wire encodes cty values exactly, to send them to a child process and back. It keeps marks, refinements of
+// unknown values, the precision of numbers and capsules. cty's own encodings lose some of these.
 package wire
 
 import (
@@ -11,9 +11,9 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Codec encodes and decodes the values of one job; each process has its own.
-// What cannot be encoded crosses as a number, for which the child makes a stand-in.
-// The zero value is ready. Only what a Codec encoded may be decoded: anything else panics.
+// Codec encodes and decodes the values of one job; each process has its own. A custom mark or a capsule cannot be
+// encoded, so it is sent as a number, and the child uses a stand-in for it. The zero value is ready. Decoding bytes
+// that no Codec encoded panics.
 type Codec struct {
 	marks        []any
 	capsuleTypes []cty.Type

@@ -17,21 +17,22 @@ import (
 )
 
 const (
-	askLimit   = time.Minute
-	fetchLimit = 20 * time.Minute
-	lockLimit  = 45 * time.Minute
-	// networkProtocols are all that a submodule may use: a local path would read this machine's other repositories.
+	queryTimeout = time.Minute
+	fetchTimeout = 20 * time.Minute
+	lockTimeout  = 45 * time.Minute
+	// networkProtocols are the only protocols that a submodule may use. With a local path, an untrusted repository
+	// could read the other repositories on this machine.
 	networkProtocols = "GIT_ALLOW_PROTOCOL=https:http:ssh:git"
 )
 
-// cloneSettings hold for every command on a cached clone, and for its submodules.
+// cloneSettings apply to every command on a cached clone and its submodules.
 var cloneSettings = []string{
 	"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "core.autocrlf=false", "core.logAllRefUpdates=false",
 	"gc.autoDetach=false", "maintenance.autoDetach=false", "submodule.recurse=false", "rerere.enabled=false",
 	"commit.gpgSign=false", "merge.verifySignatures=false", "log.showSignature=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120",
 }
 
-// client runs git with a repository's credentials, which last until it is closed.
+// client runs git with a repository's credentials. Close it to remove the key files from its scratch folder.
 type client struct {
 	repo     Repo
 	scratch  string
@@ -51,7 +52,7 @@ func (r Repo) client() (*client, error) {
 	c := &client{repo: r, scratch: scratch}
 	creds := slices.Clone(r.Credentials)
 	for i, cred := range creds {
-		// Whoever connected the repository chose plain HTTP for its host.
+		// The repository's own URL is plain HTTP, so allow the token over HTTP for that host.
 		if host, _, _ := strings.Cut(cred.Host, "/"); strings.HasPrefix(r.URL, "http://"+host+"/") {
 			creds[i].Host = "http://" + cred.Host
 		}
@@ -62,7 +63,7 @@ func (r Repo) client() (*client, error) {
 		c.close()
 		return nil, err
 	}
-	// Each new clone gets these attributes, which outrank the repository's: it can name no filter or merge program.
+	// Each new clone gets these attributes, which override the repository's, so it cannot run a filter or merge driver.
 	info := filepath.Join(scratch, "template", "info")
 	if err := errors.Join(os.MkdirAll(info, 0o700), os.WriteFile(filepath.Join(info, "attributes"), []byte("* !filter !merge\n"), 0o600)); err != nil {
 		c.close()
@@ -111,23 +112,24 @@ func (c *client) run(ctx context.Context, limit time.Duration, dir string, args 
 	return "", c.explain(args[0], stderr.String())
 }
 
-// explain picks the remedy from git's words, which LC_ALL keeps in English.
-func (c *client) explain(command, said string) error {
+// explain turns git's error output into a diagnostic with a remedy, and removes secrets from it. It matches on git's
+// messages, which LC_ALL keeps in English.
+func (c *client) explain(command, output string) error {
 	for _, cred := range c.repo.Credentials {
 		if token := strings.TrimSpace(cred.Token); token != "" {
-			said = strings.ReplaceAll(said, token, "(token)")
+			output = strings.ReplaceAll(output, token, "(token)")
 		}
 	}
-	words := strings.Fields(said)
+	words := strings.Fields(output)
 	for i, word := range words {
 		// A submodule's URL may hold a password.
 		if scheme, rest, ok := strings.Cut(word, "://"); ok && strings.Contains(rest, "@") {
 			words[i] = scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
 		}
 	}
-	said = strings.Join(words, " ")
+	output = strings.Join(words, " ")
 	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(p string) bool { return strings.Contains(said, p) })
+		return slices.ContainsFunc(parts, func(p string) bool { return strings.Contains(output, p) })
 	}
 	summary, remedy := "Git cannot read the repository", "Check the URL, that this machine can reach it, and that a private repository has a credential."
 	switch {
@@ -146,8 +148,8 @@ func (c *client) explain(command, said string) error {
 	case command == "submodule":
 		summary, remedy = "Git cannot fetch a submodule", "Check its URL in .gitmodules, that its commit was pushed, and that its host has a credential."
 	}
-	if len(said) > 800 {
-		said = strings.ToValidUTF8(said[:800], "") + "…"
+	if len(output) > 800 {
+		output = strings.ToValidUTF8(output[:800], "") + "…"
 	}
-	return diag.Errorf(summary, "git %s for %s: %s\n%s", command, c.repo.URL, said, remedy)
+	return diag.Errorf(summary, "git %s for %s: %s\n%s", command, c.repo.URL, output, remedy)
 }

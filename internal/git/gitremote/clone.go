@@ -18,7 +18,7 @@ import (
 	"github.com/terrace/terrace/internal/git"
 )
 
-// Repo is a repository elsewhere. Dir is a cache folder for this URL, which goroutines and processes may share.
+// Repo is a remote repository. Dir is a cache folder for this URL, which goroutines and processes may share.
 type Repo struct {
 	URL, Dir    string
 	Credentials []Credential
@@ -38,11 +38,11 @@ func (r Repo) Head(ctx context.Context, ref string) (commit string, err error) {
 }
 
 func (c *client) head(ctx context.Context, ref string) (commit string, err error) {
-	out, err := c.run(ctx, askLimit, c.scratch, "ls-remote", "--", c.repo.URL, ref, ref+"^{}")
+	out, err := c.run(ctx, queryTimeout, c.scratch, "ls-remote", "--", c.repo.URL, ref, ref+"^{}")
 	if err != nil {
 		return "", err
 	}
-	// A pattern also matches the end of longer names. An annotated tag's commit follows the tag.
+	// ls-remote also lists longer refs that end with the pattern. For an annotated tag, the later line has the commit.
 	for line := range strings.SplitSeq(out, "\n") {
 		if id, name, _ := strings.Cut(line, "\t"); strings.TrimSuffix(name, "^{}") == ref {
 			commit = id
@@ -61,7 +61,7 @@ func (r Repo) DefaultBranch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer c.close()
-	out, err := c.run(ctx, askLimit, c.scratch, "ls-remote", "--symref", "--", r.URL, "HEAD")
+	out, err := c.run(ctx, queryTimeout, c.scratch, "ls-remote", "--symref", "--", r.URL, "HEAD")
 	if err != nil {
 		return "", err
 	}
@@ -78,7 +78,7 @@ func (r Repo) DefaultBranch(ctx context.Context) (string, error) {
 // The tree is locked until use returns.
 func (r Repo) Checkout(ctx context.Context, ref string, use func(dir, commit string) error) error {
 	var commit string
-	return r.inTree(ctx, []string{ref}, func(t *clone, commits []string) error {
+	return r.withCheckout(ctx, []string{ref}, func(t *clone, commits []string) error {
 		commit = commits[0]
 		return t.detach(ctx, commit)
 	}, func(dir string) error { return use(dir, commit) })
@@ -91,17 +91,17 @@ func (r Repo) CheckoutMerge(ctx context.Context, baseRef, headRef string, use fu
 		head   string
 		merged bool
 	)
-	return r.inTree(ctx, []string{baseRef, headRef}, func(t *clone, commits []string) (err error) {
+	return r.withCheckout(ctx, []string{baseRef, headRef}, func(t *clone, commits []string) (err error) {
 		head = commits[1]
 		merged, err = t.merge(ctx, commits[0], head)
 		return err
 	}, func(dir string) error { return use(dir, head, merged) })
 }
 
-// CheckoutAncestor is Checkout for the commit at which a pull request left its base. It does not call use if there is none.
+// CheckoutAncestor is Checkout for the merge base of a pull request. It does not call use if there is no merge base.
 func (r Repo) CheckoutAncestor(ctx context.Context, baseRef, headRef string, use func(dir, commit string) error) error {
 	var commit string
-	return r.inTree(ctx, []string{baseRef, headRef}, func(t *clone, commits []string) error {
+	return r.withCheckout(ctx, []string{baseRef, headRef}, func(t *clone, commits []string) error {
 		commit, _ = t.git(ctx, "merge-base", commits[0], commits[1]) // fails for unrelated histories
 		return t.detach(ctx, cmp.Or(commit, commits[0]))
 	}, func(dir string) error {
@@ -118,7 +118,7 @@ type clone struct {
 	dir string
 }
 
-func (r Repo) inTree(ctx context.Context, refs []string, arrange func(t *clone, commits []string) error, use func(dir string) error) error {
+func (r Repo) withCheckout(ctx context.Context, refs []string, arrange func(t *clone, commits []string) error, use func(dir string) error) error {
 	for _, ref := range refs {
 		if err := checkRef(ref); err != nil {
 			return err
@@ -144,7 +144,7 @@ func (r Repo) inTree(ctx context.Context, refs []string, arrange func(t *clone, 
 	return use(dir)
 }
 
-// lock takes the cache, and returns the folder of its working tree.
+// lock locks the cache, and returns the folder of its working tree.
 func (r Repo) lock(ctx context.Context) (dir string, unlock func(), err error) {
 	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
 		return "", nil, git.WriteError(err)
@@ -153,7 +153,7 @@ func (r Repo) lock(ctx context.Context) (dir string, unlock func(), err error) {
 	if err != nil {
 		return "", nil, git.WriteError(err)
 	}
-	waiting, cancel := context.WithTimeout(ctx, lockLimit)
+	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Join(cache, "lock"))
 	if _, err := lock.TryLockContext(waiting, 25*time.Millisecond); ctx.Err() != nil {
@@ -164,14 +164,15 @@ func (r Repo) lock(ctx context.Context) (dir string, unlock func(), err error) {
 	return filepath.Join(fspath.Real(cache), "tree", CloneName(r.URL)), func() { _ = lock.Unlock() }, nil
 }
 
-// prepare starts again from nothing if the cache fails while the host is well.
+// prepare fetches the refs and checks them out with arrange. If that fails although the host answers, the cached clone
+// may be damaged, so it deletes the clone and tries once more.
 func (t *clone) prepare(ctx context.Context, refs []string, arrange func(*clone, []string) error) error {
 	attempt := func() error {
 		commits, err := t.fetch(ctx, refs)
 		if err != nil {
 			return err
 		}
-		if err := t.dropOthersSubmodules(); err != nil {
+		if err := t.dropSubmodulesOfOtherCredentials(); err != nil {
 			return git.WriteError(err)
 		}
 		if err := arrange(t, commits); err != nil {
@@ -199,18 +200,18 @@ func (t *clone) prepare(ctx context.Context, refs []string, arrange func(*clone,
 }
 
 func (t *clone) git(ctx context.Context, args ...string) (string, error) {
-	return t.run(ctx, fetchLimit, t.dir, args...)
+	return t.run(ctx, fetchTimeout, t.dir, args...)
 }
 
-// reading returns a clone whose commands get a standard input.
-func (t *clone) reading(input string) *clone {
+// withInput returns a clone whose commands get the given standard input.
+func (t *clone) withInput(input string) *clone {
 	c := t.with()
 	c.input = input
 	return &clone{c, t.dir}
 }
 
-// steps runs commands until one fails.
-func (t *clone) steps(ctx context.Context, commands ...[]string) error {
+// gitAll runs commands until one fails.
+func (t *clone) gitAll(ctx context.Context, commands ...[]string) error {
 	for _, args := range commands {
 		if _, err := t.git(ctx, args...); err != nil {
 			return err
@@ -224,23 +225,23 @@ func (t *clone) fetch(ctx context.Context, refs []string) (commits []string, err
 		return nil, git.WriteError(err)
 	}
 	t.removeStaleLocks()
-	// The tags are for git describe in a module. One that has been moved or deleted must not stay as it was.
+	// Tags are fetched because a module may run git describe. Moved and deleted tags must be updated too.
 	fetch := []string{"fetch", "--quiet", "--no-tags", "--prune", "--no-recurse-submodules", "--update-shallow", "--", t.repo.URL, "+refs/tags/*:refs/tags/*"}
 	parse := []string{"rev-parse"}
 	for _, ref := range refs {
-		// Flat names, since branch a can give way to branch a/b.
+		// Use a hash as the local name: if branch a is replaced by a/b, git could not store both under their own names.
 		local := "refs/terrace/" + shortHash(ref)
 		fetch, parse = append(fetch, "+"+ref+":"+local), append(parse, local+"^{commit}")
 	}
-	// A submodule's relative URL starts from origin's.
-	if err := t.steps(ctx, []string{"init", "--quiet"}, []string{"config", "remote.origin.url", t.repo.URL}, fetch); err != nil {
+	// Set origin, because git resolves the relative URL of a submodule against it.
+	if err := t.gitAll(ctx, []string{"init", "--quiet"}, []string{"config", "remote.origin.url", t.repo.URL}, fetch); err != nil {
 		return nil, err
 	}
 	out, err := t.git(ctx, parse...)
 	return strings.Fields(out), err
 }
 
-// removeStaleLocks clears what a killed git left. Whatever it misses makes prepare start again.
+// removeStaleLocks removes the lock files that a killed git left. If it misses one, prepare starts from a new clone.
 func (t *clone) removeStaleLocks() {
 	_ = filepath.WalkDir(filepath.Join(t.dir, ".git"), func(p string, d fs.DirEntry, err error) error {
 		switch {
@@ -255,9 +256,9 @@ func (t *clone) removeStaleLocks() {
 	})
 }
 
-// dropOthersSubmodules removes the submodules that other credentials fetched. Unlike the repository itself,
-// a submodule whose commit is in the cache is checked out without asking its host.
-func (t *clone) dropOthersSubmodules() error {
+// dropSubmodulesOfOtherCredentials removes the cached submodules if they were fetched with different credentials. Git checks out a
+// cached submodule without contacting its host, so the current credentials would never be checked.
+func (t *clone) dropSubmodulesOfOtherCredentials() error {
 	stamp, modules := filepath.Join(t.dir, ".git", "terrace-access"), filepath.Join(t.dir, ".git", "modules")
 	access := AccessOf(t.repo.Credentials)
 	if last, _ := os.ReadFile(stamp); string(last) == access {
@@ -269,7 +270,8 @@ func (t *clone) dropOthersSubmodules() error {
 	return os.WriteFile(stamp, []byte(access), 0o600)
 }
 
-// emptyIfSubmodules empties the working tree, since git leaves a former submodule's files behind, and does not clean inside a present one.
+// emptyIfSubmodules empties the working tree if it has ever had submodules. Git leaves the files of a removed submodule
+// behind, and git clean does not look inside a current one.
 func (t *clone) emptyIfSubmodules() error {
 	if !fspath.Exists(filepath.Join(t.dir, ".git", "modules")) {
 		return nil
@@ -287,14 +289,14 @@ func (t *clone) detach(ctx context.Context, commit string) error {
 	if err := t.emptyIfSubmodules(); err != nil {
 		return git.WriteError(err)
 	}
-	if err := t.steps(ctx, []string{"checkout", "--quiet", "--force", "--detach", commit}, []string{"clean", "-ffdxq"}); err != nil {
+	if err := t.gitAll(ctx, []string{"checkout", "--quiet", "--force", "--detach", commit}, []string{"clean", "-ffdxq"}); err != nil {
 		return err
 	}
 	return t.applyAttributes(ctx)
 }
 
-// applyAttributes writes every file again if a .gitattributes has changed. Git leaves a file that is
-// the same in both commits as it is, with line ends that a new clone would not give it.
+// applyAttributes checks every file out again if a .gitattributes has changed. Git does not rewrite a file that is the
+// same in both commits, so its line endings could differ from those in a new clone.
 func (t *clone) applyAttributes(ctx context.Context) error {
 	attributes, err := t.git(ctx, "ls-files", "--stage", "--", ":(glob)**/.gitattributes")
 	if err != nil {
@@ -304,7 +306,7 @@ func (t *clone) applyAttributes(ctx context.Context) error {
 	if last, _ := os.ReadFile(stamp); string(last) == attributes {
 		return nil
 	}
-	// Until all are written, the stamp fits no commit.
+	// If this is interrupted, the placeholder matches no commit, so the next call starts again.
 	if err := errors.Join(os.WriteFile(stamp, []byte("unfinished"), 0o600), os.RemoveAll(filepath.Join(t.dir, ".git", "index"))); err != nil {
 		return git.WriteError(err)
 	}
@@ -319,7 +321,7 @@ func (t *clone) submodules(ctx context.Context) error {
 		return nil
 	}
 	remote := &clone{t.with(networkProtocols), t.dir}
-	return remote.steps(ctx, []string{"submodule", "--quiet", "sync"},
+	return remote.gitAll(ctx, []string{"submodule", "--quiet", "sync"},
 		[]string{"submodule", "--quiet", "update", "--init", "--recursive", "--force", "--checkout"})
 }
 
@@ -335,12 +337,12 @@ func (t *clone) merge(ctx context.Context, base, head string) (merged bool, err 
 	if err != nil {
 		return false, err
 	}
-	// With head's date, the same two commits always give the same merge.
+	// Use the head's date and address, so that the same two commits always give the same merge commit.
 	as := &clone{t.with(append(strings.Split(out, "\n"), "GIT_COMMITTER_NAME=Terrace")...), t.dir}
 	if err := t.detach(ctx, base); err != nil {
 		return false, err
 	}
-	if as.steps(ctx, []string{"merge", "--quiet", "--no-ff", "--no-commit", head},
+	if as.gitAll(ctx, []string{"merge", "--quiet", "--no-ff", "--no-commit", head},
 		[]string{"commit", "--quiet", "--allow-empty", "--allow-empty-message", "--cleanup=verbatim", "--reuse-message", head}) != nil {
 		return false, t.detach(ctx, head)
 	}

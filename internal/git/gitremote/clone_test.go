@@ -37,7 +37,7 @@ func TestCheckURLAndBranch(t *testing.T) {
 		gittest.WantError(t, CheckURL(bad), "Invalid repository URL")
 	}
 	for _, bad := range []string{"https://me:s3cret@example.com/a", "https://ghp_s3cret@example.com/a", "me:s3cret@example.com:a"} {
-		gittest.WantError(t, CheckURL(bad), "holds a password")
+		gittest.WantError(t, CheckURL(bad), "contains a password")
 	}
 	for _, name := range []string{"main", "a/b.c", "é", "", "-a", "a..b", "a b", "a/", "a.lock", "a/.b", "a*", "a:b", "a.", "HEAD"} {
 		if want := exec.Command("git", "check-ref-format", "--branch", name).Run() == nil; want != (CheckBranch(name) == nil) {

@@ -23,11 +23,13 @@ type Credential struct {
 	Token      string `json:"token,omitempty"`
 	SSHKey     string `json:"ssh_key,omitempty"`
 	KnownHosts string `json:"known_hosts,omitempty"`
-	// Grant identifies the stored credential that this one comes from. It holds no secret, and outlasts a short-lived token.
+	// Grant identifies the stored credential that this one comes from. It is not secret, and it stays the same when a
+	// short-lived token is renewed.
 	Grant string `json:"grant,omitempty"`
 }
 
-// AccessOf identifies a set of credentials, for keeping what they fetched apart from what others did.
+// AccessOf returns an ID for a set of credentials. Caches use it, so that what one set fetched is not served to
+// another.
 func AccessOf(credentials []Credential) string {
 	var grants []string
 	for _, c := range credentials {
@@ -40,23 +42,23 @@ func AccessOf(credentials []Credential) string {
 // String keeps the secrets out of logs.
 func (c Credential) String() string { return "credential for " + c.Host }
 
-// scope returns where the credential holds.
+// scope validates the credential, and returns the URL prefix that it applies to.
 func (c Credential) scope() (*url.URL, error) {
 	text := c.Host
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
 	u, err := url.Parse(strings.TrimRight(text, "/"))
-	if err != nil || !plainHost(u.Hostname()) || u.User != nil || u.RawQuery+u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http" {
+	if err != nil || !isSafeName(u.Hostname()) || u.User != nil || u.RawQuery+u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, diag.Errorf("Invalid host in a git credential", "Write a host name, optionally with a port and a path, such as git.example.com:3000/platform.")
 	}
 	if strings.ContainsFunc(c.Username+strings.TrimSpace(c.Token), unicode.IsControl) {
-		return nil, diag.Errorf("Invalid git credential", "The user name or token for %s holds a line break or control character. Enter it again.", u.Host)
+		return nil, diag.Errorf("Invalid git credential", "The user name or token for %s contains a line break or control character. Enter it again.", u.Host)
 	}
 	return u, nil
 }
 
-func plainHost(name string) bool {
+func isSafeName(name string) bool {
 	return name != "" && name[0] != '-' && !strings.ContainsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_:", r)
 	})
@@ -66,12 +68,14 @@ func plainHost(name string) bool {
 // Key files go in dir, which the caller removes.
 func Env(creds []Credential, dir string) ([]string, error) { return credentialEnv(creds, dir, 0) }
 
-// tokenHelper answers git from the environment. Unlike an extra header, a helper's answer does not follow a redirect to another host.
+// tokenHelper is a git credential helper that reads the token from the environment. It is used in place of
+// http.extraHeader, because git would also send that header to another host after a redirect.
 const tokenHelper = `!f() { if [ "$1" = get ]; then printf 'username=%%s\npassword=%%s\n' "$TERRACE_GIT_USER_%[1]d" "$TERRACE_GIT_TOKEN_%[1]d"; fi; }; f`
 
-// credentialEnv numbers its settings from count, after those that the environment already holds.
+// credentialEnv implements Env. count is the number of GIT_CONFIG_KEY_n settings that the environment already has.
 func credentialEnv(creds []Credential, dir string, count int) ([]string, error) {
-	// A clone must not fetch LFS objects itself, since it would go wherever .lfsconfig says. See LFS.
+	// A clone must not fetch LFS objects itself, because it would contact whatever host .lfsconfig names. Package lfs
+	// fetches them.
 	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never", "GIT_LFS_SKIP_SMUDGE=1"}
 	set := func(key, value string) {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
@@ -104,7 +108,8 @@ func credentialEnv(creds []Credential, dir string, count int) ([]string, error) 
 			return nil, diag.Errorf("Cannot prepare an SSH key", "%s. Check that the folder can be written.", err)
 		}
 		fmt.Fprintf(&sshConfig, "Host %s %s\n  HostName %[1]s\n%[3]s", u.Hostname(), alias, settings)
-		// ssh sees no path, so a key for a path is reached through an alias: a host accepts the first deploy key that it knows.
+		// ssh chooses a key by host, not by path, and a git host accepts the first deploy key that it knows. So a key
+		// for one path gets a host alias of its own, and URLs with that path are rewritten to use the alias.
 		if prefix := strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git"); prefix != "" {
 			for _, end := range []string{"/", ".git"} {
 				set("url.git@"+alias+":"+prefix+end+".insteadOf", "git@"+u.Hostname()+":"+prefix+end)

@@ -39,7 +39,7 @@ func IsolatedLFSClient(ctx context.Context, origin string, credentials []Credent
 	t := &clone{c, filepath.Join(scratch, "repository")}
 	err = os.Mkdir(t.dir, 0o700)
 	if err == nil {
-		err = t.steps(ctx, []string{"init", "--quiet"}, []string{"config", "remote.origin.url", origin})
+		err = t.gitAll(ctx, []string{"init", "--quiet"}, []string{"config", "remote.origin.url", origin})
 	}
 	if err != nil {
 		c.close()
@@ -54,7 +54,8 @@ func (c *LFSClient) Dir() string { return c.tree.dir }
 // Close removes the client's key files.
 func (c *LFSClient) Close() { c.tree.close() }
 
-// Fetch downloads the objects of some pointers. It makes a commit of just these pointers, since git-lfs fetches all that a commit holds.
+// Fetch downloads the objects of some pointers. git-lfs fetches every object that a commit refers to, so Fetch first
+// makes a commit that contains only these pointers.
 func (c *LFSClient) Fetch(ctx context.Context, files []lfspointer.Pointer) error {
 	t := c.tree
 	var pointers []string
@@ -65,7 +66,7 @@ func (c *LFSClient) Fetch(ctx context.Context, files []lfspointer.Pointer) error
 		}
 		pointers = append(pointers, name+"\n")
 	}
-	ids, err := t.reading(strings.Join(pointers, "")).git(ctx, "hash-object", "-w", "--no-filters", "--stdin-paths")
+	ids, err := t.withInput(strings.Join(pointers, "")).git(ctx, "hash-object", "-w", "--no-filters", "--stdin-paths")
 	if err != nil {
 		return err
 	}
@@ -73,12 +74,12 @@ func (c *LFSClient) Fetch(ctx context.Context, files []lfspointer.Pointer) error
 	for i, id := range strings.Fields(ids) {
 		fmt.Fprintf(&entries, "100644 blob %s\t%d\n", id, i)
 	}
-	tree, err := t.reading(entries.String()).git(ctx, "mktree")
+	tree, err := t.withInput(entries.String()).git(ctx, "mktree")
 	if err != nil {
 		return err
 	}
 	const nobody = "Terrace <terrace> 0 +0000"
-	commit, err := t.reading("tree "+tree+"\nauthor "+nobody+"\ncommitter "+nobody+"\n\n").git(ctx, "hash-object", "-w", "-t", "commit", "--stdin")
+	commit, err := t.withInput("tree "+tree+"\nauthor "+nobody+"\ncommitter "+nobody+"\n\n").git(ctx, "hash-object", "-w", "-t", "commit", "--stdin")
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 // CheckURL accepts a git URL or an absolute local path. Its error never repeats the URL, which may hold a secret.
 func CheckURL(text string) error {
 	invalid := diag.Errorf("Invalid repository URL", "Write it as https://host/owner/name.git, ssh://git@host/owner/name.git, git@host:owner/name.git, or an absolute path.")
-	secret := diag.Errorf("The repository URL holds a password", "Take the password or token out of the URL, and give it as the repository's credential, which is stored encrypted.")
+	secret := diag.Errorf("The repository URL contains a password", "Remove the password or token from the URL, and give it as the repository's credential, which is stored encrypted.")
 	if strings.ContainsFunc(text, unicode.IsControl) || strings.HasPrefix(text, "-") || text != strings.TrimSpace(text) {
 		return invalid
 	}
@@ -27,7 +27,7 @@ func CheckURL(text string) error {
 		if user, _, ok := strings.Cut(path, "@"); ok && !strings.Contains(host, "@") && !strings.ContainsAny(user, "/:") {
 			return secret
 		}
-		if !plainHost(host[strings.LastIndex(host, "@")+1:]) || strings.Contains(host, "/") || path == "" || path[0] == ':' || path[0] == '-' {
+		if !isSafeName(host[strings.LastIndex(host, "@")+1:]) || strings.Contains(host, "/") || path == "" || path[0] == ':' || path[0] == '-' {
 			return invalid
 		}
 		return nil
@@ -39,20 +39,20 @@ func CheckURL(text string) error {
 	if _, has := u.User.Password(); has || looksLikeToken(u.User.Username()) {
 		return secret
 	}
-	if u.Scheme != "file" && !plainHost(u.Hostname()) || u.Path == "" || u.RawQuery+u.Fragment != "" || strings.HasPrefix(u.User.Username(), "-") {
+	if u.Scheme != "file" && !isSafeName(u.Hostname()) || u.Path == "" || u.RawQuery+u.Fragment != "" || strings.HasPrefix(u.User.Username(), "-") {
 		return invalid
 	}
 	return nil
 }
 
-// PublicURL returns a git URL without what may be a credential. An SSH user, such as git, is none.
+// PublicURL removes anything that may be a credential from a git URL. It keeps an SSH user name, such as "git".
 func PublicURL(address string) string {
 	scheme, rest, isURL := strings.Cut(address, "://")
 	if !isURL {
 		return address
 	}
 	rest, _, _ = strings.Cut(rest, "?")
-	// A password may hold a slash that nobody has escaped.
+	// A password may contain an unescaped slash. The URL then does not parse, so search all of it for the "@".
 	end := strings.IndexByte(rest+"/", '/')
 	if _, err := url.Parse(scheme + "://" + rest); err != nil {
 		end = len(rest)
@@ -65,17 +65,17 @@ func PublicURL(address string) string {
 	return scheme + "://" + rest[at+1:]
 }
 
-// CloneName names a repository's folder as git clone does. A stack at the top takes its name from there.
+// CloneName returns the folder name that git clone would choose. A stack at the top of a repository is named after it.
 func CloneName(address string) string {
 	name := strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(address, ".git"), `/\`), ".git")
 	name = name[strings.LastIndexAny(name, `/\:`)+1:]
-	if !plainHost(name) || name[0] == '.' {
+	if !isSafeName(name) || name[0] == '.' {
 		return "repository"
 	}
 	return name
 }
 
-// looksLikeToken knows the tokens that hosts accept in place of a user name.
+// looksLikeToken reports whether the user name in a URL is probably a token. Some hosts accept one in that position.
 func looksLikeToken(user string) bool {
 	return len(user) >= 40 && !strings.ContainsAny(user, "-.@") ||
 		slices.ContainsFunc([]string{"ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-"}, func(p string) bool { return strings.HasPrefix(user, p) })
@@ -96,7 +96,7 @@ func checkRef(ref string) error {
 	return nil
 }
 
-// wellFormedRef has the rules of git check-ref-format.
+// wellFormedRef applies the rules of git check-ref-format.
 func wellFormedRef(name string) bool {
 	if strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsAny(name, ` ~^:?*[\`) ||
 		strings.Contains(name, "..") || strings.Contains(name, "@{") || strings.HasSuffix(name, ".") {

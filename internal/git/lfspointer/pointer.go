@@ -17,10 +17,10 @@ import (
 type Pointer struct {
 	Object   string // the SHA-256 of the content, in hex
 	Size     int64
-	Extended bool // the object is not the content, but what a program has made of it
+	Extended bool // an LFS extension has transformed the content, so the object is not the file itself
 }
 
-// A pointer has at least a version, a hash and a size, and git-lfs takes nothing longer for one.
+// A pointer has at least a version, a hash and a size. git-lfs never treats a file above the maximum as a pointer.
 const (
 	minPointerSize = 100
 	maxPointerSize = 1023
@@ -29,7 +29,7 @@ const (
 // FitsSize reports whether a file of this size could be a pointer.
 func FitsSize(size int64) bool { return size >= minPointerSize && size <= maxPointerSize }
 
-// Parse accepts what git-lfs does, CRLF and the names of its early versions included.
+// Parse reads a pointer. It accepts what git-lfs accepts, including CRLF and the version URLs of its early releases.
 func Parse(content []byte) (p Pointer, ok bool) {
 	if !FitsSize(int64(len(content))) || !bytes.HasPrefix(bytes.TrimSpace(content), []byte("version http")) {
 		return p, false

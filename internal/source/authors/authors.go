@@ -22,7 +22,7 @@ import (
 type Inputs struct {
 	top        string
 	dir        string   // the stack's folder, from the top
-	pathspecs  []string // none stands for the whole repository
+	pathspecs  []string // empty means the whole repository
 	submodules []string // from the top
 	unread     []string // the repository's other submodules
 	options    source.Options
@@ -33,13 +33,13 @@ const timeLimit = 20 * time.Minute
 
 const literalSpec, globSpec = ":(literal)", ":(glob)"
 
-// InputsOf finds those of the stack in dir, which must be in a repository.
+// InputsOf finds the inputs of the stack in dir, which must be in a repository.
 func InputsOf(ctx context.Context, dir string, o source.Options) (*Inputs, error) {
 	reach, err := source.ReachOf(ctx, dir, o)
 	if err != nil {
 		return nil, err
 	}
-	in, err := wholeOf(ctx, reach.Top)
+	in, err := wholeRepository(ctx, reach.Top)
 	if err != nil || reach.Everything {
 		return in, err
 	}
@@ -57,7 +57,7 @@ func InputsOf(ctx context.Context, dir string, o source.Options) (*Inputs, error
 	return in, nil
 }
 
-func wholeOf(ctx context.Context, top string) (*Inputs, error) {
+func wholeRepository(ctx context.Context, top string) (*Inputs, error) {
 	in := &Inputs{top: top}
 	if !fspath.Exists(filepath.Join(top, ".gitmodules")) {
 		return in, nil
@@ -71,7 +71,8 @@ func wholeOf(ctx context.Context, top string) (*Inputs, error) {
 	return in, err
 }
 
-// pathspecsOf describes to git what was selected or looked for, so that a commit which deleted a file matches too.
+// pathspecsOf turns a stack's reach into git pathspecs. They include the places where files were only looked for, so
+// that a commit which deleted a file matches too.
 func pathspecsOf(reach *source.Reach, submodules []string) []string {
 	top := reach.Top
 	places := map[string]bool{reach.StackDir: true}
@@ -101,13 +102,15 @@ func pathspecsOf(reach *source.Reach, submodules []string) []string {
 			specs = append(specs, globSpec+path.Join(git.EscapeGlob(fspath.Relative(top, g.Dir)), g.Pattern))
 		}
 	}
-	// Git reads one on each line. Text with a line break is a script, not a path.
+	// Git reads one pathspec per line. A string with a line break is a script that was mistaken for a path.
 	return slices.DeleteFunc(specs, func(spec string) bool { return strings.ContainsAny(spec, "\r\n\x00") })
 }
 
-// Authors returns the addresses, sorted and in lower case, on HEAD and on each commit after since that changed the inputs,
-// or what the stack read before they moved. The stack may have been in some former folders, named from the top.
-// Those of authors, committers and co-authors count. If the repository lacks since, its whole history does.
+// Authors returns the email addresses of the authors, committers and co-authors of these commits, sorted and in lower
+// case: HEAD, and each commit after since that changed the inputs, or changed files that were inputs at that time. If
+// the repository does not have the commit since, its whole history is searched.
+//
+// former lists the folders that the stack may have been in before, from the top of the repository.
 func (in *Inputs) Authors(ctx context.Context, since string, former ...string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
@@ -122,15 +125,15 @@ func (in *Inputs) Authors(ctx context.Context, since string, former ...string) (
 // inRepository returns the addresses on the repository's own commits, and the submodules whose commits count too.
 func (in *Inputs) inRepository(ctx context.Context, since string, former []string) (authors, submodules []string, err error) {
 	if len(in.pathspecs) > 0 {
-		t := &trail{top: in.top, options: in.options, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
+		t := &tracer{top: in.top, options: in.options, since: since, dirs: append([]string{in.dir}, former...), visited: map[string]bool{}}
 		defer t.close()
-		err = t.follow(ctx, "HEAD", in.pathspecs, nil)
+		err = t.trace(ctx, "HEAD", in.pathspecs, nil)
 		if err == nil && len(former) > 0 {
 			err = t.visit(ctx, "HEAD", in.pathspecs)
 		}
 		if !errors.Is(err, errUntraceable) {
-			once := slices.DeleteFunc(slices.Clone(in.unread), func(sub string) bool { return !t.reaches(sub) })
-			return t.authors, slices.Concat(in.submodules, once), err
+			formerlyRead := slices.DeleteFunc(slices.Clone(in.unread), func(sub string) bool { return !t.reaches(sub) })
+			return t.authors, slices.Concat(in.submodules, formerlyRead), err
 		}
 	}
 	authors, err = addressesIn(ctx, in.top, logQuery("HEAD", since, nil))
@@ -143,7 +146,7 @@ func (in *Inputs) changedBy(ctx context.Context, since string, former []string) 
 		return nil, err
 	}
 	for _, name := range submodules {
-		sub, err := wholeOf(ctx, filepath.Join(in.top, name))
+		sub, err := wholeRepository(ctx, filepath.Join(in.top, name))
 		if err != nil {
 			return nil, err
 		}
@@ -174,7 +177,7 @@ func isCommitID(text string) bool {
 	return err == nil && text != ""
 }
 
-// logQuery stands for the commits after since and up to tip that changed some places.
+// logQuery builds the input of git log --stdin for the commits after since, up to tip, that match the pathspecs.
 func logQuery(tip, since string, pathspecs []string) string {
 	lines := []string{tip}
 	if isCommitID(since) {
@@ -191,7 +194,7 @@ func gitLog(ctx context.Context, top, query string, options ...string) (string, 
 
 // addressesIn returns the addresses on the commits of a query.
 func addressesIn(ctx context.Context, top, query string, options ...string) ([]string, error) {
-	// A squashed commit has its co-authors anywhere in its message, not only among the trailers.
+	// A squashed commit can have Co-authored-by lines anywhere in its message, not only among the trailers.
 	coAuthor := regexp.MustCompile(`(?im)^[ \t]*co-authored-by:[^<\n]*<([^<>\s]+)>`)
 	out, err := gitLog(ctx, top, query, append(options, "-z", "--encoding=UTF-8", "--format=%ae %aE %ce %cE%n%B")...)
 	found := map[string]bool{}

@@ -20,22 +20,24 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Book is where a stack's ledger is kept: in the git folder of its checkout, beside those of the checkout's other stacks.
+// Book reads and writes the ledger of one stack. Ledgers are files in the checkout's git folder, one for each stack.
 type Book struct {
 	Tree Tree
-	// Spare is a folder that serves outside git, or if git's cannot be written to.
+	// Spare is the folder for the ledger if there is no git folder, or if that is read-only.
 	Spare string
-	// Exists reports whether a unit still does. What a unit leaves behind is the user's. If it is nil, all do.
+	// Exists reports whether a unit still exists. The files of a removed unit become the user's. If Exists is nil, all
+	// units exist.
 	Exists func(addr.Unit) (bool, error)
 }
 
-// BookOf returns the book of the stack in a folder, which is absolute and free of links, and whose store is in another.
+// BookOf returns the Book of the stack in dir, which must be absolute and free of links. storeDir is the folder of its
+// store.
 func BookOf(dir, storeDir string) Book {
 	return Book{Tree: Tree{Dir: dir}, Spare: filepath.Join(storeDir, "delivered")}
 }
 
-// shelf is a folder of ledgers.
-type shelf struct {
+// ledgerDir is a folder of ledgers.
+type ledgerDir struct {
 	dir  string
 	base string // what the stacks' folders are relative to, so that a checkout can be moved
 }
@@ -46,13 +48,13 @@ type stored struct {
 	Entries map[string]*entry `json:"entries"`
 }
 
-func (s shelf) fileOf(stack string) string {
+func (s ledgerDir) fileOf(stack string) string {
 	return filepath.Join(s.dir, string(source.HashOf([]byte(written.Name(s.base, stack))))[:32]+".json")
 }
 
-// shelves lists where the ledger may be, the better place first.
-func (b Book) shelves() []shelf {
-	spare := shelf{b.Spare, b.Spare}
+// ledgerDirs lists the folders that may have the ledger, in order of preference.
+func (b Book) ledgerDirs() []ledgerDir {
+	spare := ledgerDir{b.Spare, b.Spare}
 	for top := b.Tree.Dir; ; top = filepath.Dir(top) {
 		dir := filepath.Join(top, ".git")
 		if text, err := os.ReadFile(dir); err == nil { // a linked working tree, or a submodule
@@ -62,15 +64,16 @@ func (b Book) shelves() []shelf {
 			}
 		}
 		if _, err := os.Stat(filepath.Join(dir, "HEAD")); err == nil {
-			return []shelf{{filepath.Join(dir, "terrace-delivered"), top}, spare}
+			return []ledgerDir{{filepath.Join(dir, "terrace-delivered"), top}, spare}
 		}
 		if filepath.Dir(top) == top {
-			return []shelf{spare}
+			return []ledgerDir{spare}
 		}
 	}
 }
 
-// load takes a damaged ledger for an empty one: its tree then only has some more files of the user's.
+// load reads a ledger's file. It treats a damaged one as empty, which only makes the delivered files count as the
+// user's.
 func load(file string) (stored, error) {
 	var s stored
 	text, err := os.ReadFile(file)
@@ -84,7 +87,7 @@ func load(file string) (stored, error) {
 // Read returns the ledger. It runs git only if there are entries.
 func (b Book) Read(ctx context.Context) (*Ledger, error) {
 	l := &Ledger{tree: b.Tree, entries: map[string]*entry{}}
-	for _, s := range b.shelves() {
+	for _, s := range b.ledgerDirs() {
 		found, err := load(s.fileOf(b.Tree.Dir))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -95,13 +98,13 @@ func (b Book) Read(ctx context.Context) (*Ledger, error) {
 		maps.Copy(l.entries, found.Entries)
 		break
 	}
-	if err := b.dropGone(l); err != nil {
+	if err := b.dropRemovedUnits(l); err != nil {
 		return nil, err
 	}
 	return l, l.shareStaged(ctx)
 }
 
-// shareStaged makes the files that the user has added to git since their delivery the user's.
+// shareStaged marks the files that the user has added to git since their delivery as the user's own.
 func (l *Ledger) shareStaged(ctx context.Context) error {
 	staged, err := git.Staged(ctx, l.tree.Dir, slices.Collect(maps.Keys(l.entries)))
 	for name, e := range l.entries {
@@ -110,7 +113,7 @@ func (l *Ledger) shareStaged(ctx context.Context) error {
 	return err
 }
 
-func (b Book) dropGone(l *Ledger) error {
+func (b Book) dropRemovedUnits(l *Ledger) error {
 	if b.Exists == nil {
 		return nil
 	}
@@ -134,21 +137,21 @@ func (b Book) dropGone(l *Ledger) error {
 	return nil
 }
 
-// Edit lends the ledger to one command at a time, and saves it.
+// Edit locks the ledger, calls edit with it, and saves it, even if edit fails.
 func (b Book) Edit(ctx context.Context, edit func(*Ledger) error) error {
-	shelves := b.shelves()
-	for len(shelves) > 1 && os.MkdirAll(shelves[0].dir, 0o700) != nil {
-		shelves = shelves[1:]
+	ledgerDirs := b.ledgerDirs()
+	for len(ledgerDirs) > 1 && os.MkdirAll(ledgerDirs[0].dir, 0o700) != nil {
+		ledgerDirs = ledgerDirs[1:]
 	}
-	s := shelves[0]
+	s := ledgerDirs[0]
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	turn := flock.New(filepath.Join(s.dir, "lock"))
-	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	lock := flock.New(filepath.Join(s.dir, "lock"))
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return err
 	}
-	defer func() { _ = turn.Unlock() }()
+	defer func() { _ = lock.Unlock() }()
 	l, err := b.Read(ctx)
 	if err != nil {
 		return err
@@ -161,10 +164,10 @@ func (b Book) Edit(ctx context.Context, edit func(*Ledger) error) error {
 	return errors.Join(failure, err)
 }
 
-// WithoutNeighbours returns a snapshot's files as they were before the checkout's other stacks delivered theirs.
-// Those that this stack reads stay: they are its input, whoever wrote them.
+// WithoutNeighbours returns a snapshot's files with the deliveries of the checkout's other stacks undone. Deliveries
+// that this stack reads are kept, because they are its input whoever wrote them.
 func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot, reads func(path string) bool) ([]source.File, error) {
-	s, l := b.shelves()[0], &Ledger{tree: b.Tree, entries: map[string]*entry{}}
+	s, l := b.ledgerDirs()[0], &Ledger{tree: b.Tree, entries: map[string]*entry{}}
 	ledgers, _ := fs.Glob(os.DirFS(s.dir), "*.json") // the pattern is well formed
 	for _, file := range ledgers {
 		other, err := load(filepath.Join(s.dir, file))

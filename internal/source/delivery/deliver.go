@@ -15,18 +15,18 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Step is what one use of a unit's folder has left.
+// Step describes the files that one engine step, such as an apply, left in a unit's folder.
 type Step struct {
 	Unit addr.Unit
 	// Snapshot is what the folder was built from. Its blobs have the contents of the written files too.
 	Snapshot *source.Tree
-	// Before are the written files that the step found. Those that it did not change are delivered where nothing
-	// is in their way, and passed over in silence elsewhere.
+	// Before are the written files that were there when the step started. Those that it did not change are delivered
+	// too if nothing is in their way, and are otherwise skipped without a report.
 	Before  []written.File
 	Changes []written.File
-	// OnlyChanges delivers nothing of Before.
+	// OnlyChanges means that the unchanged files of Before are not delivered.
 	OnlyChanges bool
-	// Asked, if set, tells the files that the user asked for by name. They become the user's, not the unit's.
+	// Asked, if set, reports whether the user asked for a file by name. Such a file becomes the user's, not the unit's.
 	Asked func(name string) bool
 }
 
@@ -37,11 +37,11 @@ type Claims func(name string) (map[addr.Unit]source.Hash, error)
 type Outcome struct {
 	Name    string
 	Deleted bool
-	// Left says why the tree was left alone, as the end of a sentence; "" if it was not.
+	// Left says why the file was not delivered, as the end of a sentence; "" if it was delivered.
 	Left string
 }
 
-// delivery is one step's.
+// delivery is the state of one call to Deliver.
 type delivery struct {
 	*Ledger
 	Step
@@ -51,8 +51,8 @@ type delivery struct {
 	staged map[string]string
 }
 
-// Deliver makes the tree show what a step left, but changes no file that is other than the step found it.
-// It returns, sorted, the files that it changed, and those of the step's changes that it did not.
+// Deliver copies a step's files into the working tree. It never overwrites a file that has changed since the step saw
+// it. It returns, sorted, the files that it changed, and those of the step's changes that it could not deliver.
 func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outcome, error) {
 	dir := step.Snapshot.Snapshot.Dir
 	d := &delivery{Ledger: l, Step: step, claims: claims, before: written.ByPath(written.Moved(step.Before, dir, ".")), source: map[string]source.File{}}
@@ -96,7 +96,7 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 	return outcomes, nil
 }
 
-// inOrder puts deletions first and from the inside out, since a file may take a folder's place.
+// inOrder puts deletions first, with a folder's contents before the folder, because a file may replace a folder.
 func inOrder(files []written.File) []written.File {
 	written.Sort(files)
 	var gone, there []written.File
@@ -116,19 +116,19 @@ func inOrder(files []written.File) []written.File {
 func reasonOf(err error) string {
 	var failed *fs.PathError
 	if errors.As(err, &failed) {
-		return "the system said: " + failed.Err.Error()
+		return "the operating system reported: " + failed.Err.Error()
 	}
 	return err.Error()
 }
 
-// release ends the unit's hold on the files that it no longer has, unless they exist only for it.
+// release removes the unit as an owner of the files that are not in held. It keeps private files that still exist.
 func (d *delivery) release(held []string) {
 	slices.Sort(held)
 	for _, name := range d.ownedBy(d.Unit) {
 		if _, has := slices.BinarySearch(held, name); has {
 			continue
 		}
-		if now, _, err := d.tree.look(name); err != nil || now.Deleted || !d.entries[name].private() {
+		if now, _, err := d.tree.inspect(name); err != nil || now.Deleted || !d.entries[name].private() {
 			d.disown(name)
 		}
 	}
@@ -143,23 +143,24 @@ func (d *delivery) disown(name string) {
 	}
 }
 
-// deliver reports whether the tree now shows a change that is worth telling of. An error says why it was left alone.
+// deliver delivers one file, and reports whether there is a change to tell the user about. changed says whether this
+// step changed the file. An error explains why the file was not delivered.
 func (d *delivery) deliver(f written.File, changed bool) (bool, error) {
 	if f.Internal {
 		return false, errors.New("the engine changed a copy of it that has Terrace's own edits")
 	}
-	now, _, err := d.tree.look(f.Path)
+	now, _, err := d.tree.inspect(f.Path)
 	if err != nil {
 		return false, err
 	}
 	if now.Version() == f.Version() && (!changed || now.Perm == f.Perm || f.Folder || f.Deleted) {
-		d.agree(f, now)
+		d.recordUnchanged(f, now)
 		return changed && !f.Deleted, nil
 	}
-	if _, had := d.before[f.Path]; had && f.Deleted && d.isOthers(f.Path) {
+	if _, had := d.before[f.Path]; had && f.Deleted && d.leaveToOtherOwners(f.Path) {
 		return false, nil
 	}
-	if err := d.checkRivals(f, now); err != nil {
+	if err := d.checkConflicts(f, now); err != nil {
 		return false, err
 	}
 	if err := d.checkUntouched(f, now); err != nil {
@@ -168,12 +169,13 @@ func (d *delivery) deliver(f written.File, changed bool) (bool, error) {
 	if err := d.write(f, now); err != nil {
 		return false, err
 	}
-	d.note(f, now)
+	d.record(f, now)
 	return true, nil
 }
 
-// isOthers gives up a file that the unit has deleted, and reports whether another unit still has it.
-func (d *delivery) isOthers(name string) bool {
+// leaveToOtherOwners is for a file that the unit has deleted. If another unit also owns it, it removes this unit as an owner and
+// returns true, so that the file stays.
+func (d *delivery) leaveToOtherOwners(name string) bool {
 	e := d.entries[name]
 	if e == nil || !slices.ContainsFunc(e.Owners, func(u addr.Unit) bool { return u != d.Unit }) {
 		return false
@@ -182,8 +184,9 @@ func (d *delivery) isOthers(name string) bool {
 	return true
 }
 
-// checkRivals refuses a name at which other units want something else. A unit that has it alone keeps it.
-func (d *delivery) checkRivals(f, now written.File) error {
+// checkConflicts refuses to deliver a file if other units wrote something different at the same path. A unit that is the
+// file's only owner may always update it.
+func (d *delivery) checkConflicts(f, now written.File) error {
 	e := d.entries[f.Path]
 	owns := e != nil && slices.Contains(e.Owners, d.Unit)
 	if f.Folder || owns && len(e.Owners) == 1 || e == nil && d.asked(f.Path) {
@@ -193,18 +196,18 @@ func (d *delivery) checkRivals(f, now written.File) error {
 	if err != nil {
 		return err
 	}
-	var rivals []string
+	var otherWriters []string
 	for u, version := range claims {
 		matters := !owns || slices.Contains(e.Owners, u)
 		if u != d.Unit && matters && version != f.Version() && (!f.Deleted || version == now.Version()) {
-			rivals = append(rivals, u.String())
+			otherWriters = append(otherWriters, u.String())
 		}
 	}
-	if len(rivals) == 0 {
+	if len(otherWriters) == 0 {
 		return nil
 	}
-	slices.Sort(rivals)
-	return fmt.Errorf("it is also written by %s", strings.Join(rivals, ", "))
+	slices.Sort(otherWriters)
+	return fmt.Errorf("it is also written by %s", strings.Join(otherWriters, ", "))
 }
 
 // checkUntouched refuses a file that is neither as the step found it, nor as the last delivery left it.
@@ -228,7 +231,7 @@ func (d *delivery) checkUntouched(f, now written.File) error {
 	return errors.New("it was edited after the plan was made")
 }
 
-// seen returns the version that the step's snapshot has at a name.
+// seen returns the version of a file in the step's snapshot.
 func (d *delivery) seen(name string) source.Hash {
 	f, _ := d.Snapshot.Snapshot.At(d.Snapshot.Rooted(name))
 	return f.Version()
@@ -257,8 +260,8 @@ func (d *delivery) write(f, now written.File) error {
 	return err
 }
 
-// agree notes a file that was already as the step left it.
-func (d *delivery) agree(f, now written.File) {
+// recordUnchanged updates the ledger for a file that already had the right content, so that nothing was written.
+func (d *delivery) recordUnchanged(f, now written.File) {
 	e := d.entries[f.Path]
 	switch {
 	case f.Deleted && (e == nil || e.Base == nil):
@@ -267,18 +270,18 @@ func (d *delivery) agree(f, now written.File) {
 		e.Left = now.Version()
 		d.own(f.Path, e)
 	case !f.Folder:
-		d.note(f, now)
+		d.record(f, now)
 	}
 }
 
-// note records a delivery, which found the tree as was.
-func (d *delivery) note(f, was written.File) {
+// record records a delivery in the ledger. was is what the working tree had before it.
+func (d *delivery) record(f, was written.File) {
 	name := f.Path
 	next := &entry{Left: f.Version(), Staged: d.staged[name]}
 	e := d.entries[name]
 	original, inSource := d.source[name]
 	switch {
-	case e != nil && e.undone(was):
+	case e != nil && e.isUneditedReplacement(was):
 		next.Base, next.Shared = e.Base, e.Shared
 	case e != nil && e.private():
 	case inSource && original.Version() == was.Version():
@@ -289,8 +292,8 @@ func (d *delivery) note(f, was written.File) {
 	if e != nil {
 		next.Owners = e.Owners
 	}
-	next.Shared = next.Shared || isCode(name)
-	// Only git can tell that a deleted file was part of the source.
+	next.Shared = next.Shared || isConfiguration(name)
+	// Record a deletion only for a tracked file: only git can tell that the file was part of the source.
 	if f.Deleted && (next.Base == nil || next.Staged == "") {
 		delete(d.entries, name)
 		return
@@ -311,13 +314,14 @@ func (d *delivery) own(name string, e *entry) {
 
 func (d *delivery) asked(name string) bool { return d.Asked != nil && d.Asked(name) }
 
-// isCode reports whether a file says what the stack is. Terrace must read and check such a file like any other.
-func isCode(name string) bool {
+// isConfiguration reports whether a file is part of the stack's configuration. Terrace must read and check such a file like the
+// user's own, even if a unit wrote it.
+func isConfiguration(name string) bool {
 	own := path.Dir(name) == "." && (source.IsConfig(name) || strings.Contains(name, ".tfvars") || path.Ext(name) == ".hcl")
 	return own || path.Dir(name) == "env_vars"
 }
 
-// Fetched notes that the user has had a unit's file put at its own name, in place of whatever was there.
+// Fetched records that the user has downloaded a unit's file to its own path, replacing whatever was there.
 func (l *Ledger) Fetched(ctx context.Context, u addr.Unit, f written.File) error {
 	staged, err := git.Staged(ctx, l.tree.Dir, []string{f.Path})
 	next := &entry{Owners: []addr.Unit{u}, Left: f.Version(), Staged: staged[f.Path]}
@@ -325,7 +329,7 @@ func (l *Ledger) Fetched(ctx context.Context, u addr.Unit, f written.File) error
 		next.Base = e.Base
 	}
 	replaced := f.Over != "" && !written.InDataDir(f.Path)
-	next.Shared = next.Base == nil && (replaced || next.Staged != "") || isCode(f.Path)
+	next.Shared = next.Base == nil && (replaced || next.Staged != "") || isConfiguration(f.Path)
 	l.entries[f.Path] = next
 	return err
 }

@@ -1,5 +1,7 @@
-// Package delivery puts the files that units wrote into the user's tree, and keeps a ledger of them.
-// Every unit sees a delivered file. Until the user adds it to git, the ledger tells it from the user's own.
+// Package delivery copies the files that units wrote in their private folders into the user's working tree.
+//
+// Such a file is "delivered". Later runs see it like any other file, so a ledger records which files were delivered and
+// by which units. That tells them apart from the user's own files, until the user adds them to git.
 package delivery
 
 import (
@@ -12,25 +14,26 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// entry is one name at which a delivery has changed the tree. Its JSON is a stored format: only add to it.
+// entry records one path that a delivery changed. Its JSON is a stored format: only add to it.
 type entry struct {
-	// Owners are the units that wrote it. Several own it only if they wrote the same.
+	// Owners are the units that wrote the file. There are several only if they all wrote the same content.
 	Owners []addr.Unit `json:"owners"`
 	// Left is the version that the delivery left; "" if it deleted the file.
 	Left source.Hash `json:"left,omitempty"`
 	// Base is the user's file that it replaced.
 	Base *source.File `json:"base,omitempty"`
-	// Staged is what git's index had at that name. Once that changes, the file is the user's.
+	// Staged is what git's index had at that path. Once that changes, the file counts as the user's.
 	Staged string `json:"staged,omitempty"`
 	// Shared means that it counts as one of the user's files.
 	Shared bool `json:"shared,omitempty"`
 }
 
-// private reports whether the file is there only because of its owners, whatever the user has made of it since.
+// private reports whether the file exists only because its owners wrote it, even if the user has edited it since.
 func (e *entry) private() bool { return !e.Shared && e.Base == nil }
 
-// undone reports whether the base stands for the file that is there now, in what is promoted.
-func (e *entry) undone(now written.File) bool {
+// isUneditedReplacement reports whether the file is an unedited delivery that replaced a file of the user's. When snapshots are
+// compared for promotion, the user's file, Base, then stands in for it.
+func (e *entry) isUneditedReplacement(now written.File) bool {
 	return !e.Shared && e.Base != nil && now.Version() == e.Left
 }
 
@@ -44,7 +47,7 @@ type Ledger struct {
 	entries map[string]*entry
 }
 
-// Mark notes in a snapshot of the tree where it is as deliveries have left it.
+// Mark sets snap.Delivered, for a snapshot that was just taken of the ledger's working tree.
 func (l *Ledger) Mark(snap *source.Snapshot) {
 	snap.Delivered = nil
 	for name, e := range l.entries {
@@ -53,8 +56,8 @@ func (l *Ledger) Mark(snap *source.Snapshot) {
 		if e.Shared || !held && (e.Left != "" || strings.HasPrefix(d.Path, "../")) {
 			continue
 		}
-		if now.Version() != e.Left { // a snapshot rewrites some links
-			onDisk, _, err := l.tree.look(name)
+		if now.Version() != e.Left { // a snapshot rewrites the targets of some links, so check the one on disk
+			onDisk, _, err := l.tree.inspect(name)
 			d.Edited = err != nil || onDisk.Link == "" || onDisk.Version() != e.Left
 		}
 		switch {
@@ -72,19 +75,20 @@ func (l *Ledger) Mark(snap *source.Snapshot) {
 	slices.SortFunc(snap.Delivered, func(a, b source.Delivered) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// Overruled reports whether a unit's file, by its name, was delivered and has since been edited or deleted.
+// Overruled reports whether this version of a file was delivered, and the user has since edited or deleted it. The
+// file's path is from the stack's folder.
 func (l *Ledger) Overruled(f written.File) bool {
 	if e := l.entries[f.Path]; e == nil || e.Left != f.Version() {
 		return false
 	}
-	now, _, err := l.tree.look(f.Path)
+	now, _, err := l.tree.inspect(f.Path)
 	return err != nil || now.Version() != f.Version()
 }
 
 // Touched returns one of a unit's delivered files that has since been edited or deleted; "" if none has.
 func (l *Ledger) Touched(u addr.Unit) string {
 	for _, name := range l.ownedBy(u) {
-		if now, _, err := l.tree.look(name); err != nil || now.Version() != l.entries[name].Left {
+		if now, _, err := l.tree.inspect(name); err != nil || now.Version() != l.entries[name].Left {
 			return name
 		}
 	}

@@ -9,17 +9,20 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Start is what a step on today's files has of a unit's kept ones.
+// Start says which of a unit's kept files a step starts with, when it runs on the current working tree.
 type Start struct {
-	// Files are laid over the snapshot.
+	// Files are written on top of the snapshot.
 	Files []written.File
-	// Released are the paths of those that the user has had, and has since replaced or deleted.
+	// Released are the paths of kept files that were delivered, and that the user has since replaced or deleted.
 	Released []string
 }
 
-// Start chooses the kept files for a unit's step, so that it finds what the bare engine would in this checkout.
-// The snapshot's file wins, unless it is an untouched delivery, or onlyCompared says that nothing reads it but
-// the resource that has overwritten it. Delivered files that the user has edited are stored in the snapshot's blobs.
+// Start chooses the kept files for a unit's step, so that the engine finds what it would in this checkout without
+// Terrace.
+//
+// Where the snapshot has a file at the same path, the snapshot's wins. There are two exceptions: it is an unedited
+// delivery, or onlyCompared says that only the resource which overwrote it reads it. Delivered files that the user has
+// edited are put into the snapshot's blobs.
 func (l *Ledger) Start(u addr.Unit, kept []written.File, snapshot *source.Tree, onlyCompared func(path string) bool) (Start, error) {
 	snap, all := snapshot.Snapshot, written.ByPath(kept)
 	untouched := map[string]bool{}
@@ -42,11 +45,11 @@ func (l *Ledger) Start(u addr.Unit, kept []written.File, snapshot *source.Tree, 
 	var start Start
 	for _, name := range l.ownedBy(u) {
 		e, p := l.entries[name], snapshot.Rooted(name)
-		now, content, err := l.tree.look(name)
+		now, content, err := l.tree.inspect(name)
 		last, known := all[p]
 		f, inUse := files[p]
 		touched := err != nil || now.Version() != e.Left
-		// The kept file may be newer than the delivered one: it was held back, or is from another machine.
+		// The kept file may be newer than the delivered one, if it could not be delivered or came from another machine.
 		newer := known && last.Version() != e.Left
 		switch {
 		case !touched && known:
@@ -56,7 +59,7 @@ func (l *Ledger) Start(u addr.Unit, kept []written.File, snapshot *source.Tree, 
 			}
 		case newer:
 			delete(files, p)
-		case err == nil && !now.Deleted && (e.private() || e.undone(now)):
+		case err == nil && !now.Deleted && (e.private() || e.isUneditedReplacement(now)):
 			now.Path, now.Over = p, last.Over
 			files[p] = now
 			if now.Hash == "" {

@@ -16,23 +16,25 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Tree is the user's files around a stack. A name is a path from the stack's folder, with forward slashes.
+// Tree is the user's working tree. A name is a path from the stack's folder, with forward slashes, and may start with
+// "..".
 type Tree struct {
 	Dir string // the stack's folder: absolute, and free of links
 	// Closed are absolute paths at and below which nothing is written, such as the store.
 	Closed []string
 }
 
-// These complete the sentence "It was left alone, because".
+// These errors complete a sentence such as "The unit wrote it, but".
 var (
-	errLink   = errors.New("a link is on the way to it")
-	errClosed = errors.New("it is in a folder that belongs to git or Terrace")
-	errOdd    = errors.New("something that is no ordinary file is in its place")
+	errLink       = errors.New("its path goes through a symbolic link")
+	errClosed     = errors.New("it is in a folder that belongs to git or Terrace")
+	errNotRegular = errors.New("its path is taken by something that is not a regular file, or is too large")
 )
 
 func (t Tree) abs(name string) string { return filepath.Join(t.Dir, filepath.FromSlash(name)) }
 
-// open returns a folder above a name and the way from there, on which there is no link.
+// open opens a folder above a name, and returns the name's path from that folder. It fails if the path goes through a
+// link, or into a folder that must not be written.
 func (t Tree) open(name string) (*os.Root, string, error) {
 	top, rest := t.Dir, path.Clean(name)
 	for strings.HasPrefix(rest, "../") {
@@ -66,8 +68,8 @@ func (t Tree) isClosed(name string) bool {
 	})
 }
 
-// look describes what is at a name now, with a regular file's content. Where there is nothing, it is Deleted.
-func (t Tree) look(name string) (written.File, []byte, error) {
+// inspect describes what is at a name now, and returns a regular file's content. If nothing is there, Deleted is set.
+func (t Tree) inspect(name string) (written.File, []byte, error) {
 	f := written.File{File: source.File{Path: name}}
 	root, rest, err := t.open(name)
 	if err != nil {
@@ -89,15 +91,15 @@ func (t Tree) look(name string) (written.File, []byte, error) {
 		f.Folder, f.Perm = true, info.Mode().Perm()
 		return f, nil, nil
 	case !info.Mode().IsRegular() || info.Size() > source.MaxFileSize:
-		return f, nil, errOdd
+		return f, nil, errNotRegular
 	}
 	content, err := root.ReadFile(rest)
 	f.File = written.Regular(name, info, content)
 	return f, content, err
 }
 
-// put makes a file, link or folder appear whole, and returns the folders that it had to make on the way.
-// Unless it is to replace one, it fails if a file has appeared there.
+// put creates a file, link or folder atomically, and returns the parent folders that it had to create. Unless replace
+// is set, it fails if a file has appeared there in the meantime.
 func (t Tree) put(name string, f written.File, content []byte, replace bool) (made []string, err error) {
 	root, rest, err := t.open(name)
 	if err != nil {
@@ -128,7 +130,7 @@ func (t Tree) remove(name string) error {
 	return root.Remove(rest)
 }
 
-// Save writes a file or link to a path that the user chose, whole and with its mode.
+// Save writes a file or link atomically, with its permissions, to a path that the user chose.
 func Save(file string, f written.File, content []byte, replace bool) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 		return err
@@ -145,24 +147,25 @@ func place(root *os.Root, name string, f written.File, content []byte, replace b
 	if f.Link != "" && !replace {
 		return root.Symlink(filepath.FromSlash(f.Link), name)
 	}
-	draft := path.Join(path.Dir(name), ".terrace-"+rand.Text())
-	defer func() { _ = root.Remove(draft) }() // gone already, unless something failed
-	if err := writeDraft(root, draft, f, content); err != nil {
+	temporary := path.Join(path.Dir(name), ".terrace-"+rand.Text())
+	defer func() { _ = root.Remove(temporary) }() // gone already, unless something failed
+	if err := writeTemporary(root, temporary, f, content); err != nil {
 		return err
 	}
 	if !replace {
-		// A hard link never replaces a file. Where the file system has none, a look must do.
-		if root.Link(draft, name) == nil {
+		// Creating a hard link fails if the name exists, so it cannot overwrite a file. If the file system has no hard
+		// links, check first and then rename.
+		if root.Link(temporary, name) == nil {
 			return nil
 		}
 		if _, err := root.Lstat(name); err == nil {
 			return fs.ErrExist
 		}
 	}
-	return root.Rename(draft, name)
+	return root.Rename(temporary, name)
 }
 
-func writeDraft(root *os.Root, name string, f written.File, content []byte) error {
+func writeTemporary(root *os.Root, name string, f written.File, content []byte) error {
 	if f.Link != "" {
 		return root.Symlink(filepath.FromSlash(f.Link), name)
 	}
@@ -177,7 +180,8 @@ func writeDraft(root *os.Root, name string, f written.File, content []byte) erro
 	return root.Chtimes(name, time.Time{}, time.Unix(0, f.Modified))
 }
 
-// Holds reports whether the folder has one of the files that make a snapshot's stack; if exact, with the same content.
+// Holds reports whether the folder looks like a checkout of a snapshot's stack: it has at least one of the stack's
+// configuration files. If exact is set, that file must also have the same content.
 func (t Tree) Holds(snapshot *source.Tree, exact bool) bool {
 	return slices.ContainsFunc(snapshot.ReadDir("."), func(e source.Entry) bool {
 		f, held := snapshot.File(e.Name)
@@ -189,15 +193,15 @@ func (t Tree) Holds(snapshot *source.Tree, exact bool) bool {
 	})
 }
 
-// Take stores the files at some names, and describes them and the folders that they are or would be in.
-// Their paths are for a snapshot whose stack is in dir.
+// Take stores the named files in blobs, and describes them and their parent folders. The returned paths are for a
+// snapshot whose stack is in dir.
 func (t Tree) Take(names []string, dir string, blobs source.Blobs) ([]written.File, error) {
 	var files []written.File
 	for _, name := range names {
-		if folder, _, err := t.look(path.Dir(name)); err == nil && folder.Folder {
+		if folder, _, err := t.inspect(path.Dir(name)); err == nil && folder.Folder {
 			files = append(files, folder)
 		}
-		f, content, err := t.look(name)
+		f, content, err := t.inspect(name)
 		if err != nil || f.Hash == "" {
 			continue // the engine reports what it cannot read
 		}

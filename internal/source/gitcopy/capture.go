@@ -20,11 +20,11 @@ import (
 type Options struct {
 	// Cache is a folder that remembers which parts of a history are stored already. It may be "".
 	Cache string
-	// Checkout is set for a server's clone, whose own HEAD and branches mean nothing.
+	// Checkout is set for a server's cached clone, whose own HEAD and branches do not describe the run.
 	Checkout *Checkout
 }
 
-// Checkout is what a server runs. Git describes it as a new clone of that commit would.
+// Checkout is the commit that a server runs. In the copy, git answers as it would in a new clone of that commit.
 type Checkout struct {
 	Commit string
 	Branch string // "" for a pull request
@@ -130,20 +130,21 @@ func (c *capture) readHead(ctx context.Context) error {
 		head = c.checkout.Commit
 	}
 	out, err = c.git(ctx, "", "log", "-1", "--ignore-missing", "--no-show-signature", "--format=%H %h", head, "--")
-	commit, short, born := strings.Cut(strings.TrimSpace(out), " ")
-	if born {
-		// Git shortens a hash by the number of objects, and the copy has fewer.
+	commit, short, hasCommit := strings.Cut(strings.TrimSpace(out), " ")
+	if hasCommit {
+		// The length of a short hash depends on the number of objects, and the copy has fewer. So fix the length.
 		c.Commit, c.Settings = commit, []setting{{"core.abbrev", strconv.Itoa(len(short))}}
 	}
 	return err
 }
 
-// harmless matches the settings that change git's answers, but run no program and hold no credential.
-const harmless = `^(remote\..+\.(url|pushurl|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|url\..+\.insteadof|user\.(name|email)|` +
+// safeSettings matches the settings that are copied. They affect git's output, but run no program and contain no
+// credential.
+const safeSettings = `^(remote\..+\.(url|pushurl|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|url\..+\.insteadof|user\.(name|email)|` +
 	`core\.(autocrlf|eol|filemode|ignorecase|quotepath|symlinks)|log\.(date|mailmap)|status\.showuntrackedfiles)$`
 
 func (c *capture) readSettings(ctx context.Context) error {
-	out, _ := c.git(ctx, "", "config", "--local", "--includes", "-z", "--get-regexp", harmless) // it fails if none matches
+	out, _ := c.git(ctx, "", "config", "--local", "--includes", "-z", "--get-regexp", safeSettings) // it fails if none matches
 	branch := "branch." + strings.TrimPrefix(c.Branch, "refs/heads/") + "."
 	for _, record := range records(out) {
 		key, value, hasValue := strings.Cut(record, "\n")
@@ -166,8 +167,8 @@ func (c *capture) readSettings(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// readRefs takes every tag, the branch and its upstream, each remote's default branch, and the other branches at the commit.
-// The rest may be private, and would change the data with every fetch.
+// readRefs records every tag, the current branch and its upstream, each remote's default branch, and the other branches
+// that point at the commit. The remaining refs may be private, and would change the stored data with every fetch.
 func (c *capture) readRefs(ctx context.Context) error {
 	out, err := c.git(ctx, "", "for-each-ref", "--format=%(refname) %(objectname) %(symref) %(upstream) %(objecttype) %(*objecttype)",
 		"refs/heads", "refs/remotes", "refs/tags")
@@ -195,7 +196,7 @@ func (c *capture) readRefs(ctx context.Context) error {
 	return err
 }
 
-// readExcludes takes the user's own patterns, then the repository's, which win.
+// readExcludes records the user's global ignore patterns, then those in .git/info/exclude, which take precedence.
 func (c *capture) readExcludes(ctx context.Context) {
 	out, _ := c.git(ctx, "", "config", "--type=path", "--get", "core.excludesFile") // it fails if that is not set
 	own := strings.TrimSpace(out)

@@ -14,11 +14,11 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// A history is stored in parts of these many first parents, the longest parts first.
-// So a new commit changes only the last, short part, and snapshots share the others.
+// A history is split along its first parents into parts with these numbers of commits, the longest and oldest first. A
+// new commit then changes only the last, short part, and snapshots share the others.
 var partLengths = []int{8192, 512, 32}
 
-// partEnds returns how many commits each part ends after, for a line of n first parents.
+// partEnds splits a line of n commits into parts, and returns the position at which each part ends.
 func partEnds(n int) (ends []int) {
 	at := 0
 	for _, length := range partLengths {
@@ -45,7 +45,7 @@ func (c *capture) storeHistory(ctx context.Context) (packs []source.GitPack, err
 	}
 	for _, end := range partEnds(len(line)) {
 		part := lines(append(before, line[end-1]))
-		pack, err := c.remembered(part, func() (source.GitPack, error) { return c.storePart(ctx, part) })
+		pack, err := c.cachedPack(part, func() (source.GitPack, error) { return c.storePart(ctx, part) })
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +63,7 @@ func (c *capture) storeHistory(ctx context.Context) (packs []source.GitPack, err
 		if err != nil {
 			return nil, err
 		}
-		pack, err := c.remembered(objects, func() (source.GitPack, error) { return c.storePack(ctx, objects, c.blobs) })
+		pack, err := c.cachedPack(objects, func() (source.GitPack, error) { return c.storePack(ctx, objects, c.blobs) })
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +78,8 @@ const (
 	onlyCommits     = "tree:0"
 )
 
-// storePart does without the trees of a part that is too large with them. Git fails if it needs one.
+// storePart stores one part of the history. If that is too large, it leaves out the trees; a git command that needs one
+// then fails.
 func (c *capture) storePart(ctx context.Context, revisions string) (pack source.GitPack, err error) {
 	for _, filter := range []string{withoutContents, onlyCommits} {
 		objects, err := c.listObjects(ctx, revisions, filter)
@@ -93,7 +94,7 @@ func (c *capture) storePart(ctx context.Context, revisions string) (pack source.
 	return pack, errTooLarge
 }
 
-// listObjects passes over what a partial clone lacks.
+// listObjects lists the objects of some revisions. It skips those that a partial clone does not have.
 func (r repository) listObjects(ctx context.Context, revisions, filter string) (string, error) {
 	return r.git(ctx, revisions, "rev-list", "--objects", "--filter="+filter, "--missing=allow-any", "--stdin")
 }
@@ -101,7 +102,7 @@ func (r repository) listObjects(ctx context.Context, revisions, filter string) (
 // Changed files' earlier contents are kept up to this size in all.
 const maxEditedSize = 16 << 20
 
-// storeContents stores those of some blobs that the repository has, as far as they are small.
+// storeContents stores the given blobs, skipping those that the repository does not have or that exceed maxEditedSize.
 func (c *capture) storeContents(ctx context.Context, ids []string) (source.GitPack, error) {
 	if len(ids) == 0 {
 		return source.GitPack{}, nil
@@ -119,10 +120,10 @@ func (c *capture) storeContents(ctx context.Context, ids []string) (source.GitPa
 			small, room = append(small, id), room-size
 		}
 	}
-	return c.remembered(lines(small), func() (source.GitPack, error) { return c.storePack(ctx, lines(small), c.blobs) })
+	return c.cachedPack(lines(small), func() (source.GitPack, error) { return c.storePack(ctx, lines(small), c.blobs) })
 }
 
-var errTooLarge = errors.New("a part of the git history is larger than any file that Terrace keeps")
+var errTooLarge = errors.New("a part of the git history is over the size limit for a stored file")
 
 // storePack stores the objects that a list names. An empty list gives the zero GitPack.
 func (r repository) storePack(ctx context.Context, objects string, blobs source.Blobs) (source.GitPack, error) {
@@ -163,15 +164,15 @@ func (r repository) storePack(ctx context.Context, objects string, blobs source.
 	return pack, nil
 }
 
-// remembered returns the pack that was last made of the same objects of this clone, if it is still stored.
-// Git packs them differently from time to time, and slowly.
-func (c *capture) remembered(objects string, store func() (source.GitPack, error)) (source.GitPack, error) {
+// cachedPack returns the pack that was made earlier from the same objects of this clone, if it is still stored.
+// Otherwise it calls store. Packing is slow, and git does not always produce the same bytes.
+func (c *capture) cachedPack(objects string, store func() (source.GitPack, error)) (source.GitPack, error) {
 	if c.cache == "" {
 		return store()
 	}
-	note := filepath.Join(c.cache, string(source.HashOf([]byte(c.shared+"\n"+lines(c.Shallow)+"\n"+objects))))
+	cacheFile := filepath.Join(c.cache, string(source.HashOf([]byte(c.shared+"\n"+lines(c.Shallow)+"\n"+objects))))
 	var pack source.GitPack
-	if text, err := os.ReadFile(note); err == nil && json.Unmarshal(text, &pack) == nil {
+	if text, err := os.ReadFile(cacheFile); err == nil && json.Unmarshal(text, &pack) == nil {
 		hasPack, _ := c.blobs.HasBlob(pack.Pack) // an error will show when it is stored again
 		hasIndex, _ := c.blobs.HasBlob(pack.Index)
 		if hasPack && hasIndex {
@@ -184,7 +185,7 @@ func (c *capture) remembered(objects string, store func() (source.GitPack, error
 	}
 	text, err := json.Marshal(pack)
 	if err == nil && os.MkdirAll(c.cache, 0o700) == nil {
-		_ = os.WriteFile(note, text, 0o600) // a note that is missing or cut short only costs time
+		_ = os.WriteFile(cacheFile, text, 0o600) // a missing or truncated cache file only costs time
 	}
 	return pack, err
 }

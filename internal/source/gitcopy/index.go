@@ -60,8 +60,9 @@ const (
 	maxNameLength   = 0xfff
 )
 
-// writeIndex writes git's index itself. Git would read every file to make one, would put inodes into it, which differ
-// between steps, and would take for the user's edits what Terrace has changed or left out, and what a filter has made.
+// writeIndex writes git's index file directly. Letting git do it has three problems: git would read every file; it
+// would record inode numbers, which differ between steps; and it would report as the user's edits the files that
+// Terrace changed or left out, or that a filter produced.
 func (w *writer) writeIndex(entries []entry) {
 	edited, intended := setOf(w.Edited), setOf(w.Intended)
 	version := uint32(2)
@@ -100,11 +101,12 @@ func (w *writer) writeIndex(entries []entry) {
 		index = append(index, make([]byte, 8-(len(index)-start)%8)...)
 	}
 	w.create(w.inGit("index"), append(index, w.sum(index)...))
-	// Git does not believe an entry that is as new as the index.
+	// Git rereads any file that is not older than the index, so make the index newer than all of them.
 	w.err = errors.Join(w.err, w.root.Chtimes(w.inGit("index"), time.Time{}, newest.Add(time.Second)))
 }
 
-// intact returns an entry's regular file, if the copy has it as the snapshot does, and the index can say so.
+// intact returns an entry's file, and whether it is a regular file that is unchanged in the copy, with a size and mode
+// that the index can record.
 func (w *writer) intact(e entry) (source.File, bool) {
 	f, held := w.fileOf(e)
 	if !held || e.mode&kindMask != regularMode || f.Executable != (e.mode&0o100 != 0) || f.Size == 0 {
@@ -122,13 +124,14 @@ func (w *writer) fileOf(e entry) (source.File, bool) {
 	return w.snap.Files[i], true
 }
 
-// The contents of the commit's own files are written for each step, so only up to these limits.
+// File contents are written as git objects again for each step, so only up to these limits.
 const (
 	maxContents     = 1000
 	maxContentsSize = 16 << 20
 )
 
-// writeContents gives git the commit's files, for git show and git archive: all if they are few, or else those in the stack's folder.
+// writeContents writes the commit's files as git objects, so that git show and git archive work. If they exceed the
+// limits, it writes only those in the stack's folder, or else none.
 func (w *writer) writeContents(entries []entry) {
 	for _, folder := range []string{"", w.snap.Dir + "/"} {
 		files := map[string]source.File{}
@@ -146,7 +149,8 @@ func (w *writer) writeContents(entries []entry) {
 	}
 }
 
-// writeObjects passes over the files that do not have the ID that is wanted, such as edited ones.
+// writeObjects writes files as objects, given their IDs. It skips a file whose content has another ID, such as an
+// edited one.
 func (w *writer) writeObjects(files map[string]source.File) {
 	var packed bytes.Buffer
 	packer, _ := zlib.NewWriterLevel(&packed, zlib.NoCompression) // the level is valid

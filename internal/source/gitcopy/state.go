@@ -1,5 +1,7 @@
-// Package gitcopy makes git work in a private copy of a snapshot. Capture stores what git knows of the snapshot's commit,
-// and Write makes a repository of that, which has no tie to the user's. Where something is left out, git fails.
+// Package gitcopy makes git commands work in a private copy of a snapshot.
+//
+// Capture stores what git knows about the snapshot's commit. Write builds a repository from that, which has no link to
+// the user's own. If a command needs data that was left out, git fails instead of giving a wrong answer.
 package gitcopy
 
 import (
@@ -13,7 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// state is the stored form of all that is in no object. Fields are only added.
+// state is everything about a repository that is not a git object. It is a stored format: only add to it.
 type state struct {
 	SHA256 bool   `json:"sha256,omitempty"` // the repository's hash is not SHA-1
 	Commit string `json:"commit,omitempty"` // "" before the first
@@ -21,13 +23,13 @@ type state struct {
 	Refs   []ref  `json:"refs,omitempty"`
 	// Shallow are the commits at which the user's own clone ends.
 	Shallow []string `json:"shallow,omitempty"`
-	// Cut are commits that Trim has left out, although it has kept a child.
+	// Cut are the commits that Trim left out although it kept one of their children.
 	Cut      []string  `json:"cut,omitempty"`
 	Settings []setting `json:"settings,omitempty"`
-	// Excludes has the ignore patterns that are in no .gitignore.
+	// Excludes has the ignore patterns that come from outside .gitignore files.
 	Excludes string `json:"excludes,omitempty"`
 
-	// These are paths from the top, of files that are not as the index has them.
+	// These are the files that differ from the index, by path from the top.
 	Edited    []string `json:"edited,omitempty"`
 	Intended  []string `json:"intended,omitempty"` // by git add --intent-to-add
 	Untracked []string `json:"untracked,omitempty"`
@@ -66,7 +68,7 @@ type repository struct {
 	env []string
 }
 
-// git sees commits as they were made, whatever replaces them in this clone.
+// git runs a command with the given standard input. It ignores replace refs, so it sees commits as they were made.
 func (r repository) git(ctx context.Context, input string, args ...string) (string, error) {
 	options := []string{"--no-optional-locks", "--no-replace-objects", "-c", "core.fsmonitor=false"}
 	cmd := git.Command(ctx, r.top, append(options, args...)...)
@@ -78,7 +80,7 @@ func (r repository) git(ctx context.Context, input string, args ...string) (stri
 	}
 	if err != nil && stderr.Len() > 0 {
 		return "", diag.Errorf("Git cannot read the repository", "A module may ask git about its commit, so Terrace reads the history. "+
-			"See what git fsck says.\ngit %s: %s", args[0], bytes.TrimSpace(stderr.Bytes()))
+			"Run git fsck to check the repository.\ngit %s: %s", args[0], bytes.TrimSpace(stderr.Bytes()))
 	}
 	return string(out), err
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// keptCommits are the numbers of commits that Trim tries in turn. Two are the least for which git log -1 works.
+// keptCommits are the numbers of commits that Trim tries to keep, in turn. git log -1 needs at least two.
 var keptCommits = []int{2000, 200, 2}
 
-// Trim cuts a history that is larger than limit down to its newest commits. Git fails for an answer that needs an older one.
+// Trim reduces a history that is larger than limit bytes to its newest commits. A git command that needs an older one
+// then fails.
 func Trim(ctx context.Context, data source.GitData, blobs source.Blobs, limit int64) (source.GitData, error) {
 	var size int64
 	for _, pack := range data.History {
@@ -68,7 +69,8 @@ func Trim(ctx context.Context, data source.GitData, blobs source.Blobs, limit in
 	return data, err
 }
 
-// newest lists the objects of the newest commits, with the tags and commits that the refs name, and the parents that this leaves out.
+// newest lists the objects of the newest count commits, plus the tags and commits that refs point at. cut are the
+// parents that this leaves out.
 func (r repository) newest(ctx context.Context, s state, count int) (objects string, cut []string, err error) {
 	recent, err := r.git(ctx, "", "rev-list", "--max-count="+strconv.Itoa(count), s.Commit, "--")
 	if err != nil {

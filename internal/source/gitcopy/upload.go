@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// An upload carries git data as files in this folder, which no snapshot takes.
+// An upload carries its git data as files in this folder. Snapshots never include the folder.
 const (
 	uploadDir  = ".terrace/git"
 	uploadList = "list.json"
@@ -62,7 +62,7 @@ func FromUpload(dir string, blobs source.Blobs) ([]source.GitData, error) {
 	if err != nil || json.Unmarshal(text, &all) != nil {
 		return nil, damaged
 	}
-	// Each must be in the upload: a hash alone would reach any content in the store.
+	// Each blob must be in the upload itself. Otherwise a sender who knows a hash could read any content in the store.
 	for _, h := range hashesOf(all) {
 		content, err := root.ReadFile(path.Join(uploadDir, string(h)))
 		if err != nil || source.HashOf(content) != h {

@@ -14,11 +14,12 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Write makes a repository at the top of each working tree in a copy of a snapshot, whose root is at Snapshot.Root below tree.
-// Whatever else is in the copy now, or is missing from it, git shows the changes that it showed when the snapshot was taken.
+// Write creates a .git folder for each working tree in a private copy of a snapshot. The copy's root is at
+// Snapshot.Root below tree. Git then shows the same uncommitted changes as when the snapshot was taken, even if the
+// copy has gained or lost files since.
 //
-// The same snapshot gives the same bytes, since a module may hash or pack its folder, and the plan and the apply must agree.
-// It runs no program, since the data may be an upload's.
+// The same snapshot always gives the same bytes, because a module may hash or archive its folder, and the plan and the
+// apply must agree. Write runs no program, because the data may come from an untrusted upload.
 func Write(tree string, snap *source.Snapshot, blobs source.Blobs) error {
 	root, err := os.OpenRoot(tree)
 	if err != nil {
@@ -59,7 +60,7 @@ func Remove(tree string, snap *source.Snapshot) error {
 	return errors.Join(err, root.RemoveAll(".git"))
 }
 
-// Fence returns an environment in which git finds no repository at or above tree.
+// Fence returns an environment in which git stops searching for a repository before it reaches tree.
 func Fence(env []string, tree string) []string {
 	const name = "GIT_CEILING_DIRECTORIES="
 	if i := slices.IndexFunc(env, func(pair string) bool { return strings.HasPrefix(pair, name) }); i >= 0 {
@@ -68,7 +69,8 @@ func Fence(env []string, tree string) []string {
 	return append(slices.Clip(env), name+tree)
 }
 
-// writer makes one repository. The first fault sticks.
+// writer creates one repository. Most of its methods do not return errors: they record them in err, and then write no
+// more.
 type writer struct {
 	state
 	root  *os.Root
@@ -95,12 +97,12 @@ func (w *writer) all(excludes string) (err error) {
 	w.writeRepository(setting{"core.excludesFile", strings.Repeat("../", strings.Count(w.top, "/")+1) + excludes})
 	w.writeIndex(entries)
 	w.writeContents(entries)
-	patterns, err := w.strays(entries)
+	patterns, err := w.extraFilePatterns(entries)
 	w.create(excludes, []byte(w.Excludes+lines(patterns)))
 	return errors.Join(w.err, err)
 }
 
-// writeRepository writes all but what has to do with the working tree.
+// writeRepository writes the settings, refs and history, but nothing that describes the working tree.
 func (w *writer) writeRepository(more ...setting) {
 	w.err = w.root.RemoveAll(w.inGit("."))
 	for _, dir := range []string{"objects/pack", "refs/heads", "refs/tags"} {
@@ -117,13 +119,15 @@ func (w *writer) writeRepository(more ...setting) {
 			w.blob(name+".idx", pack.Index)
 		}
 	}
-	// git describe passes over a commit that is missing, and gives a wrong answer. Every command stops at one that is damaged.
+	// Write a damaged object for each commit that was left out. git describe would skip a missing commit and give a
+	// wrong answer, whereas every command stops at a damaged one.
 	for _, id := range w.Cut {
 		w.file(looseObject(id), "Terrace has left this commit out.\n")
 	}
 }
 
-// writeRefs gives branches files of their own, which is where modules look for them.
+// writeRefs writes HEAD and the refs. Branches get their own files, not lines in packed-refs, because modules read
+// those files.
 func (w *writer) writeRefs() {
 	head := w.Commit
 	if w.Branch != "" {
@@ -157,7 +161,8 @@ func (w *writer) config(more []setting) string {
 		// The index has only sizes and times; see writeIndex.
 		{"core.checkStat", "minimal"}, {"core.trustCtime", "false"},
 		{"gc.auto", "0"}, {"maintenance.auto", "false"},
-		// Only git push reads this. It stops at a value that it does not know, and prints it.
+		// Only git push reads this setting. It fails on an unknown value and prints it, which gives the user this
+		// message.
 		{"push.recurseSubmodules", "git push is not possible from Terrace's private copy of the repository"},
 	})
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
@@ -183,8 +188,8 @@ func (w *writer) config(more []setting) string {
 	return text.String()
 }
 
-// strays returns patterns for the files that git would list as untracked in the copy, but did not in the user's tree.
-func (w *writer) strays(entries []entry) (patterns []string, err error) {
+// extraFilePatterns returns patterns for the files that git would list as untracked in the copy, but did not in the user's tree.
+func (w *writer) extraFilePatterns(entries []entry) (patterns []string, err error) {
 	known := map[string]bool{}
 	for _, e := range entries {
 		known[e.path] = true
@@ -216,7 +221,7 @@ func (w *writer) inGit(name string) string { return path.Join(w.top, ".git", nam
 
 func (w *writer) file(name, content string) {
 	if !fs.ValidPath(name) {
-		w.err = errors.Join(w.err, fmt.Errorf("%q is no name for one of git's files", name))
+		w.err = errors.Join(w.err, fmt.Errorf("%q is not a valid name for a file in .git", name))
 	}
 	w.create(w.inGit(name), []byte(content))
 }

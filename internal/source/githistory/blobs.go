@@ -6,20 +6,20 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Blobs serves the files that a History lists, beside any that are put in.
+// Blobs implements source.Blobs for the files that a History lists. Content that is put into it is kept in memory.
 type Blobs struct {
 	source.Memory
 	History *History
-	Asked   map[source.Hash]bool // if set, it notes each file that is read
-	Err     error                // git's, which a reader would take for a fault of the files
+	Asked   map[source.Hash]bool // if not nil, records each file that is read
+	Err     error                // git's last error, which a parser would otherwise report as a problem in the configuration
 
-	turn sync.Mutex // modules are read concurrently, and a history answers one question at a time
+	mu sync.Mutex // modules are read concurrently, but a History is not safe for concurrent use
 }
 
-// Blob implements Blobs.
+// Blob implements source.Blobs.
 func (b *Blobs) Blob(h source.Hash) ([]byte, error) {
-	b.turn.Lock()
-	defer b.turn.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.Asked != nil {
 		b.Asked[h] = true
 	}

@@ -71,13 +71,13 @@ func (h *History) Parents(commit string) ([]string, bool) {
 	return n.parents, ok
 }
 
-// Age orders commits, from the newest.
+// Age returns a commit's position in the history: 0 for the head, and more for older commits.
 func (h *History) Age(commit string) int { return h.commits[commit].age }
 
-// Cut reports whether a shallow clone ends at the commit.
+// Cut reports whether the commit is where a shallow clone ends, so that its parents are missing.
 func (h *History) Cut(commit string) bool { return slices.Contains(h.cut, commit) }
 
-// Touching returns the commits that may differ from a parent in a file directly inside one of the folders.
+// Touching returns the commits that may have changed a file directly inside one of the folders.
 func (h *History) Touching(ctx context.Context, folders []string) (map[string]bool, error) {
 	args := slices.Concat([]string{"--no-literal-pathspecs", "rev-list", "--full-history"}, h.span, []string{"--"})
 	for _, dir := range folders {
@@ -88,7 +88,7 @@ func (h *History) Touching(ctx context.Context, folders []string) (map[string]bo
 	for id := range strings.FieldsSeq(out) {
 		touching[id] = true
 	}
-	// Git does not compare a merge with a parent that is left out.
+	// Git does not compare a merge with a parent that is outside the range, so assume that such a commit changed them.
 	for id, n := range h.commits {
 		if slices.ContainsFunc(n.parents, func(parent string) bool { _, ok := h.commits[parent]; return !ok }) {
 			touching[id] = true
@@ -131,7 +131,8 @@ func (h *History) Renames(ctx context.Context, parent, commit string) (map[strin
 			deleted[path.Base(name)] = name
 		}
 	}
-	// A short file that is edited as it moves has too little left for git to recognise.
+	// Git misses the rename of a short file that was also edited. So pair an added file with a deleted one of the same
+	// name.
 	for _, name := range added {
 		if old, ok := deleted[path.Base(name)]; ok {
 			renames[name] = old
@@ -141,7 +142,7 @@ func (h *History) Renames(ctx context.Context, parent, commit string) (map[strin
 }
 
 // Files lists a commit's files, sorted: those directly inside the folders, or all if folders is nil.
-// Each Hash is one for Blob, not for a store.
+// Each Hash is a git object ID, to be passed to Blob. It is not a hash in Terrace's store.
 func (h *History) Files(commit string, folders []string) ([]source.File, error) {
 	files := map[string]source.File{}
 	var visit func(id, dir string) error

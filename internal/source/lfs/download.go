@@ -19,8 +19,8 @@ type Download struct {
 	Modules []string // the absolute folders in it that are run
 }
 
-// Fill replaces the pointers in some packages by their contents. One that cannot be had is an error
-// if it is in a module's folder, and is removed otherwise.
+// Fill replaces the pointers in downloaded packages with their contents. If an object cannot be fetched, that is an
+// error for a pointer in the folder of a module that is run. Any other such pointer is deleted.
 func (l Resolver) Fill(ctx context.Context, downloads []Download) error {
 	byTop := map[string][]pointerFile{}
 	for _, d := range downloads {
@@ -28,12 +28,13 @@ func (l Resolver) Fill(ctx context.Context, downloads []Download) error {
 			return err
 		}
 	}
-	// The engine copies a package that is called twice, without its dot files. A copy gets what became of the original's file.
-	became := map[lfspointer.Pointer]string{}
+	// When a package is called twice, the engine copies it without its dot files, so the copy has no .git to fetch
+	// from. Its pointers get the content of the matching file in the original.
+	filledAt := map[lfspointer.Pointer]string{}
 	for _, top := range slices.Backward(slices.Sorted(maps.Keys(byTop))) { // "" comes last
 		var files []pointerFile
 		for _, f := range byTop[top] {
-			content, err := os.ReadFile(became[f.Pointer])
+			content, err := os.ReadFile(filledAt[f.Pointer])
 			if top != "" || err != nil {
 				files = append(files, f)
 			} else if err := os.WriteFile(f.file, content, 0o644); err != nil {
@@ -41,7 +42,7 @@ func (l Resolver) Fill(ctx context.Context, downloads []Download) error {
 			}
 		}
 		for _, f := range files {
-			became[f.Pointer] = f.file
+			filledAt[f.Pointer] = f.file
 		}
 		if err := l.fillWorkTree(ctx, top, files); err != nil {
 			return err
@@ -68,7 +69,7 @@ func (l Resolver) fillWorkTree(ctx context.Context, top string, files []pointerF
 	return err
 }
 
-// findPointers adds a package's pointers, by the top of the working tree that they are in. It follows no link.
+// findPointers adds a package's pointers to byTop, under the top of their working tree. It does not follow links.
 func (d Download) findPointers(byTop map[string][]pointerFile) error {
 	return filepath.WalkDir(d.Dir, func(file string, e fs.DirEntry, err error) error {
 		switch {

@@ -21,11 +21,13 @@ import (
 // lfsSource is the working tree that some pointers are in.
 type lfsSource struct {
 	top string // "" if they are in none
-	// foreign means that anyone may have made its .git folder, so git must not run there.
+	// foreign means that the .git folder came with an untrusted download. Its settings could run programs, so git must
+	// not run there.
 	foreign bool
 }
 
-// get calls use with the content of each file that can be had. It fails if a needed one cannot.
+// get calls use with the content of each file that is stored locally or can be fetched. It fails if a needed one is
+// missing.
 func (l Resolver) get(ctx context.Context, from lfsSource, files []pointerFile, use func(pointerFile, []byte) error) error {
 	var fetchable []pointerFile
 	for _, f := range files {
@@ -34,7 +36,7 @@ func (l Resolver) get(ctx context.Context, from lfsSource, files []pointerFile, 
 			fetchable = append(fetchable, f)
 		case !f.needed:
 		case from.top == "":
-			return missingObject(f, "It is in no git repository, so there is nowhere to ask. Use a git clone in place of an archive.")
+			return missingObject(f, "It is not in a git repository, so there is no remote to fetch it from. Use a git clone instead of an archive.")
 		case f.Extended:
 			return missingObject(f, "It needs an LFS extension, which Terrace does not run. Run git lfs pull first, or commit the file without the extension.")
 		default:
@@ -61,7 +63,7 @@ func (l Resolver) get(ctx context.Context, from lfsSource, files []pointerFile, 
 		return err
 	}
 	for _, f := range absent {
-		_ = os.Remove(f.FileIn(storage)) // git-lfs would take a damaged object for a good one
+		_ = os.Remove(f.FileIn(storage)) // remove a damaged object, or git-lfs would not fetch it again
 	}
 	fetched, failure := l.fetch(ctx, from, scratch, absent)
 	if ctx.Err() != nil {
@@ -69,7 +71,7 @@ func (l Resolver) get(ctx context.Context, from lfsSource, files []pointerFile, 
 	}
 	absent, err = useStored(cmp.Or(fetched, storage), absent, func(f pointerFile, content []byte) error {
 		if file := f.FileIn(storage); !from.foreign && !fspath.Exists(file) && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
-			_ = os.WriteFile(file, content, 0o600) // it is checked when it is read, and fetched again if need be
+			_ = os.WriteFile(file, content, 0o600) // only a cache: the object is verified when it is read
 		}
 		return use(f, content)
 	})
@@ -120,20 +122,20 @@ func (l Resolver) explain(failure error) string {
 	case errors.Is(failure, errNoLFS):
 		return "Install git-lfs, and put it on the PATH."
 	case errors.Is(failure, errNoOrigin):
-		return "Its repository names no remote that Terrace may ask. Run git lfs pull in a clone that has one."
+		return "Its repository has no remote that Terrace is allowed to fetch from. Run git lfs pull in a clone that has one."
 	}
-	said := "What was fetched has the wrong size or hash."
+	detail := "The fetched object has the wrong size or hash."
 	if failure != nil {
-		said = strings.TrimSpace(diag.From(failure)[0].Detail)
+		detail = strings.TrimSpace(diag.From(failure)[0].Detail)
 	}
-	said += "\nCheck that the object was pushed (git lfs push --all origin), and that this machine may read it."
+	detail += "\nCheck that the object was pushed (git lfs push --all origin), and that this machine may read it."
 	if l.Untrusted {
-		said += " A server asks only the repository's own host, and ignores .lfsconfig."
+		detail += " A server fetches only from the repository's own host, and ignores .lfsconfig."
 	}
-	return said
+	return detail
 }
 
-// fetch has git-lfs download some objects. It returns the storage folder that has them, also if only some came.
+// fetch makes git-lfs download some objects. It returns the storage folder that they went into, even if some failed.
 func (l Resolver) fetch(ctx context.Context, from lfsSource, scratch string, files []pointerFile) (storage string, err error) {
 	if _, err := exec.LookPath("git-lfs"); err != nil {
 		return "", errNoLFS
@@ -158,7 +160,7 @@ func (l Resolver) fetch(ctx context.Context, from lfsSource, scratch string, fil
 	return storage, client.Fetch(ctx, pointers)
 }
 
-// asUser works in the user's own repository, for its settings and credentials, but writes no git object there.
+// asUser returns a client for the user's own repository. It chooses the remote as git-lfs does.
 func (Resolver) asUser(ctx context.Context, from lfsSource, scratch string) (*gitremote.LFSClient, error) {
 	remotes := git.Remotes(ctx, from.top)
 	remote := cmp.Or(gitSetting(ctx, from.top, "branch."+git.BranchAt(ctx, from.top)+".remote"), gitSetting(ctx, from.top, "remote.lfsdefault"))
@@ -176,7 +178,7 @@ func (Resolver) asUser(ctx context.Context, from lfsSource, scratch string) (*gi
 	return gitremote.UserLFSClient(ctx, from.top, remote, remotes[remote], scratch)
 }
 
-// asServer works in an empty repository that takes nothing from the real one but its origin.
+// asServer returns a client that takes nothing from the untrusted repository except the URL of its origin.
 func (l Resolver) asServer(ctx context.Context, from lfsSource, scratch string) (*gitremote.LFSClient, error) {
 	file, err := git.Run(ctx, scratch, "rev-parse", "--resolve-git-dir", filepath.Join(from.top, ".git"))
 	origin := gitSetting(ctx, scratch, "--file", filepath.Join(strings.TrimSuffix(file, "\n"), "config"), "remote.origin.url")

@@ -18,12 +18,13 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Resolver gets the contents of files that are Git LFS pointers. The zero value does so as the user's own git lfs would.
+// Resolver gets the contents of files that are Git LFS pointers. The zero value uses the user's own git-lfs settings.
 type Resolver struct {
-	// Untrusted means that a repository is somebody else's. Then only its origin is asked, whatever .lfsconfig says.
+	// Untrusted is set on a server, where repositories belong to other people. Objects are then fetched only from the
+	// repository's origin, whatever .lfsconfig says.
 	Untrusted   bool
 	Credentials []gitremote.Credential
-	// AllowsOrigin, if set, tells whether an untrusted download may name this repository as its origin.
+	// AllowsOrigin, if set, reports whether objects for an untrusted module download may be fetched from this URL.
 	AllowsOrigin func(url string) bool
 }
 
@@ -35,14 +36,15 @@ type pointerFile struct {
 	needed bool   // the stack may read it
 }
 
-// missingObject is why a pointer's content cannot be had.
+// missingObject returns the error for a pointer whose content cannot be fetched.
 func missingObject(f pointerFile, format string, args ...any) error {
 	return diag.Errorf("Cannot get a file from Git LFS", "%s is only a pointer to object %s, and the stack may read it. %s",
 		f.name, f.Object[:12], fmt.Sprintf(format, args...)).At(diag.Pos{File: f.name})
 }
 
-// Resolve returns the snapshot that Take made of the stack in dir, with content in place of each pointer that the stack may read.
-// It leaves out the other pointers, so that nothing can take one for its file. No working file is changed.
+// Resolve takes a snapshot that was just made of the stack in dir, and returns a copy in which each pointer that the
+// stack may read is replaced by its content. Other pointers are left out, so that nothing can mistake one for the real
+// file. It changes no file in the working tree.
 func (l Resolver) Resolve(ctx context.Context, dir string, snap *source.Snapshot, blobs source.Blobs, mayRead func(path string) bool) (*source.Snapshot, error) {
 	names := source.NewTree(&source.Snapshot{Dir: snap.Dir}, nil)
 	byTop, paths := map[string][]pointerFile{}, map[string]string{}
@@ -104,13 +106,13 @@ func workTreeAbove(file, limit string) string {
 	}
 }
 
-// trackedByLFS drops the files that only look like pointers, such as a test's data: git would not replace them either.
-// Outside a working tree there are no attributes to tell, so all count.
+// trackedByLFS keeps the files that .gitattributes assigns to LFS. The others only look like pointers, such as test
+// data, and git would not replace them either. Outside a working tree there are no attributes, so all files are kept.
 func trackedByLFS(ctx context.Context, top string, files []pointerFile) ([]pointerFile, error) {
 	if top == "" {
 		return files, nil
 	}
-	// An empty repository reads the .gitattributes files, since a server's clone overrides their filters.
+	// Read the attributes through an empty repository, because a server's own clone overrides the filter attribute.
 	empty, err := os.MkdirTemp("", "terrace-git-")
 	if err != nil {
 		return nil, git.WriteError(err)

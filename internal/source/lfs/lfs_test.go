@@ -85,7 +85,7 @@ func TestAUsersPointersAreResolved(t *testing.T) {
 	gittest.WantError(t, err, "b.zip is only a pointer")
 	gittest.Must(t, os.RemoveAll(filepath.Join(dir, ".git")))
 	_, err = resolved(t, Resolver{}, dir)
-	gittest.WantError(t, err, "in no git repository")
+	gittest.WantError(t, err, "not in a git repository")
 }
 
 func TestAServerAsksOnlyTheOrigin(t *testing.T) {
@@ -135,11 +135,11 @@ func TestADownloadIsFilled(t *testing.T) {
 	for _, c := range []struct {
 		lfs            Resolver
 		module, origin string
-		fault          string
+		wantError      string
 	}{
 		{Resolver{}, "module", "", ""},
 		{Resolver{Untrusted: true}, "module", origin, ""},
-		{Resolver{Untrusted: true}, "module", "another", "names no remote that Terrace may ask"},
+		{Resolver{Untrusted: true}, "module", "another", "has no remote that Terrace is allowed to fetch from"},
 		{Resolver{}, ".", "", "module.m/docs/lost.zip is only a pointer"},
 	} {
 		dir := t.TempDir()
@@ -150,8 +150,8 @@ func TestADownloadIsFilled(t *testing.T) {
 		err := c.lfs.Fill(t.Context(), []Download{
 			{Dir: twin, Name: "module.a", Modules: []string{twin}}, {Dir: dir, Name: "module.m", Modules: []string{filepath.Join(dir, c.module)}},
 		})
-		if c.fault != "" {
-			gittest.WantError(t, err, c.fault)
+		if c.wantError != "" {
+			gittest.WantError(t, err, c.wantError)
 		} else if got := gittest.Content(twin, "a.zip") + gittest.Content(dir, "module/a.zip") + "|" + gittest.Content(dir, "shared.zip") + "|" + gittest.Content(dir, "docs/lost.zip"); got != "realreal|also real|" {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}

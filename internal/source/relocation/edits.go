@@ -9,7 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// edit is a change to one file. Commit is "" if it is not committed, and a side that lacks the file has no blob.
+// edit is a change to one file. commit is "" if the change is not committed. before is "" for an added file, and after
+// is "" for a deleted one.
 type edit struct {
 	commit, path  string
 	before, after source.Hash

@@ -17,16 +17,18 @@ import (
 	"github.com/terrace/terrace/internal/source/githistory"
 )
 
-// FormerFolder is a folder whose stack has left it, and may have become this one. Another stack may be there by now.
+// FormerFolder is a folder that the stack may have been moved from. A different stack may be there by now.
 type FormerFolder struct {
 	Dir    string // from the top of the repository
-	Commit string // the last that has its files
-	// Sure means that it left in the same change as the stack's folder came, and no other is as much like it.
+	Commit string // the last commit in which the stack was there
+	// Sure means that the folder was emptied in the same commit that created the stack's folder, and that no other
+	// folder emptied then is as similar to it.
 	Sure bool
 }
 
-// Folders count as alike from this share of common lines, as files do for git.
-const alikeFrom = 0.5
+// Two folders are similar if at least this share of their lines is the same. Git uses the same threshold for renamed
+// files.
+const minSimilarity = 0.5
 
 // Past is the history of a working tree, opened to find out where its stack has been.
 type Past struct {
@@ -50,7 +52,7 @@ func Open(ctx context.Context, w *git.WorkTree) (*Past, error) {
 // Close ends the git process.
 func (p *Past) Close() { p.history.Close() }
 
-// before names the commit that a change was made on.
+// before names the parent of a commit. For uncommitted changes, whose commit is "", that is HEAD.
 func (p *Past) before(commit string) string {
 	if commit == "" {
 		return p.history.Head
@@ -58,23 +60,23 @@ func (p *Past) before(commit string) string {
 	return commit + "^"
 }
 
-// FormerFolders lists where the stack may have been moved from. Git's own guess at renames is not used,
-// since it pairs single files, and one environment's files are often just like another's.
+// FormerFolders lists the folders that the stack may have been moved from. It does not use git's rename detection,
+// which pairs single files: the files of one environment are often almost the same as another's.
 func (p *Past) FormerFolders(ctx context.Context) ([]FormerFolder, error) {
 	edits, err := p.edits(ctx, p.history.Head, "ADM", filenames.MarkerGlobs())
 	if err != nil {
 		return nil, err
 	}
-	m := moves{came: map[string]string{}, left: map[string]string{}, touched: map[string][]string{}}
+	m := moves{createdIn: map[string]string{}, emptiedIn: map[string]string{}, touched: map[string][]string{}}
 	emptied := map[Version]bool{} // for each deletion that has been looked at
 	for _, e := range edits {
 		at := Version{e.commit, path.Dir(e.path)}
 		if e.before == "" {
-			m.came[at.Dir] = e.commit
+			m.createdIn[at.Dir] = e.commit
 		} else if !slices.Contains(m.touched[e.commit], at.Dir) {
 			m.touched[e.commit] = append(m.touched[e.commit], at.Dir)
 		}
-		_, known := m.left[at.Dir]
+		_, known := m.emptiedIn[at.Dir]
 		if _, seen := emptied[at]; known || seen || e.after != "" || at.Dir == p.Dir {
 			continue
 		}
@@ -83,10 +85,10 @@ func (p *Past) FormerFolders(ctx context.Context) ([]FormerFolder, error) {
 			return nil, err
 		}
 		if emptied[at] {
-			m.left[at.Dir] = e.commit
+			m.emptiedIn[at.Dir] = e.commit
 		}
 	}
-	// Each folder found may have come from yet another.
+	// Each former folder may itself have been moved from another.
 	found := []FormerFolder{{Dir: p.Dir, Sure: true}}
 	for i := 0; i < len(found); i++ {
 		earlier, err := p.predecessors(found[i], m)
@@ -102,11 +104,11 @@ func (p *Past) FormerFolders(ctx context.Context) ([]FormerFolder, error) {
 	return found[1:], nil
 }
 
-// moves is what a history says of its stacks' folders. The commit "" stands for the working tree.
+// moves records when the folders of stacks were created and emptied. The commit "" stands for the working tree.
 type moves struct {
-	came    map[string]string   // by folder, the commit that gave it its first file
-	left    map[string]string   // by folder, the newest commit that took its last
-	touched map[string][]string // by commit, the folders in which it changed or deleted a file
+	createdIn map[string]string   // by folder, the commit that added its first file
+	emptiedIn map[string]string   // by folder, the newest commit that deleted its last file
+	touched   map[string][]string // by commit, the folders in which it changed or deleted a file
 }
 
 func (p *Past) isEmptied(v Version) (bool, error) {
@@ -117,78 +119,81 @@ func (p *Past) isEmptied(v Version) (bool, error) {
 	return !slices.ContainsFunc(files, func(f source.File) bool { return path.Dir(f.Path) == v.Dir && source.MakesStack(f.Path) }), err
 }
 
-// predecessors picks the folders that one may have come from.
+// predecessors returns the folders that a folder's stack may have been moved from, in one step.
 func (p *Past) predecessors(of FormerFolder, m moves) ([]FormerFolder, error) {
-	cameIn := m.came[of.Dir]
-	if len(m.left)+len(m.touched[cameIn]) == 0 {
+	creation := m.createdIn[of.Dir]
+	if len(m.emptiedIn)+len(m.touched[creation]) == 0 {
 		return nil, nil
 	}
-	first, err := p.linesOf(cameIn, of.Dir)
+	first, err := p.linesOf(creation, of.Dir)
 	if err != nil {
 		return nil, err
 	}
 	var found []FormerFolder
 	scores := map[string]float64{}
-	for _, dir := range slices.Sorted(maps.Keys(m.left)) {
+	for _, dir := range slices.Sorted(maps.Keys(m.emptiedIn)) {
 		if dir == of.Dir {
 			continue
 		}
-		last, err := p.linesOf(p.before(m.left[dir]), dir)
+		last, err := p.linesOf(p.before(m.emptiedIn[dir]), dir)
 		if err != nil {
 			return nil, err
 		}
-		score, together := likeness(first, last), m.left[dir] == cameIn
+		score, together := similarity(first, last), m.emptiedIn[dir] == creation
 		wentElsewhere := false
-		if !together && score >= alikeFrom {
-			wentElsewhere, err = p.hasSuccessor(last, m.left[dir], m)
+		if !together && score >= minSimilarity {
+			wentElsewhere, err = p.hasSuccessor(last, m.emptiedIn[dir], m)
 			if err != nil {
 				return nil, err
 			}
 		}
-		if together || score >= alikeFrom && !wentElsewhere {
-			found = append(found, FormerFolder{Dir: dir, Commit: p.before(m.left[dir])})
+		if together || score >= minSimilarity && !wentElsewhere {
+			found = append(found, FormerFolder{Dir: dir, Commit: p.before(m.emptiedIn[dir])})
 		}
-		if together && score >= alikeFrom {
+		if together && score >= minSimilarity {
 			scores[dir] = score
 		}
 	}
 	if best, sure := bestMatch(of.Dir, scores); sure {
-		return []FormerFolder{{Dir: best, Commit: p.before(cameIn), Sure: of.Sure}}, nil
+		return []FormerFolder{{Dir: best, Commit: p.before(creation), Sure: of.Sure}}, nil
 	}
-	// A folder never stands empty if another stack takes it in the same commit.
-	for _, dir := range m.touched[cameIn] {
-		before, unread := p.linesOf(p.before(cameIn), dir)
-		after, err := p.linesOf(cameIn, dir)
-		if err := errors.Join(unread, err); err != nil {
+	// If another stack moved into the old folder in the same commit, that folder was never empty. Detect this by
+	// content.
+	for _, dir := range m.touched[creation] {
+		before, beforeErr := p.linesOf(p.before(creation), dir)
+		after, err := p.linesOf(creation, dir)
+		if err := errors.Join(beforeErr, err); err != nil {
 			return nil, err
 		}
-		if len(after) > 0 && (passed(before, after, first) || passed(headers(before), headers(after), headers(first))) {
-			found = append(found, FormerFolder{Dir: dir, Commit: p.before(cameIn)})
+		if len(after) > 0 && (movedTo(before, after, first) || movedTo(headers(before), headers(after), headers(first))) {
+			found = append(found, FormerFolder{Dir: dir, Commit: p.before(creation)})
 		}
 	}
 	return found, nil
 }
 
-// hasSuccessor reports whether a folder with much the same lines came in a commit.
+// hasSuccessor reports whether a commit created a folder with similar lines.
 func (p *Past) hasSuccessor(lines map[string]bool, commit string, m moves) (bool, error) {
-	for dir, cameIn := range m.came {
-		if cameIn != commit {
+	for dir, creation := range m.createdIn {
+		if creation != commit {
 			continue
 		}
 		first, err := p.linesOf(commit, dir)
-		if err != nil || likeness(first, lines) >= alikeFrom {
+		if err != nil || similarity(first, lines) >= minSimilarity {
 			return err == nil, err
 		}
 	}
 	return false, nil
 }
 
-// passed reports whether most of a folder's lines have left it, and are most of another's.
-func passed(before, after, other map[string]bool) bool {
-	return likeness(other, before) >= alikeFrom && likeness(after, before) < alikeFrom
+// movedTo reports whether a folder's content moved to another: its earlier lines are similar to the other folder's, and
+// no longer to its own.
+func movedTo(before, after, other map[string]bool) bool {
+	return similarity(other, before) >= minSimilarity && similarity(after, before) < minSimilarity
 }
 
-// headers returns the lines that name what a stack deploys. Stacks often have all their other lines in common.
+// headers returns the first lines of resource, module and component blocks. They tell stacks apart that have all their
+// other lines in common.
 func headers(lines map[string]bool) map[string]bool {
 	found := map[string]bool{}
 	for line := range lines {
@@ -200,7 +205,8 @@ func headers(lines map[string]bool) map[string]bool {
 	return found
 }
 
-// bestMatch returns the one folder that is most like dir: by content, and then by how their paths end.
+// bestMatch returns the folder with the highest score. Ties go to the path that ends most like dir. It returns false if
+// there is no single best folder.
 func bestMatch(dir string, scores map[string]float64) (string, bool) {
 	best, tied := "", false
 	for other, score := range scores {
@@ -224,7 +230,8 @@ func commonEnding(a, b string) (names int) {
 	return names
 }
 
-// linesOf returns the lines that define the stack in a folder, at a commit or with none in the working tree.
+// linesOf returns the set of lines in a folder's configuration files at a commit, or in the working tree if commit is
+// "".
 func (p *Past) linesOf(commit, dir string) (map[string]bool, error) {
 	lines := map[string]bool{}
 	defines := func(name string) bool {
@@ -258,7 +265,7 @@ func (p *Past) linesOf(commit, dir string) (map[string]bool, error) {
 	return lines, err
 }
 
-func likeness(a, b map[string]bool) float64 {
+func similarity(a, b map[string]bool) float64 {
 	common := 0
 	for line := range a {
 		if b[line] {

@@ -18,14 +18,14 @@ import (
 // Version is a stack's folder at one commit.
 type Version struct{ Commit, Dir string }
 
-// Relocations lists the versions of a stack after which its state may have got another address, newest first:
-// the last of each former folder, and those before each change to a backend, a name or a workspace.
+// Relocations lists the earlier versions of a stack that may have kept its state at a different address, newest first.
+// These are the last version in each former folder, and the version before each change to a backend, name or workspace.
 func (p *Past) Relocations(ctx context.Context, former []FormerFolder) ([]Version, error) {
 	folders := []string{p.Dir}
 	var versions []Version
 	for _, f := range former {
 		versions = append(versions, Version{f.Commit, f.Dir})
-		if !source.HoldsStack(p.Abs(f.Dir)) { // or its other versions may be those of the stack that is there now
+		if !source.HoldsStack(p.Abs(f.Dir)) { // otherwise its history may belong to the stack that is there now
 			folders = append(folders, f.Dir)
 		}
 	}
@@ -45,20 +45,20 @@ func (p *Past) Relocations(ctx context.Context, former []FormerFolder) ([]Versio
 	if err != nil {
 		return nil, err
 	}
-	addressing := map[source.Hash]string{"": ""}
+	stateAddress := map[source.Hash]string{"": ""}
 	var commits []string
 	for _, e := range edits {
 		for _, blob := range []source.Hash{e.before, e.after} {
-			if _, done := addressing[blob]; !done {
+			if _, done := stateAddress[blob]; !done {
 				content, err := p.history.Blob(blob)
 				if err != nil {
 					return nil, err
 				}
-				addressing[blob] = addressingIn(e.path, content)
+				stateAddress[blob] = stateAddressIn(e.path, content)
 			}
 		}
-		// Git names no blob for a file in the working tree.
-		if (e.commit == "" || addressing[e.before] != addressing[e.after]) && !slices.Contains(commits, p.before(e.commit)) {
+		// Git gives no blob ID for an uncommitted file, so assume that its address changed.
+		if (e.commit == "" || stateAddress[e.before] != stateAddress[e.after]) && !slices.Contains(commits, p.before(e.commit)) {
 			commits = append(commits, p.before(e.commit))
 		}
 	}
@@ -73,8 +73,8 @@ func (p *Past) Relocations(ctx context.Context, former []FormerFolder) ([]Versio
 	return versions, nil
 }
 
-// addressingIn returns the parts of a file that decide where a state is kept; all of it if that cannot be told.
-func addressingIn(name string, content []byte) string {
+// stateAddressIn returns the parts of a file that decide where a state is kept; all of it if that cannot be told.
+func stateAddressIn(name string, content []byte) string {
 	text, _ := source.DecodeText(content)
 	if source.IsConfig(name) && !bytes.Contains(text, []byte("backend")) {
 		return ""
@@ -109,7 +109,8 @@ func addressingIn(name string, content []byte) string {
 	return string(parts)
 }
 
-// Read lends the files of a version, and returns the commit's ID. It fails if git could not supply one that was read.
+// Read calls use with the files of a version, which are valid only during the call, and returns the commit's ID. It
+// fails if git could not supply a file that use read.
 func (p *Past) Read(v Version, use func(*source.Tree)) (commit string, err error) {
 	commit, err = p.history.Resolve(v.Commit)
 	if err != nil {

@@ -6,12 +6,13 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// InUse returns those of a unit's kept files that were in its folder when its last apply ended, and are at hand.
+// InUse filters a unit's kept files, which are the written files in its record. It returns those that were in the
+// unit's folder when its last apply ended, and whose content is in this store.
 func InUse(kept []File) []File {
 	return slices.DeleteFunc(slices.Clone(kept), func(f File) bool { return f.Aside || f.Elsewhere })
 }
 
-// Onto returns files that take the place of whatever a snapshot has at their paths.
+// Onto returns copies of the files with Over set, so that they replace whatever the snapshot has at their paths.
 func Onto(files []File, snap *source.Snapshot) []File {
 	files = slices.Clone(files)
 	for i, f := range files {
@@ -23,22 +24,25 @@ func Onto(files []File, snap *source.Snapshot) []File {
 	return files
 }
 
-// Kept returns what a unit's record holds after a step, which found the written files before and left after.
-// An earlier file that the step did without is set aside, unless its path is among released. Delivered is its snapshot's.
-// A deletion is not kept: it reaches the user's tree, and any other checkout has the file, as with the bare engine.
+// Kept returns the files to keep in a unit's record after a step. earlier is what the record had. before and after are
+// the written files at the start and end of the step. delivered comes from the step's snapshot.
+//
+// An earlier file that the step did not use is marked Aside, or dropped if its path is in released. Deletions are not
+// kept: they are delivered to this working tree, and other checkouts still have the file, as they would without
+// Terrace.
 func Kept(earlier, before, after []File, released []string, delivered []source.Delivered) []File {
-	// A file holds over the user's own, and not over a delivered one that only this checkout has.
-	users := map[string]source.Hash{}
+	// Over must name the user's own file, not a delivered one that only this checkout has.
+	usersVersions := map[string]source.Hash{}
 	for _, d := range delivered {
-		users[d.Path] = ""
+		usersVersions[d.Path] = ""
 		if d.Base != nil {
-			users[d.Path] = d.Base.Version()
+			usersVersions[d.Path] = d.Base.Version()
 		}
 	}
-	was, settled := ByPath(earlier), ByPath(slices.Concat(before, after))
+	was, handled := ByPath(earlier), ByPath(slices.Concat(before, after))
 	var kept []File
 	for _, f := range after {
-		if over, known := users[f.Path]; known {
+		if over, known := usersVersions[f.Path]; known {
 			f.Over = over
 		}
 		f.Carried = was[f.Path].Carried && was[f.Path].Version() == f.Version()
@@ -47,12 +51,12 @@ func Kept(earlier, before, after []File, released []string, delivered []source.D
 		}
 	}
 	for _, p := range released {
-		settled[p] = File{}
+		handled[p] = File{}
 	}
 	for _, f := range earlier {
-		_, isSettled := settled[f.Path]
+		_, isHandled := handled[f.Path]
 		switch {
-		case isSettled || f.Internal:
+		case isHandled || f.Internal:
 		case f.Elsewhere, f.Folder && f.Over == "" && !InDataDir(f.Path):
 			kept = append(kept, f)
 		case !f.Folder && !InDataDir(f.Path):
@@ -64,12 +68,14 @@ func Kept(earlier, before, after []File, released []string, delivered []source.D
 	return kept
 }
 
-// Withheld returns what stands for a file in a record that may not hold it. Its time tells one write from another.
+// Withheld returns a placeholder for a file whose content must not go into a record. It keeps the modification time,
+// which tells one version from another.
 func (f File) Withheld() File {
 	return File{File: source.File{Path: f.Path, Modified: f.Modified}, Aside: f.Aside, Elsewhere: true}
 }
 
-// Imported returns the files of a record from another machine, with those that it only names taken from this store's own.
+// Imported returns the files of a record from another machine. Where that record has only a placeholder, and this
+// store's own record has the same version, this store's file is used.
 func Imported(theirs, own []File) []File {
 	files, have := slices.Clone(theirs), ByPath(own)
 	for i, f := range files {

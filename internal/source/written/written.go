@@ -1,4 +1,5 @@
-// Package written describes what engines did to the files of a unit's folder, as changes to a snapshot.
+// Package written describes the files that an engine created, changed or deleted in a unit's folder, as changes to the
+// snapshot that the folder was built from.
 package written
 
 import (
@@ -12,24 +13,27 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// File is a file, link or folder that is not as the snapshot has it. Its JSON is a stored format: only add to it.
-// Its path starts with ".." if it is above the snapshot's root.
+// File is a file, link or folder that differs from the snapshot. Its path starts with ".." if it is above the
+// snapshot's root. Its JSON is a stored format: only add to it.
 type File struct {
 	source.File
-	// Over is the version of what it took the place of, if anything. It holds only while that stays the same.
+	// Over is the version of the snapshot's file that this one replaced, if any. This file is reused only while the
+	// snapshot still has that version.
 	Over    source.Hash `json:"over,omitempty"`
 	Folder  bool        `json:"folder,omitempty"`
 	Deleted bool        `json:"deleted,omitempty"`
-	// Internal marks what stays in the unit's folder: a copy of a file that Terrace generated or edited, or a clone's .git.
+	// Internal marks a file that never leaves the unit's folder: a copy of a file that Terrace generated or edited, or
+	// the .git of a clone.
 	Internal bool `json:"internal,omitempty"`
 
-	// The rest is set only in a unit's record.
+	// The remaining fields are set only in a unit's record.
 
-	// Aside means that the snapshot's file has taken its place, so that it is kept only to be fetched.
+	// Aside means that the snapshot's file is now used instead. This one is kept only for "terrace files get".
 	Aside bool `json:"aside,omitempty"`
-	// Elsewhere means that only another machine's store has it, since the record could not carry it.
+	// Elsewhere means that the content is only in another machine's store, because the record was not allowed to
+	// contain it.
 	Elsewhere bool `json:"elsewhere,omitempty"`
-	// Carried means that it came in a record.
+	// Carried means that the file was imported with a record from another machine.
 	Carried bool `json:"carried,omitempty"`
 }
 
@@ -47,7 +51,8 @@ func (f File) Version() source.Hash {
 	return f.File.Version()
 }
 
-// String is the file's part of a plan's digest. Approvals name digests, so unset fields must not change it.
+// String is the file's contribution to a plan's digest. Approvals refer to digests, so a new field must not change this
+// text while it is unset.
 func (f File) String() string {
 	text := fmt.Sprintf("{%s %s %d %t %s %s %s}", f.Path, f.Hash, f.Size, f.Executable, f.Link, f.Perm, f.Over)
 	if f.Modified != 0 || f.Folder || f.Deleted {
@@ -61,7 +66,7 @@ func Sort(files []File) {
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// ByPath indexes files. A later one wins.
+// ByPath indexes files by path. If a path is repeated, the later file wins.
 func ByPath(files []File) map[string]File {
 	index := make(map[string]File, len(files))
 	for _, f := range files {
@@ -70,7 +75,7 @@ func ByPath(files []File) map[string]File {
 	return index
 }
 
-// Changes returns, sorted, what a step did to a folder that it found as before and left as after.
+// Changes compares a folder's written files before and after a step, and returns the differences, sorted.
 func Changes(before, after []File) []File {
 	was := ByPath(before)
 	var changes []File
@@ -99,7 +104,8 @@ func Name(dir, p string) string {
 	return filepath.ToSlash(name)
 }
 
-// Moved returns the files for a snapshot in which the stack's folder is to, and no longer from.
+// Moved rewrites the files' paths from a snapshot whose stack is in the folder from, to one whose stack is in the
+// folder to.
 func Moved(files []File, from, to string) []File {
 	if from == to {
 		return files
@@ -112,7 +118,7 @@ func Moved(files []File, from, to string) []File {
 	return moved
 }
 
-// Fetchable returns the files and links that a person may want, by their names in the stack's folder.
+// Fetchable returns the files and links that a user can download, with paths from the stack's folder.
 func Fetchable(files []File, dir string) []File {
 	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Deleted || f.Folder || f.Internal || f.Elsewhere })
 	return Moved(files, dir, ".")
@@ -129,5 +135,6 @@ func Regular(p string, info fs.FileInfo, content []byte) source.File {
 // DataDir is the folder in which the engine keeps what init installs. No snapshot has it.
 const DataDir = ".terraform"
 
-// InDataDir reports whether a path lies in a DataDir. There, a file's Over is the content of the module that it is in.
+// InDataDir reports whether a path is inside a DataDir. For such a file, Over is a hash of the downloaded module that
+// contains it.
 func InDataDir(p string) bool { return strings.Contains("/"+p+"/", "/"+DataDir+"/") }

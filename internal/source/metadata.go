@@ -14,7 +14,8 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// This file has what a module can see of its files besides their contents: the names around them, modes and times.
+// This file records what a module can observe about its files besides their contents: the names of the folders above
+// them, permissions and modification times.
 
 // Folder is a folder that the stack may read. It may be empty.
 type Folder struct {
@@ -23,21 +24,23 @@ type Folder struct {
 	Modified int64       `json:"modified,omitempty"`
 }
 
-// placeDepth is how many names a Place has. A module that writes to ../../../tmp then stays in its copy.
+// placeDepth is the number of folder names in Snapshot.Place. With this many folders above it, a module that writes to
+// ../../../tmp still writes inside its private copy.
 const placeDepth = 5
 
-// unnamed stands in a Place for a folder whose name is not known.
+// unnamed pads Snapshot.Place when the real path has fewer names.
 const unnamed = "_"
 
-// Root returns where a copy of the snapshot's root goes, below a folder of the caller's choice.
+// Root returns the relative path at which a private copy of the snapshot's root is created. It repeats the last names
+// of the real path, so that path.cwd and abspath end as they do in the user's own folder.
 func (s *Snapshot) Root() string {
 	if strings.Count(s.Place, "/") != placeDepth-1 || !fs.ValidPath(s.Place) || !filepath.IsLocal(s.Place) {
-		return placeOf("src") // where the snapshots that have no Place were planned
+		return placeOf("src") // a snapshot that was stored without a Place was planned here
 	}
 	return s.Place
 }
 
-// placeOf returns the last names of a path.
+// placeOf returns the last placeDepth names of a path.
 func placeOf(dir string) string {
 	names := strings.FieldsFunc(filepath.ToSlash(dir[len(filepath.VolumeName(dir)):]), func(c rune) bool { return c == '/' })
 	names = append(slices.Repeat([]string{unnamed}, placeDepth), names...)
@@ -63,14 +66,14 @@ func (f Folder) Mode() fs.FileMode {
 	return 0o755
 }
 
-// fileAt describes a regular file, but for its hash.
+// fileAt describes a regular file. It leaves the hash empty.
 func fileAt(name string, info fs.FileInfo) File {
 	f := File{Path: name, Size: info.Size(), Executable: info.Mode()&0o100 != 0, Modified: info.ModTime().UnixNano()}
 	f.Perm = unusualPerm(info, f.Mode())
 	return f
 }
 
-// unusualPerm returns 0 for the usual permissions, which most files have. Windows has none to keep.
+// unusualPerm returns a file's permissions, or 0 if they are the usual ones. On Windows it always returns 0.
 func unusualPerm(info fs.FileInfo, usual fs.FileMode) fs.FileMode {
 	if info.Mode().Perm() == usual || runtime.GOOS == "windows" {
 		return 0
@@ -78,7 +81,7 @@ func unusualPerm(info fs.FileInfo, usual fs.FileMode) fs.FileMode {
 	return info.Mode().Perm()
 }
 
-// describeFolders fills in the root's place, and the given folders, whose paths are absolute.
+// describeFolders sets Place and Folders. The root and the folders are absolute paths.
 func (s *Snapshot) describeFolders(root string, folders []string) {
 	s.Place = placeOf(root)
 	for _, dir := range folders {
@@ -91,8 +94,9 @@ func (s *Snapshot) describeFolders(root string, folders []string) {
 	slices.SortFunc(s.Folders, func(a, b Folder) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// AsCheckout drops what only tells how and where a server checked the files out, so that every server agrees.
-// Modes become git's. A file keeps the time that it has in the snapshot before, if any, until it changes, as with git pull.
+// AsCheckout removes the details that depend on how and where a server checked the files out, so that all servers
+// produce the same snapshot. Permissions become the two that git knows. As with git pull, a file keeps its modification
+// time from the previous snapshot, which may be nil, until the file changes.
 func (s *Snapshot) AsCheckout(before *Snapshot, now time.Time) {
 	s.Place = placeOf(path.Base(s.Root()))
 	earlier := map[string]File{}
@@ -116,5 +120,5 @@ func (s *Snapshot) AsCheckout(before *Snapshot, now time.Time) {
 	}
 }
 
-// walkedFolders lists the folders that were read whole.
+// walkedFolders lists the folders that were selected with all their contents.
 func (s *selection) walkedFolders() []string { return slices.Collect(maps.Keys(s.walked)) }

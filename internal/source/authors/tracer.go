@@ -15,17 +15,18 @@ import (
 )
 
 const (
-	// pathLine matches, for git log -G, a line that may lead out of a folder, or begin a comment around one that does.
+	// pathLine is a pattern for git log -G. It matches a line that may contain a relative path, or that opens a block
+	// comment, which could hide such a line.
 	pathLine = `\./|\.\.("|$)|^[[:space:]]*/\*`
-	// maxLayouts bounds the earlier commits whose files are read.
-	maxLayouts = 100
+	// maxCheckouts limits how many earlier commits are checked out and analysed.
+	maxCheckouts = 100
 )
 
-// errUntraceable means that what a stack once read is not known, so that every commit must count.
+// errUntraceable means that the stack's earlier inputs are unknown, so every commit must count.
 var errUntraceable = errors.New("the stack's earlier inputs cannot be traced")
 
-// trail follows a stack's inputs back through the commits after one, as they were moved, copied or dropped.
-type trail struct {
+// tracer traces a stack's inputs back from HEAD to the commit since, as files were moved, copied or no longer read.
+type tracer struct {
 	top, since string
 	options    source.Options
 	dirs       []string        // the stack's folders, present and former, from the top
@@ -35,8 +36,9 @@ type trail struct {
 	authors    []string
 }
 
-// follow collects who changed some places up to a commit. Those among known have been followed from a later one.
-func (t *trail) follow(ctx context.Context, tip string, pathspecs, known []string) error {
+// trace collects the authors who changed the pathspecs in commits up to tip, then does the same for the places that
+// those files came from. It skips the pathspecs in known, which were already searched from a later commit.
+func (t *tracer) trace(ctx context.Context, tip string, pathspecs, known []string) error {
 	fresh := slices.DeleteFunc(slices.Clone(pathspecs), func(spec string) bool { return slices.Contains(known, spec) })
 	if len(fresh) == 0 {
 		return nil
@@ -56,7 +58,7 @@ func (t *trail) follow(ctx context.Context, tip string, pathspecs, known []strin
 		return err
 	}
 	parents := strings.Fields(out)
-	if len(parents) > maxLayouts {
+	if len(parents) > maxCheckouts {
 		return errUntraceable
 	}
 	for _, parent := range parents {
@@ -68,11 +70,11 @@ func (t *trail) follow(ctx context.Context, tip string, pathspecs, known []strin
 	if err != nil {
 		return err
 	}
-	return t.follow(ctx, tip, origins, known)
+	return t.trace(ctx, tip, origins, known)
 }
 
 // renamedFrom returns pathspecs for the former names of the files that a query's commits moved into its places.
-func (t *trail) renamedFrom(ctx context.Context, query string) ([]string, error) {
+func (t *tracer) renamedFrom(ctx context.Context, query string) ([]string, error) {
 	list := func(options ...string) ([]string, error) {
 		out, err := gitLog(ctx, t.top, query, append(options, "-z", "--format=", "--diff-merges=separate")...)
 		return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
@@ -87,7 +89,7 @@ func (t *trail) renamedFrom(ctx context.Context, query string) ([]string, error)
 		return nil, err
 	}
 	var origins []string
-	for rename := range slices.Chunk(renames, 3) { // the likeness, the old name and the new
+	for rename := range slices.Chunk(renames, 3) { // the similarity score, the old name and the new name
 		if len(rename) < 3 || strings.ContainsAny(rename[1], "\r\n") {
 			return nil, errUntraceable
 		}
@@ -98,13 +100,13 @@ func (t *trail) renamedFrom(ctx context.Context, query string) ([]string, error)
 	return origins, nil
 }
 
-// visit follows what the stack read at a commit.
-func (t *trail) visit(ctx context.Context, commit string, known []string) error {
+// visit checks out a commit, finds what the stack read at that time, and traces those places.
+func (t *tracer) visit(ctx context.Context, commit string, known []string) error {
 	if t.visited[commit] || commit == t.since {
 		return nil
 	}
 	t.visited[commit] = true
-	if len(t.visited) > maxLayouts {
+	if len(t.visited) > maxCheckouts {
 		return errUntraceable
 	}
 	tree, err := t.checkout(ctx, commit)
@@ -124,11 +126,11 @@ func (t *trail) visit(ctx context.Context, commit string, known []string) error 
 		}
 		pathspecs = append(pathspecs, pathspecsOf(reach, nil)...)
 	}
-	return t.follow(ctx, commit, pathspecs, known)
+	return t.trace(ctx, commit, pathspecs, known)
 }
 
-// checkout writes a commit's files to a folder with an index of its own, so that the repository's stay as they are.
-func (t *trail) checkout(ctx context.Context, commit string) (tree string, err error) {
+// checkout writes a commit's files to a temporary folder. It uses a separate index, so the repository is not changed.
+func (t *tracer) checkout(ctx context.Context, commit string) (tree string, err error) {
 	if t.scratch == "" {
 		t.scratch, err = os.MkdirTemp("", "terrace-past-")
 		if err != nil {
@@ -145,10 +147,10 @@ func (t *trail) checkout(ctx context.Context, commit string) (tree string, err e
 	return tree, cmd.Run()
 }
 
-func (t *trail) close() { _ = os.RemoveAll(t.scratch) }
+func (t *tracer) close() { _ = os.RemoveAll(t.scratch) }
 
-// reaches reports whether any place that was followed is in or around a submodule.
-func (t *trail) reaches(submodule string) bool {
+// reaches reports whether any traced place is inside a submodule, or contains it.
+func (t *tracer) reaches(submodule string) bool {
 	return slices.ContainsFunc(t.pathspecs, func(spec string) bool {
 		place := strings.TrimPrefix(strings.TrimPrefix(spec, literalSpec), globSpec)
 		return strings.HasPrefix(place+"/", submodule+"/") || strings.HasPrefix(submodule, place+"/")
