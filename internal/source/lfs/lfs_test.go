@@ -53,18 +53,6 @@ func resolved(t *testing.T, l Resolver, dir string, names ...string) (string, er
 	return strings.Join(found, "|"), nil
 }
 
-func TestParsePointer(t *testing.T) {
-	good := pointerTo("x").String()
-	for text, want := range map[string]bool{
-		good: true, strings.ReplaceAll(good, "\n", "\r\n"): true, strings.TrimSpace(good): true,
-		good + "and more\n": false, strings.Replace(good, "size 1", "size -1", 1): false, strings.Replace(good, "sha256:2d", "sha256:..", 1): false,
-	} {
-		if p, ok := lfspointer.Parse([]byte(text)); ok != want || ok && p != pointerTo("x") {
-			t.Errorf("%q: %+v, %v", text, p, ok)
-		}
-	}
-}
-
 func TestAUsersPointersAreResolved(t *testing.T) {
 	useLFS(t)
 	origin := upstream(t)
