@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,49 +13,42 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 )
 
-func (a *app) auditCommand() *cobra.Command {
-	var since, until, resource string
+type auditOptions struct{ since, until, resource string }
+
+func auditCommand() *cobra.Command {
+	o := &auditOptions{}
 	c := &cobra.Command{
 		Use: "audit", Short: "Show who planned, approved, applied and changed what", Args: takes(0, 0),
-		RunE: func(c *cobra.Command, _ []string) error {
-			from, badSince := parseTime("--since", since, false)
-			to, badUntil := parseTime("--until", until, true)
-			if err := errors.Join(badSince, badUntil); err != nil {
-				return err
-			}
-			events, err := a.events(c.Context(), from, to)
-			if err != nil {
-				return err
-			}
-			events = filterEvents(events, a.deployments, addr.Pattern(resource))
-			type document struct {
-				report.Header
-				Events []run.Event `json:"events"`
-			}
-			return answer(a, func(h report.Header) document { return document{h, report.List(events)} }, func() { a.printEvents(events) })
-		},
+		RunE: handler(o.run),
 	}
-	c.Flags().StringVar(&since, "since", "", "from this `TIME`: a date, an RFC 3339 time, or an age such as 24h or 7d")
-	c.Flags().StringVar(&until, "until", "", "up to this `TIME`; a date includes that whole day")
-	c.Flags().StringVar(&resource, "resource", "", "only what touched this resource `ADDRESS`; * matches anything")
+	c.Flags().StringVar(&o.since, "since", "", "from this `TIME`: a date, an RFC 3339 time, or an age such as 24h or 7d")
+	c.Flags().StringVar(&o.until, "until", "", "up to this `TIME`; a date includes that whole day")
+	c.Flags().StringVar(&o.resource, "resource", "", "only what touched this resource `ADDRESS`; * matches anything")
 	return c
 }
 
-func (a *app) events(ctx context.Context, from, to time.Time) ([]run.Event, error) {
-	if a.remote != nil {
-		return a.remote.events(ctx, from, to)
+func (o *auditOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
+	from, badSince := parseTime("--since", o.since, false)
+	to, badUntil := parseTime("--until", o.until, true)
+	if err := errors.Join(badSince, badUntil); err != nil {
+		return err
 	}
-	p, err := a.openWithRecords(ctx)
+	events, err := inv.target.events(c.Context(), from, to)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return p.Store.Events(from, to)
+	events = filterEvents(events, inv.options.deployments, addr.Pattern(o.resource))
+	type document struct {
+		report.Header
+		Events []run.Event `json:"events"`
+	}
+	return console.Answer(inv.Console, func(h report.Header) document { return document{h, report.List(events)} }, func() { printEvents(inv.Console, events) })
 }
 
 func parseTime(flag, text string, endOfDay bool) (time.Time, error) {
@@ -99,9 +91,9 @@ func filterEvents(events []run.Event, deployments []string, resource addr.Patter
 	return kept
 }
 
-func (a *app) printEvents(events []run.Event) {
+func printEvents(con *console.Console, events []run.Event) {
 	if len(events) == 0 {
-		a.out.Linef("Nothing is on record for that.")
+		con.Out.Linef("Nothing is on record for that.")
 		return
 	}
 	rows := [][]string{{"WHEN", "WHO", "WHAT", "WHERE", "RUN", "DETAIL"}}
@@ -121,17 +113,5 @@ func (a *app) printEvents(events []run.Event) {
 			}
 		}
 	}
-	a.out.Table("", rows)
-}
-
-// openWithRecords opens the store, brought up to date from the stack's backend if its files can be read and name one.
-func (a *app) openWithRecords(ctx context.Context) (*pipeline.Pipeline, error) {
-	if src, err := a.readFiles(ctx); err != nil || !src.HasRecords() {
-		return a.open(ctx, reads)
-	}
-	w, err := a.load(ctx, reads)
-	if err != nil {
-		return nil, err
-	}
-	return w.Pipeline, nil
+	con.Out.Table("", rows)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -10,7 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/install"
+	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/report/ci/starter"
 	"github.com/terrace/terrace/internal/source"
@@ -32,12 +36,12 @@ type initialized struct {
 }
 
 // writePipelines writes a CI's files where that CI looks for them.
-func (a *app) writePipelines(ctx context.Context, system ci.System, done *initialized) error {
-	src, err := a.readFiles(ctx)
+func writePipelines(ctx context.Context, folder *local.Folder, system ci.System, done *initialized) error {
+	src, err := folder.ReadSource(ctx)
 	if err != nil {
 		return err
 	}
-	top, inside := repositoryAround(a.dir)
+	top, inside := local.RepositoryAround(folder.Dir)
 	needs := src.Needs(src.Stack.DeploymentNames(), nil)
 	s := starter.Stack{Dir: inside, Branch: defaultBranch(ctx, top), Version: installableVersion(), Audiences: needs.Audiences}
 	for _, d := range src.Stack.Deployments {
@@ -49,26 +53,26 @@ func (a *app) writePipelines(ctx context.Context, system ci.System, done *initia
 	}
 	before := len(done.Written)
 	for _, draft := range drafts {
-		if err := a.place(top, draft, done); err != nil {
+		if err := writePipelineFile(folder, top, draft, done); err != nil {
 			return err
 		}
 	}
 	if len(done.Written) > before {
 		done.Notes = append(done.Notes, pipelineNotes(system, s)...)
 	}
-	done.Notes = append(done.Notes, a.engineNotes(ctx, src)...)
+	done.Notes = append(done.Notes, engineNotes(ctx, folder, src)...)
 	if needs.StoreState {
 		done.Notes = append(done.Notes, "Before the first run, add a backend block to terrace.hcl. Until then the pipeline refuses to apply, since the state would be lost with the CI machine.")
 	}
 	return nil
 }
 
-// place writes a file under the first of its names that is free, unless one of them is that file already.
-func (a *app) place(top string, draft starter.File, done *initialized) error {
+// writePipelineFile writes a file under the first of its names that is free, unless one of them is that file already.
+func writePipelineFile(folder *local.Folder, top string, draft starter.File, done *initialized) error {
 	var file, shown string
 	for i, name := range draft.Names {
 		file = filepath.Join(top, filepath.FromSlash(name))
-		shown, _ = filepath.Rel(a.dir, file)
+		shown, _ = filepath.Rel(folder.Dir, file)
 		shown = filepath.ToSlash(shown)
 		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 			return diag.Errorf("Cannot write "+shown, "%v.", err)
@@ -133,4 +137,16 @@ func defaultBranch(ctx context.Context, top string) string {
 		return "master"
 	}
 	return "main"
+}
+
+// engineNotes warns if a CI machine, which has only the repository, would start with the other engine.
+func engineNotes(ctx context.Context, folder *local.Folder, src *pipeline.Source) []string {
+	names := src.Stack.DeploymentNames()
+	here, _ := folder.EngineChooser(ctx).Choose(ctx, src, names) // a conflict stops the run
+	there, _ := pipeline.EngineChooser{Install: install.Options{Env: []string{}, Cache: os.DevNull}}.Choose(ctx, src, names)
+	if here.Engine == there.Engine {
+		return nil
+	}
+	return []string{fmt.Sprintf("The engine here is %s, but the repository does not say so. For the pipeline, add to terrace.hcl: engine { name = %q }",
+		here.Engine.Title(), here.Engine)}
 }

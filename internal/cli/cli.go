@@ -1,5 +1,7 @@
-// Package cli is the command line: it reads flags, drives the pipeline with goroutines,
-// and chooses what to print and which exit code to give.
+// Package cli turns a command line into calls on a local pipeline or a server, and their results into output and an exit code.
+//
+// Run parses the arguments and builds an invocation: the console, the stack's folder, the report files and the target.
+// Each command has a struct for its own flags, with a run method that gets the invocation.
 package cli
 
 import (
@@ -7,20 +9,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/cli/console"
 )
 
-// exit is an exit code, for a command that has already said all there is to say.
+// exit is an exit code. A command returns one as its error when it has already printed all there is to say.
 type exit int
 
 const (
@@ -30,57 +29,71 @@ const (
 	exitBlocked exit = 4
 )
 
-// failOnWaitingFlag spares a CI step the shell that would map the exit code, and would keep signals from Terrace.
-const failOnWaitingFlag = "fail-on-waiting"
-
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
-// Main runs one command and returns its exit code.
-func Main(args []string) (status int) {
-	session, err := joinCI()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "Error: cannot guard the CI's log:", err)
-		return int(exitError)
-	}
-	a := &app{ci: session}
-	root := a.root()
+// Process is all that a command gets from the operating system.
+type Process struct {
+	console.Process
+	// Signals delivers the signals that ask the command to stop. It may be nil.
+	Signals <-chan os.Signal
+	// ReleaseLog is set if the streams pass through the filter that protects a CI's log. It ends the filtering, and
+	// returns the unfiltered streams and any error from writing to standard output.
+	ReleaseLog func() (stdout, stderr io.Writer, err error)
+}
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, process Process, args []string) (status int) {
+	p := &program{ci: newCISession(process)}
+	root := p.root()
 	args = withLongDashes(root, args)
-	failOnWaiting := root.PersistentFlags().Lookup(failOnWaitingFlag).Value
 	defer func() {
-		status = a.leaveCI(root, args, status)
-		if exit(status) == exitWaiting && failOnWaiting.String() == "false" {
+		status = p.ci.finish(root, args, p.options.json, status)
+		if exit(status) == exitWaiting && !p.options.failOnWaiting {
 			status = 0
 		}
 	}()
-	// Known before parsing, so that even a wrong flag is answered in the form asked for.
-	a.json, a.noColor = slices.Contains(own(args), "--json"), slices.Contains(own(args), "--no-color")
-	a.setUpOutput()
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	a.onSignals(cancel)
+	// These two are looked up before parsing, so that even a wrong flag is reported in the form that was asked for.
+	p.options.json = slices.Contains(beforeDoubleDash(args), "--json")
+	p.console = console.New(process.Process, slices.Contains(beforeDoubleDash(args), "--no-color"))
 
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if process.Signals != nil {
+		go stopOnSignals(process.Signals, p.console.Progress, cancel)
+	}
 	root.SetArgs(args)
-	err = root.ExecuteContext(ctx)
-	a.live.Clear()
-	code := exit(0)
-	if errors.Is(err, context.Canceled) || err != nil && ctx.Err() != nil && !errors.As(err, &code) && strings.Contains(err.Error(), context.Canceled.Error()) {
-		err = diag.Errorf("Cancelled", "")
+	root.SetIn(process.Stdin)
+	root.SetOut(process.Stdout)
+	root.SetErr(process.Stderr)
+	err := root.ExecuteContext(ctx)
+	if p.invocation == nil { // the arguments were refused, or only help was asked for
+		p.invocation, _ = p.newInvocation()
 	}
-	if err != nil && !errors.As(err, &code) {
-		code = exitError
-		a.fail(diag.From(err))
+	if wasCancelled(ctx, err) {
+		err = context.Canceled
 	}
-	if err := a.close(); err != nil {
-		a.err.Diagnostics(diag.From(err))
-		return int(exitError)
-	}
+	code, _ := p.invocation.finish(err)
 	return int(code)
 }
 
-// Commands returns the command tree, for the manual. It is to be read, not run.
-func Commands() *cobra.Command { return (&app{}).root() }
+// wasCancelled recognises a cancellation even in an error that kept only its text, as a diagnostic does.
+func wasCancelled(ctx context.Context, err error) bool {
+	_, isExit := errors.AsType[exit](err)
+	return err != nil && ctx.Err() != nil && !isExit && strings.Contains(err.Error(), context.Canceled.Error())
+}
 
-func (a *app) root() *cobra.Command {
+// Commands returns the command tree, for the manual. It is to be read, not run.
+func Commands() *cobra.Command { return (&program{}).root() }
+
+// program is what exists before the command line has been parsed.
+type program struct {
+	options    globalOptions
+	console    *console.Console
+	ci         *ciSession  // nil outside a CI
+	invocation *invocation // set once the flags are parsed
+}
+
+func (p *program) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "terrace",
 		Short: "Take Terraform and OpenTofu code from a commit to a cloud safely",
@@ -88,11 +101,10 @@ func (a *app) root() *cobra.Command {
 			"and applies exactly what was approved.\n\n" +
 			"Exit codes: 0 done, 1 error, 2 changes (--detailed-exitcode) or drift, 3 waiting for approval, 4 blocked.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(c *cobra.Command, _ []string) error { return cmp.Or(noEmptyFlags(c), a.setUp(), a.chooseServer(c)) },
+		PersistentPreRunE: p.prepare,
 	}
 	root.SetFlagErrorFunc(usage)
-	a.commonFlags(root.PersistentFlags())
-	root.PersistentFlags().Bool(failOnWaitingFlag, true, "exit 3 when a run is left waiting; with =false, exit 0")
+	p.options.add(root.PersistentFlags())
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, c := range commands {
@@ -101,125 +113,41 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Make changes", a.initCommand(), a.generateCommand(), a.recursive(a.validateCommand()), a.recursive(a.scanCommand()), a.baselineCommand(),
-		a.recursive(a.planCommand()), a.recursive(a.applyCommand()), a.recursive(a.driftCommand()), a.destroyCommand())
-	group("Decide", a.approveCommand(), a.rejectCommand(), a.cancelCommand())
-	group("Look", a.runsCommand(), a.showCommand(), a.logsCommand(), a.outputCommand(), a.varsCommand(), a.graphCommand(), a.auditCommand())
-	group("Look after", a.stateCommand(), a.filesCommand(), a.secretCommand(), a.execCommand(), a.bundleCommand(), a.providersCommand(), a.identityCommand(), a.ejectCommand(),
-		a.backupCommand(), a.restoreCommand(), a.storeCommand())
-	group("Work as a team", a.serverCommand(), a.loginCommand(), a.logoutCommand(), a.stackCommand(), a.credentialCommand())
-	root.AddCommand(a.ciCommand(), a.doctorCommand(), a.versionCommand())
-	a.complete(root)
+	group("Make changes", initCommand(), generateCommand(), recursive(validateCommand()), recursive(scanCommand()), baselineCommand(),
+		recursive(planCommand()), recursive(applyCommand()), recursive(driftCommand()), destroyCommand())
+	group("Decide", approveCommand(), rejectCommand(), cancelCommand())
+	group("Look", runsCommand(), showCommand(), logsCommand(), outputCommand(), varsCommand(), graphCommand(), auditCommand())
+	group("Look after", stateCommand(), filesCommand(), secretCommand(), execCommand(), bundleCommand(), providersCommand(), identityCommand(), ejectCommand(),
+		backupCommand(), restoreCommand(), storeCommand())
+	group("Work as a team", serverCommand(), loginCommand(), logoutCommand(), stackCommand(), credentialCommand())
+	root.AddCommand(ciCommand(), doctorCommand(), versionCommand())
+	p.addCompletions(root)
 	return root
 }
 
-func usage(c *cobra.Command, err error) error {
-	return diag.Errorf(err.Error(), "Usage: %s\nSee %s --help.", c.UseLine(), c.CommandPath())
-}
-
-// noEmptyFlags refuses what an unset shell variable leaves, since an empty -d or --digest would widen the command.
-func noEmptyFlags(c *cobra.Command) (err error) {
-	c.Flags().Visit(func(f *pflag.Flag) {
-		empty := f.Value.String() == ""
-		switch v := f.Value.(type) {
-		case variableFlag:
-			return
-		case pflag.SliceValue:
-			empty = len(v.GetSlice()) == 0 || slices.Contains(v.GetSlice(), "")
-		}
-		if empty && f.Name != "comment" {
-			err = diag.Errorf("--"+f.Name+" is empty", "Give it a value, or leave it out. If a script set it, look for a variable that is not set.")
-		}
-	})
-	return err
-}
-
-// takes checks the number of arguments.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(c *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return usage(c, errors.New("an argument is missing"))
-		case len(args) > most:
-			return usage(c, errors.New("too many arguments")) // not quoted: one may be a secret
-		}
-		return nil
+// prepare runs between parsing and the command. It checks the global flags and chooses the target.
+func (p *program) prepare(c *cobra.Command, args []string) error {
+	inv, err := p.newInvocation()
+	p.invocation = inv
+	if err == nil {
+		err = inv.reports.checkFiles()
 	}
-}
-
-// parent makes a command that only holds others, and refuses any that it lacks.
-func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	c := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, args []string) error {
-		var names []string
-		for _, child := range children {
-			names = append(names, child.Name())
-		}
-		if len(args) == 0 {
-			return diag.Errorf("Say what to do", "%s takes one of: %s.", c.CommandPath(), strings.Join(names, ", "))
-		}
-		return diag.Errorf("No such command: "+args[0], "%s takes one of: %s.%s", c.CommandPath(), strings.Join(names, ", "), diag.Suggest(args[0], names))
-	}}
-	c.AddCommand(children...)
-	return c
-}
-
-// own returns the arguments before "--", which are Terrace's.
-func own(args []string) []string {
-	if i := slices.Index(args, "--"); i >= 0 {
-		return args[:i]
+	if err := cmp.Or(noEmptyFlags(c), err); err != nil {
+		return err
 	}
-	return args
-}
-
-// withLongDashes accepts the engine's habit of one dash, so that -destroy is never read as -d estroy.
-func withLongDashes(root *cobra.Command, args []string) []string {
-	long := map[string]bool{"help": true, "version": true}
-	var visit func(*cobra.Command)
-	visit = func(c *cobra.Command) {
-		for _, flags := range []*pflag.FlagSet{c.Flags(), c.PersistentFlags()} {
-			flags.VisitAll(func(f *pflag.Flag) { long[f.Name] = true })
-		}
-		for _, child := range c.Commands() {
-			visit(child)
+	if c.Name() == "help" {
+		if _, _, err := c.Root().Find(args); err != nil {
+			c.Root().SetOut(p.console.Stderr) // cobra prints "Unknown help topic" as ordinary output
 		}
 	}
-	visit(root)
-	args = slices.Clone(args)
-	for i, arg := range own(args) {
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && long[name[1:]] {
-			args[i] = "-" + arg
-		}
-	}
-	return args
+	c.SetContext(withInvocation(c.Context(), inv))
+	return inv.chooseTarget(c)
 }
 
-// onSignals stops the work at the first signal. The engine is asked once, however many follow.
-func (a *app) onSignals(cancel func()) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed pipe must not end an apply
-	signals := make(chan os.Signal, 3)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	live := a.live
-	go func() {
-		<-signals
-		live.Notice("Stopping.")
-		cancel()
-		<-signals
-		live.Notice("An engine may be saving its state. Once more leaves it to finish by itself, for the next command to take in.")
-		<-signals
-		os.Exit(int(exitError))
-	}()
-}
-
-// fail reports what stopped a command.
-func (a *app) fail(diags diag.List) {
-	diags = append(a.warnings, diags...).Unique()
-	a.tellCI(nil, nil, diags)
-	if !a.reported {
-		unwritten := diag.From(a.writeReports(nil, nil, diags)) // which may add a warning
-		diags = slices.Concat(diags, a.warnings, unwritten).Unique()
-	}
-	a.err.Diagnostics(diags)
-	if a.json {
-		_ = report.WriteJSON(a.documentOut(), report.Head(diags))
-	}
+// newInvocation builds an invocation from the flags parsed so far. If they are wrong it returns one all the same,
+// so that the error can be reported through it.
+func (p *program) newInvocation() (*invocation, error) {
+	p.console.JSON = p.options.json
+	err := p.options.resolve(p.console.Env)
+	return newInvocation(p.options, p.console, p.ci, nil), err
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,11 +12,11 @@ import (
 	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
-// complete lets a shell offer deployments for -d, and runs to each command whose usage has RUN.
+// addCompletions lets a shell offer deployments for -d, and runs to each command whose usage has RUN.
 // Whatever goes wrong offers nothing, since a shell has nowhere to show it.
-func (a *app) complete(root *cobra.Command) {
+func (p *program) addCompletions(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("deployment", func(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return starting(typed, a.deploymentChoices(c.Context())), cobra.ShellCompDirectiveNoFileComp
+		return p.complete(c.Context(), typed, deploymentChoices), cobra.ShellCompDirectiveNoFileComp
 	})
 	for _, c := range root.Commands() {
 		if !strings.Contains(c.Use, "RUN") {
@@ -27,7 +26,7 @@ func (a *app) complete(root *cobra.Command) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			runs := starting(typed, a.runChoices())
+			runs := p.complete(c.Context(), typed, runChoices)
 			if strings.Contains(c.Use, "FILE") {
 				return runs, cobra.ShellCompDirectiveDefault
 			}
@@ -36,15 +35,19 @@ func (a *app) complete(root *cobra.Command) {
 	}
 }
 
-func starting(prefix string, choices []string) []string {
-	return slices.DeleteFunc(choices, func(choice string) bool { return !strings.HasPrefix(choice, prefix) })
-}
-
-func (a *app) deploymentChoices(ctx context.Context) []string {
-	if a.setUp() != nil {
+// complete returns the choices that start with what has been typed. It builds an invocation of its own, because cobra
+// parses the flags of the line being completed only after prepare has run.
+func (p *program) complete(ctx context.Context, typed string, choices func(context.Context, *invocation) []string) []string {
+	inv, err := p.newInvocation()
+	if err != nil {
 		return nil
 	}
-	src, err := a.readFiles(ctx)
+	defer inv.folder.Close()
+	return slices.DeleteFunc(choices(ctx, inv), func(choice string) bool { return !strings.HasPrefix(choice, typed) })
+}
+
+func deploymentChoices(ctx context.Context, inv *invocation) []string {
+	src, err := inv.folder.ReadSource(ctx)
 	if err != nil {
 		return nil
 	}
@@ -52,21 +55,20 @@ func (a *app) deploymentChoices(ctx context.Context) []string {
 }
 
 // runChoices lists the newest runs with their statuses. It makes no store, recovers nothing and waits for no network.
-func (a *app) runChoices() []string {
+func runChoices(ctx context.Context, inv *invocation) []string {
 	const most = 20
-	if a.setUp() != nil || a.storeFlag == "" && os.Getenv("TERRACE_SERVER") != "" {
+	if inv.options.store == "" && inv.Env.Get("TERRACE_SERVER") != "" {
 		return nil
 	}
-	dir, err := a.findStore(context.Background(), defaultstore.Look)
+	dir, err := inv.folder.FindStore(ctx, defaultstore.Look)
 	if err != nil || store.IsURL(dir) || !store.Exists(dir) {
 		return nil
 	}
-	s, err := store.Open(dir, os.Getenv("TERRACE_KEY"))
+	s, err := inv.folder.OpenStore(dir)
 	if err != nil {
 		return nil
 	}
-	defer s.Close()
-	k, _ := s.StackAt(a.dir)
+	k, _ := s.StackAt(inv.folder.Dir)
 	if k == nil {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
@@ -20,21 +22,21 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-func (a *app) credentialCommand() *cobra.Command {
+func credentialCommand() *cobra.Command {
 	return parent("credential", "Let a server read private repositories, modules and registries",
-		a.credentialAddCommand(), a.credentialSetCommand(),
+		credentialAddCommand(), credentialSetCommand(),
 		&cobra.Command{
 			Use: "list", Short: "List the credentials, without their secrets", Args: takes(0, 0),
-			RunE: func(c *cobra.Command, _ []string) error { return a.credentialList(c.Context()) },
+			RunE: serverHandler(runCredentialList),
 		},
 		&cobra.Command{
 			Use: "rm NAME", Short: "Remove a credential", Args: takes(1, 1),
-			RunE: func(c *cobra.Command, args []string) error {
-				if err := a.remote.Delete(c.Context(), client.Path("credentials", args[0])); err != nil {
+			RunE: serverHandler(func(c *cobra.Command, s *serverTarget, args []string) error {
+				if err := s.Delete(c.Context(), client.Path("credentials", args[0])); err != nil {
 					return err
 				}
-				return a.done("Removed " + args[0] + ".")
-			},
+				return s.inv.Done("Removed " + args[0] + ".")
+			}),
 		},
 	)
 }
@@ -64,7 +66,8 @@ func (f *credentialFlags) add(c *cobra.Command) {
 	}
 }
 
-func (a *app) credentialChange(c *cobra.Command, f *credentialFlags) (service.CredentialChange, error) {
+// change returns the change that the flags ask for, with the secrets read from their files.
+func (f *credentialFlags) change(c *cobra.Command, folder *local.Folder) (service.CredentialChange, error) {
 	change := service.CredentialChange{Stacks: f.stacks}
 	if c.Flags().Changed("only") && len(f.stacks) == 0 {
 		return change, diag.Errorf("--only is empty", "Name a stack. To let every stack use it, run: terrace credential set NAME --clear only")
@@ -76,7 +79,7 @@ func (a *app) credentialChange(c *cobra.Command, f *credentialFlags) (service.Cr
 		flag := secret.name + "-file"
 		parts[secret.name] = nil
 		if file := c.Flags().Lookup(flag).Value.String(); file != "" {
-			text, err := a.readSecretFile(flag, file)
+			text, err := readSecretFile(flag, folder.Path(file))
 			if err != nil {
 				return change, err
 			}
@@ -101,73 +104,81 @@ func (a *app) credentialChange(c *cobra.Command, f *credentialFlags) (service.Cr
 	return change, nil
 }
 
-func (a *app) credentialAddCommand() *cobra.Command {
-	var (
-		f    credentialFlags
-		name string
-	)
+type credentialAddOptions struct {
+	credentialFlags
+	name string
+}
+
+func credentialAddCommand() *cobra.Command {
+	o := &credentialAddOptions{}
 	c := &cobra.Command{
 		Use: "add HOST", Short: "Add a credential, or replace its token; with no file of a token or key, the token comes from standard input", Args: takes(1, 1),
 		Example: "  terrace credential add github.com/acme --kind github < token.txt",
-		RunE: func(c *cobra.Command, args []string) error {
-			change, err := a.credentialChange(c, &f)
-			if err != nil {
-				return err
-			}
-			change.Name, change.Host = name, args[0]
-			if cmp.Or(change.Token, change.SSHKey, change.AppKey) == nil {
-				token, err := readSecret(c.Context(), "the token")
-				if err != nil {
-					return err
-				}
-				change.Token = &token
-			}
-			return a.putCredential(c.Context(), change)
-		},
+		RunE:    serverHandler(o.run),
 	}
-	c.Flags().StringVar(&name, "name", "", "its `NAME` (default: made from the host)")
-	f.add(c)
+	c.Flags().StringVar(&o.name, "name", "", "its `NAME` (default: made from the host)")
+	o.add(c)
 	return c
 }
 
-func (a *app) credentialSetCommand() *cobra.Command {
-	var f credentialFlags
-	c := &cobra.Command{
-		Use: "set NAME", Short: "Change the parts of a credential that you give; --only replaces the list before", Args: takes(1, 1),
-		Example: "  terrace credential set github.com-acme --only shop,billing",
-		RunE: func(c *cobra.Command, args []string) error {
-			change, err := a.credentialChange(c, &f)
-			if err != nil {
-				return err
-			}
-			change.Name = args[0]
-			return a.putCredential(c.Context(), change)
-		},
-	}
-	f.add(c)
-	c.Flags().StringSliceVar(&f.cleared, "clear", nil, "remove a `PART`, named as its flag without -file, such as only or ssh-key")
-	return c
-}
-
-func (a *app) putCredential(ctx context.Context, change service.CredentialChange) error {
-	stored, err := client.Send[api.Credential](ctx, a.remote.Client, http.MethodPost, "/credentials", change)
+func (o *credentialAddOptions) run(c *cobra.Command, s *serverTarget, args []string) error {
+	change, err := o.change(c, s.inv.folder)
 	if err != nil {
 		return err
 	}
-	a.warnings = append(a.warnings, stored.Diagnostics...)
-	return answer(a, func(report.Header) api.Credential { return stored }, func() {
-		a.out.Text("", "Stored "+stored.Name+" for "+stored.Host+". It is for "+stored.Reach()+".")
+	change.Name, change.Host = o.name, args[0]
+	if cmp.Or(change.Token, change.SSHKey, change.AppKey) == nil {
+		token, err := readSecret(c.Context(), s.inv.Console, "the token")
+		if err != nil {
+			return err
+		}
+		change.Token = &token
+	}
+	return s.putCredential(c.Context(), change)
+}
+
+type credentialSetOptions struct{ credentialFlags }
+
+func credentialSetCommand() *cobra.Command {
+	o := &credentialSetOptions{}
+	c := &cobra.Command{
+		Use: "set NAME", Short: "Change the parts of a credential that you give; --only replaces the list before", Args: takes(1, 1),
+		Example: "  terrace credential set github.com-acme --only shop,billing",
+		RunE:    serverHandler(o.run),
+	}
+	o.add(c)
+	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "remove a `PART`, named as its flag without -file, such as only or ssh-key")
+	return c
+}
+
+func (o *credentialSetOptions) run(c *cobra.Command, s *serverTarget, args []string) error {
+	change, err := o.change(c, s.inv.folder)
+	if err != nil {
+		return err
+	}
+	change.Name = args[0]
+	return s.putCredential(c.Context(), change)
+}
+
+func (s *serverTarget) putCredential(ctx context.Context, change service.CredentialChange) error {
+	stored, err := client.Send[api.Credential](ctx, s.Client, http.MethodPost, "/credentials", change)
+	if err != nil {
+		return err
+	}
+	s.inv.Warn(stored.Diagnostics...)
+	return console.Answer(s.inv.Console, func(report.Header) api.Credential { return stored }, func() {
+		s.inv.Out.Text("", "Stored "+stored.Name+" for "+stored.Host+". It is for "+stored.Reach()+".")
 		if !stored.Added {
-			a.out.Text("", "What you did not give is as it was.")
+			s.inv.Out.Text("", "What you did not give is as it was.")
 		}
 		if stored.WebhookURL != "" {
-			a.out.Text("", "Point the host's webhook at "+stored.WebhookURL)
+			s.inv.Out.Text("", "Point the host's webhook at "+stored.WebhookURL)
 		}
 	})
 }
 
-func (a *app) readSecretFile(flag, name string) (string, error) {
-	raw, err := os.ReadFile(a.path(name))
+func readSecretFile(flag, path string) (string, error) {
+	raw, err := os.ReadFile(path)
 	if err == nil {
 		raw, err = source.DecodeText(raw)
 	}
@@ -177,16 +188,16 @@ func (a *app) readSecretFile(flag, name string) (string, error) {
 	return strings.ReplaceAll(string(raw), "\r\n", "\n"), nil
 }
 
-func (a *app) credentialList(ctx context.Context) error {
-	doc, err := client.Get[api.Credentials](ctx, a.remote.Client, "/credentials")
+func runCredentialList(c *cobra.Command, s *serverTarget, _ []string) error {
+	doc, err := client.Get[api.Credentials](c.Context(), s.Client, "/credentials")
 	if err != nil {
 		return err
 	}
 	rows := [][]string{{"NAME", "HOST", "KIND", "FOR", "SET BY", "WHEN"}}
-	for _, c := range doc.Credentials {
+	for _, k := range doc.Credentials {
 		rows = append(rows, []string{
-			c.Name, report.Line(c.Host), cmp.Or(string(c.Kind), "-"), report.Line(c.Reach()), report.Line(c.By), report.Time(c.At),
+			k.Name, report.Line(k.Host), cmp.Or(string(k.Kind), "-"), report.Line(k.Reach()), report.Line(k.By), report.Time(k.At),
 		})
 	}
-	return answer(a, func(report.Header) api.Credentials { return doc }, func() { a.out.Table("", rows) })
+	return console.Answer(s.inv.Console, func(report.Header) api.Credentials { return doc }, func() { s.inv.Out.Table("", rows) })
 }

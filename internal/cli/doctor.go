@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/terrace/terrace/internal/check/checkov"
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	enginechoice "github.com/terrace/terrace/internal/engine/choice"
 	"github.com/terrace/terrace/internal/engine/install"
@@ -36,19 +39,19 @@ type checkup struct {
 	Detail string `json:"detail"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check this machine, the stack and its store; downloads nothing", Args: takes(0, 0),
-		RunE: func(c *cobra.Command, _ []string) error {
-			checks := a.examine(c.Context())
-			reads, unbounded := examineReads(c.Context(), a.dir, a.engine, a.excluded())
+		RunE: handler(func(c *cobra.Command, inv *invocation, _ []string) error {
+			checks := examine(c.Context(), inv)
+			reads, unbounded := examineReads(c.Context(), inv.folder)
 			checks = append(checks, reads...)
 			var rows [][]string
 			for _, check := range checks {
-				mark := map[health]string{healthy: a.out.Green("✓"), lacking: a.out.Yellow("!"), broken: a.out.Red("✗")}[check.Status]
+				mark := map[health]string{healthy: inv.Out.Green("✓"), lacking: inv.Out.Yellow("!"), broken: inv.Out.Red("✗")}[check.Status]
 				rows = append(rows, []string{mark, check.Name, report.Line(check.Detail)})
-				if check.Status == broken && a.json {
-					a.warnings = append(a.warnings, diag.Errorf(check.Name, "%s", check.Detail))
+				if check.Status == broken && inv.JSON {
+					inv.Warn(diag.Errorf(check.Name, "%s", check.Detail))
 				}
 			}
 			type document struct {
@@ -56,18 +59,18 @@ func (a *app) doctorCommand() *cobra.Command {
 				Checks    []checkup        `json:"checks"`
 				Unbounded []unboundedStack `json:"unbounded"`
 			}
-			err := answer(a, func(h report.Header) document { return document{h, checks, unbounded} }, func() { a.out.Table("", rows) })
+			err := console.Answer(inv.Console, func(h report.Header) document { return document{h, checks, unbounded} }, func() { inv.Out.Table("", rows) })
 			for _, check := range checks {
 				if err == nil && check.Status == broken {
 					return exitError
 				}
 			}
 			return err
-		},
+		}),
 	}
 }
 
-func (a *app) examine(ctx context.Context) []checkup {
+func examine(ctx context.Context, inv *invocation) []checkup {
 	var checks []checkup
 	add := func(name string, failure health, detail string, err error) {
 		if err != nil {
@@ -78,22 +81,22 @@ func (a *app) examine(ctx context.Context) []checkup {
 	}
 	settings, hasPointers := &stack.Stack{}, false
 	var (
-		chosen   = enginechoice.Choice{Engine: stack.EngineName(a.engine)}
+		chosen   = enginechoice.Choice{Engine: inv.folder.Engine}
 		conflict error
 	)
-	if err := format.Check(a.dir); err != nil {
+	if err := format.Check(inv.folder.Dir); err != nil {
 		add("stack", lacking, "", err)
-	} else if src, err := a.readFiles(ctx); err != nil {
+	} else if src, err := inv.folder.ReadSource(ctx); err != nil {
 		add("stack", broken, "", err)
 	} else {
-		chosen, conflict = a.chooseEngine(ctx, src)
+		chosen, conflict = chooseEngine(ctx, inv.folder, src)
 		settings, hasPointers = src.Stack, src.Tree.Snapshot.HasPointers()
 		names := settings.DeploymentNames()
 		add("stack", broken, fmt.Sprintf("%s; deployments: %s", report.Count(len(settings.Components), "component"), strings.Join(names, ", ")),
 			src.Check(ctx, names, nil).Err())
 	}
 
-	cache, err := cacheDir()
+	cache, err := inv.folder.CacheDir()
 	if err == nil {
 		err = writable(cache)
 	}
@@ -101,7 +104,7 @@ func (a *app) examine(ctx context.Context) []checkup {
 
 	want := settings.Engine
 	want.Name = chosen.Engine
-	bin, err := install.Ensure(ctx, want, install.Options{Cache: cache, Env: append(os.Environ(), "TERRACE_NO_DOWNLOAD=1")})
+	bin, err := install.Ensure(ctx, want, install.Options{Cache: cache, Env: append(slices.Clone(inv.Env), "TERRACE_NO_DOWNLOAD=1")})
 	why := ""
 	if chosen.Basis != enginechoice.Named && chosen.Basis != enginechoice.Default {
 		why = fmt.Sprintf("; %s was chosen since %s", chosen.Engine.Title(), chosen.Reason)
@@ -109,13 +112,13 @@ func (a *app) examine(ctx context.Context) []checkup {
 	switch {
 	case conflict != nil:
 		add("engine", lacking, "", conflict)
-	case errors.As(err, &install.TooOldError{}) || err == nil || os.Getenv("TERRACE_NO_DOWNLOAD") != "":
+	case errors.As(err, &install.TooOldError{}) || err == nil || inv.Env.Get("TERRACE_NO_DOWNLOAD") != "":
 		add("engine", broken, fmt.Sprintf("%s %s at %s%s", bin.Name, bin.Version, bin.Path, why), err)
 	default:
 		add("engine", lacking, "", errors.New("none that fits is installed, so the first run will try to download one"+why))
 	}
 
-	scanner, partial, err := checkovVersion(ctx)
+	scanner, partial, err := checkovVersion(ctx, inv.Env)
 	if partial {
 		add("checkov", lacking, "", errors.New(scanner+", built without its graph checks (most CKV2 ids); pipx install checkov has them"))
 	} else {
@@ -135,16 +138,16 @@ func (a *app) examine(ctx context.Context) []checkup {
 		add("git-lfs", lacking, lfs, err)
 	}
 
-	detail, err := a.examineStore(ctx)
+	detail, err := examineStore(ctx, inv.folder)
 	add("store", broken, detail, err)
 	return checks
 }
 
 // chooseEngine asks the stack's own store, which may be a database, if there is one.
-func (a *app) chooseEngine(ctx context.Context, src *pipeline.Source) (enginechoice.Choice, error) {
-	chooser := a.chooser(ctx)
-	if dir, _ := a.storeDir(); store.IsURL(dir) {
-		if p, err := a.open(ctx, reads); err == nil { // the store's own check reports a fault
+func chooseEngine(ctx context.Context, folder *local.Folder, src *pipeline.Source) (enginechoice.Choice, error) {
+	chooser := folder.EngineChooser(ctx)
+	if dir, _ := folder.StoreLocation(); store.IsURL(dir) {
+		if p, err := folder.Open(ctx, local.ReadOnly); err == nil { // the store's own check reports a fault
 			chooser = p.Chooser()
 		}
 	}
@@ -162,8 +165,8 @@ func writable(dir string) error {
 	return os.Remove(probe)
 }
 
-func checkovVersion(ctx context.Context) (version string, partial bool, err error) {
-	scanner, err := checkov.Find(checkov.Options{Env: os.Environ(), Temp: os.TempDir()})
+func checkovVersion(ctx context.Context, env []string) (version string, partial bool, err error) {
+	scanner, err := checkov.Find(checkov.Options{Env: env, Temp: os.TempDir()})
 	if err != nil {
 		return "", false, fmt.Errorf("%w; install it to have source and plans scanned", err)
 	}
@@ -172,12 +175,12 @@ func checkovVersion(ctx context.Context) (version string, partial bool, err erro
 	return version, partial, errors.Join(err, scanner.Close())
 }
 
-func (a *app) examineStore(ctx context.Context) (string, error) {
-	dir, err := a.findStore(ctx, defaultstore.Look)
+func examineStore(ctx context.Context, folder *local.Folder) (string, error) {
+	dir, err := folder.FindStore(ctx, defaultstore.Look)
 	if err != nil || !store.Exists(dir) {
 		return "none yet; the first run makes it", err
 	}
-	p, err := a.open(ctx, reads)
+	p, err := folder.Open(ctx, local.ReadOnly)
 	if err != nil {
 		return "", err
 	}

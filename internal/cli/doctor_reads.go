@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"path"
 
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -23,11 +23,12 @@ type unboundedStack struct {
 }
 
 // examineReads finds the unbounded stacks at or below a folder.
-func examineReads(ctx context.Context, dir, engine string, exclude []string) ([]checkup, []unboundedStack) {
+func examineReads(ctx context.Context, folder *local.Folder) ([]checkup, []unboundedStack) {
 	const name = "reads"
+	dir := folder.Dir
 	options := source.Options{
-		Exclude: exclude, Values: pipeline.EnvironmentValues(os.Environ()),
-		Watch: config.Watch, Engine: engine, NamedEngine: config.NamedEngine,
+		Exclude: folder.Excluded(), Values: pipeline.EnvironmentValues(folder.Env),
+		Watch: config.Watch, Engine: string(folder.Engine), NamedEngine: config.NamedEngine,
 	}
 	unbounded := []unboundedStack{}
 	dirs, err := stacksAt(ctx, dir, options)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/generate"
@@ -26,30 +27,34 @@ type generatedFile struct {
 	Diff   string `json:"diff,omitempty"`
 }
 
-func (a *app) generateCommand() *cobra.Command {
-	var check bool
+type generateOptions struct{ check bool }
+
+func generateCommand() *cobra.Command {
+	o := &generateOptions{}
 	c := &cobra.Command{
 		Use: "generate", Short: "Write the files of the generate blocks; needs no engine", Args: takes(0, 0),
-		RunE: func(c *cobra.Command, _ []string) error {
-			outputs, err := a.render(c.Context())
-			if err == nil && !check {
-				err = generate.Write(a.dir, outputs)
-			}
-			if err != nil {
-				return err
-			}
-			return a.reportGenerated(outputs, check)
-		},
+		RunE: handler(o.run),
 	}
-	c.Flags().BoolVar(&check, "check", false, "write nothing; show the diff and exit 2 if a file is stale or missing")
+	c.Flags().BoolVar(&o.check, "check", false, "write nothing; show the diff and exit 2 if a file is stale or missing")
 	return c
 }
 
-// render reads no stack, since its only Terraform file may be yet to be generated.
-func (a *app) render(ctx context.Context) ([]generate.Output, error) {
+func (o *generateOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
+	outputs, err := renderGenerated(c.Context(), inv)
+	if err == nil && !o.check {
+		err = generate.Write(inv.folder.Dir, outputs)
+	}
+	if err != nil {
+		return err
+	}
+	return reportGenerated(inv, outputs, o.check)
+}
+
+// renderGenerated reads no stack, since its only Terraform file may be yet to be generated.
+func renderGenerated(ctx context.Context, inv *invocation) ([]generate.Output, error) {
 	blobs := &source.Memory{}
 	// Unconfined, a link out of the repository would pass for a file that a template may read.
-	snap, err := source.Take(ctx, a.dir, blobs, source.Options{Exclude: a.excluded(), Confine: true, Unfinished: true})
+	snap, err := source.Take(ctx, inv.folder.Dir, blobs, source.Options{Exclude: inv.folder.Excluded(), Confine: true, Unfinished: true})
 	if err != nil {
 		return nil, err
 	}
@@ -63,11 +68,11 @@ func (a *app) render(ctx context.Context) ([]generate.Output, error) {
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	a.warnings = append(a.warnings, diags...)
+	inv.Warn(diags...)
 	return outputs, nil
 }
 
-func (a *app) reportGenerated(outputs []generate.Output, check bool) error {
+func reportGenerated(inv *invocation, outputs []generate.Output, check bool) error {
 	var (
 		files  []generatedFile
 		faults diag.List
@@ -86,35 +91,35 @@ func (a *app) reportGenerated(outputs []generate.Output, check bool) error {
 		}
 		files = append(files, f)
 	}
-	if err := a.writeReports(nil, nil, faults); err != nil {
+	if err := inv.reports.write(nil, nil, faults); err != nil {
 		return err
 	}
-	err := answer(a, func(h report.Header) generation { return generation{h, report.List(files)} }, func() { a.printGenerated(files) })
+	err := console.Answer(inv.Console, func(h report.Header) generation { return generation{h, report.List(files)} }, func() { printGenerated(inv, files) })
 	if err == nil && len(faults) > 0 {
 		return exitChanges
 	}
 	return err
 }
 
-func (a *app) printGenerated(files []generatedFile) {
+func printGenerated(inv *invocation, files []generatedFile) {
 	if len(files) == 0 {
-		a.out.Linef("Nothing to generate: no generate block in %s.", config.FileName)
+		inv.Out.Linef("Nothing to generate: no generate block in %s.", config.FileName)
 	}
 	for _, f := range files {
 		for line := range strings.Lines(f.Diff) {
 			line = term.Clean(strings.TrimSuffix(line, "\n"))
 			switch {
 			case strings.HasPrefix(line, "+"):
-				line = a.out.Green(line)
+				line = inv.Out.Green(line)
 			case strings.HasPrefix(line, "-"):
-				line = a.out.Red(line)
+				line = inv.Out.Red(line)
 			}
-			a.out.Linef("%s", line)
+			inv.Out.Linef("%s", line)
 		}
 		if f.Diff == "" {
-			a.out.Linef("%s %s", a.out.Green("✓ "+f.Status+":"), report.Line(f.File))
+			inv.Out.Linef("%s %s", inv.Out.Green("✓ "+f.Status+":"), report.Line(f.File))
 		} else {
-			a.out.Linef("%s %s. Update it with: %s", a.out.Yellow("! "+f.Status+":"), report.Line(f.File), a.out.Cyan(a.invocation()+" generate"))
+			inv.Out.Linef("%s %s. Update it with: %s", inv.Out.Yellow("! "+f.Status+":"), report.Line(f.File), inv.Out.Cyan(inv.prefix()+" generate"))
 		}
 	}
 }

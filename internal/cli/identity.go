@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"os"
@@ -11,39 +10,31 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/report"
 )
 
-func (a *app) identityCommand() *cobra.Command {
-	export := &cobra.Command{
-		Use: "export DIR", Short: "Write the issuer's discovery document and public keys, for static hosting", Args: takes(1, 1),
-		RunE: func(c *cobra.Command, args []string) error { return a.exportIdentity(c.Context(), args[0]) },
-	}
-	trust := &cobra.Command{
-		Use: "trust --cloud azure|aws|gcp", Short: "Print a root module that makes a cloud trust each deployment", Args: takes(0, 0),
-		Example: "  terrace identity trust --cloud azure > ../trust/main.tf",
-	}
-	cloud := trust.Flags().String("cloud", "", "`azure`, aws or gcp")
-	trust.RunE = func(c *cobra.Command, _ []string) error {
-		if *cloud == "" {
-			return usage(c, errors.New("say which cloud"))
-		}
-		return a.printTrust(c.Context(), *cloud)
-	}
-	rotate := &cobra.Command{Use: "rotate", Short: "Start signing with the next key", Args: takes(0, 0)}
-	revoke := rotate.Flags().Bool("revoke", false, "replace every key at once, as after a leak; runs fail until the new keys are uploaded")
-	rotate.RunE = func(c *cobra.Command, _ []string) error { return a.rotateKeys(c.Context(), *revoke) }
-	return parent("identity", "Let clouds trust the tokens that Terrace issues", export, trust, rotate)
+func identityCommand() *cobra.Command {
+	return parent("identity", "Let clouds trust the tokens that Terrace issues", identityExportCommand(), identityTrustCommand(), identityRotateCommand())
 }
 
-func (a *app) exportIdentity(ctx context.Context, dir string) error {
-	src, err := a.readFiles(ctx)
+func identityExportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "export DIR", Short: "Write the issuer's discovery document and public keys, for static hosting", Args: takes(1, 1),
+		RunE: handler(runIdentityExport),
+	}
+}
+
+func runIdentityExport(c *cobra.Command, inv *invocation, args []string) error {
+	ctx, dir := c.Context(), args[0]
+	src, err := inv.folder.ReadSource(ctx)
 	if err != nil {
 		return err
 	}
-	p, err := a.open(ctx, writes)
+	p, err := inv.folder.Open(ctx, local.ReadWrite)
 	if err != nil {
 		return err
 	}
@@ -53,15 +44,15 @@ func (a *app) exportIdentity(ctx context.Context, dir string) error {
 	}
 	issuer := cmp.Or(src.Stack.Identity.Issuer, identity.DefaultIssuer)
 	if issuer == identity.DefaultIssuer {
-		a.warnings = append(a.warnings, diag.Warnf("No cloud can trust the default issuer",
+		inv.Warn(diag.Warnf("No cloud can trust the default issuer",
 			"%s never resolves. In terrace.hcl, set issuer in an identity block to the URL where you will host these files, and export again.", issuer))
 	}
 	var written []string
 	for _, name := range slices.Sorted(maps.Keys(documents)) {
 		file := filepath.Join(dir, name)
-		err := os.MkdirAll(filepath.Dir(a.path(file)), 0o755)
+		err := os.MkdirAll(filepath.Dir(inv.folder.Path(file)), 0o755)
 		if err == nil {
-			err = replaceFile(a.path(file), documents[name])
+			err = replaceFile(inv.folder.Path(file), documents[name])
 		}
 		if err != nil {
 			return diag.Errorf("Cannot export to "+dir, "%v. Name a folder that you can write to.", err)
@@ -73,24 +64,40 @@ func (a *app) exportIdentity(ctx context.Context, dir string) error {
 		Issuer  string   `json:"issuer"`
 		Written []string `json:"written"`
 	}
-	return answer(a, func(h report.Header) document { return document{h, issuer, written} }, func() {
+	return console.Answer(inv.Console, func(h report.Header) document { return document{h, issuer, written} }, func() {
 		for _, name := range written {
-			a.out.Linef("%s", a.out.Green("✓ wrote "+report.Line(name)))
+			inv.Out.Linef("%s", inv.Out.Green("✓ wrote "+report.Line(name)))
 		}
-		a.out.Text("", "Serve the contents of "+dir+" at "+issuer)
+		inv.Out.Text("", "Serve the contents of "+dir+" at "+issuer)
 	})
 }
 
-func (a *app) printTrust(ctx context.Context, cloud string) error {
-	src, err := a.readFiles(ctx)
+type identityTrustOptions struct{ cloud string }
+
+func identityTrustCommand() *cobra.Command {
+	o := &identityTrustOptions{}
+	c := &cobra.Command{
+		Use: "trust --cloud azure|aws|gcp", Short: "Print a root module that makes a cloud trust each deployment", Args: takes(0, 0),
+		Example: "  terrace identity trust --cloud azure > ../trust/main.tf",
+		RunE:    handler(o.run),
+	}
+	c.Flags().StringVar(&o.cloud, "cloud", "", "`azure`, aws or gcp")
+	return c
+}
+
+func (o *identityTrustOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
+	if o.cloud == "" {
+		return usage(c, errors.New("say which cloud"))
+	}
+	src, err := inv.folder.ReadSource(c.Context())
 	if err != nil {
 		return err
 	}
-	chosen, err := a.choose(src.Stack, src.Stack.DeploymentNames())
-	if err != nil {
+	chosen, problems := inv.folder.Select(src.Stack, src.Stack.DeploymentNames(), "")
+	if err := inv.Check(problems); err != nil {
 		return err
 	}
-	code, err := src.Trust(cloud, chosen.names, chosen.given)
+	code, err := src.Trust(o.cloud, chosen.Names, chosen.Given)
 	if err != nil {
 		return err
 	}
@@ -99,21 +106,30 @@ func (a *app) printTrust(ctx context.Context, cloud string) error {
 		Cloud  string `json:"cloud"`
 		Module string `json:"module"`
 	}
-	return answer(a, func(h report.Header) document { return document{h, cloud, string(code)} }, func() { a.out.Text("", string(code)) })
+	return console.Answer(inv.Console, func(h report.Header) document { return document{h, o.cloud, string(code)} }, func() { inv.Out.Text("", string(code)) })
 }
 
-func (a *app) rotateKeys(ctx context.Context, revoke bool) error {
-	p, err := a.open(ctx, writes)
+type identityRotateOptions struct{ revoke bool }
+
+func identityRotateCommand() *cobra.Command {
+	o := &identityRotateOptions{}
+	c := &cobra.Command{Use: "rotate", Short: "Start signing with the next key", Args: takes(0, 0), RunE: handler(o.run)}
+	c.Flags().BoolVar(&o.revoke, "revoke", false, "replace every key at once, as after a leak; runs fail until the new keys are uploaded")
+	return c
+}
+
+func (o *identityRotateOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
+	p, err := inv.folder.Open(c.Context(), local.ReadWrite)
 	if err != nil {
 		return err
 	}
-	id, err := p.RotateKeys(revoke)
+	id, err := p.RotateKeys(o.revoke)
 	if err != nil {
 		return err
 	}
 	urgency := "Do that before the next rotation."
-	if revoke {
+	if o.revoke {
 		urgency = "Until then, clouds still trust the revoked keys, and refuse every new token."
 	}
-	return a.done("Tokens are now signed with key " + id + ".\nExport the keys again and upload them: " + a.invocation() + " identity export DIR\n" + urgency)
+	return inv.Done("Tokens are now signed with key " + id + ".\nExport the keys again and upload them: " + inv.prefix() + " identity export DIR\n" + urgency)
 }

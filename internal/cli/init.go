@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
@@ -14,51 +15,55 @@ import (
 	"github.com/terrace/terrace/internal/report/ci"
 )
 
-func (a *app) initCommand() *cobra.Command {
-	var system string
+type initOptions struct{ ci string }
+
+func initCommand() *cobra.Command {
+	o := &initOptions{}
 	c := &cobra.Command{
 		Use: "init", Short: "Look at the folder and write a commented terrace.hcl; overwrites nothing", Args: takes(0, 0),
-		RunE: func(c *cobra.Command, _ []string) error {
-			if c.Flags().Changed("ci") && setUpNotes[ci.System(system)] == "" {
-				return diag.Errorf("Unknown CI "+system, "--ci takes azure, github or gitlab.")
-			}
-			content, notes, err := format.Scaffold(a.dir)
-			if err != nil {
-				return err
-			}
-			type document struct {
-				report.Header
-				initialized
-			}
-			doc := document{initialized: initialized{[]string{}, []string{}, report.List(notes)}}
-			switch err := createFile(a.path(config.FileName), content); {
-			case errors.Is(err, fs.ErrExist):
-				doc.Kept, doc.Notes = append(doc.Kept, config.FileName), []string{}
-			case err != nil:
-				return err
-			default:
-				doc.Written = append(doc.Written, config.FileName)
-			}
-			if system != "" {
-				if err := a.writePipelines(c.Context(), ci.System(system), &doc.initialized); err != nil {
-					return err
-				}
-			}
-			return answer(a, func(h report.Header) document { doc.Header = h; return doc }, func() {
-				for _, name := range doc.Written {
-					a.out.Linef("%s", a.out.Green("✓ wrote "+name))
-				}
-				for _, name := range doc.Kept {
-					a.out.Linef("%s is already there, and is left as it is.", name)
-				}
-				for _, note := range doc.Notes {
-					a.out.Text("  ", note)
-				}
-			})
-		},
+		RunE: handler(o.run),
 	}
-	c.Flags().StringVar(&system, "ci", "", "also write pipelines for `SYSTEM`: azure, github or gitlab")
+	c.Flags().StringVar(&o.ci, "ci", "", "also write pipelines for `SYSTEM`: azure, github or gitlab")
 	return c
+}
+
+func (o *initOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
+	if c.Flags().Changed("ci") && setUpNotes[ci.System(o.ci)] == "" {
+		return diag.Errorf("Unknown CI "+o.ci, "--ci takes azure, github or gitlab.")
+	}
+	content, notes, err := format.Scaffold(inv.folder.Dir)
+	if err != nil {
+		return err
+	}
+	type document struct {
+		report.Header
+		initialized
+	}
+	doc := document{initialized: initialized{[]string{}, []string{}, report.List(notes)}}
+	switch err := createFile(inv.folder.Path(config.FileName), content); {
+	case errors.Is(err, fs.ErrExist):
+		doc.Kept, doc.Notes = append(doc.Kept, config.FileName), []string{}
+	case err != nil:
+		return err
+	default:
+		doc.Written = append(doc.Written, config.FileName)
+	}
+	if o.ci != "" {
+		if err := writePipelines(c.Context(), inv.folder, ci.System(o.ci), &doc.initialized); err != nil {
+			return err
+		}
+	}
+	return console.Answer(inv.Console, func(h report.Header) document { doc.Header = h; return doc }, func() {
+		for _, name := range doc.Written {
+			inv.Out.Linef("%s", inv.Out.Green("✓ wrote "+name))
+		}
+		for _, name := range doc.Kept {
+			inv.Out.Linef("%s is already there, and is left as it is.", name)
+		}
+		for _, note := range doc.Notes {
+			inv.Out.Text("  ", note)
+		}
+	})
 }
 
 // createFile writes a file that must not exist yet.

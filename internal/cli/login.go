@@ -1,28 +1,30 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
-	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/server/api"
 )
 
-func (a *app) loginCommand() *cobra.Command {
+func loginCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "login [URL]", Short: "Save a token for a server; it comes from standard input", Args: takes(0, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			address, err := a.serverAddress(args)
+		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
+			address, err := serverAddress(inv, args)
 			if err != nil {
 				return err
 			}
-			if isTerminal(os.Stdin) {
-				a.err.Linef("Make a token at %s/account/tokens, and paste it here.", address)
+			if console.IsTerminal(inv.Stdin) {
+				inv.Err.Linef("Make a token at %s/account/tokens, and paste it here.", address)
 			}
-			token, err := readSecret(c.Context(), "the token")
+			token, err := readSecret(c.Context(), inv.Console, "the token")
 			if err != nil {
 				return err
 			}
@@ -34,34 +36,45 @@ func (a *app) loginCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			file, err := server.SaveToken()
+			file, err := savedTokens(inv).Save(server)
 			if err != nil {
 				return err
 			}
-			if os.Getenv("TERRACE_TOKEN") != "" {
-				a.warnings = append(a.warnings, diag.Warnf("TERRACE_TOKEN is set", "It is used in place of the saved token until you unset it."))
+			if inv.Env.Get("TERRACE_TOKEN") != "" {
+				inv.Warn(diag.Warnf("TERRACE_TOKEN is set", "It is used in place of the saved token until you unset it."))
 			}
-			return a.done(fmt.Sprintf("Signed in to %[1]s as %[2]s. The token is in %[3]s.\nTo work against it, add --server %[1]s, or set TERRACE_SERVER.", address, me.Name, file))
-		},
+			return inv.Done(fmt.Sprintf("Signed in to %[1]s as %[2]s. The token is in %[3]s.\nTo work against it, add --server %[1]s, or set TERRACE_SERVER.", address, me.Name, file))
+		}),
 	}
 }
 
-func (a *app) logoutCommand() *cobra.Command {
+func logoutCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "logout [URL]", Short: "Forget the token saved for a server", Args: takes(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			address, err := a.serverAddress(args)
+		RunE: handler(func(_ *cobra.Command, inv *invocation, args []string) error {
+			address, err := serverAddress(inv, args)
 			if err != nil {
 				return err
 			}
-			had, err := client.ForgetToken(address)
+			had, err := savedTokens(inv).Forget(address)
 			if err != nil {
 				return err
 			}
 			if !had {
-				return a.done("No token is saved for " + address + ".")
+				return inv.Done("No token is saved for " + address + ".")
 			}
-			return a.done("Forgot the token. It works until it expires, or you revoke it at " + address + "/account/tokens.")
-		},
+			return inv.Done("Forgot the token. It works until it expires, or you revoke it at " + address + "/account/tokens.")
+		}),
 	}
+}
+
+func savedTokens(inv *invocation) client.Tokens { return client.Tokens{ConfigDir: inv.UserConfigDir} }
+
+// serverAddress returns the server that an argument names, or else --server, or else TERRACE_SERVER.
+func serverAddress(inv *invocation, args []string) (string, error) {
+	text := cmp.Or(strings.Join(args, ""), inv.options.server, inv.Env.Get("TERRACE_SERVER"))
+	if text == "" {
+		return "", diag.Errorf("Say which server", "Give its URL, or set TERRACE_SERVER.")
+	}
+	return client.Address(text, inv.Env.Get(client.PlainHTTP) == "1")
 }

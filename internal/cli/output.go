@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"context"
 	"fmt"
+	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/redact"
@@ -20,62 +21,47 @@ import (
 	"github.com/terrace/terrace/internal/report/term"
 )
 
-func (a *app) outputCommand() *cobra.Command {
-	var raw, reveal bool
+type outputOptions struct{ raw, reveal bool }
+
+func outputCommand() *cobra.Command {
+	o := &outputOptions{}
 	c := &cobra.Command{
 		Use: "output [NAME]", Short: "Print a deployment's outputs", Args: takes(0, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			if raw && (len(args) == 0 || a.json) {
-				return diag.Errorf("--raw prints one value", "Name the output, and leave out --json.")
-			}
-			all, names, err := a.outputs(c.Context(), reveal)
-			if err != nil {
-				return err
-			}
-			var known []string
-			for _, name := range names {
-				known = slices.AppendSeq(known, maps.Keys(all[name]))
-				maps.DeleteFunc(all[name], func(output string, _ cty.Value) bool { return len(args) == 1 && output != args[0] })
-			}
-			switch {
-			case len(args) == 1 && !slices.Contains(known, args[0]):
-				return noSuchOutput(args[0], known)
-			case raw:
-				name, err := choice{names: names}.one()
-				if err != nil {
-					return err
-				}
-				return printRaw(args[0], all[name][args[0]], reveal)
-			case a.json:
-				return a.outputJSON(all, reveal)
-			}
-			a.err.Diagnostics(a.warnings)
-			a.outputText(names, all, reveal)
-			return nil
-		},
+		RunE: handler(o.run),
 	}
-	c.Flags().BoolVar(&raw, "raw", false, "print a string, number or bool with no quotes and no newline")
-	c.Flags().BoolVar(&reveal, "show-sensitive", false, "print sensitive values too")
+	c.Flags().BoolVar(&o.raw, "raw", false, "print a string, number or bool with no quotes and no newline")
+	c.Flags().BoolVar(&o.reveal, "show-sensitive", false, "print sensitive values too")
 	return c
 }
 
-// outputs returns those of the chosen deployments, with their names. A server sends sensitive values only to be revealed.
-func (a *app) outputs(ctx context.Context, reveal bool) (map[string]map[string]cty.Value, []string, error) {
-	if a.remote != nil {
-		return a.remote.chosenOutputs(ctx, reveal)
+func (o *outputOptions) run(c *cobra.Command, inv *invocation, args []string) error {
+	if o.raw && (len(args) == 0 || inv.JSON) {
+		return diag.Errorf("--raw prints one value", "Name the output, and leave out --json.")
 	}
-	w, err := a.load(ctx, reads)
+	all, names, err := inv.target.outputs(c.Context(), o.reveal)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	all := map[string]map[string]cty.Value{}
-	for _, name := range w.names {
-		all[name], err = w.LiveOutputs(ctx, w.src, name)
+	var known []string
+	for _, name := range names {
+		known = slices.AppendSeq(known, maps.Keys(all[name]))
+		maps.DeleteFunc(all[name], func(output string, _ cty.Value) bool { return len(args) == 1 && output != args[0] })
+	}
+	switch {
+	case len(args) == 1 && !slices.Contains(known, args[0]):
+		return noSuchOutput(args[0], known)
+	case o.raw:
+		name, err := selection.One(names)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
+		return printRaw(inv.Stdout, args[0], all[name][args[0]], o.reveal)
+	case inv.JSON:
+		return printOutputsJSON(inv.Console, all, o.reveal)
 	}
-	return all, w.names, nil
+	inv.Err.Diagnostics(inv.Warnings)
+	printOutputsText(inv.Console, names, all, o.reveal)
+	return nil
 }
 
 func noSuchOutput(name string, known []string) error {
@@ -86,7 +72,7 @@ func noSuchOutput(name string, known []string) error {
 	return diag.Errorf("No output named "+name, "There are: %s.%s", strings.Join(slices.Compact(known), ", "), diag.Suggest(name, known))
 }
 
-func printRaw(name string, value cty.Value, reveal bool) error {
+func printRaw(w io.Writer, name string, value cty.Value, reveal bool) error {
 	plain, marks := value.UnmarkDeep()
 	if len(marks) > 0 && !reveal {
 		return diag.Errorf("Output "+name+" is sensitive", "Add --show-sensitive to print it.")
@@ -96,35 +82,35 @@ func printRaw(name string, value cty.Value, reveal bool) error {
 		return diag.Errorf("Output "+name+" is not a string, number or bool", "Print it with --json in place of --raw.")
 	}
 	s := text.AsString()
-	if isTerminal(os.Stdout) {
+	if console.IsTerminal(w) {
 		s = term.Clean(s)
 	}
-	_, err = fmt.Fprint(os.Stdout, s)
+	_, err = fmt.Fprint(w, s)
 	return err
 }
 
-func (a *app) outputJSON(all map[string]map[string]cty.Value, reveal bool) error {
+func printOutputsJSON(con *console.Console, all map[string]map[string]cty.Value, reveal bool) error {
 	deployments, err := report.OutputsOf(all, reveal)
 	if err != nil {
 		return err
 	}
-	return report.WriteJSON(os.Stdout, struct {
+	return report.WriteJSON(con.Document, struct {
 		report.Header
 		Deployments map[string]map[string]report.Output `json:"deployments"`
-	}{report.Head(a.warnings), deployments})
+	}{report.Head(con.Warnings), deployments})
 }
 
-func (a *app) outputText(names []string, all map[string]map[string]cty.Value, reveal bool) {
+func printOutputsText(con *console.Console, names []string, all map[string]map[string]cty.Value, reveal bool) {
 	for _, name := range names {
 		indent := ""
 		if len(names) > 1 {
 			indent = "  "
-			a.out.Linef("%s", a.out.Bold(name))
+			con.Out.Linef("%s", con.Out.Bold(name))
 		}
 		if len(all[name]) == 0 {
-			a.out.Linef("%s%s", indent, a.out.Dim("(no outputs)"))
+			con.Out.Linef("%s%s", indent, con.Out.Dim("(no outputs)"))
 		}
-		printOutputs(a.out, indent, all[name], reveal)
+		printOutputs(con.Out, indent, all[name], reveal)
 	}
 }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -9,18 +8,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 )
 
-func (a *app) providersCommand() *cobra.Command {
-	var o pipeline.LockOptions
+type providersLockOptions struct{ pipeline.LockOptions }
+
+func providersCommand() *cobra.Command {
+	o := &providersLockOptions{}
 	lock := &cobra.Command{
 		Use: "lock", Short: "Write the lock file that pins providers on either engine", Args: takes(0, 0),
 		Example: "  terrace providers lock --platform linux_amd64 --platform darwin_arm64",
-		RunE:    func(c *cobra.Command, _ []string) error { return a.lockProviders(c.Context(), o) },
+		RunE:    handler(o.run),
 	}
 	lock.Flags().BoolVar(&o.Upgrade, "upgrade", false, "move to the newest versions that the constraints allow")
 	lock.Flags().StringSliceVar(&o.Platforms, "platform", nil, "add the hashes for `OS_ARCH`; repeatable")
@@ -29,17 +32,18 @@ func (a *app) providersCommand() *cobra.Command {
 
 var platformName = regexp.MustCompile(`^[a-z0-9]+_[a-z0-9]+$`)
 
-func (a *app) lockProviders(ctx context.Context, o pipeline.LockOptions) error {
+func (o *providersLockOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
+	ctx := c.Context()
 	for _, platform := range o.Platforms {
 		if !platformName.MatchString(platform) {
 			return diag.Errorf("Invalid platform "+platform, "Give a system and an architecture, such as linux_amd64 or darwin_arm64.")
 		}
 	}
-	w, err := a.load(ctx, ignores)
+	w, err := inv.folder.Load(ctx, local.Temporary)
 	if err != nil {
 		return err
 	}
-	locks, err := w.LockProviders(ctx, w.src, o)
+	locks, err := w.LockProviders(ctx, w.Source, o.LockOptions)
 	if err != nil {
 		return err
 	}
@@ -53,22 +57,22 @@ func (a *app) lockProviders(ctx context.Context, o pipeline.LockOptions) error {
 	}
 	files := []file{}
 	for _, lock := range locks {
-		if _, err := os.Stat(a.path(lock.Name)); err != nil && len(lock.Pins) == 0 {
+		if _, err := os.Stat(inv.folder.Path(lock.Name)); err != nil && len(lock.Pins) == 0 {
 			continue
 		}
-		if err := replaceFile(a.path(lock.Name), lock.Content); err != nil {
+		if err := replaceFile(inv.folder.Path(lock.Name), lock.Content); err != nil {
 			return diag.Errorf("Cannot write the lock file", "%v.", err).At(diag.Pos{File: lock.Name})
 		}
 		files = append(files, file{lock.Name, report.List(lock.Pins)})
 	}
-	return answer(a, func(h report.Header) document { return document{h, files} }, func() {
+	return console.Answer(inv.Console, func(h report.Header) document { return document{h, files} }, func() {
 		if len(files) == 0 {
-			a.out.Linef("The stack needs no provider, so there is nothing to lock.")
+			inv.Out.Linef("The stack needs no provider, so there is nothing to lock.")
 		}
 		for _, f := range files {
-			a.out.Linef("%s", a.out.Green("✓ wrote "+report.Line(f.File)))
+			inv.Out.Linef("%s", inv.Out.Green("✓ wrote "+report.Line(f.File)))
 			for _, pin := range f.Providers {
-				a.out.Text("  ", pin.Source+" "+pin.Version)
+				inv.Out.Text("  ", pin.Source+" "+pin.Version)
 			}
 		}
 	})

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
 
@@ -16,24 +15,23 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// member is one stack's share of a command with --recursive. What the command would print as JSON or write to
-// report files is kept here instead.
-type member struct {
-	target
+// stackResult is the outcome of a --recursive command in one stack. It keeps what the command would otherwise
+// print as JSON or write to report files.
+type stackResult struct {
 	report.StackResult
 	document bytes.Buffer
 	suites   []junit.Suite
 	exit     exit
 }
 
-// forOneStack are the flags that name something in a single stack.
-var forOneStack = []string{"out", "target", "replace", "component", "params", "connections", "preset"}
+// singleStackFlags name something in one stack, so they cannot be used with --recursive.
+var singleStackFlags = []string{"out", "target", "replace", "component", "params", "connections", "preset"}
 
 // recursive gives a command the flag that runs it in every stack below the folder.
-func (a *app) recursive(c *cobra.Command) *cobra.Command {
+func recursive(c *cobra.Command) *cobra.Command {
 	on := c.Flags().Bool("recursive", false, "do this in every stack at or below the folder, with one report and one exit code")
 	single := c.RunE
-	c.RunE = func(c *cobra.Command, args []string) error {
+	c.RunE = handler(func(c *cobra.Command, inv *invocation, args []string) error {
 		if !*on {
 			return single(c, args)
 		}
@@ -41,94 +39,83 @@ func (a *app) recursive(c *cobra.Command) *cobra.Command {
 		if len(args) > 0 {
 			return diag.Errorf("--recursive starts new runs", "A run or a plan file belongs to one stack. %s", alone)
 		}
-		if i := slices.IndexFunc(forOneStack, c.Flags().Changed); i >= 0 {
-			return diag.Errorf("--recursive does not go with --"+forOneStack[i], "That flag is for one stack. %s", alone)
+		if i := slices.IndexFunc(singleStackFlags, c.Flags().Changed); i >= 0 {
+			return diag.Errorf("--recursive does not go with --"+singleStackFlags[i], "That flag is for one stack. %s", alone)
 		}
-		found, err := a.findStacks(c.Context())
+		ctx := c.Context()
+		found, err := findStacks(ctx, inv)
 		if err != nil {
 			return err
 		}
-		a.printFound(found)
-		var members []*member
-		for _, t := range found.targets {
-			m := &member{target: t, StackResult: report.StackResult{Path: t.Dir}}
-			a.inStack(t, func() { a.runMember(c.Context(), m, members, func() error { return single(c, nil) }) })
-			members = append(members, m)
+		found.print(inv.Console)
+		var results []*stackResult
+		for _, s := range found.stacks {
+			results = append(results, runInStack(ctx, inv, s, results, func(child *invocation) error {
+				c.SetContext(withInvocation(ctx, child))
+				return single(c, nil)
+			}))
 		}
-		return a.reportStacks(c.Name(), found, members)
-	}
+		return reportStacks(inv, c.Name(), found, results)
+	})
 	return c
 }
 
-// inStack makes this the invocation that -C would have made for a stack, while work runs.
-// Paths that the user typed keep their meaning.
-func (a *app) inStack(t target, work func()) {
-	above := *a
-	defer func() { *a = above }()
-	a.dir, a.chdir = above.path(t.Dir), filepath.Join(above.chdir, t.Dir)
-	a.warnings, a.closers, a.reported = nil, nil, false
-	moved := func(name string) string {
+// forStack returns the invocation that -C would have made for a stack below the folder. Its output goes to result.
+// Relative paths that the user typed still lead to the same files.
+func (inv *invocation) forStack(s foundStack, result *stackResult) *invocation {
+	o := inv.options
+	o.dir = inv.folder.Path(s.Dir)
+	o.chdir = filepath.Join(o.chdir, s.Dir)
+	fromStack := func(name string) string {
 		if name == "" || filepath.IsAbs(name) || store.IsURL(name) {
 			return name
 		}
-		rel, _ := filepath.Rel(a.dir, above.path(name)) // both are below one folder's root
+		rel, _ := filepath.Rel(o.dir, inv.folder.Path(name)) // cannot fail: both are absolute, on one volume
 		return rel
 	}
-	a.storeFlag, a.junit, a.sarif, a.markdown = moved(a.storeFlag), moved(a.junit), moved(a.sarif), moved(a.markdown)
-	a.bundle.types = above.typeFolders()
-	a.deployments, a.variables = t.deployments, slices.Clone(t.variables)
-	for i, flag := range a.variables {
+	o.store = fromStack(o.store)
+	o.reports = reportFiles{junit: fromStack(o.reports.junit), sarif: fromStack(o.reports.sarif), markdown: fromStack(o.reports.markdown)}
+	o.bundle.Types = inv.folder.TypeFolders()
+	o.deployments = s.deployments
+	o.variables = slices.Clone(s.variables)
+	for i, flag := range o.variables {
 		if flag.File {
-			a.variables[i].Value = moved(flag.Value)
+			o.variables[i].Value = fromStack(flag.Value)
 		}
 	}
-	work()
+	return newInvocation(o, inv.ForStack(&result.document), inv.reports.ci, result)
 }
 
-func (a *app) runMember(ctx context.Context, m *member, earlier []*member, command func() error) {
-	a.member, m.Command = m, a.invocation()
+// runInStack runs a command in one stack, after the stacks whose results are in earlier.
+func runInStack(ctx context.Context, parent *invocation, s foundStack, earlier []*stackResult, command func(*invocation) error) *stackResult {
+	result := &stackResult{StackResult: report.StackResult{Path: s.Dir}}
+	inv := parent.forStack(s, result)
+	result.Command = inv.prefix()
 	if ctx.Err() != nil {
-		m.Status, m.exit = run.Cancelled, exitError
-		return
+		result.Status, result.exit = run.Cancelled, exitError
+		return result
 	}
-	out := a.narrator()
-	out.Linef("\n%s", out.Bold("── "+report.Line(m.Path)))
+	out := inv.Human()
+	out.Linef("\n%s", out.Bold("── "+report.Line(result.Path)))
 	for _, other := range earlier {
-		if slices.Contains(m.After, other.Path) && !other.Status.Settled() && other.Status != report.Passed {
-			a.warnings = append(a.warnings, diag.Warnf("The upstream stack "+other.Path+" has not applied its files",
+		if slices.Contains(s.After, other.Path) && !other.Status.Settled() && other.Status != report.Passed {
+			inv.Warn(diag.Warnf("The upstream stack "+other.Path+" has not applied its files",
 				"This stack reads what that one published at its last apply. Run it again once that one has applied."))
 		}
 	}
-	err := command()
-	a.live.Clear()
-	if errors.Is(err, context.Canceled) {
-		err = diag.Errorf("Cancelled", "")
-	}
-	if err != nil && !errors.As(err, &m.exit) {
-		m.exit = exitError
-		a.fail(diag.From(err))
-	}
-	if unclosed := diag.From(a.close()); unclosed != nil {
-		a.err.Diagnostics(unclosed)
-		m.exit, m.Diagnostics = exitError, append(m.Diagnostics, unclosed...)
-	}
+	code, closeErrors := inv.finish(command(inv))
+	result.exit = code
 	switch {
-	case m.Run != nil && (m.exit != exitError || m.Run.Status().Unsuccessful()):
-		m.Status = m.Run.Status()
-	case m.exit == exitError:
-		m.Status = run.Failed
-	case m.exit == exitBlocked:
-		m.Status = run.Blocked
+	case result.Run != nil && (code != exitError || result.Run.Status().Unsuccessful()):
+		result.Status = result.Run.Status()
+	case code == exitError:
+		result.Status = run.Failed
+	case code == exitBlocked:
+		result.Status = run.Blocked
 	default:
-		m.Status = report.Passed
+		result.Status = report.Passed
 	}
-	m.Document, m.Diagnostics = m.document.Bytes(), slices.Concat(a.warnings, m.Diagnostics).Unique()
-}
-
-// narrator prints what is for people, which --json moves to standard error.
-func (a *app) narrator() report.Printer {
-	if a.json {
-		return a.err
-	}
-	return a.out
+	result.Document = result.document.Bytes()
+	result.Diagnostics = slices.Concat(inv.Warnings, result.Diagnostics, closeErrors).Unique()
+	return result
 }

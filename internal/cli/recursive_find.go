@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/module"
@@ -15,34 +17,34 @@ import (
 	"github.com/terrace/terrace/internal/vars"
 )
 
-// target is a stack to run, with the part of the command line that is for it.
-type target struct {
+// foundStack is a stack to run, with the part of the command line that is for it.
+type foundStack struct {
 	format.Found
 	deployments []string
 	variables   []vars.Flag
 }
 
 type foundStacks struct {
-	targets []target
-	left    []format.LeftOut
+	stacks  []foundStack
+	leftOut []format.LeftOut
 }
 
-const correctIt = `To run or leave out a folder, list it in a terrace.hcl above it: stacks { include = ["DIR"] }, or exclude.`
+const stacksBlockHint = `To run or leave out a folder, list it in a terrace.hcl above it: stacks { include = ["DIR"] }, or exclude.`
 
-func (a *app) findStacks(ctx context.Context) (foundStacks, error) {
-	tree, ignored, err := source.Survey(ctx, a.dir, source.Options{Exclude: a.excluded()})
+func findStacks(ctx context.Context, inv *invocation) (foundStacks, error) {
+	tree, ignored, err := source.Survey(ctx, inv.folder.Dir, source.Options{Exclude: inv.folder.Excluded()})
 	if err != nil {
 		return foundStacks{}, err
 	}
-	stacks, left, warnings := format.Discover(module.For(tree, stack.EngineName(a.engine)), ignored)
-	found := foundStacks{left: left}
-	a.warnings = append(a.warnings, warnings...)
+	stacks, left, warnings := format.Discover(module.For(tree, inv.folder.Engine), ignored)
+	found := foundStacks{leftOut: left}
+	inv.Warn(warnings...)
 	if len(stacks) == 0 {
 		var reasons strings.Builder
 		for _, l := range left {
 			reasons.WriteString("Left out " + l.Dir + ": " + l.Reason + ".\n")
 		}
-		return found, diag.Errorf("No stacks at or below "+a.dir, "%s%s", reasons.String(), correctIt)
+		return found, diag.Errorf("No stacks at or below "+inv.folder.Dir, "%s%s", reasons.String(), stacksBlockHint)
 	}
 	for i, s := range stacks {
 		// Two stacks of one name could take each other's state for their own, and destroy what it holds.
@@ -50,36 +52,31 @@ func (a *app) findStacks(ctx context.Context) (foundStacks, error) {
 			return found, diag.Errorf("Two stacks are named "+s.Name, "They are in %s and %s, and would share their state in any store or bucket that they both use. "+
 				"Set name in the terrace.hcl of one of them, or in one above it.", stacks[j].Dir, s.Dir)
 		}
-		found.targets = append(found.targets, target{s, a.deployments, a.variables})
+		found.stacks = append(found.stacks, foundStack{s, inv.options.deployments, inv.options.variables})
 	}
-	if len(a.deployments) > 0 || slices.ContainsFunc(a.variables, func(f vars.Flag) bool { return !f.File }) {
-		err = a.narrow(ctx, &found)
+	if len(inv.options.deployments) > 0 || slices.ContainsFunc(inv.options.variables, func(f vars.Flag) bool { return !f.File }) {
+		err = distributeFlags(ctx, inv, &found)
 	}
 	return found, err
 }
 
-// narrow gives each -d and --var to the stacks that have such a deployment or variable. Some stack must.
-func (a *app) narrow(ctx context.Context, found *foundStacks) error {
+// distributeFlags gives each -d and --var to the stacks that have such a deployment or variable. Some stack must.
+func distributeFlags(ctx context.Context, inv *invocation, found *foundStacks) error {
 	var (
-		kept                   []target
+		kept                   []foundStack
 		deployments, variables []string
 		unread                 bool
 	)
-	for _, t := range found.targets {
-		var s *stack.Stack
-		a.inStack(t, func() {
-			if src, err := a.readFiles(ctx); err == nil && !src.Doubts(src.Stack.DeploymentNames(), nil).HasErrors() {
-				s = src.Stack
-			}
-		})
+	for _, t := range found.stacks {
+		s := readStack(ctx, inv.forStack(t, &stackResult{}).folder)
 		if s == nil { // running it will say why
 			kept, unread = append(kept, t), true
 			continue
 		}
 		deployments = append(deployments, s.DeploymentNames()...)
 		t.deployments = slices.DeleteFunc(slices.Clone(t.deployments), func(name string) bool { return s.Deployment(name) == nil })
-		if len(t.deployments) == 0 && len(a.deployments) > 0 {
-			found.left = append(found.left, format.LeftOut{Dir: t.Dir, Reason: "has no deployment " + strings.Join(a.deployments, " or ")})
+		if len(t.deployments) == 0 && len(inv.options.deployments) > 0 {
+			found.leftOut = append(found.leftOut, format.LeftOut{Dir: t.Dir, Reason: "has no deployment " + strings.Join(inv.options.deployments, " or ")})
 			continue
 		}
 		for name := range s.Variables {
@@ -92,16 +89,16 @@ func (a *app) narrow(ctx context.Context, found *foundStacks) error {
 		})
 		kept = append(kept, t)
 	}
-	found.targets = kept
+	found.stacks = kept
 	if unread {
 		return nil
 	}
-	for _, name := range a.deployments {
+	for _, name := range inv.options.deployments {
 		if !slices.Contains(deployments, name) {
 			return pipeline.NoSuchDeployment(name, slices.Compact(slices.Sorted(slices.Values(deployments))))
 		}
 	}
-	for _, f := range a.variables {
+	for _, f := range inv.options.variables {
 		if name, _, assigns := strings.Cut(f.Value, "="); !f.File && assigns && !slices.Contains(variables, name) {
 			return diag.Errorf("No stack has a variable "+name, "Remove that --var.%s", diag.Suggest(name, variables))
 		}
@@ -109,10 +106,20 @@ func (a *app) narrow(ctx context.Context, found *foundStacks) error {
 	return nil
 }
 
-func (a *app) printFound(found foundStacks) {
-	out := a.narrator()
+// readStack reads the stack in a folder, or returns nil if it has errors.
+func readStack(ctx context.Context, folder *local.Folder) *stack.Stack {
+	defer folder.Close()
+	src, err := folder.ReadSource(ctx)
+	if err != nil || src.Doubts(src.Stack.DeploymentNames(), nil).HasErrors() {
+		return nil
+	}
+	return src.Stack
+}
+
+func (found foundStacks) print(con *console.Console) {
+	out := con.Human()
 	var rows [][]string
-	for _, t := range found.targets {
+	for _, t := range found.stacks {
 		note := ""
 		if len(t.After) > 0 {
 			note = out.Dim("after " + report.Line(strings.Join(t.After, ", ")))
@@ -121,14 +128,14 @@ func (a *app) printFound(found foundStacks) {
 	}
 	out.Linef("%s", out.Bold("Found "+report.Count(len(rows), "stack")))
 	out.Table("  ", rows)
-	if len(found.left) > 0 {
+	if len(found.leftOut) > 0 {
 		rows = nil
-		for _, l := range found.left {
+		for _, l := range found.leftOut {
 			rows = append(rows, []string{report.Line(l.Dir), out.Dim(report.Line(l.Reason))})
 		}
 		out.Linef("%s", out.Bold("Left out"))
 		out.Table("  ", rows)
-		out.Linef("%s", out.Dim(correctIt))
+		out.Linef("%s", out.Dim(stacksBlockHint))
 	}
-	a.err.Diagnostics(a.warnings)
+	con.Err.Diagnostics(con.Warnings)
 }

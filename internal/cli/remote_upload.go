@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
@@ -21,23 +22,13 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) (api.Run, error) {
-	a := s.app
-	src, err := a.readFiles(ctx)
+func (s *serverTarget) upload(ctx context.Context, name string, o service.RunOptions) (api.Run, error) {
+	src, err := s.inv.folder.ReadSource(ctx)
 	if err != nil {
 		return api.Run{}, err
 	}
-	wanted, diags := a.selected(src.Stack, a.variables)
-	names := wanted
-	if len(names) == 0 {
-		names = src.Stack.DeploymentNames()
-	}
-	given, faults := a.gather(src.Stack, a.variables, names)
-	given = slices.DeleteFunc(given, func(g stack.Given) bool { return g.Origin.Kind == stack.FromEnvironment })
-	documents, unread := a.documents(src.Stack)
-	diags = slices.Concat(diags, faults, unread)
-	a.warnings = append(a.warnings, diags.Only(diag.Warning)...)
-	if err := diags.Only(diag.Error).Err(); err != nil {
+	wanted, given, documents, diags := s.inv.folder.ForUpload(src.Stack)
+	if err := s.inv.Check(diags); err != nil {
 		return api.Run{}, err
 	}
 	secrets, err := s.secrets(ctx, "")
@@ -45,23 +36,24 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 		return api.Run{}, err
 	}
 	values := append(pipeline.GivenValues(given), pipeline.SecretValues(secrets)...)
-	tree, err := a.filesToSend(ctx, src.Tree, values)
+	tree, err := filesToSend(ctx, s.inv.folder, src.Tree, values)
 	if err != nil {
 		return api.Run{}, err
 	}
-	snap, unsent, err := a.withoutDelivered(ctx, src, tree, given)
+	snap, unsent, err := withoutDelivered(ctx, s.inv.folder, src, tree, given)
 	if err != nil {
 		return api.Run{}, err
 	}
-	tree, a.warnings = source.NewTree(snap, tree.Blobs), append(a.warnings, unsent...)
+	tree = source.NewTree(snap, tree.Blobs)
+	s.inv.Warn(unsent...)
 	if len(snap.Ignored) > 0 {
-		a.err.Linef("Sending %s that git ignores and the stack uses:", report.Count(len(snap.Ignored), "file"))
+		s.inv.Err.Linef("Sending %s that git ignores and the stack uses:", report.Count(len(snap.Ignored), "file"))
 	}
 	for _, f := range snap.Ignored {
-		a.err.Linef("  %s", report.Line(tree.Name(f.Path)))
+		s.inv.Err.Linef("  %s", report.Line(tree.Name(f.Path)))
 	}
-	a.warnings = append(a.warnings, src.WarnOfUnsent(snap, values)...)
-	snap, err = a.withGit(ctx, src, tree, values)
+	s.inv.Warn(src.WarnOfUnsent(snap, values)...)
+	snap, err = withGit(ctx, s.inv.folder, src, tree, values)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -72,17 +64,17 @@ func (s *remote) upload(ctx context.Context, name string, o service.RunOptions) 
 }
 
 // filesToSend returns a stack's files without the ignored ones that neither it nor a value from outside its files names.
-func (a *app) filesToSend(ctx context.Context, tree *source.Tree, values []filedeps.Given) (*source.Tree, error) {
+func filesToSend(ctx context.Context, folder *local.Folder, tree *source.Tree, values []filedeps.Given) (*source.Tree, error) {
 	snap := tree.Snapshot
 	if len(values) > 0 {
-		options := source.Options{Exclude: a.excluded(), Watch: config.Watch, Values: values}
+		options := source.Options{Exclude: folder.Excluded(), Watch: config.Watch, Values: values}
 		var err error
-		snap, err = source.Take(ctx, a.dir, tree.Blobs, options)
+		snap, err = source.Take(ctx, folder.Dir, tree.Blobs, options)
 		if err != nil {
 			return nil, err
 		}
 	}
-	if top, inside := repositoryAround(a.dir); snap.Dir != inside {
+	if top, inside := local.RepositoryAround(folder.Dir); snap.Dir != inside {
 		return nil, diag.Errorf("The stack reads files outside its repository",
 			"A server plans only what is inside %s, so nothing was sent. Move those files into it, or plan without a server.", top)
 	}
@@ -90,9 +82,9 @@ func (a *app) filesToSend(ctx context.Context, tree *source.Tree, values []filed
 }
 
 // withoutDelivered leaves out the files that applies have added to the user's tree, and names those that the stack reads.
-func (a *app) withoutDelivered(ctx context.Context, src *pipeline.Source, tree *source.Tree, given []stack.Given) (*source.Snapshot, diag.List, error) {
-	storeDir, _ := a.storeDir() // it has the ledger only outside git
-	dir, err := filepath.EvalSymlinks(a.dir)
+func withoutDelivered(ctx context.Context, folder *local.Folder, src *pipeline.Source, tree *source.Tree, given []stack.Given) (*source.Snapshot, diag.List, error) {
+	storeDir, _ := folder.StoreLocation() // it has the ledger only outside git
+	dir, err := filepath.EvalSymlinks(folder.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -116,12 +108,12 @@ func (a *app) withoutDelivered(ctx context.Context, src *pipeline.Source, tree *
 }
 
 // withGit gives the files to send their Git LFS contents, and adds the git data if the stack may use them.
-func (a *app) withGit(ctx context.Context, src *pipeline.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
-	snap, err := pipeline.WithLFS(ctx, lfs.Resolver{}, a.dir, tree, given)
+func withGit(ctx context.Context, folder *local.Folder, src *pipeline.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
+	snap, err := pipeline.WithLFS(ctx, lfs.Resolver{}, folder.Dir, tree, given)
 	if err != nil || !src.MayUseGit(given) {
 		return snap, err
 	}
-	data, err := gitcopy.Capture(ctx, a.dir, snap, tree.Blobs, gitcopy.Options{})
+	data, err := gitcopy.Capture(ctx, folder.Dir, snap, tree.Blobs, gitcopy.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -10,32 +10,37 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
 )
 
-func (a *app) stateRenameCommand() *cobra.Command {
-	var wholeStack bool
+type stateRenameOptions struct{ wholeStack bool }
+
+func stateRenameCommand() *cobra.Command {
+	o := &stateRenameOptions{}
 	c := &cobra.Command{
 		Use: "rename FROM TO", Short: "Give a deployment or a component's state another name", Args: takes(2, 2),
 		Long: "Give a deployment or a component's state the name that it now has in the files. Its history moves with it.\n" +
 			"A component is renamed in every deployment that has it, unless -d chooses some.",
 		Example: "  terrace state rename default dev\n  terrace state rename db 'db[\"eu\"]' -d prd",
-		RunE: func(c *cobra.Command, args []string) error {
-			if wholeStack {
-				return a.renameStack(c.Context(), args[0], args[1])
-			}
-			return a.rename(c.Context(), args[0], args[1])
-		},
+		RunE:    handler(o.run),
 	}
-	c.Flags().BoolVar(&wholeStack, "stack", false, "rename the stack itself in a shared store")
+	c.Flags().BoolVar(&o.wholeStack, "stack", false, "rename the stack itself in a shared store")
 	return c
 }
 
-func (a *app) rename(ctx context.Context, from, to string) error {
-	w, err := a.load(ctx, writes)
+func (o *stateRenameOptions) run(c *cobra.Command, inv *invocation, args []string) error {
+	if o.wholeStack {
+		return renameStack(c.Context(), inv, args[0], args[1])
+	}
+	return renameState(c.Context(), inv, args[0], args[1])
+}
+
+func renameState(ctx context.Context, inv *invocation, from, to string) error {
+	w, err := inv.folder.Load(ctx, local.ReadWrite)
 	if err != nil {
 		return err
 	}
@@ -56,17 +61,17 @@ func (a *app) rename(ctx context.Context, from, to string) error {
 				continue // long gone, so the files have no new name for it
 			}
 		}
-		if named && (key == "" || key[0] == '[') && slices.Contains(w.names, u.Deployment) {
-			target, err := w.Unit(w.src, u.Deployment, addr.Component(to+key))
+		if named && (key == "" || key[0] == '[') && slices.Contains(w.Names, u.Deployment) {
+			target, err := w.Unit(w.Source, u.Deployment, addr.Component(to+key))
 			if err != nil {
 				return err
 			}
 			moves = append(moves, [2]addr.Unit{u, target})
 		}
 	}
-	if slices.ContainsFunc(stored, func(u addr.Unit) bool { return u.Deployment == from }) && (len(moves) == 0 || !w.explicit) {
-		if _, err := w.src.Deployment(to); err != nil {
-			return diag.Errorf("The files have no deployment named "+to, "Rename it there first; they have: %s.", strings.Join(w.src.Stack.DeploymentNames(), ", "))
+	if slices.ContainsFunc(stored, func(u addr.Unit) bool { return u.Deployment == from }) && (len(moves) == 0 || !w.Explicit) {
+		if _, err := w.Source.Deployment(to); err != nil {
+			return diag.Errorf("The files have no deployment named "+to, "Rename it there first; they have: %s.", strings.Join(w.Source.Stack.DeploymentNames(), ", "))
 		}
 		moves = [][2]addr.Unit{{{Deployment: from}, {Deployment: to}}}
 	}
@@ -76,17 +81,17 @@ func (a *app) rename(ctx context.Context, from, to string) error {
 	case moves[0][0] == moves[0][1]:
 		return diag.Errorf("FROM and TO are the same", "Give the old name and then the new one.")
 	}
-	if err := w.Rename(ctx, w.src, moves); err != nil {
+	if err := w.Rename(ctx, w.Source, moves); err != nil {
 		return err
 	}
-	return a.done(fmt.Sprintf("%s is now %s. Check it with: %s plan", from, to, a.invocation()))
+	return inv.Done(fmt.Sprintf("%s is now %s. Check it with: %s plan", from, to, inv.prefix()))
 }
 
-func (a *app) renameStack(ctx context.Context, from, to string) error {
+func renameStack(ctx context.Context, inv *invocation, from, to string) error {
 	if !addr.ValidName(to) {
 		return diag.Errorf("Invalid stack name", "%s", config.NameRule)
 	}
-	s, err := a.wholeStore(ctx)
+	s, err := inv.folder.OpenExistingStore(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,10 +100,10 @@ func (a *app) renameStack(ctx context.Context, from, to string) error {
 		if err != nil {
 			return err
 		}
-		return k.Record(run.Event{At: time.Now().UTC(), By: person(), Action: run.ActionState, Detail: "rename the stack from " + from})
+		return k.Record(run.Event{At: time.Now().UTC(), By: local.User(inv.Env), Action: run.ActionState, Detail: "rename the stack from " + from})
 	})
 	if err != nil {
 		return err
 	}
-	return a.done(fmt.Sprintf("The stack %s is now %s.", from, to))
+	return inv.Done(fmt.Sprintf("The stack %s is now %s.", from, to))
 }

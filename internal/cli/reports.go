@@ -2,12 +2,16 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/ci"
@@ -17,88 +21,124 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// scanned is what a scan outside a run found.
-type scanned struct {
+// reportFiles are the values of --junit, --sarif and --markdown.
+type reportFiles struct{ junit, sarif, markdown string }
+
+func (f reportFiles) names() []string {
+	return slices.DeleteFunc([]string{f.junit, f.sarif, f.markdown}, func(name string) bool { return name == "" })
+}
+
+// scanResult is what a scan outside a run found.
+type scanResult struct {
 	dir    string // the stack's folder in its repository
 	suites []junit.Suite
 }
 
-func (s *scanned) findings() []change.Finding { return ci.Findings(s.suites) }
+func (s *scanResult) findings() []change.Finding { return ci.Findings(s.suites) }
 
-// checkReportFiles finds out before any work that a report could not be written after it.
-func (a *app) checkReportFiles() error {
-	for _, name := range []string{a.junit, a.sarif, a.markdown} {
-		if name == "" {
-			continue
-		}
-		err := os.MkdirAll(filepath.Dir(a.path(name)), 0o777)
-		if info, _ := os.Stat(a.path(name)); info != nil && info.IsDir() {
+// reporter sends a command's result to the places other than the terminal: report files, the CI and the pull request.
+type reporter struct {
+	files   reportFiles
+	dir     string // the stack's folder, absolute; "" if -C names none
+	chdir   string // -C, as typed
+	console *console.Console
+	ci      *ciSession // nil outside a CI
+	// collected is set for one stack of a --recursive command. It takes the result in place of the report files.
+	collected *stackResult
+	// written says that the report files have been written, or that they cannot be.
+	written bool
+}
+
+// checkFiles makes the reports' folders, so that a report which cannot be written is found out before any work.
+func (p *reporter) checkFiles() error {
+	for _, name := range p.files.names() {
+		path := selection.Path(p.dir, name)
+		err := os.MkdirAll(filepath.Dir(path), 0o777)
+		if info, _ := os.Stat(path); info != nil && info.IsDir() {
 			err = errors.New("it is a folder")
 		}
 		if err != nil {
-			a.reported = true
+			p.written = true
 			return diag.Errorf("Cannot write the report "+name, "%v. Name a file that you can write.", err)
 		}
 	}
 	return nil
 }
 
-// writeReports writes the files that --junit, --sarif and --markdown ask for: of a run, of a scan,
-// or of errors alone, so that a stale report never stands for a command that failed.
-func (a *app) writeReports(r *run.Run, scan *scanned, diags diag.List) error {
-	a.reported = true
-	a.postComment(r, diags)
-	a.tellCI(r, scan, diags)
+// write reports a run, a scan, or only diagnostics. Any of the three may be nil.
+func (p *reporter) write(r *run.Run, scan *scanResult, diags diag.List) error {
+	p.written = true
+	p.postComment(r, diags)
+	p.tellCI(r, scan, diags)
 	if scan == nil {
-		scan = &scanned{dir: "."}
+		scan = &scanResult{dir: "."}
 	}
 	if r != nil {
 		scan.dir = r.Dir
 		for _, d := range r.Deployments {
-			own := &run.Run{Deployments: []*run.Deployment{d}}
-			scan.suites = append(scan.suites, ci.SuiteOf(d, own.AllDiagnostics().Only(diag.Error)))
+			alone := &run.Run{Deployments: []*run.Deployment{d}}
+			scan.suites = append(scan.suites, ci.SuiteOf(d, alone.AllDiagnostics().Only(diag.Error)))
 		}
 	}
 	if diags.HasErrors() {
 		scan.suites = append(scan.suites, junit.Suite{Name: "terrace", Diagnostics: diags.Only(diag.Error)})
 	}
-	if a.member != nil {
-		a.member.keep(r, scan, diags)
+	if p.collected != nil {
+		p.collected.keep(r, scan, diags)
 		return nil
 	}
+	return p.writeFiles(scan, func(w io.Writer) error {
+		if r != nil {
+			return report.Markdown(w, r)
+		}
+		return report.ScanMarkdown(w, scan.findings(), diags)
+	})
+}
+
+// writeFailure reports the errors that stopped a command, so that the reports of an earlier command are not taken for its own.
+// It returns all that is to be printed: the warnings, those errors, and any from writing the reports.
+func (p *reporter) writeFailure(errs diag.List) diag.List {
+	diags := slices.Concat(p.console.Warnings, errs).Unique()
+	p.tellCI(nil, nil, diags)
+	if p.written {
+		return diags
+	}
+	writeErrors := diag.From(p.write(nil, nil, diags)) // this may add a warning
+	return slices.Concat(diags, p.console.Warnings, writeErrors).Unique()
+}
+
+func (p *reporter) tellCI(r *run.Run, scan *scanResult, diags diag.List) {
+	if p.ci != nil {
+		p.ci.record(cmp.Or(p.dir, p.chdir), r, scan, slices.Concat(p.console.Warnings, diags))
+	}
+}
+
+// writeFiles writes the report files that were asked for.
+func (p *reporter) writeFiles(scan *scanResult, markdown func(io.Writer) error) error {
+	p.written = true
 	return errors.Join(
-		a.writeReport(a.junit, func(w io.Writer) error { return junit.Write(w, scan.suites) }),
-		a.writeReport(a.sarif, func(w io.Writer) error {
+		p.writeFile(p.files.junit, func(w io.Writer) error { return junit.Write(w, scan.suites) }),
+		p.writeFile(p.files.sarif, func(w io.Writer) error {
 			return sarif.Write(w, version(), scan.dir, scan.findings(), ci.Diagnostics(scan.suites))
 		}),
-		a.writeMarkdown(func(w io.Writer) error {
-			if r != nil {
-				return report.Markdown(w, r)
+		p.writeFile(p.files.markdown, func(w io.Writer) error {
+			if err := markdown(w); err != nil {
+				return err
 			}
-			return report.ScanMarkdown(w, scan.findings(), diags)
+			_, err := io.WriteString(w, source.MarkdownMark) // later snapshots leave out a file with this mark
+			return err
 		}),
 	)
 }
 
-// writeMarkdown marks the report, so that later snapshots leave it out.
-func (a *app) writeMarkdown(write func(io.Writer) error) error {
-	return a.writeReport(a.markdown, func(w io.Writer) error {
-		if err := write(w); err != nil {
-			return err
-		}
-		_, err := io.WriteString(w, source.MarkdownMark)
-		return err
-	})
-}
-
-func (a *app) writeReport(name string, write func(io.Writer) error) error {
+func (p *reporter) writeFile(name string, write func(io.Writer) error) error {
 	if name == "" {
 		return nil
 	}
 	var content bytes.Buffer
 	err := write(&content)
 	if err == nil {
-		err = os.WriteFile(a.path(name), content.Bytes(), 0o666)
+		err = os.WriteFile(selection.Path(p.dir, name), content.Bytes(), 0o666)
 	}
 	if err != nil {
 		return diag.Errorf("Cannot write the report "+name, "%v. Name a file that you can write.", err)

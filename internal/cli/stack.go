@@ -2,13 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/git"
@@ -90,67 +91,91 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 	return change, nil
 }
 
-func (a *app) stackCommand() *cobra.Command {
-	var f connectionFlags
-	add := f.add(&cobra.Command{
-		Use: "add NAME", Short: "Connect a stack; without --repo, this folder of its origin", Args: takes(1, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			change, err := f.change(c)
-			if err != nil {
-				return err
-			}
-			var here service.Connection
-			if change.Repo == nil {
-				_, here.Path = repositoryAround(a.dir)
-				here.Repo = git.Remotes(c.Context(), a.dir)["origin"]
-				if here.Repo == "" {
-					return diag.Errorf("Say which repository", "This folder's has no origin. Add --repo URL.")
-				}
-			}
-			body := api.NewStack{Name: args[0], Connection: change.Onto(here)}
-			if err := gitremote.CheckURL(body.Repo); err != nil { // an origin may hold a password, which must not leave this machine
-				return err
-			}
-			return a.printStack(client.Send[api.Stack](c.Context(), a.remote.Client, http.MethodPost, "/stacks", body))
-		},
-	})
-	set := f.add(&cobra.Command{
-		Use: "set NAME", Short: "Change the settings that you give; a list replaces the one before", Args: takes(1, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			change, err := f.change(c)
-			if err != nil {
-				return err
-			}
-			return a.printStack(client.Send[api.Stack](c.Context(), a.remote.Client, http.MethodPatch, client.Path("stacks", args[0]), change))
-		},
-	})
-	set.Flags().StringSliceVar(&f.cleared, "clear", nil, "empty a `SETTING`: drift-every, label, varset or notify")
-	var force bool
-	rm := &cobra.Command{
-		Use: "rm NAME", Short: "Delete a stack that has no resources", Args: takes(1, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			if err := a.remote.Delete(c.Context(), client.Path("stacks", args[0])+"?force="+strconv.FormatBool(force)); err != nil {
-				return err
-			}
-			return a.done("Deleted " + args[0] + ".")
-		},
-	}
-	rm.Flags().BoolVar(&force, "force", false, "even if it has resources, which are left running, unmanaged")
-	return parent("stack", "Connect a server's stacks to their repositories", add, set, &cobra.Command{
-		Use: "list", Short: "List the stacks that you may see", Args: takes(0, 0),
-		RunE: func(c *cobra.Command, _ []string) error { return a.stackList(c.Context()) },
-	}, rm)
+func stackCommand() *cobra.Command {
+	list := &cobra.Command{Use: "list", Short: "List the stacks that you may see", Args: takes(0, 0), RunE: serverHandler(runStackList)}
+	return parent("stack", "Connect a server's stacks to their repositories", stackAddCommand(), stackSetCommand(), list, stackRemoveCommand())
 }
 
-func (a *app) printStack(k api.Stack, err error) error {
+type stackAddOptions struct{ connectionFlags }
+
+func stackAddCommand() *cobra.Command {
+	o := &stackAddOptions{}
+	return o.add(&cobra.Command{
+		Use: "add NAME", Short: "Connect a stack; without --repo, this folder of its origin", Args: takes(1, 1),
+		RunE: serverHandler(o.run),
+	})
+}
+
+func (o *stackAddOptions) run(c *cobra.Command, s *serverTarget, args []string) error {
+	change, err := o.change(c)
 	if err != nil {
 		return err
 	}
-	return answer(a, func(report.Header) api.Stack { return k }, func() { a.out.Text("", k.Name+": "+k.String()) })
+	var here service.Connection
+	if change.Repo == nil {
+		_, here.Path = local.RepositoryAround(s.inv.folder.Dir)
+		here.Repo = git.Remotes(c.Context(), s.inv.folder.Dir)["origin"]
+		if here.Repo == "" {
+			return diag.Errorf("Say which repository", "This folder's has no origin. Add --repo URL.")
+		}
+	}
+	body := api.NewStack{Name: args[0], Connection: change.Onto(here)}
+	if err := gitremote.CheckURL(body.Repo); err != nil { // an origin may hold a password, which must not leave this machine
+		return err
+	}
+	k, err := client.Send[api.Stack](c.Context(), s.Client, http.MethodPost, "/stacks", body)
+	if err != nil {
+		return err
+	}
+	return s.printStack(k)
 }
 
-func (a *app) stackList(ctx context.Context) error {
-	stacks, err := a.remote.stacks(ctx)
+type stackSetOptions struct{ connectionFlags }
+
+func stackSetCommand() *cobra.Command {
+	o := &stackSetOptions{}
+	c := o.add(&cobra.Command{
+		Use: "set NAME", Short: "Change the settings that you give; a list replaces the one before", Args: takes(1, 1),
+		RunE: serverHandler(o.run),
+	})
+	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, label, varset or notify")
+	return c
+}
+
+func (o *stackSetOptions) run(c *cobra.Command, s *serverTarget, args []string) error {
+	change, err := o.change(c)
+	if err != nil {
+		return err
+	}
+	k, err := client.Send[api.Stack](c.Context(), s.Client, http.MethodPatch, client.Path("stacks", args[0]), change)
+	if err != nil {
+		return err
+	}
+	return s.printStack(k)
+}
+
+func (s *serverTarget) printStack(k api.Stack) error {
+	return console.Answer(s.inv.Console, func(report.Header) api.Stack { return k }, func() { s.inv.Out.Text("", k.Name+": "+k.String()) })
+}
+
+type stackRemoveOptions struct{ force bool }
+
+func stackRemoveCommand() *cobra.Command {
+	o := &stackRemoveOptions{}
+	c := &cobra.Command{Use: "rm NAME", Short: "Delete a stack that has no resources", Args: takes(1, 1), RunE: serverHandler(o.run)}
+	c.Flags().BoolVar(&o.force, "force", false, "even if it has resources, which are left running, unmanaged")
+	return c
+}
+
+func (o *stackRemoveOptions) run(c *cobra.Command, s *serverTarget, args []string) error {
+	if err := s.Delete(c.Context(), client.Path("stacks", args[0])+"?force="+strconv.FormatBool(o.force)); err != nil {
+		return err
+	}
+	return s.inv.Done("Deleted " + args[0] + ".")
+}
+
+func runStackList(c *cobra.Command, s *serverTarget, _ []string) error {
+	stacks, err := s.stacks(c.Context())
 	if err != nil {
 		return err
 	}
@@ -159,18 +184,18 @@ func (a *app) stackList(ctx context.Context) error {
 		status, id := "-", "-"
 		if k.LatestRun != nil {
 			failed := run.Brief{Deployments: k.LatestRun.Deployments}.FailedChecks()
-			status, id = report.CheckedStatus(k.LatestRun.Status, failed, a.out.Style), k.LatestRun.ID
+			status, id = report.CheckedStatus(k.LatestRun.Status, failed, s.inv.Out.Style), k.LatestRun.ID
 		}
 		if k.Paused {
 			status += ", paused"
 		}
 		if len(k.Drift) > 0 {
-			status += ", " + a.out.Yellow("drifted")
+			status += ", " + s.inv.Out.Yellow("drifted")
 		}
 		if len(k.Problem) > 0 {
-			status += ", " + a.out.Red(report.Line(k.Problem[0].Summary))
+			status += ", " + s.inv.Out.Red(report.Line(k.Problem[0].Summary))
 		}
 		rows = append(rows, []string{report.Line(k.Name), status, id, report.Line(k.Branch), report.Line(k.Path), report.Line(cmp.Or(k.Repo, "(not connected)"))})
 	}
-	return answer(a, func(h report.Header) api.Stacks { return api.Stacks{Header: h, Stacks: report.List(stacks)} }, func() { a.out.Table("", rows) })
+	return console.Answer(s.inv.Console, func(h report.Header) api.Stacks { return api.Stacks{Header: h, Stacks: report.List(stacks)} }, func() { s.inv.Out.Table("", rows) })
 }

@@ -4,99 +4,87 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/store/defaultstore"
 )
 
-// wholeStore opens the store for a command that concerns no one stack, and that must not make one.
-func (a *app) wholeStore(ctx context.Context) (*store.Store, error) {
-	location, err := a.findStore(ctx, defaultstore.Secure)
-	if err != nil {
-		return nil, err
-	}
-	if !store.Exists(location) {
-		return nil, diag.Errorf("There is no store in "+location, "Name the store with --store.")
-	}
-	return a.openStore(location)
-}
-
-// keyOf says where the key of an open store is.
-func keyOf(s *store.Store) string {
-	if file := s.KeyFile(); file != "" && os.Getenv("TERRACE_KEY") == "" {
+// describeKey tells the user where to find the key of an open store.
+func describeKey(s *store.Store, envKey string) string {
+	if file := s.KeyFile(); file != "" && envKey == "" {
 		return "the content of " + file
 	}
 	return "the value that it has now"
 }
 
-func (a *app) backupCommand() *cobra.Command {
+func backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "backup FILE", Short: "Write the whole store to one encrypted file", Args: takes(1, 1),
 		Long: "Write the whole store, as it is at one moment, to one encrypted file. Servers and commands may go on using it.\n" +
 			"The file does not contain the store's key, and cannot be restored without it.",
-		RunE: func(c *cobra.Command, args []string) error {
-			s, err := a.wholeStore(c.Context())
+		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
+			s, err := inv.folder.OpenExistingStore(c.Context())
 			if err != nil {
 				return err
 			}
-			if err := s.Backup(c.Context(), a.path(args[0])); err != nil {
+			if err := s.Backup(c.Context(), inv.folder.Path(args[0])); err != nil {
 				return err
 			}
-			return a.done(fmt.Sprintf("Backed up the store in %s to %s.\nThe backup is encrypted and does not contain the key. "+
-				"Keep that elsewhere: to restore, TERRACE_KEY must be %s.", s.Location(), args[0], keyOf(s)))
-		},
+			return inv.Done(fmt.Sprintf("Backed up the store in %s to %s.\nThe backup is encrypted and does not contain the key. "+
+				"Keep that elsewhere: to restore, TERRACE_KEY must be %s.", s.Location(), args[0], describeKey(s, inv.folder.Key())))
+		}),
 	}
 }
 
-func (a *app) restoreCommand() *cobra.Command {
+func restoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "restore FILE", Short: "Fill an empty store from a backup", Args: takes(1, 1),
 		Long: "Fill an empty store, in a folder or in PostgreSQL, from a file that terrace backup wrote.\n" +
 			"TERRACE_KEY must be the key of the store that was backed up.",
-		RunE: func(c *cobra.Command, args []string) error {
-			location, err := a.findStore(c.Context(), defaultstore.Create)
+		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
+			location, err := inv.folder.FindStore(c.Context(), defaultstore.Create)
 			if err != nil {
 				return err
 			}
-			if err := store.Restore(c.Context(), a.path(args[0]), location, os.Getenv("TERRACE_KEY")); err != nil {
+			if err := store.Restore(c.Context(), inv.folder.Path(args[0]), location, inv.folder.Key()); err != nil {
 				return err
 			}
-			s, err := a.openStore(location)
+			s, err := inv.folder.OpenStore(location)
 			if err == nil {
-				err = errors.Join(a.reap(c, s), pipeline.Restored(s, person(), filepath.Base(args[0])))
+				err = errors.Join(recoverStore(c.Context(), inv, s), pipeline.Restored(s, local.User(inv.Env), filepath.Base(args[0])))
 			}
 			if err != nil {
 				return err
 			}
-			return a.done(fmt.Sprintf("Restored %s to the store in %s. Set the same TERRACE_KEY wherever it is used.\n"+
+			return inv.Done(fmt.Sprintf("Restored %s to the store in %s. Set the same TERRACE_KEY wherever it is used.\n"+
 				"It knows nothing of what was applied since the backup, so read the next plans with care.", args[0], s.Location()))
-		},
+		}),
 	}
 }
 
-func (a *app) reap(c *cobra.Command, s *store.Store) error {
-	cache, err := cacheDir()
+// recoverStore recovers what dead processes left in a store.
+func recoverStore(ctx context.Context, inv *invocation, s *store.Store) error {
+	cache, err := inv.folder.CacheDir()
 	if err != nil {
 		return err
 	}
-	return pipeline.Reap(c.Context(), s, cache, a.live.Notice)
+	return pipeline.Reap(ctx, s, cache, inv.Progress.Notice)
 }
 
 // nameForSharing gives this folder's unnamed stack the name by which every checkout will look for it in a shared store.
-func (a *app) nameForSharing(c *cobra.Command, s *store.Store) error {
-	k, err := s.StackAt(a.dir)
+func nameForSharing(ctx context.Context, s *store.Store, dir string) error {
+	k, err := s.StackAt(dir)
 	if k == nil || k.Name != "" {
 		return err
 	}
-	tree, err := source.Settings(c.Context(), a.dir)
+	tree, err := source.Settings(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -104,31 +92,43 @@ func (a *app) nameForSharing(c *cobra.Command, s *store.Store) error {
 	if err := diags.Err(); err != nil {
 		return err
 	}
-	_, err = s.Stack(cfg.SharedName(), a.dir)
+	_, err = s.Stack(cfg.SharedName(), dir)
 	return err
 }
 
-func (a *app) storeCommand() *cobra.Command {
-	return parent("store", "Move the store to PostgreSQL, or choose the folder's own", a.storeAdoptCommand(), &cobra.Command{
+func storeCommand() *cobra.Command {
+	return parent("store", "Move the store to PostgreSQL, or choose the folder's own", storeAdoptCommand(), &cobra.Command{
 		Use: "move URL", Short: "Move a folder's store to an empty PostgreSQL database", Args: takes(1, 1),
 		Long: "Copy a folder's store to the empty database at a postgres:// URL, and mark the folder so that it opens no more.\n" +
 			"Stop the servers that use it first. The key stays the same.",
-		RunE: func(c *cobra.Command, args []string) error {
-			s, err := a.wholeStore(c.Context())
+		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
+			s, err := inv.folder.OpenExistingStore(c.Context())
 			if err != nil {
 				return err
 			}
-			if err := a.reap(c, s); err != nil {
+			if err := recoverStore(c.Context(), inv, s); err != nil {
 				return err
 			}
-			if err := a.nameForSharing(c, s); err != nil {
+			if err := nameForSharing(c.Context(), s, inv.folder.Dir); err != nil {
 				return err
 			}
 			if err := s.MoveTo(c.Context(), args[0]); err != nil {
 				return err
 			}
-			return a.done(fmt.Sprintf("Moved the store in %s to %s. The folder opens no more.\n"+
-				"On every machine, set TERRACE_STORE to that URL, and TERRACE_KEY to %s.", s.Location(), store.Shown(args[0]), keyOf(s)))
-		},
+			return inv.Done(fmt.Sprintf("Moved the store in %s to %s. The folder opens no more.\n"+
+				"On every machine, set TERRACE_STORE to that URL, and TERRACE_KEY to %s.", s.Location(), store.Shown(args[0]), describeKey(s, inv.folder.Key())))
+		}),
 	})
+}
+
+func storeAdoptCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "adopt DIR", Short: "Make another store this folder's own, as after a move that Terrace could not follow", Args: takes(1, 1),
+		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
+			if err := defaultstore.Adopt(c.Context(), inv.folder.Dir, inv.folder.Path(args[0])); err != nil {
+				return err
+			}
+			return inv.Done("This folder now uses that store. Check it with: " + inv.prefix() + " plan")
+		}),
+	}
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
@@ -16,82 +18,83 @@ import (
 	"github.com/terrace/terrace/internal/vars"
 )
 
-func (a *app) varsCommand() *cobra.Command {
-	command := func(use, short string, args int, do func(context.Context, *inquiry, []string) error) *cobra.Command {
-		return &cobra.Command{Use: use, Short: short, Args: takes(args, args), RunE: func(c *cobra.Command, args []string) error {
+func varsCommand() *cobra.Command {
+	command := func(use, short string, args int, do func(*variableView, context.Context, []string) error) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: takes(args, args), RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
+			inputs := inv.folder.Inputs
 			if c.Name() == "diff" {
-				if len(a.deployments) > 0 {
+				if len(inv.options.deployments) > 0 {
 					return usage(c, errors.New("diff takes its two deployments as arguments, not with -d"))
 				}
-				a.deployments = args
+				inputs.Deployments = args
 			}
-			q, err := a.inquire(c.Context())
+			q, err := readVariables(c.Context(), inv, inputs)
 			if err != nil {
 				return err
 			}
-			return do(c.Context(), q, args)
-		}}
+			return do(q, c.Context(), args)
+		})}
 	}
 	return parent("vars", "Show where values come from, and who changed them; needs no engine",
-		command("list", "List each variable's value, source and commit", 0, a.listVariables),
-		command("explain NAME", "Show where a value comes from, and what it overrode", 1, a.explainVariable),
-		command("diff A B", "Compare the values of two deployments", 2, a.diffVariables),
-		command("log NAME", "List the commits that changed a value", 1, a.logVariable),
-		command("check", "Find missing, undeclared and mistyped values, and secrets in git", 0, a.checkVariables),
+		command("list", "List each variable's value, source and commit", 0, (*variableView).list),
+		command("explain NAME", "Show where a value comes from, and what it overrode", 1, (*variableView).explain),
+		command("diff A B", "Compare the values of two deployments", 2, (*variableView).diff),
+		command("log NAME", "List the commits that changed a value", 1, (*variableView).log),
+		command("check", "Find missing, undeclared and mistyped values, and secrets in git", 0, (*variableView).check),
 	)
 }
 
-// inquiry is a stack's values, with the deployments that the command line chose.
-type inquiry struct {
+// variableView is a stack's values, with the deployments that the command line chose.
+type variableView struct {
 	*pipeline.Variables
-	choice
-	src *pipeline.Source
+	inv   *invocation
+	names []string
+	src   *pipeline.Source
 }
 
-// inquire reads the stack's files, and its secrets if it has a store.
-func (a *app) inquire(ctx context.Context) (*inquiry, error) {
-	src, err := a.readFiles(ctx)
+// readVariables reads the stack's files, and its secrets if it has a store.
+func readVariables(ctx context.Context, inv *invocation, inputs selection.Inputs) (*variableView, error) {
+	src, err := inv.folder.ReadSource(ctx)
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := a.choose(src.Stack, src.Stack.DeploymentNames())
-	if err != nil {
+	chosen, problems := inputs.Select(src.Stack, src.Stack.DeploymentNames(), "")
+	if err := inv.Check(problems); err != nil {
 		return nil, err
 	}
-	q := &inquiry{src.Variables(a.dir, chosen.given), chosen, src}
-	dir, err := a.findStore(ctx, defaultstore.Look)
+	q := &variableView{Variables: src.Variables(inv.folder.Dir, chosen.Given), inv: inv, names: chosen.Names, src: src}
+	dir, err := inv.folder.FindStore(ctx, defaultstore.Look)
 	if err != nil || !store.Exists(dir) {
 		return q, err
 	}
-	p, err := a.open(ctx, reads)
+	p, err := inv.folder.OpenWithValues(ctx, chosen.Given)
 	if err != nil {
 		return nil, err
 	}
-	p.Given = chosen.given
 	q.Variables, err = p.Variables(src)
 	return q, err
 }
 
 // valuesOf fails only if no value can be told. A fault in one must not hide the others.
-func (a *app) valuesOf(q *inquiry, deployment string) (vars.Values, error) {
+func (q *variableView) valuesOf(deployment string) (vars.Values, error) {
 	values, diags := q.Of(deployment)
 	if values.Inputs == nil {
 		return values, diags
 	}
 	for _, d := range diags {
 		d.Severity = diag.Warning
-		a.warnings = append(a.warnings, d)
+		q.inv.Warn(d)
 	}
 	return values, nil
 }
 
-func (a *app) explain(ctx context.Context, q *inquiry, values vars.Values, names ...string) map[string]run.Variable {
+func (q *variableView) trace(ctx context.Context, values vars.Values, names ...string) map[string]run.Variable {
 	traced, warnings := q.Explain(ctx, values, names...)
-	a.warnings = append(a.warnings, warnings...)
+	q.inv.Warn(warnings...)
 	return traced
 }
 
-func (q *inquiry) declares(name string) error {
+func (q *variableView) declares(name string) error {
 	known := vars.Values{Declared: q.src.Stack.Variables}.Names()
 	if slices.Contains(known, name) {
 		return nil
@@ -99,20 +102,20 @@ func (q *inquiry) declares(name string) error {
 	return diag.Errorf("No variable named "+name, "List them with: terrace vars list.%s", diag.Suggest(name, known))
 }
 
-func (a *app) checkVariables(ctx context.Context, q *inquiry, _ []string) error {
+func (q *variableView) check(ctx context.Context, _ []string) error {
 	type document struct {
 		report.Header
 		Valid bool `json:"valid"`
 	}
 	diags := q.Check(ctx, q.names)
-	a.warnings = append(a.warnings, diags...)
-	if err := a.writeReports(nil, nil, a.warnings); err != nil {
+	q.inv.Warn(diags...)
+	if err := q.inv.reports.write(nil, nil, q.inv.Warnings); err != nil {
 		return err
 	}
 	valid := !diags.HasErrors()
-	err := answer(a, func(h report.Header) document { return document{h, valid} }, func() {
+	err := console.Answer(q.inv.Console, func(h report.Header) document { return document{h, valid} }, func() {
 		if valid {
-			a.out.Linef("%s %s, %s", a.out.Green("✓ no faults:"), report.Count(len(q.src.Stack.Variables), "variable"), report.Count(len(q.names), "deployment"))
+			q.inv.Out.Linef("%s %s, %s", q.inv.Out.Green("✓ no faults:"), report.Count(len(q.src.Stack.Variables), "variable"), report.Count(len(q.names), "deployment"))
 		}
 	})
 	if err == nil && !valid {
@@ -122,13 +125,13 @@ func (a *app) checkVariables(ctx context.Context, q *inquiry, _ []string) error 
 }
 
 // heading starts a deployment's part of an answer that has several, and returns the indent for that part.
-func (a *app) heading(names []string, i int) string {
-	if len(names) == 1 {
+func (q *variableView) heading(i int) string {
+	if len(q.names) == 1 {
 		return ""
 	}
 	if i > 0 {
-		a.out.Linef("")
+		q.inv.Out.Linef("")
 	}
-	a.out.Linef("%s", a.out.Bold(names[i]))
+	q.inv.Out.Linef("%s", q.inv.Out.Bold(q.names[i]))
 	return "  "
 }

@@ -4,13 +4,14 @@ import (
 	"context"
 	"strings"
 
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-func (a *app) logVariable(ctx context.Context, q *inquiry, args []string) error {
+func (q *variableView) log(ctx context.Context, args []string) error {
 	type document struct {
 		report.Header
 		Name        string                          `json:"name"`
@@ -19,7 +20,7 @@ func (a *app) logVariable(ctx context.Context, q *inquiry, args []string) error 
 	name, found := strings.TrimPrefix(args[0], "var."), false
 	logs, diags := q.History(ctx, q.names, name)
 	for _, deployment := range q.names {
-		values, err := a.valuesOf(q, deployment)
+		values, err := q.valuesOf(deployment)
 		if err != nil {
 			return err
 		}
@@ -35,21 +36,21 @@ func (a *app) logVariable(ctx context.Context, q *inquiry, args []string) error 
 	if err := q.declares(name); err != nil && !found {
 		return err
 	}
-	a.warnings = append(a.warnings, diags...)
-	return answer(a, func(h report.Header) document { return document{h, name, logs} }, func() {
+	q.inv.Warn(diags...)
+	return console.Answer(q.inv.Console, func(h report.Header) document { return document{h, name, logs} }, func() {
 		for i, deployment := range q.names {
-			indent := a.heading(q.names, i)
+			indent := q.heading(i)
 			var rows [][]string
 			for _, c := range logs[deployment] {
 				who := report.Who(c.Authorship)
 				if c.Kind == stack.FromSecret && c.Unset {
 					who = strings.Replace(who, "set by", "removed by", 1)
 				}
-				rows = append(rows, []string{who, report.Transition(c, report.Value), report.Place(name, c.Origin), a.out.Dim(report.Line(c.Subject))})
+				rows = append(rows, []string{who, report.Transition(c, report.Value), report.Place(name, c.Origin), q.inv.Out.Dim(report.Line(c.Subject))})
 			}
-			a.out.Table(indent, rows)
+			q.inv.Out.Table(indent, rows)
 			if len(rows) == 0 {
-				a.out.Linef("%s%s", indent, a.out.Dim("(no change is known)"))
+				q.inv.Out.Linef("%s%s", indent, q.inv.Out.Dim("(no change is known)"))
 			}
 		}
 	})

@@ -5,41 +5,42 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 )
 
-func (a *app) listVariables(ctx context.Context, q *inquiry, _ []string) error {
+func (q *variableView) list(ctx context.Context, _ []string) error {
 	type document struct {
 		report.Header
 		Deployments map[string]map[string]run.Variable `json:"deployments"`
 	}
 	all, tables := map[string]map[string]run.Variable{}, map[string][][]string{}
 	for _, deployment := range q.names {
-		values, err := a.valuesOf(q, deployment)
+		values, err := q.valuesOf(deployment)
 		if err != nil {
 			return err
 		}
-		all[deployment] = a.explain(ctx, q, values, values.Names()...)
+		all[deployment] = q.trace(ctx, values, values.Names()...)
 		for _, name := range values.Names() {
 			v := all[deployment][name]
 			tables[deployment] = append(tables[deployment], []string{
-				report.Line(name), report.ShortValue(v.Display), report.Place(name, v.Source.Origin), a.out.Dim(report.Who(v.Source.Authorship)),
+				report.Line(name), report.ShortValue(v.Display), report.Place(name, v.Source.Origin), q.inv.Out.Dim(report.Who(v.Source.Authorship)),
 			})
 		}
 	}
-	return answer(a, func(h report.Header) document { return document{h, all} }, func() {
+	return console.Answer(q.inv.Console, func(h report.Header) document { return document{h, all} }, func() {
 		for i, deployment := range q.names {
-			if indent := a.heading(q.names, i); len(tables[deployment]) == 0 {
-				a.out.Linef("%s%s", indent, a.out.Dim("(no variables)"))
+			if indent := q.heading(i); len(tables[deployment]) == 0 {
+				q.inv.Out.Linef("%s%s", indent, q.inv.Out.Dim("(no variables)"))
 			} else {
-				a.out.Table(indent, append([][]string{{"NAME", "VALUE", "SOURCE", "CHANGED"}}, tables[deployment]...))
+				q.inv.Out.Table(indent, append([][]string{{"NAME", "VALUE", "SOURCE", "CHANGED"}}, tables[deployment]...))
 			}
 		}
 	})
 }
 
-func (a *app) explainVariable(ctx context.Context, q *inquiry, args []string) error {
+func (q *variableView) explain(ctx context.Context, args []string) error {
 	type document struct {
 		report.Header
 		Name       string `json:"name"`
@@ -53,23 +54,23 @@ func (a *app) explainVariable(ctx context.Context, q *inquiry, args []string) er
 	}
 	doc := document{Name: name, Deployments: map[string]run.Variable{}}
 	for _, deployment := range q.names {
-		values, err := a.valuesOf(q, deployment)
+		values, err := q.valuesOf(deployment)
 		if err != nil {
 			return err
 		}
-		v := a.explain(ctx, q, values, name)[name]
+		v := q.trace(ctx, values, name)[name]
 		doc.Deployments[deployment] = v
 		if len(q.names) == 1 {
 			doc.Deployment, doc.Variable = deployment, &v
 		}
 	}
-	return answer(a, func(h report.Header) document { doc.Header = h; return doc }, func() {
+	return console.Answer(q.inv.Console, func(h report.Header) document { doc.Header = h; return doc }, func() {
 		for i, deployment := range q.names {
-			indent, v := a.heading(q.names, i), doc.Deployments[deployment]
-			a.out.Linef("%s%s = %s", indent, a.out.Bold(report.Line(name)), report.Value(v.Display))
+			indent, v := q.heading(i), doc.Deployments[deployment]
+			q.inv.Out.Linef("%s%s = %s", indent, q.inv.Out.Bold(report.Line(name)), report.Value(v.Display))
 			var rows [][]string
 			add := func(label string, p run.Provenance) {
-				rows = append(rows, []string{label, report.Place(name, p.Origin), report.Who(p.Authorship), a.out.Dim(report.Line(p.Subject))})
+				rows = append(rows, []string{label, report.Place(name, p.Origin), report.Who(p.Authorship), q.inv.Out.Dim(report.Line(p.Subject))})
 			}
 			if !v.Unset {
 				add("from", v.Source)
@@ -80,12 +81,12 @@ func (a *app) explainVariable(ctx context.Context, q *inquiry, args []string) er
 			for _, weaker := range v.Overridden {
 				add("overrides", weaker)
 			}
-			a.out.Table(indent+"  ", rows)
+			q.inv.Out.Table(indent+"  ", rows)
 		}
 	})
 }
 
-func (a *app) diffVariables(ctx context.Context, q *inquiry, args []string) error {
+func (q *variableView) diff(ctx context.Context, args []string) error {
 	type difference struct {
 		Name string       `json:"name"`
 		A    run.Variable `json:"a"`
@@ -98,14 +99,14 @@ func (a *app) diffVariables(ctx context.Context, q *inquiry, args []string) erro
 		Differences []difference `json:"differences"`
 		Same        []string     `json:"same"`
 	}
-	left, badLeft := a.valuesOf(q, args[0])
-	right, badRight := a.valuesOf(q, args[1])
+	left, badLeft := q.valuesOf(args[0])
+	right, badRight := q.valuesOf(args[1])
 	if err := errors.Join(badLeft, badRight); err != nil {
 		return err
 	}
 	doc := document{A: args[0], B: args[1], Differences: []difference{}, Same: []string{}}
 	rows := [][]string{{"NAME", args[0], args[1]}}
-	inLeft, inRight := a.explain(ctx, q, left, left.Names()...), a.explain(ctx, q, right, left.Names()...)
+	inLeft, inRight := q.trace(ctx, left, left.Names()...), q.trace(ctx, right, left.Names()...)
 	for _, name := range left.Names() {
 		if left.Text(name) == right.Text(name) && !left.Display(name).Unknown {
 			doc.Same = append(doc.Same, name)
@@ -122,16 +123,16 @@ func (a *app) diffVariables(ctx context.Context, q *inquiry, args []string) erro
 			rows = append(rows, []string{report.Line(name), report.Value(d.A.Display), report.Value(d.B.Display)})
 		}
 	}
-	return answer(a, func(h report.Header) document { doc.Header = h; return doc }, func() {
+	return console.Answer(q.inv.Console, func(h report.Header) document { doc.Header = h; return doc }, func() {
 		if len(doc.Differences) > 0 {
-			a.out.Table("", rows)
+			q.inv.Out.Table("", rows)
 		}
 		for i, d := range doc.Differences {
 			if rows[i+1][1] == "(below)" {
-				a.out.Linef("\n%s", a.out.Bold(report.Line(d.Name)))
-				a.out.Table("  ", [][]string{{doc.A, report.Value(d.A.Display)}, {doc.B, report.Value(d.B.Display)}})
+				q.inv.Out.Linef("\n%s", q.inv.Out.Bold(report.Line(d.Name)))
+				q.inv.Out.Table("  ", [][]string{{doc.A, report.Value(d.A.Display)}, {doc.B, report.Value(d.B.Display)}})
 			}
 		}
-		a.out.Linef("%s", a.out.Dim(report.Count(len(doc.Differences), "difference")+"; "+report.Count(len(doc.Same), "variable")+" the same"))
+		q.inv.Out.Linef("%s", q.inv.Out.Dim(report.Count(len(doc.Differences), "difference")+"; "+report.Count(len(doc.Same), "variable")+" the same"))
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/report"
 )
 
@@ -23,7 +24,7 @@ func version() string {
 	return "0.0.0-dev"
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand() *cobra.Command {
 	type document struct {
 		report.Header
 		Version  string `json:"version"`
@@ -32,9 +33,9 @@ func (a *app) versionCommand() *cobra.Command {
 	platform := runtime.GOOS + "_" + runtime.GOARCH
 	return &cobra.Command{
 		Use: "version", Short: "Print Terrace's version", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			return answer(a, func(h report.Header) document { return document{h, version(), platform} },
-				func() { a.out.Linef("terrace %s on %s", version(), platform) })
-		},
+		RunE: handler(func(_ *cobra.Command, inv *invocation, _ []string) error {
+			return console.Answer(inv.Console, func(h report.Header) document { return document{h, version(), platform} },
+				func() { inv.Out.Linef("terrace %s on %s", version(), platform) })
+		}),
 	}
 }

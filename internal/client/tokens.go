@@ -10,17 +10,23 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-func tokenFile(address string) (string, error) {
-	dir, err := os.UserConfigDir()
+// Tokens are the tokens that terrace login has saved, in one file for each server.
+type Tokens struct {
+	// ConfigDir returns the folder for the user's settings, like os.UserConfigDir.
+	ConfigDir func() (string, error)
+}
+
+func (t Tokens) file(address string) (string, error) {
+	dir, err := t.ConfigDir()
 	if err != nil {
 		return "", diag.Errorf("No folder for saved tokens", "%v. Set TERRACE_TOKEN instead.", err)
 	}
 	return filepath.Join(dir, "terrace", "tokens", url.QueryEscape(address)), nil
 }
 
-// SavedToken returns the token that was saved for a server.
-func SavedToken(address string) (string, error) {
-	file, err := tokenFile(address)
+// Load returns the token that was saved for a server.
+func (t Tokens) Load(address string) (string, error) {
+	file, err := t.file(address)
 	if err != nil {
 		return "", err
 	}
@@ -31,9 +37,9 @@ func SavedToken(address string) (string, error) {
 	return string(token), err
 }
 
-// SaveToken keeps the client's token where only this user can read it, and returns the file.
-func (c *Client) SaveToken() (string, error) {
-	file, err := tokenFile(c.URL)
+// Save writes a client's token where only this user can read it, and returns the file.
+func (t Tokens) Save(c *Client) (string, error) {
+	file, err := t.file(c.URL)
 	if err != nil {
 		return "", err
 	}
@@ -53,9 +59,9 @@ func (c *Client) SaveToken() (string, error) {
 	return file, os.Rename(temp.Name(), file)
 }
 
-// ForgetToken removes a server's saved token, and reports whether there was one.
-func ForgetToken(address string) (bool, error) {
-	file, err := tokenFile(address)
+// Forget removes a server's saved token, and reports whether there was one.
+func (t Tokens) Forget(address string) (bool, error) {
+	file, err := t.file(address)
 	if err != nil {
 		return false, err
 	}

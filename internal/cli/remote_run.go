@@ -31,36 +31,43 @@ const (
 	workerGrace = 3 * time.Second
 )
 
-// serverHome is the home of one run on a server.
-type serverHome struct {
-	*remote
-	ctx      context.Context //nolint:containedctx // the command's, for the printers, which pass none
-	view     api.View
-	observer pipeline.Observer
-	heard    map[string]time.Time // by deployment, its last line of activity
+// serverRun controls a run that a server carries out.
+type serverRun struct {
+	*serverTarget
+	ctx   context.Context //nolint:containedctx // the command's, for the printers, which pass none
+	view  api.View
+	heard map[string]time.Time // by deployment, its last line of activity
 }
 
-func (s *remote) findRun(ctx context.Context, id string) (*serverHome, *run.Run, error) {
+func (s *serverTarget) findRun(ctx context.Context, id string) (runController, *run.Run, error) {
+	return s.openRun(ctx, id)
+}
+
+func (s *serverTarget) findRunToShow(ctx context.Context, id string) (runController, *run.Run, error) {
+	return s.openRun(ctx, id)
+}
+
+func (s *serverTarget) openRun(ctx context.Context, id string) (*serverRun, *run.Run, error) {
 	if id == store.Latest {
 		page, err := ofStack[api.Runs](ctx, s, url.Values{"limit": {"1"}}, "runs")
 		if err == nil && len(page.Runs) == 0 {
-			err = diag.Errorf("No runs yet", "Start one with: %s plan", s.app.invocation())
+			err = diag.Errorf("No runs yet", "Start one with: %s plan", s.inv.prefix())
 		}
 		if err != nil {
 			return nil, nil, err
 		}
 		id = page.Runs[0].ID
 	}
-	h := &serverHome{remote: s, ctx: ctx, observer: s.app.live, heard: map[string]time.Time{}}
+	h := &serverRun{serverTarget: s, ctx: ctx, heard: map[string]time.Time{}}
 	r, err := h.look(ctx, id)
-	if err == nil && s.app.stackFlag != "" && s.app.stackFlag != h.view.Stack {
-		err = diag.Errorf("Run "+r.ID+" belongs to "+h.view.Stack, "It is not a run of %s. Check the ID, or leave out --stack.", s.app.stackFlag)
+	if err == nil && s.inv.options.stack != "" && s.inv.options.stack != h.view.Stack {
+		err = diag.Errorf("Run "+r.ID+" belongs to "+h.view.Stack, "It is not a run of %s. Check the ID, or leave out --stack.", s.inv.options.stack)
 	}
 	s.stack = h.view.Stack
 	return h, r, err
 }
 
-func (h *serverHome) look(ctx context.Context, id string) (*run.Run, error) {
+func (h *serverRun) look(ctx context.Context, id string) (*run.Run, error) {
 	view, err := client.Get[api.View](ctx, h.Client, client.Path("runs", id, "view"))
 	if err != nil {
 		return nil, err
@@ -73,14 +80,14 @@ func (h *serverHome) look(ctx context.Context, id string) (*run.Run, error) {
 }
 
 // bePatient is for once a run is under way, which a restart of the server does not end.
-func (s *remote) bePatient() {
-	s.Patience, s.OnOutage = outageLimit, func() { s.app.err.Linef("%s", s.app.err.Yellow("The server does not answer. Waiting for it.")) }
+func (s *serverTarget) bePatient() {
+	s.Patience, s.OnOutage = outageLimit, func() { s.inv.Err.Linef("%s", s.inv.Err.Yellow("The server does not answer. Waiting for it.")) }
 }
 
 // leftRunning explains that the command has ended, but not the run.
-func (s *remote) leftRunning(id string, cause error) error {
+func (s *serverTarget) leftRunning(id string, cause error) error {
 	diags := diag.List{diag.Errorf("Run "+id+" goes on without this command",
-		"See it with: %[1]s show %[2]s\nStop it with: %[1]s cancel %[2]s", s.app.invocation(), id)}
+		"See it with: %[1]s show %[2]s\nStop it with: %[1]s cancel %[2]s", s.inv.prefix(), id)}
 	if errors.Is(cause, context.Canceled) {
 		return diags
 	}
@@ -88,7 +95,7 @@ func (s *remote) leftRunning(id string, cause error) error {
 }
 
 // Drive only watches: the server's workers do the work, with the consent that the run was started with.
-func (h *serverHome) Drive(ctx context.Context, id string, _ pipeline.Consent) (*run.Run, error) {
+func (h *serverRun) Drive(ctx context.Context, id string, _ pipeline.Consent) (*run.Run, error) {
 	h.bePatient()
 	told := ""
 	for started, active := time.Now(), time.Now(); ; {
@@ -96,15 +103,15 @@ func (h *serverHome) Drive(ctx context.Context, id string, _ pipeline.Consent) (
 		if err != nil {
 			return nil, h.leftRunning(id, err)
 		}
-		h.observer.Changed(r)
+		h.inv.Progress.Changed(r)
 		if awaits := h.view.Awaits; awaits != "" && awaits != told && time.Since(started) > workerGrace {
 			told = awaits
-			h.observer.Notice("Waiting for " + awaits + ".")
+			h.inv.Progress.Notice("Waiting for " + awaits + ".")
 		}
 		for _, line := range h.view.Activity {
 			if line.At.After(h.heard[line.Deployment]) {
 				h.heard[line.Deployment] = line.At
-				h.observer.Progress(line.Unit, line.Text)
+				h.inv.Progress.Progress(line.Unit, line.Text)
 			}
 		}
 		if r.Status().Active() {
@@ -126,7 +133,7 @@ func aboutToGoOn(r *run.Run) bool {
 	})
 }
 
-func (h *serverHome) decide(ctx context.Context, id, verb string, decisions []pipeline.Decision) error {
+func (h *serverRun) decide(ctx context.Context, id, verb string, decisions []pipeline.Decision) error {
 	for _, d := range decisions {
 		body := service.Decision{Deployment: d.Deployment, Digest: d.Digest, Comment: d.Comment}
 		if _, err := client.Send[report.Header](ctx, h.Client, http.MethodPost, client.Path("runs", id, verb), body); err != nil {
@@ -136,52 +143,55 @@ func (h *serverHome) decide(ctx context.Context, id, verb string, decisions []pi
 	return nil
 }
 
-func (h *serverHome) Approve(ctx context.Context, r *run.Run, decisions []pipeline.Decision, _ bool) error {
+func (h *serverRun) Approve(ctx context.Context, r *run.Run, decisions []pipeline.Decision, _ bool) error {
 	return h.decide(ctx, r.ID, "approve", decisions)
 }
 
-func (h *serverHome) Reject(id string, decisions []pipeline.Decision) (*run.Run, error) {
+func (h *serverRun) Reject(id string, decisions []pipeline.Decision) (*run.Run, error) {
 	if err := h.decide(h.ctx, id, "reject", decisions); err != nil {
 		return nil, err
 	}
 	return h.look(h.ctx, id)
 }
 
-func (h *serverHome) Cancel(ctx context.Context, id, comment string) (*run.Run, error) {
+func (h *serverRun) Cancel(ctx context.Context, id, comment string) (*run.Run, error) {
 	if _, err := client.Send[report.Header](ctx, h.Client, http.MethodPost, client.Path("runs", id, "cancel"), api.Cancellation{Comment: comment}); err != nil {
 		return nil, err
 	}
 	return h.Drive(ctx, id, pipeline.Consent{})
 }
 
-func (h *serverHome) Outputs(deployment string) (map[string]cty.Value, error) {
-	all, err := h.outputs(h.ctx, []string{deployment}, false)
+func (h *serverRun) Outputs(deployment string) (map[string]cty.Value, error) {
+	all, err := h.fetchOutputs(h.ctx, []string{deployment}, false)
 	return all[deployment], err
 }
 
 // Blob reads one of the run's diffs or logs.
-func (h *serverHome) Blob(hash source.Hash) ([]byte, error) {
+func (h *serverRun) Blob(hash source.Hash) ([]byte, error) {
 	return h.Bytes(h.ctx, client.Path("runs", h.view.Run.ID, "view", string(hash)))
 }
 
-func (h *serverHome) printer() report.RunPrinter {
-	return report.RunPrinter{Printer: h.app.out, Blobs: readOnly{h}, Store: "on " + h.URL, Command: h.app.invocation(), Served: true, Awaits: h.view.Awaits}
+// conclude has nothing to do: the server supersedes older runs itself, and writes no run files.
+func (*serverRun) conclude(context.Context, *run.Run) error { return nil }
+
+func (h *serverRun) printer() report.RunPrinter {
+	return report.RunPrinter{Printer: h.inv.Out, Blobs: readOnly{h}, Store: "on " + h.URL, Command: h.inv.prefix(), Served: true, Awaits: h.view.Awaits}
 }
 
-func (h *serverHome) document(r *run.Run) runDocument {
+func (h *serverRun) document(r *run.Run) runDocument {
 	return runDocument(api.RunOf(r, h.view.Stack, h.view.URL, h.view.Permissions))
 }
 
 // readOnly gives the printers a run's blobs.
-type readOnly struct{ *serverHome }
+type readOnly struct{ *serverRun }
 
 func (readOnly) HasBlob(source.Hash) (bool, error)   { return false, errors.ErrUnsupported }
 func (readOnly) PutBlob([]byte) (source.Hash, error) { return "", errors.ErrUnsupported }
 
 // following reports on the run while the server takes it forward.
-func (h *serverHome) following(r *run.Run) *driving {
-	d := h.app.drivingAt(h, r)
+func (h *serverRun) following(r *run.Run) *driver {
+	d := newDriver(h.inv, h, r)
 	d.printer.Linef("%s", d.printer.Dim(report.Line(h.view.URL)))
-	h.observer, d.late = d, true
+	d.polled = true
 	return d
 }

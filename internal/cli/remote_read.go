@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io/fs"
 	"maps"
 	"net/url"
 	"slices"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/cli/console"
+	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/client"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/redact"
@@ -21,12 +24,12 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
-func (s *remote) printRuns(ctx context.Context, limit int) error {
-	a := s.app
+func (s *serverTarget) printRuns(ctx context.Context, limit int) error {
 	briefs, err := s.briefs(ctx, limit)
 	if err != nil {
 		return err
@@ -36,29 +39,29 @@ func (s *remote) printRuns(ctx context.Context, limit int) error {
 		Runs []api.Run `json:"runs"`
 	}
 	runs := []api.Run{}
-	for i := 0; a.json && i < len(briefs); i++ {
+	for i := 0; s.inv.JSON && i < len(briefs); i++ {
 		r, err := client.Get[api.Run](ctx, s.Client, client.Path("runs", briefs[i].ID))
 		if err != nil {
 			return err
 		}
 		runs = append(runs, r)
 	}
-	return answer(a, func(h report.Header) document { return document{h, runs} }, func() {
+	return console.Answer(s.inv.Console, func(h report.Header) document { return document{h, runs} }, func() {
 		if len(briefs) == 0 {
-			a.out.Linef("No runs yet. Start one with: %s plan", a.invocation())
+			s.inv.Out.Linef("No runs yet. Start one with: %s plan", s.inv.prefix())
 			return
 		}
-		a.out.Briefs(briefs)
+		s.inv.Out.Briefs(briefs)
 	})
 }
 
 // briefs lists the newest runs of the deployments that -d chooses; all of them if the limit is not positive.
-func (s *remote) briefs(ctx context.Context, limit int) (briefs []run.Brief, _ error) {
-	chosen := func(d run.DeploymentBrief) bool { return slices.Contains(s.app.deployments, d.Name) }
+func (s *serverTarget) briefs(ctx context.Context, limit int) (briefs []run.Brief, _ error) {
+	chosen := func(d run.DeploymentBrief) bool { return slices.Contains(s.inv.options.deployments, d.Name) }
 	for query := (url.Values{"limit": {"100"}}); ; {
 		page, err := ofStack[api.Runs](ctx, s, query, "runs")
 		for _, r := range page.Runs {
-			if (limit <= 0 || len(briefs) < limit) && (len(s.app.deployments) == 0 || slices.ContainsFunc(r.Deployments, chosen)) {
+			if (limit <= 0 || len(briefs) < limit) && (len(s.inv.options.deployments) == 0 || slices.ContainsFunc(r.Deployments, chosen)) {
 				briefs = append(briefs, run.Brief{
 					ID: r.ID, Status: r.Status, Command: r.Command, Mode: r.Mode, By: r.By, Created: r.CreatedAt, Deployments: r.Deployments,
 					Commit: source.Commit{ID: r.Commit, Subject: r.Subject, Dirty: r.Dirty},
@@ -73,7 +76,7 @@ func (s *remote) briefs(ctx context.Context, limit int) (briefs []run.Brief, _ e
 }
 
 // events returns the stack's audit record, oldest first.
-func (s *remote) events(ctx context.Context, since, until time.Time) (events []run.Event, _ error) {
+func (s *serverTarget) events(ctx context.Context, since, until time.Time) (events []run.Event, _ error) {
 	if _, err := s.stackPath(ctx); err != nil {
 		return nil, err
 	}
@@ -96,7 +99,7 @@ func (s *remote) events(ctx context.Context, since, until time.Time) (events []r
 	}
 }
 
-func (s *remote) outputs(ctx context.Context, deployments []string, reveal bool) (map[string]map[string]cty.Value, error) {
+func (s *serverTarget) fetchOutputs(ctx context.Context, deployments []string, reveal bool) (map[string]map[string]cty.Value, error) {
 	doc, err := ofStack[api.Outputs](ctx, s, url.Values{"deployment": deployments, "show_sensitive": {strconv.FormatBool(reveal)}}, "outputs")
 	all := map[string]map[string]cty.Value{}
 	for deployment, outputs := range doc.Deployments {
@@ -129,14 +132,19 @@ func valueOf(output report.Output) (cty.Value, error) {
 	return value, err
 }
 
-// chosenOutputs returns those of the deployments that -d chooses, with their names.
-func (s *remote) chosenOutputs(ctx context.Context, reveal bool) (map[string]map[string]cty.Value, []string, error) {
-	all, err := s.outputs(ctx, s.app.deployments, reveal)
+// outputs returns those of the deployments that -d chooses, with their names.
+func (s *serverTarget) outputs(ctx context.Context, reveal bool) (map[string]map[string]cty.Value, []string, error) {
+	all, err := s.fetchOutputs(ctx, s.inv.options.deployments, reveal)
 	return all, slices.Sorted(maps.Keys(all)), err
 }
 
-// unit returns the one that -d and -c choose among those that have state.
-func (s *remote) unit(ctx context.Context, component string) (u addr.Unit, _ error) {
+func (s *serverTarget) unit(ctx context.Context, component string) (addr.Unit, unitReader, error) {
+	u, err := s.selectUnit(ctx, component)
+	return u, serverUnit{s, u}, err
+}
+
+// selectUnit returns the unit that -d and -c select, among those that have state.
+func (s *serverTarget) selectUnit(ctx context.Context, component string) (u addr.Unit, _ error) {
 	doc, err := ofStack[api.States](ctx, s, nil, "states")
 	if err != nil {
 		return u, err
@@ -148,11 +156,11 @@ func (s *remote) unit(ctx context.Context, component string) (u addr.Unit, _ err
 	if len(components) == 0 {
 		return u, diag.Errorf(s.stack+" has no state yet", "It gets one from its first apply.")
 	}
-	names, err := pick(slices.Sorted(maps.Keys(components)), s.app.deployments)
+	names, err := selection.Pick(slices.Sorted(maps.Keys(components)), s.inv.options.deployments)
 	if err != nil {
 		return u, err
 	}
-	u.Deployment, err = (choice{names: names}).one()
+	u.Deployment, err = selection.One(names)
 	if err != nil {
 		return u, err
 	}
@@ -168,37 +176,67 @@ func (s *remote) unit(ctx context.Context, component string) (u addr.Unit, _ err
 	return u, err
 }
 
-func unitQuery(u addr.Unit) url.Values {
-	return url.Values{"deployment": {u.Deployment}, "component": {string(u.Component)}}
+// serverUnit reads a unit from a server.
+type serverUnit struct {
+	server *serverTarget
+	unit   addr.Unit
 }
 
-// state returns a version of a unit's state file, or for 0 the current one.
-func (s *remote) state(ctx context.Context, u addr.Unit, version int) ([]byte, error) {
-	return s.Bytes(ctx, client.Path("stacks", s.stack, "states", "content")+"?"+unitQuery(u).Encode()+"&version="+strconv.Itoa(version))
+func (u serverUnit) query() url.Values {
+	return url.Values{"deployment": {u.unit.Deployment}, "component": {string(u.unit.Component)}}
 }
 
-func (s *remote) stateList(ctx context.Context, u addr.Unit) error {
-	raw, err := s.state(ctx, u, 0)
-	if err != nil {
-		return err
-	}
-	state, err := change.ParseState(raw)
-	if err != nil {
-		return err
-	}
-	return s.app.printResources(u, state)
+// content downloads a state or a file, which one more query parameter names.
+func (u serverUnit) content(ctx context.Context, collection, key, value string) ([]byte, error) {
+	query := u.query()
+	query.Set(key, value)
+	return u.server.Bytes(ctx, client.Path("stacks", u.server.stack, collection, "content")+"?"+query.Encode())
 }
 
-func (s *remote) stateHistory(ctx context.Context, u addr.Unit) error {
-	doc, err := ofStack[api.History](ctx, s, unitQuery(u), "states", "history")
+func (u serverUnit) stateFile(ctx context.Context, version int) ([]byte, error) {
+	return u.content(ctx, "states", "version", strconv.Itoa(version))
+}
+
+func (u serverUnit) state(ctx context.Context) (*change.State, error) {
+	raw, err := u.stateFile(ctx, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return change.ParseState(raw)
+}
+
+func (u serverUnit) history(ctx context.Context) ([]store.StateVersion, error) {
+	doc, err := ofStack[api.History](ctx, u.server, u.query(), "states", "history")
 	var history []store.StateVersion
 	for _, v := range doc.Versions {
 		history = append(history, store.StateVersion{
 			Version: v.Version, Serial: v.Serial, Lineage: v.Lineage, Resources: v.Resources, At: v.At, By: v.By, Run: v.Run, Note: v.Note, Location: v.Location, Aside: v.Aside,
 		})
 	}
-	return s.app.printHistory(u, history)
+	return history, err
 }
+
+func (u serverUnit) files(ctx context.Context) ([]written.File, error) {
+	doc, err := ofStack[report.FileList](ctx, u.server, u.query(), "files")
+	var files []written.File
+	for _, f := range doc.Files {
+		mode, _ := strconv.ParseUint(f.Mode, 8, 9) // a link has no mode
+		file := source.File{Path: f.Path, Hash: source.Hash(f.SHA256), Size: f.Size, Link: f.Link, Perm: fs.FileMode(mode)}
+		if !f.ModifiedAt.IsZero() {
+			file.Modified = f.ModifiedAt.UnixNano()
+		}
+		files = append(files, written.File{File: file})
+	}
+	return files, err
+}
+
+func (u serverUnit) readFile(ctx context.Context, f written.File) ([]byte, error) {
+	content, err := u.content(ctx, "files", "path", f.Path)
+	if err == nil && source.HashOf(content) != f.Hash {
+		err = diag.Errorf(f.Path+" changed while it was fetched", "An apply has just written it. Try again.")
+	}
+	return content, err
+}
+
+// fileSaved has nothing to do, since a server does not track the copies on this machine.
+func (serverUnit) fileSaved(context.Context, written.File, string) error { return nil }

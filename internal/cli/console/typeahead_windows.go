@@ -1,0 +1,5 @@
+package console
+
+import "golang.org/x/sys/windows"
+
+func dropTypeahead(fd int) { _ = windows.FlushConsoleInputBuffer(windows.Handle(fd)) }

@@ -1,9 +1,0 @@
-package cli
-
-import (
-	"os"
-
-	"golang.org/x/sys/unix"
-)
-
-func dropTypeahead() { _ = unix.IoctlSetInt(int(os.Stdin.Fd()), unix.TCFLSH, unix.TCIFLUSH) }
