@@ -6,7 +6,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/terrace/terrace/internal/backend/ensure/azuretest"
+	"github.com/terrace/terrace/internal/records/ensure/azuretest"
 	"github.com/terrace/terrace/internal/testenv"
 )
 

@@ -23,7 +23,7 @@ import (
 	"github.com/itchyny/gojq"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/terrace/terrace/internal/backend"
+	"github.com/terrace/terrace/internal/records/recordfile"
 	"github.com/terrace/terrace/internal/testenv"
 )
 
@@ -147,7 +147,7 @@ func absent(ts *testscript.TestScript, _ bool, args []string) {
 
 // unpack RECORD FILE: writes all that anyone can read in a record that has no key.
 func unpack(ts *testscript.TestScript, _ bool, args []string) {
-	record, err := backend.Decode("", args[0], []byte(ts.ReadFile(args[0])))
+	record, err := recordfile.Decode("", args[0], []byte(ts.ReadFile(args[0])))
 	ts.Check(err)
 	text, err := json.Marshal(record)
 	ts.Check(err)

@@ -9,10 +9,10 @@ import (
 	"runtime/pprof"
 	"time"
 
-	"github.com/terrace/terrace/internal/backend/ensure"
 	"github.com/terrace/terrace/internal/cli"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/isolate"
+	"github.com/terrace/terrace/internal/records/ensure"
 )
 
 func main() {

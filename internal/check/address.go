@@ -6,9 +6,6 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 )
 
-// Steps is addr.Steps.
-func Steps(address string) []addr.Step { return addr.Steps(address) }
-
 // Overlap reports whether two addresses can name the same instance.
 // A missing key stands for every key, since a source scan cannot always expand count and for_each.
 func Overlap(a, b string) bool {

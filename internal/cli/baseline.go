@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
@@ -41,7 +42,7 @@ func runBaseline(c *cobra.Command, inv *invocation, _ []string) error {
 	if err := inv.folder.CheckOtherStores(ctx, w.Store, w.Names); err != nil {
 		return err
 	}
-	w.Source.Survey()
+	w.Policy.SettingsOf(w.Source).Survey()
 	r, err := w.Start(ctx, w.Source, w.Names, run.Request{Mode: stack.Normal, Kind: run.KindSpeculative})
 	if err != nil {
 		return err
@@ -57,7 +58,7 @@ func runBaseline(c *cobra.Command, inv *invocation, _ []string) error {
 		inv.Warn(diag.Warnf("No baseline was written", "It needs a scan and a plan of every deployment."))
 		return cmp.Or(d.report(nil), error(exitError))
 	}
-	findings, warnings := pipeline.Surveyed(d.run)
+	findings, warnings := policy.Surveyed(d.run)
 	inv.Warnings = slices.Concat(inv.Warnings, d.run.AllDiagnostics(), warnings)
 	return writeBaseline(inv, w, run.Distinct(findings))
 }

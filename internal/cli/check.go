@@ -11,9 +11,11 @@ import (
 	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/junit"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/trace"
 )
 
 type validation struct {
@@ -70,14 +72,14 @@ func (o *validateOptions) validate(ctx context.Context, inv *invocation, doc *va
 	if err := inv.Check(problems); err != nil {
 		return diag.From(err)
 	}
-	inv.Warn(src.CheckVariables(ctx, inv.folder.Dir, chosen.Names, chosen.Given)...)
-	if unmatched := src.UnmatchedPatterns(chosen.Names); len(unmatched) > 0 {
+	inv.Warn(trace.CheckVariables(ctx, src, inv.folder.Dir, chosen.Names, chosen.Given)...)
+	if unmatched := policy.Read(src).UnmatchedPatterns(chosen.Names); len(unmatched) > 0 {
 		doc.scan = &scanResult{dir: src.Tree.Snapshot.Dir, suites: []junit.Suite{{Name: "terrace", Checks: change.Checks{Findings: unmatched}}}}
 		for _, f := range unmatched {
 			inv.Warn(diag.Warnf("A protect pattern has no effect", "%s", f.Message).At(f.Pos))
 		}
 	}
-	diags := src.Check(ctx, chosen.Names, chosen.Given)
+	diags := policy.Read(src).Check(ctx, chosen.Names, chosen.Given)
 	if o.configOnly || diags.HasErrors() {
 		return diags
 	}
@@ -86,11 +88,11 @@ func (o *validateOptions) validate(ctx context.Context, inv *invocation, doc *va
 		return append(diags, diag.From(err)...)
 	}
 	// Remote modules are at hand now, so more can be checked.
-	diags = w.Source.Check(ctx, w.Names, w.Given)
+	diags = w.Policy.SettingsOf(w.Source).Check(ctx, w.Names, w.Given)
 	if diags.HasErrors() {
 		return diags
 	}
-	said := w.Validate(ctx, w.Source, w.Names)
+	said := w.State.Validate(ctx, w.Source, w.Names)
 	if warnings := said.Only(diag.Warning); len(warnings) > 0 {
 		doc.scan = cmp.Or(doc.scan, &scanResult{dir: src.Tree.Snapshot.Dir})
 		doc.scan.suites = append(doc.scan.suites, junit.Suite{Name: "engine", Diagnostics: warnings})
@@ -116,10 +118,10 @@ func (o *scanOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
 		return err
 	}
 	scan, diags := &scanResult{dir: w.Source.Tree.Snapshot.Dir}, slices.Clone(w.Source.Warnings)
-	for _, dep := range w.Source.Scannable(w.Names) {
+	for _, dep := range w.Policy.SettingsOf(w.Source).Scannable(w.Names) {
 		dep := *dep
 		dep.Checkov.HaltOnFailure = dep.Checkov.HaltOnFailure || o.halt
-		checks, found := w.ScanSource(c.Context(), w.Source, &dep)
+		checks, found := w.Policy.ScanSource(c.Context(), w.Source, &dep)
 		d := run.Deployment{Scan: run.Scan{Checks: checks}}
 		scan.suites, diags = append(scan.suites, junit.Suite{Name: dep.Name, Checks: d.Checks()}), append(diags, found...)
 	}

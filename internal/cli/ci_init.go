@@ -14,7 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/install"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/report/ci/starter"
 	"github.com/terrace/terrace/internal/source"
@@ -140,10 +140,10 @@ func defaultBranch(ctx context.Context, top string) string {
 }
 
 // engineNotes warns if a CI machine, which has only the repository, would start with the other engine.
-func engineNotes(ctx context.Context, folder *local.Folder, src *pipeline.Source) []string {
+func engineNotes(ctx context.Context, folder *local.Folder, src *load.Source) []string {
 	names := src.Stack.DeploymentNames()
 	here, _ := folder.EngineChooser(ctx).Choose(ctx, src, names) // a conflict stops the run
-	there, _ := pipeline.EngineChooser{Install: install.Options{Env: []string{}, Cache: os.DevNull}}.Choose(ctx, src, names)
+	there, _ := load.EngineChooser{Install: install.Options{Env: []string{}, Cache: os.DevNull}}.Choose(ctx, src, names)
 	if here.Engine == there.Engine {
 		return nil
 	}

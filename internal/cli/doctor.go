@@ -18,7 +18,8 @@ import (
 	enginechoice "github.com/terrace/terrace/internal/engine/choice"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/format"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -93,7 +94,7 @@ func examine(ctx context.Context, inv *invocation) []checkup {
 		settings, hasPointers = src.Stack, src.Tree.Snapshot.HasPointers()
 		names := settings.DeploymentNames()
 		add("stack", broken, fmt.Sprintf("%s; deployments: %s", report.Count(len(settings.Components), "component"), strings.Join(names, ", ")),
-			src.Check(ctx, names, nil).Err())
+			policy.Read(src).Check(ctx, names, nil).Err())
 	}
 
 	cache, err := inv.folder.CacheDir()
@@ -144,11 +145,11 @@ func examine(ctx context.Context, inv *invocation) []checkup {
 }
 
 // chooseEngine asks the stack's own store, which may be a database, if there is one.
-func chooseEngine(ctx context.Context, folder *local.Folder, src *pipeline.Source) (enginechoice.Choice, error) {
+func chooseEngine(ctx context.Context, folder *local.Folder, src *load.Source) (enginechoice.Choice, error) {
 	chooser := folder.EngineChooser(ctx)
 	if dir, _ := folder.StoreLocation(); store.IsURL(dir) {
 		if p, err := folder.Open(ctx, local.ReadOnly); err == nil { // the store's own check reports a fault
-			chooser = p.Chooser()
+			chooser = p.Loader.Chooser()
 		}
 	}
 	return chooser.Choose(ctx, src, src.Stack.DeploymentNames())

@@ -8,7 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/format"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -27,7 +27,7 @@ func examineReads(ctx context.Context, folder *local.Folder) ([]checkup, []unbou
 	const name = "reads"
 	dir := folder.Dir
 	options := source.Options{
-		Exclude: folder.Excluded(), Values: pipeline.EnvironmentValues(folder.Env),
+		Exclude: folder.Excluded(), Values: load.EnvironmentValues(folder.Env),
 		Watch: config.Watch, Engine: string(folder.Engine), NamedEngine: config.NamedEngine,
 	}
 	unbounded := []unboundedStack{}

@@ -37,13 +37,13 @@ func runEject(c *cobra.Command, inv *invocation, args []string) error {
 	if err != nil {
 		return err
 	}
-	e, err := w.Eject(ctx, w.Source, w.Names)
+	e, err := w.State.Eject(ctx, w.Source, w.Names)
 	if err != nil {
 		return err
 	}
 	inv.Warn(e.Warnings...)
 	files := map[string][]byte{"README.md": report.EjectReadme(e.Engine, e.Units), ".gitignore": []byte(report.EjectIgnore)}
-	if err := w.WriteEjection(e, dir, files); err != nil {
+	if err := w.State.WriteEjection(e, dir, files); err != nil {
 		return err
 	}
 	type document struct {

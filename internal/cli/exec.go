@@ -39,7 +39,7 @@ func (o *execOptions) run(c *cobra.Command, inv *invocation, args []string) erro
 		return err
 	}
 	inv.Err.Diagnostics(inv.Warnings)
-	code, err := w.Exec(c.Context(), w.Source, u, args, o.ungated)
+	code, err := w.State.Exec(c.Context(), w.Source, u, args, o.ungated)
 	if err == nil && code != 0 {
 		return exit(code)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/report"
 )
@@ -38,7 +39,7 @@ func runIdentityExport(c *cobra.Command, inv *invocation, args []string) error {
 	if err != nil {
 		return err
 	}
-	documents, err := p.IdentityDocuments(src.Stack.Identity)
+	documents, err := eval.IssuerDocuments(p.Store, src.Stack.Identity)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (o *identityTrustOptions) run(c *cobra.Command, inv *invocation, _ []string
 	if err := inv.Check(problems); err != nil {
 		return err
 	}
-	code, err := src.Trust(o.cloud, chosen.Names, chosen.Given)
+	code, err := eval.Trust(src, o.cloud, chosen.Names, chosen.Given)
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (o *identityRotateOptions) run(c *cobra.Command, inv *invocation, _ []strin
 	if err != nil {
 		return err
 	}
-	id, err := p.RotateKeys(o.revoke)
+	id, err := eval.RotateKeys(p.Store, o.revoke, p.Actor())
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source/written"
@@ -83,7 +83,7 @@ func (t localTarget) outputs(ctx context.Context, _ bool) (map[string]map[string
 	}
 	all := map[string]map[string]cty.Value{}
 	for _, name := range w.Names {
-		all[name], err = w.LiveOutputs(ctx, w.Source, name)
+		all[name], err = w.State.LiveOutputs(ctx, w.Source, name)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -103,15 +103,15 @@ type localUnit struct {
 }
 
 func (u localUnit) state(ctx context.Context) (*change.State, error) {
-	state, _, err := u.w.State(ctx, u.w.Source, u.unit)
+	state, _, err := u.w.State.Read(ctx, u.w.Source, u.unit)
 	return state, err
 }
 
 func (u localUnit) stateFile(ctx context.Context, version int) (raw []byte, err error) {
 	if version != 0 {
-		raw, err = u.w.StateVersion(u.unit, version)
+		raw, err = history.StateVersion(u.w.Store, u.unit, version)
 	} else {
-		_, raw, err = u.w.State(ctx, u.w.Source, u.unit)
+		_, raw, err = u.w.State.Read(ctx, u.w.Source, u.unit)
 	}
 	if err == nil && len(raw) == 0 {
 		err = diag.Errorf(u.unit.String()+" has no state yet", "It gets one from terrace apply or terrace state push.")
@@ -124,7 +124,7 @@ func (u localUnit) history(context.Context) ([]store.StateVersion, error) {
 }
 
 func (u localUnit) files(context.Context) ([]written.File, error) {
-	return pipeline.WrittenFiles(u.w.Store, u.unit)
+	return history.WrittenFiles(u.w.Store, u.unit)
 }
 
 func (u localUnit) readFile(_ context.Context, f written.File) ([]byte, error) {
@@ -132,5 +132,5 @@ func (u localUnit) readFile(_ context.Context, f written.File) ([]byte, error) {
 }
 
 func (u localUnit) fileSaved(ctx context.Context, f written.File, path string) error {
-	return u.w.Fetched(ctx, u.unit, f, path)
+	return u.w.Checkout.Fetched(ctx, u.unit, f, path)
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
@@ -130,7 +132,7 @@ type localRun struct {
 
 // readEphemeralValues gives the pipeline the values that an earlier run could not store.
 func (l *localRun) readEphemeralValues(r *run.Run) error {
-	src, err := l.SourceOf(r)
+	src, err := l.Loader.SourceOf(r)
 	if err != nil {
 		return err
 	}
@@ -143,7 +145,7 @@ func (l *localRun) readEphemeralValues(r *run.Run) error {
 // conclude supersedes the older runs that this one replaces, and writes the run file.
 func (l *localRun) conclude(ctx context.Context, r *run.Run) error {
 	if r.Request.Kind.Applies() || l.outFile != "" && !forPullRequest(l.inv.Env) {
-		l.inv.Warn(l.Supersede(ctx, r)...)
+		l.inv.Warn(l.Records.Supersede(ctx, r)...)
 	}
 	return l.saveRunFile(r)
 }
@@ -168,4 +170,8 @@ func (l *localRun) document(r *run.Run) runDocument {
 		return runDocument{Run: report.RunOf(r, planningStore)}
 	}
 	return runDocument{Run: report.RunOf(r, l.Store.Location())}
+}
+
+func (l *localRun) Outputs(deployment string) (map[string]cty.Value, error) {
+	return l.Eval.Outputs(deployment)
 }

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/records/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -36,7 +36,7 @@ func (t localTarget) openRunOrFile(ctx context.Context, arg string, access local
 	if !exists && !strings.ContainsAny(arg, `./\`) {
 		return t.openRun(ctx, arg)
 	}
-	content, err := backend.ReadRunFile(folder.Path(arg), folder.Key())
+	content, err := recordfile.ReadRunFile(folder.Path(arg), folder.Key())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,7 +50,7 @@ func (t localTarget) openRunOrFile(ctx context.Context, arg string, access local
 	}
 	l := &localRun{Pipeline: p, inv: t.inv, file: file}
 	if file.onlyShown {
-		r, err := p.ShowRunFile(content)
+		r, err := p.Records.ShowRunFile(content)
 		return l, r, err
 	}
 	r, diags := p.TakeRunFile(ctx, content, folder.Deployments)
@@ -62,7 +62,7 @@ func (t localTarget) openRunOrFile(ctx context.Context, arg string, access local
 
 func isRunFile(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Size() > 0 && backend.Replaceable(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() > 0 && recordfile.Replaceable(path)
 }
 
 // applyUnchanged applies an earlier run's plans that have no changes. For a run file, it also records that they had none.
@@ -122,11 +122,11 @@ func (l *localRun) approveFile(ctx context.Context, r *run.Run, o *approveOption
 // clearOutFile checks that the file of --out can be written, and removes an earlier run file of that name,
 // so that a failed plan does not leave it to be applied.
 func clearOutFile(folder *local.Folder, name string) error {
-	if err := backend.NeedKey(folder.Key()); err != nil {
+	if err := recordfile.NeedKey(folder.Key()); err != nil {
 		return err
 	}
 	path := folder.Path(name)
-	if !backend.Replaceable(path) {
+	if !recordfile.Replaceable(path) {
 		return diag.Errorf(name+" is not a run file", "It is left as it is. Give --out another name, or remove it.")
 	}
 	err := os.MkdirAll(filepath.Dir(path), 0o777)
@@ -147,10 +147,10 @@ func (l *localRun) saveRunFile(r *run.Run) error {
 	isNew := func(dep *run.Deployment) bool { return dep.Gate.Digest != l.file.digests[dep.Name] }
 	switch {
 	case l.outFile != "" && !r.Status().Unsuccessful():
-		return l.WriteRunFile(r, l.inv.folder.Path(l.outFile))
+		return l.Records.WriteRunFile(r, l.inv.folder.Path(l.outFile))
 	case l.file != nil && slices.ContainsFunc(r.With(run.Waiting), isNew):
 		l.inv.Progress.Notice("New plans wait for a person, and " + l.file.name + " now holds them.")
-		return l.WriteRunFile(r, l.inv.folder.Path(l.file.name))
+		return l.Records.WriteRunFile(r, l.inv.folder.Path(l.file.name))
 	}
 	return nil
 }

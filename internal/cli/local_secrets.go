@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/secret"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -46,9 +47,9 @@ func (l localSecrets) secrets(context.Context, string) ([]store.Secret, error) {
 }
 
 func (l localSecrets) setSecrets(_ context.Context, names []store.SecretName, value string) error {
-	return pipeline.SetSecrets(l.p.Store, l.p.Actor(), names, value)
+	return secret.Set(l.p.Store, l.p.Actor(), names, value)
 }
 
 func (l localSecrets) removeSecrets(_ context.Context, names []store.SecretName) error {
-	return pipeline.RemoveSecrets(l.p.Store, l.p.Actor(), names)
+	return secret.Remove(l.p.Store, l.p.Actor(), names)
 }

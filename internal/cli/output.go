@@ -15,10 +15,10 @@ import (
 	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/term"
+	"github.com/terrace/terrace/internal/value"
 )
 
 type outputOptions struct{ raw, reveal bool }
@@ -120,7 +120,7 @@ func printOutputs(out report.Printer, indent string, outputs map[string]cty.Valu
 		if plain, _ := outputs[name].UnmarkDeep(); reveal {
 			text = string(hclwrite.TokensForValue(plain).Bytes())
 		} else if !outputs[name].IsMarked() {
-			text = string(hclwrite.TokensForValue(pipeline.Masked(outputs[name])).Bytes())
+			text = string(hclwrite.TokensForValue(value.Masked(outputs[name])).Bytes())
 		}
 		out.Text(indent, name+" = "+text)
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/workdir"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/stateops"
 )
 
-type providersLockOptions struct{ pipeline.LockOptions }
+type providersLockOptions struct{ stateops.LockOptions }
 
 func providersCommand() *cobra.Command {
 	o := &providersLockOptions{}
@@ -43,7 +43,7 @@ func (o *providersLockOptions) run(c *cobra.Command, inv *invocation, _ []string
 	if err != nil {
 		return err
 	}
-	locks, err := w.LockProviders(ctx, w.Source, o.LockOptions)
+	locks, err := w.State.LockProviders(ctx, w.Source, o.LockOptions)
 	if err != nil {
 		return err
 	}

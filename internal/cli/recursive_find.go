@@ -9,8 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/module"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -95,7 +95,7 @@ func distributeFlags(ctx context.Context, inv *invocation, found *foundStacks) e
 	}
 	for _, name := range inv.options.deployments {
 		if !slices.Contains(deployments, name) {
-			return pipeline.NoSuchDeployment(name, slices.Compact(slices.Sorted(slices.Values(deployments))))
+			return load.NoSuchDeployment(name, slices.Compact(slices.Sorted(slices.Values(deployments))))
 		}
 	}
 	for _, f := range inv.options.variables {
@@ -110,7 +110,7 @@ func distributeFlags(ctx context.Context, inv *invocation, found *foundStacks) e
 func readStack(ctx context.Context, folder *local.Folder) *stack.Stack {
 	defer folder.Close()
 	src, err := folder.ReadSource(ctx)
-	if err != nil || src.Doubts(src.Stack.DeploymentNames(), nil).HasErrors() {
+	if err != nil || src.Unsupported(src.Stack.DeploymentNames(), nil).HasErrors() {
 		return nil
 	}
 	return src.Stack

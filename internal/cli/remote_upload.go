@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/filedeps"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
@@ -35,7 +35,7 @@ func (s *serverTarget) upload(ctx context.Context, name string, o service.RunOpt
 	if err != nil {
 		return api.Run{}, err
 	}
-	values := append(pipeline.GivenValues(given), pipeline.SecretValues(secrets)...)
+	values := append(load.GivenValues(given), load.SecretValues(secrets)...)
 	tree, err := filesToSend(ctx, s.inv.folder, src.Tree, values)
 	if err != nil {
 		return api.Run{}, err
@@ -82,7 +82,7 @@ func filesToSend(ctx context.Context, folder *local.Folder, tree *source.Tree, v
 }
 
 // withoutDelivered leaves out the files that applies have added to the user's tree, and names those that the stack reads.
-func withoutDelivered(ctx context.Context, folder *local.Folder, src *pipeline.Source, tree *source.Tree, given []stack.Given) (*source.Snapshot, diag.List, error) {
+func withoutDelivered(ctx context.Context, folder *local.Folder, src *load.Source, tree *source.Tree, given []stack.Given) (*source.Snapshot, diag.List, error) {
 	storeDir, _ := folder.StoreLocation() // it has the ledger only outside git
 	dir, err := filepath.EvalSymlinks(folder.Dir)
 	if err != nil {
@@ -99,7 +99,7 @@ func withoutDelivered(ctx context.Context, folder *local.Folder, src *pipeline.S
 		return sent, nil, nil
 	}
 	var warnings diag.List
-	reads := tree.StackReads(src.Stack.Watch, pipeline.GivenValues(given))
+	reads := tree.StackReads(src.Stack.Watch, load.GivenValues(given))
 	if i := slices.IndexFunc(added, func(d source.Delivered) bool { return reads.Reads(d.Path) }); i >= 0 {
 		warnings = append(warnings, diag.Warnf(tree.Name(added[i].Path)+" was not sent",
 			"The stack reads it, but %s wrote it, so it may hold secrets. To send it, add it to git.", added[i].By[0]))
@@ -108,8 +108,8 @@ func withoutDelivered(ctx context.Context, folder *local.Folder, src *pipeline.S
 }
 
 // withGit gives the files to send their Git LFS contents, and adds the git data if the stack may use them.
-func withGit(ctx context.Context, folder *local.Folder, src *pipeline.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
-	snap, err := pipeline.WithLFS(ctx, lfs.Resolver{}, folder.Dir, tree, given)
+func withGit(ctx context.Context, folder *local.Folder, src *load.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
+	snap, err := load.WithLFS(ctx, lfs.Resolver{}, folder.Dir, tree, given)
 	if err != nil || !src.MayUseGit(given) {
 		return snap, err
 	}

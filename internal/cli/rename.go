@@ -62,7 +62,7 @@ func renameState(ctx context.Context, inv *invocation, from, to string) error {
 			}
 		}
 		if named && (key == "" || key[0] == '[') && slices.Contains(w.Names, u.Deployment) {
-			target, err := w.Unit(w.Source, u.Deployment, addr.Component(to+key))
+			target, err := w.Eval.FindUnit(w.Source, u.Deployment, addr.Component(to+key))
 			if err != nil {
 				return err
 			}
@@ -81,7 +81,7 @@ func renameState(ctx context.Context, inv *invocation, from, to string) error {
 	case moves[0][0] == moves[0][1]:
 		return diag.Errorf("FROM and TO are the same", "Give the old name and then the new one.")
 	}
-	if err := w.Rename(ctx, w.Source, moves); err != nil {
+	if err := w.State.Rename(ctx, w.Source, moves); err != nil {
 		return err
 	}
 	return inv.Done(fmt.Sprintf("%s is now %s. Check it with: %s plan", from, to, inv.prefix()))

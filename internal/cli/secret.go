@@ -12,9 +12,9 @@ import (
 	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/secret"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -45,7 +45,7 @@ func secretCommand() *cobra.Command {
 
 func (o *secretOptions) runSet(c *cobra.Command, inv *invocation, args []string) error {
 	ctx, name := c.Context(), args[0]
-	if err := pipeline.CheckSecretName(store.SecretName{Name: name, Deployment: strings.Join(inv.options.deployments, ","), Varset: o.varset, Env: o.env}); err != nil {
+	if err := secret.CheckName(store.SecretName{Name: name, Deployment: strings.Join(inv.options.deployments, ","), Varset: o.varset, Env: o.env}); err != nil {
 		return err
 	}
 	deployments := []string{""} // a variable set's secret is not for one deployment
@@ -80,12 +80,12 @@ func (o *secretOptions) runSet(c *cobra.Command, inv *invocation, args []string)
 
 // readSecret reads a secret's value from standard input.
 func readSecret(ctx context.Context, con *console.Console, name string) (string, error) {
-	raw, err := con.ReadHidden(ctx, "Value for "+name+": ", pipeline.MaxSecret+1)
+	raw, err := con.ReadHidden(ctx, "Value for "+name+": ", secret.MaxSize+1)
 	if err != nil {
 		return "", err
 	}
-	if len(raw) > pipeline.MaxSecret {
-		return "", pipeline.CheckSecretValue(name, string(raw))
+	if len(raw) > secret.MaxSize {
+		return "", secret.CheckValue(name, string(raw))
 	}
 	raw, err = source.DecodeText(raw)
 	if err != nil {
@@ -97,7 +97,7 @@ func readSecret(ctx context.Context, con *console.Console, name string) (string,
 	if !strings.Contains(line, "\n") {
 		value = line
 	}
-	return value, pipeline.CheckSecretValue(name, value)
+	return value, secret.CheckValue(name, value)
 }
 
 // scopes says in words which deployments or variable sets some secrets are for.

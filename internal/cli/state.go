@@ -116,10 +116,10 @@ func (o *statePushOptions) run(c *cobra.Command, inv *invocation, args []string)
 	if err != nil {
 		return diag.Errorf("Cannot read the state file", "%v.", err)
 	}
-	if err := w.PushState(c.Context(), w.Source, u, args[0], file, o.force); err != nil {
+	if err := w.State.Push(c.Context(), w.Source, u, args[0], file, o.force); err != nil {
 		return err
 	}
-	workspace := w.WorkspaceRead(w.Source, u)
+	workspace := w.Eval.WorkspaceRead(w.Source, u)
 	if workspace != "" && !strings.Contains(filepath.ToSlash(args[0]), "/"+workspace+"/") {
 		inv.Warn(diag.Warnf("terraform.workspace is now "+strconv.Quote(workspace),
 			"The module reads it. If this state was made in another workspace, such as default, set workspace in a deployment %q block of terrace.hcl.", u.Deployment))
@@ -191,7 +191,7 @@ func (o *stateRestoreOptions) run(c *cobra.Command, inv *invocation, args []stri
 	if err != nil {
 		return diag.Errorf(args[0]+" is not a version", "Give a number from terrace state history.")
 	}
-	if err := w.RestoreState(c.Context(), w.Source, u, version); err != nil {
+	if err := w.State.Restore(c.Context(), w.Source, u, version); err != nil {
 		return err
 	}
 	return inv.Done(fmt.Sprintf("Version %d is the state of %s again. No resource was changed.", version, report.UnitName(u)))
@@ -215,7 +215,7 @@ func (o *stateMigrateOptions) run(c *cobra.Command, inv *invocation, _ []string)
 	if err != nil {
 		return err
 	}
-	if err := w.FindLeftovers(ctx, w.Source, w.Names); err != nil {
+	if err := w.Guard.ImportLeftovers(ctx, w.Source, w.Names); err != nil {
 		return err
 	}
 	only := run.Request{}
@@ -223,11 +223,11 @@ func (o *stateMigrateOptions) run(c *cobra.Command, inv *invocation, _ []string)
 		only.Components = []addr.Component{addr.Component(o.component)}
 	}
 	selected := func(u addr.Unit) bool { return slices.Contains(w.Names, u.Deployment) && only.Selects(u.Component) }
-	moves, err := w.Migrate(ctx, w.Source, selected, false)
+	moves, err := w.State.Migrate(ctx, w.Source, selected, false)
 	for _, m := range moves {
 		inv.Progress.Notice(fmt.Sprintf("Copied the state of %s from %s to %s", report.UnitName(m.Unit), m.From, m.To))
 	}
-	if err := errors.Join(err, w.Release(ctx)); err != nil {
+	if err := errors.Join(err, w.Records.Release(ctx)); err != nil {
 		return err
 	}
 	if len(moves) == 0 {
@@ -252,7 +252,7 @@ func runStateInit(c *cobra.Command, inv *invocation, _ []string) error {
 	}
 	var initialized []string
 	for _, name := range w.Names {
-		made, err := w.InitState(c.Context(), w.Source, name)
+		made, err := w.State.Init(c.Context(), w.Source, name)
 		if err != nil {
 			return err
 		}
@@ -288,14 +288,14 @@ func (o *stateUnlockOptions) run(c *cobra.Command, inv *invocation, args []strin
 	if len(args) > 0 {
 		lockID = args[0]
 	}
-	u, err := w.Unit(w.Source, deployment, addr.Component(o.component))
+	u, err := w.Eval.FindUnit(w.Source, deployment, addr.Component(o.component))
 	if err != nil {
 		if len(args) > 0 || o.component != "" {
 			return err
 		}
 		u = addr.Unit{Deployment: deployment} // there are several components, so this is about the whole deployment
 	}
-	if err := w.Unlock(c.Context(), w.Source, u, lockID); err != nil {
+	if err := w.State.Unlock(c.Context(), w.Source, u, lockID); err != nil {
 		return err
 	}
 	return inv.Done(report.UnitName(u) + " is now unlocked.")

@@ -10,7 +10,8 @@ import (
 
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/recovery"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/store/defaultstore"
@@ -58,7 +59,7 @@ func restoreCommand() *cobra.Command {
 			}
 			s, err := inv.folder.OpenStore(location)
 			if err == nil {
-				err = errors.Join(recoverStore(c.Context(), inv, s), pipeline.Restored(s, local.User(inv.Env), filepath.Base(args[0])))
+				err = errors.Join(recoverStore(c.Context(), inv, s), history.Restored(s, local.User(inv.Env), filepath.Base(args[0])))
 			}
 			if err != nil {
 				return err
@@ -75,7 +76,7 @@ func recoverStore(ctx context.Context, inv *invocation, s *store.Store) error {
 	if err != nil {
 		return err
 	}
-	return pipeline.Reap(ctx, s, cache, inv.Progress.Notice)
+	return recovery.Sweep(ctx, s, cache, inv.Progress.Notice)
 }
 
 // nameForSharing gives this folder's unnamed stack the name by which every checkout will look for it in a shared store.

@@ -10,11 +10,12 @@ import (
 	"github.com/terrace/terrace/internal/cli/console"
 	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/store/defaultstore"
+	"github.com/terrace/terrace/internal/trace"
 	"github.com/terrace/terrace/internal/vars"
 )
 
@@ -46,10 +47,10 @@ func varsCommand() *cobra.Command {
 
 // variableView is a stack's values, with the deployments that the command line chose.
 type variableView struct {
-	*pipeline.Variables
+	*trace.Variables
 	inv   *invocation
 	names []string
-	src   *pipeline.Source
+	src   *load.Source
 }
 
 // readVariables reads the stack's files, and its secrets if it has a store.
@@ -62,7 +63,7 @@ func readVariables(ctx context.Context, inv *invocation, inputs selection.Inputs
 	if err := inv.Check(problems); err != nil {
 		return nil, err
 	}
-	q := &variableView{Variables: src.Variables(inv.folder.Dir, chosen.Given), inv: inv, names: chosen.Names, src: src}
+	q := &variableView{Variables: trace.Offline(src, inv.folder.Dir, chosen.Given), inv: inv, names: chosen.Names, src: src}
 	dir, err := inv.folder.FindStore(ctx, defaultstore.Look)
 	if err != nil || !store.Exists(dir) {
 		return q, err

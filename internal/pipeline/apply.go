@@ -1,280 +1,163 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/engine"
-	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/spools"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/value"
 )
 
-// applying is the apply step of one unit.
+// applying is the apply step of one unit. Its writes have a fixed order, so that a crash between any two loses nothing:
+// the unit's record, the engine's apply, the state, the written files, the run's result, and only then the unit's folder.
 type applying struct {
-	*driver
+	p       *Pipeline
 	r       *run.Run
 	d       *run.Deployment
 	u       *run.Unit
 	name    addr.Unit
-	t       *target
-	session *session
-	note    string      // what it is, as the state's history will say
+	t       *eval.Unit
+	purpose spools.Purpose
 	phase   stack.Phase // whose identity it has
-	// pushes means that it stores the state which its plan leaves, and runs no provider.
-	pushes bool
-	run.ApplyResult
-	// unkept means that the engine has run and its state is not in the store, so the result is for recovery to record.
-	unkept bool
-}
-
-// staleError means that a plan no longer fits what it was made from.
-type staleError struct{ diag.Diagnostic }
-
-func (e staleError) Unwrap() error { return e.Diagnostic }
-
-func stale(reason string) error {
-	return staleError{diag.Errorf("The plan is stale", "It was not applied, because %s. Start a new run with: terrace apply", reason)}
+	// pushOnly means that it stores the state which its plan leaves, and runs no provider.
+	pushOnly bool
+	result   runner.ApplyResult
 }
 
 func (v *driver) apply(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
-	step := &applying{driver: v, r: r, d: d, u: u, name: addr.Unit{Deployment: d.Name, Component: u.Addr}, note: noteApply, phase: stack.Applying}
+	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
+	step := &applying{p: v.p, r: r, d: d, u: u, name: name, purpose: spools.Apply, phase: stack.Applying}
 	do := step.withEngine
 	if u.Removal == stack.RemoveForget {
 		do = step.forget
 	}
-	return step.end(ctx, do(ctx), func() error {
+	return step.end(ctx, do(ctx), func(result run.ApplyResult) error {
 		return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-			return applied(tx, r, d, u.Addr, step.ApplyResult, v.actor())
+			return history.RecordApplied(tx, r, d, u.Addr, result, v.p.Actor())
 		})
 	})
 }
 
-// end records the result of a step that has returned failure, and frees its folder.
-func (s *applying) end(ctx context.Context, failure error, record func() error) error {
-	if s.unkept {
-		return errors.Join(failure, s.session.lock.Unlock(), diag.Errorf("The state of "+s.name.String()+" is not in the store yet",
-			"It is kept in %s. Mend the cause, and the next command takes it in and records what was applied.", s.session.spool.Dir))
-	}
-	if failure != nil {
-		s.fail(ctx, failure)
-	}
-	if s.t != nil {
-		s.Diagnostics = s.t.hide.Diagnostics(s.Diagnostics)
-	}
-	err := record()
-	// Until the result is recorded, the folder and spool are all that recovery would have.
-	if s.session == nil {
-		return err
-	}
-	if err != nil {
-		return errors.Join(err, s.session.stop(), s.session.lock.Unlock())
-	}
-	return s.session.close()
-}
-
-func (s *applying) fail(ctx context.Context, err error) {
-	switch {
-	case s.Status == "" && ctx.Err() != nil:
-		s.Status = run.Cancelled
-		return
-	case errors.As(err, &staleError{}):
-		s.Status = run.Stale
-	case s.Status != run.Interrupted:
-		s.Status = run.Failed
-	}
-	s.Diagnostics = append(s.Diagnostics, diag.From(err)...)
-}
-
-// applied records an apply's result, live or recovered.
-func applied(tx *store.Stack, r *run.Run, d *run.Deployment, c addr.Component, res run.ApplyResult, a run.Actor) error {
-	r.Applied(d, c, res, a)
-	switch {
-	case res.Status == run.Interrupted || slices.ContainsFunc(res.Resources, func(c change.Resource) bool { return c.Outcome == change.InDoubt }):
-		return markInterrupted(tx, d.Name)
-	case res.Status == run.Applied && d.Unit(c).Removal != "" && len(r.Request.Targets) == 0:
-		return tx.DeleteUnit(addr.Unit{Deployment: d.Name, Component: c})
-	case res.Status == run.Applied && d.Unit(c).Removal == "" && res.Outputs != "":
-		return errors.Join(keepArtifacts(tx, addr.Unit{Deployment: d.Name, Component: c}, res.Outputs), markSettled(tx, r, d, d.Unit(c)))
-	}
-	return nil
-}
-
-// prepare evaluates the unit as it was planned. Only ephemeral values are new.
-func (s *applying) prepare() (store.UnitRecord, error) {
-	rec, err := s.Store.Unit(s.name)
-	if err != nil {
-		return rec, err
-	}
-	b, err := s.basisOf(s.r, s.d, s.u.Addr, rec)
-	if err != nil {
-		return rec, err
-	}
-	b.upstream, b.Snapshot = s.u.Plan.Upstream, s.u.Plan.Snapshot
-	s.t, err = s.evaluate(s.name, b, s.r.ID, s.phase)
-	if err != nil {
-		return rec, err
-	}
-	if err := s.t.restore(s.Store, s.u.Values, func(stack.Input) bool { return false }); err != nil {
-		return rec, err
-	}
-	planned, err := source.JSON[unitValues](s.Store, s.u.Values)
-	if err != nil {
-		return rec, err
-	}
-	current, err := valuesOf(s.t.Unit)
-	if err != nil {
-		return rec, err
-	}
-	differences, err := uncovered("provider", planned.Providers, current.Providers)
-	if s.t.location() != s.u.Location {
-		differences = append(differences, "the state is now in "+place(s.t.location()))
-	}
-	if err == nil && len(differences) > 0 {
-		err = stale(strings.Join(differences, ", "))
-	}
-	return rec, errors.Join(err, s.t.pinProviders(s.Store, s.u.Plan.LockFile), s.missingInputs(s.d.Name, s.t.Unit).Err())
-}
-
+// withEngine has the runner apply the saved plan.
 func (s *applying) withEngine(ctx context.Context) error {
 	rec, err := s.prepare()
 	if err != nil {
 		return err
 	}
-	bin, err := s.engineOf(ctx, s.r)
+	bin, err := s.p.Runner.EngineOf(ctx, s.r)
 	if err != nil {
 		return err
 	}
-	plan := s.u.Plan
-	s.session, err = s.open(ctx, s.t, sessionOptions{bin: bin, run: s.r.ID, note: s.note, kept: plan.Files, outputs: plan.SensitiveOutputs})
-	if err != nil {
+	s.result, err = s.p.Runner.Apply(ctx, s.t.Target, runner.ApplyJob{
+		Job:        runner.Job{Binary: bin, Run: s.r.ID, Purpose: s.purpose},
+		Planned:    s.u,
+		Tuning:     s.r.Request.EngineArgs,
+		Publishing: publishing(s.r, s.u, rec),
+		HasRecord:  s.p.Records.Has(s.d.Name),
+		PushOnly:   s.pushOnly,
+		Changed:    rec.Settled == nil || rec.Settled.Fingerprint != s.u.Fingerprint,
+		Begin:      func(ctx context.Context) error { return s.recordSource(ctx, rec) },
+	})
+	if !s.result.LeftKnown {
 		return err
 	}
-	err = s.run(ctx, rec)
-	var failure error
-	s.Log, failure = s.session.log(run.StepApply)
-	return errors.Join(err, failure)
+	if unkept := history.KeepFiles(s.p.Store, s.name, s.u.Plan, s.result.Left); unkept != nil {
+		s.result.Outputs, s.result.FailedChecks = "", nil
+		return errors.Join(err, unkept)
+	}
+	return err
 }
 
-const noteApply = "apply"
-
-func (s *applying) run(ctx context.Context, rec store.UnitRecord) error {
-	session, plan := s.session, s.u.Plan
-	if s.pushes && session.encryption().External {
-		s.pushed()
-		s.Diagnostics = append(s.Diagnostics, needsApproval(s.name, "it takes an external program to encrypt this state"))
+// recordSource runs just before the engine does, so that this source can destroy whatever a half-finished apply makes.
+func (s *applying) recordSource(ctx context.Context, last store.UnitRecord) error {
+	if s.u.Removal != "" {
 		return nil
 	}
-	if err := session.initFor(ctx, plan); err != nil {
-		return err
-	}
-	if !s.pushes {
-		if err := session.checkModulesSaved(plan); err != nil {
-			return err
-		}
-	}
-	before, err := s.checkState(ctx)
-	if err != nil {
-		return err
-	}
-	file, badFile := s.Store.Blob(plan.File)
-	if err := errors.Join(badFile, hidePlanSecrets(s.Store, plan, s.t.hide), ctx.Err()); err != nil {
-		return err
-	}
-	// The record comes first: whatever a half-finished apply makes, this source can destroy it.
 	// A targeted plan with no changes says nothing of the rest of the source, which nobody may have approved.
-	if s.u.Removal == "" && (s.note == noteApply || len(s.r.Request.Targets) == 0) {
-		if err := remember(s.Store, s.r, s.d, s.u); err != nil {
+	if s.purpose == spools.Apply || len(s.r.Request.Targets) == 0 {
+		if err := history.RecordUnit(s.p.Store, s.r, s.d, s.u); err != nil {
 			return err
 		}
 	}
-	if s.u.Removal == "" && rec.Snapshot == "" {
-		if err := s.announce(ctx, s.d.Name); err != nil {
-			return err
-		}
+	if last.Snapshot != "" {
+		return nil
 	}
-	if s.pushes {
-		return s.pushState(ctx, rec, file, before)
-	}
-	session.OnEvent = s.follow()
-	session.progress("applying")
-	result, failure := session.Apply(ctx, file, s.r.Request.EngineArgs)
-	if errors.Is(failure, context.Canceled) {
+	return s.p.Records.Announce(ctx, s.d.Name)
+}
+
+// end records the result of a step that has returned failure, and frees its folder.
+func (s *applying) end(ctx context.Context, failure error, record func(run.ApplyResult) error) error {
+	if s.result.Uncollected {
 		return failure
 	}
-	succeeded := failure == nil && !result.Failed()
-	s.Status = run.Failed
+	if failure != nil {
+		s.fail(ctx, failure)
+	}
+	if s.t != nil {
+		s.result.Diagnostics = s.t.Hide.Diagnostics(s.result.Diagnostics)
+	}
+	if err := record(s.result.ApplyResult); err != nil {
+		return errors.Join(err, s.result.Leave())
+	}
+	return s.result.Release()
+}
 
-	// Cancelling has stopped the engine; what it did must still be recorded.
-	var pulled stateFile
-	if failure == nil && (s.t.Backend != nil || session.encrypts()) {
-		pulled, failure = session.pull(context.WithoutCancel(ctx))
-		if failure == nil && s.t.Backend != nil {
-			failure = keepCopy(s.Store, s.name, session.copyOf(s.note), pulled)
-			if !succeeded {
-				s.markAttempt(context.WithoutCancel(ctx), pulled)
-			}
-		}
-	}
-	if err := session.stop(); err != nil {
-		s.unkept = true
-		return errors.Join(failure, err)
-	}
-	state, err := s.conclude(session.spool, ended{intake: session.intake, succeeded: succeeded, pulled: pulled}, plan, &s.ApplyResult)
-	if err != nil {
-		return errors.Join(failure, err)
-	}
-	s.t.hide.Add(state.Secrets()...)
-	result = session.withWarnings(result)
-	s.Diagnostics = append(session.newDiagnostics(result, s.u), s.Diagnostics...)
+func (s *applying) fail(ctx context.Context, err error) {
 	switch {
-	case succeeded:
-		s.Status, s.FailedChecks = run.Applied, session.placeChecks(state.FailedChecks(), result)
-		s.Outputs, err = s.publishArtifacts(rec, state)
-	case ctx.Err() != nil || !session.intake.orderly || errors.Is(failure, keeper.ErrLost):
-		s.Status = run.Interrupted
+	case s.result.Status == "" && ctx.Err() != nil:
+		s.result.Status = run.Cancelled
+		return
+	case errors.As(err, &run.StaleError{}):
+		s.result.Status = run.Stale
+	case s.result.Status != run.Interrupted:
+		s.result.Status = run.Failed
 	}
-	return errors.Join(failure, err)
+	s.result.Diagnostics = append(s.result.Diagnostics, diag.From(err)...)
 }
 
-// checkState refuses a plan that was made from another state, and returns the state.
-func (s *applying) checkState(ctx context.Context) (stateFile, error) {
-	state, err := s.session.state(ctx)
+// prepare evaluates the unit as it was planned. Only ephemeral values are new.
+func (s *applying) prepare() (store.UnitRecord, error) {
+	rec, err := s.p.Store.Unit(s.name)
 	if err != nil {
-		return state, err
+		return rec, err
 	}
-	planned, err := s.storedState(s.u.Plan.State)
+	b, err := s.p.Eval.BasisOf(s.r, s.d, s.u.Addr, rec)
 	if err != nil {
-		return state, err
+		return rec, err
 	}
-	if state.Lineage != planned.Lineage || state.Serial != planned.Serial || s.t.Backend == nil && !slices.Equal(state.raw, planned.raw) {
-		return state, stale(stateChanged(s.name))
+	b.Upstream, b.Snapshot = s.u.Plan.Upstream, s.u.Plan.Snapshot
+	s.t, err = s.p.Eval.Evaluate(s.name, b, s.r.ID, s.phase)
+	if err != nil {
+		return rec, err
 	}
-	if s.t.Backend == nil {
-		return state, nil
+	if err := s.t.RestoreInputs(s.p.Store, s.u.Values, func(stack.Input) bool { return false }); err != nil {
+		return rec, err
 	}
-	return state, keepCopy(s.Store, s.name, s.session.copyOf("found in the backend"), state)
-}
-
-func (s *applying) follow() func(engine.Event) {
-	counts := s.u.Summary().Counts()
-	total, done := counts.Create+counts.Update+counts.Delete+counts.Invoke+2*counts.Replace, 0
-	verbs := map[string]string{"create": "creating", "update": "updating", "delete": "destroying", "read": "reading", "invoke": "invoking"}
-	return func(e engine.Event) {
-		switch {
-		case e.Kind == engine.ApplyComplete && e.Action != "read":
-			done++
-		case e.Kind == engine.ApplyStart:
-			s.session.progress(fmt.Sprintf("%s %s (%d of %d done)", cmp.Or(verbs[e.Action], "changing"), e.Address, min(done, total), total))
-		}
+	planned, err := source.JSON[value.Unit](s.p.Store, s.u.Values)
+	if err != nil {
+		return rec, err
 	}
+	current, err := value.OfUnit(s.t.Unit)
+	if err != nil {
+		return rec, err
+	}
+	differences, err := value.Uncovered("provider", planned.Providers, current.Providers)
+	if s.t.Location() != s.u.Location {
+		differences = append(differences, "the state is now in "+statefile.Place(s.t.Location()))
+	}
+	if err == nil && len(differences) > 0 {
+		err = run.StalePlan(strings.Join(differences, ", "))
+	}
+	return rec, errors.Join(err, s.t.PinProviders(s.p.Store, s.u.Plan.LockFile), s.p.Eval.MissingInputs(s.d.Name, s.t.Unit).Err())
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -36,7 +36,7 @@ func (p *Pipeline) Approve(ctx context.Context, r *run.Run, decisions []Decision
 	}
 	return p.claim(ctx, r, names, ignoreAfter, func(r *run.Run) error {
 		for _, decision := range decisions {
-			if err := r.Approve(r.Deployment(decision.Deployment), decision.Digest, decision.Comment, p.actor()); err != nil {
+			if err := r.Approve(r.Deployment(decision.Deployment), decision.Digest, decision.Comment, p.Actor()); err != nil {
 				return err
 			}
 		}
@@ -48,7 +48,7 @@ func (p *Pipeline) Approve(ctx context.Context, r *run.Run, decisions []Decision
 func (p *Pipeline) Resume(ctx context.Context, r *run.Run, names []string, ignoreAfter bool) error {
 	return p.claim(ctx, r, names, ignoreAfter, func(r *run.Run) error {
 		for _, name := range names {
-			r.Resume(r.Deployment(name), p.actor())
+			r.Resume(r.Deployment(name), p.Actor())
 		}
 		return nil
 	})
@@ -77,7 +77,7 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 	if err := errors.Join(p.fitsHere(ctx, r, wanted), p.syncRun(ctx, r, wanted).Err()); err != nil {
 		return err
 	}
-	if err := p.checkTransient(r, wanted, true).Only(diag.Error).Err(); err != nil {
+	if err := p.Guard.Transient(r, wanted, true).Only(diag.Error).Err(); err != nil {
 		return err
 	}
 	if err := p.lockRun(ctx, r, wanted); err != nil {
@@ -88,13 +88,13 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 			return diag.Errorf("Run "+r.ID+" is being carried on by another command", "Wait for that to end, then try again.")
 		}
 		r.Lease, r.Request.IgnoreAfter = p.lease.ID, r.Request.IgnoreAfter || ignoreAfter
-		r.Expire(p.actor())
+		r.Expire(p.Actor())
 		if err := change(r); err != nil {
 			return err
 		}
 		for _, d := range r.With(run.Waiting) {
 			if d.Gate.Decision == run.GateApproved && slices.Contains(names, d.Name) {
-				r.Resume(d, p.actor())
+				r.Resume(d, p.Actor())
 			}
 		}
 		return nil
@@ -117,20 +117,20 @@ func selectors(environ []string) map[string]string {
 
 // fitsHere checks that this command can apply an earlier run's plans just as they were made.
 func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
-	_, err := p.engineOf(ctx, r)
+	_, err := p.Runner.EngineOf(ctx, r)
 	diags := diag.From(err)
-	if p.Engine != "" && p.Engine != r.Engine.Name {
-		p.Observer.Notice(fmt.Sprintf("Using %s %s, since it made the plans", r.Engine.Name, r.Engine.Version))
+	if named := p.Loader.NamedEngine(); named != "" && named != r.Engine.Name {
+		p.opts.Observer.Notice(fmt.Sprintf("Using %s %s, since it made the plans", r.Engine.Name, r.Engine.Version))
 	}
 	for _, name := range r.Request.Ephemeral {
-		if !slices.ContainsFunc(p.Given, func(g stack.Given) bool { return g.Name == name }) {
+		if !slices.ContainsFunc(p.opts.Given, func(g stack.Given) bool { return g.Name == name }) {
 			diags = append(diags, diag.Errorf("No value for variable "+name,
 				"It is ephemeral, so the run did not keep it. Give it again, as TF_VAR_%[1]s or with --var %[1]s=VALUE.", name))
 		}
 	}
-	here := selectors(p.Env)
+	here := selectors(p.opts.Env)
 	for _, d := range deployments {
-		_, dep, err := p.defined(d)
+		_, dep, err := p.Loader.Defined(d)
 		if err != nil {
 			return err
 		}
@@ -146,8 +146,7 @@ func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.
 			if u.Plan == nil || u.Plan.Folder == "" {
 				continue
 			}
-			p.folders.Store(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Plan.Folder)
-			if err := os.MkdirAll(u.Plan.Folder, 0o700); err != nil {
+			if err := p.Runner.UseFolder(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Plan.Folder); err != nil {
 				diags = append(diags, diag.Errorf("The plan can be applied only where it was made",
 					"Its values hold its own folder, which cannot be had here: %v. Give both machines the same TERRACE_CACHE, and start a new run.", err))
 			}
@@ -160,7 +159,7 @@ func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.
 func (p *Pipeline) Reject(id string, decisions []Decision) (*run.Run, error) {
 	return p.Store.UpdateRun(id, func(_ *store.Stack, r *run.Run) error {
 		for _, decision := range decisions {
-			if err := r.Reject(r.Deployment(decision.Deployment), decision.Comment, p.actor()); err != nil {
+			if err := r.Reject(r.Deployment(decision.Deployment), decision.Comment, p.Actor()); err != nil {
 				return err
 			}
 		}
@@ -179,10 +178,10 @@ func (p *Pipeline) Cancel(ctx context.Context, id, comment string) (*run.Run, er
 			return diag.Errorf("Run "+r.ID+" has already ended", "Its status is %s, so there is nothing to cancel.", r.Status())
 		}
 		for _, d := range open {
-			r.End(d, run.Cancelled, cmp.Or(comment, "cancelled by "+p.By), p.actor())
+			r.End(d, run.Cancelled, cmp.Or(comment, "cancelled by "+p.opts.By), p.Actor())
 		}
 		if r.Lease != "" {
-			r.StopBy = p.By
+			r.StopBy = p.opts.By
 		}
 		return nil
 	})
@@ -190,12 +189,35 @@ func (p *Pipeline) Cancel(ctx context.Context, id, comment string) (*run.Run, er
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(lockPoll):
+		case <-time.After(runner.LockPoll):
 		}
-		err = p.Recover(ctx)
+		err = p.Recovery.Recover(ctx)
 		if err == nil {
 			r, err = p.Store.Run(r.ID)
 		}
 	}
 	return r, err
+}
+
+func servedElsewhere(r *run.Run) error {
+	if r.Trigger.Kind == "" {
+		return nil
+	}
+	return diag.Errorf("Run "+r.ID+" belongs to a server", "Only the server can tell who you are. Add --server URL, or use its web pages.")
+}
+
+func (p *Pipeline) lockRun(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
+	var names []string
+	for _, d := range deployments {
+		if d.Approval.Required > 1 {
+			return diag.Errorf(fmt.Sprintf("%s needs %d approvers", d.Name, d.Approval.Required),
+				"Only a server can tell people apart. To apply from here, set required = 1.").At(d.ProtectPos)
+		}
+		if d.Approval.ExcludeAuthor {
+			return diag.Errorf(d.Name+" needs an approver other than its author",
+				"Only a server can tell people apart. To apply from here, set allow_author = true.").At(d.ProtectPos)
+		}
+		names = append(names, d.Name)
+	}
+	return p.Recovery.Lock(ctx, store.RunLock, "run "+r.ID, names...)
 }

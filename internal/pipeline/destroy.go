@@ -7,62 +7,23 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// edges returns, for each unit that a deployment has in the real world, the blocks that it needed at its
-// last apply. For a unit whose state was only pushed, the files say.
-func (p *Pipeline) edges(src *Source, deployment string) (map[addr.Component][]addr.Component, error) {
-	units, err := p.Store.Units()
-	if err != nil {
-		return nil, err
-	}
-	edges := map[addr.Component][]addr.Component{}
-	for _, u := range units {
-		if u.Deployment != deployment {
-			continue
-		}
-		rec, err := p.Store.Unit(u)
-		if err != nil {
-			return nil, err
-		}
-		state, err := p.Store.CurrentState(u)
-		if err != nil {
-			return nil, err
-		}
-		if rec.Snapshot != "" {
-			edges[u.Component] = rec.Needs
-		} else if state.Resources > 0 {
-			edges[u.Component] = src.upstream(u.Component)
-		}
-	}
-	return edges, nil
-}
-
-// dependents returns the blocks that needed a unit at their last apply.
-func dependents(edges map[addr.Component][]addr.Component, of addr.Component) []addr.Component {
-	var blocks []addr.Component
-	for c, needs := range edges {
-		if c.Block() != of.Block() && slices.Contains(needs, of.Block()) {
-			blocks = append(blocks, c.Block())
-		}
-	}
-	slices.Sort(blocks)
-	return slices.Compact(blocks)
-}
-
 // unitsToDestroy lists what a deployment has, dependents first.
-func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment, name string) ([]*run.Unit, diag.List) {
-	edges, err := p.edges(src, name)
+func (p *Pipeline) unitsToDestroy(r *run.Run, src *load.Source, dep *stack.Deployment, name string) ([]*run.Unit, diag.List) {
+	edges, err := p.Eval.Dependencies(src, name)
 	if err != nil {
 		return nil, diag.From(err)
 	}
 	// State that is kept outside the store may exist without Terrace knowing, so such a unit is always planned.
-	inFiles, _ := p.rehearse(src, dep, false)
+	inFiles, _ := p.Eval.Deployment(src, dep, false)
 	for _, u := range inFiles {
 		if _, known := edges[u.Addr]; !known && dep.Name == name {
-			if u.Backend != nil && u.Removal == "" && len(src.upstream(u.Addr)) == 0 || dep.Adopts || u.Adopts || p.guardStrays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
+			if u.Backend != nil && u.Removal == "" && len(src.Upstream(u.Addr)) == 0 || dep.Adopts || u.Adopts || p.Guard.Strays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
 				edges[u.Addr] = nil
 			}
 		}
@@ -80,13 +41,13 @@ func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment
 	for _, c := range order {
 		names = append(names, string(c))
 		if r.Request.Selects(c) {
-			units = append(units, &run.Unit{Addr: c, Status: run.Queued, Removal: stack.RemoveDestroy, Dependents: dependents(edges, c)})
+			units = append(units, &run.Unit{Addr: c, Status: run.Queued, Removal: stack.RemoveDestroy, Dependents: eval.Dependents(edges, c)})
 		}
 	}
 	for _, c := range r.Request.Components {
 		if !slices.ContainsFunc(order, func(have addr.Component) bool { return have == c || have.Block() == c }) &&
 			!slices.ContainsFunc(src.Stack.Components, func(have stack.Component) bool { return have.Addr == c }) {
-			return nil, diag.From(noSuchComponent(c, names))
+			return nil, diag.From(load.NoSuchComponent(c, names))
 		}
 	}
 	if len(r.Request.Components) == 0 {
@@ -97,17 +58,17 @@ func (p *Pipeline) unitsToDestroy(r *run.Run, src *Source, dep *stack.Deployment
 
 // guardDependents stops a destroy of some components from pulling them out from under the others.
 // What the files have dropped may go before what they keep, with a warning, since no plan can run until it has.
-func (p *Pipeline) guardDependents(q run.Request, src *Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
+func (p *Pipeline) guardDependents(q run.Request, src *load.Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
 	// The applied outputs are needed to list a for_each over another component.
-	b, err := p.fromFiles(src, addr.Unit{Deployment: name})
+	b, err := p.Eval.BasisFromFiles(src, addr.Unit{Deployment: name})
 	if err != nil {
 		return diag.From(err)
 	}
-	scope, err := p.scope(src, name, b, stack.Planning)
+	scope, err := p.Eval.Scope(src, name, b, stack.Planning)
 	if err != nil {
 		return diag.From(err)
 	}
-	units, _ := src.expandAll(dep, scope)
+	units, _ := src.ExpandAll(dep, scope)
 	inFiles := map[addr.Component]*stack.Unit{}
 	for _, u := range units {
 		inFiles[u.Addr] = u
@@ -117,7 +78,7 @@ func (p *Pipeline) guardDependents(q run.Request, src *Source, dep *stack.Deploy
 		if !q.Selects(going) {
 			continue
 		}
-		live, blocks := inFiles[going] != nil && inFiles[going].Removal == "", dependents(edges, going)
+		live, blocks := inFiles[going] != nil && inFiles[going].Removal == "", eval.Dependents(edges, going)
 		for _, c := range all {
 			if q.Selects(c) || !slices.Contains(blocks, c.Block()) {
 				continue
@@ -136,7 +97,7 @@ func (p *Pipeline) guardDependents(q run.Request, src *Source, dep *stack.Deploy
 }
 
 // retain takes out of a destroy the units that ask to be left, unless they are named, and says so.
-func (p *Pipeline) retain(r *run.Run, src *Source, d *run.Deployment) (diags diag.List) {
+func (p *Pipeline) retain(r *run.Run, src *load.Source, d *run.Deployment) (diags diag.List) {
 	d.Units = slices.DeleteFunc(d.Units, func(u *run.Unit) bool {
 		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 		c, err := p.lastDeclared(src, name)
@@ -153,18 +114,18 @@ func (p *Pipeline) retain(r *run.Run, src *Source, d *run.Deployment) (diags dia
 }
 
 // lastDeclared returns a unit's block from the files, or else from the source of its last apply.
-func (p *Pipeline) lastDeclared(src *Source, u addr.Unit) (stack.Component, error) {
-	if c, ok := src.component(u.Component); ok {
+func (p *Pipeline) lastDeclared(src *load.Source, u addr.Unit) (stack.Component, error) {
+	if c, ok := src.Component(u.Component); ok {
 		return c, nil
 	}
 	rec, err := p.Store.Unit(u)
 	if err != nil || rec.Snapshot == "" {
 		return stack.Component{}, err
 	}
-	src, err = p.source(rec.Snapshot)
+	src, err = p.Loader.Stored(rec.Snapshot)
 	if err != nil {
 		return stack.Component{}, err
 	}
-	c, _ := src.component(rec.Name.Component)
+	c, _ := src.Component(rec.Name.Component)
 	return c, nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -19,13 +21,13 @@ import (
 )
 
 // driftDeployment sets a deployment up to be planned from its last apply. As for a destroy, today's files judge it.
-func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Source, d *run.Deployment) diag.List {
-	d.Mode, d.Snapshot, d.Defined = stack.Normal, today.manifest, d.Name
+func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *load.Source, d *run.Deployment) diag.List {
+	d.Mode, d.Snapshot, d.Defined = stack.Normal, today.Manifest, d.Name
 	rec, err := p.Store.Deployment(d.Name)
 	if err != nil {
 		return diag.From(err)
 	}
-	units, finished, err := p.appliedUnits(d.Name)
+	units, finished, err := history.AppliedUnits(p.Store, d.Name)
 	if err != nil {
 		return diag.From(err)
 	}
@@ -33,7 +35,7 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	if rec.Last.Snapshot == "" || len(units) == 0 {
 		return p.driftWithoutApply(ctx, r, today, d, rec)
 	}
-	src, dep, err := p.lastApplied(d.Name)
+	src, dep, err := p.Loader.LastApplied(d.Name)
 	if err != nil {
 		return diag.From(err)
 	}
@@ -41,16 +43,16 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	if slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return f.Named }) && today.Stack.Deployment(d.Name) != nil {
 		return p.driftOfState(ctx, r, today, d)
 	}
-	finished = finished && !slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return src.isOwn(f.Path) })
+	finished = finished && !slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return src.IsOwn(f.Path) })
 	given, diags := givenForDrift(src, rec.Last.Given, r.Request.Given)
 	if n := len(rec.Used); rec.Interrupted || n > 0 && !rec.Used[n-1].Status.Settled() && rec.Used[n-1].Run == rec.Last.Run {
 		finished = false
 	}
-	d.Snapshot, d.Defined, d.From = src.manifest, dep.Name, &run.LastApply{Run: rec.Last.Run, Given: given, Unfinished: !finished}
+	d.Snapshot, d.Defined, d.From = src.Manifest, dep.Name, &run.LastApply{Run: rec.Last.Run, Given: given, Unfinished: !finished}
 	if today.Stack.Deployment(d.Name) != nil {
-		d.Judge = today.manifest
+		d.Judge = today.Manifest
 	}
-	judged, faults := p.takeSettings(ctx, r, d)
+	judged, faults := p.Policy.TakeSettings(ctx, r, d)
 	diags = append(diags, faults...)
 	if judged == nil {
 		return diags
@@ -58,14 +60,14 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 	// What was destroyed on purpose, or never reached, has not drifted and must not be created.
 	var standing []addr.Component
 	for _, u := range units {
-		if _, known := src.component(u.Component); known {
-			standing = append(append(standing, u.Component.Block()), src.upstream(u.Component)...)
+		if _, known := src.Component(u.Component); known {
+			standing = append(append(standing, u.Component.Block()), src.Upstream(u.Component)...)
 		} else {
 			diags = append(diags, diag.Warnf(u.String()+" is not checked for drift", "The files of the last apply do not have it by that name. Apply today's files first."))
 		}
 	}
-	d.Blocks = slices.DeleteFunc(src.blocks(), func(b *run.Block) bool { return !slices.Contains(standing, b.Addr) })
-	scans, missing := p.scans(judged)
+	d.Blocks = slices.DeleteFunc(src.Blocks(), func(b *run.Block) bool { return !slices.Contains(standing, b.Addr) })
+	scans, missing := p.Policy.WillScan(judged)
 	d.Scan.Missing = judged.Checkov.Enable && !scans && !missing.HasErrors()
 	if scans {
 		d.Scan.Status = run.Queued // never first: a finding must not hide drift
@@ -74,30 +76,30 @@ func (p *Pipeline) driftDeployment(ctx context.Context, r *run.Run, today *Sourc
 }
 
 // driftWithoutApply deals with a deployment of which no standing apply is on record. It may have a state all the same.
-func (p *Pipeline) driftWithoutApply(ctx context.Context, r *run.Run, today *Source, d *run.Deployment, rec store.DeploymentRecord) diag.List {
-	pushed, err := occupied(p.Store, func(u addr.Unit) bool { return u.Deployment == d.Name })
+func (p *Pipeline) driftWithoutApply(ctx context.Context, r *run.Run, today *load.Source, d *run.Deployment, rec store.DeploymentRecord) diag.List {
+	pushed, err := history.OccupiedWhere(p.Store, func(u addr.Unit) bool { return u.Deployment == d.Name })
 	if err != nil {
 		return diag.From(err)
 	}
 	if dep := today.Stack.Deployment(d.Name); dep != nil {
-		units, _ := p.rehearse(today, dep, false)
+		units, _ := p.Eval.Deployment(today, dep, false)
 		// With one unit, the plan finds a state that the record does not know, or one that was left elsewhere.
-		outside := len(units) == 1 && (units[0].Backend != nil && rec.Last.Snapshot == "" || ownState(today, dep, offline(p.Given)) != nil)
+		outside := len(units) == 1 && (units[0].Backend != nil && rec.Last.Snapshot == "" || load.OwnBackend(today.Stack, dep, load.Offline(p.opts.Given)) != nil)
 		if len(pushed) > 0 || outside {
 			return p.driftOfState(ctx, r, today, d)
 		}
 		for _, u := range units {
-			if err := p.guardStrays(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Strays); err != nil {
+			if err := p.Guard.Strays(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Strays); err != nil {
 				return diag.From(err)
 			}
 		}
 	}
 	known, err := p.Store.Units()
-	if err == nil && len(known) == 0 && today.Stack.Backends == nil && p.mayExistInAnotherClone(ctx) {
+	if err == nil && len(known) == 0 && today.Stack.Backends == nil && p.Guard.MayExistInAnotherClone(ctx) {
 		err = diag.Errorf("This clone has no state to check",
 			"Nothing was applied from here, and another clone may hold the state. Check for drift there, or keep the state in a backend.")
 	}
-	d.Status, d.Ended, d.Reason = run.NoChanges, now(), "it has been destroyed, so nothing can drift"
+	d.Status, d.Ended, d.Reason = run.NoChanges, run.Now(), "it has been destroyed, so nothing can drift"
 	if rec.Last.Snapshot == "" {
 		d.Reason = "it was never applied, so nothing can drift"
 	}
@@ -105,54 +107,18 @@ func (p *Pipeline) driftWithoutApply(ctx context.Context, r *run.Run, today *Sou
 }
 
 // driftOfState sets a deployment up to have its state compared with the real world, by way of today's files.
-func (p *Pipeline) driftOfState(ctx context.Context, r *run.Run, today *Source, d *run.Deployment) diag.List {
-	d.From, d.Blocks = &run.LastApply{Given: r.Request.Given, Unknown: true}, today.blocks()
-	_, diags := p.takeSettings(ctx, r, d)
-	_, faults := p.rehearse(today, today.Stack.Deployment(d.Name), true)
+func (p *Pipeline) driftOfState(ctx context.Context, r *run.Run, today *load.Source, d *run.Deployment) diag.List {
+	d.From, d.Blocks = &run.LastApply{Given: r.Request.Given, Unknown: true}, today.Blocks()
+	_, diags := p.Policy.TakeSettings(ctx, r, d)
+	_, faults := p.Eval.Deployment(today, today.Stack.Deployment(d.Name), true)
 	return append(diags, faults...)
 }
 
-// comparesState reports whether a drift check cannot know what a unit's state was applied from.
-func (s *planning) comparesState(session *session) bool {
-	if s.d.From == nil {
-		return false
-	}
-	otherModules := (run.Modules{Contents: session.downloaded}).ChangedSince(s.rec.Modules) != ""
-	return s.d.From.Unknown || s.Plan.Foreign || otherModules
-}
-
-// appliedUnits lists a deployment's units that have been applied and not destroyed, and reports whether
-// each was left as its files wanted it: not by an apply that failed, was targeted or only refreshed, nor by half a destroy.
-func (p *Pipeline) appliedUnits(deployment string) (applied []addr.Unit, finished bool, err error) {
-	units, err := p.Store.Units()
-	if err != nil {
-		return nil, false, err
-	}
-	finished = true
-	for _, u := range units {
-		if u.Deployment != deployment {
-			continue
-		}
-		rec, err := p.Store.Unit(u)
-		if err != nil {
-			return nil, false, err
-		}
-		state, err := p.Store.CurrentState(u)
-		if err != nil {
-			return nil, false, err
-		}
-		if rec.Snapshot != "" {
-			applied, finished = append(applied, u), finished && rec.Settled != nil && rec.Settled.Serial == state.Serial
-		}
-	}
-	return applied, finished, nil
-}
-
 // givenForDrift returns the last apply's values with today's secrets, which may have been replaced or left off the record.
-func givenForDrift(src *Source, last, today []stack.Given) (given []stack.Given, diags diag.List) {
+func givenForDrift(src *load.Source, last, today []stack.Given) (given []stack.Given, diags diag.List) {
 	var secrets []stack.Given
 	for _, g := range today {
-		if src.isSecret(g) {
+		if src.IsSecret(g) {
 			secrets = append(secrets, g)
 		} else if g.Origin.Kind == stack.FromFlag && g.Origin.File == "" && g.Name != "" {
 			diags = append(diags, diag.Warnf("A drift check leaves out --var "+g.Name, "It uses the values of the last apply. Only secrets are taken afresh."))
@@ -197,7 +163,7 @@ func (s *planning) noteDrift(plan *change.Plan) error {
 	if len(found) == 0 {
 		return nil
 	}
-	key, err := s.Store.Key("drift", func() ([]byte, error) { return []byte(rand.Text()), nil })
+	key, err := s.p.Store.Key("drift", func() ([]byte, error) { return []byte(rand.Text()), nil })
 	if err != nil {
 		return err
 	}
@@ -208,13 +174,4 @@ func (s *planning) noteDrift(plan *change.Plan) error {
 	}
 	s.Plan.DriftSeal = hex.EncodeToString(seal.Sum(nil))
 	return nil
-}
-
-// appliedFrom is what goes on record as the origin of a unit's apply.
-func appliedFrom(r *run.Run, d *run.Deployment, c addr.Component) store.Origin {
-	o := store.Origin{Run: r.ID, At: r.Created, Name: addr.Unit{Deployment: d.Name, Component: c}, Snapshot: d.Snapshot, Given: r.Given(d)}
-	if d.From != nil {
-		o.Name.Deployment = d.Defined
-	}
-	return o
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -44,14 +45,14 @@ func ParseConsent(autoApprove, comment string) (Consent, error) {
 
 // driver takes one run as far as it can go without a person.
 type driver struct {
-	*Pipeline
+	p         *Pipeline
 	id        string
 	consent   Consent
 	used      sync.Map // the deployments that have had their approval in advance
 	results   chan outcome
 	expanding chan struct{} // turns; each may read or update a state, and takes a connection to the store
-	roster    *roster
-	rosterMu  sync.Mutex
+	cache     *unitCache
+	cacheMu   sync.Mutex
 
 	// A server's worker has only one deployment, and may be asked to leave it to another.
 	only    string
@@ -60,7 +61,7 @@ type driver struct {
 }
 
 func (p *Pipeline) driver(id string, consent Consent) *driver {
-	return &driver{Pipeline: p, id: id, consent: consent, results: make(chan outcome, 1024), expanding: make(chan struct{}, max(p.Parallelism, 1))}
+	return &driver{p: p, id: id, consent: consent, results: make(chan outcome, 1024), expanding: make(chan struct{}, max(p.opts.Parallelism, 1))}
 }
 
 // outcome is a step's result on its way into the run, or with no record, the news that the step has returned.
@@ -84,11 +85,11 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 		return nil, err // the run keeps its lease, so the next command recovers it
 	}
 	r, err := v.update(func(tx *store.Stack, r *run.Run) error {
-		a := p.actor()
+		a := p.Actor()
 		if r.StopBy != "" {
 			a.By = r.StopBy
 		}
-		return halt(tx, r, "stopped by "+a.By, false, a)
+		return history.Halt(tx, r, "stopped by "+a.By, false, a)
 	})
 	if err == nil {
 		r, err = p.deliver(ctx, r)
@@ -99,7 +100,7 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 	if err != nil {
 		return nil, err
 	}
-	if unshared := p.Release(ctx); unshared != nil {
+	if unshared := p.Records.Release(ctx); unshared != nil {
 		r, err = v.update(func(_ *store.Stack, r *run.Run) error {
 			r.Diagnostics = append(r.Diagnostics, diag.From(unshared)...)
 			return nil
@@ -115,7 +116,7 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 		batch           []outcome
 		running, loaded int // all steps, and the heavy ones
 	)
-	lost := v.lease.Lost()
+	lost := v.p.lease.Lost()
 	poll := time.NewTicker(stopPoll)
 	defer poll.Stop()
 	startable := func(r *run.Run) []run.Step {
@@ -126,7 +127,7 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 			return nil
 		}
 		ready := slices.DeleteFunc(r.Ready(), func(s run.Step) bool { return v.only != "" && s.Deployment != v.only })
-		return admit(ready, loaded, v.Parallelism, freeMemory)
+		return admit(ready, loaded, v.p.opts.Parallelism, freeMemory)
 	}
 	for {
 		if r == nil || len(batch) > 0 || len(startable(r)) > 0 {
@@ -154,7 +155,7 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 				lost = nil
 				stop()
 			case <-poll.C:
-				if asked, _ := v.Store.Stopping(v.id); asked {
+				if asked, _ := v.p.Store.Stopping(v.id); asked {
 					stop()
 				}
 			case o := <-v.results:
@@ -212,15 +213,15 @@ func (v *driver) advance(batch []outcome, startable func(*run.Run) []run.Step) (
 	if err != nil {
 		return nil, nil, err
 	}
-	v.Observer.Changed(r)
+	v.p.opts.Observer.Changed(r)
 	return r, steps, nil
 }
 
 func (v *driver) timed(ctx context.Context, r *run.Run, step run.Step) {
 	started := time.Now()
 	err := v.do(ctx, r, step)
-	if v.OnStep != nil {
-		v.OnStep(step, started, time.Since(started))
+	if v.p.opts.OnStep != nil {
+		v.p.opts.OnStep(step, started, time.Since(started))
 	}
 	v.results <- outcome{step: step, err: err}
 }
@@ -247,7 +248,7 @@ func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
 }
 
 func (v *driver) update(change func(*store.Stack, *run.Run) error) (*run.Run, error) {
-	return v.Store.UpdateRun(v.id, change)
+	return v.p.Store.UpdateRun(v.id, change)
 }
 
 // result records a step's result on the run as it now stands; the step itself worked from a copy.
@@ -255,46 +256,4 @@ func (v *driver) result(name string, record func(*store.Stack, *run.Run, *run.De
 	stored := make(chan error, 1)
 	v.results <- outcome{stored: stored, record: func(tx *store.Stack, r *run.Run) error { return record(tx, r, r.Deployment(name)) }}
 	return <-stored
-}
-
-// defined returns the files' side of a run's deployment.
-func (p *Pipeline) defined(d *run.Deployment) (*Source, *stack.Deployment, error) {
-	src, err := p.source(d.Snapshot)
-	if err != nil {
-		return nil, nil, err
-	}
-	dep, err := src.Deployment(d.Defined)
-	return src, dep, err
-}
-
-// halt ends what is under way in a run, and remembers where an apply was cut short.
-func halt(tx *store.Stack, r *run.Run, reason string, died bool, a run.Actor) error {
-	r.Lease = ""
-	return haltSome(tx, r, r.Deployments, reason, died, a)
-}
-
-func haltSome(tx *store.Stack, r *run.Run, deployments []*run.Deployment, reason string, died bool, a run.Actor) error {
-	for _, d := range r.Halt(deployments, reason, died, a) {
-		if err := markInterrupted(tx, d.Name); err != nil {
-			return err
-		}
-	}
-	for _, d := range deployments {
-		if len(d.Gate.Approvals) == 0 {
-			continue
-		}
-		err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
-			if _, used := rec.UsedBy(r.ID); used {
-				rec.Use(r.ID, d.Status)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func markInterrupted(tx *store.Stack, deployment string) error {
-	return tx.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Interrupted = true })
 }

@@ -2,13 +2,16 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/memo"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -18,7 +21,7 @@ func (v *driver) expand(ctx context.Context, r *run.Run, d *run.Deployment, bloc
 	units, deferred, err := v.instances(ctx, r, d, block)
 	<-v.expanding
 	if err == nil && d.From != nil {
-		units, err = v.standing(d, block, units)
+		units, err = v.p.standing(d, block, units)
 	}
 	return v.result(d.Name, func(_ *store.Stack, _ *run.Run, d *run.Deployment) error {
 		own := make([]*run.Unit, len(units)) // the run changes them, and the transaction may be repeated
@@ -32,28 +35,28 @@ func (v *driver) expand(ctx context.Context, r *run.Run, d *run.Deployment, bloc
 
 // instances lists a block's units, and refuses to leave out any that has resources.
 func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, block addr.Component) (units []*run.Unit, deferred string, err error) {
-	src, dep, err := v.defined(d)
+	src, dep, err := v.p.Loader.Defined(d)
 	if err != nil {
 		return nil, "", err
 	}
-	b, err := v.basisOf(r, d, block, store.UnitRecord{})
+	b, err := v.p.Eval.BasisOf(r, d, block, store.UnitRecord{})
 	if err != nil {
 		return nil, "", err
 	}
-	scope, err := v.scope(src, d.Name, b, stack.Planning)
+	scope, err := v.p.Eval.Scope(src, d.Name, b, stack.Planning)
 	if err != nil {
 		return nil, "", err
 	}
 	expansion, diags := dep.Expand(block, scope)
-	diags = redactorOf(scope).Diagnostics(diags).Only(diag.Error)
+	diags = eval.RedactorOf(scope).Diagnostics(diags).Only(diag.Error)
 	if len(diags) > 0 {
 		return nil, "", diags
 	}
-	stored, err := v.rosterOf(r).units()
+	stored, err := v.cacheOf(r).units()
 	if err != nil {
 		return nil, "", err
 	}
-	occupied, err := occupiedAmong(v.Store, stored, func(u addr.Unit) bool { return u.Deployment == d.Name && u.Component.Block() == block })
+	occupied, err := history.OccupiedAmong(v.p.Store, stored, func(u addr.Unit) bool { return u.Deployment == d.Name && u.Component.Block() == block })
 	if err != nil {
 		return nil, "", err
 	}
@@ -61,16 +64,16 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		return nil, expansion.Deferred + atRisk(occupied), nil
 	}
 	env, _ := dep.Env(scope) // its faults have stopped the run already
-	overseen, err := v.serverPolicies(ctx)
+	overseen, err := v.p.Policy.ServerPolicies(ctx)
 	if err != nil {
 		return nil, "", err
 	}
 	var edges map[addr.Component][]addr.Component
 	for _, u := range expansion.Units {
-		unit := &run.Unit{Addr: u.Addr, Dir: u.Module.Dir, Location: locationOf(u), Removal: u.Removal}
+		unit := &run.Unit{Addr: u.Addr, Dir: u.Module.Dir, Location: runner.LocationOf(u), Removal: u.Removal}
 		if u.Removal != "" {
 			if edges == nil {
-				edges, err = v.edges(src, d.Name)
+				edges, err = v.p.Eval.Dependencies(src, d.Name)
 				if err != nil {
 					return nil, "", err
 				}
@@ -78,21 +81,21 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 			if _, exists := edges[u.Addr]; !exists || d.Mode == stack.RefreshOnly {
 				continue
 			}
-			unit.Dependents = dependents(edges, u.Addr)
-			if same, err := v.providersAsApplied(d.Name, u); err != nil {
+			unit.Dependents = eval.Dependents(edges, u.Addr)
+			if same, err := v.p.Eval.ProvidersAsApplied(d.Name, u); err != nil {
 				return nil, "", err
 			} else if same {
 				unit.Needed = edges[u.Addr]
 			}
 		}
-		unit.Fingerprint, err = fingerprint(r, d, src, u, env)
+		unit.Fingerprint, err = eval.Fingerprint(r, d, src, u, env)
 		unit.Fingerprint.Oversight = overseen.Fingerprint()
 		if err == nil && r.Request.Changed && !r.Request.Kind.FromLastApply() {
 			err = v.skipIfUnchanged(ctx, r, d, unit, b)
 		}
 		if err == nil && len(r.Request.Targets) > 0 && r.Request.Selects(u.Addr) {
 			var rec store.UnitRecord
-			rec, err = v.Store.Unit(addr.Unit{Deployment: d.Name, Component: u.Addr})
+			rec, err = v.p.Store.Unit(addr.Unit{Deployment: d.Name, Component: u.Addr})
 			unit.Partial = rec.Settled == nil || unit.Fingerprint.Files == "" || rec.Settled.Fingerprint.Files != unit.Fingerprint.Files
 		}
 		if err != nil {
@@ -103,7 +106,7 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 	for _, u := range occupied {
 		if !slices.ContainsFunc(expansion.Units, func(have *stack.Unit) bool { return have.Addr == u.Component }) {
 			i := slices.IndexFunc(src.Stack.Components, func(c stack.Component) bool { return c.Addr == block })
-			diags = append(diags, orphanedUnit(u).At(src.Stack.Components[i].Pos))
+			diags = append(diags, history.OrphanedUnit(u).At(src.Stack.Components[i].Pos))
 		}
 	}
 	return units, "", diags.Err()
@@ -118,20 +121,21 @@ func atRisk(units []addr.Unit) string {
 	for _, u := range units {
 		names = append(names, string(u.Component))
 	}
-	return "; the run will stop there if it then drops any of " + list(names)
+	return "; the run will stop there if it then drops any of " + diag.Names(names)
 }
 
-// providersAsApplied reports whether a unit's providers are configured as at its last apply, whatever is pending upstream.
-func (p *Pipeline) providersAsApplied(deployment string, u *stack.Unit) (bool, error) {
-	rec, err := p.Store.Unit(addr.Unit{Deployment: deployment, Component: u.Addr})
-	if err != nil || rec.Snapshot == "" {
-		return false, err
+// unitCache is what the store is asked once for all the steps that one transaction started, and so share a copy of the run.
+type unitCache struct {
+	of          *run.Run
+	units       func() ([]addr.Unit, error)
+	deployments memo.Map[string, store.DeploymentRecord]
+}
+
+func (v *driver) cacheOf(r *run.Run) *unitCache {
+	v.cacheMu.Lock()
+	defer v.cacheMu.Unlock()
+	if v.cache == nil || v.cache.of != r {
+		v.cache = &unitCache{of: r, units: sync.OnceValues(v.p.Store.Units)}
 	}
-	applied, unreadable := source.JSON[unitValues](p.Store, rec.Values)
-	now, unstorable := valuesOf(u)
-	if err := errors.Join(unreadable, unstorable); err != nil {
-		return false, err
-	}
-	differences, err := uncovered("provider", applied.Providers, now.Providers)
-	return len(differences) == 0, err
+	return v.cache
 }

@@ -2,21 +2,22 @@ package pipeline
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/value"
 )
 
 func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) error {
-	src, dep, err := v.defined(d)
+	src, dep, err := v.p.Loader.Defined(d)
 	if err != nil {
 		return err
 	}
@@ -34,10 +35,10 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		}
 		d = r.Deployment(d.Name)
 	}
-	if err := v.rememberUnchanged(r, d); err != nil {
+	if err := history.RecordUnchanged(v.p.Store, r, d, v.p.opts.By); err != nil {
 		return err
 	}
-	v.shared.owe(d.Name, nil)
+	v.p.Records.MarkChanged(d.Name)
 	if d.Outcome().Settled() {
 		diags = append(diags, diag.From(v.publish(r, src, d.Name))...)
 	}
@@ -47,8 +48,8 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		replan, diags = verdict.Passed, append(diags, faults...)
 	}
 	return v.result(d.Name, func(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-		r.Finished(d, replan, diags, v.actor())
-		return noteSettled(tx, r, d)
+		r.Finished(d, replan, diags, v.p.Actor())
+		return history.RecordOutcome(tx, r, d)
 	})
 }
 
@@ -59,102 +60,14 @@ func (v *driver) endUnclaimed(name, reason string, failure error) error {
 		if failure != nil {
 			status, d.Diagnostics = run.Failed, append(d.Diagnostics, diag.From(failure)...)
 		}
-		r.End(d, status, reason, v.actor())
+		r.End(d, status, reason, v.p.Actor())
 		return nil
 	})
-}
-
-// noteSettled records that a deployment is now as the run wanted it, if it is.
-func noteSettled(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Settled() || len(r.Request.Targets) > 0 || !r.Request.Kind.CanApply() {
-		return nil
-	}
-	err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
-		// Settings that no person has seen do not become the last applied ones by way of an empty plan.
-		if rec.Settings == "" && len(d.Units) > 0 && !r.Request.Kind.FromLastApply() {
-			rec.Settings = d.Settings
-			accept(rec, r, d)
-		}
-		if !d.Begun && !r.Request.Kind.FromLastApply() {
-			acceptStricter(rec, r, d)
-		}
-		// Another machine has applied, under settings that nothing here knows of.
-		if !d.Begun && slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return u.Plan != nil && u.Plan.Unrecorded }) {
-			rec.Settings = ""
-		}
-		// Finding nothing to change outdates a run file that would change something.
-		if !d.Begun && rec.Applies == d.Base {
-			rec.Applies++
-		}
-		rec.Interrupted = rec.Interrupted && (d.Mode == stack.RefreshOnly || rec.Overlapped == r.ID)
-	})
-	return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
-}
-
-// promote lets later deployments follow one that now matches the run's source.
-func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || !r.Request.Kind.Advances() {
-		return nil
-	}
-	modules, err := modulesOf(tx, d)
-	if err != nil {
-		return err
-	}
-	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Promote(r.Source, modules) })
-}
-
-// rememberUnchanged brings the records of units with nothing to apply up to this source.
-func (v *driver) rememberUnchanged(r *run.Run, d *run.Deployment) error {
-	return v.Store.Repeatable(func(tx *store.Stack) error {
-		for _, u := range d.Units {
-			// A unit whose state is still due does not match this source yet.
-			if u.Status != run.NoChanges || u.Preview || u.StateDue() || len(r.Request.Targets) > 0 {
-				continue
-			}
-			name := addr.Unit{Deployment: d.Name, Component: u.Addr}
-			var err error
-			if u.Unchanged {
-				if err := rememberSkipped(tx, r, d, name); err != nil {
-					return err
-				}
-				continue
-			}
-			if u.Removal != "" {
-				err = tx.DeleteUnit(name)
-			} else {
-				err = remember(tx, r, d, u)
-			}
-			if err == nil && u.Location != "" && !u.StateUpdated {
-				var state stateFile
-				state, err = v.storedState(u.Plan.State)
-				if err == nil {
-					err = keepCopy(tx, name, store.StateVersion{By: v.By, Run: r.ID, Note: "found in the backend", Location: u.Location}, state)
-				}
-			}
-			err = errors.Join(err, markSettled(tx, r, d, u))
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// rememberSkipped keeps up with what can change around a unit that does not: its edges, and the stack's outputs.
-func rememberSkipped(tx *store.Stack, r *run.Run, d *run.Deployment, name addr.Unit) error {
-	rec, err := tx.Unit(name)
-	if err != nil {
-		return err
-	}
-	rec.Needs = d.Upstream(name.Component.Block())
-	return errors.Join(tx.PutUnit(rec), tx.EditDeployment(d.Name, func(deployment *store.DeploymentRecord) {
-		deployment.Last = appliedFrom(r, d, name.Component)
-	}))
 }
 
 // publish checks that a deployment's outputs can be evaluated, and stores what other stacks may read.
-func (v *driver) publish(r *run.Run, src *Source, name string) error {
-	if _, err := v.Outputs(name); err != nil || src.Stack.Publish == nil {
+func (v *driver) publish(r *run.Run, src *load.Source, name string) error {
+	if _, err := v.p.Eval.Outputs(name); err != nil || src.Stack.Publish == nil {
 		return err
 	}
 	// Deployments may finish together, on several machines. Whoever writes last must have read last.
@@ -164,7 +77,7 @@ func (v *driver) publish(r *run.Run, src *Source, name string) error {
 		if err != nil || h == written {
 			return err
 		}
-		if err := v.Store.Publish(h); err != nil {
+		if err := v.p.Store.Publish(h); err != nil {
 			return err
 		}
 		written = h
@@ -172,10 +85,10 @@ func (v *driver) publish(r *run.Run, src *Source, name string) error {
 	return nil
 }
 
-func (v *driver) publishable(r *run.Run, src *Source, name string) (source.Hash, error) {
+func (v *driver) publishable(r *run.Run, src *load.Source, name string) (source.Hash, error) {
 	outputs := map[string]map[string]cty.Value{}
 	for _, dep := range src.Stack.Deployments {
-		values, err := v.Outputs(dep.Name)
+		values, err := v.p.Eval.Outputs(dep.Name)
 		if err != nil {
 			return "", err
 		}
@@ -183,13 +96,13 @@ func (v *driver) publishable(r *run.Run, src *Source, name string) (source.Hash,
 			outputs[dep.Name] = values
 		}
 	}
-	scope, err := v.scope(src, name, basis{Origin: store.Origin{At: r.Created, Given: r.Given(r.Deployment(name))}}, stack.Applying)
+	scope, err := v.p.Eval.Scope(src, name, eval.Basis{Origin: store.Origin{At: r.Created, Given: r.Given(r.Deployment(name))}}, stack.Applying)
 	if err != nil {
 		return "", err
 	}
 	values, diags := src.Stack.Publish(outputs, scope)
-	if err := redactorOf(scope).Diagnostics(diags).Err(); err != nil {
+	if err := eval.RedactorOf(scope).Diagnostics(diags).Err(); err != nil {
 		return "", err
 	}
-	return putValues(v.Store, values)
+	return value.Put(v.p.Store, values)
 }

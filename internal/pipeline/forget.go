@@ -2,35 +2,39 @@ package pipeline
 
 import (
 	"context"
-	"encoding/json"
-	"strings"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
 )
 
 // forget plans to drop all of a unit's resources from its state.
-func (s *planning) forget(ctx context.Context) ([]byte, error) {
-	state, err := s.stateOf(ctx, s.t)
+func (s *planning) forget(ctx context.Context) (planned runner.PlanResult, err error) {
+	state, err := s.p.State.StateOf(ctx, s.t)
 	if err != nil {
-		return nil, err
+		return planned, err
 	}
-	if len(state.raw) > 0 {
-		s.Plan.State, err = s.Store.PutBlob(state.raw)
+	if len(state.Raw) > 0 {
+		planned.Saved.State, err = s.p.Store.PutBlob(state.Raw)
 		if err != nil {
-			return nil, err
+			return planned, err
 		}
 	}
 	if state.Encrypted {
-		state, err = s.pullState(ctx, s.t.src, s.t)
+		state, err = s.p.State.Pull(ctx, s.t.Source, s.t)
 		if err != nil {
-			return nil, err
+			return planned, err
 		}
 	}
-	return forgetPlan(state)
+	planJSON, err := statefile.ForgetPlan(state)
+	if err != nil {
+		return planned, err
+	}
+	err = planned.Parse(planJSON, s.d.Mode)
+	return planned, err
 }
 
 // forget empties the unit's state. The version before stays in its history.
@@ -38,68 +42,22 @@ func (s *applying) forget(ctx context.Context) error {
 	if _, err := s.prepare(); err != nil {
 		return err
 	}
-	planned, err := s.storedState(s.u.Plan.State)
+	planned, err := statefile.Load(s.p.Store, s.u.Plan.State)
 	if err != nil {
 		return err
 	}
-	empty, err := emptied(planned)
+	empty, err := statefile.Emptied(planned)
 	if err != nil {
 		return err
 	}
-	_, err = s.writeState(ctx, s.t.src, s.t, s.name, store.StateVersion{Run: s.r.ID, Note: "forget"}, empty, func(current stateFile) error {
+	_, err = s.p.State.Write(ctx, s.t.Source, s.t, s.name, store.StateVersion{Run: s.r.ID, Note: "forget"}, empty, func(current statefile.File) error {
 		if current.Lineage != planned.Lineage || current.Serial != planned.Serial {
-			return stale(stateChanged(s.name))
+			return run.StalePlan(run.StateChanged(s.name))
 		}
 		return nil
 	})
 	if err == nil {
-		s.Status, s.Resources = run.Applied, engine.Ending{Succeeded: true, State: &change.State{}}.Outcomes(s.u.Plan.Summary.Resources)
+		s.result.Status, s.result.Resources = run.Applied, engine.Ending{Succeeded: true, State: &change.State{}}.Outcomes(s.u.Plan.Summary.Resources)
 	}
 	return err
-}
-
-// emptied returns the state that follows one, with nothing in it.
-func emptied(state stateFile) (stateFile, error) {
-	raw, err := json.Marshal(struct {
-		Version          int        `json:"version"`
-		TerraformVersion string     `json:"terraform_version"`
-		Serial           uint64     `json:"serial"`
-		Lineage          string     `json:"lineage"`
-		Resources        []struct{} `json:"resources"`
-	}{4, "1.5.0", state.Serial + 1, state.Lineage, []struct{}{}})
-	if err != nil {
-		return stateFile{}, err
-	}
-	return parseState(raw)
-}
-
-// forgetPlan is the JSON of a plan that forgets all of a state's resources. The engine has no part in it,
-// but policies and people read it like any other.
-func forgetPlan(state stateFile) ([]byte, error) {
-	type resourceChange struct {
-		Address string `json:"address"`
-		Mode    string `json:"mode"`
-		Type    string `json:"type"`
-		Name    string `json:"name"`
-		Change  struct {
-			Actions []string `json:"actions"`
-		} `json:"change"`
-	}
-	changes := []resourceChange{}
-	for _, address := range state.Addresses() {
-		steps := strings.Split(addr.WithoutKeys(address), ".")
-		for len(steps) > 2 && steps[0] == "module" {
-			steps = steps[2:]
-		}
-		if len(steps) == 2 {
-			c := resourceChange{Address: address, Mode: "managed", Type: steps[0], Name: steps[1]}
-			c.Change.Actions = []string{"forget"}
-			changes = append(changes, c)
-		}
-	}
-	return json.Marshal(struct {
-		FormatVersion string           `json:"format_version"`
-		PlannedValues struct{}         `json:"planned_values"`
-		Changes       []resourceChange `json:"resource_changes"`
-	}{FormatVersion: "1.2", Changes: changes})
 }

@@ -1,5 +1,6 @@
-// Package pipeline carries out the steps of a run, and the other work on a stack that needs its engine or state.
-// The run package says what comes next; this one does it and records the result.
+// Package pipeline composes a run and drives it to its end.
+//
+// Package run says which steps come next. This package carries each out with the packages below it, and records the result.
 package pipeline
 
 import (
@@ -7,167 +8,161 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/check/checkov"
-	"github.com/terrace/terrace/internal/check/rego"
-	"github.com/terrace/terrace/internal/engine"
-	"github.com/terrace/terrace/internal/engine/install"
-	"github.com/terrace/terrace/internal/engine/keeper"
-	"github.com/terrace/terrace/internal/engine/providerstore"
-	"github.com/terrace/terrace/internal/git/gitremote"
-	"github.com/terrace/terrace/internal/identity"
+	"github.com/terrace/terrace/internal/checkout"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/guard"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/policy"
+	"github.com/terrace/terrace/internal/records"
+	"github.com/terrace/terrace/internal/recovery"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/sandbox"
-	"github.com/terrace/terrace/internal/source"
-	"github.com/terrace/terrace/internal/source/delivery"
-	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/stateops"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/trace"
 )
 
-// Options are the surroundings of a pipeline.
-type Options struct {
-	Dir     string   // the stack's folder, absolute
-	Cache   string   // holds engines and the units' folders
-	Work    string   // if set, holds the units' folders in place of Cache
-	Exclude []string // absolute paths to keep out of snapshots
-	Env     []string
-	By      string           // who is at the keyboard
-	Link    string           // to the CI job, if this is one
-	Engine  stack.EngineName // in place of the stack's choice
-	Given   []stack.Given
-	Types   []string // absolute folders of type definitions
-	Key     string   // TERRACE_KEY, for records and run files
-	// RealStore, if set, finds the stack's real store for a pipeline that works in a throw-away one. It helps to choose the engine.
-	RealStore func() *store.Stack
-	// Issuer signs the tokens of a stack that names none. A server sets it to its own URL.
-	Issuer string
-	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
-	Varsets []string
-	// Transient are the folders that end with the CI's job, if this is one.
-	Transient []string
-	// Checkout says that Dir is the user's own folder, into which written files are delivered.
-	Checkout bool
-	// ReadOnly commands create no storage.
-	ReadOnly bool
-	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
-	MayLackModules bool
-	// OnlyJudges says that a snapshot gives policies and settings, and is never run. It may keep Git LFS pointers.
-	OnlyJudges bool
-	// Confine says that the stack's files are not the operator's, so they may not lead Terrace to any others.
-	Confine bool
-	// Sandbox, if set, shuts in engines, providers and Checkov. It implies Confine.
-	Sandbox *sandbox.Policy
-	// Providers has the patterns of the providers that may run, such as hashicorp/*. If empty, all may.
-	Providers []string
-	// Credentials serve only to download modules, providers and Git LFS files.
-	Credentials []gitremote.Credential
-	// Git, if set, gives a snapshot its git data in place of the repository around Dir.
-	Git GitReader
-	// Parallelism is how many engines and scans may run at once.
-	Parallelism int
-	// LockTimeout is how long to wait for a deployment that another process holds.
-	LockTimeout time.Duration
-	// OnStep, if set, hears how long each step took. It is called concurrently.
-	OnStep   func(step run.Step, started time.Time, took time.Duration)
-	Observer Observer
-	// Oversight is what a server's administrators ask of every run.
-	Oversight run.Oversight
-}
-
-// Observer is told what is going on. Its methods are called concurrently.
-type Observer interface {
-	// Changed gets the run after each transition, and must not change it.
-	Changed(*run.Run)
-	// Progress says what a unit is doing now.
-	Progress(u addr.Unit, doing string)
-	// Notice is something that the user should know at once.
-	Notice(text string)
-}
-
-// Pipeline works on one stack for one process.
+// Pipeline works on one stack for one process. Its exported parts serve the commands that are not a run.
 type Pipeline struct {
-	Options
-	Store *store.Stack
+	Store    *store.Stack
+	Runner   *runner.Runner
+	Checkout *checkout.Folder
+	Loader   *load.Loader
+	Eval     *eval.Evaluator
+	Policy   *policy.Checker
+	Records  *records.Client
+	Guard    *guard.Guard
+	Recovery *recovery.Recoverer
+	State    *stateops.Ops
 
-	lease   *store.Lease
-	temp    string
-	sources memo[source.Hash, *Source]
-	engines memo[run.Engine, install.Binary]
-	scanner func() (*checkov.Scanner, error)
-	keys    func() (*identity.Keys, error)
-	closers []func() error
-
-	providers *providerstore.Store
-	keepers   keeper.Pool
-	cliConfig func() (engine.CLIConfig, error)
-
-	shared  sharing
-	carried backend.Carried // from a run file
-	folders sync.Map        // by unit, where a plan from elsewhere must run
-	turns   memo[string, *sync.Mutex]
-	ensured memo[string, bool]
-	layouts memo[*Source, *layouts]
-	firsts  memo[string, []string]
-	trimmed memo[source.Hash, source.Hash]
-
-	ledgers    memo[int64, *delivery.Ledger] // by the count of deliveries
-	deliveries atomic.Int64
-
-	overseen memo[struct{}, *rego.Policies]
+	opts   Options
+	lease  *store.Lease
+	shared *shared
 }
 
-// New returns a pipeline for a stack of a store. Call Recover before anything else.
+// shared is what a pipeline has in common with those that With makes from it.
+type shared struct {
+	runner   runner.Pool
+	checkout checkout.Cache
+	load     load.Cache
+	policy   policy.Cache
+	records  records.Session
+	guard    guard.Cache
+	// newest has the fullest values, which writing a record at the end may need.
+	newest *Pipeline
+}
+
+// New returns a pipeline for a stack of a store. Call Recovery.Recover before anything else, and Close at the end.
 func New(k *store.Stack, o Options) (*Pipeline, error) {
-	if err := o.settle(); err != nil {
+	o, err := o.checked()
+	if err != nil {
 		return nil, err
 	}
 	lease, err := k.NewLease()
 	if err != nil {
 		return nil, err
 	}
-	p := &Pipeline{Options: o, Store: k.Under(lease), lease: lease, temp: tempOf(o.Cache, lease.ID)}
-	p.providers = providerstore.Open(filepath.Join(o.Cache, "providers"), p.providerAccess)
-	p.cliConfig = sync.OnceValues(func() (engine.CLIConfig, error) { return engine.ReadCLIConfig(o.Env) })
-	p.keys = sync.OnceValues(p.loadKeys)
-	p.scanner = sync.OnceValues(func() (*checkov.Scanner, error) {
-		if err := os.MkdirAll(p.temp, 0o700); err != nil {
-			return nil, err
-		}
-		s, err := checkov.Find(checkov.Options{Env: o.Env, Temp: p.temp, Cache: p.checkovCache(), Sandbox: o.Sandbox})
-		if err == nil {
-			p.closers = append(p.closers, s.Close)
-		}
-		return s, err
-	})
+	p := assemble(k.Under(lease), o, lease, &shared{})
+	p.shared.newest = p
 	return p, nil
 }
 
-// tempOf is named after the lease, so that whoever reaps the lease can clear it.
-func tempOf(cache, lease string) string { return filepath.Join(cache, "tmp", lease) }
-
-// Close frees what the pipeline holds. The store stays open.
-func (p *Pipeline) Close() error {
-	err := p.Release(context.Background())
-	p.keepers.Close()
-	for _, closer := range p.closers {
-		err = errors.Join(err, closer())
-	}
-	return errors.Join(err, os.RemoveAll(p.temp), p.lease.End())
+// With returns a pipeline with some options changed, such as the values that are known only once the stack has been read.
+// It shares the lease, locks and caches of p, which stays as it is. Closing either closes both.
+// The options that restrict a stack cannot be changed.
+func (p *Pipeline) With(change func(*Options)) *Pipeline {
+	o := p.opts
+	change(&o)
+	o.Confine, o.Sandbox, o.Providers = p.opts.Confine, p.opts.Sandbox, p.opts.Providers
+	p.shared.newest = assemble(p.Store, o, p.lease, p.shared)
+	return p.shared.newest
 }
 
+// assemble builds the parts, each from the options and the earlier parts that it needs.
+func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeline {
+	p := &Pipeline{Store: k, opts: o, lease: lease, shared: sh}
+	notice := func(text string) { o.Observer.Notice(text) }
+	p.Runner = runner.New(runner.Options{
+		StackID: k.ID, StackName: k.Name, Dir: o.Dir, Cache: o.Cache, Work: o.Work, Temp: p.temp(), Env: o.Env,
+		Confine: o.Confine, Sandbox: o.Sandbox, Providers: o.Providers, Credentials: o.Credentials,
+	}, host{k, p}, &sh.runner)
+	p.Checkout = checkout.New(k, checkout.Options{Dir: o.Dir, Cache: o.Cache, Checkout: o.Checkout}, &sh.checkout)
+	p.Loader = load.New(k, load.Options{
+		Dir: o.Dir, Cache: o.Cache, Exclude: o.Exclude, Env: o.Env, Engine: o.Engine, Given: o.Given, Types: o.Types,
+		RealStore: o.RealStore, Git: o.Git, Checkout: o.Checkout, Confine: o.Confine,
+		MayLackModules: o.MayLackModules, OnlySettings: o.OnlySettings, Notice: notice,
+		StoredValues: func() ([]filedeps.Given, error) { return p.Eval.StoredValues() },
+	}, p.Runner, p.Checkout, &sh.load)
+	p.Eval = eval.New(k, eval.Options{
+		Env: o.Env, Given: o.Given, Issuer: o.Issuer, Varsets: o.Varsets, Confine: o.Confine,
+	}, p.Runner, p.Loader, &sh.records.Carried)
+	p.Policy = policy.New(k, policy.Options{
+		Given: o.Given, Oversight: o.Oversight, Parallelism: o.Parallelism,
+		Checkov: checkov.Options{Env: o.Env, Temp: p.temp(), Cache: p.checkovCache(), Sandbox: o.Sandbox},
+	}, p.Loader, &sh.policy)
+	p.Records = records.New(k, records.Options{
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, Link: o.Link, Key: o.Key,
+		Checkout: o.Checkout, ReadOnly: o.ReadOnly, Parallelism: o.Parallelism, Notice: notice,
+	}, p.Runner, p.Loader, p.Eval, &sh.records)
+	p.Guard = guard.New(k, guard.Options{
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, Key: o.Key, Confine: o.Confine, Transient: o.Transient,
+	}, p.Loader, p.Eval, p.Records, &sh.guard)
+	p.Recovery = recovery.New(k, recovery.Options{
+		Cache: o.Cache, By: o.By, LockTimeout: o.LockTimeout, Notice: notice,
+		Own: &recovery.Own{Lease: lease, Folder: p.Runner.Folder, Deliver: p.deliverRecovered},
+	})
+	p.State = stateops.New(k, stateops.Options{
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, Link: o.Link, Confine: o.Confine, Parallelism: o.Parallelism, Notice: notice,
+	}, stateops.Parts{
+		Runner: p.Runner, Checkout: p.Checkout, Loader: p.Loader, Eval: p.Eval, Records: p.Records, Guard: p.Guard, Recovery: p.Recovery,
+	})
+	return p
+}
+
+// Close writes the records that are still owed, and frees what the pipeline holds. The store stays open.
+func (p *Pipeline) Close() error {
+	err := p.shared.newest.Records.Release(context.Background())
+	p.shared.runner.Close()
+	return errors.Join(err, p.shared.policy.Close(), os.RemoveAll(p.temp()), p.lease.End())
+}
+
+// Options returns a copy of the pipeline's options.
+func (p *Pipeline) Options() Options { return p.opts }
+
 // Actor is whoever the pipeline works for, at this moment.
-func (p *Pipeline) Actor() run.Actor { return p.actor() }
+func (p *Pipeline) Actor() run.Actor {
+	return run.Actor{By: p.opts.By, At: run.Now(), Link: p.opts.Link}
+}
 
-func (p *Pipeline) actor() run.Actor { return run.Actor{By: p.By, At: now(), Link: p.Link} }
+// Warm starts a keeper for a run that is about to be driven, while there is still a core to spare.
+func (p *Pipeline) Warm() { p.shared.runner.Warm() }
 
-func now() time.Time { return time.Now().UTC() }
+// Variables looks at a stack's values, with the store's secrets.
+func (p *Pipeline) Variables(src *load.Source) (*trace.Variables, error) {
+	return trace.New(src, p.opts.Dir, p.opts.Given, p.Store, p.Eval)
+}
 
-// record adds an event by the person at the keyboard to the audit record.
-func (p *Pipeline) record(tx *store.Stack, action run.Action, u addr.Unit, detail string) error {
-	return tx.Record(run.Event{At: now(), By: p.By, Link: p.Link, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})
+func (p *Pipeline) temp() string { return recovery.TempOf(p.opts.Cache, p.lease.ID) }
+
+// checkovCache is not shared between stacks that do not trust each other.
+func (p *Pipeline) checkovCache() string {
+	if p.opts.Confine {
+		return filepath.Join(p.opts.Cache, "checkov-stacks", p.Store.ID)
+	}
+	return filepath.Join(p.opts.Cache, "checkov")
+}
+
+// deliver puts the files that a run's applies have written into the user's folder.
+func (p *Pipeline) deliver(ctx context.Context, r *run.Run) (*run.Run, error) {
+	fromFile := p.shared.records.Carried.Secrets != nil
+	return p.Checkout.Deliver(ctx, r, p.Loader.Tree, fromFile)
+}
+
+// deliverRecovered is deliver for a dead process's run. That may need other sources than this command's, so it shares no cache.
+func (p *Pipeline) deliverRecovered(ctx context.Context, k *store.Stack, r *run.Run) (*run.Run, error) {
+	defer p.shared.checkout.Forget()
+	return assemble(k, p.opts, p.lease, &shared{}).deliver(ctx, r)
 }

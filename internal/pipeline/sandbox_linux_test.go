@@ -84,9 +84,9 @@ func (n *tenant) apply() (*run.Run, string) {
 		n.must(err)
 		n.t.Cleanup(func() { n.must(errors.Join(n.p.Close(), s.Close())) })
 	}
-	src, err := n.p.Snapshot(n.t.Context())
+	src, err := n.p.Loader.Snapshot(n.t.Context())
 	if err == nil {
-		err = n.p.Sync(n.t.Context(), src, src.Stack.DeploymentNames()).Err()
+		err = n.p.Records.Sync(n.t.Context(), src, src.Stack.DeploymentNames()).Err()
 	}
 	var r *run.Run
 	if err == nil {
@@ -110,7 +110,7 @@ func (n *tenant) apply() (*run.Run, string) {
 			said += "\n" + string(text)
 		}
 	}
-	outputs, _ := n.p.Outputs(r.Deployments[0].Name)
+	outputs, _ := n.p.Eval.Outputs(r.Deployments[0].Name)
 	return r, said + fmt.Sprintf("\n%#v", outputs)
 }
 
@@ -221,18 +221,6 @@ func TestConfineRefuses(t *testing.T) {
 	n.refuses("cannot set LD_PRELOAD", "cannot set TF_CLI_CONFIG_FILE")
 	n.write("stack/terrace.hcl", noCheckov+fmt.Sprintf("backend \"local\" {\n  config = { path = \"%s/${deployment}/${component}\" }\n}\n", outside))
 	n.refuses("cannot use the local backend")
-}
-
-func TestPatternWithoutHostMeansAPublicRegistry(t *testing.T) {
-	patterns := []string{"HashiCorp/*", "registry.example.com/acme/thing"}
-	for address, want := range map[string]bool{
-		"registry.opentofu.org/hashicorp/aws": true, "registry.example.com/acme/thing": true,
-		"registry.example.com/hashicorp/aws": false, "registry.terraform.io/acme/thing": false,
-	} {
-		if allows(patterns, address) != want {
-			t.Errorf("%s: want %v", address, want)
-		}
-	}
 }
 
 func TestCredentialsServeOnlyToFetch(t *testing.T) {

@@ -40,9 +40,6 @@ func freeMemory() (free int64, known bool) {
 	return free, known
 }
 
-// Warm starts a keeper for a run that is about to be started and driven, while there is still a core to spare.
-func (p *Pipeline) Warm() { p.keepers.Warm() }
-
 // heavy steps run an engine or a scanner. The others only think, and never wait for a turn.
 func heavy(step run.Step) bool {
 	return step.Kind == run.StepScan || step.Kind == run.StepPlan || step.Kind == run.StepApply

@@ -8,7 +8,10 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/filedeps"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
@@ -23,7 +26,7 @@ type write struct {
 
 // writesFor lists the writes that the bare engine would find in the folder, as of the end of a run.
 func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
-	all, err := keptByUnit(p.Store)
+	all, err := history.KeptByUnit(p.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +38,7 @@ func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 			}
 		}
 	}
-	ledger, err := p.ledger(ctx)
+	ledger, err := p.Checkout.Ledger(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 	if err != nil || len(writes) == 0 {
 		return r, err
 	}
-	src, err := p.source(r.Snapshot)
+	src, err := p.Loader.Stored(r.Snapshot)
 	if err != nil {
 		return r, err
 	}
@@ -97,14 +100,14 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 	return p.Store.UpdateRun(r.ID, func(_ *store.Stack, r *run.Run) error {
 		for name, list := range warnings {
 			u := r.Deployment(name.Deployment).Unit(name.Component)
-			u.Diagnostics = append(u.Diagnostics, list[:min(len(list), mostLeft)]...).Unique()
+			u.Diagnostics = append(u.Diagnostics, list[:min(len(list), written.MaxWarnings)]...).Unique()
 		}
 		return nil
 	})
 }
 
 // unseenBy returns the writes that a unit's folder did not show, but for those at a path that it writes itself.
-func unseenBy(name addr.Unit, u *run.Unit, src *Source, writes []write) []write {
+func unseenBy(name addr.Unit, u *run.Unit, src *load.Source, writes []write) []write {
 	own := map[string]bool{}
 	for _, w := range writes {
 		own[w.Path] = own[w.Path] || w.by == name
@@ -121,13 +124,13 @@ func unseenBy(name addr.Unit, u *run.Unit, src *Source, writes []write) []write 
 }
 
 // readsOf returns what a unit may read, with the outputs that it was planned on. If it cannot be worked out, the stack's answer serves.
-func (p *Pipeline) readsOf(src *Source, r *run.Run, d *run.Deployment, u *run.Unit) *filedeps.Answer {
-	b := basis{Origin: appliedFrom(r, d, u.Addr)}
+func (p *Pipeline) readsOf(src *load.Source, r *run.Run, d *run.Deployment, u *run.Unit) *filedeps.Answer {
+	b := eval.Basis{Origin: history.OriginOf(r, d, u.Addr)}
 	if u.Plan != nil {
-		b.upstream = u.Plan.Upstream
+		b.Upstream = u.Plan.Upstream
 	}
 	dep := src.Stack.Defined(d.Defined)
-	scope, err := p.scope(src, d.Name, b, stack.Planning)
+	scope, err := p.Eval.Scope(src, d.Name, b, stack.Planning)
 	if dep != nil && err == nil {
 		expansion, _ := dep.Expand(u.Addr.Block(), scope)
 		for _, unit := range expansion.Units {
@@ -136,18 +139,18 @@ func (p *Pipeline) readsOf(src *Source, r *run.Run, d *run.Deployment, u *run.Un
 			}
 		}
 	}
-	return src.Tree.StackReads(src.Stack.Watch, GivenValues(r.Request.Given))
+	return src.Tree.StackReads(src.Stack.Watch, load.GivenValues(r.Request.Given))
 }
 
 func (p *Pipeline) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
 	did, remedy := "wrote", "Plan again once the file is in your folder, or pass its content as an output."
 	switch {
-	case w.Deleted && p.Checkout:
+	case w.Deleted && p.opts.Checkout:
 		did, remedy = "deleted", "Plan again once it is gone from your folder."
 	case w.Deleted:
 		did, remedy = "deleted", "Delete it in the repository too."
-	case !p.Checkout:
-		remedy = fmt.Sprintf("Pass its content as an output, or commit what this gives: terrace files get %s %s", diag.ShellWord(w.Path), flags(w.by))
+	case !p.opts.Checkout:
+		remedy = fmt.Sprintf("Pass its content as an output, or commit what this gives: terrace files get %s %s", diag.ShellWord(w.Path), addr.Flags(w.by))
 	}
 	return diag.Warnf(fmt.Sprintf("%s does not see that %s %s %s", u, w.by, did, w.Path),
 		"It may read that path, but its plan is from files without that change. %s", remedy)

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -31,6 +33,7 @@ func (p *Pipeline) Work(ctx context.Context, id, name string, drain <-chan struc
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	p = p.workingFor(r, r.Deployment(name))
 	v := p.driver(id, Consent{})
 	v.only, v.drain = name, drain
 	if d := r.Deployment(name); d.Status.Active() {
@@ -45,7 +48,7 @@ func (p *Pipeline) Work(ctx context.Context, id, name string, drain <-chan struc
 	if _, err := v.update(func(tx *store.Stack, r *run.Run) error { return v.leave(tx, r, ctx.Err() != nil) }); err != nil {
 		return err
 	}
-	unshared := p.Release(ctx)
+	unshared := p.Records.Release(ctx)
 	_, err = v.update(func(tx *store.Stack, r *run.Run) error {
 		d := r.Deployment(name)
 		d.Diagnostics = append(d.Diagnostics, diag.From(unshared)...)
@@ -54,16 +57,40 @@ func (p *Pipeline) Work(ctx context.Context, id, name string, drain <-chan struc
 	return err
 }
 
+// workingFor returns a pipeline with a run's values, which acts in the name of the last approver, or else of the run's author.
+func (p *Pipeline) workingFor(r *run.Run, d *run.Deployment) *Pipeline {
+	return p.With(func(o *Options) {
+		o.By, o.Given, o.ReadOnly = r.By, r.Request.Given, o.ReadOnly || r.Request.Kind.ReadOnly()
+		for _, approval := range d.Gate.Approvals {
+			o.By = cmp.Or(approval.By, o.By)
+		}
+	})
+}
+
+// syncFor reads the records for a run that is about to start.
+// A pull request cannot choose which records are imported: its base says where they are.
+func (p *Pipeline) syncFor(ctx context.Context, q run.Request, src *load.Source, names []string) diag.List {
+	if q.Base == "" {
+		return p.Records.Sync(ctx, src, names)
+	}
+	base, err := p.Loader.Stored(q.Base)
+	if err != nil {
+		return diag.From(err)
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return base.Stack.Deployment(name) == nil })
+	return p.Records.Sync(ctx, base, names)
+}
+
 // leave records how a worker's deployment stands once no step of it is under way.
 func (v *driver) leave(tx *store.Stack, r *run.Run, stopped bool) error {
-	d, a, reason := r.Deployment(v.only), run.Actor{At: now()}, "the server was stopped"
+	d, a, reason := r.Deployment(v.only), run.Actor{At: run.Now()}, "the server was stopped"
 	switch {
 	case r.StopBy != "":
 		a.By, reason = r.StopBy, "stopped by "+r.StopBy
 	case d.Status.Active() && (!stopped || r.Retry(d, false, a)):
 		return nil
 	}
-	return haltSome(tx, r, []*run.Deployment{d}, reason, false, a)
+	return history.HaltDeployments(tx, r, []*run.Deployment{d}, reason, false, a)
 }
 
 // take claims a deployment's drive, and its lock unless the run only plans.
@@ -77,33 +104,27 @@ func (p *Pipeline) take(tx *store.Stack, r *run.Run, name string) error {
 	case err != nil || !d.Status.Active():
 		return err
 	case r.Request.Kind.Applies() && rec.Newest > r.Seq:
-		r.End(d, run.Stale, supersededBy(rec.NewestRun), run.Actor{At: now()})
+		r.End(d, run.Stale, history.SupersededBy(rec.NewestRun), run.Actor{At: run.Now()})
 		return nil
 	case !r.Request.Kind.NeedsLock(): // half an apply would look like drift
 		return nil
 	}
-	return tx.Lock(p.lease, "run "+r.ID, name)
+	return tx.Lock(p.lease, store.RunLock, "run "+r.ID, name)
 }
 
 // resume readies this worker for a deployment, or ends the deployment with the reason why it cannot go on here.
 func (v *driver) resume(ctx context.Context, r *run.Run, d *run.Deployment) error {
-	v.By, v.Given = r.By, r.Request.Given
-	for _, ap := range d.Gate.Approvals {
-		if ap.By != "" {
-			v.By = ap.By
-		}
-	}
 	var (
 		fresh *run.Deployment
 		diags diag.List
 	)
 	if d.Status == run.Queued {
-		fresh, diags = v.remake(ctx, r, d)
+		fresh, diags = v.p.remake(ctx, r, d)
 	} else {
 		asPlanned := *r
 		asPlanned.Selectors = d.Selectors
 		only := []*run.Deployment{d}
-		diags = append(diag.From(v.fitsHere(ctx, &asPlanned, only)), v.syncRun(ctx, r, only)...)
+		diags = append(diag.From(v.p.fitsHere(ctx, &asPlanned, only)), v.p.syncRun(ctx, r, only)...)
 	}
 	v.consent = consentOf(r.Trigger, cmp.Or(fresh, d))
 	if ctx.Err() != nil || fresh == nil && !diags.HasErrors() {
@@ -113,12 +134,12 @@ func (v *driver) resume(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		d := r.Deployment(d.Name)
 		if diags.HasErrors() {
 			d.Diagnostics = append(d.Diagnostics, diags.Only(diag.Error)...).Unique()
-			r.End(d, run.Failed, "", v.actor())
+			r.End(d, run.Failed, "", v.p.Actor())
 			return nil
 		}
 		*d = *fresh
 		if !d.Status.Active() {
-			r.End(d, d.Status, d.Reason, v.actor())
+			r.End(d, d.Status, d.Reason, v.p.Actor())
 		}
 		return nil
 	})
@@ -127,17 +148,17 @@ func (v *driver) resume(ctx context.Context, r *run.Run, d *run.Deployment) erro
 
 // remake works a deployment out again now that it holds the lock: runs before it may have applied since it was queued.
 func (p *Pipeline) remake(ctx context.Context, r *run.Run, d *run.Deployment) (*run.Deployment, diag.List) {
-	src, err := p.source(r.Snapshot)
+	src, err := p.Loader.Stored(r.Snapshot)
 	if err != nil {
 		return nil, diag.From(err)
 	}
 	names := []string{d.Name}
-	if diags := p.SyncFor(ctx, r.Request, src, names); diags.HasErrors() {
+	if diags := p.syncFor(ctx, r.Request, src, names); diags.HasErrors() {
 		return nil, diags
 	}
 	fresh, diags := p.newDeployment(ctx, r, src, d.Name)
 	if r.Request.Mode != stack.Destroy && !r.Request.Kind.FromLastApply() {
-		diags = append(diags, diag.From(p.guardOrphans(src, names))...)
+		diags = append(diags, diag.From(p.Guard.Orphans(src, names))...)
 	}
 	if dep := src.Stack.Deployment(d.Name); dep != nil {
 		fresh.Asked = &dep.Approval
@@ -145,7 +166,7 @@ func (p *Pipeline) remake(ctx context.Context, r *run.Run, d *run.Deployment) (*
 	rec, err := p.Store.Deployment(d.Name)
 	diags = append(diags, diag.From(err)...)
 	run.Oversight{Required: rec.Quorum.Required, ExcludeAuthor: rec.Quorum.ExcludeAuthor}.Tighten(&fresh.Approval)
-	fresh.Variables, fresh.Losses, fresh.Selectors = d.Variables, d.Losses, selectors(p.Env)
+	fresh.Variables, fresh.Losses, fresh.Selectors = d.Variables, d.Losses, selectors(p.opts.Env)
 	fresh.Authors, fresh.Past = d.Authors, d.Past
 	fresh.Diagnostics = append(fresh.Diagnostics, d.Diagnostics...).Unique()
 	return fresh, diags
@@ -159,33 +180,4 @@ func consentOf(t run.Trigger, d *run.Deployment) Consent {
 	}
 	consent.Approves = consent.Approves && len(d.Gate.Approvals) == 0
 	return consent
-}
-
-// abandon deals with what a dead lease had of a run. A plan goes to another worker; an apply is never repeated.
-func abandon(tx *store.Stack, r *run.Run, lease string) error {
-	reason := "the process that was running it died"
-	if tx.Postgres() {
-		reason += ", or could not reach the store"
-	}
-	a := run.Actor{At: now()}
-	if r.Lease == lease {
-		return halt(tx, r, reason, true, a)
-	}
-	drives, err := tx.Drives(r.ID)
-	if err != nil {
-		return err
-	}
-	for _, drive := range slices.DeleteFunc(drives, func(d store.Drive) bool { return d.Lease != lease }) {
-		d := r.Deployment(drive.Deployment)
-		if err := tx.EndDrive(r.ID, d.Name); err != nil {
-			return err
-		}
-		if d.Status.Active() && r.Retry(d, true, a) {
-			continue
-		}
-		if err := haltSome(tx, r, []*run.Deployment{d}, reason, true, a); err != nil {
-			return err
-		}
-	}
-	return nil
 }

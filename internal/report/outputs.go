@@ -7,7 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/value"
 )
 
 // Output is the JSON form of an output or an artifact.
@@ -21,13 +21,13 @@ func OutputsOf(all map[string]map[string]cty.Value, reveal bool) (map[string]map
 	deployments := map[string]map[string]Output{}
 	for deployment, values := range all {
 		deployments[deployment] = map[string]Output{}
-		for name, value := range values {
-			plain, marks := value.UnmarkDeep()
+		for name, output := range values {
+			plain, marks := output.UnmarkDeep()
 			out := Output{Sensitive: len(marks) > 0}
 			if !reveal {
-				plain = pipeline.Masked(value)
+				plain = value.Masked(output)
 			}
-			if reveal || !value.IsMarked() {
+			if reveal || !output.IsMarked() {
 				var err error
 				out.Value, err = (ctyjson.SimpleJSONValue{Value: plain}).MarshalJSON()
 				if err != nil {

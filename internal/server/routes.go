@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/identity"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/auth"
@@ -87,7 +87,7 @@ func (p *process) metricsHandler() http.HandlerFunc {
 
 // serveIssuer serves the public documents with which clouds verify the server's identity tokens. Anyone may read them.
 func (p *process) serveIssuer(w http.ResponseWriter, r *http.Request) {
-	documents, err := pipeline.IssuerDocuments(p.store.Server(), stack.Identity{Issuer: p.url})
+	documents, err := eval.IssuerDocuments(p.store.Server(), stack.Identity{Issuer: p.url})
 	if err != nil {
 		p.writeError(w, err)
 		return

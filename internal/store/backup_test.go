@@ -57,7 +57,7 @@ func TestABackupRestoresToEitherKind(t *testing.T) {
 		k, file := filled(t, source), filepath.Join(t.TempDir(), "backup")
 		l, err := k.NewLease()
 		check(t, err)
-		check(t, k.LockAs(l, RunLock, "an apply", "prd"))
+		check(t, k.Lock(l, RunLock, "an apply", "prd"))
 		// A write under way neither holds it up nor gets into it.
 		check(t, k.Update(func(tx *Stack) error {
 			check(t, tx.SetSecret(Secret{SecretName: SecretName{Name: "later"}}))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/spools"
 	"github.com/terrace/terrace/internal/testenv"
 )
 
@@ -39,8 +40,8 @@ func TestAReapedLeaseWritesNothing(t *testing.T) {
 	l, err := one.NewLease()
 	check(t, err)
 	bound := one.Under(l)
-	check(t, bound.LockAs(l, RunLock, "an apply", "prd"))
-	spool, err := l.NewSpool(Ticket{Stack: one.ID})
+	check(t, bound.Lock(l, RunLock, "an apply", "prd"))
+	spool, err := l.NewSpool(spools.Ticket{Stack: one.ID})
 	check(t, err)
 	check(t, one.exec(`UPDATE leases SET beat = 0`))
 	check(t, one.pg.beat())
@@ -72,7 +73,7 @@ func TestAReapedLeaseWritesNothing(t *testing.T) {
 		_, state := k.AddState(u, StateVersion{}, []byte("{}"))
 		for i, err := range []error{
 			state, k.SaveRun(&run.Run{ID: "late"}), k.PutUnit(UnitRecord{Unit: u}), k.Record(run.Event{}),
-			k.EditDeployment("prd", func(*DeploymentRecord) {}), one.LockAs(k.fence, RunLock, "again", "prd"),
+			k.EditDeployment("prd", func(*DeploymentRecord) {}), one.Lock(k.fence, RunLock, "again", "prd"),
 		} {
 			if !errors.Is(err, ErrLeaseLost) {
 				t.Errorf("write %d: %v", i, err)
@@ -96,7 +97,7 @@ func TestADeadLeaseIsKeptAliveWhileItsEngineStops(t *testing.T) {
 	one, two := node(t, location), node(t, location)
 	l, err := one.NewLease()
 	check(t, err)
-	check(t, one.LockAs(l, RunLock, "an apply", "prd"))
+	check(t, one.Lock(l, RunLock, "an apply", "prd"))
 	one.pg.drop(l)
 	check(t, l.alive.Unlock())
 	check(t, one.exec(`UPDATE leases SET beat = 0`))
@@ -117,7 +118,7 @@ func TestARestartOfTheDatabaseKillsNothing(t *testing.T) {
 	l, err := k.NewLease()
 	check(t, err)
 	bound := k.Under(l)
-	check(t, bound.LockAs(l, RunLock, "an apply", "prd"))
+	check(t, bound.Lock(l, RunLock, "an apply", "prd"))
 	check(t, k.exec(`UPDATE leases SET beat = 0`)) // as after a long outage
 
 	count := func(d *DeploymentRecord) { d.Applies++ }

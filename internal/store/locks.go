@@ -22,14 +22,9 @@ const (
 	ExecLock  LockKind = "exec"  // terrace exec, whose engine may change infrastructure outside any run
 )
 
-// Lock is LockAs for a caller that names no kind.
-func (k *Stack) Lock(l *Lease, purpose string, deployments ...string) error {
-	return k.LockAs(l, ExecLock, purpose, deployments...)
-}
-
-// LockAs takes the locks of all the deployments. If one is held, it takes none and returns a *LockedError.
+// Lock takes the locks of all the deployments. If one is held, it takes none and returns a *LockedError.
 // The purpose is only shown to whoever finds a deployment locked.
-func (k *Stack) LockAs(l *Lease, kind LockKind, purpose string, deployments ...string) error {
+func (k *Stack) Lock(l *Lease, kind LockKind, purpose string, deployments ...string) error {
 	return k.Under(l).Repeatable(func(tx *Stack) error {
 		for _, name := range deployments {
 			others, err := tx.texts(`SELECT purpose FROM locks WHERE stack = $1 AND deployment = $2 AND lease != $3`, k.ID, name, l.ID)

@@ -7,34 +7,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/spools"
 )
 
-// Spool is a folder where a keeper leaves the state that the engine hands over during one step.
-type Spool struct {
-	Dir string
-	Ticket
-}
-
-// Ticket says whose a spool is, for whoever takes it in.
-type Ticket struct {
-	ID       string      `json:"id"`
-	Stack    string      `json:"stack"`
-	Unit     addr.Unit   `json:"unit"`
-	Run      string      `json:"run,omitempty"`
-	By       string      `json:"by"`
-	Note     string      `json:"note"`               // what the step was for
-	Base     int         `json:"base"`               // the state version that it started from
-	Folder   string      `json:"folder"`             // the unit's
-	Location string      `json:"location,omitempty"` // of the state; "" for the store
-	From     source.Hash `json:"from,omitempty"`     // the file that the step pushes
-}
-
-const ticketFile = "ticket"
-
 // NewSpool makes a spool for a step.
-func (l *Lease) NewSpool(t Ticket) (*Spool, error) {
+func (l *Lease) NewSpool(t spools.Ticket) (*spools.Spool, error) {
 	t.ID = hex.EncodeToString(random(8))
 	sealed, err := l.store.cipher.sealJSON("ticket", t)
 	if err != nil {
@@ -45,15 +22,15 @@ func (l *Lease) NewSpool(t Ticket) (*Spool, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	draft := filepath.Join(dir, ticketFile+".new")
+	draft := filepath.Join(dir, spools.TicketFile+".new")
 	if err := writeSynced(draft, sealed); err != nil {
 		return nil, err
 	}
-	return &Spool{dir, t}, os.Rename(draft, filepath.Join(dir, ticketFile))
+	return &spools.Spool{Dir: dir, Ticket: t}, os.Rename(draft, filepath.Join(dir, spools.TicketFile))
 }
 
 // Spools returns the spools that have not been removed.
-func (l *Lease) Spools() ([]*Spool, error) {
+func (l *Lease) Spools() ([]*spools.Spool, error) {
 	if l.remote {
 		return nil, nil
 	}
@@ -61,10 +38,10 @@ func (l *Lease) Spools() ([]*Spool, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var spools []*Spool
+	var found []*spools.Spool
 	for _, e := range entries {
-		s := &Spool{Dir: filepath.Join(l.dir(), e.Name())}
-		sealed, err := os.ReadFile(filepath.Join(s.Dir, ticketFile))
+		s := &spools.Spool{Dir: filepath.Join(l.dir(), e.Name())}
+		sealed, err := os.ReadFile(filepath.Join(s.Dir, spools.TicketFile))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -74,15 +51,7 @@ func (l *Lease) Spools() ([]*Spool, error) {
 		if err != nil {
 			return nil, err
 		}
-		spools = append(spools, s)
+		found = append(found, s)
 	}
-	return spools, nil
-}
-
-// Remove deletes a spool whose content has been taken in.
-func (s *Spool) Remove() error {
-	if err := os.Remove(filepath.Join(s.Dir, ticketFile)); err != nil {
-		return err
-	}
-	return os.RemoveAll(s.Dir)
+	return found, nil
 }

@@ -3,38 +3,13 @@ package store
 import (
 	"database/sql"
 	"slices"
-	"time"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/statefile"
 )
 
-// StateVersion describes one version of a unit's state. Versions are never changed or deleted.
-type StateVersion struct {
-	Version   int         `json:"-"` // from 1; 0 means that there is no state
-	Content   source.Hash `json:"content"`
-	Lineage   string      `json:"lineage"`
-	Serial    uint64      `json:"serial"`
-	Resources int         `json:"resources"` // managed instances
-	At        time.Time   `json:"at"`
-	By        string      `json:"by"`
-	Run       string      `json:"run,omitempty"`
-	Note      string      `json:"note,omitempty"`
-	// Encrypted means that OpenTofu has encrypted it, so that its resources cannot be counted.
-	Encrypted bool `json:"encrypted,omitempty"`
-	// From is the hash of the file that was pushed to make it.
-	From source.Hash `json:"from,omitempty"`
-	// Spool is the ID of the spool that it came from, so that it is stored only once.
-	Spool string `json:"spool,omitempty"`
-	// Location is set on a copy of state that lives in a backend.
-	Location string `json:"location,omitempty"`
-	// Stub means that it came from a deployment's record, which has only a state's outputs.
-	Stub bool `json:"stub,omitempty"`
-	// Unsure means that an apply was under way on another machine, so that there may be more resources.
-	Unsure bool `json:"unsure,omitempty"`
-	// Aside marks a version that was saved but never became the current state, for example because it arrived late.
-	Aside bool `json:"aside,omitempty"`
-}
+// StateVersion is one version of a unit's state.
+type StateVersion = statefile.Version
 
 const ofUnit = ` FROM states WHERE stack = $1 AND deployment = $2 AND component = $3`
 

@@ -128,23 +128,23 @@ func TestOnlyADeadLeaseIsReaped(t *testing.T) {
 		check(t, err)
 		second, err := k.NewLease()
 		check(t, err)
-		check(t, k.LockAs(first, RunLock, "the first", "prd"))
+		check(t, k.Lock(first, RunLock, "the first", "prd"))
 		reaped := 0
 		reap := func() { check(t, k.Reap(func(*Lease) error { reaped++; return nil })) }
 
 		var locked *LockedError
 		reap()
-		if reaped != 0 || !errors.As(k.LockAs(second, RunLock, "the second", "dev", "prd"), &locked) {
+		if reaped != 0 || !errors.As(k.Lock(second, RunLock, "the second", "dev", "prd"), &locked) {
 			t.Fatalf("reaped %d, and prd was not locked", reaped)
 		}
-		check(t, k.LockAs(first, RunLock, "all or none were taken", "dev"))
+		check(t, k.Lock(first, RunLock, "all or none were taken", "dev"))
 
 		check(t, first.alive.Unlock()) // as its process's death would
 		reap()
 		if reaped != 1 {
 			t.Fatalf("reaped %d", reaped)
 		}
-		check(t, k.LockAs(second, RunLock, "the second", "dev", "prd"))
+		check(t, k.Lock(second, RunLock, "the second", "dev", "prd"))
 	})
 }
 

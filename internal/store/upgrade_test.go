@@ -122,7 +122,7 @@ func TestAnUpgradeRunsOnce(t *testing.T) {
 	k := open(t, location, testKey)
 	l, err := k.NewLease()
 	check(t, err)
-	check(t, k.LockAs(l, ExecLock, "run by hand", "prd"))
+	check(t, k.Lock(l, ExecLock, "run by hand", "prd"))
 	locks, err := open(t, location, testKey).locks(`lease = $1`, l.ID)
 	if err != nil || len(locks) != 1 || locks[0].Kind != ExecLock {
 		t.Errorf("got %v, %v", locks, err)

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/backend"
+	"github.com/terrace/terrace/internal/records/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
@@ -41,12 +41,12 @@ func fuzzDamage(f *testing.F, good []byte, check func(t *testing.T, file []byte,
 
 func FuzzRunFile(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "run")
-	rig.Must(f, (&backend.RunFile{StackID: "s", Run: &run.Run{ID: "r"}}).Write(path, key))
+	rig.Must(f, (&recordfile.RunFile{StackID: "s", Run: &run.Run{ID: "r"}}).Write(path, key))
 	good, err := os.ReadFile(path)
 	rig.Must(f, err)
 	fuzzDamage(f, good, func(t *testing.T, file []byte, damaged bool) {
 		rig.Must(t, os.WriteFile(path, file, 0o600))
-		if _, err := backend.ReadRunFile(path, key); damaged != (err != nil) {
+		if _, err := recordfile.ReadRunFile(path, key); damaged != (err != nil) {
 			t.Errorf("damaged: %t, and the error is %v", damaged, err)
 		}
 	})
@@ -74,7 +74,7 @@ func FuzzBackup(f *testing.F) {
 
 // A record without a key is only compressed, so damage must show by its checksum.
 func FuzzRecordDamage(f *testing.F) {
-	want := &backend.Record{Index: []string{"dev", "prd"}, Claim: &backend.Claim{Holder: "0123456789"}}
+	want := &recordfile.Record{Index: []string{"dev", "prd"}, Claim: &recordfile.Claim{Holder: "0123456789"}}
 	var packed bytes.Buffer
 	z, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression)
 	rig.Must(f, errors.Join(json.NewEncoder(z).Encode(want), z.Close()))
@@ -82,7 +82,7 @@ func FuzzRecordDamage(f *testing.F) {
 	fuzzDamage(f, packed.Bytes(), func(t *testing.T, data []byte, damaged bool) {
 		envelope, _ := json.Marshal(map[string]any{"format": 1, "data": data})
 		file, _ := json.Marshal(map[string]any{"outputs": map[string]any{"terrace_record": map[string]string{"value": string(envelope)}}})
-		if got, err := backend.Decode("", "bucket", file); (err == nil || !damaged) && !reflect.DeepEqual(got, want) {
+		if got, err := recordfile.Decode("", "bucket", file); (err == nil || !damaged) && !reflect.DeepEqual(got, want) {
 			t.Errorf("it reads as %+v (%v)", got, err)
 		}
 	})
@@ -90,14 +90,14 @@ func FuzzRecordDamage(f *testing.F) {
 
 func FuzzRecord(f *testing.F) {
 	for _, key := range []string{"", key} {
-		file, err := (&backend.Record{Index: []string{"dev"}}).Encode(key, "lineage", 1)
+		file, err := (&recordfile.Record{Index: []string{"dev"}}).Encode(key, "lineage", 1)
 		rig.Must(f, err)
 		f.Add(file)
 	}
 	f.Add([]byte(`{"version":4,"resources":[{}]}`))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		var state struct{ Resources []struct{} }
-		r, err := backend.Decode(key, "bucket", file)
+		r, err := recordfile.Decode(key, "bucket", file)
 		if r == nil && err == nil && json.Unmarshal(file, &state) == nil && len(state.Resources) > 0 {
 			t.Error("someone else's state is taken for an empty place")
 		}

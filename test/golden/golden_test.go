@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/backend"
+	"github.com/terrace/terrace/internal/records/recordfile"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/testenv"
 	"github.com/terrace/terrace/test/rig"
@@ -127,13 +127,13 @@ func (p *place) checkSealed(key string) {
 		rig.Must(p.t, err)
 		p.compare(name, was, is)
 	}
-	file, err := backend.ReadRunFile(p.path("set/"+runFile), key)
+	file, err := recordfile.ReadRunFile(p.path("set/"+runFile), key)
 	rig.Must(p.t, err)
 	kind, sealed, _ := bytes.Cut(read(p.t, p.dir, "set", runFile), []byte("\n"))
 	same(runFile, string(kind)+"\n", sealed, file)
 
 	text := read(p.t, p.dir, "set", recordFile)
-	record, err := backend.Decode(key, recordFile, text)
+	record, err := recordfile.Decode(key, recordFile, text)
 	rig.Must(p.t, err)
 	value := decode[struct {
 		Outputs map[string]struct{ Value string }

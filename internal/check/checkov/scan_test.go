@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/check"
 	tfmodule "github.com/terrace/terrace/internal/module"
@@ -104,7 +105,7 @@ const (
 func planOf(addresses ...string) []byte {
 	var root, children []string
 	for _, address := range addresses {
-		steps := check.Steps(address)
+		steps := addr.Steps(address)
 		resource := fmt.Sprintf(`{"address": %q, "mode": "managed", "type": "azurerm_network_security_group", "name": %q,
 			"values": {"name": %q, "tags": {"note": "🌍 \u2028 %s"}, %s}}`, address, steps[len(steps)-1].Name, secret, "\u0085\x7f\uffff", openRules)
 		if module, _, nested := strings.Cut(address, ".azurerm_"); nested {

@@ -15,8 +15,8 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/module"
-	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report/ci"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -89,7 +89,7 @@ func (f *Folder) Excluded() []string {
 }
 
 // ReadSource reads the stack without any store, engine or network.
-func (f *Folder) ReadSource(ctx context.Context) (*pipeline.Source, error) {
+func (f *Folder) ReadSource(ctx context.Context) (*load.Source, error) {
 	if err := format.Check(f.Dir); err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (f *Folder) ReadSource(ctx context.Context) (*pipeline.Source, error) {
 		return nil, err
 	}
 	if !slices.ContainsFunc(tree.Snapshot.Files, func(file source.File) bool { return module.IsTofu(file.Path) }) {
-		return pipeline.ReadSource(tree) // both engines read the same files
+		return load.Read(tree) // both engines read the same files
 	}
 	return f.EngineChooser(ctx).Read(ctx, tree)
 }
@@ -108,7 +108,7 @@ func (f *Folder) ReadTree(ctx context.Context) (*source.Tree, error) {
 	blobs := &source.Memory{}
 	snap, err := source.Take(ctx, f.Dir, blobs, source.Options{Exclude: f.Excluded(), Watch: config.Watch})
 	if err == nil {
-		err = pipeline.AddTypes(snap, blobs, f.Dir, f.TypeFolders())
+		err = load.AddTypes(snap, blobs, f.Dir, f.TypeFolders())
 	}
 	if err != nil {
 		return nil, err
@@ -117,9 +117,9 @@ func (f *Folder) ReadTree(ctx context.Context) (*source.Tree, error) {
 }
 
 // EngineChooser chooses the engine for a command that has not opened a pipeline.
-func (f *Folder) EngineChooser(ctx context.Context) pipeline.EngineChooser {
+func (f *Folder) EngineChooser(ctx context.Context) load.EngineChooser {
 	cache, _ := f.CacheDir() // without a cache, only the engines on PATH count
-	return pipeline.EngineChooser{
+	return load.EngineChooser{
 		Named: f.Engine, Dir: f.Dir, Store: f.storedStack(ctx), Install: install.Options{Cache: cache, Env: f.Env}, ReadFile: os.ReadFile,
 	}
 }

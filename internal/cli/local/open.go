@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace/terrace/internal/backend"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/records/recordfile"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/store/defaultstore"
@@ -40,7 +40,7 @@ func (f *Folder) OpenWithValues(ctx context.Context, given []stack.Given) (*pipe
 }
 
 // OpenForRunFile is Open for the stack that a run file names. The folder need not have that stack's configuration.
-func (f *Folder) OpenForRunFile(ctx context.Context, access Access, file *backend.RunFile) (*pipeline.Pipeline, error) {
+func (f *Folder) OpenForRunFile(ctx context.Context, access Access, file *recordfile.RunFile) (*pipeline.Pipeline, error) {
 	return f.open(ctx, access, file, f.pipelineOptions(access))
 }
 
@@ -60,7 +60,7 @@ func (f *Folder) pipelineOptions(access Access) pipeline.Options {
 }
 
 // open opens the store, finds the stack in it and builds the pipeline. file is nil unless the command was given a run file.
-func (f *Folder) open(ctx context.Context, access Access, file *backend.RunFile, o pipeline.Options) (*pipeline.Pipeline, error) {
+func (f *Folder) open(ctx context.Context, access Access, file *recordfile.RunFile, o pipeline.Options) (*pipeline.Pipeline, error) {
 	location, badStore := f.StoreLocation()
 	if access == Temporary {
 		o.RealStore = f.storedStack(ctx)
@@ -118,7 +118,7 @@ func (f *Folder) open(ctx context.Context, access Access, file *backend.RunFile,
 		return nil, err
 	}
 	f.closers = append(f.closers, p.Close)
-	return p, p.Recover(ctx)
+	return p, p.Recovery.Recover(ctx)
 }
 
 // tempDir makes a folder that Close removes.
@@ -131,7 +131,7 @@ func (f *Folder) tempDir() (string, error) {
 }
 
 // stackOfRunFile returns the file's stack in a store. It never returns another stack that happens to be in this folder.
-func (f *Folder) stackOfRunFile(s *store.Store, file *backend.RunFile) (*store.Stack, error) {
+func (f *Folder) stackOfRunFile(s *store.Store, file *recordfile.RunFile) (*store.Stack, error) {
 	k, err := s.FindStack(file.StackID)
 	if k != nil || err != nil {
 		return k, err

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/store/defaultstore"
 )
@@ -75,7 +75,7 @@ func (f *Folder) unitWithResources(dir string, deployments []string) (string, er
 	if err != nil {
 		return "", err
 	}
-	occupied, err := pipeline.Occupied(k)
+	occupied, err := history.Occupied(k)
 	if err != nil {
 		return "", err
 	}

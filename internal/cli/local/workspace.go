@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/selection"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
@@ -16,7 +17,7 @@ import (
 // Workspace is a stack's pipeline and configuration, with the deployments that the command line selected.
 type Workspace struct {
 	*pipeline.Pipeline
-	Source *pipeline.Source
+	Source *load.Source
 	Names  []string // of the selected deployments, in promotion order
 	// Explicit says that the user named the deployments. Otherwise they are all that there are.
 	Explicit bool
@@ -60,7 +61,7 @@ func (f *Folder) load(ctx context.Context, access Access, o pipeline.Options, ap
 			return nil, err
 		}
 		p = WithValues(p, chosen.Given)
-		if err := f.console.Check(p.Sync(ctx, src, chosen.Names)); err != nil {
+		if err := f.console.Check(p.Records.Sync(ctx, src, chosen.Names)); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +74,7 @@ func (f *Folder) load(ctx context.Context, access Access, o pipeline.Options, ap
 		return nil, err
 	}
 	p = WithValues(p, chosen.Given)
-	src, err = p.ForDeployments(ctx, src, chosen.Names)
+	src, err = p.Loader.ForDeployments(ctx, src, chosen.Names)
 	if err != nil {
 		return nil, err
 	}
@@ -83,21 +84,20 @@ func (f *Folder) load(ctx context.Context, access Access, o pipeline.Options, ap
 // WithValues returns the pipeline with the variable values that the command line gives. They cannot be passed when it
 // is opened, because which of them count depends on the stack, and the stack is read through the pipeline.
 func WithValues(p *pipeline.Pipeline, given []stack.Given) *pipeline.Pipeline {
-	p.Given = given
-	return p
+	return p.With(func(o *pipeline.Options) { o.Given = given })
 }
 
-func (f *Folder) snapshot(ctx context.Context, p *pipeline.Pipeline, access Access) (*pipeline.Source, error) {
-	var src *pipeline.Source
+func (f *Folder) snapshot(ctx context.Context, p *pipeline.Pipeline, access Access) (*load.Source, error) {
+	var src *load.Source
 	err := format.Check(f.Dir)
 	hasStack := err == nil
 	if hasStack {
-		src, err = p.Snapshot(ctx)
+		src, err = p.Loader.Snapshot(ctx)
 	}
 	if err == nil || access != ReadOnly {
 		return src, err
 	}
-	last, _ := p.LastSource()
+	last, _ := p.Loader.LastSource()
 	if last == nil {
 		return nil, err
 	}
@@ -129,6 +129,6 @@ func (f *Folder) LoadUnit(ctx context.Context, access Access, component string) 
 	if err != nil {
 		return nil, addr.Unit{}, err
 	}
-	u, err := w.Unit(w.Source, name, addr.Component(component))
+	u, err := w.Eval.FindUnit(w.Source, name, addr.Component(component))
 	return w, u, err
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/vars"
@@ -129,7 +129,7 @@ func NamesOf(r *run.Run) []string {
 func Pick(known, wanted []string) ([]string, error) {
 	for _, name := range wanted {
 		if !slices.Contains(known, name) {
-			return nil, pipeline.NoSuchDeployment(name, known)
+			return nil, load.NoSuchDeployment(name, known)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(known), func(name string) bool { return len(wanted) > 0 && !slices.Contains(wanted, name) }), nil

@@ -11,9 +11,10 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -29,7 +30,7 @@ type Settings struct {
 
 // Check reports all that is invalid. StoredPolicies are the policies from before the change.
 func (s Settings) Check(ctx context.Context, storedPolicies map[string]string) error {
-	err := errors.Join(pipeline.CheckPolicies(ctx, s.Policies, storedPolicies), pipeline.CheckProviders(s.Providers))
+	err := errors.Join(policy.CheckPolicies(ctx, s.Policies, storedPolicies), runner.CheckProviders(s.Providers))
 	if !slices.Contains([]stack.Auto{"", stack.AutoNone, stack.AutoCreateOnly, stack.AutoNoDestroy, stack.AutoAll}, s.Ceiling) {
 		err = errors.Join(err, diag.Errorf("Unknown ceiling", "Choose none, create-only, no-destroy or all."))
 	}

@@ -21,7 +21,7 @@ func (h Head) addAuthors(ctx context.Context, r *run.Run) error {
 	if h.dirErr != nil {
 		return h.dirErr
 	}
-	options, err := h.Pipeline.ReadOptions()
+	options, err := h.Pipeline.Loader.ReadOptions()
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/git/gitremote"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
@@ -53,7 +54,7 @@ func (l *Launcher) DeploymentsOnBranch(ctx context.Context, k *catalog.Stack) (n
 		if err != nil {
 			return err
 		}
-		src, err := pipeline.EngineChooser{Named: l.config.Engine}.Read(ctx, source.NewTree(snap, blobs))
+		src, err := load.EngineChooser{Named: l.config.Engine}.Read(ctx, source.NewTree(snap, blobs))
 		if err == nil {
 			names = src.Stack.DeploymentNames()
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/format/filenames"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/catalog"
@@ -75,7 +76,7 @@ func (c *Checkout) inputsID(ctx context.Context) string {
 	if c.dirErr != nil {
 		return "no folder"
 	}
-	options, err := c.Pipeline.ReadOptions()
+	options, err := c.Pipeline.Loader.ReadOptions()
 	if err != nil {
 		return c.commit
 	}
@@ -87,14 +88,14 @@ func (c *Checkout) inputsID(ctx context.Context) string {
 }
 
 // Snapshot stores the files and reads the stack in them.
-func (c *Checkout) Snapshot(ctx context.Context) (*pipeline.Source, error) {
+func (c *Checkout) Snapshot(ctx context.Context) (*load.Source, error) {
 	if c.dirErr != nil {
 		return nil, c.dirErr
 	}
 	problems := diag.From(format.Check(c.dir))
 	switch {
 	case len(problems) == 0:
-		return c.Pipeline.Snapshot(ctx)
+		return c.Pipeline.Loader.Snapshot(ctx)
 	case problems[0].File != "":
 		return nil, problems
 	}
@@ -130,7 +131,7 @@ func (c *Checkout) failedRun(ctx context.Context, q run.Request, cause error) (*
 }
 
 // Compose makes a run of some deployments for a person, with the warnings that only a server can give.
-func Compose(ctx context.Context, k *catalog.Stack, p *pipeline.Pipeline, src *pipeline.Source, deployments []string, q run.Request) (*run.Run, error) {
+func Compose(ctx context.Context, k *catalog.Stack, p *pipeline.Pipeline, src *load.Source, deployments []string, q run.Request) (*run.Run, error) {
 	r, err := p.Compose(ctx, src, deployments, q)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
@@ -101,5 +102,5 @@ func Enqueue(tx *store.Stack, r *run.Run, whole bool) error {
 	if err := tx.Record(started); err != nil {
 		return err
 	}
-	return pipeline.Enqueue(tx, r, whole)
+	return history.Enqueue(tx, r, whole)
 }

@@ -22,7 +22,7 @@ import (
 
 // baseOptions returns the options for reading a base, which is never run.
 func baseOptions(o pipeline.Options) pipeline.Options {
-	o.OnlyJudges = true
+	o.OnlySettings = true
 	return o
 }
 
@@ -31,7 +31,7 @@ func (c *Checkout) storeBase(ctx context.Context) (source.Hash, error) {
 	src, err := c.Snapshot(ctx)
 	switch {
 	case err == nil:
-		return src.Manifest(), nil
+		return src.Manifest, nil
 	case !ForUser(err):
 		return "", err
 	}

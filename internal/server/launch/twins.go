@@ -8,7 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/forge"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/store"
@@ -59,7 +59,7 @@ func noteTwin(k *catalog.Stack, r *run.Run, id, folder string, connected bool) e
 		if other == nil {
 			return err
 		}
-		occupied, err := pipeline.Occupied(other)
+		occupied, err := history.Occupied(other)
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/stack"
@@ -12,7 +12,7 @@ import (
 )
 
 // warnOfUnknownNames adds a warning to a run for each deployment or variable set that the stack's connection names but that does not exist.
-func warnOfUnknownNames(k *catalog.Stack, r *run.Run, src *pipeline.Source) error {
+func warnOfUnknownNames(k *catalog.Stack, r *run.Run, src *load.Source) error {
 	if r.Request.Mode == stack.Destroy {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
@@ -70,7 +70,7 @@ func (s *Service) DeleteStack(ctx context.Context, name string, force bool) erro
 	return s.store.Update(func(whole *store.Store) error {
 		locked := &store.Stack{Store: whole, ID: k.Store.ID, Name: k.Name}
 		return locked.Update(func(tx *store.Stack) error {
-			occupied, err := pipeline.Occupied(tx)
+			occupied, err := history.Occupied(tx)
 			if err != nil {
 				return err
 			}
@@ -130,7 +130,7 @@ func cancelOpenRuns(tx *store.Stack, a run.Actor) error {
 		return err
 	}
 	for _, r := range open {
-		if err := pipeline.Stop(tx, r, "the stack was deleted", a); err != nil {
+		if err := history.Stop(tx, r, "the stack was deleted", a); err != nil {
 			return err
 		}
 		if r.StopBy != "" {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/store"
@@ -79,7 +79,7 @@ func (s *Service) Approve(ctx context.Context, id string, decision Decision) (*R
 		d, err := deploymentToDecide(seen, r, decision.Deployment)
 		if err == nil && d.Status == run.Waiting {
 			r.Recount(d, settings.Oversight, run.Actor{At: actor(p).At})
-			_, err = pipeline.Disown(tx, r, d)
+			_, err = history.WithdrawVotes(tx, r, d)
 		}
 		if err != nil {
 			return err
@@ -120,7 +120,7 @@ func (s *Service) Cancel(ctx context.Context, id, comment string) (*Run, error) 
 		if err := permit(tx, seen.Stack.Name, p, r, run.OpCancel, ""); err != nil {
 			return err
 		}
-		return pipeline.Stop(tx, r, comment, actor(p))
+		return history.Stop(tx, r, comment, actor(p))
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/source/written"
 )
@@ -19,7 +19,7 @@ func (s *Service) Files(ctx context.Context, stackName string, u addr.Unit) ([]w
 	if err := recordReading(who, k, u, "the list of written files"); err != nil {
 		return nil, err
 	}
-	return pipeline.WrittenFiles(k.Store, u)
+	return history.WrittenFiles(k.Store, u)
 }
 
 // File returns the content of one of a unit's Files. Each reading is recorded.
@@ -31,7 +31,7 @@ func (s *Service) File(ctx context.Context, stackName string, u addr.Unit, name 
 	if err := need(who, auth.ReadState, k, u.Deployment); err != nil {
 		return nil, err
 	}
-	f, content, err := pipeline.WrittenFile(k.Store, u, name)
+	f, content, err := history.WrittenFile(k.Store, u, name)
 	if err != nil {
 		return nil, err
 	}

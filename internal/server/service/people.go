@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/store"
@@ -53,7 +53,7 @@ func withdrawVotes(tx *store.Stack) error {
 				continue
 			}
 			votes := len(d.Votes())
-			if _, err := pipeline.Disown(tx, r, d); err != nil {
+			if _, err := history.WithdrawVotes(tx, r, d); err != nil {
 				return err
 			}
 			changed = changed || len(d.Votes()) != votes

@@ -8,8 +8,9 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/sandbox"
+	"github.com/terrace/terrace/internal/secret"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -66,17 +67,17 @@ func (s *Service) secretOwner(ctx context.Context, stackName string, n store.Sec
 // SetSecret stores a secret of a stack, or of a variable set. Nothing can read it back.
 func (s *Service) SetSecret(ctx context.Context, stackName string, n store.SecretName, value string) error {
 	owner, p, err := s.secretOwner(ctx, stackName, n)
-	err = cmp.Or(err, pipeline.CheckSecretName(n), pipeline.CheckSecretValue(n.Name, value))
+	err = cmp.Or(err, secret.CheckName(n), secret.CheckValue(n.Name, value))
 	if err != nil {
 		return err
 	}
 	if n.Env && sandbox.Reserved(n.Name) {
-		return pipeline.ReservedVariable(n.Name)
+		return runner.ReservedVariable(n.Name)
 	}
 	if n.Deployment != "" && !addr.ValidName(n.Deployment) {
 		return diag.Errorf("Invalid deployment name", "Give one of the stack's deployments, or none for all of them.")
 	}
-	return pipeline.SetSecrets(owner, actor(p), []store.SecretName{n}, value)
+	return secret.Set(owner, actor(p), []store.SecretName{n}, value)
 }
 
 // DeleteSecret removes a secret.
@@ -89,5 +90,5 @@ func (s *Service) DeleteSecret(ctx context.Context, stackName string, n store.Se
 	if !slices.ContainsFunc(all, func(secret store.Secret) bool { return secret.SecretName == n }) {
 		return cmp.Or(err, notFound("secret", n.Name))
 	}
-	return pipeline.RemoveSecrets(owner, actor(p), []store.SecretName{n})
+	return secret.Remove(owner, actor(p), []store.SecretName{n})
 }

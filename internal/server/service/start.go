@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
@@ -100,7 +101,7 @@ func (a *starter) choose(known []string) (names []string, whole bool, err error)
 			return nil, false, err
 		}
 		if !slices.Contains(known, name) {
-			return nil, false, pipeline.NoSuchDeployment(name, known)
+			return nil, false, load.NoSuchDeployment(name, known)
 		}
 	}
 	names = slices.DeleteFunc(slices.Clone(known), func(name string) bool {
@@ -119,7 +120,7 @@ func (a *starter) choose(known []string) (names []string, whole bool, err error)
 }
 
 // compose makes the run of a source, and reports whether it applies all of its commit to every deployment.
-func (a *starter) compose(ctx context.Context, p *pipeline.Pipeline, src *pipeline.Source, known []string) (*run.Run, bool, error) {
+func (a *starter) compose(ctx context.Context, p *pipeline.Pipeline, src *load.Source, known []string) (*run.Run, bool, error) {
 	names, whole, err := a.choose(known)
 	if err != nil {
 		return nil, false, err
@@ -195,7 +196,7 @@ func (a *starter) startFromBranch(ctx context.Context, l *launch.Launcher) (r *r
 
 func (a *starter) startFromApplied(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
 	err = l.WithPipeline(a.stack, a.Name, func(p *pipeline.Pipeline) error {
-		src, applied, err := p.Applied()
+		src, applied, err := p.Loader.Applied()
 		if src == nil {
 			return cmp.Or(err, conflict(a.stack.Name+" has never been applied", "There is nothing to check for drift or to destroy."))
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
@@ -42,7 +43,7 @@ func (s *Service) Outputs(ctx context.Context, stackName string, deployments []s
 					return err
 				}
 			}
-			values[name], err = p.Outputs(name)
+			values[name], err = p.Eval.Outputs(name)
 			if err != nil {
 				return err
 			}
@@ -142,7 +143,7 @@ func (s *Service) State(ctx context.Context, stackName string, u addr.Unit, vers
 		return nil, cmp.Or(err, noState(u))
 	}
 	err = s.launcher.WithPipeline(k, who.Name, func(p *pipeline.Pipeline) (err error) {
-		content, err = p.StateVersion(u, version)
+		content, err = history.StateVersion(p.Store, u, version)
 		return err
 	})
 	if err == nil {

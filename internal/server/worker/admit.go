@@ -62,7 +62,7 @@ func strayLabelFor(k *catalog.Stack, p *pipeline.Pipeline, r *run.Run, name stri
 		return "", err
 	}
 	var deployments []string
-	if src, err := p.SourceOf(r); err == nil {
+	if src, err := p.Loader.SourceOf(r); err == nil {
 		deployments = src.Stack.DeploymentNames()
 	} else if !launch.ForUser(err) {
 		return "", err
@@ -90,7 +90,7 @@ func lostCredentialHost(k *catalog.Stack, p *pipeline.Pipeline, r *run.Run, d *r
 	if err != nil || len(lost) == 0 {
 		return "", err
 	}
-	addresses, err := p.RemoteSources(r, d)
+	addresses, err := p.Loader.RemoteSources(r, d)
 	if err != nil {
 		return "", err
 	}

@@ -27,7 +27,7 @@ func (w *Worker) checkDrift(ctx context.Context, job jobs.CheckDrift) error {
 		return err
 	}
 	return w.launcher.WithPipeline(k, "schedule", func(p *pipeline.Pipeline) error {
-		src, applied, err := p.Applied()
+		src, applied, err := p.Loader.Applied()
 		if src == nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (w *Worker) checkDrift(ctx context.Context, job jobs.CheckDrift) error {
 		if err != nil && (ctx.Err() != nil || !launch.ForUser(err)) {
 			return err
 		} else if err != nil {
-			r = pipeline.Unreadable(src.Tree.Snapshot.Commit, q, p.By, err)
+			r = pipeline.Unreadable(src.Tree.Snapshot.Commit, q, p.Actor().By, err)
 		}
 		r.Trigger = run.Trigger{Kind: run.BySchedule}
 		return k.Store.Update(func(tx *store.Stack) error { return launch.Enqueue(tx, r, false) })

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
@@ -42,5 +42,5 @@ func (w *Worker) outbox(tx *store.Stack, r *run.Run, events []run.Event, unqueue
 
 // resumeHeld continues the approved deployments that were only waiting for an earlier deployment to apply.
 func (w *Worker) resumeHeld(_ context.Context, job jobs.ResumeHeld) error {
-	return pipeline.Follow(w.store.StackByID(job.Stack))
+	return history.ResumeHeld(w.store.StackByID(job.Stack))
 }

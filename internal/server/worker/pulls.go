@@ -11,7 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/forge"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/catalog"
@@ -192,7 +192,7 @@ func stopRun(tx *store.Stack, id, why string) error {
 	if err != nil || !r.Status().Active() {
 		return err
 	}
-	return cmp.Or(pipeline.Stop(tx, r, why, run.Actor{By: "pull request", At: time.Now().UTC()}), tx.SaveRun(r))
+	return cmp.Or(history.Stop(tx, r, why, run.Actor{By: "pull request", At: time.Now().UTC()}), tx.SaveRun(r))
 }
 
 // reportPull sends the status and the comment for a pull request's newest run. If that fails, the run is not affected.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/recovery"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/source"
@@ -36,7 +36,7 @@ func (w *Worker) startSweeping() {
 		})
 	}
 	every("reap", 0, func(ctx context.Context) error {
-		return pipeline.Reap(ctx, w.store, w.config.Cache, func(text string) { w.log.Warn(text) })
+		return recovery.Sweep(ctx, w.store, w.config.Cache, func(text string) { w.log.Warn(text) })
 	})
 	every("expire", 0, w.expireOverdue)
 	every("requeue", 5*time.Second, w.requeue)

@@ -1,0 +1,117 @@
+package eval
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/value"
+)
+
+// Basis is what a unit is evaluated from.
+type Basis struct {
+	store.Origin
+	Upstream map[addr.Component]source.Hash
+	Partial  []addr.Component // those of upstream that may lack outputs
+	Preview  bool             // some of upstream is only planned
+	issuer   source.Hash      // the snapshot that says who its tokens are for, if that is another
+}
+
+// BasisOf says what a run's unit is evaluated from. A destroy goes by the last apply.
+func (ev *Evaluator) BasisOf(r *run.Run, d *run.Deployment, c addr.Component, rec store.UnitRecord) (b Basis, err error) {
+	b.Origin, b.issuer = history.OriginOf(r, d, c), r.Request.Base
+	switch {
+	case d.Mode != stack.Destroy:
+		b.Upstream = map[addr.Component]source.Hash{}
+		if d.From != nil { // what another stack has published since is no drift of this one
+			maps.Copy(b.Upstream, rec.Upstream)
+			maps.DeleteFunc(b.Upstream, func(c addr.Component, _ source.Hash) bool { return !isOtherStack(c) })
+			b.Moved = rec.Moved
+		}
+		needed := d.Upstream(c.Block())
+		for _, u := range d.Units {
+			if u.Outputs != "" && u.Removal == "" && slices.Contains(needed, u.Addr.Block()) {
+				b.Upstream[u.Addr] = u.Outputs
+				if u.Partial {
+					b.Partial = append(b.Partial, u.Addr)
+				}
+			}
+		}
+	case rec.Snapshot != "" && !r.Request.FromFiles:
+		b.Name, b.Snapshot, b.Given, b.Upstream = rec.Name, rec.Snapshot, slices.Concat(rec.Given, b.Given), rec.Upstream
+		b.Moved = rec.Moved
+	default:
+		b.Upstream, err = ev.appliedOutputs(d.Name)
+	}
+	return b, err
+}
+
+func (ev *Evaluator) BasisFromFiles(src *load.Source, u addr.Unit) (b Basis, err error) {
+	b.Origin = ev.OriginOf(src, u)
+	if len(src.Stack.Documents) > 0 { // such a stack cannot be evaluated without them
+		rec, err := ev.store.Deployment(u.Deployment)
+		if err != nil {
+			return b, err
+		}
+		b.Given = slices.Concat(rec.Last.Given, b.Given)
+	}
+	b.Upstream, err = ev.appliedOutputs(u.Deployment)
+	return b, err
+}
+
+// OriginOf is the origin of work that is done from the files as they are, outside a run.
+func (ev *Evaluator) OriginOf(src *load.Source, u addr.Unit) store.Origin {
+	given, _ := ev.Storable(src)
+	return store.Origin{At: run.Now(), Name: u, Snapshot: src.Manifest, Given: given}
+}
+
+// unfinished lists the units of a basis whose last apply failed or was targeted.
+func (ev *Evaluator) unfinished(deployment string, b Basis) (units []addr.Component, err error) {
+	for c := range b.Upstream {
+		rec, err := ev.store.Unit(addr.Unit{Deployment: deployment, Component: c})
+		if err != nil {
+			return nil, err
+		}
+		if rec.Snapshot != "" && rec.Settled == nil {
+			units = append(units, c)
+		}
+	}
+	return units, nil
+}
+
+// otherStack starts the key under which a basis keeps, beside its components' outputs, what another stack published.
+const otherStack = "upstream_input."
+
+func isOtherStack(c addr.Component) bool { return strings.HasPrefix(string(c), otherStack) }
+
+// pinPublished returns a reader of other stacks' outputs that prefers those in the basis, and adds to it those that
+// it reads. So an apply sees what its plan saw, and a destroy what the last apply saw, whatever was published since.
+func (ev *Evaluator) pinPublished(b *Basis) func(name string) (map[string]cty.Value, error) {
+	return func(name string) (map[string]cty.Value, error) {
+		key := addr.Component(otherStack + name)
+		if h, pinned := b.Upstream[key]; pinned {
+			return value.Get(ev.store, h)
+		}
+		values, err := ev.Published(name)
+		if err != nil {
+			return nil, err
+		}
+		h, err := value.Put(ev.store, values)
+		if err != nil {
+			return nil, err
+		}
+		grown := map[addr.Component]source.Hash{key: h} // the old map belongs to a run or a record
+		maps.Copy(grown, b.Upstream)
+		b.Upstream = grown
+		return values, nil
+	}
+}

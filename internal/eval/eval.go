@@ -1,0 +1,43 @@
+// Package eval evaluates a stack's units with what the store holds: upstream outputs, secrets and identity keys.
+// It runs no engine.
+package eval
+
+import (
+	"sync"
+
+	"github.com/terrace/terrace/internal/identity"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Options are what a command adds to the stored values.
+type Options struct {
+	Env   []string
+	Given []stack.Given
+	// Issuer signs the tokens of a stack that names none. A server sets it to its own URL.
+	Issuer string
+	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
+	Varsets []string
+	// Confine says that this is a server's run, which has neither flags nor a user's environment.
+	Confine bool
+}
+
+// Evaluator evaluates the units of one stack.
+type Evaluator struct {
+	opts   Options
+	store  *store.Stack
+	runner *runner.Runner // only says where a unit's folder is
+	loader *load.Loader
+	keys   func() (*identity.Keys, error)
+	// carried has the secrets and other stacks' outputs that came with a run file; zero without one.
+	carried *recordfile.Carried
+}
+
+// New returns an evaluator.
+func New(k *store.Stack, o Options, rn *runner.Runner, ld *load.Loader, carried *recordfile.Carried) *Evaluator {
+	keys := sync.OnceValues(func() (*identity.Keys, error) { return keysIn(k) })
+	return &Evaluator{opts: o, store: k, runner: rn, loader: ld, keys: keys, carried: carried}
+}

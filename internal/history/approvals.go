@@ -1,0 +1,115 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// WithdrawVotes takes back what a server's users said for a deployment before they lost the right to approve it,
+// unless it has been acted on.
+func WithdrawVotes(tx *store.Stack, r *run.Run, d *run.Deployment) (withdrawn bool, err error) {
+	if r.Trigger.Kind == "" {
+		return false, nil
+	}
+	var barred []string
+	for _, ap := range d.Votes() {
+		u, err := tx.UserNamed(ap.By)
+		if err != nil {
+			return false, err
+		}
+		if u == nil {
+			continue
+		}
+		approves, err := tx.Approves(*u, d.Name)
+		if err != nil {
+			return false, err
+		}
+		if u.Disabled || !approves {
+			barred = append(barred, ap.By)
+		}
+	}
+	return r.Disown(d, barred, run.Actor{At: run.Now()}), nil
+}
+
+// accept records the safeguards and skips of an approval that is about to be acted on.
+func accept(rec *store.DeploymentRecord, r *run.Run, d *run.Deployment) {
+	if d.Safeguards == nil {
+		rec.Accepted = nil // the run does not have them, so the next one recalls them
+		return
+	}
+	var before []run.Waiver
+	if last := cmp.Or(rec.Accepted, d.Recalled); last != nil {
+		before = last.Skips
+	}
+	rec.Accepted = &run.Accepted{Safeguards: d.Safeguards, Skips: r.Waivers(d, before)}
+}
+
+// acceptStricter records what a run with no changes adds to the safeguards, and the skips that it drops.
+// Nobody approved it, so it accepts nothing new.
+func acceptStricter(rec *store.DeploymentRecord, r *run.Run, d *run.Deployment) {
+	last := cmp.Or(rec.Accepted, d.Recalled)
+	if last == nil || d.Safeguards == nil {
+		return
+	}
+	standing := r.Waivers(d, last.Skips)
+	rec.Accepted = &run.Accepted{
+		Safeguards: last.Safeguards.Raised(d.Safeguards),
+		Skips:      slices.DeleteFunc(standing, func(w run.Waiver) bool { return !slices.Contains(last.Skips, w) }),
+	}
+}
+
+// WeakerThanOthers keeps a commit from approving itself by way of a new deployment, which has no settings on record.
+// It says how that deployment's are weaker, if they are weaker than those of every other that has been applied.
+func WeakerThanOthers(tx *store.Stack, d *run.Deployment, rec store.DeploymentRecord) (holds []string, err error) {
+	if rec.Settings != "" || d.Safeguards == nil {
+		return nil, nil
+	}
+	units, err := tx.Units()
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range slices.CompactFunc(units, func(a, b addr.Unit) bool { return a.Deployment == b.Deployment }) {
+		other, err := tx.Deployment(u.Deployment)
+		if err != nil {
+			return nil, err
+		}
+		if u.Deployment == d.Name || other.Accepted == nil || other.Accepted.Safeguards == nil {
+			continue
+		}
+		ways := d.Safeguards.WeakerThanOther(d.Name, other.Accepted.Safeguards)
+		if len(ways) == 0 {
+			return nil, nil
+		}
+		holds = []string{"it is new, and its settings are weaker than those of " + u.Deployment + ": " + strings.Join(ways, "; ")}
+	}
+	return holds, nil
+}
+
+// RecordBegin records that an approval is about to be applied. That uses up the run's plans, makes other plans stale,
+// and makes the run's settings those that the next run is compared with.
+func RecordBegin(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
+		rec.Applies++
+		rec.Use(r.ID, run.Running)
+		d.Base = rec.Applies
+		rec.Interrupted = rec.Interrupted && len(r.Request.Targets) > 0
+		if r.Request.Kind.FromLastApply() { // a drift correction does not apply today's settings
+			return
+		}
+		rec.Settings, rec.Quorum = d.Settings, store.Quorum{}
+		accept(rec, r, d)
+		if d.Asked != nil {
+			rec.Quorum = store.Quorum{Required: d.Asked.Required, ExcludeAuthor: d.Asked.ExcludeAuthor}
+		}
+	})
+}
+
+// MarkUsed records that a run's plans for a deployment have been used, and how that ended.
+func MarkUsed(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Use(r.ID, d.Status) })
+}

@@ -1,0 +1,98 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/statefile"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// KeepCopy adds what a module's own backend holds to the unit's history, unless it is there already.
+func KeepCopy(k *store.Stack, u addr.Unit, v store.StateVersion, state statefile.File) error {
+	return k.Repeatable(func(tx *store.Stack) error {
+		last, err := tx.CurrentState(u)
+		if err != nil || len(state.Raw) == 0 || !last.Stub && last.Location == v.Location && last.Lineage == state.Lineage && last.Serial == state.Serial {
+			return err
+		}
+		_, err = tx.AddState(u, statefile.Describe(v, state), state.Raw)
+		return err
+	})
+}
+
+func Imported(k *store.Stack, file source.Hash) (bool, error) {
+	units, err := k.Units()
+	if err != nil {
+		return false, err
+	}
+	for _, u := range units {
+		history, err := k.StateHistory(u, -1)
+		if err != nil || slices.ContainsFunc(history, func(v store.StateVersion) bool { return v.From == file || v.Content == file }) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// WholeState returns a version's content, unless the store has only a stub of it.
+func WholeState(k *store.Stack, u addr.Unit, v store.StateVersion) (statefile.File, error) {
+	if v.Stub && v.Resources > 0 {
+		return statefile.File{}, diag.Errorf(fmt.Sprintf("Version %d of %s was made on another machine", v.Version, u),
+			"This store has only its outputs. The state itself is in %s.", statefile.Place(v.Location))
+	}
+	return statefile.Load(k, v.Content)
+}
+
+// StateVersion returns the content of one version of a unit's history.
+func StateVersion(k *store.Stack, u addr.Unit, version int) ([]byte, error) {
+	history, err := k.StateHistory(u, -1)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range history {
+		if v.Version == version {
+			if v.Stub {
+				_, err := WholeState(k, u, v)
+				return nil, cmp.Or(err, errors.New("that version has no content in this store"))
+			}
+			return k.Blob(v.Content)
+		}
+	}
+	return nil, diag.Errorf(fmt.Sprintf("%s has no state version %d", u, version), "List them with: terrace state history %s", addr.Flags(u))
+}
+
+// LastVariables returns the values of a deployment's last apply. Since is "" if there was none.
+func LastVariables(k *store.Stack, deployment string) (run.Variables, error) {
+	rec, err := k.Deployment(deployment)
+	last := rec.Variables
+	if err != nil || last.Salt == "" {
+		return run.Variables{}, err
+	}
+	if !slices.ContainsFunc(last.List, func(v run.Variable) bool { return v.Sensitive }) {
+		return last, nil
+	}
+	// Only the run has the fingerprints of secrets, and it may have been made on another machine.
+	if r, err := k.Run(last.Since); err == nil {
+		if d := r.Deployment(rec.Last.Name.Deployment); d != nil && d.Variables.Salt == last.Salt {
+			last.Fingerprints = d.Variables.Fingerprints
+		}
+	}
+	return last, nil
+}
+
+// StateEdited records a change of state outside a run. No waiting plan has seen it, so they all become stale.
+func StateEdited(tx *store.Stack, u addr.Unit, detail string, a run.Actor) error {
+	counted := tx.EditDeployment(u.Deployment, func(rec *store.DeploymentRecord) { rec.Applies++ })
+	return errors.Join(counted, Audit(tx, run.ActionState, u, detail, a), MarkStale(tx, u.Deployment, "", run.StateChanged(u), a))
+}
+
+// Audit adds to the audit record something that a person did outside a run.
+func Audit(k *store.Stack, action run.Action, u addr.Unit, detail string, a run.Actor) error {
+	return k.Record(run.Event{At: a.At, By: a.By, Link: a.Link, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})
+}

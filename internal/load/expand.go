@@ -1,0 +1,75 @@
+package load
+
+import (
+	"context"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/generate"
+	"github.com/terrace/terrace/internal/parallel"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+func Offline(given []stack.Given) stack.Scope {
+	return stack.Scope{Phase: stack.Planning, PlanTime: run.Now(), Given: given, Offline: true}
+}
+
+// ExpandAll returns the units of every block.
+func (s *Source) ExpandAll(dep *stack.Deployment, scope stack.Scope) (units []*stack.Unit, diags diag.List) {
+	type expanded struct {
+		stack.Expansion
+		diags diag.List
+	}
+	_, diags = dep.Env(scope)
+	together := max(len(s.Stack.Components), 1)
+	if scope.Token != nil {
+		together = 1 // whoever mints them hears the requests in order
+	}
+	for blocks := range slices.Chunk(s.Stack.Components, together) {
+		for _, e := range parallel.Map(blocks, func(c stack.Component) (e expanded) {
+			e.Expansion, e.diags = dep.Expand(c.Addr, scope)
+			return e
+		}) {
+			units, diags = append(units, e.Units...), append(diags, e.diags...)
+		}
+	}
+	return units, diags.Unique()
+}
+
+// HasRecords reports whether the stack may keep records outside the store.
+func (s *Source) HasRecords() bool {
+	return s.Stack.Backends != nil || len(s.Stack.Deployments) > 0 && OwnBackend(s.Stack, s.Stack.Deployments[0], Offline(nil)) != nil
+}
+
+// Unsupported says why some deployments must not be planned from these files and values, although they can be read.
+func (s *Source) Unsupported(names []string, given []stack.Given) diag.List {
+	return format.PlanProblems(s.Tree, s.Stack, names, given)
+}
+
+// CheckGenerated refuses generated files that differ from what their inventories give, so that what was reviewed is what runs.
+func (s *Source) CheckGenerated(ctx context.Context) diag.List {
+	cfg, _ := config.Read(s.Tree) // its faults were reported when the stack was read
+	outputs, diags := generate.Render(ctx, s.Tree, cfg)
+	for _, o := range outputs {
+		if o.Stale() {
+			diags = append(diags, o.Fault())
+		}
+	}
+	return diags
+}
+
+// OwnBackend returns a deployment's unit if the stack is a root module with a backend block of its own; else nil.
+func OwnBackend(s *stack.Stack, dep *stack.Deployment, scope stack.Scope) *stack.Unit {
+	if dep == nil || !IsRootModule(s) {
+		return nil
+	}
+	expansion, _ := dep.Expand(addr.Main, scope) // its errors show when it is planned
+	if units := expansion.Units; len(units) == 1 && units[0].Backend != nil && !units[0].Backend.Generated() {
+		return units[0]
+	}
+	return nil
+}

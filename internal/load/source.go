@@ -1,0 +1,115 @@
+package load
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Source is a snapshot with the stack that it holds.
+type Source struct {
+	Tree     *source.Tree
+	Stack    *stack.Stack
+	Warnings diag.List
+	// Manifest names the snapshot in the store; "" if it is not stored.
+	Manifest source.Hash
+}
+
+// Read reads the stack of a snapshot.
+func Read(tree *source.Tree) (*Source, error) {
+	s, diags := format.Read(tree)
+	if err := diags.Err(); err != nil {
+		return nil, err
+	}
+	return &Source{Tree: tree, Stack: s, Warnings: append(diags, tree.Snapshot.Warnings...)}, nil
+}
+
+// Component returns the block that a unit is an instance of, and whether the files have it.
+func (s *Source) Component(c addr.Component) (stack.Component, bool) {
+	i := slices.IndexFunc(s.Stack.Components, func(have stack.Component) bool { return have.Addr == c.Block() })
+	if i < 0 {
+		return stack.Component{}, false
+	}
+	return s.Stack.Components[i], true
+}
+
+// Deployment returns the named deployment, or an error that lists those there are.
+func (s *Source) Deployment(name string) (*stack.Deployment, error) {
+	if d := s.Stack.Defined(name); d != nil {
+		return d, nil
+	}
+	return nil, NoSuchDeployment(name, s.Stack.DeploymentNames())
+}
+
+// NoSuchDeployment explains a wrong deployment name.
+func NoSuchDeployment(name string, known []string) error {
+	return diag.Errorf("No deployment named "+name, "Choose from: %s.%s", diag.Names(known), diag.Suggest(name, known))
+}
+
+func NoSuchComponent(c addr.Component, known []string) error {
+	return diag.Errorf("No component "+string(c), "Choose from: %s.%s", diag.Names(known), diag.Suggest(string(c), known))
+}
+
+func (s *Source) Blocks() []*run.Block {
+	var blocks []*run.Block
+	for _, c := range s.Stack.Components {
+		blocks = append(blocks, &run.Block{Addr: c.Addr, Needs: c.Needs, Status: run.Queued})
+	}
+	return blocks
+}
+
+// Upstream returns every block that the files make a unit need.
+func (s *Source) Upstream(c addr.Component) []addr.Component {
+	return (&run.Deployment{Blocks: s.Blocks()}).Upstream(c.Block())
+}
+
+// Modules lists the folders of the stack's components.
+func (s *Source) Modules() []string {
+	var dirs []string
+	for _, c := range s.Stack.Components {
+		if c.Dir != "" && !slices.Contains(dirs, c.Dir) {
+			dirs = append(dirs, c.Dir)
+		}
+	}
+	return dirs
+}
+
+// Engine returns the engine that the source was read for; "" if an earlier release stored it.
+func (s *Source) Engine() stack.EngineName { return stack.EngineName(s.Tree.Snapshot.Engine) }
+
+// ReadVersion reads other versions of the stack for the same engine.
+func (s *Source) ReadVersion(tree *source.Tree) (*stack.Stack, diag.List) {
+	return format.Read(module.For(tree, s.Engine()))
+}
+
+// IsRootModule reports whether the bare engine could run the stack's folder as it is.
+func IsRootModule(s *stack.Stack) bool {
+	c := s.Components
+	return len(c) == 1 && c[0].Addr == addr.Main && c[0].Dir == "."
+}
+
+// IsSecret reports whether a value from the command line is sensitive, whole or in part.
+func (s *Source) IsSecret(g stack.Given) bool {
+	v := s.Stack.Variables[g.Name]
+	return v.Sensitive || v.HoldsSecret
+}
+
+// IsOwn reports whether a file is in the stack's folder, or gives one of its deployments values.
+func (s *Source) IsOwn(p string) bool {
+	name := s.Tree.Name(p)
+	return !strings.HasPrefix(name, "../") || slices.ContainsFunc(s.Stack.Deployments, func(d *stack.Deployment) bool { return slices.Contains(d.VarFiles, name) })
+}
+
+// WasWithheld reports whether a value may come from a file that a record left out.
+func (s *Source) WasWithheld(origin stack.Origin) bool {
+	return origin.File != "" && slices.ContainsFunc(s.Tree.Snapshot.Withheld, func(f source.IgnoredFile) bool {
+		return f.Path == s.Tree.Resolve(origin.File) || s.Stack.Computed && f.Named
+	})
+}

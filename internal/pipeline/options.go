@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/engine/envpaths"
+	"github.com/terrace/terrace/internal/git/gitremote"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/sandbox"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Options are the surroundings of a pipeline. They never change: With makes another pipeline from other options.
+type Options struct {
+	Dir     string   // the stack's folder, absolute
+	Cache   string   // holds engines and the units' folders
+	Work    string   // if set, holds the units' folders in place of Cache
+	Exclude []string // absolute paths to keep out of snapshots
+	Env     []string
+	By      string           // who is at the keyboard
+	Link    string           // to the CI job, if this is one
+	Engine  stack.EngineName // in place of the stack's choice
+	Given   []stack.Given
+	Types   []string // absolute folders of type definitions
+	Key     string   // TERRACE_KEY, for records and run files
+	// RealStore, if set, finds the stack's real store for a pipeline that works in a throw-away one. It helps to choose the engine.
+	RealStore func() *store.Stack
+	// Issuer signs the tokens of a stack that names none. A server sets it to its own URL.
+	Issuer string
+	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
+	Varsets []string
+	// Transient are the folders that end with the CI's job, if this is one.
+	Transient []string
+	// Checkout says that Dir is the user's own folder, into which written files are delivered.
+	Checkout bool
+	// ReadOnly commands create no storage.
+	ReadOnly bool
+	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
+	MayLackModules bool
+	// OnlySettings says that a snapshot is read for its policies and settings, and is never run. It may keep Git LFS pointers.
+	OnlySettings bool
+	// Confine says that the stack's files are not trusted, as on a server, so they may not lead Terrace to any others.
+	Confine bool
+	// Sandbox, if set, restricts what engines, providers and Checkov can reach. It implies Confine.
+	Sandbox *sandbox.Policy
+	// Providers has the patterns of the providers that may run, such as hashicorp/*. If empty, all may.
+	Providers []string
+	// Credentials serve only to download modules, providers and Git LFS files.
+	Credentials []gitremote.Credential
+	// Git, if set, gives a snapshot its git data in place of the repository around Dir.
+	Git load.GitReader
+	// Parallelism is how many engines and scans may run at once.
+	Parallelism int
+	// LockTimeout is how long to wait for a deployment that another process holds.
+	LockTimeout time.Duration
+	// OnStep, if set, hears how long each step took. It is called concurrently.
+	OnStep   func(step run.Step, started time.Time, took time.Duration)
+	Observer Observer
+	// Oversight is what a server's administrators ask of every run.
+	Oversight run.Oversight
+}
+
+// Observer is told what is going on. Its methods are called concurrently.
+type Observer interface {
+	// Changed gets the run after each transition, and must not change it.
+	Changed(*run.Run)
+	// Progress says what a unit is doing now.
+	Progress(u addr.Unit, doing string)
+	// Notice is something that the user should know at once.
+	Notice(text string)
+}
+
+// checked returns the options as a pipeline uses them. It refuses a sandbox or an allowlist that could not be enforced.
+func (o Options) checked() (Options, error) {
+	o.Confine = o.Confine || o.Sandbox != nil
+	if cwd, err := os.Getwd(); err == nil && o.Confine {
+		o.Env = envpaths.Absolute(o.Env, cwd) // or the operator's paths would lead into the stack's files
+	}
+	if err := runner.CheckProviders(o.Providers); err != nil || o.Sandbox == nil {
+		return o, err
+	}
+	return o, errors.Join(sandbox.Available(), o.Sandbox.Check())
+}

@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/check/rego"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// CheckPolicies compiles a server's policies, given as Rego by file name. Its errors have file and line.
+// Faults that the stored policies already have are left out, so that they can be fixed one file at a time.
+func CheckPolicies(ctx context.Context, files, stored map[string]string) error {
+	_, err := compilePolicies(ctx, files)
+	if err == nil {
+		return nil
+	}
+	_, before := compilePolicies(ctx, stored)
+	known := diag.From(before)
+	return slices.DeleteFunc(diag.From(err), func(d diag.Diagnostic) bool {
+		_, kept := stored[d.File]
+		return kept && files[d.File] == stored[d.File] && slices.Contains(known, d)
+	}).Err()
+}
+
+// compilePolicies gives the policies a tree of their own, so that no repository's rules, exceptions or data reach them.
+func compilePolicies(ctx context.Context, files map[string]string) (*rego.Policies, error) {
+	names := slices.Sorted(maps.Keys(files))
+	for _, name := range names {
+		if !fs.ValidPath(name) || path.Ext(name) != ".rego" {
+			return nil, diag.Errorf("Invalid name for a policy", "%q is not a relative name that ends in .rego. Name it like tags.rego.", name)
+		}
+	}
+	policies, diags := rego.Load(ctx, source.FromMap(".", files), stack.Policy{Paths: names})
+	return policies, diags.Err()
+}
+
+func (ck *Checker) ServerPolicies(ctx context.Context) (*rego.Policies, error) {
+	return ck.cache.server.Get(struct{}{}, func() (*rego.Policies, error) {
+		policies, err := compilePolicies(context.WithoutCancel(ctx), ck.opts.Oversight.Policies)
+		return policies, serverFault(err)
+	})
+}
+
+// oversee runs the server's policies on a plan. What they find has no place, since their files are not the repository's.
+func (ck *Checker) oversee(ctx context.Context, planJSON []byte) (change.Checks, error) {
+	policies, err := ck.ServerPolicies(ctx)
+	if err != nil {
+		return change.Checks{}, err
+	}
+	checks, err := policies.Check(ctx, planJSON)
+	for _, findings := range [][]change.Finding{checks.Findings, checks.Passed, checks.Skipped} {
+		for i := range findings {
+			f := &findings[i]
+			f.Source, f.ID, f.Message, f.Pos = change.Server, "server/"+f.ID, f.Message+" (the server's policy "+f.File+")", diag.Pos{}
+		}
+	}
+	return checks, serverFault(err)
+}
+
+func serverFault(err error) error {
+	var diags diag.List
+	for _, d := range diag.From(err).Only(diag.Error) {
+		diags = append(diags, diag.Errorf("A policy of the server is at fault", "An administrator must fix it. %s", d.Error()))
+	}
+	return diags.Err()
+}

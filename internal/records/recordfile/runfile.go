@@ -1,0 +1,139 @@
+package recordfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// RunFile is a run with all that another machine needs to show it or apply it.
+// Its JSON is a stored format: only add to it.
+type RunFile struct {
+	StackID   string   `json:"stack_id"`
+	StackName string   `json:"stack_name"`
+	Run       *run.Run `json:"run"`
+	Blobs     Blobs    `json:"blobs"`
+	// Records are the deployments' as the plans saw them, for a machine that has no other.
+	Records map[string]*Record `json:"records"`
+	Carried Carried            `json:"carried"`
+}
+
+// Carried is what the planning store supplied to the stack's files. It serves the run, and is not stored again.
+type Carried struct {
+	Secrets   map[string][]stack.Secret `json:"secrets"` // by deployment
+	Published map[string]source.Hash    `json:"published"`
+}
+
+const (
+	runFileKind  = "terrace run file "
+	runFileMagic = runFileKind + "1\n"
+)
+
+// NeedKey refuses to go on without a key, since a run file holds secrets and is trusted when applied.
+func NeedKey(key string) error {
+	if key != "" {
+		return nil
+	}
+	return diag.Errorf("A run file needs TERRACE_KEY",
+		"It holds plans and secrets, so it is encrypted. Set the same key where it is written and where it is read; openssl rand -hex 32 makes one.")
+}
+
+// NewRunFile gathers a run from its store.
+func NewRunFile(k *store.Stack, r *run.Run, carried Carried) (*RunFile, error) {
+	f := &RunFile{StackID: k.ID, StackName: k.Name, Run: r, Blobs: Blobs{}, Records: map[string]*Record{}, Carried: carried}
+	manifests := []source.Hash{r.Snapshot}
+	for _, d := range r.Deployments {
+		manifests = append(manifests, d.Snapshot)
+		for _, u := range d.Units {
+			if u.Plan != nil {
+				manifests = append(manifests, u.Plan.Snapshot, u.Plan.Modules.Files)
+			}
+		}
+		for _, name := range append([]string{d.Name}, d.After...) {
+			record, err := Export(k, name, nil, nil)
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(f.Blobs, record.Blobs)
+			record.Blobs = nil
+			record.Events = slices.DeleteFunc(record.Events, func(e run.Event) bool { return e.Run != r.ID })
+			f.Records[name] = record
+		}
+	}
+	manifests = slices.DeleteFunc(manifests, func(h source.Hash) bool { return h == "" })
+	slices.Sort(manifests)
+	for _, manifest := range slices.Compact(manifests) {
+		if err := gatherSnapshot(f.Blobs, k, manifest); err != nil {
+			return nil, err
+		}
+	}
+	return f, errors.Join(Gather(f.Blobs, k, r), Gather(f.Blobs, k, carried))
+}
+
+// Write replaces the file at path, whole or not at all.
+func (f *RunFile) Write(path, key string) error {
+	sealed, err := store.Seal(key, runFileMagic, f)
+	if err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".terrace-run")
+	if err == nil {
+		defer func() { _ = os.Remove(draft.Name()) }()
+		_, err = draft.Write(append([]byte(runFileMagic), sealed...))
+		err = errors.Join(err, draft.Close())
+		if err == nil {
+			err = os.Rename(draft.Name(), path)
+		}
+	}
+	if err != nil {
+		return diag.Errorf("Cannot write the run file", "%v. Name a file that you can write.", err)
+	}
+	return nil
+}
+
+// ReadRunFile reads and authenticates a run file.
+func ReadRunFile(path, key string) (*RunFile, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, diag.Errorf("Cannot read the run file", "%v.", err)
+	}
+	at := diag.Pos{File: filepath.Base(path)}
+	sealed, current := bytes.CutPrefix(content, []byte(runFileMagic))
+	switch {
+	case !bytes.HasPrefix(content, []byte(runFileKind)):
+		return nil, diag.Errorf("Not a run file", "Write one with terrace plan --out FILE. The engine's own plan files are not accepted.").At(at)
+	case !current:
+		return nil, diag.Errorf("The run file is from a newer Terrace, or damaged", "Read it with the version that wrote it.").At(at)
+	}
+	if err := NeedKey(key); err != nil {
+		return nil, err
+	}
+	f, err := store.Unseal[*RunFile](key, runFileMagic, sealed)
+	if errors.Is(err, store.ErrUnsealing) {
+		err = diag.Errorf("The run file is refused",
+			"It has been altered, or was written with another TERRACE_KEY. Set the key that it was written with, or plan again.").At(at)
+	}
+	return f, err
+}
+
+// Replaceable reports whether writing a run file at path would lose nothing but another one.
+func Replaceable(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = f.Close() }()
+	head := make([]byte, len(runFileKind))
+	n, err := f.Read(head)
+	return n == 0 && errors.Is(err, io.EOF) || string(head) == runFileKind
+}

@@ -1,0 +1,108 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// WriteRunFile writes a run, with all that it needs, to one encrypted file.
+func (rc *Client) WriteRunFile(r *run.Run, path string) error {
+	if err := r.MayApply(); err != nil {
+		return err
+	}
+	src, err := rc.loader.SourceOf(r)
+	if err != nil {
+		return err
+	}
+	carried := recordfile.Carried{Secrets: map[string][]stack.Secret{}, Published: map[string]source.Hash{}}
+	for _, d := range r.Deployments {
+		secrets, err := rc.eval.SecretsOf(src, d.Name)
+		if err != nil {
+			return err
+		}
+		carried.Secrets[d.Name] = secrets
+	}
+	published, err := rc.store.AllPublished()
+	if err != nil {
+		return err
+	}
+	maps.Copy(carried.Published, rc.session.Carried.Published)
+	maps.Copy(carried.Published, published)
+	f, err := recordfile.NewRunFile(rc.store, r, carried)
+	if err != nil {
+		return err
+	}
+	return f.Write(path, rc.opts.Key)
+}
+
+// ShowRunFile makes a file's run readable through the store, and changes nothing else.
+func (rc *Client) ShowRunFile(f *recordfile.RunFile) (*run.Run, error) {
+	f.Run.Expire(run.Actor{At: run.Now()})
+	return f.Run, f.Blobs.Store(rc.store.Store)
+}
+
+// ImportFromFile gives a store that knows nothing of a deployment what the planning one knew.
+func (rc *Client) ImportFromFile(f *recordfile.RunFile, r *run.Run) error {
+	units, err := rc.store.Units()
+	if err != nil {
+		return err
+	}
+	for name, record := range f.Records {
+		local, err := rc.store.Deployment(name)
+		if err != nil {
+			return err
+		}
+		blank := local.Applies == 0 && local.Home == "" && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name })
+		inStore := slices.ContainsFunc(record.Units, func(u recordfile.Unit) bool { return u.State.Location == "" && u.State.Lineage != "" })
+		switch d := r.Deployment(name); {
+		case blank && inStore && d != nil && (d.Status == run.Planned || d.Status == run.Waiting):
+			return diag.Errorf("The state of "+name+" is not on this machine",
+				"The plan was made from state in another store. Apply the file with that store, or keep state in a backend: see docs/guides/backends.md.")
+		case blank && !inStore:
+			err = recordfile.Import(rc.store, name, record)
+		default:
+			err = recordfile.ImportEvents(rc.store, record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RecordUnchanged does for a run file's deployment with no changes what an apply that finds none does, because a plan
+// writes no record. Later deployments may then follow it, and older files are stale. It reports whether it is too late for that.
+func (rc *Client) RecordUnchanged(ctx context.Context, r *run.Run, d *run.Deployment) (outdated bool, err error) {
+	_, err = rc.writeRecord(ctx, d.Name, nil, func(remote *recordfile.Record) (bool, error) {
+		rec, err := rc.store.Deployment(d.Name)
+		if _, used := rec.UsedBy(r.ID); used || err != nil {
+			return false, err
+		}
+		if rec.Applies != d.Base || remote != nil && remote.Claim != nil || run.Now().After(r.Created.Add(d.Approval.Timeout)) {
+			outdated = true
+			return false, nil
+		}
+		if err := history.RecordUnchanged(rc.store, r, d, rc.opts.By); err != nil {
+			return false, err
+		}
+		return true, rc.store.Update(func(tx *store.Stack) error {
+			return errors.Join(history.RecordOutcome(tx, r, d), history.MarkUsed(tx, r, d))
+		})
+	})
+	if rc.mayDoWithout(d.Name, err) {
+		rc.doWithout(d.Name, err)
+		return outdated, nil
+	}
+	return outdated, err
+}

@@ -1,0 +1,273 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/statefile"
+	"github.com/terrace/terrace/internal/value"
+)
+
+// ApplyJob is all that it takes to apply a unit's saved plan.
+type ApplyJob struct {
+	Job
+	// Planned is the unit as its run has it, with the plan.
+	Planned    *run.Unit
+	Tuning     []string // options for the engine
+	Publishing Publishing
+	// HasRecord means that other machines learn of this apply from the deployment's record.
+	HasRecord bool
+	// PushOnly stores the state that a plan with no changes would leave, and runs no provider.
+	PushOnly bool
+	// Changed means that the unit's code or values differ from those of its last apply.
+	Changed bool
+
+	// Begin is called once the plan is known to fit the state, just before anything is changed.
+	// It stops the job by returning an error.
+	Begin func(context.Context) error
+}
+
+// ApplyResult is what came of an ApplyJob. It holds the unit's folder and spool, which are all that recovery
+// would have if the process died now. So the caller first records the result, and then calls Release or Leave.
+type ApplyResult struct {
+	Outcome
+	// Base is the state version that the step started from; nil if it did not get that far.
+	Base *statefile.Version
+	// Uncollected means that the engine has run but its state is not in the store.
+	// Recovery will record the result, so the caller does nothing more.
+	Uncollected bool
+
+	session *Session
+}
+
+// Release clears and unlocks the unit's folder, once the result is recorded.
+func (r *ApplyResult) Release() error {
+	if r.session == nil {
+		return nil
+	}
+	return r.session.Close()
+}
+
+// Leave unlocks the unit's folder but keeps it for recovery, because the result could not be recorded.
+func (r *ApplyResult) Leave() error {
+	if r.session == nil {
+		return nil
+	}
+	return errors.Join(r.session.Stop(), r.session.lock.Unlock())
+}
+
+// Apply applies a saved plan. The result counts even if there is an error; its Status is "" if the engine never started.
+func (rn *Runner) Apply(ctx context.Context, t *Target, job ApplyJob) (ApplyResult, error) {
+	job.Kept, job.SensitiveOutputs = job.Planned.Plan.Files, job.Planned.Plan.SensitiveOutputs
+	session, err := rn.Open(ctx, t, job.Job)
+	if err != nil {
+		return ApplyResult{}, err
+	}
+	a := &applier{session: session, job: job, result: ApplyResult{Base: &session.Base, session: session}}
+	err = a.apply(ctx)
+	log, unlogged := session.log(run.StepApply)
+	a.result.Log = log
+	err = errors.Join(err, unlogged)
+	if a.result.Uncollected {
+		err = errors.Join(err, session.lock.Unlock(), diag.Errorf("The state of "+t.Name.String()+" is not in the store yet",
+			"It is kept in %s. Fix the cause. The next command will recover the state and record what was applied.", session.spool.Dir))
+	}
+	return a.result, err
+}
+
+// applier carries out one ApplyJob.
+type applier struct {
+	session *Session
+	job     ApplyJob
+	result  ApplyResult
+}
+
+func (a *applier) apply(ctx context.Context) error {
+	s, plan := a.session, a.job.Planned.Plan
+	if a.job.PushOnly && s.encryption().External {
+		a.pushed()
+		a.result.Diagnostics = append(a.result.Diagnostics, needsApproval(s.Target.Name, "it takes an external program to encrypt this state"))
+		return nil
+	}
+	if err := s.initFor(ctx, plan); err != nil {
+		return err
+	}
+	if !a.job.PushOnly {
+		if err := s.checkModulesSaved(plan); err != nil {
+			return err
+		}
+	}
+	before, err := a.checkState(ctx)
+	if err != nil {
+		return err
+	}
+	file, badFile := s.runner.host.Blob(plan.File)
+	if err := errors.Join(badFile, HidePlanSecrets(s.runner.host, plan, s.Target.Hide), ctx.Err()); err != nil {
+		return err
+	}
+	if err := a.job.Begin(ctx); err != nil {
+		return err
+	}
+	if a.job.PushOnly {
+		return a.pushState(ctx, file, before)
+	}
+	return a.runEngine(ctx, file)
+}
+
+// checkState refuses a plan that was made from another state, and returns the state.
+func (a *applier) checkState(ctx context.Context) (statefile.File, error) {
+	s := a.session
+	state, err := s.State(ctx)
+	if err != nil {
+		return state, err
+	}
+	planned, err := statefile.Load(s.runner.host, a.job.Planned.Plan.State)
+	if err != nil {
+		return state, err
+	}
+	inStore := s.Target.Backend == nil
+	if state.Lineage != planned.Lineage || state.Serial != planned.Serial || inStore && !slices.Equal(state.Raw, planned.Raw) {
+		return state, run.StalePlan(run.StateChanged(s.Target.Name))
+	}
+	if inStore {
+		return state, nil
+	}
+	return state, s.KeepCopy(statefile.FoundInBackend, state)
+}
+
+// runEngine runs the engine's apply, saves the state, and works out what became of each resource.
+func (a *applier) runEngine(ctx context.Context, file []byte) error {
+	s, t, res := a.session, a.session.Target, &a.result
+	s.Engine.OnEvent = a.reportProgress()
+	s.progress("applying")
+	result, failure := s.Engine.Apply(ctx, file, a.job.Tuning)
+	if errors.Is(failure, context.Canceled) {
+		return failure
+	}
+	ending := Ending{Succeeded: failure == nil && !result.Failed()}
+	res.Status = run.Failed
+	if failure == nil && (t.Backend != nil || s.encrypts()) {
+		// Cancelling has stopped the engine, but what it did must still be recorded.
+		ending.Pulled, failure = a.pullAfterApply(context.WithoutCancel(ctx), ending.Succeeded)
+	}
+	if err := s.Stop(); err != nil {
+		res.Uncollected = true
+		return errors.Join(failure, err)
+	}
+	ending.Collected = *s.Collected
+	state, err := res.Conclude(s.runner.host, s.spool, ending, a.job.Planned.Plan)
+	if err != nil {
+		return errors.Join(failure, err)
+	}
+	t.Hide.Add(state.Secrets()...)
+	result = s.withWarnings(result)
+	res.Diagnostics = append(s.newDiagnostics(result, a.job.Planned), res.Diagnostics...)
+	switch {
+	case ending.Succeeded:
+		res.Status, res.FailedChecks = run.Applied, s.placeChecks(state.FailedChecks(), result)
+		res.Outputs, err = a.storeOutputs(state)
+	case ctx.Err() != nil || !ending.Orderly || errors.Is(failure, keeper.ErrLost):
+		res.Status = run.Interrupted
+	}
+	return errors.Join(failure, err)
+}
+
+// pullAfterApply reads a state that only the engine can read: one in a backend, or an encrypted one.
+func (a *applier) pullAfterApply(ctx context.Context, succeeded bool) (statefile.File, error) {
+	s := a.session
+	pulled, err := s.Pull(ctx)
+	if err != nil || s.Target.Backend == nil {
+		return pulled, err
+	}
+	err = s.KeepCopy(s.spool.Label(), pulled)
+	// After a first apply that saved no state, an empty one tells other machines that the deployment is not new.
+	if !succeeded && pulled.IsBlank() && !a.job.HasRecord {
+		_, _ = s.Touch(ctx, pulled) // if the engine's lock is still there, that stops the next run
+	}
+	return pulled, err
+}
+
+// storeOutputs stores the outputs of a finished apply with its artifacts. The state is safe whatever happens here.
+func (a *applier) storeOutputs(state statefile.File) (source.Hash, error) {
+	s := a.session
+	outputs, err := state.Outputs(value.Sensitive)
+	if err != nil {
+		return "", err
+	}
+	if s.Target.Publish == nil {
+		return value.Put(s.runner.host, outputs.AsValueMap())
+	}
+	resources, err := forFormat(change.StateResources(state.Raw))
+	if err != nil {
+		return "", err
+	}
+	artifacts, diags := s.makeArtifacts(a.job.Publishing, outputs, resources)
+	if diags.HasErrors() {
+		return "", append(diags, diag.Errorf("The artifacts of "+s.Target.Name.String()+" were not published",
+			"Its changes are applied and its state is saved. Fix the error and run terrace apply again, which publishes them even if nothing else changes."))
+	}
+	a.result.Diagnostics = append(a.result.Diagnostics, diags...)
+	return value.Put(s.runner.host, WithArtifacts(outputs, artifacts).AsValueMap())
+}
+
+// reportProgress returns a listener that turns the engine's events into lines of progress.
+func (a *applier) reportProgress() func(engine.Event) {
+	counts := a.job.Planned.Summary().Counts()
+	total, done := counts.Create+counts.Update+counts.Delete+counts.Invoke+2*counts.Replace, 0
+	verbs := map[string]string{"create": "creating", "update": "updating", "delete": "destroying", "read": "reading", "invoke": "invoking"}
+	return func(e engine.Event) {
+		switch {
+		case e.Kind == engine.ApplyComplete && e.Action != "read":
+			done++
+		case e.Kind == engine.ApplyStart:
+			a.session.progress(fmt.Sprintf("%s %s (%d of %d done)", cmp.Or(verbs[e.Action], "changing"), e.Address, min(done, total), total))
+		}
+	}
+}
+
+// pushState stores in the backend the state that applying the plan would leave.
+func (a *applier) pushState(ctx context.Context, file []byte, current statefile.File) error {
+	s := a.session
+	if len(current.Raw) == 0 {
+		current.Lineage = strings.ToLower(rand.Text())
+	}
+	next, known := stateLeftBy(file, current)
+	if !known || change.SameState(current.Raw, next.Raw) {
+		next = current // the engine writes this only if it was read with a fallback key
+	}
+	if len(next.Raw) > 0 {
+		if err := s.Check(s.Engine.PushNewerState(ctx, next.Raw)); err != nil {
+			return err
+		}
+		pushed, err := s.Pull(context.WithoutCancel(ctx))
+		if err != nil {
+			return err
+		}
+		if err := s.KeepCopy(s.spool.Label(), pushed); err != nil {
+			return err
+		}
+	}
+	a.pushed()
+	if !known && a.job.Changed {
+		a.result.Diagnostics = append(a.result.Diagnostics,
+			needsApproval(s.Target.Name, "its plan is encrypted, so only its encryption key was brought up to date"))
+	}
+	return nil
+}
+
+// pushed ends a PushOnly job. The engine has not evaluated the check blocks again, so the plan's results stand.
+func (a *applier) pushed() {
+	planned := a.job.Planned
+	a.result.Status, a.result.FailedChecks, a.result.Diagnostics = run.Applied, planned.FailedChecks, slices.Clone(planned.Plan.CheckWarnings)
+}

@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/run"
+)
+
+// diagnostics returns the engine's, at the user's own files and with secrets hidden.
+func (s *Session) diagnostics(r engine.Result) diag.List {
+	var list diag.List
+	for _, d := range engine.ForUsers(r.Diagnostics) {
+		if d.IsMissingRemoteState() {
+			d.Detail += "\nA run does not see state files in the repository. For a local one, give an absolute path."
+		}
+		if d.Address != "" {
+			d.Summary += " (" + d.Address + ")"
+		}
+		list = append(list, s.Folder.Locate(d.Diagnostic))
+	}
+	return s.Target.Hide.Diagnostics(list).Unique()
+}
+
+// withWarnings adds to a command's result the warnings of those before it, such as init.
+func (s *Session) withWarnings(r engine.Result) engine.Result {
+	r.Diagnostics = slices.Concat(s.warnings, r.Diagnostics)
+	return r
+}
+
+// newDiagnostics returns an apply's, without the warnings that its plan has given, perhaps for more instances.
+func (s *Session) newDiagnostics(r engine.Result, u *run.Unit) diag.List {
+	r.Diagnostics = slices.DeleteFunc(slices.Clone(r.Diagnostics), func(d engine.Diagnostic) bool {
+		found := s.Folder.Locate(d.Diagnostic)
+		return d.Severity == diag.Warning && slices.ContainsFunc(u.Diagnostics, func(known diag.Diagnostic) bool {
+			same := known.Pos == found.Pos && known.Detail == found.Detail && strings.HasPrefix(known.Summary, found.Summary)
+			return same && !slices.Contains(u.Plan.CheckWarnings, known)
+		})
+	})
+	return s.diagnostics(r)
+}
+
+// placeChecks gives failed checks the places of the engine's warnings about them, and hides their secrets.
+func (s *Session) placeChecks(failed []change.FailedCheck, r engine.Result) (placed []change.FailedCheck) {
+	for _, c := range failed {
+		var warning diag.Diagnostic
+		if i := slices.IndexFunc(r.Diagnostics, func(d engine.Diagnostic) bool { return d.Tells(c) }); i >= 0 {
+			warning = r.Diagnostics[i].Diagnostic
+		}
+		placed = append(placed, change.FailedCheck{Address: s.Target.Hide.String(c.Address), Message: s.Target.Hide.String(c.Message), Pos: s.Folder.Locate(warning).Pos})
+	}
+	return placed
+}
+
+// WithoutPlaces returns a command's errors without their places, which are in a generated file.
+func WithoutPlaces(r engine.Result) diag.List {
+	var list diag.List
+	for _, d := range r.Diagnostics {
+		list = append(list, d.At(diag.Pos{}))
+	}
+	return list.Only(diag.Error)
+}

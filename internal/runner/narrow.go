@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/source"
+)
+
+// Up to this many files, a unit's folder holds the whole snapshot.
+const wholeFolder = 2000
+
+// wideMarker is a file in a unit's folder. It says that a remote module was found to read more than the unit's own code shows.
+const wideMarker = "whole"
+
+// folderTree returns the files for a unit's folder: of a large snapshot, only those that it can read, if that can be told.
+func (rn *Runner) folderTree(t *Target, folder string) *source.Tree {
+	tree := t.Tree
+	if len(tree.Snapshot.Files) <= wholeFolder {
+		return tree
+	}
+	unit := t.Unit.ForFiledeps(tree)
+	unit.Others = slices.Collect(maps.Values(t.Env))
+	for _, pair := range rn.opts.Env {
+		// The shell's own variables, such as the path that Terrace was started by, lead the engine nowhere.
+		if name, value, _ := strings.Cut(pair, "="); name != "_" && name != "PATH" && name != "OLDPWD" && !strings.HasPrefix(name, "TERRACE_") {
+			unit.Others = append(unit.Others, value)
+		}
+	}
+	reads := tree.UnitReads(t.Stack.Watch, unit)
+	_, err := os.Stat(filepath.Join(folder, wideMarker))
+	if reads.Unbounded || reads.Outside != nil || reads.Remote && err == nil {
+		return tree
+	}
+	names := append(reads.Names(), tree.Snapshot.Dir)
+	if t.LockFile != "" {
+		names = append(names, tree.Rooted(t.LockFile))
+	}
+	if t.Backend != nil {
+		for _, name := range t.Backend.ConfigFiles {
+			names = append(names, tree.Rooted(name))
+		}
+	}
+	narrowed, _ := rn.pool.narrowed.Get(narrowing{tree, strings.Join(names, "\x00")}, func() (*source.Tree, error) { return narrow(tree, names), nil })
+	return narrowed
+}
+
+// narrow keeps what is at some names, the files in the folders above each part of that, and all links.
+func narrow(tree *source.Tree, names []string) *source.Tree {
+	folders := map[string]bool{}
+	tree.Below(names, func(_ string, f source.File) {
+		for dir := path.Dir(f.Path); !folders[dir]; dir = path.Dir(dir) {
+			folders[dir] = true
+		}
+	})
+	snap := *tree.Snapshot
+	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return f.Link == "" && !folders[path.Dir(f.Path)] })
+	return source.NewTree(&snap, tree.Blobs)
+}
+
+// narrowing identifies a call of narrow, so that units which read the same files share its result.
+type narrowing struct {
+	tree  *source.Tree
+	names string
+}

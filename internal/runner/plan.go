@@ -1,0 +1,313 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/statefile"
+	"github.com/terrace/terrace/internal/value"
+)
+
+// PlanJob is all that it takes to plan a unit.
+type PlanJob struct {
+	Job
+	// Options has the deployment's mode. A unit that is being removed is planned as a destroy whatever that is.
+	Options    engine.PlanOptions
+	Publishing Publishing
+	// Modules chooses the remote modules. LastModules are those of the last apply, which need not be stored again.
+	Modules     ModuleChoice
+	LastModules run.Modules
+	// Shown is the plan that a person has approved for the unit, if any.
+	Shown *change.Plan
+
+	// Preview means that some inputs are only planned upstream. An error that they cause defers the unit.
+	Preview bool
+	// MayUpdateState means that the plan is applied even if it has no changes, provided that it alters the state.
+	MayUpdateState bool
+	// NeedsJSON means that a check reads the plan even if it has no changes. Otherwise the engine's show is
+	// left out for such a plan, which saves a third of the time.
+	NeedsJSON bool
+	// OwnSnapshot means that the unit comes from the run's own snapshot, not from that of an earlier apply.
+	OwnSnapshot bool
+	// InCheckout means that the stack's folder is the user's own.
+	InCheckout bool
+
+	// Inspect is called once the state has been read, and stops the job by returning an error.
+	// With stateOnly, the state is only compared with the real infrastructure.
+	Inspect func(context.Context, Found) (stateOnly bool, err error)
+}
+
+// PlanResult is what came of a PlanJob. After an error, only Log and the diagnostics count.
+type PlanResult struct {
+	// Failure holds the engine's diagnostics if it could not plan.
+	Failure diag.List
+	// Deferred says why a preview must wait for its upstream.
+	Deferred string
+
+	// Saved names what was stored for the apply. The caller fills in the rest.
+	Saved  run.Plan
+	JSON   []byte
+	Parsed *change.Plan
+	// Outputs are those that the apply would leave, with the artifacts.
+	Outputs      cty.Value
+	FailedChecks []change.FailedCheck
+
+	// Diagnostics are the engine's, and Warnings are Terrace's own.
+	Diagnostics, Warnings diag.List
+	Log                   *run.Log
+}
+
+// Plan makes a saved plan, and stores it with all that its apply will need.
+func (rn *Runner) Plan(ctx context.Context, t *Target, job PlanJob) (PlanResult, error) {
+	session, err := rn.Open(ctx, t, job.Job)
+	if err != nil {
+		return PlanResult{}, err
+	}
+	p := &planner{session: session, job: job}
+	err = p.plan(ctx)
+	log, unlogged := session.log(run.StepPlan)
+	p.result.Log = log
+	return p.result, errors.Join(err, unlogged, session.Close())
+}
+
+// planner carries out one PlanJob.
+type planner struct {
+	session *Session
+	job     PlanJob
+	result  PlanResult
+}
+
+// removes reports whether the unit is being destroyed, whatever the mode of its deployment.
+func (p *planner) removes() bool { return p.job.Publishing.Removes }
+
+func (p *planner) plan(ctx context.Context) error {
+	s := p.session
+	s.wanted = p.job.Modules
+	if err := s.Init(ctx, engine.InitOptions{}); err != nil {
+		return err
+	}
+	found, err := s.Find(ctx)
+	if err != nil {
+		return err
+	}
+	stateOnly, err := p.job.Inspect(ctx, found)
+	if err != nil {
+		return err
+	}
+	if stateOnly {
+		if found.State.IsBlank() {
+			return p.noChanges(found.State)
+		}
+		p.job.Options.Mode, p.job.NeedsJSON = stack.RefreshOnly, true
+	}
+	plain, err := s.decrypt(ctx, found.State)
+	if err != nil {
+		return err
+	}
+	s.hostProviders(plain)
+	result, err := p.planUntilMarked(ctx)
+	if err != nil {
+		return err
+	}
+	result = s.withWarnings(result)
+	if !result.Failed() {
+		return p.read(ctx, result, found.State, plain)
+	}
+	if p.job.Preview && ctx.Err() == nil {
+		p.result.Deferred = s.deferral(result)
+	}
+	if p.result.Deferred == "" {
+		p.result.Failure = s.diagnostics(result)
+	}
+	return nil
+}
+
+// planUntilMarked runs the engine's plan. If a sensitive input turns out to reach an output that is not marked
+// sensitive, it marks that output and plans again.
+func (p *planner) planUntilMarked(ctx context.Context) (engine.Result, error) {
+	s, options := p.session, p.job.Options
+	if p.removes() {
+		options.Mode = stack.Destroy
+	}
+	s.Engine.OnEvent = func(e engine.Event) { s.progress("reading " + e.Address) }
+	for {
+		s.progress("planning")
+		result, err := s.Engine.Plan(ctx, options)
+		reached := s.reachedOutputs(result)
+		if err != nil || len(reached) == 0 {
+			return result, err
+		}
+		p.result.Saved.SensitiveOutputs = append(p.result.Saved.SensitiveOutputs, reached...)
+		s.spec.SensitiveOutputs = p.result.Saved.SensitiveOutputs
+		if err := s.rebuild(); err != nil {
+			return result, err
+		}
+		if err := s.Init(ctx, engine.InitOptions{}); err != nil {
+			return result, err
+		}
+	}
+}
+
+// read turns the plan that the engine has made from a state into the result. Plain is that state, decrypted.
+func (p *planner) read(ctx context.Context, result engine.Result, state, plain statefile.File) error {
+	s, t, saved := p.session, p.session.Target, &p.result.Saved
+	file, err := s.Engine.PlanFile()
+	if err != nil {
+		return err
+	}
+	left, known := statefile.File{}, false
+	if !result.Changes {
+		left, known = stateLeftBy(file, plain)
+	}
+	if known {
+		t.Hide.Add(left.Secrets()...)
+	}
+	p.result.Diagnostics, p.result.Warnings = s.diagnostics(result), p.warnings()
+	saved.OwnIdentity = len(t.Tokens) > 0 || t.Deployment.PlansReadOnly
+	if known && len(left.FailedChecks()) == 0 && !p.job.NeedsJSON {
+		saved.AltersState = p.altersState(plain, left)
+		if !saved.AltersState {
+			file = nil
+		}
+		p.noteChecks(result, nil)
+		if err := p.noChanges(plain); err != nil {
+			return err
+		}
+		return p.save(file, state)
+	}
+	file, planJSON, shown, err := s.Engine.SavedPlan(ctx)
+	if err := s.Check(shown, err); err != nil {
+		return err
+	}
+	if err := p.result.Parse(planJSON, p.job.Options.Mode); err != nil {
+		return err
+	}
+	parsed := p.result.Parsed
+	t.Hide.Add(parsed.Secrets()...) // before the log is stored
+	saved.AltersState = parsed.Summary().Empty() && p.altersState(plain, left)
+	p.noteChecks(result, parsed.FailedChecks())
+	if err := p.annotate(ctx, file); err != nil {
+		return err
+	}
+	if err := p.previewArtifacts(); err != nil {
+		return err
+	}
+	return p.save(file, state)
+}
+
+// Parse sets JSON, Parsed and Outputs from a plan's JSON.
+func (r *PlanResult) Parse(planJSON []byte, mode stack.Mode) (err error) {
+	r.JSON = planJSON
+	r.Parsed, err = change.Parse(planJSON, mode == stack.RefreshOnly)
+	if err != nil {
+		return err
+	}
+	r.Outputs, err = r.Parsed.Outputs(value.Sensitive)
+	return err
+}
+
+const emptyPlan = `{"format_version": "1.2", "planned_values": {}, "resource_changes": []}`
+
+// noChanges gives the result of a plan that changes nothing, without asking the engine for its JSON.
+func (p *planner) noChanges(state statefile.File) (err error) {
+	if err := p.result.Parse([]byte(emptyPlan), p.job.Options.Mode); err != nil {
+		return err
+	}
+	p.result.Outputs, err = state.Outputs(value.Sensitive)
+	return err
+}
+
+// warnings names the ways in which this plan may differ from the bare engine's.
+func (p *planner) warnings() (warnings diag.List) {
+	s := p.session
+	if p.job.OwnSnapshot {
+		warnings = s.missingRemoteReads()
+	}
+	warnings = slices.Concat(warnings, s.environmentWarnings(), s.alterationWarnings())
+	if p.removes() && p.job.InCheckout {
+		warnings = append(warnings, s.renewedFileWarnings()...)
+	}
+	return warnings
+}
+
+// altersState reports whether applying a plan with no changes may write the state. Left is zero if it is not known.
+func (p *planner) altersState(from, left statefile.File) bool {
+	switch {
+	case !p.job.MayUpdateState:
+		return false
+	case p.job.Options.Mode == stack.Destroy || p.removes():
+		return len(from.Addresses()) > 0
+	}
+	return !change.SameState(from.Raw, left.Raw) || p.session.encryption().Fallback
+}
+
+// noteChecks records what the plan says of the check blocks.
+func (p *planner) noteChecks(result engine.Result, failed []change.FailedCheck) {
+	p.result.FailedChecks = p.session.placeChecks(failed, result)
+	p.result.Saved.CheckWarnings = p.session.diagnostics(engine.Result{Diagnostics: engine.AboutChecks(result.Diagnostics, failed)})
+}
+
+// annotate adds what a plan's JSON leaves out, while the folder and the engine are at hand:
+// its provisioners, and which of its values are sets.
+func (p *planner) annotate(ctx context.Context, file []byte) error {
+	plan := p.result.Parsed
+	if plan.MayProvision() {
+		plan.SetProvisioners(p.session.Folder.Provisioners())
+	}
+	types, err := p.session.Engine.Types(ctx, file, plan.Untyped(p.job.Shown))
+	plan.SetTypes(types)
+	return err
+}
+
+// previewArtifacts makes the artifacts as far as the plan knows them, so that a bad one stops the run before the apply.
+func (p *planner) previewArtifacts() error {
+	if p.session.Target.Publish == nil {
+		return nil
+	}
+	resources, err := forFormat(change.PlannedResources(p.result.JSON))
+	if err != nil {
+		return err
+	}
+	artifacts, diags := p.session.makeArtifacts(p.job.Publishing, p.result.Outputs, resources)
+	p.result.Outputs = WithArtifacts(p.result.Outputs, artifacts)
+	p.result.Warnings = append(p.result.Warnings, diags.Only(diag.Warning)...)
+	return diags.Only(diag.Error).Err()
+}
+
+// save stores all that the apply will need.
+func (p *planner) save(file []byte, state statefile.File) (err error) {
+	s, saved := p.session, &p.result.Saved
+	saved.Hosting = s.hosting()
+	saved.Files, err = s.Folder.Written(s.runner.host)
+	if err != nil {
+		return err
+	}
+	saved.Modules, err = s.saveModules(saved.AltersState || !p.result.Parsed.Summary().Empty(), p.job.LastModules)
+	if err != nil {
+		return err
+	}
+	lockFile, err := s.Folder.LockFile()
+	if err != nil {
+		return err
+	}
+	batch := s.runner.host.Batch()
+	for hash, content := range map[*source.Hash][]byte{&saved.File: file, &saved.LockFile: lockFile, &saved.State: state.Raw} {
+		if len(content) == 0 {
+			continue
+		}
+		*hash, err = batch.PutBlob(content)
+		if err != nil {
+			return err
+		}
+	}
+	return batch.Flush()
+}

@@ -1,0 +1,67 @@
+// Package secret checks and stores the secrets that users set.
+package secret
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// MaxSize is the most bytes that a secret may have.
+const MaxSize = 1 << 20
+
+// CheckName refuses a name that no run could use.
+func CheckName(n store.SecretName) error {
+	switch {
+	case !hclsyntax.ValidIdentifier(n.Name):
+		return diag.Errorf("Invalid secret name", "Give only the name, such as db_password. The value comes from standard input.")
+	case n.Varset != "" && n.Deployment != "":
+		return diag.Errorf("A variable set belongs to no deployment", "Leave out -d.")
+	case n.Env && n.Varset == "":
+		return config.CheckEnvName(n.Name).Err()
+	}
+	return nil
+}
+
+// CheckValue refuses a value that no variable could hold.
+func CheckValue(name, value string) error {
+	switch {
+	case len(value) > MaxSize:
+		return diag.Errorf("The secret is too large", "A secret may have up to 1 MiB.")
+	case value == "" || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+		return diag.Errorf("The value is empty, or is not text", "Pipe it in, as with: terrace secret set %s < file. Encode binary data as base64 first.", name)
+	}
+	return nil
+}
+
+// Set stores one value under several names. The record says who and when, never what.
+func Set(k *store.Stack, a run.Actor, names []store.SecretName, value string) error {
+	return edit(k, a, false, names, func(tx *store.Stack, n store.SecretName) error {
+		return tx.SetSecret(store.Secret{SecretName: n, Value: value, By: a.By, At: a.At})
+	})
+}
+
+// Remove removes secrets, and records that.
+func Remove(k *store.Stack, a run.Actor, names []store.SecretName) error {
+	return edit(k, a, true, names, (*store.Stack).DeleteSecret)
+}
+
+func edit(k *store.Stack, a run.Actor, removes bool, names []store.SecretName, write func(*store.Stack, store.SecretName) error) error {
+	return k.Update(func(tx *store.Stack) error {
+		for _, n := range names {
+			c := run.SecretChange{Name: n.Name, Env: n.Env, Varset: n.Varset, Removed: removes}
+			event := run.Event{At: a.At, By: a.By, Link: a.Link, Action: run.ActionSecret, Deployment: n.Deployment, Secret: c, Detail: c.String()}
+			if err := errors.Join(write(tx, n), tx.Record(event)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

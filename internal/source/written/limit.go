@@ -1,0 +1,4 @@
+package written
+
+// MaxWarnings is how many files of one unit get a warning each.
+const MaxWarnings = 10

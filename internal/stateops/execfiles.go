@@ -1,0 +1,164 @@
+package stateops
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/checkout"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/workdir"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/delivery"
+	"github.com/terrace/terrace/internal/source/written"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// execInPlace runs a command in the user's own folder of a unit's module. That suits fmt, which needs no inputs
+// and no state, and must see the user's text without Terrace's edits.
+func (op *Ops) execInPlace(ctx context.Context, src *load.Source, t *eval.Unit, args []string) (int, error) {
+	bin, err := op.loader.EngineFor(ctx, src)
+	if err != nil {
+		return 0, err
+	}
+	cmd := exec.CommandContext(ctx, bin.Path, args...)
+	cmd.Dir, cmd.Env = filepath.Join(op.opts.Dir, filepath.FromSlash(t.Module.Dir)), append(slices.Clone(op.opts.Env), "CHECKPOINT_DISABLE=1")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if _, err := os.Stat(cmd.Dir); err != nil {
+		return 0, diag.Errorf("The module of "+t.Name.String()+" is not in your folder", "Format it where its source is kept.").At(t.Pos)
+	}
+	if err := history.Audit(op.store, run.ActionExec, t.Name, commandLine(args, t.Hide), op.actor()); err != nil {
+		return 0, err
+	}
+	err = cmd.Run()
+	var exit *exec.ExitError
+	if errors.As(err, &exit) && exit.Exited() {
+		return exit.ExitCode(), nil
+	}
+	return 0, err
+}
+
+// namedPaths are what the words of a command would mean as relative paths, by their names in the stack's folder.
+type namedPaths []string
+
+func pathsIn(args []string, module string) (names namedPaths) {
+	for _, word := range args {
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		}
+		if word != "" && !filepath.IsAbs(word) {
+			names = append(names, path.Join(module, filepath.ToSlash(word)))
+		}
+	}
+	return names
+}
+
+// covers reports whether a name is one of the paths, below one, or a folder on the way to one.
+func (n namedPaths) covers(name string) bool {
+	return slices.ContainsFunc(n, func(named string) bool {
+		return named == name || strings.HasPrefix(name, named+"/") || strings.HasPrefix(named, name+"/")
+	})
+}
+
+// execFiles takes the files that one engine command writes into the user's tree.
+type execFiles struct {
+	op      *Ops
+	session *runner.Session
+	unit    *eval.Unit
+	named   namedPaths
+	blobs   source.Memory // a mirror of providers has no business in the store
+	before  []written.File
+}
+
+func (op *Ops) watchFiles(s *runner.Session, t *eval.Unit, named namedPaths) (f *execFiles, err error) {
+	f = &execFiles{op: op, session: s, unit: t, named: named}
+	f.before, err = s.Folder.Written(&f.blobs)
+	return f, err
+}
+
+// deliver fails if a file that the command names cannot be written. Of other files, only an apply's are worth a warning.
+func (f *execFiles) deliver(ctx context.Context, applies, locks bool) error {
+	after, err := f.session.Folder.Written(&f.blobs)
+	if err != nil {
+		return err
+	}
+	changes := written.Changes(f.before, after)
+	if locks {
+		changes, err = f.addLock(changes)
+		if err != nil {
+			return err
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	step := delivery.Step{
+		Unit: f.unit.Name, Snapshot: source.NewTree(f.unit.Tree.Snapshot, &f.blobs),
+		Before: f.before, Changes: changes, OnlyChanges: true, Asked: f.named.covers,
+	}
+	var outcomes []delivery.Outcome
+	err = f.op.checkout.EditLedger(ctx, func(l *delivery.Ledger) (err error) {
+		outcomes, err = l.Deliver(ctx, step, checkout.Claims(f.op.store, nil))
+		return err
+	})
+	for _, o := range outcomes {
+		switch {
+		case o.Left != "" && f.named.covers(o.Name):
+			err = errors.Join(err, diag.Errorf(o.Name+" was not written to your folder",
+				"The command wrote it in a private copy, but %s. Move what is there, or give an absolute path, and run it again.", o.Left))
+		case o.Left != "" && applies:
+			warning := checkout.Undelivered(f.unit.Name, []delivery.Outcome{o})[0]
+			f.op.opts.Notice(warning.Summary + ". " + warning.Detail)
+		}
+	}
+	return err
+}
+
+// addLock adds the lock file as the command left it, with the user's entries for the other engine.
+func (f *execFiles) addLock(changes []written.File) ([]written.File, error) {
+	tree, name := f.unit.Tree, path.Join(f.unit.Module.Dir, runner.LockName)
+	if f.unit.LockFile != "" && path.Clean(f.unit.LockFile) != name {
+		f.op.opts.Notice(f.unit.LockFile + " is as it was, since other components share it. Change it with: terrace providers lock")
+		return changes, nil
+	}
+	lock, err := f.session.Folder.LockFile()
+	if err != nil || len(lock) == 0 {
+		return changes, err
+	}
+	old, _ := tree.File(name)
+	text, _ := tree.ReadText(name) // there may be none
+	alone, _ := workdir.MergeLocks(nil, lock)
+	if merged, _ := workdir.MergeLocks(text, lock); !bytes.Equal(merged, alone) {
+		lock = merged
+	}
+	if bytes.Equal(lock, text) {
+		return changes, nil
+	}
+	file := source.File{Path: cmp.Or(old.Path, tree.Rooted(name)), Perm: old.Mode()}
+	file.Hash, err = f.blobs.PutBlob(lock)
+	f.named = append(f.named, tree.Name(file.Path))
+	return append(changes, written.File{File: file, Over: old.Hash}), err
+}
+
+// keep makes the written files the unit's, but for those that the command names, such as a saved plan.
+func (f *execFiles) keep(k *store.Stack) error {
+	files, err := f.session.Folder.Written(k)
+	if err != nil {
+		return err
+	}
+	dir := f.session.Folder.StackDir()
+	files = slices.DeleteFunc(files, func(file written.File) bool { return slices.Contains(f.named, written.Name(dir, file.Path)) })
+	return history.KeepFiles(k, f.unit.Name, &run.Plan{Snapshot: f.unit.Basis.Snapshot, Files: f.before}, files)
+}

@@ -1,0 +1,81 @@
+package value
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/stack"
+)
+
+// Uncovered names the values that are not what shown promised.
+func Uncovered(kind string, shown, now map[string]Packed) ([]string, error) {
+	var reasons []string
+	both := map[string]Packed{}
+	maps.Copy(both, shown)
+	maps.Copy(both, now)
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		covered := shown[name].Value != nil && now[name].Value != nil
+		if covered {
+			was, err := shown[name].Unpack()
+			if err != nil {
+				return nil, err
+			}
+			is, err := now[name].Unpack()
+			if err != nil {
+				return nil, err
+			}
+			covered = change.CoversValue(was, is)
+		}
+		if !covered {
+			reasons = append(reasons, fmt.Sprintf("%s %s has another value", kind, name))
+		}
+	}
+	return reasons, nil
+}
+
+// Differences names the places at path where two values certainly differ. An element may be added or removed whole.
+func Differences(was, is cty.Value, at string, path []string) (places []string) {
+	if len(path) == 0 {
+		if !change.CoversValue(is, was) {
+			return []string{at}
+		}
+		return nil
+	}
+	before, after := partsOf(was), partsOf(is)
+	if is.IsNull() && path[0] != stack.EachElement {
+		after = map[string]cty.Value{} // to drop an object drops its fields
+	}
+	if before == nil || after == nil {
+		return nil
+	}
+	if path[0] != stack.EachElement {
+		for _, parts := range []map[string]cty.Value{before, after} {
+			if _, set := parts[path[0]]; !set {
+				parts[path[0]] = cty.NullVal(cty.DynamicPseudoType)
+			}
+		}
+		return Differences(before[path[0]], after[path[0]], at+"."+path[0], path[1:])
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		if part, kept := after[key]; kept {
+			places = append(places, Differences(before[key], part, at+"["+key+"]", path[1:])...)
+		}
+	}
+	return places
+}
+
+// partsOf indexes a collection. It is nil for any other value.
+func partsOf(v cty.Value) map[string]cty.Value {
+	if !v.IsKnown() || v.IsNull() || !v.CanIterateElements() {
+		return nil
+	}
+	parts := map[string]cty.Value{}
+	for key, part := range v.Elements() {
+		parts[pathKeys(cty.IndexPath(key))[0]] = part
+	}
+	return parts
+}
