@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/keeper"
 )
 
-// invocation is an engine command line, taken apart as far as Terrace needs.
+// invocation is an engine command line, parsed as far as Terrace needs.
 type invocation struct {
 	name    string // such as "plan" or "state pull"
 	options int    // where in the arguments its options start
@@ -52,17 +52,17 @@ func (in invocation) evaluates() bool {
 	return in.is("plan", "apply", "destroy", "refresh", "import", "console", "query")
 }
 
-// supplyAndRun runs a command with its way to the state, the user's options and the unit's values.
-func (s *Session) supplyAndRun(ctx context.Context, c keeper.Command) (keeper.Exit, error) {
+// prepareAndRun runs a command, after adding the backend's settings, the user's options and the unit's variables.
+func (s *Session) prepareAndRun(ctx context.Context, c keeper.Command) (keeper.Exit, error) {
 	in := invocationOf(c)
 	c.Args, c.Env = slices.Clone(c.Args), slices.Clone(c.Env)
-	for _, supply := range []func(*keeper.Command, invocation) error{s.supplyBackend, supplyUserArgs, s.supplyValues} {
-		if err := supply(&c, in); err != nil {
+	for _, add := range []func(*keeper.Command, invocation) error{s.addBackend, addUserArgs, s.addValues} {
+		if err := add(&c, in); err != nil {
 			return keeper.Exit{}, err
 		}
 	}
 	if in.evaluates() {
-		defer s.setStampAside()()
+		defer s.hideStamp()()
 	}
 	return s.run(ctx, c)
 }

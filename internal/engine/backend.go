@@ -11,8 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/engine/planfile"
 )
 
-// The engine finds the keeper through files, not through the TF_HTTP_ variables. Those are the user's: every
-// terraform_remote_state reads them, and every program that the module starts.
+// The engine gets the keeper's address from files, not from the TF_HTTP_ variables. Those belong to the user: every
+// terraform_remote_state reads them, and so does every program that the module starts.
 
 // backendCache is where init records the backend.
 const backendCache = ".terraform/terraform.tfstate"
@@ -29,8 +29,8 @@ func keeperSettings(e keeper.Endpoint) map[string]any {
 	}
 }
 
-// supplyBackend leads a command to the keeper, if that has the unit's state.
-func (s *Session) supplyBackend(c *keeper.Command, in invocation) error {
+// addBackend points a command at the keeper's http backend, if the unit's state is in the store.
+func (s *Session) addBackend(c *keeper.Command, in invocation) error {
 	switch {
 	case s.BackendOverride == "", in.is("validate", "test", "fmt", "get", "version", ""):
 		return nil
@@ -42,20 +42,20 @@ func (s *Session) supplyBackend(c *keeper.Command, in invocation) error {
 	if err != nil {
 		return err
 	}
-	// With equal settings on record the engine needs no init, whatever hash it expected.
+	// If the cached settings equal the configured ones, the engine needs no new init, whatever hash it expected.
 	cache, err := json.Marshal(map[string]any{"version": 3, "backend": map[string]any{"type": "http", "config": settings}})
 	c.Backend = keeper.Backend{Files: map[string][]byte{s.BackendOverride: override, backendCache: cache}, UntilRead: in.evaluates()}
 	return err
 }
 
-// redirectPlan has a saved plan, which names the keeper of its own step, applied to this one's state.
+// redirectPlan points a saved plan at this step's keeper. The plan names the keeper of the step that made it.
 func (s *Session) redirectPlan(c *keeper.Command, name string) error {
 	file, err := os.ReadFile(name)
 	if err != nil {
 		return err
 	}
 	if planfile.Encrypted(file) {
-		file, err = s.reachEncrypted(c, file)
+		file, err = s.redirectEncrypted(c, file)
 	} else {
 		file, err = planfile.WithBackend(file, "http", keeperSettings(s.Keeper.Endpoint))
 	}
@@ -66,16 +66,17 @@ func (s *Session) redirectPlan(c *keeper.Command, name string) error {
 	return os.WriteFile(s.planFile(), file, 0o600)
 }
 
-// noteKeeper records in an encrypted plan which keeper it names, since that cannot be changed later.
-func (s *Session) noteKeeper(file []byte) ([]byte, error) {
+// recordEndpoint records in an encrypted plan which keeper it names, since that cannot be changed later.
+func (s *Session) recordEndpoint(file []byte) ([]byte, error) {
 	if s.BackendOverride == "" || !planfile.Encrypted(file) {
 		return file, nil
 	}
 	return planfile.WithNote(file, s.Keeper.Endpoint)
 }
 
-// reachEncrypted has the keeper serve where an encrypted plan expects it, and returns the plan as the engine wrote it.
-func (s *Session) reachEncrypted(c *keeper.Command, file []byte) ([]byte, error) {
+// redirectEncrypted makes the keeper also listen at the address that an encrypted plan names. It returns the plan as
+// the engine wrote it, without the note that recordEndpoint added.
+func (s *Session) redirectEncrypted(c *keeper.Command, file []byte) ([]byte, error) {
 	file, err := planfile.CutNote(file, &c.Backend.Planned)
 	if c.Backend.Planned != nil {
 		s.Hide.Add(c.Backend.Planned.Password)

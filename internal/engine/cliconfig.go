@@ -19,7 +19,7 @@ import (
 type CLIConfig struct {
 	// Text says where providers and registries are. It has no credentials, and no shared plugin cache.
 	Text []byte
-	// Mirrors are the filesystem mirrors, with all that their links lead to.
+	// Mirrors are the folders of the filesystem mirrors, and the targets of the symbolic links in them.
 	Mirrors []string
 }
 
@@ -47,7 +47,7 @@ func readCLIConfig(name string) (c CLIConfig, err error) {
 	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 	if diags.HasErrors() { // their wording may quote a token
 		return c, diag.Errorf("Cannot read the CLI configuration",
-			"The sandbox gives engines a copy without credentials, so it must be in HCL 2 syntax, with no dev_overrides.").At(diag.Pos{File: name, Line: diags[0].Subject.Start.Line})
+			"Sandboxed engines get a copy of this file without its credentials. To make that copy, Terrace needs HCL 2 syntax, with no dev_overrides.").At(diag.Pos{File: name, Line: diags[0].Subject.Start.Line})
 	}
 	body, _ := file.Body.(*hclsyntax.Body)
 	for _, block := range body.Blocks {
@@ -63,16 +63,16 @@ func readCLIConfig(name string) (c CLIConfig, err error) {
 			v, diags := attr.Expr.Value(nil)
 			if diags.HasErrors() || v.IsNull() || v.Type() != cty.String || !filepath.IsAbs(v.AsString()) {
 				return c, diag.Errorf("A mirror needs an absolute path",
-					"Any other would lead into the repository's files.").At(diag.Pos{File: name, Line: attr.SrcRange.Start.Line})
+					"A relative path would point into the repository. Give the mirror's full path.").At(diag.Pos{File: name, Line: attr.SrcRange.Start.Line})
 			}
-			c.Mirrors = addLinked(c.Mirrors, v.AsString())
+			c.Mirrors = addWithLinkTargets(c.Mirrors, v.AsString())
 		}
 	}
 	return c, nil
 }
 
-// addLinked adds where a path leads, and so on for each link below it.
-func addLinked(paths []string, path string) []string {
+// addWithLinkTargets adds a path, with its symbolic links resolved, and does the same for every link below it.
+func addWithLinkTargets(paths []string, path string) []string {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil || slices.Contains(paths, path) {
 		return paths
@@ -80,7 +80,7 @@ func addLinked(paths []string, path string) []string {
 	paths = append(paths, path)
 	_ = filepath.WalkDir(path, func(name string, e fs.DirEntry, err error) error {
 		if err == nil && e.Type() == fs.ModeSymlink {
-			paths = addLinked(paths, name)
+			paths = addWithLinkTargets(paths, name)
 		}
 		return nil // what cannot be read is the engine's to report
 	})

@@ -47,7 +47,7 @@ func (s *Session) Get(ctx context.Context) (Result, error) { return s.stream(ctx
 // LockProviders adds the hashes of providers for other platforms to the lock file.
 func (s *Session) LockProviders(ctx context.Context, platforms []string) (Result, error) {
 	args := []string{"providers", "lock", "-no-color"}
-	if mirror := onlyMirror(s.Env); mirror != "" {
+	if mirror := mirrorOption(s.Env); mirror != "" {
 		args = append(args, mirror)
 	}
 	for _, p := range platforms {
@@ -73,7 +73,7 @@ func (s *Session) Workspaces(ctx context.Context) ([]string, Result, error) {
 
 // Validate runs the engine's own checks.
 func (s *Session) Validate(ctx context.Context) (Result, error) {
-	return s.orStock(ctx, "validate", func() (Result, error) { return s.validate(ctx) })
+	return s.retryWithoutHost(ctx, "validate", func() (Result, error) { return s.validate(ctx) })
 }
 
 func (s *Session) validate(ctx context.Context) (Result, error) {
@@ -121,7 +121,7 @@ func (s *Session) Plan(ctx context.Context, o PlanOptions) (Result, error) {
 	for _, r := range o.Replace {
 		args = append(args, "-replace="+r)
 	}
-	return s.orStock(ctx, "plan", func() (Result, error) { return s.stream(ctx, args...) })
+	return s.retryWithoutHost(ctx, "plan", func() (Result, error) { return s.stream(ctx, args...) })
 }
 
 // PlanFile returns the file that Plan wrote.
@@ -130,7 +130,7 @@ func (s *Session) PlanFile() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.noteKeeper(file)
+	return s.recordEndpoint(file)
 }
 
 // SavedPlan returns the file that Plan wrote, and its JSON form.
@@ -139,7 +139,7 @@ func (s *Session) SavedPlan(ctx context.Context) (file, planJSON []byte, r Resul
 	if err != nil {
 		return nil, nil, r, err
 	}
-	r, err = s.orStock(ctx, "show", func() (r Result, err error) {
+	r, err = s.retryWithoutHost(ctx, "show", func() (r Result, err error) {
 		planJSON, r, err = s.capture(ctx, "show", "-json", "-no-color", s.planFile())
 		return r, err
 	})
@@ -179,7 +179,7 @@ func (s *Session) PushState(ctx context.Context, state []byte) (Result, error) {
 	return s.push(ctx, state, "-force")
 }
 
-// PushNewerState writes a state only if it follows the backend's own, by lineage and serial.
+// PushNewerState writes a state only if it has the same lineage as the backend's, and a later serial.
 func (s *Session) PushNewerState(ctx context.Context, state []byte) (Result, error) {
 	return s.push(ctx, state, "-lock-timeout=30s")
 }

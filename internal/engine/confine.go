@@ -14,14 +14,14 @@ import (
 	"github.com/terrace/terrace/internal/sandbox"
 )
 
-// Confinement is how a session treats a module that is not the operator's.
+// Confinement restricts a session whose module is not trusted, as on a server.
 type Confinement struct {
 	// Tree holds the module. The engine may write there, but not in Scratch, which must lie outside.
 	Tree string
-	// Policy is nil if there is no sandbox; links that leave Tree are removed all the same.
+	// Policy is nil if there is no sandbox. Symbolic links that point outside Tree are still removed.
 	Policy *sandbox.Policy
 	Config CLIConfig
-	// Read is what else the commands need, such as providers.
+	// Read lists the other paths that the commands must read, such as providers.
 	Read []string
 }
 
@@ -30,19 +30,19 @@ func (c *Confinement) Shares(path string) bool {
 	return c.Policy != nil && c.Policy.Shares(path)
 }
 
-// run runs a command, and leaves nothing in the tree that could mislead Terrace.
+// run runs a command. For an untrusted module it uses the sandbox, and then sanitizes the tree.
 func (s *Session) run(ctx context.Context, c keeper.Command) (exit keeper.Exit, err error) {
 	if s.Confine == nil {
 		return s.Keeper.Run(ctx, c)
 	}
 	write := []string{s.Confine.Tree}
-	if c.Args[0] == "plan" { // a right to a file needs the file
+	if c.Args[0] == "plan" { // Landlock can grant access only to a file that exists
 		write = append(write, s.planFile())
 		if err := os.WriteFile(s.planFile(), nil, 0o600); err != nil {
 			return exit, err
 		}
 	}
-	c.Sandbox, c.Env, err = s.enclose(c.Path, c.Env, write)
+	c.Sandbox, c.Env, err = s.sandboxRules(c.Path, c.Env, write)
 	if err != nil {
 		return exit, err
 	}
@@ -50,7 +50,7 @@ func (s *Session) run(ctx context.Context, c keeper.Command) (exit keeper.Exit, 
 	if errors.Is(err, keeper.ErrLost) {
 		return exit, err
 	}
-	return exit, errors.Join(err, s.Confine.disarm(s.Dir))
+	return exit, errors.Join(err, s.Confine.sanitize(s.Dir))
 }
 
 // Enclose puts a program other than the engine in the session's sandbox, if there is one.
@@ -58,7 +58,7 @@ func (s *Session) Enclose(cmd *exec.Cmd) error {
 	if s.Confine == nil || s.Confine.Policy == nil {
 		return nil
 	}
-	rules, env, err := s.enclose(cmd.Path, append(slices.Clone(cmd.Env), "TMPDIR="+s.home()), nil)
+	rules, env, err := s.sandboxRules(cmd.Path, append(slices.Clone(cmd.Env), "TMPDIR="+s.home()), nil)
 	if err == nil {
 		cmd.Dir, cmd.Env = s.Dir, env
 		rules.Apply(cmd)
@@ -68,8 +68,9 @@ func (s *Session) Enclose(cmd *exec.Cmd) error {
 
 func (s *Session) home() string { return filepath.Join(s.Scratch, "home") }
 
-// enclose makes an empty home for each command, so that none is configured by an earlier one.
-func (s *Session) enclose(program string, env, write []string) (*sandbox.Rules, []string, error) {
+// sandboxRules returns the rules and the environment for one sandboxed program. It makes a new, empty home folder each
+// time, so that no command can leave settings for the next.
+func (s *Session) sandboxRules(program string, env, write []string) (*sandbox.Rules, []string, error) {
 	c := s.Confine
 	if c.Policy == nil {
 		return nil, env, nil
@@ -86,9 +87,10 @@ func (s *Session) enclose(program string, env, write []string) (*sandbox.Rules, 
 	return rules, append(env, "HOME="+s.home(), "TF_CLI_CONFIG_FILE="+config, "GIT_CONFIG_NOSYSTEM=1"), err
 }
 
-// disarm removes pipes, sockets and the links that do not end in the tree, and opens what was closed.
-// Nothing reads through a unit's links to providers but the engine.
-func (c *Confinement) disarm(module string) error {
+// sanitize makes the tree safe for Terrace to read after untrusted code has run in it. It removes pipes, sockets and
+// symbolic links that point outside the tree, and restores the owner's permissions. The links to providers stay, since
+// only the engine reads through them.
+func (c *Confinement) sanitize(module string) error {
 	tree, err := filepath.EvalSymlinks(c.Tree)
 	if err != nil {
 		return err
@@ -99,9 +101,9 @@ func (c *Confinement) disarm(module string) error {
 		case err != nil:
 			return err
 		case e.IsDir():
-			return permit(name, e, 0o700)
+			return ensureMode(name, e, 0o700)
 		case e.Type().IsRegular():
-			return permit(name, e, 0o400)
+			return ensureMode(name, e, 0o400)
 		case e.Type() == fs.ModeSymlink:
 			target, err := filepath.EvalSymlinks(name)
 			if sandbox.Within(filepath.Join(data, "providers"), filepath.Dir(name)) ||
@@ -113,7 +115,7 @@ func (c *Confinement) disarm(module string) error {
 	})
 }
 
-func permit(name string, e fs.DirEntry, least fs.FileMode) error {
+func ensureMode(name string, e fs.DirEntry, least fs.FileMode) error {
 	info, err := e.Info()
 	if err != nil || info.Mode()&least == least {
 		return err

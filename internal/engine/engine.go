@@ -1,5 +1,5 @@
-// Package engine runs OpenTofu or Terraform for one unit, under a keeper.
-// It reads the engine's JSON, and passes its prose on only as text for people.
+// Package engine runs OpenTofu or Terraform commands for one unit, under a keeper. It takes its decisions from the
+// engine's JSON. The few matches on the engine's prose are all in prose.go.
 package engine
 
 import (
@@ -32,14 +32,15 @@ type Session struct {
 	Private []string // other files that hold values in clear
 	Hide    *redact.Redactor
 	Values  Values
-	// BackendOverride names the file in Dir that leads the engine to the keeper's state; "" if that is not the unit's.
+	// BackendOverride names the override file in Dir that points the engine at the keeper's http backend. It is "" if
+	// the unit's state is in another backend.
 	BackendOverride string
-	// Confine is set for a module that is not the operator's.
+	// Confine is set if the module is not trusted.
 	Confine *Confinement
-	// OnEvent hears of the progress of plan and apply. It may be nil.
+	// OnEvent is called as plan and apply make progress. It may be nil.
 	OnEvent func(Event)
-	// Verified are providers that the caller has checked against the configuration and the lock file,
-	// so that the engine need not. For Host, they must be all that the lock file has.
+	// Verified lists providers that the caller has checked against the configuration and the lock file, so that the
+	// engine need not. Host needs every provider of the lock file to be here.
 	Verified []providerhost.Provider
 
 	hosted  bool
@@ -49,7 +50,7 @@ type Session struct {
 	outputs []string
 }
 
-// Result is what one command gave.
+// Result is the outcome of one command.
 type Result struct {
 	Code int
 	// Changes is set for a plan that has something to apply.
@@ -89,7 +90,7 @@ func (s *Session) command(args []string) keeper.Command {
 		Secrets: s.Hide.Secrets(),
 	}
 	s.outputs = append(s.outputs, c.Stdout, c.Stderr)
-	s.spare(&c)
+	s.useVerifiedProviders(&c)
 	// Recovery reads what an apply did from its output, also if Terrace dies in a later command, such as state pull.
 	applied, appliedErrors := streamFiles(s.Scratch, "apply")
 	if slices.Contains(s.outputs, applied) {
@@ -104,7 +105,7 @@ func keepRedacted(c *keeper.Cleanup, files ...string) {
 	c.Remove = slices.DeleteFunc(c.Remove, func(name string) bool { return slices.Contains(files, name) })
 }
 
-// stream runs a command whose output is messages, and follows them as they are written.
+// stream runs a command whose output is messages, and reads them as they are written.
 func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 	c := s.command(args)
 	keepRedacted(&c.Cleanup, c.Stdout, c.Stderr)
@@ -122,7 +123,7 @@ func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 	ended := make(chan error, 1)
 	go func() {
 		var err error
-		exit, err = s.supplyAndRun(ctx, c)
+		exit, err = s.prepareAndRun(ctx, c)
 		ended <- err
 	}()
 	for running := true; running; {
@@ -137,27 +138,27 @@ func (s *Session) stream(ctx context.Context, args ...string) (Result, error) {
 	if args[0] == "plan" && exit.Code == 2 {
 		messages.Changes, exit.Code = true, 0
 	}
-	return s.conclude(messages.Result, c, exit, messages.prose.String()), err
+	return s.finishResult(messages.Result, c, exit, messages.prose.String()), err
 }
 
 // capture runs a command whose output is data, which stays out of the log.
 func (s *Session) capture(ctx context.Context, args ...string) ([]byte, Result, error) {
 	c := s.command(args)
 	c.Cleanup.Remove = append(c.Cleanup.Remove, c.Stdout, c.Stderr)
-	exit, err := s.supplyAndRun(ctx, c)
+	exit, err := s.prepareAndRun(ctx, c)
 	if err != nil {
 		return nil, Result{}, err
 	}
 	data, err := os.ReadFile(c.Stdout)
-	return data, s.conclude(Result{}, c, exit, ""), err
+	return data, s.finishResult(Result{}, c, exit, ""), err
 }
 
-// conclude makes sure that a failure has an error to show, even if the engine gave none as JSON.
-func (s *Session) conclude(r Result, c keeper.Command, exit keeper.Exit, prose string) Result {
+// finishResult makes sure that a failure has an error to show, even if the engine gave none as JSON.
+func (s *Session) finishResult(r Result, c keeper.Command, exit keeper.Exit, prose string) Result {
 	r.Code = exit.Code
 	stderr, _ := os.ReadFile(c.Stderr)
 	s.log.Write(stderr)
-	s.noteHosting(c, exit)
+	s.recordHosting(c, exit)
 	if !r.Failed() || r.hasError() {
 		return r
 	}
@@ -182,7 +183,7 @@ func (s *Session) conclude(r Result, c keeper.Command, exit keeper.Exit, prose s
 func (s *Session) Attach(ctx context.Context, args []string) (int, error) {
 	c := s.command([]string{"exec"})
 	c.Args, c.Attached = args, true
-	exit, err := s.supplyAndRun(ctx, c)
+	exit, err := s.prepareAndRun(ctx, c)
 	if err == nil && exit.Code < 0 {
 		err = errors.New("the engine was killed")
 	}

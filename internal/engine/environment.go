@@ -19,9 +19,11 @@ type Environment struct {
 	Unset      []string          // variables that must get no value from here
 }
 
-// startupPaths are read before the engine would change its folder for -chdir, so they are relative to this process's.
+// startupPaths are variables that the engine reads before -chdir takes effect. A relative path in one therefore starts
+// at this process's working folder.
 var startupPaths = []string{"TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG", "TF_PLUGIN_CACHE_DIR", "TF_LOG_PATH", "TF_TEMP_LOG_PATH"}
 
+// withheld are the variables that never reach the engine.
 var withheld = []string{"TERRACE_KEY", "TERRACE_STORE", "TERRACE_TOKEN", "TF_DATA_DIR", "TF_WORKSPACE", "PWD"}
 
 // Map returns the environment by name.

@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/providerhost"
 )
 
-// WhyNotHosted says what in the engine's environment rules the provider host out, or "".
+// WhyNotHosted returns the reason why the provider host cannot be used with an environment, or "" if it can.
 func WhyNotHosted(environ []string) string {
 	env := Variables(environ)
 	switch {
@@ -21,12 +21,13 @@ func WhyNotHosted(environ []string) string {
 	case slices.Contains([]string{"off", "0", "false", "no"}, strings.ToLower(env["TERRACE_PROVIDER_HOST"])):
 		return "TERRACE_PROVIDER_HOST is off"
 	case env["TF_LOG"] != "" || env["TF_LOG_PROVIDER"] != "":
-		return "only the engine can write a provider's log"
+		return "TF_LOG or TF_LOG_PROVIDER is set, and only the engine can write a provider's log"
 	}
 	return ""
 }
 
-// HostFor has the providers of later commands hosted, for these configuration and state files, if that is safe.
+// HostFor turns the provider host on for later commands, if that is safe. The texts are the configuration and state
+// files, and the schemas keep the types that those mention.
 func (s *Session) HostFor(texts [][]byte) {
 	words := providerhost.Words{}
 	for _, text := range texts {
@@ -39,10 +40,10 @@ func (s *Session) HostFor(texts [][]byte) {
 	s.Host(slices.Collect(maps.Keys(words)))
 }
 
-// Host has the providers of later commands hosted, with schemas cut to the named types.
+// Host turns the provider host on for later commands. The schemas keep only the named types.
 func (s *Session) Host(types []string) { s.hosted, s.types = len(s.Verified) > 0, types }
 
-// Unhost leaves the providers of later commands to the engine, and logs why.
+// Unhost lets the engine start the providers of later commands itself, and logs why.
 func (s *Session) Unhost(reason string) {
 	s.hosted, s.types = false, nil
 	fmt.Fprintf(&s.log, "The engine runs the providers itself: %s.\n", reason)
@@ -51,8 +52,9 @@ func (s *Session) Unhost(reason string) {
 // Hosted reports whether the last plan's providers were hosted, and with which types.
 func (s *Session) Hosted() (types []string, hosted bool) { return s.types, s.hosted }
 
-// spare keeps a command from hashing verified providers, and from loading more of their schemas than it needs.
-func (s *Session) spare(c *keeper.Command) {
+// useVerifiedProviders saves a command from hashing the verified providers, and from loading more of their schemas than
+// it needs.
+func (s *Session) useVerifiedProviders(c *keeper.Command) {
 	if len(s.Verified) == 0 {
 		return
 	}
@@ -69,8 +71,8 @@ func (s *Session) spare(c *keeper.Command) {
 	}
 }
 
-// noteHosting takes in what the keeper says of a command that was to be hosted.
-func (s *Session) noteHosting(c keeper.Command, exit keeper.Exit) {
+// recordHosting saves the provider host's report on a command, or the reason why the host was not used.
+func (s *Session) recordHosting(c keeper.Command, exit keeper.Exit) {
 	s.report = exit.Hosted
 	switch {
 	case exit.Hosted != nil:
@@ -83,21 +85,23 @@ func (s *Session) noteHosting(c keeper.Command, exit keeper.Exit) {
 	}
 }
 
-// orStock runs a command that changes nothing, and again without the host if the host may have spoilt the result.
-func (s *Session) orStock(ctx context.Context, name string, command func() (Result, error)) (Result, error) {
+// retryWithoutHost runs a command that changes nothing. If the provider host may have affected the result, it runs the
+// command again without the host.
+func (s *Session) retryWithoutHost(ctx context.Context, name string, command func() (Result, error)) (Result, error) {
 	r, err := command()
 	if err != nil || ctx.Err() != nil || s.report == nil {
 		return r, err
 	}
-	if reason := s.doubt(name, r); reason != "" {
+	if reason := s.reasonToRetry(name, r); reason != "" {
 		s.Unhost(reason)
 		return command()
 	}
 	return r, nil
 }
 
-// doubt does not depend on the engine's wording: any error or warning that names a pruned type counts.
-func (s *Session) doubt(name string, r Result) string {
+// reasonToRetry says how the provider host may have affected a result, or returns "". It does not depend on the
+// engine's wording: any error or warning counts that names a type which the host removed from a schema.
+func (s *Session) reasonToRetry(name string, r Result) string {
 	switch {
 	case s.report.Trouble != "":
 		return s.report.Trouble
@@ -105,13 +109,13 @@ func (s *Session) doubt(name string, r Result) string {
 		return "the engine failed with the provider host"
 	}
 	_, stderr := streamFiles(s.Scratch, name)
-	said := providerhost.Words{}
+	mentioned := providerhost.Words{}
 	text, _ := os.ReadFile(stderr)
-	said.Add(text)
+	mentioned.Add(text)
 	for _, d := range r.Diagnostics {
-		said.Add([]byte(d.Summary + " " + d.Detail + " " + d.Address))
+		mentioned.Add([]byte(d.Summary + " " + d.Detail + " " + d.Address))
 	}
-	if i := slices.IndexFunc(s.report.Dropped, func(name string) bool { return said[name] }); i >= 0 {
+	if i := slices.IndexFunc(s.report.Dropped, func(name string) bool { return mentioned[name] }); i >= 0 {
 		return "it may need the schema of " + s.report.Dropped[i]
 	}
 	return ""

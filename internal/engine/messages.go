@@ -15,7 +15,7 @@ import (
 // EventKind is the type of one of the engine's progress messages.
 type EventKind string
 
-// The kinds that Terrace follows.
+// The kinds of message that Terrace reads.
 const (
 	RefreshStart  EventKind = "refresh_start"
 	ApplyStart    EventKind = "apply_start"
@@ -33,7 +33,7 @@ type Event struct {
 	Trigger change.Trigger // of an invoked action
 }
 
-// Diagnostic is one of the engine's. Its position is relative to the module's folder.
+// Diagnostic is an error or a warning from the engine. Its position is relative to the module's folder.
 type Diagnostic struct {
 	diag.Diagnostic
 	Address string // the resource that it is about, if any
@@ -80,7 +80,7 @@ type message struct {
 	} `json:"changes"`
 	Hook struct {
 		Resource addressed `json:"resource"`
-		// Action is a word for a resource, and addressed for an invoked action.
+		// Action is a string for a resource, and an object with an address for an invoked action.
 		Action    json.RawMessage `json:"action"`
 		Lifecycle struct {
 			Resource addressed `json:"resource"`
@@ -97,7 +97,7 @@ type addressed struct {
 // builtInResource is the one resource type that the engine serves itself, with no provider process.
 const builtInResource = "terraform_data"
 
-// actionKinds has the messages about an invoked action, each with the kind that says the same of a resource.
+// actionKinds maps each message about an invoked action to the equivalent message about a resource.
 var actionKinds = map[EventKind]EventKind{"action_start": ApplyStart, "action_complete": ApplyComplete, "action_errored": ApplyErrored}
 
 func (m message) event() Event {

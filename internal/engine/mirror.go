@@ -9,9 +9,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// onlyMirror returns the option that points "providers lock" at the mirror, if the CLI configuration
+// mirrorOption returns the option that points "providers lock" at the mirror, if the CLI configuration
 // allows no registry. That command ignores the configuration, and would go to the registry all the same.
-func onlyMirror(environ []string) string {
+func mirrorOption(environ []string) string {
 	env := Variables(environ)
 	files := []string{
 		filepath.Join(env["HOME"], ".tofurc"), filepath.Join(env["HOME"], ".terraformrc"), filepath.Join(env["HOME"], ".config", "opentofu", "tofurc"),
@@ -29,7 +29,7 @@ func onlyMirror(environ []string) string {
 }
 
 func mirrorIn(config []byte) (option string) {
-	file, _ := hclsyntax.ParseConfig(config, "", hcl.InitialPos) // its faults are the engine's to report
+	file, _ := hclsyntax.ParseConfig(config, "", hcl.InitialPos) // the engine reports any syntax error
 	body, _ := file.Body.(*hclsyntax.Body)
 	for _, installation := range body.Blocks {
 		if installation.Type != "provider_installation" {

@@ -9,7 +9,7 @@ import (
 // Ending is how an apply ended.
 type Ending struct {
 	Succeeded bool
-	// HandedOver means that the engine saved its last state, so that the events can be trusted.
+	// HandedOver means that the engine exited normally and its final state was stored, so the events can be trusted.
 	HandedOver bool
 	Events     []Event
 	Gaps       bool // some events are lost, so that a missing one proves nothing
@@ -18,7 +18,7 @@ type Ending struct {
 	Before, State *change.State
 }
 
-// Outcomes returns the planned resources, each with what became of it.
+// Outcomes returns the planned resources, each with its outcome.
 func (e Ending) Outcomes(planned []change.Resource) []change.Resource {
 	type subject struct {
 		address string
@@ -50,12 +50,14 @@ func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcom
 	if e.Succeeded {
 		return change.Done
 	}
-	halves := 1
+	operations := 1 // a replace has two: a delete and a create
 	if r.Action == change.Replace && !r.Forgets {
-		halves = 2
+		operations = 2
 	}
-	finished := seen[ApplyComplete] >= halves
-	shown, denied := e.evidence(r)
+	finished := seen[ApplyComplete] >= operations
+	// stopped means that each operation which started has ended. With gaps in the output, an error must have been seen too.
+	stopped := seen[ApplyStart] <= seen[ApplyComplete]+seen[ApplyErrored] && (!e.Gaps || seen[ApplyErrored] > 0)
+	shown, denied := e.stateEvidence(r)
 	switch {
 	case seen[ApplyStart] == 0 && shown && (e.HandedOver || r.Action != change.Delete):
 		return change.Done
@@ -65,15 +67,16 @@ func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcom
 		return change.NotStarted
 	case finished && (shown || r.Action == change.Invoke || e.HandedOver && !denied):
 		return change.Done
-	case finished || !e.HandedOver || e.Crashed || e.Gaps && seen[ApplyErrored] == 0 || seen[ApplyStart] > seen[ApplyComplete]+seen[ApplyErrored]:
-		return change.InDoubt
+	case stopped && !finished && e.HandedOver && !e.Crashed:
+		return change.Failed
 	}
-	return change.Failed
+	return change.InDoubt
 }
 
-// evidence reports whether the state shows a change, or shows that it lacks it. It can tell only of arrivals
-// and departures: an object that was updated or replaced looks like one that was merely refreshed.
-func (e Ending) evidence(r change.Resource) (shown, denied bool) {
+// stateEvidence reports whether the state proves that a change was made (shown), or proves that it was not (denied).
+// Only an object that appears or disappears proves anything: one that was updated or replaced looks like one that was
+// only refreshed.
+func (e Ending) stateEvidence(r change.Resource) (shown, denied bool) {
 	if e.State == nil {
 		return false, false
 	}
@@ -83,7 +86,7 @@ func (e Ending) evidence(r change.Resource) (shown, denied bool) {
 		if !present || e.Before == nil {
 			return false, !present
 		}
-		// What was deleted outside the engine is created again while the state still has its old object.
+		// A resource that was deleted outside the engine is created again while the state still has its old object.
 		old, had := e.Before.Object(r.Address, r.Deposed)
 		return (!had || old != object) && (!object.Tainted || r.Action == change.Move), false
 	case change.Delete, change.Forget:

@@ -9,9 +9,9 @@ const StampName = "terrace.stamp.json"
 
 const stampFile = ".terraform/modules/" + StampName
 
-// setStampAside takes Terrace's note on the installed modules out of the module's sight, until restore.
-// Without the note the modules are only installed again, so nothing here is an error.
-func (s *Session) setStampAside() (restore func()) {
+// hideStamp removes the stamp file until restore is called, so that a module which lists its own folder does not see
+// it. If the stamp is lost the modules are only installed again, so errors are ignored.
+func (s *Session) hideStamp() (restore func()) {
 	dir, err := os.OpenRoot(s.Dir)
 	if err != nil {
 		return func() {}

@@ -11,7 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/engine/plantypes"
 )
 
-// Types finds the types of a saved plan's subjects. It leaves out those that it cannot find, which is safe.
+// Types finds the types of some resources and outputs in a saved plan. It leaves out those that it cannot find, which
+// is safe: their sets are then compared as lists.
 func (s *Session) Types(ctx context.Context, plan []byte, subjects []change.Subject) (map[change.Subject]cty.Type, error) {
 	var names []string
 	for _, subject := range subjects {
@@ -37,7 +38,7 @@ func (s *Session) schemas(ctx context.Context, names []string) (schemas []byte, 
 	defer func() { s.hosted, s.types = hosted, types }()
 	s.Host(names)
 	fmt.Fprintf(&s.log, "$ %s providers schema\n", s.Binary.Name)
-	r, err := s.orStock(ctx, "providers", func() (r Result, err error) {
+	r, err := s.retryWithoutHost(ctx, "providers", func() (r Result, err error) {
 		schemas, r, err = s.capture(ctx, "providers", "schema", "-json", "-no-color")
 		return r, err
 	})

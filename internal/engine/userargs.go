@@ -18,10 +18,10 @@ func argsVariableOf(in invocation) string {
 	return argsVariable + "_" + strings.NewReplacer(" ", "_", "-", "_").Replace(in.name)
 }
 
-// supplyUserArgs decides which of the user's options in the environment a command gets. Terrace has read those
-// of plan and apply itself, and its other commands are not the ones that the user meant. The variables of
-// other commands stay, for an engine that a provisioner starts.
-func supplyUserArgs(c *keeper.Command, in invocation) error {
+// addUserArgs decides which options from TF_CLI_ARGS a command gets. Terrace has already read the options of plan and
+// apply itself, and the user did not mean them for the other commands that Terrace runs. The variables for other
+// commands stay set, in case a provisioner starts an engine.
+func addUserArgs(c *keeper.Command, in invocation) error {
 	env, own := Variables(c.Env), argsVariableOf(in)
 	c.Env = slices.DeleteFunc(c.Env, func(pair string) bool {
 		return strings.HasPrefix(pair, argsVariable+"=") || strings.HasPrefix(pair, own+"=")
@@ -32,7 +32,7 @@ func supplyUserArgs(c *keeper.Command, in invocation) error {
 		}
 	}
 	switch {
-	case in.is("init") && len(c.Backend.Files) > 0: // the settings are for a backend that the keeper stands in for
+	case in.is("init") && len(c.Backend.Files) > 0: // the keeper replaces the backend that those settings are for
 		set(own, withoutOptions(env[own], "backend-config"))
 	case in.is("init", "validate"):
 		set(own, env[own])
@@ -64,7 +64,7 @@ func withoutOptions(text string, names ...string) string {
 func filterOptions(text string, keeps func(name string) bool) string {
 	words, err := new(shellwords.Parser).Parse(text)
 	if err != nil {
-		return text // the engine says what is wrong
+		return text // the engine reports the error
 	}
 	var kept []string
 	keep := keeps("")

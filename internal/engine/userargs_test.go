@@ -30,13 +30,13 @@ func TestWhichOptionsOfTheUsersACommandGets(t *testing.T) {
 		{invocation{name: "state pull"}, keeper.Command{Attached: true}, "-no-color|-x"},
 	} {
 		c.command.Env = slices.Clone(env)
-		must(t, supplyUserArgs(&c.command, c.in))
+		must(t, addUserArgs(&c.command, c.in))
 		got := Variables(c.command.Env)
 		if options := got[argsVariable] + "|" + got[argsVariableOf(c.in)]; options != c.want || got["TF_CLI_ARGS_import"] == "" {
 			t.Errorf("%s gets %v, want %s", c.in.name, c.command.Env, c.want)
 		}
 	}
-	err := supplyUserArgs(&keeper.Command{Attached: true, Env: env}, invocation{name: "import"})
+	err := addUserArgs(&keeper.Command{Attached: true, Env: env}, invocation{name: "import"})
 	if err == nil || !strings.Contains(err.Error(), "TF_CLI_ARGS_import") {
 		t.Errorf("values that would be overridden: %v", err)
 	}

@@ -28,9 +28,9 @@ type Values struct {
 
 func (s *Session) valuesFile() string { return filepath.Join(s.Scratch, ValuesName) }
 
-// supplyValues names the variable file first, so that it wins over the environment and the module's own
-// files, and loses to what a user types.
-func (s *Session) supplyValues(c *keeper.Command, in invocation) error {
+// addValues passes the unit's variable file as the first option. It then overrides the environment and the module's own
+// variable files, and options that a user types override it.
+func (s *Session) addValues(c *keeper.Command, in invocation) error {
 	file := s.Values.File
 	if c.Attached && in.plan != "" && s.Binary.Name == stack.Terraform { // the user may have planned with other values
 		file = s.Values.Ephemeral

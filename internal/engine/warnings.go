@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// ForUsers drops the warnings that are about Terrace's own files, and folds those that differ only in their resource.
+// ForUsers drops the warnings that are about Terrace's own files, and merges those that differ only in their resource.
 func ForUsers(all []Diagnostic) (kept []Diagnostic) {
 	addresses := map[diag.Diagnostic][]string{}
 	for _, d := range all {
@@ -43,7 +43,7 @@ func foldAddresses(addresses []string) string {
 	return strings.Join(addresses, "")
 }
 
-// Tells reports whether a diagnostic is the engine's warning of a failed check.
+// Tells reports whether a diagnostic is the engine's warning about a given failed check.
 func (d Diagnostic) Tells(c change.FailedCheck) bool {
 	address := addr.WithoutKeys(c.Address)
 	name := address[strings.LastIndex(address, ".")+1:]

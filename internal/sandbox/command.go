@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// launcher is the name under which this binary shuts itself in, and then becomes the program.
+	// launcher is the name under which this binary applies the sandbox to itself, and then executes the program.
 	launcher = "terrace-sandbox"
-	// held goes before each variable, so that none acts on the launcher while it is still free.
-	held = "_"
+	// envPrefix is put before each variable's name, so that none affects the launcher before it is sandboxed.
+	envPrefix = "_"
 )
 
 // OwnPID, in a variable's value, stands for the program's process ID.
@@ -20,8 +20,8 @@ const OwnPID = "<terrace-sandbox-pid>"
 
 // Apply makes a command that has not started run under the rules. Nil rules leave it as it is.
 //
-// A process of its own does the shutting in. A thread of this one would share the program's
-// Landlock domain, which lets the program trace it.
+// A separate launcher process applies the rules. If a thread of this process did, it would share the program's Landlock
+// domain, and the program could trace it.
 func (r *Rules) Apply(cmd *exec.Cmd) {
 	if r == nil {
 		return
@@ -33,8 +33,8 @@ func (r *Rules) Apply(cmd *exec.Cmd) {
 	rules, _ := json.Marshal(r) // strings cannot fail
 	env := []string{}
 	for _, pair := range cmd.Env {
-		if !matches(strings.SplitN(pair, "=", 2)[0], never) {
-			env = append(env, held+r.reachable(pair))
+		if !matches(strings.SplitN(pair, "=", 2)[0], secrets) {
+			env = append(env, envPrefix+r.reachable(pair))
 		}
 	}
 	cmd.Path, cmd.Args, cmd.Env = "/proc/self/exe", slices.Concat([]string{launcher, string(rules), cmd.Path}, cmd.Args), env
@@ -53,7 +53,7 @@ func (r *Rules) reachable(pair string) string {
 	return "PATH=" + strings.Join(dirs, string(filepath.ListSeparator))
 }
 
-// Ruleset is Rules in the kernel's terms, for a process that shuts itself in.
+// Ruleset is Rules in the kernel's terms, for a process that applies the sandbox to itself.
 type Ruleset struct {
 	Handled uint64            `json:"handled"`
 	Scoped  uint64            `json:"scoped"`

@@ -12,8 +12,8 @@ var (
 	harmless     = []string{
 		"PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE", "TERRACE_PROVIDER_HOST", "AWS_EC2_METADATA_DISABLED",
 	}
-	never = []string{"TERRACE_KEY*", "TERRACE_TOKEN*", "TERRACE_STORE*", "TERRACE_ADMIN_*", "TERRACE_SMTP_*", "TERRACE_OIDC_*"}
-	// reserved decide which code runs, or where it comes from.
+	secrets = []string{"TERRACE_KEY*", "TERRACE_TOKEN*", "TERRACE_STORE*", "TERRACE_ADMIN_*", "TERRACE_SMTP_*", "TERRACE_OIDC_*"}
+	// reserved are the variables that decide which code runs, or where it comes from.
 	reserved = []string{
 		"PATH", "HOME", "TMPDIR", "XDG_*", "LD_*", "DYLD_*", "GCONV_PATH", "GLIBC_TUNABLES", "LOCPATH", "NLSPATH", "HOSTALIASES", "RES_OPTIONS",
 		"OPENSSL_*", "SSL_CERT_*", "GODEBUG", "BASH_ENV", "BASH_FUNC_*", "SHELLOPTS",
@@ -35,19 +35,19 @@ func Environ(environ, pass []string) []string {
 	allowed, kept := slices.Concat(harmless, certificates, pass), []string{}
 	for _, pair := range environ {
 		name, _, _ := strings.Cut(pair, "=")
-		if (matches(name, allowed) || matches(strings.ToUpper(name), proxies)) && !matches(name, never) {
+		if (matches(name, allowed) || matches(strings.ToUpper(name), proxies)) && !matches(name, secrets) {
 			kept = append(kept, pair)
 		}
 	}
 	return kept
 }
 
-// Reserved reports whether a variable is the operator's alone to set.
+// Reserved reports whether only the server's operator may set a variable.
 func Reserved(name string) bool {
 	return strings.Contains(name, "=") || matches(name, reserved) || matches(strings.ToUpper(name), proxies)
 }
 
-// Certificates returns the files and folders of authorities that an environment names.
+// Certificates returns the files and folders of CA certificates that an environment names.
 func Certificates(environ []string) (paths []string) {
 	for _, pair := range environ {
 		if name, value, _ := strings.Cut(pair, "="); matches(name, certificates) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The launcher answers here, so that no binary that links this package can forget to.
+// The launcher runs from init, so that it works in every binary that links this package.
 func init() {
 	if len(os.Args) > 3 && os.Args[0] == launcher {
 		fmt.Fprintf(os.Stderr, "The sandbox cannot start %s: %v\n", os.Args[2], launch(abi(), os.Args[1], os.Args[2], os.Args[3:]))
@@ -76,7 +76,8 @@ func (r *Rules) ruleset(abi int) Ruleset {
 	return set
 }
 
-// launch returns only if it fails. It binds one thread, which is all that exec leaves.
+// launch sandboxes this process and executes the program. It returns only if it fails. It restricts one thread, which
+// is enough since exec ends all the others.
 func launch(abi int, encoded, program string, args []string) error {
 	var rules Rules
 	if err := json.Unmarshal([]byte(encoded), &rules); err != nil {
@@ -101,7 +102,7 @@ func launch(abi int, encoded, program string, args []string) error {
 	}
 	var env []string
 	for _, pair := range os.Environ() {
-		if pair, ok := strings.CutPrefix(pair, held); ok {
+		if pair, ok := strings.CutPrefix(pair, envPrefix); ok {
 			env = append(env, strings.ReplaceAll(pair, OwnPID, strconv.Itoa(os.Getpid())))
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// Policy is the operator's part in every sandbox.
+// Policy is the operator's settings, which apply to every sandbox.
 type Policy struct {
 	// Read has further files and folders that may be read and run.
 	Read []string
@@ -38,14 +38,14 @@ func (p Policy) Check() error {
 	return err
 }
 
-// Rules returns the policy with what one program needs besides, unless that would show a hidden path.
+// Rules returns the policy plus the paths that one program needs. It is an error if those would expose a hidden path.
 func (p Policy) Rules(read, write []string) (*Rules, error) {
 	r := &Rules{Read: resolved(slices.Concat(system, p.Read, read)), Write: resolved(write)}
 	for _, hidden := range resolved(p.Hidden) {
 		for _, open := range slices.Concat(r.Read, r.Write) {
 			if Within(open, hidden) {
 				return nil, diag.Errorf("The sandbox cannot hide "+hidden,
-					"It lies in %s, which engines or Checkov must read. Move it elsewhere, or allow a narrower path.", open)
+					"It is inside %s, which engines or Checkov must read. Move it elsewhere, or allow a narrower path.", open)
 			}
 		}
 	}
@@ -55,7 +55,8 @@ func (p Policy) Rules(read, write []string) (*Rules, error) {
 // Shares reports whether a path, once its links are followed, lies in Read.
 func (p Policy) Shares(path string) bool { return (&Rules{Read: resolved(p.Read)}).Reads(path) }
 
-// Rules are all that one program may touch. Paths are absolute and free of links; missing ones are passed over.
+// Rules list everything that one program may access. Paths are absolute, with symbolic links resolved. Missing ones are
+// skipped.
 type Rules struct {
 	Read  []string `json:"read"`
 	Write []string `json:"write"`

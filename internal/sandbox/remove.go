@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 )
 
-// Remove deletes a folder that a program could write to, even if the program has closed parts of it.
-// A folder made in its place is a new one to Landlock, out of reach of whatever still runs.
+// Remove deletes a folder that a program could write to, even if the program has removed permissions inside it.
+// Landlock treats a new folder at the same path as a different one, so a process that is still running cannot reach it.
 func Remove(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil

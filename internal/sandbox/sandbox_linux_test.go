@@ -37,8 +37,8 @@ func probe(dir string) (could []string) {
 		return errors.Join(err, f.Close())
 	}
 	key, shared, own := filepath.Join(dir, "key"), filepath.Join(dir, "shared"), filepath.Join(dir, "own")
-	var held [2]unix.CapUserData
-	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]) != nil || held != [2]unix.CapUserData{} {
+	var envPrefix [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &envPrefix[0]) != nil || envPrefix != [2]unix.CapUserData{} {
 		could = append(could, "capabilities")
 	}
 	for name, err := range map[string]error{

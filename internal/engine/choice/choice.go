@@ -1,5 +1,5 @@
-// Package choice decides whether OpenTofu or Terraform runs a stack, from what its states and files tell.
-// The first apply with the other engine moves a state to it, so a state outweighs every file.
+// Package choice decides whether OpenTofu or Terraform runs a stack, from the stack's states and files. The first apply
+// with the other engine converts a state to that engine, so a state counts for more than any file.
 package choice
 
 import (
@@ -32,7 +32,7 @@ type Choice struct {
 	Engine stack.EngineName
 	Basis  Basis
 	Reason string // follows "since"
-	// Despite is set if the files speak for the other engine.
+	// Despite is set if the files suggest the other engine. It follows "although".
 	Despite string
 }
 
@@ -52,7 +52,7 @@ func (u Unit) choice() Choice {
 	return Choice{Engine: u.AppliedBy, Reason: fmt.Sprintf("%s last applied %s", u.AppliedBy.Title(), u.Name)}
 }
 
-// Evidence is all that a choice is made from. The functions are called only if what is stronger does not decide.
+// Evidence is everything that a choice is made from. Each function is called only if stronger evidence has not decided.
 type Evidence struct {
 	Named     stack.EngineName // on the command line
 	Tree      *source.Tree
@@ -87,7 +87,7 @@ func Make(e Evidence) (Choice, error) {
 	if chosen.Engine == "" {
 		chosen = e.byFiles(own)
 	}
-	lock, unread := e.byLocks(), e.withoutTwin()
+	lock, unread := e.byLocks(), e.tofuOnlyFiles()
 	switch {
 	case lock.Engine == chosen.Engine.Other():
 		chosen.Despite = lock.Reason
@@ -132,14 +132,14 @@ func (e Evidence) bySteps() Choice {
 
 // byLocks goes by the stack's own lock file, or else by those of its components.
 func (e Evidence) byLocks() Choice {
-	spelled := Spelled(e.Stack.Engine.Modules)
+	explicit := Spelled(e.Stack.Engine.Modules)
 	ofFolder := func(dir string) Choice {
 		name := path.Join(dir, ".terraform.lock.hcl")
 		text, err := e.Tree.ReadText(name)
 		if err != nil || strings.HasPrefix(e.Tree.Rooted(name), source.FetchedDir+"/") { // a remote module's is its author's
 			return Choice{}
 		}
-		engine := OfLock(text, spelled)
+		engine := OfLock(text, explicit)
 		return Choice{Engine: engine, Reason: fmt.Sprintf("%s is %s's", name, engine.Title())}
 	}
 	if _, found := e.Tree.File(".terraform.lock.hcl"); found {
@@ -151,14 +151,14 @@ func (e Evidence) byLocks() Choice {
 func (e Evidence) byTofuFiles() Choice {
 	names := TofuFiles(e.Tree, e.Stack)
 	// A module that is written for both engines is no reason to download one.
-	if len(names) == 0 || len(e.withoutTwin()) == 0 && !e.isInstalled(stack.Tofu) {
+	if len(names) == 0 || len(e.tofuOnlyFiles()) == 0 && !e.isInstalled(stack.Tofu) {
 		return Choice{}
 	}
 	return Choice{Engine: stack.Tofu, Reason: "only it reads " + names[0]}
 }
 
-// withoutTwin lists the .tofu files that have no .tf file to stand for them on Terraform.
-func (e Evidence) withoutTwin() []string {
+// tofuOnlyFiles lists the .tofu files that have no .tf file of the same name for Terraform to read.
+func (e Evidence) tofuOnlyFiles() []string {
 	return slices.DeleteFunc(TofuFiles(e.Tree, e.Stack), func(name string) bool {
 		_, found := e.Tree.File(module.Twin(name))
 		return found
@@ -209,7 +209,7 @@ func unanimous[T any](items []T, of func(T) Choice) Choice {
 	return first
 }
 
-// Guard refuses to let an engine that nobody named work on a state that is the other's.
+// Guard returns an error if an engine that the user did not name would work on the other engine's state.
 func Guard(running stack.EngineName, u Unit) error {
 	c := u.choice()
 	if c.Engine == "" || c.Engine == running {

@@ -23,7 +23,7 @@ func lock(writer string, engines ...stack.EngineName) string {
 
 func state(version, provider string) Unit {
 	raw := fmt.Sprintf(`{"terraform_version": %q, "resources": [{"provider": "module.m.provider[\"%s\"].west"}]}`, version, provider)
-	return Unit{Name: "prd", State: OfState([]byte(raw), []string{"registry.terraform.io/acme/spelled"})}
+	return Unit{Name: "prd", State: OfState([]byte(raw), []string{"registry.terraform.io/acme/explicit"})}
 }
 
 func TestMake(t *testing.T) {
@@ -46,13 +46,13 @@ func TestMake(t *testing.T) {
 		"state pushed since":         {own: []Unit{{State: terraforms.State, AppliedBy: tofu}}, want: terraform, basis: OwnState},
 		"a new deployment follows":   {files: files{lockName: lock("terraform", terraform)}, others: []Unit{tofus}, want: tofu, basis: OtherState},
 		"others disagree":            {files: files{lockName: lock("terraform", terraform)}, others: []Unit{tofus, terraforms}, want: terraform, basis: Files},
-		"spelled host in a state":    {own: []Unit{state("1.9.0", "registry.terraform.io/acme/spelled")}, want: tofu, basis: Default},
+		"explicit host in a state":    {own: []Unit{state("1.9.0", "registry.terraform.io/acme/explicit")}, want: tofu, basis: Default},
 		"state of an installed one":  {own: []Unit{state("1.15.2", "terraform.io/builtin/terraform")}, want: terraform, basis: Files},
 		"state from before the fork": {own: []Unit{state("1.5.7", "terraform.io/builtin/terraform")}, want: terraform, basis: Files},
 		"lock with no header":        {files: files{lockName: lock("", terraform)}, want: terraform, basis: Files},
 		"lock for both":              {files: files{lockName: lock("", terraform, tofu)}, want: tofu, basis: Default},
 		"OpenTofu's lock":            {files: files{lockName: lock("tofu", terraform), "v.tf": requires(">= 1.14")}, want: tofu, basis: Files},
-		"spelled host in a lock": {files: files{
+		"explicit host in a lock": {files: files{
 			lockName: lock("", terraform), "v.tf": "terraform {\nrequired_providers {\nrandom = { source = \"registry.terraform.io/hashicorp/random\" }\n}\n}",
 		}, want: tofu, basis: Default},
 		"lock over .tofu files":     {files: files{lockName: lock("terraform", terraform), "main.tofu": ""}, want: terraform, basis: Files},

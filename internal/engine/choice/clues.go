@@ -18,7 +18,8 @@ import (
 // firstTofu is OpenTofu's first release. Anything older is Terraform.
 var firstTofu = version.Must(version.NewVersion("1.6.0"))
 
-// Spelled lists the providers whose source names a host. Either engine keeps such an address, so it tells nothing.
+// Spelled lists the providers whose source names its host explicitly. Both engines keep such an address as it is, so it
+// does not show which engine wrote a file.
 func Spelled(modules []*stack.Module) (addresses []string) {
 	for _, m := range modules {
 		for _, p := range m.RequiredProviders {
@@ -32,26 +33,26 @@ func Spelled(modules []*stack.Module) (addresses []string) {
 }
 
 // registriesOf returns the engines whose registry is the host of some address.
-func registriesOf(addresses, spelled []string) []stack.EngineName {
+func registriesOf(addresses, explicit []string) []stack.EngineName {
 	return slices.DeleteFunc([]stack.EngineName{stack.Tofu, stack.Terraform}, func(name stack.EngineName) bool {
 		return !slices.ContainsFunc(addresses, func(address string) bool {
 			provider, valid := provideraddr.ParseFull(address)
-			return valid && provideraddr.RegistryOwner(provider) == name && !slices.Contains(spelled, address)
+			return valid && provideraddr.RegistryOwner(provider) == name && !slices.Contains(explicit, address)
 		})
 	})
 }
 
 // OfLock returns the engine that a lock file was made for, or "" if it does not tell.
-func OfLock(lock []byte, spelled []string) stack.EngineName {
+func OfLock(lock []byte, explicit []string) stack.EngineName {
 	var addresses []string
-	if file, _ := module.Parse(".terraform.lock.hcl", lock); file != nil { // its faults are the engine's to report
+	if file, _ := module.Parse(".terraform.lock.hcl", lock); file != nil { // the engine reports any syntax error
 		body, _ := file.Body.(*hclsyntax.Body)
 		for _, b := range body.Blocks {
 			addresses = append(addresses, b.Labels...)
 		}
 	}
-	hosts, writer := registriesOf(addresses, spelled), engine.LockWriter(lock)
-	// A remote module may spell out Terraform's registry, which OpenTofu then keeps.
+	hosts, writer := registriesOf(addresses, explicit), engine.LockWriter(lock)
+	// A remote module may name Terraform's registry, which OpenTofu then keeps.
 	if len(hosts) != 1 || writer == stack.Tofu {
 		return writer
 	}
@@ -65,7 +66,7 @@ type State struct {
 }
 
 // OfState reads a state file. One that cannot be read tells nothing.
-func OfState(raw []byte, spelled []string) State {
+func OfState(raw []byte, explicit []string) State {
 	file, err := change.DecodeState(raw)
 	if err != nil {
 		return State{}
@@ -75,7 +76,7 @@ func OfState(raw []byte, spelled []string) State {
 	}
 	state := State{Version: file.EngineVersion()}
 	// With both hosts it is OpenTofu's, which has moved all the addresses that it may.
-	if hosts := registriesOf(file.Providers(), spelled); len(hosts) > 0 {
+	if hosts := registriesOf(file.Providers(), explicit); len(hosts) > 0 {
 		state.Engine = hosts[0]
 	}
 	return state

@@ -1,6 +1,7 @@
-// Package envpaths makes relative paths in an engine's environment lead to the user's files, although the engine
-// runs in a copy. Nothing tells a path from other text, so values stay as they are, and the copy gets a link where
-// it lacks a file that a value names. Only what is surely a path, and cannot work so, is made absolute.
+// Package envpaths makes relative paths in an engine's environment reach the user's files, although the engine runs in
+// a copy of them. A path cannot be told from other text, so values normally stay as they are: if a value names a file
+// that the copy lacks, the copy gets a symbolic link to it. A value is made absolute only if it is certainly a path and
+// a link cannot work.
 package envpaths
 
 import (
@@ -29,7 +30,7 @@ type Places struct {
 	Refreshes func(place string) bool
 }
 
-// Unreachable is a path in a file that leads too far above the copy for a link.
+// Unreachable is a path, found in a file, that points too far above the copy for a link to be made.
 type Unreachable struct{ File, Path string }
 
 // Result is what Lead has done.
@@ -39,23 +40,23 @@ type Result struct {
 	Unreachable []Unreachable
 }
 
-// Lead makes the links.
+// Lead makes the links that an environment needs, and returns the environment to use.
 func Lead(env map[string]string, p Places) (Result, error) {
 	p.Stack, p.Module = physical(p.Stack), physical(p.Module)
-	l := &leader{Places: p, read: map[string]bool{}}
+	l := &linker{Places: p, read: map[string]bool{}}
 	l.Env = make(map[string]string, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		l.Env[name] = replacePaths(name, env[name], l.lead)
+		l.Env[name] = replacePaths(name, env[name], l.redirect)
 		for _, part := range filepath.SplitList(env[name]) {
 			if filepath.IsAbs(part) && namesPath(name) {
-				l.leadFrom(part, "", dottedPaths)
+				l.redirectPathsIn(part, "", dottedPaths)
 			}
 		}
 	}
 	for _, file := range p.Configs {
-		l.leadFrom(file, "", quotedPaths)
+		l.redirectPathsIn(file, "", quotedPaths)
 	}
-	l.lead(mention{text: "terraform.d/plugins"}) // the engine looks there by itself
+	l.redirect(mention{text: "terraform.d/plugins"}) // the engine looks there by itself
 	return l.Result, l.err
 }
 
@@ -77,19 +78,20 @@ func Absolute(environ []string, dir string) []string {
 	return anchored
 }
 
-type leader struct {
+type linker struct {
 	Places
 	Result
 	read map[string]bool
 	err  error
 }
 
-// lead returns the text to stand for a mention.
-func (l *leader) lead(m mention) string {
+// redirect makes one possible path reach the user's file. It returns the text to use in its place, which is usually the
+// same.
+func (l *linker) redirect(m mention) string {
 	place := filepath.Join(l.Dir, m.text)
 	own, moved := l.find(m.text)
 	switch {
-	case m.input && (moved || l.Root != "" && fspath.Within(l.Root, place)): // what a module reads through a variable is the snapshot's business
+	case m.input && (moved || l.Root != "" && fspath.Within(l.Root, place)): // the snapshot decides what a module can read through a variable
 	case !fspath.Within(l.Tree, place) && m.file != "":
 		if exists(own) {
 			l.cannotReach(m)
@@ -99,7 +101,7 @@ func (l *leader) lead(m mention) string {
 			return own
 		}
 	case moved && m.sure && m.file == "" && exists(own) && !exists(place):
-		l.leadFrom(own, "", dottedPaths)
+		l.redirectPathsIn(own, "", dottedPaths)
 		return own
 	default:
 		l.link(place, own, m)
@@ -108,7 +110,7 @@ func (l *leader) lead(m mention) string {
 }
 
 // find returns the user's file that a path means, and whether that is from another folder than the engine's.
-func (l *leader) find(text string) (own string, moved bool) {
+func (l *linker) find(text string) (own string, moved bool) {
 	fromStack := filepath.Join(l.Stack, text)
 	if l.Module == "" {
 		return fromStack, true
@@ -121,7 +123,7 @@ func (l *leader) find(text string) (own string, moved bool) {
 }
 
 // link makes a place in the copy lead to the user's own file or folder, if that is missing there.
-func (l *leader) link(place, own string, m mention) {
+func (l *linker) link(place, own string, m mention) {
 	if fspath.Within(place, l.Dir) || isReserved(l.Tree, place) {
 		return
 	}
@@ -136,34 +138,34 @@ func (l *leader) link(place, own string, m mention) {
 	if info.IsDir() && !m.sure && !strings.ContainsAny(m.text, `/\`) || !l.makeFolder(filepath.Dir(place)) {
 		return
 	}
-	l.fill(place, own)
+	l.linkMissing(place, own)
 	if info.Mode().IsRegular() {
-		l.leadFrom(own, place, anyPaths)
+		l.redirectPathsIn(own, place, anyPaths)
 	}
 }
 
-// fill links what the copy lacks at a place, or below it.
-func (l *leader) fill(place, own string) {
+// linkMissing links what the copy lacks at a place, or below it.
+func (l *linker) linkMissing(place, own string) {
 	have, err := os.Lstat(place)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		l.made(place, os.Symlink(own, place))
+		l.recordMade(place, os.Symlink(own, place))
 	case err != nil:
 		l.err = errors.Join(l.err, err)
 	case have.IsDir():
 		entries, _ := os.ReadDir(own) // what the user cannot read, the engine could not either
 		for _, e := range entries {
 			if below := filepath.Join(place, e.Name()); !isReserved(l.Tree, below) {
-				l.fill(below, filepath.Join(own, e.Name()))
+				l.linkMissing(below, filepath.Join(own, e.Name()))
 			}
 		}
 	case have.Mode().IsRegular() && l.Refreshes != nil && l.Refreshes(place) && !sameContent(place, own):
-		l.made(place, errors.Join(os.Remove(place), os.Symlink(own, place)))
+		l.recordMade(place, errors.Join(os.Remove(place), os.Symlink(own, place)))
 	}
 }
 
 // makeFolder reports whether the copy has a real folder at a place. It makes nothing through a link.
-func (l *leader) makeFolder(place string) bool {
+func (l *linker) makeFolder(place string) bool {
 	if place == l.Tree {
 		return true
 	}
@@ -173,22 +175,22 @@ func (l *leader) makeFolder(place string) bool {
 	info, err := os.Lstat(place)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = os.Mkdir(place, 0o755)
-		l.made(place, err)
+		l.recordMade(place, err)
 		return err == nil
 	}
 	return err == nil && info.IsDir()
 }
 
-// leadFrom follows the paths in one of the user's files. A program may take them from its working folder or,
-// if the file has a place in the copy, from there.
-func (l *leader) leadFrom(file, place string, find func(text string) []mention) {
+// redirectPathsIn redirects the paths that are written in one of the user's files. A program may resolve them from its
+// working folder or, if the file is linked into the copy at place, from that file's folder.
+func (l *linker) redirectPathsIn(file, place string, find func(text string) []mention) {
 	if l.read[file+"\x00"+place] {
 		return
 	}
 	l.read[file+"\x00"+place] = true
 	for _, m := range find(smallText(file)) {
 		m.file = file
-		l.lead(m)
+		l.redirect(m)
 		if place == "" {
 			continue
 		}
@@ -201,13 +203,13 @@ func (l *leader) leadFrom(file, place string, find func(text string) []mention) 
 	}
 }
 
-func (l *leader) cannotReach(m mention) {
+func (l *linker) cannotReach(m mention) {
 	if u := (Unreachable{m.file, m.text}); !slices.Contains(l.Unreachable, u) {
 		l.Unreachable = append(l.Unreachable, u)
 	}
 }
 
-func (l *leader) made(place string, err error) {
+func (l *linker) recordMade(place string, err error) {
 	l.Made, l.err = append(l.Made, place), errors.Join(l.err, err)
 }
 

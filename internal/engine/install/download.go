@@ -52,7 +52,7 @@ func (f *finder) download(ctx context.Context, req requirement) (Binary, error) 
 		}
 		return Binary{}, fmt.Errorf("no release at %s matches", site.base)
 	}
-	return f.shelve(ctx, req.name, v, func(dir string) error {
+	return f.addToCache(ctx, req.name, v, func(dir string) error {
 		f.Notify(fmt.Sprintf("Downloading %s %s from %s", req.name, v, site.base))
 		err := from.fetch(ctx, v, dir)
 		switch {
@@ -74,16 +74,16 @@ var (
 	errChecksum  = errors.New("its archive does not match the signed checksum")
 )
 
-// shelve puts a version into the cache whole or not at all. Of several processes, one fetches and the others wait.
-func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.Version, fetch func(dir string) error) (Binary, error) {
-	dir := filepath.Join(f.shelf(name), v.String())
-	staging := filepath.Join(f.shelf(name), ".partial-"+v.String())
+// addToCache puts a version into the cache whole or not at all. Of several processes, one fetches and the others wait.
+func (f *finder) addToCache(ctx context.Context, name stack.EngineName, v *version.Version, fetch func(dir string) error) (Binary, error) {
+	dir := filepath.Join(f.cacheDir(name), v.String())
+	staging := filepath.Join(f.cacheDir(name), ".partial-"+v.String())
 	b := Binary{Name: name, Version: v.String(), Path: filepath.Join(dir, programFile(name))}
 
-	if err := os.MkdirAll(f.shelf(name), 0o755); err != nil {
+	if err := os.MkdirAll(f.cacheDir(name), 0o755); err != nil {
 		return Binary{}, unwritable(err)
 	}
-	lock := flock.New(filepath.Join(f.shelf(name), ".lock-"+v.String()))
+	lock := flock.New(filepath.Join(f.cacheDir(name), ".lock-"+v.String()))
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return Binary{}, unwritable(err)
 	}
@@ -104,7 +104,7 @@ func (f *finder) shelve(ctx context.Context, name stack.EngineName, v *version.V
 		return Binary{}, unwritable(err)
 	}
 	// The list of releases is not signed, so it could pass off one signed release as another.
-	got, err := f.ask(ctx, program)
+	got, err := f.runVersion(ctx, program)
 	if err != nil {
 		return Binary{}, fmt.Errorf("the program in release %s does not run here: %w", v, err)
 	}

@@ -39,7 +39,7 @@ func (f *finder) working(ctx context.Context, name stack.EngineName, paths []str
 				var err error
 				v, err = f.versionOf(ctx, name, path)
 				if err != nil && ctx.Err() == nil {
-					f.problems = append(f.problems, fmt.Sprintf("%s was passed over: %v", path, err))
+					f.problems = append(f.problems, fmt.Sprintf("%s was skipped: %v", path, err))
 					f.Notify(f.problems[len(f.problems)-1])
 				}
 				f.versions[path] = v
@@ -77,7 +77,7 @@ func (f *finder) cached(name stack.EngineName) []string {
 	if f.Cache == "" {
 		return nil
 	}
-	entries, _ := os.ReadDir(f.shelf(name))
+	entries, _ := os.ReadDir(f.cacheDir(name))
 	var versions []*version.Version
 	for _, entry := range entries {
 		if v, err := version.NewSemver(entry.Name()); err == nil && entry.IsDir() {
@@ -87,13 +87,13 @@ func (f *finder) cached(name stack.EngineName) []string {
 	slices.SortFunc(versions, func(a, b *version.Version) int { return b.Compare(a) })
 	paths := make([]string, len(versions))
 	for i, v := range versions {
-		paths[i] = filepath.Join(f.shelf(name), v.Original(), programFile(name))
+		paths[i] = filepath.Join(f.cacheDir(name), v.Original(), programFile(name))
 	}
 	return paths
 }
 
-// shelf is the folder with one subfolder per version. It names the platform, since containers share caches with hosts.
-func (f *finder) shelf(name stack.EngineName) string {
+// cacheDir is the folder with one subfolder per version. It names the platform, since containers share caches with hosts.
+func (f *finder) cacheDir(name stack.EngineName) string {
 	return filepath.Join(f.Cache, "engines", runtime.GOOS+"_"+runtime.GOARCH, string(name))
 }
 

@@ -18,7 +18,7 @@ func FuzzVersions(f *testing.F) {
 		if err != nil {
 			t.Errorf("mere advice is refused: %v", err)
 		}
-		if answer, err := parseAnswer([]byte(text)); err == nil {
+		if answer, err := parseVersionOutput([]byte(text)); err == nil {
 			if _, err := version.NewVersion(answer); err != nil {
 				t.Errorf("%q is taken for a version", answer)
 			}

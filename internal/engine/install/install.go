@@ -28,7 +28,7 @@ type Binary struct {
 type Options struct {
 	Cache  string       // Terrace's cache folder; "" is "terrace" in the user's
 	Env    []string     // supplies PATH and the TERRACE_ download settings; nil is this process's
-	Notify func(string) // told of a download and of a program that is passed over; may be nil
+	Notify func(string) // reports a download, or a program that is skipped; may be nil
 }
 
 // engines is the order of preference.
@@ -54,7 +54,7 @@ func Ensure(ctx context.Context, want stack.Engine, o Options) (Binary, error) {
 	return b, err
 }
 
-// Default returns the engine for a stack that tells of none.
+// Default returns the engine for a stack that does not indicate one.
 func Default(ctx context.Context, o Options) stack.EngineName {
 	o.Notify = nil
 	return newFinder(o).defaultEngine(ctx)
@@ -118,7 +118,7 @@ func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
 		}
 	}
 	if len(allowed) > 0 {
-		return f.required(ctx, req, allowed[0]), nil
+		return f.preferRequiredVersion(ctx, req, allowed[0]), nil
 	}
 	if req.advice && len(others) > 0 {
 		return others[0], nil
@@ -133,12 +133,12 @@ func (f *finder) ensure(ctx context.Context, req requirement) (Binary, error) {
 	case ctx.Err() != nil:
 		return Binary{}, ctx.Err()
 	}
-	return Binary{}, f.unmet(req, others, err)
+	return Binary{}, f.notFoundError(req, others, err)
 }
 
-// required tries to download a Terraform that meets required_version, where the installed one does not.
+// preferRequiredVersion tries to download a Terraform that meets required_version, where the installed one does not.
 // If there is none to be had, the installed one reports that itself, with the file and line.
-func (f *finder) required(ctx context.Context, req requirement, installed Binary) Binary {
+func (f *finder) preferRequiredVersion(ctx context.Context, req requirement, installed Binary) Binary {
 	if req.name != stack.Terraform || req.advice || req.prefers.Check(version.Must(version.NewVersion(installed.Version)).Core()) {
 		return installed
 	}
@@ -150,8 +150,8 @@ func (f *finder) required(ctx context.Context, req requirement, installed Binary
 	return installed
 }
 
-// unmet says what was asked for, what is there instead, why no download helped, and what to do.
-func (f *finder) unmet(req requirement, others []Binary, cause error) error {
+// notFoundError says what was asked for, what is there instead, why no download helped, and what to do.
+func (f *finder) notFoundError(req requirement, others []Binary, cause error) error {
 	var detail []string
 	if req.text == "" || req.advice {
 		detail = append(detail, fmt.Sprintf("No %s is on PATH or in the cache.", req.name))

@@ -11,12 +11,12 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// requirement is the versions of one engine that will do.
+// requirement describes the acceptable versions of one engine.
 type requirement struct {
 	name   stack.EngineName
 	text   string // as errors show it; "" if any version will do
 	remedy string
-	advice bool
+	advice bool // the version is only preferred, and another may be used
 	pos    diag.Pos
 	allows func(*version.Version) bool
 	// prefers picks among the versions that are allowed.
@@ -40,8 +40,8 @@ func Required(modules []*stack.Module) (all version.Constraints) {
 	return all
 }
 
-// anyVersion holds the words of version files that name no version. The last two defer to the module's
-// required_version, which counts in any case.
+// anyVersion lists the keywords in version files that name no particular version. The last two refer to the module's
+// required_version, which Terrace always considers.
 var anyVersion = []string{"", "latest", "latest-stable", "latest-pre", "latest-allowed", "min-required"}
 
 func parseRequirement(name stack.EngineName, want stack.EngineVersion) (requirement, error) {

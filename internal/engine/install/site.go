@@ -24,18 +24,18 @@ const (
 	downloadTimeout = time.Hour
 )
 
-var makers = map[stack.EngineName]string{
+var officialSites = map[stack.EngineName]string{
 	stack.Tofu:      "https://get.opentofu.org",
 	stack.Terraform: "https://releases.hashicorp.com",
 }
 
-// site is where an engine's releases come from: its maker, or a mirror.
+// site is where an engine's releases come from: the official site, or a mirror.
 type site struct {
 	base      *url.URL // without credentials, so that no error can show them
 	user      *url.Userinfo
 	mirror    bool
 	setting   string   // the variable that names a mirror
-	keys      []string // armored public keys to try; "" stands for the maker's
+	keys      []string // armored public keys to try; "" stands for the official one
 	transport *http.Transport
 }
 
@@ -50,7 +50,7 @@ func newSite(name stack.EngineName, o Options) (*site, error) {
 	address := strings.TrimSpace(o.getenv(s.setting))
 	s.mirror = address != ""
 	if !s.mirror {
-		address = makers[name]
+		address = officialSites[name]
 	}
 	u, err := url.Parse(strings.TrimRight(address, "/"))
 	// An "@" in the path is a password with an unescaped "/", which errors would then show.

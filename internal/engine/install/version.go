@@ -21,30 +21,30 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// smallestEngine is below the size of any real engine and above that of a version manager's stand-in.
+// smallestEngine is below the size of any real engine and above that of a version manager's shim.
 const smallestEngine = 24 << 20
 
 // versionOf returns a program's version, from the cache while the file is unchanged.
 func (f *finder) versionOf(ctx context.Context, name stack.EngineName, path string) (string, error) {
-	memo := f.memoFile(name, path)
-	if memo == "" {
-		return f.ask(ctx, path)
+	cacheFile := f.versionCacheFile(name, path)
+	if cacheFile == "" {
+		return f.runVersion(ctx, path)
 	}
-	if saved, err := os.ReadFile(memo); err == nil {
-		if v, err := parseAnswer(saved); err == nil {
+	if saved, err := os.ReadFile(cacheFile); err == nil {
+		if v, err := parseVersionOutput(saved); err == nil {
 			return v, nil
 		}
 	}
-	v, err := f.ask(ctx, path)
-	// A half-written memo does not parse, and a cache that cannot be written only costs time.
-	if err == nil && os.MkdirAll(filepath.Dir(memo), 0o755) == nil {
-		_ = os.WriteFile(memo, fmt.Appendf(nil, `{"terraform_version":%q}`, v), 0o644)
+	v, err := f.runVersion(ctx, path)
+	// A half-written file does not parse, and a cache that cannot be written only costs time.
+	if err == nil && os.MkdirAll(filepath.Dir(cacheFile), 0o755) == nil {
+		_ = os.WriteFile(cacheFile, fmt.Appendf(nil, `{"terraform_version":%q}`, v), 0o644)
 	}
 	return v, err
 }
 
-// memoFile returns "" for a version manager's stand-in, whose answer changes while its file stays the same.
-func (f *finder) memoFile(name stack.EngineName, path string) string {
+// versionCacheFile returns "" for a version manager's shim, whose answer changes while its file stays the same.
+func (f *finder) versionCacheFile(name stack.EngineName, path string) string {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil || f.Cache == "" || !strings.HasPrefix(filepath.Base(target), string(name)) {
 		return ""
@@ -57,8 +57,8 @@ func (f *finder) memoFile(name stack.EngineName, path string) string {
 	return filepath.Join(f.Cache, "engines", "versions", fmt.Sprintf("%x.json", key[:16]))
 }
 
-// ask runs `version -json` away from the user's folder, CLI configuration and TF_ settings, any of which can break it.
-func (f *finder) ask(ctx context.Context, path string) (string, error) {
+// runVersion runs `version -json` away from the user's folder, CLI configuration and TF_ settings, any of which can break it.
+func (f *finder) runVersion(ctx context.Context, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "terrace-version")
@@ -87,11 +87,11 @@ func (f *finder) ask(ctx context.Context, path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("`version -json` failed: %w", err)
 	}
-	return parseAnswer(out)
+	return parseVersionOutput(out)
 }
 
-// parseAnswer skips whatever a wrapper prints around the JSON. OpenTofu keeps Terraform's name for the field.
-func parseAnswer(out []byte) (string, error) {
+// parseVersionOutput skips whatever a wrapper prints around the JSON. OpenTofu keeps Terraform's name for the field.
+func parseVersionOutput(out []byte) (string, error) {
 	var answer struct {
 		Version string `json:"terraform_version"`
 	}

@@ -14,14 +14,15 @@ import (
 	"github.com/cenkalti/backoff/v5"
 )
 
-// runWithBackend runs a command with the files and the endpoint that lead its engine to the state.
+// runWithBackend runs a command with the files and the endpoint through which its engine reaches the state.
 func (k *process) runWithBackend(c Command) Exit {
 	var (
 		password string
 		onRead   func() error
 	)
 	if len(c.Backend.Files) > 0 {
-		// Opened before the module's code runs, so that no link of its making leads elsewhere.
+		// The folder is opened before the module's code runs, so that the module cannot redirect it with a symbolic
+		// link.
 		dir, err := os.OpenRoot(c.Dir)
 		if err != nil {
 			return Exit{Err: err.Error()}
@@ -73,8 +74,8 @@ func removeFiles(dir *os.Root, files map[string][]byte) error {
 	return nil
 }
 
-// listenAgain waits a while for the port of an earlier keeper, which another step may have by now.
-// Without a listener, the exit says why.
+// listenAgain listens on the port of an earlier keeper, and retries for a while, since another step may be using it. If
+// it returns no listener, the Exit says why.
 func (k *process) listenAgain(address string) (net.Listener, Exit) {
 	parsed, err := url.Parse(address)
 	if err != nil {

@@ -20,7 +20,8 @@ type Keeper struct {
 	in       io.WriteCloser
 	requests *json.Encoder
 	replies  *json.Decoder
-	spent    bool // it had the terminal or a sandbox, or a command ended badly, so it serves no other step
+	// singleUse means that it cannot serve another step: it had the terminal or a sandbox, or a command ended abruptly.
+	singleUse bool
 }
 
 // Start starts a keeper from this process's own binary.
@@ -68,7 +69,7 @@ func (k *Keeper) begin(c Config) (_ *Keeper, err error) {
 		k.Close()
 		return nil, fmt.Errorf("starting the keeper: %w", err)
 	}
-	k.Endpoint, k.spent = hello.Endpoint, c.Attached
+	k.Endpoint, k.singleUse = hello.Endpoint, c.Attached
 	return k, nil
 }
 
@@ -90,7 +91,7 @@ func (k *Keeper) Run(ctx context.Context, c Command) (Exit, error) {
 	if !dismiss() {
 		<-asked
 	}
-	k.spent = k.spent || c.Sandbox != nil || err != nil || ctx.Err() != nil || exit.Abrupt
+	k.singleUse = k.singleUse || c.Sandbox != nil || err != nil || ctx.Err() != nil || exit.Abrupt
 	switch {
 	case err != nil:
 		return exit, ErrLost

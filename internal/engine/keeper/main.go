@@ -55,7 +55,7 @@ func serveStep(config Config, in *json.Decoder, out *json.Encoder) int {
 
 	k := &process{state: state, spool: config.Spool, signals: signals, requests: make(chan request)}
 	if config.Attached {
-		k.lent = lentStreams()
+		k.terminal = parentStreams()
 	}
 	go func() {
 		defer close(k.requests)
@@ -91,8 +91,8 @@ type process struct {
 	spool    string
 	signals  <-chan os.Signal
 	requests chan request // closed when the parent is gone
-	lent     []*os.File
-	abrupt   bool // some command of this step was killed or crashed
+	terminal []*os.File   // the parent's standard streams, if Attached
+	abrupt   bool         // some command of this step was killed or crashed
 }
 
 // untilStopped runs work that comes before a command, and waits for it. If the keeper is asked to stop meanwhile,
@@ -121,7 +121,7 @@ func (k *process) run(c Command) Exit {
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = c.Dir, c.Env, supervised()
 	c.Sandbox.Apply(cmd)
 	if c.Attached {
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = k.lent[0], k.lent[1], k.lent[2]
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = k.terminal[0], k.terminal[1], k.terminal[2]
 	} else {
 		var files [2]*os.File
 		for i, name := range []string{c.Stdout, c.Stderr} {
@@ -132,7 +132,7 @@ func (k *process) run(c Command) Exit {
 			defer func() { _ = f.Close() }()
 			files[i] = f
 		}
-		if err := makeRoom(files[0]); err != nil {
+		if err := reserveOutputSpace(files[0]); err != nil {
 			return Exit{Err: err.Error()}
 		}
 		cmd.Stdout, cmd.Stderr = files[0], files[1]
@@ -141,13 +141,13 @@ func (k *process) run(c Command) Exit {
 		return Exit{Err: err.Error()}
 	}
 	if err := cmd.Start(); err != nil {
-		k.noteEnd(Exit{})
+		k.recordExit(Exit{})
 		return Exit{Err: err.Error()}
 	}
-	noteEngine(k.spool, cmd.Process.Pid)
+	recordEngine(k.spool, cmd.Process.Pid)
 	ended := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // the exit code says it all
+		_ = cmd.Wait() // the exit code is read below
 		close(ended)
 	}()
 
@@ -164,13 +164,13 @@ func (k *process) run(c Command) Exit {
 	if exit.Abrupt {
 		killGroup(cmd.Process.Pid) // its providers would go on working
 	}
-	k.noteEnd(exit)
+	k.recordExit(exit)
 	return exit
 }
 
-// noteEnd leaves the engine's file in the spool once any command of the step has ended abruptly.
-// A later one, such as the pull that follows an apply, does not bring back what that one lost.
-func (k *process) noteEnd(exit Exit) {
+// recordExit removes engineFile from the spool, unless some command of the step was killed or crashed. A later command,
+// such as the state pull after an apply, does not bring back the state which that one lost.
+func (k *process) recordExit(exit Exit) {
 	k.abrupt = k.abrupt || exit.Abrupt
 	if !k.abrupt {
 		_ = os.Remove(filepath.Join(k.spool, engineFile))
@@ -195,7 +195,8 @@ func (c Cleanup) do() {
 
 const redactedSuffix = ".redacted"
 
-// Redacted reports whether a keeper has hidden the secrets in each of the files, as it does only if Terrace left it early.
+// Redacted reports whether a keeper has hidden the secrets in each of the files. A keeper does that only if Terrace
+// died during the step.
 func Redacted(names ...string) bool {
 	for _, name := range names {
 		if _, err := os.Lstat(name + redactedSuffix); err != nil {

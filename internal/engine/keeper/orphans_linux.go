@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans makes the keeper the parent of every process that outlives its own, whatever its session.
+// adoptOrphans makes the keeper the parent of every descendant whose own parent exits, even one in another session.
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// endOrphans kills children until the kernel says that there are none.
-func endOrphans() {
+// killOrphans kills children until the kernel says that there are none.
+func killOrphans() {
 	for {
 		pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
 		switch {
@@ -27,7 +27,7 @@ func endOrphans() {
 	}
 }
 
-// killChildren cannot hit a stranger: a child keeps its ID until the keeper has waited for it.
+// killChildren cannot kill an unrelated process: a child keeps its ID until the keeper has waited for it.
 func killChildren() {
 	entries, _ := os.ReadDir("/proc")
 	for _, e := range entries {

@@ -6,4 +6,4 @@ import "github.com/terrace/terrace/internal/sandbox"
 
 func adoptOrphans() error { return sandbox.Available() }
 
-func endOrphans() {}
+func killOrphans() {}

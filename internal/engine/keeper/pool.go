@@ -2,8 +2,8 @@ package keeper
 
 import "sync"
 
-// Pool lets a keeper serve one step after another, since starting the binary costs more than a small plan's
-// hosting. Its zero value is ready. An idle keeper holds no lock and serves nothing, and ends with its parent.
+// Pool reuses keepers from one step to the next, since starting the binary is slow compared with a small plan. Its zero
+// value is ready to use. An idle keeper holds no lock, serves no state, and exits when its parent does.
 type Pool struct {
 	mu   sync.Mutex
 	idle []*Keeper
@@ -11,7 +11,7 @@ type Pool struct {
 
 // Start is like the function Start, but prefers an idle keeper.
 func (p *Pool) Start(c Config) (*Keeper, error) {
-	if !c.Attached { // the streams can be lent only to a new process
+	if !c.Attached { // the streams can be passed only to a new process
 		if k := p.take(); k != nil {
 			if _, err := k.begin(c); err == nil {
 				return k, nil
@@ -45,7 +45,7 @@ func (p *Pool) take() (k *Keeper) {
 
 // Release ends a keeper's step, as its Close does. The caller must not use it again.
 func (p *Pool) Release(k *Keeper) {
-	if k.spent || k.requests.Encode(request{Done: true, More: true}) != nil || k.replies.Decode(new(greeting)) != nil {
+	if k.singleUse || k.requests.Encode(request{Done: true, More: true}) != nil || k.replies.Decode(new(greeting)) != nil {
 		k.Close()
 		return
 	}

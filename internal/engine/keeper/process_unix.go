@@ -18,7 +18,7 @@ func interrupt(p *os.Process) { _ = p.Signal(os.Interrupt) }
 
 func killGroup(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
 
-func lentStreams() []*os.File {
+func parentStreams() []*os.File {
 	var files []*os.File
 	for fd := 3; fd <= 5; fd++ {
 		syscall.CloseOnExec(fd)

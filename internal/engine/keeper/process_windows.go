@@ -19,11 +19,11 @@ func interrupt(p *os.Process) {
 	_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(p.Pid))
 }
 
-// killGroup has nothing to go by: a Windows process group ends with its first process.
+// killGroup does nothing: a Windows process group ends with its first process.
 func killGroup(int) {}
 
-// lentStreams is never reached, since Windows refuses to start a process with extra files.
-func lentStreams() []*os.File { return nil }
+// parentStreams is never reached, since Windows refuses to start a process with extra files.
+func parentStreams() []*os.File { return nil }
 
 // startTime tells a process from a later one with the same ID.
 func startTime(pid int) (string, bool) {

@@ -1,5 +1,6 @@
-// Package keeper runs engine commands in a child process that outlives Terrace.
-// It serves the unit's state, seals each version to disk, and stops the engine with one signal.
+// Package keeper runs engine commands in a child process that outlives Terrace, so that no state is lost if Terrace
+// dies. That process, the keeper, serves the unit's state as an http backend. It encrypts each version into a folder
+// called the spool, and stops the engine with one signal.
 package keeper
 
 import (
@@ -17,9 +18,9 @@ type Config struct {
 	Spool     string `json:"spool"`
 	Recipient string `json:"recipient"` // the public key that state is sealed to
 	State     []byte `json:"state"`
-	// ReadOnly refuses new state: whatever the engine runs may find the password too.
+	// ReadOnly refuses new state. A plan needs that, since any program that the engine runs may find the password.
 	ReadOnly bool `json:"read_only,omitempty"`
-	// Attached lends the keeper this process's standard streams, for commands that want them.
+	// Attached passes this process's standard streams to the keeper, for commands that run on the terminal.
 	Attached bool `json:"attached"`
 }
 
@@ -32,13 +33,13 @@ type Command struct {
 	Env      []string `json:"env"`
 	Stdout   string   `json:"stdout"`
 	Stderr   string   `json:"stderr"`
-	Attached bool     `json:"attached"` // use the lent streams in place of the files
+	Attached bool     `json:"attached"` // use the parent's streams in place of the files
 	Cleanup  Cleanup  `json:"cleanup"`
-	// Backend leads the engine to the keeper's state.
+	// Backend points the engine at the keeper's state.
 	Backend Backend `json:"backend"`
 	// Host, if set, has the command's providers hosted where that is possible.
 	Host *providerhost.Config `json:"host,omitempty"`
-	// Sandbox, if set, binds the command and its providers.
+	// Sandbox, if set, restricts the command and its providers.
 	Sandbox *sandbox.Rules `json:"sandbox,omitempty"`
 }
 
@@ -52,7 +53,7 @@ type Backend struct {
 	Planned *Endpoint `json:"planned,omitempty"`
 }
 
-// Cleanup is what the keeper does with values in clear if Terrace is not there to do it.
+// Cleanup lists the files with unencrypted values, which the keeper removes or redacts if Terrace dies.
 type Cleanup struct {
 	Remove  []string `json:"remove"`
 	Redact  []string `json:"redact"`
@@ -73,7 +74,8 @@ type Exit struct {
 	NotHosted string               `json:"not_hosted,omitempty"`
 }
 
-// exit judges the code that the command ended with. Go's runtime exits with 2 on a fatal error, such as a lack of memory.
+// exit interprets a command's exit code. Go's runtime exits with 2 on a fatal error, such as a lack of memory, so 2 is
+// a normal end only with -detailed-exitcode.
 func (c Command) exit(code int) Exit {
 	changes := code == 2 && slices.Contains(c.Args, "-detailed-exitcode")
 	return Exit{Code: code, Abrupt: code != 0 && code != 1 && !changes}

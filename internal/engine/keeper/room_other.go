@@ -4,4 +4,4 @@ package keeper
 
 import "os"
 
-func makeRoom(*os.File) error { return nil }
+func reserveOutputSpace(*os.File) error { return nil }

@@ -23,7 +23,7 @@ func (k *process) runSandboxed(c Command) Exit {
 	if err := errors.Join(os.Mkdir(temp, 0o700), os.Mkdir(sockets, 0o700), adoptOrphans()); err != nil {
 		return Exit{Err: err.Error()}
 	}
-	defer endOrphans()
+	defer killOrphans()
 	c.Env, c.Sandbox.Write = append(c.Env, "TMPDIR="+temp), append(c.Sandbox.Write, temp, sockets)
 	if c.Host != nil {
 		c.Host.Sandbox, c.Host.Sockets = c.Sandbox, sockets

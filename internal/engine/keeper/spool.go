@@ -17,11 +17,11 @@ import (
 
 // The files of a spool.
 const (
-	aliveFile   = "keeper.lock" // locked while the keeper lives
-	engineFile  = "engine.pid"  // there while an engine runs, and for good once one has ended abruptly
-	askedFile   = "engine.stop" // there once that engine has had its one signal
-	reserveFile = "reserve"     // disk space that is given up when state does not fit
-	stateSuffix = ".tfstate.age"
+	aliveFile       = "keeper.lock" // locked while the keeper lives
+	engineFile      = "engine.pid"  // exists while an engine runs, and stays if one was killed or crashed
+	interruptedFile = "engine.stop" // exists once that engine has been sent its one signal
+	reserveFile     = "reserve"     // disk space that is given up when state does not fit
+	stateSuffix     = ".tfstate.age"
 )
 
 type spoolWriter struct {
@@ -75,20 +75,21 @@ func (w *spoolWriter) seal(name string, state []byte) error {
 	return nil
 }
 
-// expectEngine comes before an engine's start, so that a keeper which is killed just after it leaves a sign.
+// expectEngine creates engineFile before an engine starts, so that the file exists even if the keeper is killed just
+// after the start.
 func expectEngine(spool string) error {
-	_ = os.Remove(filepath.Join(spool, askedFile))
+	_ = os.Remove(filepath.Join(spool, interruptedFile))
 	return os.WriteFile(filepath.Join(spool, engineFile), nil, 0o600)
 }
 
-func noteEngine(spool string, pid int) {
+func recordEngine(spool string, pid int) {
 	started, _ := startTime(pid)
 	_ = os.WriteFile(filepath.Join(spool, engineFile), fmt.Appendf(nil, "%d %s", pid, started), 0o600)
 }
 
 // interruptOnce asks an engine to stop, unless its keeper or anyone else already has.
 func interruptOnce(spool string, engine *os.Process) {
-	f, err := os.OpenFile(filepath.Join(spool, askedFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := os.OpenFile(filepath.Join(spool, interruptedFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		_ = f.Close()
 	}
@@ -97,20 +98,20 @@ func interruptOnce(spool string, engine *os.Process) {
 	}
 }
 
-// Leavings is what a keeper left in its spool.
-type Leavings struct {
+// SpoolContents is what a keeper left in its spool.
+type SpoolContents struct {
 	States [][]byte // oldest first
-	// Orderly means that every engine exited by itself, and so had the chance to hand over its state.
+	// Orderly means that no engine command was killed or crashed, so each had the chance to save its state.
 	Orderly bool
 }
 
 // Collect waits until the spool's keeper and engine have both ended, and returns what they left.
 // It stops an engine whose keeper was killed. If it has to wait, it calls waiting once.
-func Collect(ctx context.Context, spool string, identity age.Identity, waiting func()) (Leavings, error) {
+func Collect(ctx context.Context, spool string, identity age.Identity, waiting func()) (SpoolContents, error) {
 	for told := false; ; told = true {
 		busy, err := inUse(spool)
 		if err != nil {
-			return Leavings{}, err
+			return SpoolContents{}, err
 		}
 		if !busy {
 			break
@@ -120,16 +121,16 @@ func Collect(ctx context.Context, spool string, identity age.Identity, waiting f
 		}
 		select {
 		case <-ctx.Done():
-			return Leavings{}, ctx.Err()
+			return SpoolContents{}, ctx.Err()
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
 	_ = os.Remove(filepath.Join(spool, reserveFile))
 	entries, err := os.ReadDir(spool)
 	if err != nil {
-		return Leavings{}, err
+		return SpoolContents{}, err
 	}
-	left := Leavings{Orderly: true}
+	left := SpoolContents{Orderly: true}
 	for _, e := range entries {
 		left.Orderly = left.Orderly && e.Name() != engineFile
 		if strings.HasSuffix(e.Name(), stateSuffix) {
@@ -166,7 +167,7 @@ func inUse(spool string) (bool, error) {
 	running = running && now == started
 	// With no start time, the ID may by now be another program's.
 	if engine, err := os.FindProcess(pid); err == nil && running && started != "" {
-		if _, err := os.Stat(filepath.Join(spool, askedFile)); err != nil && os.WriteFile(filepath.Join(spool, askedFile), nil, 0o600) == nil {
+		if _, err := os.Stat(filepath.Join(spool, interruptedFile)); err != nil && os.WriteFile(filepath.Join(spool, interruptedFile), nil, 0o600) == nil {
 			interrupt(engine)
 		}
 		_ = engine.Release()

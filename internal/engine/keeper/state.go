@@ -72,14 +72,14 @@ func (s *stateServer) stop() {
 	s.state, s.stopped = nil, true
 }
 
-// expect sets what holds for the next command.
+// expect sets the second password and the onRead hook for the next command.
 func (s *stateServer) expect(password string, onRead func() error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.planned, s.onRead = password, onRead
 }
 
-func (s *stateServer) admits(password string) bool {
+func (s *stateServer) acceptsPassword(password string) bool {
 	is := func(want string) bool { return subtle.ConstantTimeCompare([]byte(password), []byte(want)) == 1 }
 	return is(s.endpoint.Password) || s.planned != "" && is(s.planned)
 }
@@ -88,7 +88,7 @@ func (s *stateServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, password, _ := r.BasicAuth()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.admits(password) {
+	if !s.acceptsPassword(password) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
@@ -102,7 +102,7 @@ func (s *stateServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.stopped:
 		w.WriteHeader(http.StatusGone)
-	case r.Method == "LOCK" || r.Method == "UNLOCK": // asked for only so that the user's TF_HTTP_LOCK_ADDRESS is not
+	case r.Method == "LOCK" || r.Method == "UNLOCK": // set only so that the engine does not use the user's TF_HTTP_LOCK_ADDRESS
 	case r.Method == http.MethodGet && len(s.state) == 0:
 		w.WriteHeader(http.StatusNoContent)
 	case r.Method == http.MethodGet:

@@ -1,5 +1,5 @@
-// Package planfile reads from a saved plan what the engine's JSON leaves out, or gives only for another command.
-// The format is not promised, so callers must cope without an answer, as they must for an encrypted plan.
+// Package planfile reads and edits the parts of a saved plan that the engine's JSON does not give. The file's format is
+// not a stable interface, so callers must cope with no answer, as they must for an encrypted plan.
 package planfile
 
 import (
@@ -10,7 +10,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A saved plan is a zip archive with a Protocol Buffers message. The tests hold these numbers against each engine.
+// A saved plan is a zip archive that holds a Protocol Buffers message. These are the archive's file names and the
+// message's field numbers.
 const (
 	planMember  = "tfplan"
 	stateMember = "tfstate" // as the plan has refreshed it, but with no check results
@@ -96,8 +97,8 @@ func last(message []byte, path ...protowire.Number) []byte {
 	return message
 }
 
-// named returns the name of an enumeration's value in a message. One that is left out is the first.
-func named(message []byte, want protowire.Number, names []string) (name string, known bool) {
+// enumName returns the name of an enum field's value. A field that is absent has the first value.
+func enumName(message []byte, want protowire.Number, names []string) (name string, known bool) {
 	var value uint64
 	for len(message) > 0 {
 		number, kind, size := protowire.ConsumeField(message)

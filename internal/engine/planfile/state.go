@@ -6,7 +6,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 )
 
-// The enumerations of a check's result, as a state spells them.
+// The enum values of a check's result, by number, as a state file writes them.
 var (
 	checkKinds    = []string{"", "resource", "output", "check", "var"}
 	checkStatuses = []string{"unknown", "pass", "fail", "error"}
@@ -33,14 +33,14 @@ func State(file []byte, lineage string, serial uint64) ([]byte, bool) {
 
 func checkResults(plan []byte) (results []change.CheckResult, known bool) {
 	for _, message := range fields(plan, planChecks) {
-		kind, knownKind := named(message, checkKind, checkKinds)
-		status, knownStatus := named(message, checkStatus, checkStatuses)
+		kind, knownKind := enumName(message, checkKind, checkKinds)
+		status, knownStatus := enumName(message, checkStatus, checkStatuses)
 		if !knownKind || !knownStatus {
 			return nil, false
 		}
 		result := change.CheckResult{Kind: kind, Address: string(last(message, checkAddress)), Status: status}
 		for _, object := range fields(message, checkObjects) {
-			status, knownStatus := named(object, objectStatus, checkStatuses)
+			status, knownStatus := enumName(object, objectStatus, checkStatuses)
 			if !knownStatus {
 				return nil, false
 			}

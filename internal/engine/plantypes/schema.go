@@ -62,14 +62,14 @@ func (b *block) objectType() cty.Type {
 	for name, a := range b.Attributes {
 		switch {
 		case a.Nested != nil:
-			types[name] = a.Nested.around(a.Nested.objectType())
+			types[name] = a.Nested.collection(a.Nested.objectType())
 		case a.Type != nil:
 			types[name] = *a.Type
 		}
 	}
 	for name, n := range b.Blocks {
 		object := n.Block.objectType()
-		types[name] = n.around(object)
+		types[name] = n.collection(object)
 		// Such blocks can differ in type, so the engine keeps them in a tuple or an object, with its type.
 		if object.HasDynamicTypes() && (n.Mode == "list" || n.Mode == "map") {
 			types[name] = cty.DynamicPseudoType
@@ -78,9 +78,9 @@ func (b *block) objectType() cty.Type {
 	return cty.Object(types)
 }
 
-// around returns the collection that holds the objects. A set with room for one has no order to lose,
-// and counts as a list, so that a diff shows what changes in it.
-func (n *nested) around(object cty.Type) cty.Type {
+// collection returns the type of the collection that holds the objects. A set of at most one object has no order to
+// lose, so it counts as a list, and a diff can show what changes inside it.
+func (n *nested) collection(object cty.Type) cty.Type {
 	switch {
 	case n.Mode == "list", n.Mode == "set" && n.MaxItems == 1:
 		return cty.List(object)

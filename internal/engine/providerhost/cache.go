@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// cached says where the schema for one kind of environment is.
+// cached is the index file of one cached schema. There is one for each environmentKind.
 type cached struct {
 	Protocol      int
 	HasIdentities bool
@@ -25,8 +25,9 @@ type cached struct {
 	Checksum      uint32
 }
 
-// describe returns the provider's whole schema. Of several hosts that lack it, one asks and the others wait.
-func (p *proxy) describe(ctx context.Context) (schema, error) {
+// fullSchema returns the provider's whole schema. If several hosts lack it at once, one asks the provider and the
+// others wait.
+func (p *proxy) fullSchema(ctx context.Context) (schema, error) {
 	dir := p.provider.Schemas
 	name := filepath.Join(dir, environmentKind(p.host.env)+".json")
 	if s, ok := load(name); ok {
@@ -35,15 +36,15 @@ func (p *proxy) describe(ctx context.Context) (schema, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return schema{}, err
 	}
-	turn := flock.New(filepath.Join(dir, "lock"))
-	if _, err := turn.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return schema{}, err
 	}
-	defer func() { _ = turn.Unlock() }()
+	defer func() { _ = lock.Unlock() }()
 	if s, ok := load(name); ok {
 		return s, nil
 	}
-	s, err := p.ask(ctx)
+	s, err := p.requestSchema(ctx)
 	if err != nil {
 		return s, err
 	}
@@ -51,8 +52,9 @@ func (p *proxy) describe(ctx context.Context) (schema, error) {
 	return s, nil
 }
 
-// environmentKind stands for what a schema can depend on: a required setting turns optional once a variable
-// gives it a default, and a variable can switch features on. Other values differ from one job to the next.
+// environmentKind hashes the parts of an environment that a schema can depend on. A required setting becomes optional
+// once a variable gives it a default, so names count. A variable can switch features on, so values such as "true"
+// count. Other values are left out, since they differ from one CI job to the next.
 func environmentKind(env []string) string {
 	var kind []string
 	for _, pair := range env {

@@ -5,8 +5,9 @@ import (
 	"sync"
 )
 
-// listener lets in only the engine. That is the first process to connect, since an engine reads the schemas
-// before it starts anything. An engine that it starts in turn would get providers that work in the wrong folder.
+// listener accepts connections only from the engine. That is the first process to connect, since an engine reads the
+// schemas before it starts any program. A second engine, started by the first, would get providers that work in the
+// wrong folder.
 type listener struct {
 	net.Listener
 	host *Host
@@ -22,12 +23,12 @@ func (l listener) Accept() (net.Conn, error) {
 		if err == nil && (l.host.client.CompareAndSwap(0, pid) || l.host.client.Load() == pid) {
 			return &connection{Conn: conn, instance: &instance{}}, nil
 		}
-		_ = l.host.refuse("a process other than the engine connected to the provider host")
+		_ = l.host.recordTrouble("a process other than the engine connected to the provider host")
 		_ = conn.Close()
 	}
 }
 
-// connection carries its instance to the calls that arrive on it, as their peer's address.
+// connection passes its instance to the handlers of its calls, in the guise of the peer's address.
 type connection struct {
 	net.Conn
 	instance *instance
@@ -40,7 +41,8 @@ func (c *connection) Close() error {
 	return c.Conn.Close()
 }
 
-// instance is what the engine takes for one provider process: one configuration, in one walk of its graph.
+// instance is what the engine believes to be one provider process. It has one configuration, and lasts for one walk of
+// the engine's graph.
 type instance struct {
 	mu        sync.Mutex
 	validated []byte   // the last request to validate the provider's configuration

@@ -44,7 +44,8 @@ type Config struct {
 	Sockets string         `json:"-"`
 }
 
-// Report is what a host has to say once its engine has ended.
+// Report describes what a host did, once its engine has ended. Kept and Dropped are the types that stayed in the
+// schemas, and those that were removed.
 type Report struct {
 	Kept    []string `json:"kept"`
 	Dropped []string `json:"dropped"`
@@ -118,7 +119,7 @@ func socketFolder(env []string) (string, error) {
 }
 
 func (p *proxy) start(ctx context.Context, names map[string]bool) error {
-	full, err := p.describe(ctx)
+	full, err := p.fullSchema(ctx)
 	if err != nil {
 		return err
 	}
@@ -167,8 +168,8 @@ func (h *Host) Setting() string {
 	return setting(entries)
 }
 
-// Placeholder returns a setting for commands that call no provider. It stops the engine from installing and
-// hashing the providers, and leads nowhere: a command that does call one fails.
+// Placeholder returns an environment entry for commands that call no provider. It stops the engine from installing and
+// hashing the providers. It points at no real socket, so a command that does call a provider fails.
 func Placeholder(providers []Provider) string {
 	entries := map[string]reattach{}
 	for _, p := range providers {
@@ -177,8 +178,9 @@ func Placeholder(providers []Provider) string {
 	return setting(entries)
 }
 
-// refuse notes something that the engine would not have met without the host.
-func (h *Host) refuse(format string, args ...any) error {
+// recordTrouble returns an error for a problem that the engine would not have had without the host. The first one goes
+// into the Report.
+func (h *Host) recordTrouble(format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -188,8 +190,8 @@ func (h *Host) refuse(format string, args ...any) error {
 	return err
 }
 
-// Close ends every provider, and waits for them. Unless the engine ended in good order, they are killed
-// with all that they started.
+// Close stops every provider, and waits for them. If the engine did not exit normally, they are killed together with
+// their child processes.
 func (h *Host) Close(orderly bool) Report {
 	h.mu.Lock()
 	h.closed = true

@@ -208,12 +208,12 @@ func TestWordsSeeThroughEscapes(t *testing.T) {
 }
 
 func TestLastWordsKeepThePanicAndNoLog(t *testing.T) {
-	var w lastWords
+	var w stderrExcerpt
 	text := strings.Repeat("chatter\n", 5000) + `{"@level":"trace"}` + "\npanic: broke\n" + strings.Repeat("a frame\n", 5000)
 	for piece := range slices.Chunk([]byte(text), 5) {
 		_, _ = w.Write(piece)
 	}
-	if got := w.String(); !strings.HasPrefix(got, "panic: broke\na frame") || !strings.HasSuffix(got, "\na frame") || len(got) > 2*mostWords {
+	if got := w.String(); !strings.HasPrefix(got, "panic: broke\na frame") || !strings.HasSuffix(got, "\na frame") || len(got) > 2*maxExcerpt {
 		t.Errorf("kept %d bytes: %.60q", len(got), got)
 	}
 }

@@ -24,7 +24,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// The engines wait as long.
+// These limits are the same as the engines' own.
 const (
 	startLimit = time.Minute
 	endLimit   = 2 * time.Second
@@ -34,7 +34,7 @@ const (
 type process struct {
 	address string
 	cmd     *exec.Cmd
-	stderr  lastWords
+	stderr  stderrExcerpt
 	ended   chan struct{}
 
 	sandboxed bool
@@ -47,28 +47,28 @@ type process struct {
 // launch starts a provider as the engine would, and connects to it.
 func (h *Host) launch(ctx context.Context, provider Provider) (*process, error) {
 	p := &process{address: provider.Address, cmd: exec.Command(provider.Program), ended: make(chan struct{}), ready: make(chan struct{})}
-	greeting := make(chan string, 1)
-	err := h.spawn(p, greeting)
+	handshake := make(chan string, 1)
+	err := h.spawn(p, handshake)
 	if err == nil {
 		select {
-		case line := <-greeting:
+		case line := <-handshake:
 			err = p.connect(line)
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-time.After(startLimit):
-			err = errors.New("it gave no sign of life for a minute")
+			err = errors.New("it did not respond within a minute")
 		}
 		if err != nil {
 			p.kill()
 		}
 	}
 	if err != nil {
-		return nil, h.refuse("starting provider %s: %w\n%s", provider.Address, err, p.stderr.String())
+		return nil, h.recordTrouble("starting provider %s: %w\n%s", provider.Address, err, p.stderr.String())
 	}
 	return p, nil
 }
 
-func (h *Host) spawn(p *process, greeting chan<- string) error {
+func (h *Host) spawn(p *process, handshake chan<- string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
@@ -76,7 +76,7 @@ func (h *Host) spawn(p *process, greeting chan<- string) error {
 	}
 	stdout, written := io.Pipe()
 	p.cmd.Dir, p.cmd.SysProcAttr, p.cmd.Stdout, p.cmd.Stderr = h.dir, hosted(), written, &p.stderr
-	p.cmd.Env = append(slices.Concat(quiet(p.address), h.env), magicCookie, "PLUGIN_PROTOCOL_VERSIONS=5,6",
+	p.cmd.Env = append(slices.Concat(logsOff(p.address), h.env), magicCookie, "PLUGIN_PROTOCOL_VERSIONS=5,6",
 		"PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000", "PLUGIN_UNIX_SOCKET_DIR="+h.sockets)
 	h.sandbox.Apply(p.cmd)
 	p.sandboxed = h.sandbox != nil
@@ -98,29 +98,29 @@ func (h *Host) spawn(p *process, greeting chan<- string) error {
 	}
 	go func() {
 		line, _ := bufio.NewReader(stdout).ReadString('\n')
-		greeting <- line
+		handshake <- line
 		_, _ = io.Copy(io.Discard, stdout)
 	}()
 	h.processes = append(h.processes, p)
 	return nil
 }
 
-// quiet turns off a provider's logs, which nobody reads and which are otherwise written at every level.
+// logsOff turns off a provider's logs, which nobody reads and which are otherwise written at every level.
 // The same variables in the unit's environment come later, and so win.
-func quiet(address string) []string {
+func logsOff(address string) []string {
 	name := strings.ToUpper(strings.ReplaceAll(path.Base(address), "-", "_"))
 	return []string{"TF_LOG_SDK=off", "TF_LOG_PROVIDER_" + name + "=off"}
 }
 
-// connect follows a greeting such as "1|6|unix|/tmp/plugin1|grpc|".
-func (p *process) connect(greeting string) (err error) {
-	parts := strings.Split(strings.TrimSpace(greeting), "|")
+// connect connects to the socket in a provider's handshake line, such as "1|6|unix|/tmp/plugin1|grpc|".
+func (p *process) connect(handshake string) (err error) {
+	parts := strings.Split(strings.TrimSpace(handshake), "|")
 	if len(parts) < 5 || parts[0] != "1" || parts[2] != "unix" || parts[4] != "grpc" {
-		return errors.New("it did not greet as a gRPC plugin on a Unix socket")
+		return errors.New("it did not start as a gRPC plugin on a Unix socket")
 	}
 	p.protocol, _ = strconv.Atoi(parts[1])
 	if _, known := protocols[p.protocol]; !known {
-		return fmt.Errorf("it speaks protocol %q", parts[1])
+		return fmt.Errorf("it uses plugin protocol %q, which Terrace does not support", parts[1])
 	}
 	p.conn, err = grpc.NewClient("passthrough:///provider",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
@@ -142,7 +142,8 @@ func (p *process) connect(greeting string) (err error) {
 	return nil
 }
 
-// dial does not let a sandboxed provider name another's socket, nor another process answer for it.
+// dial connects to a provider's socket. For a sandboxed provider, it checks that the provider's own process is the one
+// listening.
 func (p *process) dial(ctx context.Context, socket string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil || !p.sandboxed {
@@ -167,11 +168,12 @@ func (p *process) open(ctx context.Context, method string, request []byte) (grpc
 
 func (p *process) call(ctx context.Context, method string, request []byte) (reply []byte, err error) {
 	err = p.conn.Invoke(ctx, method, &request, &reply)
-	return reply, p.explain(err)
+	return reply, p.withCrashOutput(err)
 }
 
-// explain adds what a dead provider last wrote. The engine shows the text of an error only under the code Unknown.
-func (p *process) explain(err error) error {
+// withCrashOutput adds a crashed provider's last output to the error of a call. It uses the code Unknown, since the
+// engine shows an error's text only for that code.
+func (p *process) withCrashOutput(err error) error {
 	if status.Code(err) != codes.Unavailable {
 		return err
 	}
@@ -217,21 +219,22 @@ func (p *process) kill() {
 	<-p.ended
 }
 
-// lastWords keeps the start of a panic, or else the end of what a provider wrote beside its log.
-type lastWords struct {
+// stderrExcerpt keeps the start of a provider's panic. If there is none, it keeps the last lines of standard error that
+// are not log entries.
+type stderrExcerpt struct {
 	mu       sync.Mutex
 	line     []byte
 	text     []byte
 	panicked bool
 }
 
-const mostWords = 8 << 10
+const maxExcerpt = 8 << 10
 
-func (w *lastWords) Write(data []byte) (int, error) {
+func (w *stderrExcerpt) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for piece := range bytes.Lines(data) {
-		if len(w.line) <= mostWords {
+		if len(w.line) <= maxExcerpt {
 			w.line = append(w.line, piece...)
 		}
 		if bytes.HasSuffix(piece, []byte("\n")) {
@@ -243,21 +246,21 @@ func (w *lastWords) Write(data []byte) (int, error) {
 }
 
 // keep takes whole lines only, since a secret that is cut short can no longer be found and hidden.
-func (w *lastWords) keep(line []byte) {
+func (w *stderrExcerpt) keep(line []byte) {
 	if !w.panicked && (bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))) {
 		w.panicked, w.text = true, nil
 	}
 	isLog := bytes.HasPrefix(line, []byte("{")) || bytes.Contains(line, []byte("[TRACE]")) || bytes.Contains(line, []byte("[DEBUG]"))
-	if len(line) > mostWords || w.panicked && len(w.text) > mostWords || !w.panicked && isLog {
+	if len(line) > maxExcerpt || w.panicked && len(w.text) > maxExcerpt || !w.panicked && isLog {
 		return
 	}
 	w.text = append(w.text, line...)
-	for !w.panicked && len(w.text) > mostWords {
+	for !w.panicked && len(w.text) > maxExcerpt {
 		_, w.text, _ = bytes.Cut(w.text, []byte("\n"))
 	}
 }
 
-func (w *lastWords) String() string {
+func (w *stderrExcerpt) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return strings.TrimSpace(strings.ToValidUTF8(string(w.text), "?"))

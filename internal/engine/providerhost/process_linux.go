@@ -10,7 +10,8 @@ import (
 // Supported reports whether this system can host providers.
 const Supported = true
 
-// hosted keeps signals for the engine from a provider, and ends it if the host is killed.
+// hosted puts a provider in its own process group, so that it gets none of the engine's signals, and has it killed if
+// the host dies.
 func hosted() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

@@ -82,17 +82,17 @@ func (p *proxy) route(method string, stream grpc.ServerStream) error {
 		return stream.SendMsg(new([]byte))
 	case call != names.validate && !needsNoConfiguration(call):
 		// The engine dials a lost connection again without configuring it, and a provider would work with no settings.
-		return p.host.refuse("the connection to provider %s was lost, or was never configured; %s was not sent", p.provider.Address, call)
+		return p.host.recordTrouble("the connection to provider %s was lost, or was never configured; %s was not sent", p.provider.Address, call)
 	}
-	spare, err := p.borrow(stream.Context())
+	spare, err := p.acquireSpare(stream.Context())
 	if err != nil {
 		return err
 	}
-	defer p.giveBack()
+	defer p.releaseSpare()
 	return spare.forward(stream, method, request)
 }
 
-func (p *proxy) borrow(ctx context.Context) (*process, error) {
+func (p *proxy) acquireSpare(ctx context.Context) (*process, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.spare == nil || p.spare.hasEnded() {
@@ -106,7 +106,7 @@ func (p *proxy) borrow(ctx context.Context) (*process, error) {
 	return p.spare, nil
 }
 
-func (p *proxy) giveBack() {
+func (p *proxy) releaseSpare() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.busy--
@@ -164,5 +164,5 @@ func (p *process) forward(engine grpc.ServerStream, method string, request []byt
 			err = engine.SendMsg(&reply)
 		}
 	}
-	return p.explain(err)
+	return p.withCrashOutput(err)
 }

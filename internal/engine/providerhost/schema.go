@@ -23,13 +23,13 @@ type prunedSchema struct {
 	kept, dropped map[string]bool
 }
 
-// ask gets the schema from the provider itself. The process then serves as the spare.
-func (p *proxy) ask(ctx context.Context) (schema, error) {
-	process, err := p.borrow(ctx)
+// requestSchema gets the schema from the provider itself. The process then serves as the spare.
+func (p *proxy) requestSchema(ctx context.Context) (schema, error) {
+	process, err := p.acquireSpare(ctx)
 	if err != nil {
 		return schema{}, err
 	}
-	defer p.giveBack()
+	defer p.releaseSpare()
 	s, names := schema{Protocol: process.protocol}, protocols[process.protocol]
 	s.Schema, err = process.call(ctx, names.service+names.schema, nil)
 	if err != nil {
@@ -40,10 +40,10 @@ func (p *proxy) ask(ctx context.Context) (schema, error) {
 	if err != nil && status.Code(err) != codes.Unimplemented {
 		return s, err
 	}
-	return s, errors.Join(succeeded(s.Schema, schemaDiagnostics), succeeded(s.Identities, identityDiagnostics))
+	return s, errors.Join(replyError(s.Schema, schemaDiagnostics), replyError(s.Identities, identityDiagnostics))
 }
 
-func succeeded(reply []byte, diagnostics protowire.Number) error {
+func replyError(reply []byte, diagnostics protowire.Number) error {
 	list, err := fields(reply)
 	if slices.ContainsFunc(list, func(f field) bool { return f.number == diagnostics && f.child(severity).varint != severityWarning }) {
 		return errors.New("it could not give its schema")
@@ -51,7 +51,8 @@ func succeeded(reply []byte, diagnostics protowire.Number) error {
 	return err
 }
 
-// pruned cuts every map of types to one set of names: Terraform crashes on a type without its identity.
+// pruned removes the types that are not named from the schemas and from the identity schemas alike. Terraform crashes
+// on a type that lacks its identity.
 func (s schema) pruned(names map[string]bool) (prunedSchema, error) {
 	p := prunedSchema{schema: s, kept: map[string]bool{}, dropped: map[string]bool{}}
 	schemas, badSchemas := fields(s.Schema)

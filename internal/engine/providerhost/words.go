@@ -6,7 +6,8 @@ import (
 	"strconv"
 )
 
-// Words collects all that could be the name of a type. Too many cost nothing; one too few fails a plan.
+// Words collects every word that could be the name of a resource type. An extra word does no harm, but a missing one
+// fails a plan.
 type Words map[string]bool
 
 var escape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}`)

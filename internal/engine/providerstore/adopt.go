@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Offer lays out a private plugin cache in dir, and returns the settings that make init use it.
-// Where no version is locked the engine asks its sources for the newest, and need not download one that is here.
+// Offer makes a private plugin cache in dir, and returns the environment that makes init use it. For a provider with no
+// locked version the engine looks up the newest, and need not download it if the store has it.
 func (sel *Selection) Offer(ctx context.Context, dir string) ([]string, error) {
 	if sel.Config.PluginCache {
 		return nil, nil
@@ -42,7 +42,8 @@ func (sel *Selection) Offer(ctx context.Context, dir string) ([]string, error) {
 	return []string{"TF_PLUGIN_CACHE_DIR=" + dir, "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=1"}, nil
 }
 
-// Adopt takes in what an init installed, given the lock file that it left. Files below private are the store's to take.
+// Adopt adds the providers that an init installed to the store, given the lock file that the init wrote. Files below
+// the folder private are moved, and others are copied or used in place.
 func (sel *Selection) Adopt(ctx context.Context, after Lock, private string) error {
 	found := sel.Locked(false)
 	for _, address := range slices.Sorted(maps.Keys(after)) {
@@ -51,10 +52,10 @@ func (sel *Selection) Adopt(ctx context.Context, after Lock, private string) err
 		}
 		p, err := sel.adopt(ctx, after[address], private)
 		if err == nil {
-			err = sel.remember(p)
+			err = sel.recordChoice(p)
 		}
 		if err != nil {
-			return fmt.Errorf("keeping provider %s %s in %s: %w", address, after[address].Version, sel.store.dir, err)
+			return fmt.Errorf("storing provider %s %s in %s: %w", address, after[address].Version, sel.store.dir, err)
 		}
 		sel.Found = append(sel.Found, p)
 	}
@@ -67,7 +68,7 @@ func (sel *Selection) adopt(ctx context.Context, e Entry, private string) (Packa
 	if p, ok := s.find(ctx, e); ok {
 		return p, nil
 	}
-	dir, err := filepath.EvalSymlinks(placeOf(providersDir(sel.Dir), e))
+	dir, err := filepath.EvalSymlinks(installDir(providersDir(sel.Dir), e))
 	if err != nil {
 		return Package{}, err
 	}
@@ -78,9 +79,9 @@ func (sel *Selection) adopt(ctx context.Context, e Entry, private string) (Packa
 	isPrivate := strings.HasPrefix(dir, private+string(filepath.Separator))
 	// An unpacked mirror is used where it is, as by the engine. A plugin cache is not: the next init may rewrite it.
 	if !isPrivate && !sel.Config.PluginCache {
-		return s.admit(ctx, e, dir, false)
+		return s.add(ctx, e, dir, false)
 	}
-	done, err := s.turn(ctx, "arriving", e.Address)
+	done, err := s.lock(ctx, "arriving", e.Address)
 	if err != nil {
 		return Package{}, err
 	}
@@ -95,22 +96,22 @@ func (sel *Selection) adopt(ctx context.Context, e Entry, private string) (Packa
 			return Package{}, err
 		}
 	}
-	return s.admit(ctx, e, arriving, true)
+	return s.add(ctx, e, arriving, true)
 }
 
-// remember notes the engine's decision, so that the same question needs no init.
-func (sel *Selection) remember(p Package) error {
+// recordChoice saves the version and hashes that the engine chose, so that the same request needs no init.
+func (sel *Selection) recordChoice(p Package) error {
 	asked, locked := sel.Lock[p.Address]
 	if !locked {
-		sel.store.newest.Store(sel.question(p.Address), p.Entry)
+		sel.store.newest.Store(sel.requestKey(p.Address), p.Entry)
 	}
-	open := Entry{Address: p.Address, Version: p.Version}
+	unlocked := Entry{Address: p.Address, Version: p.Version}
 	if len(asked.Hashes) == 0 {
-		return write(sel.acceptedFile(open), p.Entry)
+		return write(sel.acceptedFile(unlocked), p.Entry)
 	}
 	if err := write(sel.acceptedFile(asked), p.Entry); err != nil {
 		return err
 	}
 	// One module's lock file does not vouch for hashes in another's.
-	return write(sel.acceptedFile(open), Entry{Address: p.Address, Version: p.Version, Hashes: []string{p.hash}})
+	return write(sel.acceptedFile(unlocked), Entry{Address: p.Address, Version: p.Version, Hashes: []string{p.hash}})
 }

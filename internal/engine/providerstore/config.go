@@ -11,11 +11,13 @@ import (
 
 // Config is what the user's CLI configuration and environment mean for the store.
 type Config struct {
-	// Bypass says why providers must be left wholly to the engine, if they must.
+	// Bypass is the reason why the store cannot be used, so that the engine installs all providers. It is "" if there
+	// is none.
 	Bypass string
 	// PluginCache means that init writes to a cache of the user's, which two at once can corrupt.
 	PluginCache bool
-	// origin stands for where the engine gets providers. What one mirror calls a version says nothing of another's.
+	// origin is a hash of the settings that decide where the engine gets providers. Two mirrors may have different
+	// files under one version.
 	origin string
 }
 
@@ -25,8 +27,8 @@ var (
 	commentLines   = regexp.MustCompile(`(?m)^\s*(#|//).*`)
 )
 
-// ReadConfig looks at every file that either engine might read when it runs in dir with env.
-// The folder is a copy, and from is the user's.
+// ReadConfig reads every CLI configuration file that either engine might use when it runs in dir with env. That folder
+// is a copy of the user's folder, from.
 func ReadConfig(env map[string]string, dir, from string) Config {
 	c := Config{PluginCache: env["TF_PLUGIN_CACHE_DIR"] != ""}
 	origin := []string{platform, env["HOME"], env["XDG_DATA_HOME"]}

@@ -28,11 +28,12 @@ type Entry struct {
 // Lock is a lock file, by address.
 type Lock map[string]Entry
 
-// ParseLock reads a lock file. It refuses all that it does not fully understand, which is then the engine's to judge.
+// ParseLock reads a lock file. It returns an error for anything that it does not fully understand, and the caller then
+// leaves the file to the engine.
 func ParseLock(text []byte) (Lock, error) {
-	file, faults := module.Parse(".terraform.lock.hcl", text)
+	file, diags := module.Parse(".terraform.lock.hcl", text)
 	if file == nil {
-		return nil, faults
+		return nil, diags
 	}
 	var content struct {
 		Entries []Entry `hcl:"provider,block"`
@@ -63,7 +64,7 @@ func (e Entry) valid() bool {
 // File returns the lock file that an engine's init would leave in place of before, or nil if it would be empty.
 // It is the same to the byte, since a module may hash or pack it.
 func (l Lock) File(engine stack.EngineName, before []byte) []byte {
-	if was, err := ParseLock(before); err == nil && maps.EqualFunc(was, l, Entry.pinsAs) {
+	if was, err := ParseLock(before); err == nil && maps.EqualFunc(was, l, Entry.pinsSameAs) {
 		return before
 	}
 	if len(l) == 0 {
@@ -91,8 +92,9 @@ func (l Lock) File(engine stack.EngineName, before []byte) []byte {
 
 func (e Entry) sortedHashes() []string { return slices.Compact(slices.Sorted(slices.Values(e.Hashes))) }
 
-// pinsAs leaves out the constraints, which the engine does not rewrite a file for.
-func (e Entry) pinsAs(other Entry) bool {
+// pinsSameAs compares version and hashes. It ignores constraints, since the engine does not rewrite a lock file for
+// those alone.
+func (e Entry) pinsSameAs(other Entry) bool {
 	return e.Version == other.Version && slices.Equal(e.sortedHashes(), other.sortedHashes())
 }
 

@@ -18,7 +18,7 @@ type Package struct {
 	Entry
 	Dir  string
 	hash string
-	home string
+	base string // the store's folder for this package
 }
 
 // Program returns the file that the engine would run, or "".
@@ -33,23 +33,23 @@ func (p Package) Program() string {
 	return ""
 }
 
-// Schemas returns a folder for what is learnt by running exactly these files.
-func (p Package) Schemas() string { return filepath.Join(p.home, "schemas") }
+// Schemas returns the folder in which the schemas of exactly this package are cached.
+func (p Package) Schemas() string { return filepath.Join(p.base, "schemas") }
 
 // owned is false for a package that stays in the user's unpacked mirror.
-func (p Package) owned() bool { return p.Dir == filepath.Join(p.home, "files") }
+func (p Package) owned() bool { return p.Dir == filepath.Join(p.base, "files") }
 
-func (p Package) record() string { return filepath.Join(p.home, "verified.json") }
+func (p Package) record() string { return filepath.Join(p.base, "verified.json") }
 
-// verified says that a folder had the package's hash while its files looked like this.
+// verified records that a folder had the package's hash while it had the fingerprint Look.
 type verified struct{ Dir, Look string }
 
 func (s *Store) packageOf(e Entry, hash string) Package {
-	return Package{Entry: e, hash: hash, home: filepath.Join(s.dir, "packages", e.Address, e.Version, platform+"-"+key(hash+s.access(e.Address)))}
+	return Package{Entry: e, hash: hash, base: filepath.Join(s.dir, "packages", e.Address, e.Version, platform+"-"+key(hash+s.access(e.Address)))}
 }
 
-// look stands for the names, sizes and times of a folder's files, which no edit leaves as they were.
-func look(dir string) (string, error) {
+// fingerprint hashes the names, sizes and times of a folder's files. Any edit changes it.
+func fingerprint(dir string) (string, error) {
 	names, err := dirhash.DirFiles(dir, "")
 	for i, name := range names {
 		info, err := os.Stat(filepath.Join(dir, name))
@@ -61,9 +61,9 @@ func look(dir string) (string, error) {
 	return key(names...), err
 }
 
-// measure returns a folder's h1 hash, and how it looked meanwhile.
-func measure(dir string) (hash, looked string, err error) {
-	looked, err = look(dir)
+// hashFolder returns a folder's h1 hash, and its fingerprint while it was hashed.
+func hashFolder(dir string) (hash, stats string, err error) {
+	stats, err = fingerprint(dir)
 	if err != nil {
 		return "", "", err
 	}
@@ -71,20 +71,21 @@ func measure(dir string) (hash, looked string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	if after, err := look(dir); err != nil || after != looked {
+	if after, err := fingerprint(dir); err != nil || after != stats {
 		return "", "", errors.Join(fmt.Errorf("%s changed while it was read", dir), err)
 	}
-	return hash, looked, nil
+	return hash, stats, nil
 }
 
-// unchanged sets Dir from the record, if there is one.
+// unchanged reports whether the package's files are as they were when last verified. It sets Dir from that record, if
+// there is one.
 func (p *Package) unchanged() bool {
 	v, ok := read[verified](p.record())
 	if !ok {
 		return false
 	}
 	p.Dir = v.Dir
-	now, err := look(v.Dir)
+	now, err := fingerprint(v.Dir)
 	return err == nil && now == v.Look
 }
 
@@ -99,7 +100,7 @@ func (s *Store) find(ctx context.Context, e Entry) (Package, bool) {
 }
 
 func (s *Store) verifyAgain(ctx context.Context, p *Package) bool {
-	done, err := s.turn(ctx, p.home)
+	done, err := s.lock(ctx, p.base)
 	if err != nil {
 		return false
 	}
@@ -107,17 +108,17 @@ func (s *Store) verifyAgain(ctx context.Context, p *Package) bool {
 	if p.unchanged() {
 		return true
 	}
-	hash, looked, err := measure(p.Dir)
+	hash, stats, err := hashFolder(p.Dir)
 	if err != nil || hash != p.hash {
 		_ = os.Remove(p.record())
 		return false
 	}
-	return write(p.record(), verified{p.Dir, looked}) == nil
+	return write(p.record(), verified{p.Dir, stats}) == nil
 }
 
-// admit checks a folder against an entry and makes it a package. With take, the store gets the files themselves.
-func (s *Store) admit(ctx context.Context, e Entry, dir string, take bool) (Package, error) {
-	hash, looked, err := measure(dir)
+// add checks a folder against an entry's hashes, and records it as a package. With move, the files move into the store.
+func (s *Store) add(ctx context.Context, e Entry, dir string, move bool) (Package, error) {
+	hash, stats, err := hashFolder(dir)
 	if err != nil {
 		return Package{}, err
 	}
@@ -125,7 +126,7 @@ func (s *Store) admit(ctx context.Context, e Entry, dir string, take bool) (Pack
 		return Package{}, fmt.Errorf("its files match none of the lock file's hashes; theirs is %s", hash)
 	}
 	p := s.packageOf(e, hash)
-	done, err := s.turn(ctx, p.home)
+	done, err := s.lock(ctx, p.base)
 	if err != nil {
 		return p, err
 	}
@@ -134,14 +135,14 @@ func (s *Store) admit(ctx context.Context, e Entry, dir string, take bool) (Pack
 		return p, nil
 	}
 	p.Dir = dir
-	if take {
-		p.Dir = filepath.Join(p.home, "files")
-		if err := errors.Join(os.RemoveAll(p.Dir), os.MkdirAll(p.home, 0o700)); err != nil {
+	if move {
+		p.Dir = filepath.Join(p.base, "files")
+		if err := errors.Join(os.RemoveAll(p.Dir), os.MkdirAll(p.base, 0o700)); err != nil {
 			return p, err
 		}
 		if err := os.Rename(dir, p.Dir); err != nil {
 			return p, err
 		}
 	}
-	return p, write(p.record(), verified{p.Dir, looked})
+	return p, write(p.record(), verified{p.Dir, stats})
 }

@@ -17,7 +17,8 @@ type Request struct {
 	Lock   Lock
 	// Exact asks for the lock file's providers, no more and no fewer, as a saved plan does.
 	Exact bool
-	// Module names the module across its units. Versions that Lock leaves open stay as first chosen for it.
+	// Module identifies the module, and is the same for all its units. A version that Lock does not pin stays as it was
+	// first chosen for the module.
 	Module string
 }
 
@@ -25,7 +26,7 @@ type Request struct {
 type Selection struct {
 	Request
 	Found []Package
-	// Missing are the engine's to install, or to refuse.
+	// Missing lists the providers that the engine must install, or report an error for.
 	Missing []string
 	store   *Store
 }
@@ -58,7 +59,7 @@ func (sel *Selection) choose(ctx context.Context, address string) (Package, bool
 		if chosen, ok := read[Entry](sel.chosenFile(address)); ok {
 			candidates = append(candidates, chosen)
 		}
-		if newest, ok := sel.store.newest.Load(sel.question(address)); ok {
+		if newest, ok := sel.store.newest.Load(sel.requestKey(address)); ok {
 			candidates = append(candidates, newest.(Entry))
 		}
 	}
@@ -72,7 +73,7 @@ func (sel *Selection) choose(ctx context.Context, address string) (Package, bool
 	return Package{}, false
 }
 
-// acceptedFile holds what the engine made of an entry that had no h1 hash for this platform.
+// acceptedFile holds the entry that the engine wrote in place of one with no h1 hash for this platform.
 func (sel *Selection) acceptedFile(e Entry) string {
 	return filepath.Join(sel.acceptedDir(e.Address), e.Version+"_"+key(e.Hashes...))
 }
@@ -81,12 +82,13 @@ func (sel *Selection) acceptedDir(address string) string {
 	return filepath.Join(sel.store.dir, "accepted", key(sel.Config.origin, address))
 }
 
-// chosenFile stands in for the lock file that the bare engine would have left beside the module.
+// chosenFile holds the version chosen for a module. It does the job of the lock file that the bare engine would have
+// left beside the module.
 func (sel *Selection) chosenFile(address string) string {
 	return filepath.Join(sel.store.dir, "chosen", key(sel.Config.origin, sel.Module, address))
 }
 
-func (sel *Selection) question(address string) string {
+func (sel *Selection) requestKey(address string) string {
 	return key(sel.Config.origin, address, strings.Join(slices.Compact(slices.Sorted(slices.Values(sel.Needs[address]))), ","))
 }
 
@@ -101,7 +103,7 @@ func (sel *Selection) Reserve(ctx context.Context) (done func(), err error) {
 		held = nil
 	}
 	for _, address := range sel.Missing {
-		free, err := sel.store.turn(ctx, address)
+		free, err := sel.store.lock(ctx, address)
 		if err != nil {
 			done()
 			return nil, err
@@ -131,9 +133,12 @@ func (sel *Selection) Locked(rest bool) Lock {
 
 func providersDir(module string) string { return filepath.Join(module, ".terraform", "providers") }
 
-func placeOf(root string, e Entry) string { return filepath.Join(root, e.Address, e.Version, platform) }
+func installDir(root string, e Entry) string {
+	return filepath.Join(root, e.Address, e.Version, platform)
+}
 
-// Link makes the module's folder hold what was found and no other provider, and remembers the open choices.
+// Link links the providers that were found into the module's folder, and removes all others. It records the versions
+// chosen for those that the lock file does not pin.
 func (sel *Selection) Link() error {
 	root := providersDir(sel.Dir)
 	if err := os.RemoveAll(root); err != nil {
@@ -153,7 +158,7 @@ func (sel *Selection) Link() error {
 }
 
 func link(root string, p Package) error {
-	place := placeOf(root, p.Entry)
+	place := installDir(root, p.Entry)
 	if err := os.MkdirAll(filepath.Dir(place), 0o755); err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package providerstore keeps one verified, unpacked copy of each provider for all units on a machine.
-// The engine does every download, in a private folder; the store takes in the result and links it into units.
+// Package providerstore keeps one verified, unpacked copy of each provider for all units on a machine. The engine does
+// every download, into a private folder. The store moves the result into its own folder, and links it into units.
 package providerstore
 
 import (
@@ -20,7 +20,7 @@ import (
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH
 
-// Store is safe for use by many goroutines and processes. All that it writes appears by a rename.
+// Store is safe for use by many goroutines and processes. It writes every file atomically, by a rename.
 type Store struct {
 	dir    string
 	access func(address string) string
@@ -28,8 +28,8 @@ type Store struct {
 	newest sync.Map
 }
 
-// Open returns the store in a folder, which is made when first needed.
-// Access identifies the credentials that a provider is fetched with. A package is found only with those that fetched it.
+// Open returns the store in a folder, which is made when first needed. The function access identifies the credentials
+// that a provider is fetched with. A package is found only with the credentials that fetched it.
 func Open(dir string, access func(address string) string) *Store {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
@@ -42,20 +42,20 @@ func key(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// turn waits for a lock that all processes share, and returns the function that frees it.
-func (s *Store) turn(ctx context.Context, name ...string) (func(), error) {
+// lock waits for a lock that all processes share, and returns the function that frees it.
+func (s *Store) lock(ctx context.Context, name ...string) (func(), error) {
 	dir := filepath.Join(s.dir, "locks")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, key(name...)))
-	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+	file := flock.New(filepath.Join(dir, key(name...)))
+	if _, err := file.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return nil, err
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return func() { _ = file.Unlock() }, nil
 }
 
-// read reports false for a missing or damaged record, which costs an init and nothing else.
+// read reports false for a missing or damaged record. The only consequence is that init runs again.
 func read[T verified | Entry](name string) (record T, ok bool) {
 	text, err := os.ReadFile(name)
 	return record, err == nil && json.Unmarshal(text, &record) == nil

@@ -31,7 +31,7 @@ func openWith(dir, credentials string) *Store {
 // installed returns a module's folder as init leaves it, and its lock file.
 func installed(t *testing.T) (string, Lock) {
 	module, entry := t.TempDir(), Entry{Address: address, Version: "1.2.0"}
-	dir := placeOf(providersDir(module), entry)
+	dir := installDir(providersDir(module), entry)
 	must(t, os.MkdirAll(dir, 0o755))
 	must(t, os.WriteFile(filepath.Join(dir, "terraform-provider-cloud_v1.2.0"), []byte("program"), 0o755))
 	hash, err := dirhash.HashDir(dir, "", dirhash.Hash1)
@@ -60,7 +60,7 @@ func TestAStoredProviderIsLinkedIntoAnotherModule(t *testing.T) {
 		t.Fatalf("found %v", sel.Found)
 	}
 	must(t, sel.Link())
-	linked := filepath.Join(placeOf(providersDir(module), lock[address]), "terraform-provider-cloud_v1.2.0")
+	linked := filepath.Join(installDir(providersDir(module), lock[address]), "terraform-provider-cloud_v1.2.0")
 	content, err := os.ReadFile(linked)
 	if err != nil || string(content) != "program" {
 		t.Errorf("got %q, %v", content, err)

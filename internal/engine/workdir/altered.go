@@ -12,7 +12,8 @@ type Alteration struct {
 	How  string // "adds", "edits" or "leaves out"
 }
 
-// Alterations lists, sorted, what Terrace has done to the copy for as long as the engine runs. Call it after Initialized.
+// Alterations lists, sorted, the files that Terrace has added, edited or left out in the copy. Call it after
+// Initialized.
 func (d *Dir) Alterations() (all []Alteration) {
 	how := map[string]string{}
 	for p, e := range d.index.Entries {

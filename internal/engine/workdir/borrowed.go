@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Borrow notes, by absolute path, the links to the user's own files that were put in the tree since Build, and the
-// folders made for them. No step wrote those, so Written passes over them. The next Build removes them.
+// Borrow records, by absolute path, the symbolic links to the user's own files that were added to the tree since Build,
+// and the folders made for them. No step wrote those, so Written skips them. The next Build removes them.
 func (d *Dir) Borrow(places []string) error {
 	if len(places) == 0 {
 		return nil

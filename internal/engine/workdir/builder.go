@@ -26,9 +26,9 @@ type builder struct {
 	index    *index
 }
 
-// sweep removes all that is not as the layout wants it, and leaves in the index only the files that are.
+// removeStale removes all that is not as the layout wants it, and leaves in the index only the files that are.
 // It follows no link, so every folder that is left is a real one.
-func (b builder) sweep() error {
+func (b builder) removeStale() error {
 	intact := make(map[string]entry, len(b.index.Entries))
 	if info, err := os.Lstat(b.tree.abs(".")); err == nil && !info.IsDir() {
 		if err := os.Remove(b.tree.abs(".")); err != nil {
@@ -36,15 +36,15 @@ func (b builder) sweep() error {
 		}
 	}
 	listings := make(map[string]listing, len(b.index.Folders))
-	redated := false
+	timesChanged := false
 	err := walker{b.tree, b.index.Folders, func(p string, info fs.FileInfo) (descend bool, err error) {
 		if info.IsDir() {
 			return p != path.Join(b.layout.module, dataDir), nil
 		}
 		e, indexed := b.index.Entries[p]
 		if it, wanted := b.layout.items[p]; wanted && indexed && e.Stat == statOf(info) && e.Over == b.layout.over[p] && e.Key == it.key() {
-			intact[p], err = b.redate(p, e, it)
-			redated = redated || intact[p] != e
+			intact[p], err = b.updateTime(p, e, it)
+			timesChanged = timesChanged || intact[p] != e
 			return false, err
 		}
 		committed := indexed && e.Role == fromSource && e.Stat == statOf(info)
@@ -61,17 +61,17 @@ func (b builder) sweep() error {
 		}
 		return nil
 	}}.walk()
-	b.index.changed = redated || len(intact) != len(b.index.Entries)
+	b.index.changed = timesChanged || len(intact) != len(b.index.Entries)
 	b.index.Entries, b.index.Folders = intact, listings
 	return err
 }
 
-// redate gives an intact file the time that it now has in the source.
-func (b builder) redate(p string, e entry, it item) (entry, error) {
+// updateTime gives an intact file the time that it now has in the source.
+func (b builder) updateTime(p string, e entry, it item) (entry, error) {
 	if e.Dated == it.modified || it.link != "" {
 		return e, nil
 	}
-	info, err := date(b.tree.abs(p), it.modified)
+	info, err := setTime(b.tree.abs(p), it.modified)
 	if err != nil {
 		return e, err
 	}
@@ -91,8 +91,8 @@ func (b builder) rescue(p string) error {
 	return os.Rename(b.tree.abs(p), filepath.Join(dir, path.Base(p)))
 }
 
-// fill writes what sweep did not find. Links come last, so that nothing is written through one.
-func (b builder) fill() error {
+// writeMissing writes the files that removeStale did not find intact. Links come last, so that nothing is written through one.
+func (b builder) writeMissing() error {
 	var files, links []string
 	dirs := map[string]bool{}
 	need := func(dir string) {
@@ -135,8 +135,8 @@ func (b builder) fill() error {
 	}
 	b.index.changed = b.index.changed || !maps.Equal(omitted, b.index.Omitted)
 	b.index.Omitted = omitted
-	b.index.noteDirs(b.layout)
-	if err := b.settleFolders(); err != nil {
+	b.index.recordDirs(b.layout)
+	if err := b.finishFolders(); err != nil {
 		return err
 	}
 	return b.metadata.saveIndex(b.index)
@@ -177,7 +177,7 @@ func (b builder) write(p string, it item) (entry, error) {
 		e.Written = source.HashOf(content)
 		err = create(b.tree.abs(p), content, it.perm)
 		if err == nil {
-			_, err = date(b.tree.abs(p), it.modified)
+			_, err = setTime(b.tree.abs(p), it.modified)
 		}
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 // unknown is the one expression that the engine knows nothing of while it plans: not its type, nor whether it is null.
 const unknown = "jsondecode(timestamp())"
 
-// carrier is a generated variable that brings values to generated expressions, so that no .tf file holds one.
+// carrier is a generated variable that passes values to generated expressions, so that no .tf file contains a value.
 type carrier struct {
 	name      string
 	sensitive bool
@@ -20,7 +20,7 @@ type carrier struct {
 	parts     []cty.Value
 }
 
-// expression spells an unmarked value with its exact type. Its known parts are read from the carrier.
+// expression returns HCL for an unmarked value, with its exact type. The HCL reads the known parts from the carrier.
 func (c *carrier) expression(v cty.Value) string {
 	ty := v.Type()
 	switch {
@@ -53,7 +53,7 @@ func (c *carrier) carry(v cty.Value) string {
 	return fmt.Sprintf("var.%s[%d]", c.name, len(c.parts)-1)
 }
 
-// members spells a value as an object or a tuple.
+// members returns HCL for a value as an object or a tuple.
 func (c *carrier) members(v cty.Value) string {
 	var parts []string
 	if ty := v.Type(); !ty.IsObjectType() && !ty.IsMapType() {

@@ -18,7 +18,7 @@ type config struct {
 	name   string
 	text   []byte
 	body   hcl.Body
-	blocks []block    // the top-level ones that Terrace has business with
+	blocks []block    // the top-level ones that Terrace reads or edits
 	json   *jsonIndex // nil for the native syntax
 }
 

@@ -11,10 +11,11 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// dataName is the book that has the dataRecord, from init to the end of the step.
+// dataName is the metadata file that holds the dataRecord. It exists from init to the end of the step.
 const dataName = "data"
 
-// dataRecord is the module's data folder as init left it. Whatever differs from it, a step has written.
+// dataRecord describes the module's data folder, .terraform, as init left it. Anything that differs from it was written
+// by a step.
 type dataRecord struct {
 	Top       string
 	Entries   map[string]stat
@@ -23,8 +24,8 @@ type dataRecord struct {
 
 func (r dataRecord) holds(p string) bool { return r.Top != "" && within(r.Top, p) }
 
-// over returns the content of the remote module that a path is in; "" if it is in none.
-// A file in a module holds only for that content, as the engine wipes the folder of a module that it downloads again.
+// over returns the hash of the remote module that a path is in, or "" if it is in none. A file written into a module is
+// valid only for that hash, since the engine empties the folder of a module that it downloads again.
 func (r dataRecord) over(p string) source.Hash {
 	rest, inModule := strings.CutPrefix(p, path.Join(path.Dir(r.Top), modulesCache)+"/")
 	if !inModule {
@@ -34,8 +35,8 @@ func (r dataRecord) over(p string) source.Hash {
 	return r.Downloads[addressOf(key)]
 }
 
-// PutBack notes what init has installed, and then adds the kept files that belong in the data folder.
-// The downloads are as Downloaded returns them.
+// PutBack records what init has installed, and then restores the kept files that belong in the data folder. The
+// downloads are as Downloaded returns them.
 func (d *Dir) PutBack(downloads map[string]source.Hash) error {
 	l := d.layout
 	record := dataRecord{Top: path.Join(l.module, dataDir), Entries: map[string]stat{}, Downloads: map[string]source.Hash{}}
@@ -43,7 +44,7 @@ func (d *Dir) PutBack(downloads map[string]source.Hash) error {
 		address, _, _ := strings.Cut(call, " ")
 		record.Downloads[address] = content
 	}
-	installed, err := d.tree.dataIn(record.Top)
+	installed, err := d.tree.listData(record.Top)
 	if err != nil {
 		return err
 	}
@@ -53,10 +54,10 @@ func (d *Dir) PutBack(downloads map[string]source.Hash) error {
 	if err := save(d.metadata, dataName, record); err != nil {
 		return err
 	}
-	return d.tree.inTree(func(tree *os.Root) error {
+	return d.tree.withRoot(func(tree *os.Root) error {
 		for _, f := range l.Kept {
 			p := path.Join(l.root, f.Path)
-			if !record.holds(p) || isEnginesData(relative(record.Top, p)) || f.Over != record.over(p) || !mayKeepLink(p, f.Link) {
+			if !record.holds(p) || isEngineData(relative(record.Top, p)) || f.Over != record.over(p) || !mayKeepLink(p, f.Link) {
 				continue
 			}
 			if err := putBack(tree, p, f, l.Tree.Blobs); err != nil {
@@ -82,7 +83,7 @@ func putBack(tree *os.Root, p string, f written.File, blobs source.Blobs) error 
 	return restore(tree, p, f.File, blobs)
 }
 
-// dataStat leaves out what changes in a folder with the names in it.
+// dataStat is statOf, except that it ignores a folder's size and times, which change whenever a file is added.
 func dataStat(info fs.FileInfo) stat {
 	if info.IsDir() {
 		return stat{Mode: fs.ModeDir}
@@ -90,8 +91,8 @@ func dataStat(info fs.FileInfo) stat {
 	return statOf(info)
 }
 
-// isEnginesData reports whether a path in a data folder is one that only init writes to.
-func isEnginesData(p string) bool {
+// isEngineData reports whether a path in a data folder is one that only init writes to.
+func isEngineData(p string) bool {
 	first, _, _ := strings.Cut(p, "/")
 	switch first {
 	case "providers", "plugins", "environment", "plugin_path", "modules.new", "modules.old":
@@ -100,9 +101,9 @@ func isEnginesData(p string) bool {
 	return source.IsState(first) || p == "modules/"+stampName || path.Join(dataDir, p) == modulesList
 }
 
-// dataIn lists a data folder, but for the engine's own files.
-func (t treeCopy) dataIn(top string) ([]found, error) {
-	return t.listBelow(top, func(p string) bool { return isEnginesData(relative(top, p)) })
+// listData lists a data folder, but for the engine's own files.
+func (t treeCopy) listData(top string) ([]found, error) {
+	return t.listBelow(top, func(p string) bool { return isEngineData(relative(top, p)) })
 }
 
 // compareData finds what a step has changed in the data folder, and what it has deleted.
@@ -110,7 +111,7 @@ func (t treeCopy) compareData(record dataRecord) (changed []found, missing []str
 	if record.Top == "" {
 		return nil, nil, nil
 	}
-	now, err := t.dataIn(record.Top)
+	now, err := t.listData(record.Top)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,20 +130,21 @@ func (t treeCopy) compareData(record dataRecord) (changed []found, missing []str
 	return changed, missing, nil
 }
 
-// clearData takes out of the data folder all that a step put there. If the step changed a download, that goes too.
+// clearData removes everything that a step added to the data folder. If the step changed a downloaded module, it
+// removes all the downloads too.
 func (d *Dir) clearData() error {
 	record := load[dataRecord](d.metadata, dataName)
 	if record.Top == "" {
 		return nil
 	}
 	changed, missing, err := d.tree.compareData(record)
-	spoiled := err != nil || len(missing) > 0
+	downloadChanged := err != nil || len(missing) > 0
 	var paths []string
 	for _, at := range changed {
 		_, installed := record.Entries[at.path]
-		paths, spoiled = append(paths, at.path), spoiled || installed
+		paths, downloadChanged = append(paths, at.path), downloadChanged || installed
 	}
-	if spoiled {
+	if downloadChanged {
 		paths = append(paths, path.Join(path.Dir(record.Top), modulesCache))
 	}
 	if err := d.tree.remove(paths...); err != nil {

@@ -1,5 +1,8 @@
-// Package workdir keeps a unit's folder: a private copy of the snapshot in which the unit's module
-// runs as the root module, with the files that give it inputs, providers and a backend.
+// Package workdir maintains a unit's folder: a private copy of the snapshot, called the tree, in which the unit's
+// module runs as the root module. Generated files give that module its inputs, providers and backend.
+//
+// A layout says what the tree should hold, and a builder makes the disk match it. Dir is the entry point, and also
+// reports what init installed and what a step wrote.
 package workdir
 
 import (
@@ -13,7 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Below, a path without further qualification is relative to root/tree, with forward slashes.
+// In this package, a path is relative to root/tree and has forward slashes, unless a comment says otherwise.
 const (
 	treeDir     = "tree"
 	metadataDir = "workdir"
@@ -22,17 +25,18 @@ const (
 	lockName = ".terraform.lock.hcl"
 )
 
-// Spec is all that decides what a unit's folder holds.
+// Spec is everything that decides what a unit's folder holds.
 type Spec struct {
 	Tree          *source.Tree
 	Unit          *stack.Unit
 	Engine        stack.EngineName
 	EngineVersion string
-	// Kept are files as Written returned them, with their contents in Tree.Blobs. A later one wins.
+	// Kept are the files that earlier steps wrote, as Written returned them. Their contents are in Tree.Blobs. If two
+	// have the same path, the later one is used.
 	Kept []written.File
 	// SensitiveOutputs are marked sensitive, whatever the module says.
 	SensitiveOutputs []string
-	// Environment has the texts of TF_VAR_, by variable. They set none, since Unit has the inputs.
+	// Environment has the values of TF_VAR_, by variable. They do not set any input: Unit has those.
 	Environment map[string]string
 }
 
@@ -69,7 +73,8 @@ func (d *Dir) Build(s Spec) error {
 		return err
 	}
 	previous := d.manifest
-	// Saved first, so that whatever a crash leaves can be cleared and is not taken for the engine's work.
+	// The manifest is saved first, so that files left by a crash during the build can be removed, and are not mistaken
+	// for files that the engine wrote.
 	d.manifest = l.manifest()
 	d.manifest.Workspace, d.manifest.Building = previous.Workspace, true
 	if err := save(d.metadata, manifestName, d.manifest); err != nil {
@@ -77,14 +82,14 @@ func (d *Dir) Build(s Spec) error {
 	}
 	ix := load[index](d.metadata, indexName)
 	b := builder{d.tree, d.metadata, l, &ix}
-	if err := b.sweep(); err != nil {
+	if err := b.removeStale(); err != nil {
 		return err
 	}
 	ready, err := d.reuseInit(l, previous)
 	if err != nil {
 		return err
 	}
-	if err := b.fill(); err != nil {
+	if err := b.writeMissing(); err != nil {
 		return err
 	}
 	d.manifest = l.manifest()
@@ -110,7 +115,7 @@ func (d *Dir) LockFile() ([]byte, error) {
 	return content, err
 }
 
-// Private returns the absolute paths of the files that hold values in clear.
+// Private returns the absolute paths of the files that hold unencrypted values.
 func (d *Dir) Private() []string {
 	paths := make([]string, len(d.manifest.Private))
 	for i, p := range d.manifest.Private {

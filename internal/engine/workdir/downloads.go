@@ -93,7 +93,7 @@ func (d *Dir) RestoreModules(saved *source.Snapshot, blobs source.Blobs) error {
 	if err := errors.Join(d.tree.remove(top), d.Unready()); err != nil {
 		return err
 	}
-	return d.tree.inTree(func(tree *os.Root) error {
+	return d.tree.withRoot(func(tree *os.Root) error {
 		for _, f := range saved.Files {
 			if err := restore(tree, path.Join(top, f.Path), f, blobs); err != nil {
 				return err

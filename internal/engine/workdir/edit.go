@@ -18,10 +18,10 @@ type edit struct {
 	text string
 }
 
-// swaps has the expression that is to stand for each reference, such as "var.name".
+// swaps maps a reference, such as "var.name", to the expression that replaces it.
 type swaps map[string]string
 
-// splice drops an edit that lies inside another.
+// splice applies edits to a text. It drops an edit that lies inside another.
 func splice(text []byte, edits []edit) []byte {
 	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	var out bytes.Buffer

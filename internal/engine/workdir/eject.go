@@ -47,7 +47,7 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 	maps.DeleteFunc(l.items, func(p string, it item) bool {
 		return it.role == fromSource && (holdsValues(p) || stackFile.MatchString(p)) && !slices.Contains(backendFiles, p)
 	})
-	e.root = l.reach(backendFiles)
+	e.root = l.ejectRoot(backendFiles)
 	e.Module = relative(e.root, l.module)
 	if err := l.swapEverywhere(e.root); err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.put(path.Join(l.module, lockName), made(lock))
+		l.put(path.Join(l.module, lockName), generatedFile(lock))
 	}
 	if len(state) > 0 {
 		l.put(path.Join(l.module, "terraform.tfstate"), item{role: generated, content: state, private: true})
@@ -67,8 +67,9 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 
 var stackFile = regexp.MustCompile(`(?:/terrace\.hcl|\.tf(?:deploy|component|stack)\.(?:hcl|json))$`)
 
-// reach returns the folder that holds all that the module may read: its own, unless something points above that.
-func (l *layout) reach(needed []string) string {
+// ejectRoot returns the folder that holds everything the module may read. That is the module's own folder, unless
+// something refers to a path above it.
+func (l *layout) ejectRoot(needed []string) string {
 	reads := l.Tree.UnitReads(nil, l.Unit.ForFiledeps(l.Tree))
 	for _, place := range slices.Concat(reads.Sought, reads.Writes) {
 		needed = append(needed, path.Join(l.root, place.Dir))
@@ -106,7 +107,7 @@ func (l *layout) swapEverywhere(root string) error {
 			return fmt.Errorf("%s: %w", l.name(p), err)
 		}
 		if f := parseConfig(path.Base(p), content); f != nil {
-			l.items[p] = made(f.edited(f.swap(l.workspaceSwaps())))
+			l.items[p] = generatedFile(f.edited(f.swap(l.workspaceSwaps())))
 		}
 	}
 	return nil
@@ -143,8 +144,9 @@ func (e *Ejected) write(file string, it item) error {
 	return create(file, content, it.perm)
 }
 
-// spell writes a provider's setting for people to keep: as it stands, or as a variable if it is secret.
-func (g *generator) spell(name string, v cty.Value, origin diag.Pos, variables *text) string {
+// ejectedExpression returns HCL for a provider's setting in an ejected module: the value itself, or a new variable if
+// the value is secret.
+func (g *generator) ejectedExpression(name string, v cty.Value, origin diag.Pos, variables *text) string {
 	plain, marks := v.UnmarkDeep()
 	if len(marks) == 0 {
 		return string(hclwrite.TokensForValue(plain).Bytes())
@@ -175,7 +177,7 @@ func (g *generator) spell(name string, v cty.Value, origin diag.Pos, variables *
 func (g *generator) ejectProvider(p stack.Provider, _ int) error {
 	variables, prefix := &text{}, strings.TrimSuffix(p.Name+"_"+p.Alias, "_")
 	err := g.writeBody(p.Config, p.Pos, "  ", func(name string, v cty.Value) (string, error) {
-		return g.spell(prefix+"_"+name, v, p.Pos, variables), nil
+		return g.ejectedExpression(prefix+"_"+name, v, p.Pos, variables), nil
 	})
 	g.additions.linef(p.Pos, "}\n%s", variables.content.String())
 	return err

@@ -49,8 +49,8 @@ func (l *layout) generate() error {
 	for _, f := range g.files {
 		if edits := slices.Concat(g.edits[f], f.swap(g.swaps), g.retype(f)); len(edits) > 0 {
 			p := path.Join(l.module, f.name)
-			l.take(p)
-			l.put(p, made(f.edited(edits)))
+			l.removeFile(p)
+			l.put(p, generatedFile(f.edited(edits)))
 		}
 	}
 	l.emit(l.lastPath(".tf", func(name string) bool { return name == "zz_terrace.tofu" }), &g.additions, item{})
@@ -62,7 +62,7 @@ func (l *layout) generate() error {
 func (g *generator) parse() error {
 	for _, name := range module.Loaded(g.names(), g.Engine) {
 		p := path.Join(g.module, name)
-		it, ok := g.follow(p)
+		it, ok := g.targetOf(p)
 		if !ok {
 			continue
 		}

@@ -33,10 +33,11 @@ type initRecord struct {
 	LockIn, LockOut []byte
 }
 
-// Ready reports whether the .terraform of an earlier step serves this build, so that init can be skipped.
+// Ready reports whether the .terraform of an earlier step is still valid for this build, so that init can be skipped.
 func (d *Dir) Ready() bool { return d.ready }
 
-// reuseInit decides on Ready. It then either puts back the lock file that init made, or clears the way for init.
+// reuseInit works out the value of Ready. If init can be skipped, it restores the lock file that init made. If not, it
+// removes what would mislead the next init.
 func (d *Dir) reuseInit(l *layout, previous manifest) (bool, error) {
 	record := load[initRecord](d.metadata, initName)
 	ready := l.Unit.Backend == nil && record.Fingerprint == l.fingerprint(record) && d.installed(record) &&
@@ -78,7 +79,7 @@ func (d *Dir) installed(record initRecord) bool {
 	})
 }
 
-// fingerprint identifies all that init reads, but for the lock file.
+// fingerprint hashes everything that init reads, except the lock file.
 func (l *layout) fingerprint(record initRecord) source.Hash {
 	lines := []string{fmt.Sprintf("%s %s %q %q", l.Engine, l.EngineVersion, l.module, l.workspace())}
 	if record.ComputedSources {
@@ -89,7 +90,7 @@ func (l *layout) fingerprint(record initRecord) source.Hash {
 		switch {
 		case isTest && strings.HasPrefix(p, l.module+"/"),
 			source.IsConfig(p) && !it.late && (path.Dir(p) == l.module || slices.Contains(record.Modules, path.Dir(p))):
-			target, _ := l.follow(p)
+			target, _ := l.targetOf(p)
 			lines = append(lines, p+" "+target.key())
 		case it.link != "" && it.role == fromSource: // init records where a linked folder led
 			lines = append(lines, p+" "+it.link)

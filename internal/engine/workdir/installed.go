@@ -16,7 +16,7 @@ func (d *Dir) ModuleFolders() map[string]string {
 	return folders
 }
 
-// Unpinned returns the address of a remote module whose source may lead to other code tomorrow; "" if there is none.
+// Unpinned returns the address of a remote module whose source may give different code later, or "" if there is none.
 func (d *Dir) Unpinned() string {
 	for _, m := range stampIn(d.modules()).Downloads {
 		if !m.Pinned {

@@ -56,13 +56,14 @@ func (it item) bytes(blobs source.Blobs) ([]byte, error) {
 	return source.DecodeText(content)
 }
 
-// isNativeWithMark reports whether text has the one byte order mark that the engine reads: UTF-8's, and not before JSON.
+// isNativeWithMark reports whether text starts with the only byte order mark that the engine accepts: that of UTF-8, in
+// a file that is not JSON.
 func isNativeWithMark(text []byte) bool {
 	rest, marked := bytes.CutPrefix(text, []byte("\uFEFF"))
 	return marked && !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{"))
 }
 
-func made(content []byte) item { return item{role: generated, content: content, perm: 0o644} }
+func generatedFile(content []byte) item { return item{role: generated, content: content, perm: 0o644} }
 
 // layout is the tree that a Spec describes, worked out without touching the disk.
 type layout struct {
@@ -78,14 +79,14 @@ type layout struct {
 	// keptDirs and deleted are the folders that the kept files add, and the source's files that they take away.
 	keptDirs map[string]bool
 	deleted  []string
-	// origins has, for each generated file, the place in the user's files that each line stands for.
+	// origins maps each line of each generated file to the position in the user's files that it comes from.
 	origins map[string][]diag.Pos
 	// copies has the file that each partial copy was cut from.
 	copies map[string]string
 	// static identifies the inputs that a module's source may be computed from.
 	static source.Hash
 	given  engine.Values
-	// offered are the files that are held back until a child module turns out to name them.
+	// offered are generated files that are written only if a child module turns out to mention them.
 	offered map[string]item
 	// backendOverride is the file that leads to the keeper, which writes and removes it; "" if there is no need.
 	backendOverride string
@@ -119,7 +120,7 @@ func (l *layout) addSource() error {
 	for _, f := range l.Tree.Snapshot.Files {
 		p, it := path.Join(l.root, f.Path), itemOf(f, fromSource)
 		if !l.fits(p) || !linkStaysInside(p, f.Link) {
-			return diag.Errorf("Damaged snapshot", "It cannot hold a file at %q. Plan again.", f.Path)
+			return diag.Errorf("Damaged snapshot", "The snapshot has a file at %q, which is not a valid path for one. Plan again.", f.Path)
 		}
 		it.private = f.Link == "" && holdsValues(p)
 		it.decode = source.IsConfig(p) || path.Dir(p) == l.module && source.IsAutoLoaded(path.Base(p))
@@ -141,7 +142,7 @@ func (l *layout) addSource() error {
 	return nil
 }
 
-// addFolders adds the empty folders, and notes how each folder looks.
+// addFolders adds the empty folders, and records each folder's mode and time.
 func (l *layout) addFolders() error {
 	l.folders = make(map[string]source.Folder, len(l.Tree.Snapshot.Folders))
 	for _, f := range l.Tree.Snapshot.Folders {
@@ -159,16 +160,16 @@ func (l *layout) addUnitFiles() error {
 	for _, name := range slices.Sorted(maps.Keys(l.Unit.Files)) {
 		p := l.resolveDir(name)
 		if !l.fits(p) {
-			return diag.Errorf("Cannot add a file", "%q is a folder, or lies below a file or outside the stack's files. Rename what is in its way.", name).At(l.Unit.Pos)
+			return diag.Errorf("Cannot add a file", "Terrace must generate %q, but that path is a folder, has a file as a parent, or is outside the stack's files. Rename the file or folder that conflicts with it.", name).At(l.Unit.Pos)
 		}
-		it := made(l.Unit.Files[name])
+		it := generatedFile(l.Unit.Files[name])
 		if path.Base(p) != lockName {
 			it.perm, it.private = 0o600, true
 		}
-		l.take(p)
+		l.removeFile(p)
 		l.origins[p] = nil
 		if l.ejected == nil && slices.Contains(l.Unit.IfNamed, name) {
-			named, err := l.isNamed(path.Base(p))
+			named, err := l.isMentioned(path.Base(p))
 			if err != nil {
 				return err
 			}
@@ -229,11 +230,11 @@ func (l *layout) addDir(dir string) {
 	}
 }
 
-// take removes the file at p. Links to it become copies, since other modules may share it.
-func (l *layout) take(p string) {
+// removeFile removes the file at p. Links to it become copies, since other modules may share it.
+func (l *layout) removeFile(p string) {
 	for _, link := range l.links {
 		if it := l.items[link]; it.link != "" && path.Join(path.Dir(link), it.link) == p {
-			if target, ok := l.follow(link); ok {
+			if target, ok := l.targetOf(link); ok {
 				target.role = fromSource
 				l.items[link] = target
 			}
@@ -242,8 +243,8 @@ func (l *layout) take(p string) {
 	delete(l.items, p)
 }
 
-// follow returns the regular file that p leads to.
-func (l *layout) follow(p string) (item, bool) {
+// targetOf returns the regular file that p leads to.
+func (l *layout) targetOf(p string) (item, bool) {
 	it, ok := l.items[p]
 	if ok && it.link != "" {
 		it, ok = l.items[l.resolve(l.name(p))]
@@ -263,7 +264,8 @@ func (l *layout) names() []string {
 	return names
 }
 
-// lastPath returns a free path in the module's folder, with the given ending, that loads after all of its kind.
+// lastPath returns an unused path in the module's folder, with the given ending. The engine loads it after every file
+// for which kind is true.
 func (l *layout) lastPath(ending string, kind func(name string) bool) string {
 	name := "zz_terrace" + ending
 	for _, other := range l.names() {
@@ -274,7 +276,7 @@ func (l *layout) lastPath(ending string, kind func(name string) bool) string {
 	return path.Join(l.module, name)
 }
 
-// gits returns the .git folders that stand for the user's. Any other is a step's own clone, and is kept.
+// gits returns the .git folders that are copies of the user's. Any other is a clone that a step made, and is kept.
 func (l *layout) gits() []string {
 	gits := []string{".git", path.Join(l.root, ".git")}
 	for _, data := range l.Tree.Snapshot.Git {

@@ -99,7 +99,7 @@ func (l *layout) origin(p string, line int) diag.Pos {
 	switch {
 	case isGenerated && line > 0 && line <= len(origins):
 		return firstPos(origins[line-1], l.Unit.Pos)
-	case isGenerated, isEngines(p) && l.over[p] == "":
+	case isGenerated, isEngineFile(p) && l.over[p] == "":
 		return l.Unit.Pos
 	case path.Dir(p) == l.module: // by the name that the stack knows, which may lead through a link
 		return diag.Pos{File: path.Join(l.Unit.Module.Dir, path.Base(p)), Line: line}

@@ -15,11 +15,11 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// chooseLock settles the lock file that init starts from: the one in Unit.Files, Unit.LockFile, or the module's own.
+// chooseLock chooses the lock file that init starts from: the one in Unit.Files, Unit.LockFile, or the module's own.
 func (l *layout) chooseLock() error {
 	p := path.Join(l.module, lockName)
-	it, ok := l.follow(p)
-	defer l.take(p)
+	it, ok := l.targetOf(p)
+	defer l.removeFile(p)
 	if ok && it.role == generated {
 		l.lock = it.content
 		return nil
@@ -27,7 +27,7 @@ func (l *layout) chooseLock() error {
 	name := l.name(p)
 	if l.Unit.LockFile != "" {
 		name = l.Unit.LockFile
-		it, ok = l.follow(l.resolve(name))
+		it, ok = l.targetOf(l.resolve(name))
 		if !ok {
 			return diag.Errorf("Lock file not found", "There is no %q among the stack's files.", name).At(l.Unit.Pos)
 		}

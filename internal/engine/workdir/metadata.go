@@ -19,7 +19,7 @@ const (
 	rescuedName  = "rescued"
 )
 
-// manifest is the little that a Dir must know of the last Build.
+// manifest is what a Dir must remember of the last Build.
 type manifest struct {
 	Root          string // the snapshot's
 	Stack, Module string
@@ -65,7 +65,7 @@ type metadata struct {
 
 func (m metadata) path(name string) string { return filepath.Join(m.root, name) }
 
-// load returns the zero value for a missing or damaged record: that costs a rebuild and nothing else.
+// load returns the zero value for a missing or damaged record. The only consequence is that the tree is built again.
 func load[T manifest | index | initRecord | dataRecord](m metadata, name string) T {
 	var value, zero T
 	raw, err := os.ReadFile(m.path(name))

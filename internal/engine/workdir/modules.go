@@ -21,7 +21,7 @@ import (
 
 const stampName = engine.StampName
 
-// stamp says what a folder of modules was installed for, and what was downloaded into it.
+// stamp records which module calls a folder of modules was installed for, and what was downloaded into it.
 type stamp struct {
 	Calls     source.Hash
 	Run       string // that resolved the downloads which are not pinned
@@ -63,25 +63,26 @@ func (d *Dir) Modules(ctx context.Context, shared, run string, get func() (bool,
 	if err := os.MkdirAll(shared, 0o700); err != nil {
 		return nil, err
 	}
-	turn := flock.New(shared + ".lock")
-	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	lock := flock.New(shared + ".lock")
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, err
 	}
-	defer func() { _ = turn.Unlock() }()
+	defer func() { _ = lock.Unlock() }()
 
 	before := stampIn(d.modules())
 	if err := d.tree.remove(path.Join(d.manifest.Module, modulesCache)); err != nil {
 		return nil, err
 	}
-	survey, err := d.installAfresh(filepath.Join(shared, "modules"), run, get)
+	survey, err := d.reinstallModules(filepath.Join(shared, "modules"), run, get)
 	if err != nil || slices.Equal(before.Downloads, stampIn(d.modules()).Downloads) {
 		return survey, err
 	}
 	return survey, d.Unready()
 }
 
-// installAfresh fills the empty folder of modules from the shared one, which no step has changed, and keeps that up to date.
-func (d *Dir) installAfresh(shared, run string, get func() (bool, error)) (*Survey, error) {
+// reinstallModules fills the unit's empty folder of modules from the shared one, which no step has changed. If that is
+// out of date, it calls get and updates the shared folder.
+func (d *Dir) reinstallModules(shared, run string, get func() (bool, error)) (*Survey, error) {
 	was := stampIn(shared)
 	if was.Calls != "" {
 		if err := copyFolder(shared, d.modules()); err != nil {
@@ -113,7 +114,7 @@ func (d *Dir) installAfresh(shared, run string, get func() (bool, error)) (*Surv
 	if err != nil {
 		return nil, err
 	}
-	text, err := json.Marshal(stamp{Calls: d.callsOf(survey), Run: run, Downloads: downloads})
+	text, err := json.Marshal(stamp{Calls: d.callsHash(survey), Run: run, Downloads: downloads})
 	if err := errors.Join(err, os.MkdirAll(d.modules(), 0o755), create(filepath.Join(d.modules(), stampName), text, 0o644)); err != nil {
 		return nil, err
 	}
@@ -135,14 +136,14 @@ func (l *layout) modulesKey() string {
 	return string(source.HashOf([]byte(strings.Join(lines, "\x00"))))[:32]
 }
 
-func (d *Dir) callsOf(s *Survey) source.Hash {
+func (d *Dir) callsHash(s *Survey) source.Hash {
 	return source.HashOf([]byte(d.layout.modulesKey() + strings.Join(s.calls, "")))
 }
 
 func (d *Dir) installedFor(s *Survey, run string) bool {
 	was := stampIn(d.modules())
 	resolved := run == "" || run == was.Run || !slices.ContainsFunc(was.Downloads, func(m download) bool { return !m.Pinned })
-	return s.Sure && !s.computed && was.Calls == d.callsOf(s) && resolved
+	return s.Sure && !s.computed && was.Calls == d.callsHash(s) && resolved
 }
 
 // Downloaded returns the content of each remote module as it was downloaded, by the call that asks for it.
@@ -171,7 +172,7 @@ func renameIfThere(from, to string) error {
 	return nil
 }
 
-// copyFolder replaces to, which is whole or missing if the process is killed.
+// copyFolder replaces the folder to with a copy of from. If the process is killed, to is either complete or missing.
 func copyFolder(from, to string) error {
 	fresh, old := to+".new", to+".old"
 	if err := errors.Join(os.RemoveAll(fresh), os.RemoveAll(old)); err != nil {

@@ -20,8 +20,8 @@ func isOverride(name string) bool {
 	return source.IsConfig(name) && (stem == "override" || strings.HasSuffix(stem, "_override"))
 }
 
-// isEngines reports whether p is one of the engine's own files, which are never kept.
-func isEngines(p string) bool {
+// isEngineFile reports whether p is one of the engine's own files, which are never kept.
+func isEngineFile(p string) bool {
 	return slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool {
 		return name == dataDir || name == lockName || source.IsState(name) || strings.HasSuffix(name, "terrace"+backendEnding)
 	})

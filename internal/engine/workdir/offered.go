@@ -9,8 +9,8 @@ import (
 // largestScript is the size above which a file is not searched for a name.
 const largestScript = 1 << 20
 
-// isNamed reports whether the module's own files, or the stack's scripts, mention a file's name.
-func (l *layout) isNamed(name string) (bool, error) {
+// isMentioned reports whether the module's own files, or the stack's scripts, mention a file's name.
+func (l *layout) isMentioned(name string) (bool, error) {
 	stack := l.stackDir()
 	for _, f := range l.Tree.Snapshot.Files {
 		p := path.Join(l.root, f.Path)
@@ -27,7 +27,7 @@ func (l *layout) isNamed(name string) (bool, error) {
 	return false, nil
 }
 
-// addOffered writes the files that were held back, if a child module mentions them.
+// addOffered writes each of the layout's offered files that a child module mentions.
 func (b builder) addOffered(files []*config) error {
 	for p, it := range b.layout.offered {
 		_, written := b.index.Entries[p]

@@ -23,11 +23,11 @@ var (
 // fullCommitName is the length of a SHA-1 in hex digits.
 const fullCommitName = 40
 
-// isPinned reports whether a module's source always leads to the same code. In doubt it does not.
+// isPinned reports whether a module's source always gives the same code. If that cannot be determined, it reports false.
 func (d *Dir) isPinned(address string, installed []listed) bool {
 	pkg := packageOf(address)
 	_, query, _ := strings.Cut(pkg, "?")
-	args, _ := url.ParseQuery(query) // what is faulty pins nothing
+	args, _ := url.ParseQuery(query) // a malformed query pins nothing
 	ref, rev := args.Get("ref"), args.Get("rev")
 	switch {
 	case ref != "":
@@ -53,7 +53,7 @@ func packageOf(address string) string {
 }
 
 func (t treeCopy) clonePins(gitDir, ref string) (pinned bool) {
-	err := t.inTree(func(tree *os.Root) error {
+	err := t.withRoot(func(tree *os.Root) error {
 		clone, err := fs.Sub(tree.FS(), gitDir)
 		pinned = err == nil && refPins(clone, ref)
 		return err

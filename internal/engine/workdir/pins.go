@@ -61,7 +61,7 @@ type Pin struct {
 }
 
 func pinsIn(lock []byte) []Pin {
-	file, _ := module.Parse(lockName, lock) // its faults are the engine's to report
+	file, _ := module.Parse(lockName, lock) // the engine reports any syntax error
 	if file == nil {
 		return nil
 	}

@@ -30,7 +30,7 @@ func (g *generator) preview(name string, v cty.Value, origin diag.Pos) {
 		for _, b := range blocks {
 			g.removeBlock(f, b)
 		}
-		g.put(path.Join(dir, f.name), made(f.only(name, blocks)))
+		g.put(path.Join(dir, f.name), generatedFile(f.only(name, blocks)))
 		g.copies[path.Join(dir, f.name)] = path.Join(g.module, f.name)
 	}
 
@@ -66,7 +66,7 @@ func (c *config) only(name string, blocks []block) []byte {
 			edits = append(edits, edit{span{b.end, blocks[i+1].start}, between})
 		}
 		for _, rule := range c.validations(b) {
-			if !c.standsAlone(rule, "var."+name) {
+			if !c.isSelfContained(rule, "var."+name) {
 				edits = append(edits, c.without(rule))
 			}
 		}
@@ -76,9 +76,9 @@ func (c *config) only(name string, blocks []block) []byte {
 	return append(bytes.TrimRight(text, "\n"), '\n')
 }
 
-// standsAlone reports whether a validation rule needs nothing from the module but its own variable.
+// isSelfContained reports whether a validation rule needs nothing from the module but its own variable.
 // Any other waits for the plan with real values.
-func (c *config) standsAlone(rule block, variable string) bool {
+func (c *config) isSelfContained(rule block, variable string) bool {
 	for _, name := range []string{"condition", "error_message"} {
 		if expr := rule.attribute(name); expr != nil {
 			for _, ref := range expr.Variables() {

@@ -68,12 +68,12 @@ func (g *generator) hasEphemeral() bool {
 	return err != nil || !known || !have.Core().LessThan(version.Must(version.NewVersion(first)))
 }
 
-func (g *generator) writeBody(body stack.Body, pos diag.Pos, indent string, spell func(name string, v cty.Value) (string, error)) error {
+func (g *generator) writeBody(body stack.Body, pos diag.Pos, indent string, expressionFor func(name string, v cty.Value) (string, error)) error {
 	for _, name := range slices.Sorted(maps.Keys(body.Attributes)) {
 		if !hclsyntax.ValidIdentifier(name) {
 			return invalidName(name, pos)
 		}
-		expression, err := spell(name, body.Attributes[name])
+		expression, err := expressionFor(name, body.Attributes[name])
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (g *generator) writeBody(body stack.Body, pos diag.Pos, indent string, spel
 			header += " " + quote(label)
 		}
 		g.additions.linef(pos, "%s%s {", indent, header)
-		if err := g.writeBody(b.Body, pos, indent+"  ", spell); err != nil {
+		if err := g.writeBody(b.Body, pos, indent+"  ", expressionFor); err != nil {
 			return err
 		}
 		g.additions.linef(pos, "%s}", indent)

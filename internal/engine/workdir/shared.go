@@ -22,7 +22,7 @@ func (d *Dir) SetLock(lock []byte) error {
 	return create(d.tree.abs(p), lock, d.layout.lockMode())
 }
 
-// Unready makes a Ready folder wait for an init again, for a reason that Build could not see.
+// Unready makes Ready false, so that init runs again. It is for reasons that Build cannot see.
 func (d *Dir) Unready() error {
 	d.ready = false
 	if err := os.Remove(d.metadata.path(initName)); err != nil && !errors.Is(err, os.ErrNotExist) {

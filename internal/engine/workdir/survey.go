@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Survey is what the module and all that it calls ask of init.
+// Survey lists what init must install for a module and for the modules that it calls.
 type Survey struct {
 	Needs Needs
 	// Texts are the configuration files.

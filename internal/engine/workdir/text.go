@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// text is a generated file that knows which place in the user's files each line stands for.
+// text is a generated file. It records which position in the user's files each line comes from.
 type text struct {
 	content bytes.Buffer
 	origins []diag.Pos
@@ -41,7 +41,7 @@ func (l *layout) emit(p string, t *text, it item) {
 	l.origins[p] = t.origins
 }
 
-// quote spells a string in HCL.
+// quote returns a string as an HCL literal.
 func quote(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
 
 func jsonString(s string) string {

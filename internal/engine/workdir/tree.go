@@ -15,8 +15,8 @@ type treeCopy struct {
 
 func (t treeCopy) abs(p string) string { return filepath.Join(t.root, filepath.FromSlash(p)) }
 
-// inTree runs f with access that no link can lead out of the tree.
-func (t treeCopy) inTree(f func(*os.Root) error) error {
+// withRoot calls f with a handle through which no symbolic link can reach outside the tree.
+func (t treeCopy) withRoot(f func(*os.Root) error) error {
 	tree, err := os.OpenRoot(t.abs("."))
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func (t treeCopy) inTree(f func(*os.Root) error) error {
 }
 
 func (t treeCopy) read(p string) (content []byte, err error) {
-	err = t.inTree(func(tree *os.Root) error {
+	err = t.withRoot(func(tree *os.Root) error {
 		content, err = tree.ReadFile(p)
 		return err
 	})
@@ -35,7 +35,7 @@ func (t treeCopy) read(p string) (content []byte, err error) {
 
 // remove deletes files and folders, if they are there.
 func (t treeCopy) remove(paths ...string) error {
-	err := t.inTree(func(tree *os.Root) error {
+	err := t.withRoot(func(tree *os.Root) error {
 		var errs []error
 		for _, p := range paths {
 			errs = append(errs, tree.RemoveAll(p))
@@ -58,12 +58,12 @@ func (t treeCopy) mkdir(dir string) error {
 	return err
 }
 
-// listBelow follows no link, and passes over what version control keeps beside a download.
+// listBelow lists everything below a folder. It follows no symbolic link, and skips the .git and .hg of a download.
 func (t treeCopy) listBelow(top string, skip func(p string) bool) (all []found, err error) {
 	if !isFolder(t.abs(top)) {
 		return nil, nil
 	}
-	err = t.inTree(func(tree *os.Root) error {
+	err = t.withRoot(func(tree *os.Root) error {
 		return fs.WalkDir(tree.FS(), top, func(p string, e fs.DirEntry, err error) error {
 			if err != nil || p == top {
 				return err

@@ -20,8 +20,9 @@ import (
 
 const typedLocal = "terrace_typed_"
 
-// keepType makes a variable of open type hold a value just as a calling module would pass it, and returns what to
-// write to the variable file. That file has only tuples, objects and untyped nulls, and for_each refuses a tuple.
+// keepType makes a variable whose type contains "any" hold a value exactly as a calling module would pass it. It
+// returns the value to write to the variable file. That file can hold only tuples, objects and untyped nulls, and
+// for_each refuses a tuple.
 func (g *generator) keepType(name string, marked cty.Value, origin diag.Pos) cty.Value {
 	variable := g.Unit.Module.Variables[name]
 	given, _ := marked.UnmarkDeep()
@@ -35,12 +36,12 @@ func (g *generator) keepType(name string, marked cty.Value, origin diag.Pos) cty
 	if got, err := module.Convert(variable, throughJSON(given)); err == nil && got.Type().Equals(want.Type()) {
 		return given
 	}
-	if spelled, ok := constraintFor(want); ok {
+	if constraint, ok := constraintFor(want); ok {
 		unusedDefault := ""
 		if !variable.Required { // it need not fit the new type
 			unusedDefault = "  default  = null\n  nullable = true\n"
 		}
-		g.marks.linef(variable.Pos, "variable %s {\n  type = %s\n%s}", quote(name), spelled, unusedDefault)
+		g.marks.linef(variable.Pos, "variable %s {\n  type = %s\n%s}", quote(name), constraint, unusedDefault)
 		return want
 	}
 	// No type can be written, as for an object whose keys are not names, so the module reads a local value instead.
@@ -64,10 +65,10 @@ func (g *generator) retype(f *config) []edit {
 	})
 }
 
-// constraintFor spells a type constraint that turns a value's JSON back into the value.
+// constraintFor returns HCL for a type constraint that turns a value's JSON back into the value.
 func constraintFor(v cty.Value) (string, bool) {
-	spelled := spellType(v.Type(), []cty.Value{v})
-	expr, diags := hclsyntax.ParseExpression([]byte(spelled), "", hcl.InitialPos)
+	constraint := typeExpression(v.Type(), []cty.Value{v})
+	expr, diags := hclsyntax.ParseExpression([]byte(constraint), "", hcl.InitialPos)
 	if diags.HasErrors() {
 		return "", false
 	}
@@ -76,11 +77,11 @@ func constraintFor(v cty.Value) (string, bool) {
 		return "", false
 	}
 	back, err := funcs.Convert(throughJSON(v), ty, nil)
-	return spelled, err == nil && back.Type().Equals(v.Type())
+	return constraint, err == nil && back.Type().Equals(v.Type())
 }
 
-// spellType spells the type that some values share, with "any" for an object or tuple that JSON keeps as it is.
-func spellType(ty cty.Type, values []cty.Value) string {
+// typeExpression returns HCL for the type that some values share, with "any" for an object or tuple that JSON keeps as it is.
+func typeExpression(ty cty.Type, values []cty.Value) string {
 	parts := func(pick func(cty.Value) []cty.Value) (all []cty.Value) {
 		for _, v := range values {
 			if !v.IsNull() {
@@ -92,14 +93,14 @@ func spellType(ty cty.Type, values []cty.Value) string {
 	var members []string
 	switch {
 	case ty.IsCollectionType():
-		return collectionKind(ty) + "(" + spellType(ty.ElementType(), parts(cty.Value.AsValueSlice)) + ")"
+		return collectionKind(ty) + "(" + typeExpression(ty.ElementType(), parts(cty.Value.AsValueSlice)) + ")"
 	case !ty.IsObjectType() && !ty.IsTupleType():
 		return typeexpr.TypeString(ty)
 	case len(values) > 0 && allSurviveJSON(values):
 		return "any"
 	case ty.IsTupleType():
 		for i, element := range ty.TupleElementTypes() {
-			members = append(members, spellType(element, parts(func(v cty.Value) []cty.Value { return v.AsValueSlice()[i : i+1] })))
+			members = append(members, typeExpression(element, parts(func(v cty.Value) []cty.Value { return v.AsValueSlice()[i : i+1] })))
 		}
 		return "tuple([" + strings.Join(members, ", ") + "])"
 	}
@@ -108,7 +109,7 @@ func spellType(ty cty.Type, values []cty.Value) string {
 		if !hclsyntax.ValidIdentifier(name) {
 			key = `""` // which is no valid constraint, and keeps the name out of the text
 		}
-		members = append(members, key+" = "+spellType(ty.AttributeType(name), parts(func(v cty.Value) []cty.Value { return []cty.Value{v.GetAttr(name)} })))
+		members = append(members, key+" = "+typeExpression(ty.AttributeType(name), parts(func(v cty.Value) []cty.Value { return []cty.Value{v.GetAttr(name)} })))
 	}
 	return "object({" + strings.Join(members, ", ") + "})"
 }
@@ -163,7 +164,7 @@ func throughJSON(v cty.Value) cty.Value {
 	return cty.TupleVal(items)
 }
 
-// sampleOf spells some value of a type, from which a conditional can take that type.
+// sampleOf returns HCL for some value of a type, from which a conditional can take that type.
 func sampleOf(ty cty.Type) string {
 	var members []string
 	switch {
@@ -187,7 +188,7 @@ func sampleOf(ty cty.Type) string {
 	return "{" + strings.Join(members, ", ") + "}"
 }
 
-// emptyOf spells the empty collection of a type.
+// emptyOf returns HCL for the empty collection of a type.
 func emptyOf(ty cty.Type) string {
 	if ty.IsMapType() {
 		return fmt.Sprintf("tomap(true ? {} : %s)", sampleOf(ty))

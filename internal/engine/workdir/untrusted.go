@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// Tree returns the absolute folder that holds the copy of the snapshot, and none of the books.
+// Tree returns the absolute folder that holds the copy of the snapshot, and none of Terrace's metadata.
 func (d *Dir) Tree() string { return d.tree.abs(".") }
 
 // Uninstall removes all that the engine keeps for itself in the module's folder.
@@ -22,7 +22,7 @@ func (d *Dir) Uninstall() error { return d.tree.remove(path.Join(d.manifest.Modu
 // ReadLeft returns a file that the engine left in the module's folder. Anything but a plain file in the tree counts as missing.
 func (d *Dir) ReadLeft(name string) (content []byte, err error) {
 	p := path.Join(d.manifest.Module, name)
-	err = d.tree.inTree(func(tree *os.Root) error {
+	err = d.tree.withRoot(func(tree *os.Root) error {
 		if info, err := tree.Lstat(p); err != nil || !info.Mode().IsRegular() {
 			return fs.ErrNotExist
 		}
@@ -35,7 +35,7 @@ func (d *Dir) ReadLeft(name string) (content []byte, err error) {
 // RemoveLeft removes a file that ReadLeft returned.
 func (d *Dir) RemoveLeft(name string) error { return d.tree.remove(path.Join(d.manifest.Module, name)) }
 
-// Mention is a module's source or folder, and the place in the user's files that it comes from.
+// Mention is a module's source or folder, with the position in the user's files that it comes from.
 type Mention struct {
 	Text string
 	Pos  diag.Pos

@@ -32,8 +32,8 @@ func (g *generator) sets(name string) bool {
 	return slices.ContainsFunc(g.values, func(v value) bool { return v.name == name })
 }
 
-// addDefaults spells out the default of each variable that has no input, and that the environment would set.
-// The unit's programs still see that TF_VAR_.
+// addDefaults passes the default explicitly for each variable that has no input but has a TF_VAR_, so that the TF_VAR_
+// does not set it. The unit's programs still see that TF_VAR_.
 func (g *generator) addDefaults() error {
 	for _, name := range slices.Sorted(maps.Keys(g.Unit.Module.Variables)) {
 		_, isInput := g.Unit.Inputs[name]
@@ -60,14 +60,14 @@ func (g *generator) dropAutoFiles() error {
 			continue
 		}
 		if g.ejected != nil || !g.overridesAllOf(p) {
-			g.take(p)
+			g.removeFile(p)
 		}
 	}
 	return nil
 }
 
 func (g *generator) overridesAllOf(p string) bool {
-	it, ok := g.follow(p)
+	it, ok := g.targetOf(p)
 	if !ok {
 		return false
 	}
@@ -98,7 +98,7 @@ func (g *generator) writeValues() error {
 		encoded, err := ctyjson.Marshal(v.value, v.value.Type())
 		if err != nil {
 			return diag.Errorf("Value cannot be passed to the engine",
-				"It holds something that JSON cannot spell, such as an infinite number.").At(firstPos(v.origin, g.Unit.Pos))
+				"It holds something that JSON cannot represent, such as an infinite number.").At(firstPos(v.origin, g.Unit.Pos))
 		}
 		comma := ","
 		if i == len(g.values)-1 {

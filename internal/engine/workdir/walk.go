@@ -11,7 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// listing is a folder's names at one time. While the folder's stat stays the same, so do they.
+// listing is the names in a folder, and the folder's stat at that time. The names are valid while the stat is
+// unchanged.
 type listing struct {
 	Stat  stat
 	Looks source.Folder // what it was given
@@ -23,12 +24,13 @@ func (l listing) holds(dir string) bool {
 	return err == nil && l.Stat == statOf(info)
 }
 
-// walker visits the tree without following links, and opens folders that a step has closed.
+// walker visits the tree without following symbolic links. It restores the permissions of a folder that a step has made
+// unreadable.
 type walker struct {
 	tree  treeCopy
 	known map[string]listing
 	visit func(p string, info fs.FileInfo) (descend bool, err error)
-	// leave is called after each folder that was gone into. Its listing held if the folder did not have to be read.
+	// leave is called after each folder that was entered. If held is true, its known listing was still valid.
 	leave func(dir string, held bool) error
 }
 
@@ -81,10 +83,10 @@ func namesIn(dir string) ([]string, error) {
 	return names, err
 }
 
-// settleFolders gives each folder its mode and time, and records the listings that the index lacks.
+// finishFolders gives each folder its mode and time, and records the listings that the index lacks.
 // A folder without one is only slower to walk.
-func (b builder) settleFolders() error {
-	keeps := datesFolders(b.metadata.path(""))
+func (b builder) finishFolders() error {
+	keeps := folderTimesAreReliable(b.metadata.path(""))
 	if !keeps {
 		clear(b.index.Folders)
 	}
@@ -99,7 +101,7 @@ func (b builder) settleFolders() error {
 			return err
 		}
 		// The stat comes first, so that a change in between makes the listing stale and not wrong.
-		info, err := date(b.tree.abs(dir), cmp.Or(want.Modified, undated))
+		info, err := setTime(b.tree.abs(dir), cmp.Or(want.Modified, undated))
 		if err != nil {
 			return err
 		}
@@ -116,9 +118,10 @@ var undated = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 // coarsestTick is more than the steps in which any file system keeps times.
 const coarsestTick = 3 * time.Second
 
-// date sets a file's time. A change must show in it even within the same tick of the file system's clock,
-// so a file with no time is dated back, and so is one whose recent time is rounded.
-func date(name string, modified int64) (fs.FileInfo, error) {
+// setTime sets a file's modification time. A later change must alter that time, even within one tick of the file
+// system's clock. So the file gets a time in the past if modified is 0, or if it is recent and the file system rounds
+// it.
+func setTime(name string, modified int64) (fs.FileInfo, error) {
 	back, at := time.Now().Add(-coarsestTick), time.Unix(0, modified)
 	if modified == 0 {
 		at = back
@@ -128,15 +131,16 @@ func date(name string, modified int64) (fs.FileInfo, error) {
 	}
 	info, err := os.Lstat(name)
 	if err == nil && at.After(back) && !info.ModTime().Equal(at) {
-		return date(name, 0)
+		return setTime(name, 0)
 	}
 	return info, err
 }
 
-// datesFolders tries whether a new name shows at once in its folder's stat. On some shared and user-space
-// file systems it does not, and without a change time a program could cover its tracks.
-func datesFolders(dir string) bool {
-	before, err := date(dir, 0)
+// folderTimesAreReliable tests whether adding a file changes its folder's stat at once. On some network and user-space
+// file systems it does not. It is also false where files have no change time, since a program could then set the
+// modification time back.
+func folderTimesAreReliable(dir string) bool {
+	before, err := setTime(dir, 0)
 	if err != nil || changeTime(before) == 0 {
 		return false
 	}

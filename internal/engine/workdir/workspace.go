@@ -8,7 +8,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// workspace returns what references to the workspace must be made to say, or "" if the engine's answer is right.
+// workspace returns the name that references to terraform.workspace must be rewritten to, or "" if the engine's own
+// value is right.
 func (l *layout) workspace() string {
 	if l.Unit.Backend != nil && !l.Unit.Backend.Generated() || l.Unit.Workspace == "default" {
 		return ""
@@ -16,7 +17,8 @@ func (l *layout) workspace() string {
 	return l.Unit.Workspace
 }
 
-// workspaceSwaps stands in for workspaces, which the http backend lacks.
+// workspaceSwaps returns the replacements for terraform.workspace. They are needed since the http backend has no
+// workspaces.
 func (l *layout) workspaceSwaps() swaps {
 	s := swaps{}
 	if l.workspace() == "" {
@@ -43,7 +45,7 @@ func (b builder) setWorkspace(c child, files []*config) error {
 				"Module %q reads terraform.workspace, which Terrace can set only in its own copy of a module. "+
 					"Give its source as a relative path.", c.key).At(b.layout.callPos(c.key))
 		}
-		p, it := path.Join(c.path, f.name), made(f.edited(edits))
+		p, it := path.Join(c.path, f.name), generatedFile(f.edited(edits))
 		if err := os.Remove(b.tree.abs(p)); err != nil {
 			return err
 		}
@@ -51,7 +53,7 @@ func (b builder) setWorkspace(c child, files []*config) error {
 		if err != nil {
 			return err
 		}
-		if !isEngines(p) {
+		if !isEngineFile(p) {
 			b.index.Entries[p], b.index.changed = e, true
 		}
 	}

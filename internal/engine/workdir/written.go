@@ -13,8 +13,8 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Written stores and returns, sorted, all that is not as the snapshot and init left it, kept files included.
-// Generated files and the engine's own are left out.
+// Written returns, sorted, every file that differs from what the snapshot and init left, including the kept files. It
+// stores their contents in blobs. Generated files and the engine's own are left out.
 func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 	ix := load[index](d.metadata, indexName)
 	if d.manifest.Building || ix.Entries == nil {
@@ -36,7 +36,7 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if f.Version() == "" || ix.Entries[at.path].isStill(f) {
+		if f.Version() == "" || ix.Entries[at.path].isUnchanged(f) {
 			continue
 		}
 		f.Internal = ix.Entries[at.path].Role == generated || generatedContents[f.Hash] || source.IsGits(at.path)
@@ -57,7 +57,8 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 	return files, nil
 }
 
-// Whole reports whether the folder is still as a step left it. If not, what Written misses is no step's doing.
+// Whole reports whether the folder is still as a step left it. If it is not, a file that Written finds missing may not
+// have been deleted by a step.
 func (d *Dir) Whole() bool {
 	_, err := os.Stat(d.metadata.path(indexName))
 	return err == nil && d.manifest.Module != "" && !d.manifest.Building && isFolder(d.Module())
@@ -66,12 +67,13 @@ func (d *Dir) Whole() bool {
 // StackDir returns the stack's folder, from the root at which the paths of Written start.
 func (d *Dir) StackDir() string { return relative(d.manifest.Root, d.manifest.Stack) }
 
-// isStill reports whether a file whose stat has changed is, for all that, as Build wrote it. Kept ones never are.
-func (e entry) isStill(f written.File) bool {
+// isUnchanged reports whether a file whose stat has changed is still as Build wrote it. It is always false for a kept
+// file.
+func (e entry) isUnchanged(f written.File) bool {
 	if e.Role == kept || f.Version() != e.Written {
 		return false
 	}
-	// What is not the user's own text must not take its place for the sake of a mode or a time.
+	// A file that Terrace edited or generated must not replace the user's own only because its mode or time changed.
 	return e.Written != e.Over || f.Link != "" || f.Perm == e.Stat.Mode.Perm() && f.Modified == e.Stat.Modified
 }
 
@@ -130,8 +132,8 @@ func (d *Dir) describe(at found, blobs source.Blobs) (f written.File, err error)
 	return f, err
 }
 
-// compare finds what may not be as the snapshot or Terrace made it, and what of the snapshot is gone.
-// It stays out of the module's data folder, and passes over the engine's own files.
+// compare finds the files that may differ from what Build wrote, and the snapshot's files that are gone. It skips the
+// module's data folder and the engine's own files.
 func (d *Dir) compare(ix *index) (changed []found, missing []string, err error) {
 	seen := make(map[string]bool, len(ix.Entries)+len(ix.Dirs))
 	err = walker{d.tree, ix.Folders, func(p string, info fs.FileInfo) (bool, error) {
@@ -177,14 +179,15 @@ func (d *Dir) Clear() error {
 			paths = append(paths, at.path)
 		}
 	}
-	if len(changed) > 0 && !d.manifest.Building { // else what is removed here would pass for deleted by the step
+	if len(changed) > 0 && !d.manifest.Building { // otherwise the files removed here would look as if the step had deleted them
 		d.manifest.Building = true
 		_ = save(d.metadata, manifestName, d.manifest) // on a full disk, clearing matters more
 	}
 	return errors.Join(err, d.tree.remove(paths...), d.clearData())
 }
 
-// addKept lays the kept files over the snapshot's. Each holds only while what it was written over stays the same.
+// addKept adds the kept files on top of the snapshot's. Each is used only while the source file that it replaced is
+// unchanged.
 func (l *layout) addKept() error {
 	plain := maps.Clone(l.dirs)
 	apart := append(l.gits(), path.Join(l.module, dataDir))
@@ -216,19 +219,20 @@ func (l *layout) addKept() error {
 // mayKeepLink lets a written link lead anywhere, as a virtualenv's do, unless Terrace itself would read through it.
 func mayKeepLink(p, link string) bool { return linkStaysInside(p, link) || !source.IsConfig(p) }
 
-// noteDirs records the folders that the tree would have with no kept files.
-func (ix *index) noteDirs(l *layout) {
+// recordDirs records the folders that the tree would have with no kept files.
+func (ix *index) recordDirs(l *layout) {
 	dirs := maps.Clone(l.dirs)
 	maps.DeleteFunc(dirs, func(p string, _ bool) bool { return l.keptDirs[p] })
 	ix.changed = ix.changed || !maps.Equal(dirs, ix.Dirs)
 	ix.Dirs = dirs
 }
 
-// isReserved is isEngines, but for what a module writes into a .terraform folder beside its own files.
+// isReserved is like isEngineFile, except that it is false for a file that a module itself writes into a .terraform
+// folder.
 func isReserved(p string) bool {
 	above, rest, inData := strings.Cut(p+"/", "/"+dataDir+"/")
 	if !inData {
-		return isEngines(p)
+		return isEngineFile(p)
 	}
-	return isEngines(above) || isEnginesData(rest) || strings.HasPrefix(rest, "modules/")
+	return isEngineFile(above) || isEngineData(rest) || strings.HasPrefix(rest, "modules/")
 }
