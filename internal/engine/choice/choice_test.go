@@ -46,7 +46,7 @@ func TestMake(t *testing.T) {
 		"state pushed since":         {own: []Unit{{State: terraforms.State, AppliedBy: tofu}}, want: terraform, basis: OwnState},
 		"a new deployment follows":   {files: files{lockName: lock("terraform", terraform)}, others: []Unit{tofus}, want: tofu, basis: OtherState},
 		"others disagree":            {files: files{lockName: lock("terraform", terraform)}, others: []Unit{tofus, terraforms}, want: terraform, basis: Files},
-		"explicit host in a state":    {own: []Unit{state("1.9.0", "registry.terraform.io/acme/explicit")}, want: tofu, basis: Default},
+		"explicit host in a state":   {own: []Unit{state("1.9.0", "registry.terraform.io/acme/explicit")}, want: tofu, basis: Default},
 		"state of an installed one":  {own: []Unit{state("1.15.2", "terraform.io/builtin/terraform")}, want: terraform, basis: Files},
 		"state from before the fork": {own: []Unit{state("1.5.7", "terraform.io/builtin/terraform")}, want: terraform, basis: Files},
 		"lock with no header":        {files: files{lockName: lock("", terraform)}, want: terraform, basis: Files},
