@@ -34,8 +34,8 @@ const (
 )
 
 type api struct {
-	*service.Service
-	huma huma.API
+	service *service.Service
+	huma    huma.API
 }
 
 // New returns the handler of all that is under /api/.
@@ -109,14 +109,14 @@ type guard func(huma.Context) error
 // anyone lets through every signed-in caller. The service then decides what they may see.
 func anyone(huma.Context) error { return nil }
 
-func (a *api) admin(c huma.Context) error { return a.MayAdminister(c.Context()) }
+func (a *api) admin(c huma.Context) error { return a.service.MayAdminister(c.Context()) }
 
 func (a *api) onStack(right auth.Right) guard {
-	return func(c huma.Context) error { return a.MayOnStack(c.Context(), c.Param("name"), right) }
+	return func(c huma.Context) error { return a.service.MayOnStack(c.Context(), c.Param("name"), right) }
 }
 
 func (a *api) onRun(right auth.Right) guard {
-	return func(c huma.Context) error { return a.MayOnRun(c.Context(), c.Param("id"), right) }
+	return func(c huma.Context) error { return a.service.MayOnRun(c.Context(), c.Param("id"), right) }
 }
 
 func both(first, second guard) guard {

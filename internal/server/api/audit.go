@@ -39,7 +39,7 @@ func (a *api) auditRoutes() {
 			Period
 			Page
 		}) (Audit, error) {
-			page, next, err := a.Audit(ctx, service.AuditFilter{Stack: in.Stack, Since: in.Since, Until: in.Until, Before: in.Before, Limit: in.Limit})
+			page, next, err := a.service.Audit(ctx, service.AuditFilter{Stack: in.Stack, Since: in.Since, Until: in.Until, Before: in.Before, Limit: in.Limit})
 			return Audit{head(), report.List(page), next}, err
 		})
 	addRaw(a, route{"GET /audit/export", "export-audit", "Download the whole audit record, as JSON lines or CSV", http.StatusOK, anyone},
@@ -48,7 +48,7 @@ func (a *api) auditRoutes() {
 			Format string `query:"format" enum:"jsonl,csv" default:"jsonl"`
 		}) (*huma.StreamResponse, error) {
 			f := service.AuditFilter{Stack: in.Stack, Since: in.Since, Until: in.Until, Limit: 1}
-			if _, _, err := a.Audit(ctx, f); err != nil { // fail before the 200 status is sent
+			if _, _, err := a.service.Audit(ctx, f); err != nil { // fail before the 200 status is sent
 				return nil, err
 			}
 			write, kind := writeLines, "application/x-ndjson"
@@ -58,9 +58,9 @@ func (a *api) auditRoutes() {
 			return &huma.StreamResponse{Body: func(out huma.Context) {
 				out.SetHeader("Content-Type", kind)
 				out.SetHeader("Content-Disposition", `attachment; filename="audit.`+in.Format+`"`)
-				if err := write(out.BodyWriter(), a.AuditAll(ctx, f)); err != nil {
-					_, _ = a.Explain(err)       // logs it
-					panic(http.ErrAbortHandler) // so that a partial export cannot look complete
+				if err := write(out.BodyWriter(), a.service.AuditAll(ctx, f)); err != nil {
+					_, _ = a.service.Explain(err) // logs it
+					panic(http.ErrAbortHandler)   // so that a partial export cannot look complete
 				}
 			}}, nil
 		})

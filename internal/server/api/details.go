@@ -40,7 +40,7 @@ type runFilter struct {
 }
 
 func (a *api) runAndDeployments(ctx context.Context, in *runFilter) (*service.Run, []*run.Deployment, error) {
-	r, err := a.Run(ctx, in.ID)
+	r, err := a.service.Run(ctx, in.ID)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -65,11 +65,11 @@ func (a *api) detailRoutes() {
 	add(a, route{"GET /runs/{id}/diff", "get-diff", "Read the changes to each attribute", http.StatusOK, anyone}, a.diffs)
 	add(a, route{"GET /runs/{id}/activity", "get-activity", "Read what the workers are doing", http.StatusOK, anyone},
 		func(ctx context.Context, in *OnRun) (Activity, error) {
-			r, err := a.Run(ctx, in.ID)
+			r, err := a.service.Run(ctx, in.ID)
 			if err != nil {
 				return Activity{}, err
 			}
-			lines, err := a.Activity(r)
+			lines, err := a.service.Activity(r)
 			return Activity{head(), r.ID, report.List(lines)}, err
 		})
 }
@@ -85,7 +85,7 @@ func (a *api) diffs(ctx context.Context, in *runFilter) (Diffs, error) {
 			if u.Plan == nil || u.Plan.Diff == "" || only != "" && only != u.Addr && only != u.Addr.Block() {
 				continue
 			}
-			diff, err := a.Diff(r, u.Plan)
+			diff, err := a.service.Diff(r, u.Plan)
 			if err != nil {
 				return doc, err
 			}

@@ -24,7 +24,7 @@ func (f *Failure) Error() string { return f.Diagnostics.Error() }
 func (f *Failure) GetStatus() int { return f.status }
 
 func (a *api) explain(err error) *Failure {
-	status, diags := a.Explain(err)
+	status, diags := a.service.Explain(err)
 	return &Failure{report.Head(diags), status}
 }
 

@@ -14,7 +14,7 @@ func (a *api) fileRoutes() {
 			OnStack
 			OnUnit
 		}) (report.FileList, error) {
-			files, err := a.Files(ctx, in.Name, in.unit())
+			files, err := a.service.Files(ctx, in.Name, in.unit())
 			return report.FileListOf(head(), in.unit(), files), err
 		})
 	addRaw(a, route{"GET /stacks/{name}/files/content", "get-file", "Read a file that an apply wrote, including any secrets", http.StatusOK, a.onStack(auth.ReadState)},
@@ -23,7 +23,7 @@ func (a *api) fileRoutes() {
 			OnUnit
 			Path string `query:"path" required:"true" doc:"Relative to the stack's folder, as in the list of files."`
 		}) (*file, error) {
-			content, err := a.File(ctx, in.Name, in.unit(), in.Path)
+			content, err := a.service.File(ctx, in.Name, in.unit(), in.Path)
 			return &file{"application/octet-stream", content}, err
 		})
 }

@@ -62,17 +62,17 @@ func (a *api) peopleRoutes() {
 		func(ctx context.Context, _ *struct{}) (Me, error) { return Me{head(), *auth.From(ctx)}, nil })
 	add(a, route{"GET /users", "list-users", "List people and service accounts", http.StatusOK, a.admin},
 		func(ctx context.Context, _ *struct{}) (Users, error) {
-			users, err := a.Auth.Users(auth.From(ctx))
+			users, err := a.service.Auth.Users(auth.From(ctx))
 			return Users{head(), report.List(users)}, err
 		})
 	add(a, route{"POST /invitations", "invite", "Add a person, or give one a new link", http.StatusCreated, a.admin},
 		func(ctx context.Context, in *body[Grantee]) (Invitation, error) {
-			invitation, mailed, err := a.Invite(ctx, in.Body.Name, in.Body.Grants)
+			invitation, mailed, err := a.service.Invite(ctx, in.Body.Name, in.Body.Grants)
 			return Invitation{head(), invitation, mailed}, err
 		})
 	add(a, route{"POST /service-accounts", "add-service-account", "Add a user for a program", http.StatusCreated, a.admin},
 		func(ctx context.Context, in *body[Grantee]) (User, error) {
-			u, err := a.Auth.CreateServiceAccount(auth.From(ctx), in.Body.Name, in.Body.Grants)
+			u, err := a.service.Auth.CreateServiceAccount(auth.From(ctx), in.Body.Name, in.Body.Grants)
 			if err != nil {
 				return User{}, err
 			}
@@ -83,24 +83,24 @@ func (a *api) peopleRoutes() {
 			OnUser
 			Body Grants
 		}) (report.Header, error) {
-			return head(), a.Auth.SetGrants(auth.From(ctx), in.User, in.Body.Grants)
+			return head(), a.service.Auth.SetGrants(auth.From(ctx), in.User, in.Body.Grants)
 		})
 	add(a, route{"POST /users/{user}/disable", "disable-user", "Disable a user, and end their sessions and tokens", http.StatusOK, a.admin},
 		func(ctx context.Context, in *OnUser) (report.Header, error) {
-			return head(), a.Auth.Disable(auth.From(ctx), in.User)
+			return head(), a.service.Auth.Disable(auth.From(ctx), in.User)
 		})
 	add(a, route{"POST /users/{user}/enable", "enable-user", "Let a user sign in again", http.StatusOK, a.admin},
 		func(ctx context.Context, in *OnUser) (report.Header, error) {
-			return head(), a.Auth.Enable(auth.From(ctx), in.User)
+			return head(), a.service.Auth.Enable(auth.From(ctx), in.User)
 		})
 	add(a, route{"GET /groups", "list-groups", "List the groups that have grants", http.StatusOK, a.admin},
 		func(ctx context.Context, _ *struct{}) (Groups, error) {
-			groups, err := a.Auth.Groups(auth.From(ctx))
+			groups, err := a.service.Auth.Groups(auth.From(ctx))
 			return Groups{head(), report.List(groups)}, err
 		})
 	add(a, route{"PUT /groups", "set-group", "Replace one group's grants; none removes it", http.StatusOK, a.admin},
 		func(ctx context.Context, in *body[store.Group]) (report.Header, error) {
-			return head(), a.Auth.SetGroup(auth.From(ctx), in.Body.Name, in.Body.Grants)
+			return head(), a.service.Auth.SetGroup(auth.From(ctx), in.Body.Name, in.Body.Grants)
 		})
 }
 
@@ -129,18 +129,18 @@ func (a *api) tokenRoutes() {
 		func(ctx context.Context, in *struct {
 			User string `query:"user" doc:"For an administrator; by default, you."`
 		}) (Tokens, error) {
-			tokens, err := a.Auth.Tokens(auth.From(ctx), in.User)
+			tokens, err := a.service.Auth.Tokens(auth.From(ctx), in.User)
 			return Tokens{head(), tokens}, err
 		})
 	add(a, route{"POST /tokens", "create-token", "Make a token", http.StatusCreated, anyone},
 		func(ctx context.Context, in *body[NewToken]) (Token, error) {
-			token, secret, err := a.Auth.CreateToken(auth.From(ctx), in.Body.User, in.Body.Name, time.Duration(in.Body.Days)*24*time.Hour)
+			token, secret, err := a.service.Auth.CreateToken(auth.From(ctx), in.Body.User, in.Body.Name, time.Duration(in.Body.Days)*24*time.Hour)
 			return Token{head(), token, secret}, err
 		})
 	add(a, route{"DELETE /tokens/{id}", "revoke-token", "Revoke a token, and those made with it", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {
 			ID string `path:"id"`
 		}) (report.Header, error) {
-			return head(), a.Auth.RevokeToken(auth.From(ctx), in.ID)
+			return head(), a.service.Auth.RevokeToken(auth.From(ctx), in.ID)
 		})
 }

@@ -34,7 +34,7 @@ func (a *api) document(ctx context.Context) func(*service.Run, error) (Run, erro
 			return Run{}, err
 		}
 		permissions, err := permissionsOf(ctx, r)
-		return RunOf(r.Run, r.Stack.Name, a.RunURL(r.ID), permissions), err
+		return RunOf(r.Run, r.Stack.Name, a.service.RunURL(r.ID), permissions), err
 	}
 }
 
@@ -56,7 +56,7 @@ type ListedRun struct {
 }
 
 func (a *api) listed(name string, b run.Brief) ListedRun {
-	return ListedRun{b.ID, name, a.RunURL(b.ID), b.Status, b.Command, b.Mode, b.By, b.Created, b.Commit.ID, b.Commit.Subject, b.Commit.Dirty, b.Trigger, report.List(b.Deployments)}
+	return ListedRun{b.ID, name, a.service.RunURL(b.ID), b.Status, b.Command, b.Mode, b.By, b.Created, b.Commit.ID, b.Commit.Subject, b.Commit.Dirty, b.Trigger, report.List(b.Deployments)}
 }
 
 // Runs is a page of runs, newest first.
@@ -91,26 +91,26 @@ func (a *api) runRoutes() {
 			OnStack
 			Body service.RunOptions
 		}) (Run, error) {
-			return a.document(ctx)(a.StartRun(ctx, in.Name, in.Body))
+			return a.document(ctx)(a.service.StartRun(ctx, in.Name, in.Body))
 		})
 	add(a, route{"GET /stacks/{name}/runs", "list-stack-runs", "List a stack's runs", http.StatusOK, a.onStack(auth.View)},
 		func(ctx context.Context, in *struct {
 			OnStack
 			Page
 		}) (Runs, error) {
-			return a.runs(a.Runs(ctx, service.RunFilter{Stack: in.Name, Before: in.Before, Limit: in.Limit}))
+			return a.runs(a.service.Runs(ctx, service.RunFilter{Stack: in.Name, Before: in.Before, Limit: in.Limit}))
 		})
 	add(a, route{"GET /runs", "list-runs", "List the runs of every stack", http.StatusOK, anyone},
 		func(ctx context.Context, in *Page) (Runs, error) {
-			return a.runs(a.Runs(ctx, service.RunFilter{Before: in.Before, Limit: in.Limit}))
+			return a.runs(a.service.Runs(ctx, service.RunFilter{Before: in.Before, Limit: in.Limit}))
 		})
 	add(a, route{"GET /awaiting", "list-awaiting", "List the runs that wait for your approval", http.StatusOK, anyone},
 		func(ctx context.Context, _ *struct{}) (Runs, error) {
-			mine, err := a.Awaiting(ctx)
+			mine, err := a.service.Awaiting(ctx)
 			return a.runs(mine, 0, err)
 		})
 	add(a, route{"GET /runs/{id}", "get-run", "Read a run", http.StatusOK, anyone},
-		func(ctx context.Context, in *OnRun) (Run, error) { return a.document(ctx)(a.Run(ctx, in.ID)) })
+		func(ctx context.Context, in *OnRun) (Run, error) { return a.document(ctx)(a.service.Run(ctx, in.ID)) })
 }
 
 // Cancellation is the body that cancels a run.
@@ -130,24 +130,24 @@ func (a *api) decisionRoutes() {
 	}
 	add(a, route{"POST /runs/{id}/approve", "approve-run", "Approve the plans with this digest; 409 if others wait", http.StatusOK, a.onRun(auth.Approve)},
 		func(ctx context.Context, in *decision) (Run, error) {
-			return a.document(ctx)(a.Approve(ctx, in.ID, in.Body))
+			return a.document(ctx)(a.service.Approve(ctx, in.ID, in.Body))
 		})
 	add(a, route{"POST /runs/{id}/reject", "reject-run", "Reject what waits", http.StatusOK, a.onRun(auth.Approve)},
 		func(ctx context.Context, in *decision) (Run, error) {
-			return a.document(ctx)(a.Reject(ctx, in.ID, in.Body))
+			return a.document(ctx)(a.service.Reject(ctx, in.ID, in.Body))
 		})
 	add(a, route{"POST /runs/{id}/cancel", "cancel-run", "Stop a whole run", http.StatusOK, a.onRun(auth.Plan)},
 		func(ctx context.Context, in *struct {
 			OnRun
 			Body Cancellation
 		}) (Run, error) {
-			return a.document(ctx)(a.Cancel(ctx, in.ID, in.Body.Comment))
+			return a.document(ctx)(a.service.Cancel(ctx, in.ID, in.Body.Comment))
 		})
 	add(a, route{"POST /runs/{id}/apply", "apply-run", "Take a run that only planned to the gate", http.StatusOK, a.onRun(auth.Plan)},
 		func(ctx context.Context, in *struct {
 			OnRun
 			Body Continuation
 		}) (Run, error) {
-			return a.document(ctx)(a.Proceed(ctx, in.ID, in.Body.Deployments))
+			return a.document(ctx)(a.service.Proceed(ctx, in.ID, in.Body.Deployments))
 		})
 }

@@ -34,7 +34,7 @@ type OnSecret struct {
 }
 
 func (a *api) secrets(ctx context.Context, stack string) (Secrets, error) {
-	secrets, err := a.Secrets(ctx, stack)
+	secrets, err := a.service.Secrets(ctx, stack)
 	return Secrets{head(), report.List(secrets)}, err
 }
 
@@ -47,7 +47,7 @@ func (a *api) secretRoutes() {
 			OnSecret
 			Body StackSecret
 		}) (report.Header, error) {
-			return head(), a.SetSecret(ctx, in.Name, store.SecretName{Name: in.Secret, Deployment: in.Body.Deployment, Env: in.Body.Env}, in.Body.Value)
+			return head(), a.service.SetSecret(ctx, in.Name, store.SecretName{Name: in.Secret, Deployment: in.Body.Deployment, Env: in.Body.Env}, in.Body.Value)
 		})
 	add(a, route{"DELETE /stacks/{name}/secrets/{secret}", "delete-secret", "Remove a stack's secret", http.StatusOK, a.onStack(auth.Manage)},
 		func(ctx context.Context, in *struct {
@@ -56,7 +56,7 @@ func (a *api) secretRoutes() {
 			Deployment string `query:"deployment"`
 			Env        bool   `query:"env"`
 		}) (report.Header, error) {
-			return head(), a.DeleteSecret(ctx, in.Name, store.SecretName{Name: in.Secret, Deployment: in.Deployment, Env: in.Env})
+			return head(), a.service.DeleteSecret(ctx, in.Name, store.SecretName{Name: in.Secret, Deployment: in.Deployment, Env: in.Env})
 		})
 	add(a, route{"GET /varsets", "list-varset-secrets", "List the secrets of all variable sets", http.StatusOK, a.admin},
 		func(ctx context.Context, _ *struct{}) (Secrets, error) { return a.secrets(ctx, "") })
@@ -66,7 +66,7 @@ func (a *api) secretRoutes() {
 			OnSecret
 			Body SecretValue
 		}) (report.Header, error) {
-			return head(), a.SetSecret(ctx, "", store.SecretName{Name: in.Secret, Varset: in.Varset, Env: in.Body.Env}, in.Body.Value)
+			return head(), a.service.SetSecret(ctx, "", store.SecretName{Name: in.Secret, Varset: in.Varset, Env: in.Body.Env}, in.Body.Value)
 		})
 	add(a, route{"DELETE /varsets/{varset}/secrets/{secret}", "delete-varset-secret", "Remove a variable set's secret", http.StatusOK, a.admin},
 		func(ctx context.Context, in *struct {
@@ -74,6 +74,6 @@ func (a *api) secretRoutes() {
 			OnSecret
 			Env bool `query:"env"`
 		}) (report.Header, error) {
-			return head(), a.DeleteSecret(ctx, "", store.SecretName{Name: in.Secret, Varset: in.Varset, Env: in.Env})
+			return head(), a.service.DeleteSecret(ctx, "", store.SecretName{Name: in.Secret, Varset: in.Varset, Env: in.Env})
 		})
 }

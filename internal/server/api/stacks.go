@@ -62,7 +62,7 @@ type Stacks struct {
 func (a *api) stackRoutes() {
 	add(a, route{"POST /stacks", "connect-stack", "Connect a stack to a git repository", http.StatusCreated, a.admin},
 		func(ctx context.Context, in *body[NewStack]) (Stack, error) {
-			return a.stack(a.Connect(ctx, in.Body.Name, in.Body.Connection))
+			return a.stack(a.service.Connect(ctx, in.Body.Name, in.Body.Connection))
 		})
 	add(a, route{"GET /stacks", "list-stacks", "List stacks", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {
@@ -70,7 +70,7 @@ func (a *api) stackRoutes() {
 			After  string `query:"after" doc:"The value of next from the previous page."`
 			Limit  int    `query:"limit" minimum:"0" doc:"20 by default, and at most 500."`
 		}) (Stacks, error) {
-			page, next, err := a.Stacks(ctx, service.StackFilter{Search: in.Search, After: in.After, Limit: in.Limit})
+			page, next, err := a.service.Stacks(ctx, service.StackFilter{Search: in.Search, After: in.After, Limit: in.Limit})
 			doc := Stacks{head(), []ListedStack{}, next}
 			for _, k := range page {
 				doc.Stacks = append(doc.Stacks, a.listedStack(k))
@@ -78,19 +78,19 @@ func (a *api) stackRoutes() {
 			return doc, err
 		})
 	add(a, route{"GET /stacks/{name}", "get-stack", "Read a stack", http.StatusOK, anyone},
-		func(ctx context.Context, in *OnStack) (Stack, error) { return a.stack(a.Stack(ctx, in.Name)) })
+		func(ctx context.Context, in *OnStack) (Stack, error) { return a.stack(a.service.Stack(ctx, in.Name)) })
 	add(a, route{"PATCH /stacks/{name}", "change-stack", "Change the given fields of a stack", http.StatusOK, both(a.onStack(auth.View), a.admin)},
 		func(ctx context.Context, in *struct {
 			OnStack
 			Body service.StackChange
 		}) (Stack, error) {
-			return a.stack(a.Reconnect(ctx, in.Name, in.Body))
+			return a.stack(a.service.Reconnect(ctx, in.Name, in.Body))
 		})
 	add(a, route{"DELETE /stacks/{name}", "delete-stack", "Delete a stack; 409 while it has resources", http.StatusOK, a.onStack(auth.Manage)},
 		func(ctx context.Context, in *struct {
 			OnStack
 			Force bool `query:"force" doc:"Leave its resources running, unmanaged."`
 		}) (report.Header, error) {
-			return head(), a.DeleteStack(ctx, in.Name, in.Force)
+			return head(), a.service.DeleteStack(ctx, in.Name, in.Force)
 		})
 }

@@ -59,12 +59,12 @@ func (a *api) stateRoutes() {
 			Deployments []string `query:"deployment,explode"`
 			Reveal      bool     `query:"show_sensitive" doc:"Needs the right to read state, and is recorded."`
 		}) (Outputs, error) {
-			outputs, err := a.Outputs(ctx, in.Name, in.Deployments, in.Reveal)
+			outputs, err := a.service.Outputs(ctx, in.Name, in.Deployments, in.Reveal)
 			return Outputs{head(), outputs}, err
 		})
 	add(a, route{"GET /stacks/{name}/variables", "get-variables", "Read variables, and where they come from", http.StatusOK, anyone},
 		func(ctx context.Context, in *OnStack) (Variables, error) {
-			k, err := a.Stack(ctx, in.Name)
+			k, err := a.service.Stack(ctx, in.Name)
 			if err != nil {
 				return Variables{}, err
 			}
@@ -76,7 +76,7 @@ func (a *api) stateRoutes() {
 		})
 	add(a, route{"GET /stacks/{name}/states", "list-states", "List the units that have state", http.StatusOK, anyone},
 		func(ctx context.Context, in *OnStack) (States, error) {
-			states, err := a.States(ctx, in.Name)
+			states, err := a.service.States(ctx, in.Name)
 			return States{head(), report.List(states)}, err
 		})
 	add(a, route{"GET /stacks/{name}/states/history", "get-state-history", "List the versions of a unit's state", http.StatusOK, anyone},
@@ -84,7 +84,7 @@ func (a *api) stateRoutes() {
 			OnStack
 			OnUnit
 		}) (History, error) {
-			versions, err := a.StateHistory(ctx, in.Name, in.unit())
+			versions, err := a.service.StateHistory(ctx, in.Name, in.unit())
 			return History{head(), in.unit(), versions}, err
 		})
 	addRaw(a, route{"GET /stacks/{name}/states/content", "get-state", "Read a state file unchanged, including its secrets", http.StatusOK, a.onStack(auth.ReadState)},
@@ -93,7 +93,7 @@ func (a *api) stateRoutes() {
 			OnUnit
 			Version int `query:"version" minimum:"0" doc:"By default, the current one."`
 		}) (*file, error) {
-			content, err := a.State(ctx, in.Name, in.unit(), in.Version)
+			content, err := a.service.State(ctx, in.Name, in.unit(), in.Version)
 			return &file{jsonType, content}, err
 		})
 }

@@ -35,7 +35,7 @@ func (a *api) uploadRoute() {
 			if !ok {
 				return Run{}, diag.Errorf("Invalid upload", "Send multipart/form-data with two parts in this order: options, a JSON object, and archive.")
 			}
-			return a.document(ctx)(a.PlanUpload(ctx, in.Name, options, archive))
+			return a.document(ctx)(a.service.PlanUpload(ctx, in.Name, options, archive))
 		})
 	spec := a.huma.OpenAPI()
 	spec.Paths[Prefix+path].Post.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{

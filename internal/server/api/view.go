@@ -83,7 +83,7 @@ func isDiffOrLog(r *run.Run, hash source.Hash) bool {
 func (a *api) viewRoutes() {
 	add(a, route{"GET /runs/{id}/view", "get-view", "Read a run as the terrace command does", http.StatusOK, anyone},
 		func(ctx context.Context, in *OnRun) (View, error) {
-			r, err := a.Run(ctx, in.ID)
+			r, err := a.service.Run(ctx, in.ID)
 			if err != nil {
 				return View{}, err
 			}
@@ -91,15 +91,15 @@ func (a *api) viewRoutes() {
 			if err != nil {
 				return View{}, err
 			}
-			lines, err := a.Activity(r)
-			return View{head(), r.Stack.Name, a.RunURL(r.ID), printable(r.Run), report.List(lines), r.Stack.Awaited(r.Run), permissions}, err
+			lines, err := a.service.Activity(r)
+			return View{head(), r.Stack.Name, a.service.RunURL(r.ID), printable(r.Run), report.List(lines), r.Stack.Awaited(r.Run), permissions}, err
 		})
 	addRaw(a, route{"GET /runs/{id}/view/{hash}", "get-view-part", "Read a diff or a log that the view names", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {
 			OnRun
 			Hash string `path:"hash"`
 		}) (*file, error) {
-			r, err := a.Run(ctx, in.ID)
+			r, err := a.service.Run(ctx, in.ID)
 			if err != nil {
 				return nil, err
 			}
