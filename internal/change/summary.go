@@ -76,9 +76,12 @@ func (s Summary) Empty() bool {
 }
 
 // Counts tallies the resources.
-func (s Summary) Counts() Counts {
+func (s Summary) Counts() Counts { return CountsOf(s.Resources) }
+
+// CountsOf tallies changes to resources by their action.
+func CountsOf(resources []Resource) Counts {
 	var c Counts
-	for _, r := range s.Resources {
+	for _, r := range resources {
 		switch r.Action {
 		case Create:
 			c.Create++

@@ -68,6 +68,17 @@ func Changes(d *run.Deployment, st term.Style) string {
 	return changesIn(d.AllUnits(), unlisted(d), st)
 }
 
+// TotalChanges is Changes for several deployments together.
+func TotalChanges(deployments []*run.Deployment, st term.Style) string {
+	var units []*run.Unit
+	var blocks []*run.Block
+	for _, d := range deployments {
+		units = append(units, d.AllUnits()...)
+		blocks = append(blocks, unlisted(d)...)
+	}
+	return changesIn(units, blocks, st)
+}
+
 // changesIn is Changes for any units, and for blocks that have no units.
 func changesIn(units []*run.Unit, blocks []*run.Block, st term.Style) string {
 	var done, planned []change.Summary

@@ -28,8 +28,13 @@ func (d *Deployment) FailedChecks() (all []FailedCheck) {
 func CountFailedChecks(deployments ...*Deployment) (n int) {
 	for _, d := range deployments {
 		for _, u := range d.Units {
-			n += len(slices.CompactFunc(slices.Clone(u.FailedChecks), func(a, b change.FailedCheck) bool { return a.Address == b.Address }))
+			n += u.CountFailedChecks()
 		}
 	}
 	return n
+}
+
+// CountFailedChecks counts the unit's check blocks that fail.
+func (u *Unit) CountFailedChecks() int {
+	return len(slices.CompactFunc(slices.Clone(u.FailedChecks), func(a, b change.FailedCheck) bool { return a.Address == b.Address }))
 }

@@ -70,7 +70,11 @@ func (p *blockView) badge(d *run.Deployment) badge {
 	b := badgeIn(d, p.status)
 	switch {
 	case p.status.Settled() && d.Mode != stack.Destroy:
-		b = checkedBadge(p.status, run.CountFailedChecks(&run.Deployment{Units: p.units}))
+		failed := 0
+		for _, u := range p.units {
+			failed += u.CountFailedChecks()
+		}
+		b = checkedBadge(p.status, failed)
 	case p.status == run.Running && p.step == run.StepApply:
 		b.Word = "applying"
 	case p.status == run.Running:

@@ -85,7 +85,7 @@ func auditPage(v *visit) error {
 		v.status, v.problems = v.s.Explain(err) // keep the filter in view, to be corrected
 	}
 	for _, e := range entries {
-		view.Entries = append(view.Entries, auditRow{e, badgeOf(run.Status(e.Action)).Tone, change.Summary{Resources: e.Resources}.Counts()})
+		view.Entries = append(view.Entries, auditRow{e, badgeOf(run.Status(e.Action)).Tone, change.CountsOf(e.Resources)})
 	}
 	export := func(format string) string {
 		return link("/api/v1/audit/export", "format", format, "stack", view.Stack, "since", sinceText, "until", untilText)

@@ -67,6 +67,14 @@ func TestABlockShowsItsWorstInstance(t *testing.T) {
 	}
 }
 
+func TestASummaryCountsEachDeploymentsDeferredBlocks(t *testing.T) {
+	dev := deployment("dev", run.Waiting)
+	prd := &run.Deployment{Blocks: []*run.Block{{Addr: dev.Units[0].Addr, Status: run.Deferred}}}
+	if got := changesIn(dev, prd); !strings.HasSuffix(got, "; 1 component deferred") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTheTimelineSplitsWorkAtAnApproval(t *testing.T) {
 	d := deployment("prd", run.Applied)
 	d.Units[0].Logs = []run.Log{{Started: now, Took: time.Minute}, {Started: now.Add(10 * time.Minute), Took: 2 * time.Minute}}

@@ -111,11 +111,7 @@ func tallyOf(c change.Counts) []actionCount {
 
 // changesIn describes what deployments have changed or plan to change, as the command line does.
 func changesIn(deployments ...*run.Deployment) string {
-	var all run.Deployment
-	for _, d := range deployments {
-		all.Earlier, all.Units, all.Blocks = append(all.Earlier, d.Earlier...), append(all.Units, d.Units...), append(all.Blocks, d.Blocks...)
-	}
-	return report.Changes(&all, term.Style{})
+	return report.TotalChanges(deployments, term.Style{})
 }
 
 // titleOf returns a run's title: the commit's subject, except for a drift check or a destroy.
