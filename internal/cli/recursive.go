@@ -98,7 +98,7 @@ func runInStack(ctx context.Context, parent *invocation, s foundStack, earlier [
 	out := inv.Human()
 	out.Linef("\n%s", out.Bold("── "+report.Line(result.Path)))
 	for _, other := range earlier {
-		if slices.Contains(s.After, other.Path) && !other.Status.Settled() && other.Status != report.Passed {
+		if slices.Contains(s.After, other.Path) && !other.Status.Succeeded() && other.Status != report.Passed {
 			inv.Warn(diag.Warnf("The upstream stack "+other.Path+" has not applied its files",
 				"This stack reads what that one published at its last apply. Run it again once that one has applied."))
 		}

@@ -129,7 +129,7 @@ func (h *serverRun) Drive(ctx context.Context, id string, _ pipeline.Consent) (*
 func aboutToGoOn(r *run.Run) bool {
 	return slices.ContainsFunc(r.With(run.Waiting), func(d *run.Deployment) bool {
 		before := slices.DeleteFunc(slices.Clone(r.Deployments), func(other *run.Deployment) bool { return !slices.Contains(d.After, other.Name) })
-		return d.Gate.Decision == run.GateApproved && len(before) > 0 && run.Overall(before).Settled()
+		return d.Gate.Decision == run.GateApproved && len(before) > 0 && run.Overall(before).Succeeded()
 	})
 }
 

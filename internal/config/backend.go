@@ -3,7 +3,6 @@ package config
 import (
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -116,11 +115,12 @@ func SameStorage(a, b *stack.Backend) bool {
 	return true
 }
 
-var instanceKey = regexp.MustCompile(`\["((?:[^"\\]|\\.)*)"\]`)
-
 // keyName writes an instance's address in characters that any storage takes: db["eu"] becomes db@eu.
 func keyName(c addr.Component) string {
-	return instanceKey.ReplaceAllStringFunc(string(c), func(key string) string {
+	return addr.ReplaceKeys(string(c), func(key string) string {
+		if !strings.HasPrefix(key, `["`) {
+			return key
+		}
 		return "@" + strings.NewReplacer(".", "~2E", "~", "~7E", "%", "~", "+", "~20").Replace(url.QueryEscape(key[len(`["`):len(key)-len(`"]`)]))
 	})
 }

@@ -81,7 +81,7 @@ func (ev *Evaluator) unfinished(deployment string, b Basis) (units []addr.Compon
 		if err != nil {
 			return nil, err
 		}
-		if rec.Snapshot != "" && rec.Settled == nil {
+		if rec.Snapshot != "" && rec.Success == nil {
 			units = append(units, c)
 		}
 	}

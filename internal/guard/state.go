@@ -115,7 +115,7 @@ func (gd *Guard) Engine(src *load.Source, t *eval.Unit, found runner.Found) erro
 	}
 	state := found.State
 	u := choice.Unit{Name: t.Name.String(), State: choice.OfState(state.Raw, spelled)}
-	if last := rec.Settled; last != nil && last.Lineage == state.Lineage && last.Serial == state.Serial {
+	if last := rec.Success; last != nil && last.Lineage == state.Lineage && last.Serial == state.Serial {
 		u.AppliedBy, u.Unchanged = last.Fingerprint.Engine.Name, true
 	}
 	return choice.Guard(found.Engine, u)

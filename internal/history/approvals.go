@@ -33,7 +33,7 @@ func WithdrawVotes(tx *store.Stack, r *run.Run, d *run.Deployment) (withdrawn bo
 			barred = append(barred, ap.By)
 		}
 	}
-	return r.Disown(d, barred, run.Actor{At: run.Now()}), nil
+	return r.RevokeApprovalsBy(d, barred, run.Actor{At: run.Now()}), nil
 }
 
 // accept records the safeguards and skips of an approval that is about to be acted on.

@@ -14,7 +14,7 @@ import (
 
 // RecordOutcome records that a deployment is now as the run wanted it, if it is.
 func RecordOutcome(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Settled() || len(r.Request.Targets) > 0 || !r.Request.Kind.CanApply() {
+	if !d.Status.Succeeded() || len(r.Request.Targets) > 0 || !r.Request.Kind.CanApply() {
 		return nil
 	}
 	err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
@@ -41,7 +41,7 @@ func RecordOutcome(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 
 // Promote lets later deployments follow one that now matches the run's source.
 func Promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Settled() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || !r.Request.Kind.Advances() {
+	if !d.Status.Succeeded() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || !r.Request.Kind.Advances() {
 		return nil
 	}
 	modules, err := modulesOf(tx, d)

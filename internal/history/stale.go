@@ -65,7 +65,7 @@ func MarkStale(tx *store.Stack, deployment, except, reason string, a run.Actor) 
 // Clocks decide only between runs that overlap.
 func OvertakenBy(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) string {
 	isNewer := func(other store.LatestRun) bool {
-		return other.Run != r.ID && !slices.Contains(d.Follows, other.Run) && other.Created.After(r.Created)
+		return other.Run != r.ID && !slices.Contains(d.Predecessors, other.Run) && other.Created.After(r.Created)
 	}
 	if isNewer(rec.Latest) {
 		return rec.Latest.Run

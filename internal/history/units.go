@@ -120,7 +120,7 @@ func markUpToDate(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) e
 	if err != nil {
 		return err
 	}
-	rec.Settled = &store.Settled{Fingerprint: u.Fingerprint, Lineage: state.Lineage, Serial: state.Serial, Outputs: u.Outputs, FailedChecks: len(u.FailedChecks) > 0}
+	rec.Success = &store.Success{Fingerprint: u.Fingerprint, Lineage: state.Lineage, Serial: state.Serial, Outputs: u.Outputs, FailedChecks: len(u.FailedChecks) > 0}
 	return tx.PutUnit(rec)
 }
 
@@ -166,7 +166,7 @@ func AppliedUnits(k *store.Stack, deployment string) (applied []addr.Unit, finis
 			return nil, false, err
 		}
 		if rec.Snapshot != "" {
-			applied, finished = append(applied, u), finished && rec.Settled != nil && rec.Settled.Serial == state.Serial
+			applied, finished = append(applied, u), finished && rec.Success != nil && rec.Success.Serial == state.Serial
 		}
 	}
 	return applied, finished, nil

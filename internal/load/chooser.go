@@ -94,7 +94,7 @@ func (c EngineChooser) stored(src *Source, match func(addr.Unit) bool) (found []
 		rec, _ := k.Unit(name)
 		current, _ := k.CurrentState(name)
 		u := choice.Unit{Name: name.String()}
-		if last := rec.Settled; last != nil {
+		if last := rec.Success; last != nil {
 			u.AppliedBy, u.Unchanged = last.Fingerprint.Engine.Name, last.Lineage == current.Lineage && last.Serial == current.Serial
 		}
 		if !u.Unchanged {

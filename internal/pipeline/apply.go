@@ -66,7 +66,7 @@ func (s *applying) withEngine(ctx context.Context) error {
 		Publishing: publishing(s.r, s.u, rec),
 		HasRecord:  s.p.Records.Has(s.d.Name),
 		PushOnly:   s.pushOnly,
-		Changed:    rec.Settled == nil || rec.Settled.Fingerprint != s.u.Fingerprint,
+		Changed:    rec.Success == nil || rec.Success.Fingerprint != s.u.Fingerprint,
 		Begin:      func(ctx context.Context) error { return s.recordSource(ctx, rec) },
 	})
 	if !s.result.LeftKnown {

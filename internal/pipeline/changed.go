@@ -30,16 +30,16 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 		unit.Why = "it is being removed"
 	case d.Mode != stack.Normal || len(r.Request.Targets)+len(r.Request.Replace) > 0 || d.Replans > 0:
 		unit.Why = "this is no ordinary plan"
-	case rec.Settled == nil:
+	case rec.Success == nil:
 		unit.Why = "no finished apply is on record"
 	case deployment.Interrupted:
 		unit.Why = "the last apply was interrupted"
-	case rec.Settled.FailedChecks:
+	case rec.Success.FailedChecks:
 		unit.Why = "a check failed at its last apply"
 	case v.p.mayChangeKey(d, unit):
 		unit.Why = "its state may be due for another encryption key"
 	default:
-		unit.Why = unit.Fingerprint.Differs(rec.Settled.Fingerprint)
+		unit.Why = unit.Fingerprint.Differs(rec.Success.Fingerprint)
 	}
 	if unit.Why == "" {
 		unit.Why = rec.Modules.Unskippable
@@ -69,11 +69,11 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 		}
 		current.Lineage, current.Serial = state.Lineage, state.Serial
 	}
-	if current.Lineage != rec.Settled.Lineage || current.Serial != rec.Settled.Serial || current.Location != unit.Location {
+	if current.Lineage != rec.Success.Lineage || current.Serial != rec.Success.Serial || current.Location != unit.Location {
 		unit.Why = "its state has changed"
 		return nil
 	}
-	unit.Unchanged, unit.Outputs, unit.Why = true, rec.Settled.Outputs, "its files, inputs, providers and state are as at its last apply"
+	unit.Unchanged, unit.Outputs, unit.Why = true, rec.Success.Outputs, "its files, inputs, providers and state are as at its last apply"
 	return nil
 }
 

@@ -96,7 +96,7 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		if err == nil && len(r.Request.Targets) > 0 && r.Request.Selects(u.Addr) {
 			var rec store.UnitRecord
 			rec, err = v.p.Store.Unit(addr.Unit{Deployment: d.Name, Component: u.Addr})
-			unit.Partial = rec.Settled == nil || unit.Fingerprint.Files == "" || rec.Settled.Fingerprint.Files != unit.Fingerprint.Files
+			unit.Partial = rec.Success == nil || unit.Fingerprint.Files == "" || rec.Success.Fingerprint.Files != unit.Fingerprint.Files
 		}
 		if err != nil {
 			return nil, "", err

@@ -147,7 +147,7 @@ func (p *Pipeline) newDeployment(ctx context.Context, r *run.Run, src *load.Sour
 	if err != nil {
 		return d, diag.From(err)
 	}
-	d.Base, d.Follows = rec.Applies, rec.Announced()
+	d.Base, d.Predecessors = rec.Applies, rec.Announced()
 	judged, diags := p.Policy.TakeSettings(ctx, r, d)
 	if judged == nil {
 		return d, diags

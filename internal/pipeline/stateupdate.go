@@ -83,7 +83,7 @@ func (v *driver) claimFresh(ctx context.Context, r *run.Run, d *run.Deployment) 
 }
 
 func (p *Pipeline) mayUpdate(ctx context.Context, r *run.Run, d *run.Deployment) error {
-	if r.Outlived(d, run.Now()) {
+	if r.NoChangesExpired(d, run.Now()) {
 		return errors.New("the run has expired")
 	}
 	if err := servedElsewhere(r); err != nil {

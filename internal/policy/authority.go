@@ -25,10 +25,10 @@ func (ck *Checker) authorityOf(d *run.Deployment) (authority, error) {
 	if d.From != nil {
 		j.given = d.From.Given
 	}
-	if err != nil || d.Judge == "" {
+	if err != nil || d.GateSnapshot == "" {
 		return j, err
 	}
-	j.src, err = ck.stored(d.Judge)
+	j.src, err = ck.stored(d.GateSnapshot)
 	if err != nil {
 		return j, err
 	}

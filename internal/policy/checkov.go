@@ -139,7 +139,7 @@ func (ck *Checker) ExpectScan(d *run.Deployment, u *run.Unit, rec store.UnitReco
 	if d.Scan.Status == run.Skipped || u.Removal != "" {
 		return
 	}
-	now, last := u.Fingerprint, rec.Settled
+	now, last := u.Fingerprint, rec.Success
 	if last != nil && now.Inputs == last.Fingerprint.Inputs && now.Providers == last.Fingerprint.Providers {
 		return
 	}

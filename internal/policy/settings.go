@@ -49,7 +49,7 @@ func (s *Settings) scanConfig(d *stack.Deployment) (scanConfig, error) {
 // with its strictest checks; nil if it cannot.
 func (ck *Checker) TakeSettings(ctx context.Context, r *run.Run, d *run.Deployment) (*stack.Deployment, diag.List) {
 	if r.Request.Base != "" {
-		d.Judge = r.Request.Base
+		d.GateSnapshot = r.Request.Base
 	}
 	j, err := ck.authorityOf(d)
 	if err != nil {

@@ -126,7 +126,7 @@ func (rc *Client) writeRecord(ctx context.Context, name string, claim *recordfil
 		if !first {
 			next.Deployment.Revision = max(next.Deployment.Revision, remote.Deployment.Revision)
 		}
-		next.Deployment.Home = location
+		next.Deployment.RecordLocation = location
 		next.Deployment.Revision++
 		return next, nil
 	})
@@ -139,7 +139,7 @@ func (rc *Client) writeRecord(ctx context.Context, name string, claim *recordfil
 		}
 	}
 	return true, rc.store.EditDeployment(name, func(rec *store.DeploymentRecord) {
-		rec.Home, rec.Revision = next.Deployment.Home, next.Deployment.Revision
+		rec.RecordLocation, rec.Revision = next.Deployment.RecordLocation, next.Deployment.Revision
 	})
 }
 

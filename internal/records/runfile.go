@@ -63,7 +63,7 @@ func (rc *Client) ImportFromFile(f *recordfile.RunFile, r *run.Run) error {
 		if err != nil {
 			return err
 		}
-		blank := local.Applies == 0 && local.Home == "" && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name })
+		blank := local.Applies == 0 && local.RecordLocation == "" && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name })
 		inStore := slices.ContainsFunc(record.Units, func(u recordfile.Unit) bool { return u.State.Location == "" && u.State.Lineage != "" })
 		switch d := r.Deployment(name); {
 		case blank && inStore && d != nil && (d.Status == run.Planned || d.Status == run.Waiting):

@@ -195,12 +195,12 @@ func (rc *Client) Import(name, location string, remote *recordfile.Record) error
 	}
 	// Under its own claim, this store is the one that knows best. A record with no revision only names a run that waits.
 	if rc.session.claims.holds(name) || remote.Claim != nil && remote.Claim.Holder == rc.store.ID || remote.Deployment.Revision == 0 ||
-		local.Home == location && local.Revision >= remote.Deployment.Revision {
+		local.RecordLocation == location && local.Revision >= remote.Deployment.Revision {
 		if theirs := remote.Deployment; !history.SameLatest(local, theirs) {
 			err = rc.store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest, rec.Files = theirs.Latest, theirs.Files })
 		}
 		return errors.Join(err, recordfile.ImportEvents(rc.store, remote))
 	}
-	remote.Deployment.Home = location
+	remote.Deployment.RecordLocation = location
 	return recordfile.Import(rc.store, name, remote)
 }

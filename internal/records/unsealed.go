@@ -181,7 +181,7 @@ func (rc *Client) withoutSecrets(rec *store.UnitRecord, src *load.Source) error 
 		return in.Sensitive && given || rc.isIgnored(src, in.Origin)
 	})
 	if len(values.Inputs) < all {
-		rec.Settled = nil // its hash of the inputs would confirm a guess
+		rec.Success = nil // its hash of the inputs would confirm a guess
 	}
 	maps.DeleteFunc(values.Providers, func(_ string, config value.Packed) bool { return config.Sensitive || rc.privacyOf(src).spreads })
 	rec.Values, err = source.PutJSON(rc.store, values)

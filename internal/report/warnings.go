@@ -20,7 +20,7 @@ func CheckedStatus(s run.Status, failedChecks int, st term.Style) string {
 	switch {
 	case failedChecks == 0:
 		return Status(s, st)
-	case s.Settled():
+	case s.Succeeded():
 		return st.Yellow("! " + strings.ReplaceAll(string(s), "_", " ") + ", " + FailedChecksWords(failedChecks))
 	}
 	return Status(s, st) + st.Yellow(", "+FailedChecksWords(failedChecks))

@@ -138,7 +138,7 @@ func join(parts []string, separator string) string {
 func Status(s run.Status, st term.Style) string {
 	word := strings.ReplaceAll(string(s), "_", " ")
 	switch {
-	case s.Settled():
+	case s.Succeeded():
 		return st.Green("✓ " + word)
 	case s.Unsuccessful() || s == run.Blocked:
 		return st.Red("✗ " + word)

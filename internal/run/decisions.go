@@ -68,7 +68,7 @@ func (r *Run) NotWaiting(d *Deployment) error {
 	}
 	remedy := "Start a new run with: terrace apply"
 	switch {
-	case d.Status.Settled():
+	case d.Status.Succeeded():
 		remedy = "Nothing is left to do."
 	case d.Status == Planned:
 		remedy = "Take that plan to the gate with: terrace apply " + r.ID
@@ -82,7 +82,7 @@ func (r *Run) NotWaiting(d *Deployment) error {
 func (r *Run) Resume(d *Deployment, a Actor) {
 	switch {
 	case !r.Request.Kind.CanApply() || !d.Unapplied() && d.Status != Waiting:
-	case d.Status == NoChanges && r.Outlived(d, a.At):
+	case d.Status == NoChanges && r.NoChangesExpired(d, a.At):
 		r.End(d, Expired, fmt.Sprintf("it was not applied within %s", d.Approval.Timeout), a)
 	case d.Status == NoChanges:
 		r.Request.Kind = r.Request.Kind.Applying()

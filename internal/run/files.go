@@ -28,7 +28,7 @@ func (r *Run) Undelivered() (due []UnitAt) {
 				continue
 			}
 			applied := u.Status == Applied || len(u.Written) > 0
-			unchanged := u.Status == NoChanges && u.Removal == "" && d.Status.Settled() && r.Request.Kind.Applies()
+			unchanged := u.Status == NoChanges && u.Removal == "" && d.Status.Succeeded() && r.Request.Kind.Applies()
 			if applied || unchanged {
 				due = append(due, UnitAt{u, addr.Unit{Deployment: d.Name, Component: u.Addr}, i})
 			}

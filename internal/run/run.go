@@ -101,8 +101,8 @@ type Deployment struct {
 	// configuration.
 	Snapshot source.Hash `json:"snapshot"`
 	Defined  string      `json:"defined"` // its name there, which differs after a rename
-	// Judge is the snapshot whose settings and policies the gate uses, if that is not Snapshot.
-	Judge source.Hash `json:"judge,omitempty"`
+	// GateSnapshot is the snapshot whose settings and policies the gate uses, if that is not Snapshot.
+	GateSnapshot source.Hash `json:"judge,omitempty"`
 	// EditsGate means that a speculative run's own settings or policies are not those of its base.
 	EditsGate bool `json:"edits_gate,omitempty"`
 	// Holds are reasons, found before the gate, why no rule may approve its changes. A person still can.
@@ -131,8 +131,8 @@ type Deployment struct {
 	Gate Gate `json:"gate"`
 	// Base is the deployment's count of applies when it was planned. Once this run begins to apply, it includes this run.
 	Base int `json:"base,omitempty"`
-	// Follows are the earlier runs that were waiting, or were in a run file, according to its record when it was planned.
-	Follows []string `json:"follows,omitempty"`
+	// Predecessors are the earlier runs that were waiting, or were in a run file, according to its record when it was planned.
+	Predecessors []string `json:"follows,omitempty"`
 	// Past is set on a server for a deployment that the store does not know yet.
 	Past *Past `json:"past,omitempty"`
 	// Begun means that the latest approval has passed the checks for staleness and promotion.

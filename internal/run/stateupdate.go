@@ -15,8 +15,8 @@ func (u *Unit) StateDue() bool {
 // StateDue reports whether any of the deployment's units has a state update due.
 func (d *Deployment) StateDue() bool { return slices.ContainsFunc(d.Units, (*Unit).StateDue) }
 
-// Outlived reports whether a deployment's plans with no changes are too old to apply.
-func (r *Run) Outlived(d *Deployment, at time.Time) bool {
+// NoChangesExpired reports whether a deployment's plans with no changes are too old to apply.
+func (r *Run) NoChangesExpired(d *Deployment, at time.Time) bool {
 	return at.After(r.Created.Add(d.Approval.Timeout))
 }
 

@@ -32,8 +32,8 @@ func (s Status) Unsuccessful() bool {
 	return slices.Contains([]Status{Failed, Rejected, Expired, Cancelled, Stale, Interrupted}, s)
 }
 
-// Settled reports whether the infrastructure now matches the configuration.
-func (s Status) Settled() bool { return s == Applied || s == NoChanges }
+// Succeeded reports whether the infrastructure now matches the configuration.
+func (s Status) Succeeded() bool { return s == Applied || s == NoChanges }
 
 var urgency = []Status{
 	Running, Queued, Interrupted, Failed, Rejected, Expired, Cancelled, Stale, Blocked, Waiting, Planned, Applied,

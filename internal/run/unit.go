@@ -148,6 +148,6 @@ func (u *Unit) pending() bool { return u.Status == Planned || u.Status == Deferr
 // appliable reports whether the unit holds a real plan with changes.
 func (u *Unit) appliable() bool { return u.Status == Planned && !u.Preview }
 
-func (u *Unit) upToDate() bool { return u.Status.Settled() && !u.Preview }
+func (u *Unit) upToDate() bool { return u.Status.Succeeded() && !u.Preview }
 
 func (u *Unit) broken() bool { return u.Status == Skipped || u.Status.Unsuccessful() }

@@ -57,9 +57,9 @@ func (r *Run) Recount(d *Deployment, o Oversight, a Actor) bool {
 	return true
 }
 
-// Disown removes the votes and unused approvals of people who may no longer approve. It reports whether it withdrew an
+// RevokeApprovalsBy removes the votes and unused approvals of people who may no longer approve. It reports whether it withdrew an
 // approval.
-func (r *Run) Disown(d *Deployment, people []string, a Actor) bool {
+func (r *Run) RevokeApprovalsBy(d *Deployment, people []string, a Actor) bool {
 	theirs := func(ap Approval) bool { return ap.Rule == "" && slices.Contains(people, ap.By) }
 	given := append(d.unused(), d.Gate.Votes...)
 	i := slices.IndexFunc(given, theirs)

@@ -72,9 +72,9 @@ func (s *Store) RunVersion(id string) (k *Stack, version int64, err error) {
 	return k, version, err
 }
 
-// Pulse returns a number that changes whenever the given run does. With no run, it watches every run of the stack. With no
+// ChangeCounter returns a number that changes whenever the given run does. With no run, it watches every run of the stack. With no
 // stack either, it watches every run in the store.
-func (s *Store) Pulse(stackID, runID string) (int64, error) {
+func (s *Store) ChangeCounter(stackID, runID string) (int64, error) {
 	query, args := `SELECT COALESCE(MAX(updated), 0) FROM runs`, []any{}
 	switch {
 	case runID != "":

@@ -43,10 +43,10 @@ type DeploymentRecord struct {
 	Promoted []source.Hash `json:"promoted,omitempty"`
 	// PromotedModules has the remote modules that were used with each of those snapshots, if there were any.
 	PromotedModules map[source.Hash]run.Modules `json:"promoted_modules,omitempty"`
-	// Home is the location of the deployment's record in a backend, and Revision is the version of it that this copy
+	// RecordLocation is the location of the deployment's record in a backend, and Revision is the version of it that this copy
 	// matches.
-	Home     string `json:"home,omitempty"`
-	Revision int    `json:"revision,omitempty"`
+	RecordLocation string `json:"home,omitempty"`
+	Revision       int    `json:"revision,omitempty"`
 }
 
 // LatestRun is the newest run that planned a deployment without applying it.
@@ -148,16 +148,16 @@ type UnitRecord struct {
 	Values   source.Hash                    `json:"values"`
 	Files    []written.File                 `json:"files,omitempty"` // written by the apply
 	Modules  run.Modules                    `json:"modules,omitzero"`
-	// Settled is set once the apply has fully succeeded.
-	Settled *Settled `json:"settled,omitempty"`
+	// Success is set once the apply has fully succeeded.
+	Success *Success `json:"settled,omitempty"`
 	// Artifacts has the outputs that the unit last published, including its artifacts.
 	Artifacts source.Hash `json:"artifacts,omitempty"`
 	// SensitiveOutputs had to be marked because a sensitive input reaches them.
 	SensitiveOutputs []string `json:"sensitive_outputs,omitempty"`
 }
 
-// Settled describes a unit at the last time that the infrastructure matched its configuration.
-type Settled struct {
+// Success describes a unit at the last time that the infrastructure matched its configuration.
+type Success struct {
 	Fingerprint  run.Fingerprint `json:"fingerprint"`
 	Lineage      string          `json:"lineage"`
 	Serial       uint64          `json:"serial"`

@@ -129,7 +129,7 @@ func Import(k *store.Stack, name string, r *Record) error {
 		units := slices.Clone(r.Units)
 		for _, u := range known {
 			listed := slices.ContainsFunc(units, func(have Unit) bool { return have.Component == u.Component })
-			if u.Deployment == name && !listed && local.Home != "" && local.Home == r.Deployment.Home {
+			if u.Deployment == name && !listed && local.RecordLocation != "" && local.RecordLocation == r.Deployment.RecordLocation {
 				units = append(units, Unit{Component: u.Component, State: store.StateVersion{Stub: true}}) // renamed elsewhere
 			}
 		}

@@ -199,7 +199,7 @@ func verdict(name string, d *run.Deployment) []annotation {
 		return []annotation{{level: change.Warn, text: name + " needs a person's approval: " + reasons}}
 	case d.Status == run.Planned:
 		return []annotation{{level: change.Note, text: name + " needs no person's approval: " + reasons}}
-	case d.Status.Settled() && len(d.FailedChecks()) > 0:
+	case d.Status.Succeeded() && len(d.FailedChecks()) > 0:
 		return []annotation{{level: change.Warn, text: name + ": " + report.FailedChecksWords(run.CountFailedChecks(d))}}
 	case d.Status == run.NoChanges:
 		return []annotation{{level: change.Note, text: name + " has no changes"}}

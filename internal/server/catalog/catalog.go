@@ -16,26 +16,26 @@ import (
 // The records of the server as a whole. Their names are stored.
 const (
 	// Credentials are kept by name.
-	Credentials store.Shelf[Credential] = "credential"
+	Credentials store.Collection[Credential] = "credential"
 	// Webhooks, kept by name, are where notifications are posted.
-	Webhooks store.Shelf[notify.Webhook] = "webhook"
+	Webhooks store.Collection[notify.Webhook] = "webhook"
 	// ServerSettings has one record, under the key "".
-	ServerSettings store.Shelf[Settings] = "settings"
+	ServerSettings store.Collection[Settings] = "settings"
 )
 
 // The records of each stack. Their names are stored. Unless noted, a stack has one of each, under the key "".
 const (
 	// Connections has the connection of each stack that the server runs.
-	Connections store.Shelf[Connection] = "connection"
+	Connections store.Collection[Connection] = "connection"
 	// Disconnected has the last connection of each stack that was deleted while it had resources.
-	Disconnected store.Shelf[Connection] = "disconnected"
+	Disconnected store.Collection[Connection] = "disconnected"
 	// Cursors has the last commit that the server saw on each stack's branch.
-	Cursors store.Shelf[Cursor] = "cursor"
+	Cursors store.Collection[Cursor] = "cursor"
 	// Drifts has the drift that is not yet corrected, by deployment.
-	Drifts store.Shelf[Drift] = "drift"
+	Drifts store.Collection[Drift] = "drift"
 	// LabelsChecked has the deployments that a stack had when its labels were last set, if no label was stray then.
 	// A label that becomes stray later cannot have been meant for one of these.
-	LabelsChecked store.Shelf[[]string] = "labels-checked"
+	LabelsChecked store.Collection[[]string] = "labels-checked"
 )
 
 // Catalog reads a server's records. It is safe for concurrent use.

@@ -75,7 +75,7 @@ type formerPath struct {
 	Until time.Time `json:"until"`
 }
 
-const formerPaths store.Shelf[[]formerPath] = "former-paths"
+const formerPaths store.Collection[[]formerPath] = "former-paths"
 
 // AddFormerPath records that a stack is no longer connected to a folder. Commits to that folder may not have been applied
 // yet, and their authors still count as authors of the next run.

@@ -87,7 +87,7 @@ func lastApplied(ctx context.Context, k *store.Stack, name string, inputs *autho
 				contained[l.Commit.ID] = inputs.Contains(ctx, l.Commit.ID)
 			}
 			dropped := rewritten == nil && !contained[l.Commit.ID]
-			if !dropped && !l.Deployments[i].Status.Settled() {
+			if !dropped && !l.Deployments[i].Status.Succeeded() {
 				continue
 			}
 			r, err := k.Run(l.ID)

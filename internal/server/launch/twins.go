@@ -20,7 +20,7 @@ func noteTwins(k *catalog.Stack, r *run.Run) error {
 	if !slices.ContainsFunc(r.Deployments, func(d *run.Deployment) bool { return d.Past != nil }) {
 		return nil
 	}
-	for _, shelf := range []store.Shelf[catalog.Connection]{catalog.Connections, catalog.Disconnected} {
+	for _, shelf := range []store.Collection[catalog.Connection]{catalog.Connections, catalog.Disconnected} {
 		others, err := shelf.ByStack(k.Store.Store, "")
 		if err != nil {
 			return err

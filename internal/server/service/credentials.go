@@ -32,7 +32,7 @@ func (s *Service) DeleteCredential(ctx context.Context, name string) error {
 }
 
 // remove deletes a credential or a webhook, if the caller is an administrator.
-func remove[T any](ctx context.Context, s *Service, shelf store.Shelf[T], what, name string) error {
+func remove[T any](ctx context.Context, s *Service, shelf store.Collection[T], what, name string) error {
 	p, err := admin(ctx)
 	if err != nil {
 		return err

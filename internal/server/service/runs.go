@@ -37,12 +37,12 @@ func visibleBrief(p *auth.Principal, stackName string, b run.Brief) (run.Brief, 
 		return b, true
 	}
 	b.Deployments = slices.DeleteFunc(b.Deployments, func(d run.DeploymentBrief) bool { return !p.Can(auth.View, stackName, d.Name) })
-	var parts []*run.Deployment
+	var statuses []run.Status
 	for _, d := range b.Deployments {
-		parts = append(parts, &run.Deployment{Status: d.Status})
+		statuses = append(statuses, d.Status)
 	}
-	b.Status = run.Overall(parts)
-	return b, len(parts) > 0
+	b.Status = run.MostUrgent(statuses)
+	return b, len(statuses) > 0
 }
 
 // Run returns one run.
@@ -171,7 +171,7 @@ func (s *Service) Watch(ctx context.Context, stackName, runID string) (<-chan st
 		defer tick.Stop()
 		// The first signal covers whatever happened since the caller last looked.
 		for last := int64(-1); ; {
-			if pulse, err := s.store.Pulse(stackID, runID); err == nil && pulse != last && len(changed) == 0 {
+			if pulse, err := s.store.ChangeCounter(stackID, runID); err == nil && pulse != last && len(changed) == 0 {
 				last = pulse
 				changed <- struct{}{}
 			}

@@ -69,7 +69,7 @@ func blocksOf(d *run.Deployment) []*blockView {
 func (p *blockView) badge(d *run.Deployment) badge {
 	b := badgeIn(d, p.status)
 	switch {
-	case p.status.Settled() && d.Mode != stack.Destroy:
+	case p.status.Succeeded() && d.Mode != stack.Destroy:
 		failed := 0
 		for _, u := range p.units {
 			failed += u.CountFailedChecks()

@@ -56,7 +56,7 @@ func badgeIn(d *run.Deployment, s run.Status) badge {
 // checkedBadge is badgeOf with a warning if check blocks have failed, so that the result does not look like a plain success.
 func checkedBadge(s run.Status, failedChecks int) badge {
 	b := badgeOf(s)
-	if failedChecks > 0 && s.Settled() {
+	if failedChecks > 0 && s.Succeeded() {
 		return badge{b.Word + ", " + report.FailedChecksWords(failedChecks), "alert", "warn"}
 	}
 	return b

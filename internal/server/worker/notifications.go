@@ -18,7 +18,7 @@ import (
 )
 
 // announced has, by deployment, the digest that people were last asked to approve.
-const announced store.Shelf[string] = "announced"
+const announced store.Collection[string] = "announced"
 
 // queueAnnouncements queues an announcement of each deployment that has failed, has expired or has begun to wait for approval.
 func (w *Worker) queueAnnouncements(tx *store.Stack, r *run.Run, events []run.Event) (err error) {

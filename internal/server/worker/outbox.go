@@ -32,7 +32,7 @@ func (w *Worker) outbox(tx *store.Stack, r *run.Run, events []run.Event, unqueue
 		}
 		return w.queue.Add(tx.Store, jobs.ReportPull{Stack: tx.ID, Number: r.Trigger.Pull})
 	}
-	if slices.ContainsFunc(events, func(e run.Event) bool { return run.Status(e.Action).Settled() }) {
+	if slices.ContainsFunc(events, func(e run.Event) bool { return run.Status(e.Action).Succeeded() }) {
 		if err := w.queue.Add(tx.Store, jobs.ResumeHeld{Stack: tx.ID}); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type pull struct {
 	Reported bool `json:"told,omitempty"`
 }
 
-const pulls store.Shelf[pull] = "pull"
+const pulls store.Collection[pull] = "pull"
 
 // plans reports whether a stack's connection asks for plans of a pull request.
 func plans(k *catalog.Stack, p forge.Pull) bool {
