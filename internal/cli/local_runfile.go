@@ -53,7 +53,7 @@ func (t localTarget) openRunOrFile(ctx context.Context, arg string, access local
 		r, err := p.Records.ShowRunFile(content)
 		return l, r, err
 	}
-	r, diags := p.TakeRunFile(ctx, content, folder.Deployments)
+	r, diags := p.ImportRunFile(ctx, content, folder.Deployments)
 	if diags.HasErrors() {
 		return nil, nil, diags.Err()
 	}

@@ -35,6 +35,7 @@ type applying struct {
 	result   runner.ApplyResult
 }
 
+// apply is the step that applies one unit's saved plan.
 func (v *driver) apply(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
 	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 	step := &applying{p: v.p, r: r, d: d, u: u, name: name, purpose: spools.Apply, phase: stack.Applying}
@@ -113,6 +114,7 @@ func (s *applying) end(ctx context.Context, failure error, record func(run.Apply
 	return s.result.Release()
 }
 
+// fail gives the result the status that an error calls for.
 func (s *applying) fail(ctx context.Context, err error) {
 	switch {
 	case s.result.Status == "" && ctx.Err() != nil:

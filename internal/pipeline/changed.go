@@ -14,7 +14,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// skipIfUnchanged marks a unit as needing no plan if all is as at its last apply, and says why either way.
+// skipIfUnchanged implements --changed. It marks a unit as needing no plan if nothing differs from its last apply,
+// and gives the reason either way.
 func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deployment, unit *run.Unit, b eval.Basis) error {
 	name := addr.Unit{Deployment: d.Name, Component: unit.Addr}
 	rec, err := v.p.Store.Unit(name)
@@ -65,7 +66,7 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 		state, err := v.liveState(ctx, name, b, r.ID)
 		if err != nil {
 			unit.Why = "its state could not be read"
-			return nil //nolint:nilerr // the plan will meet the same fault, and report it
+			return nil //nolint:nilerr // the plan will meet the same error, and report it
 		}
 		current.Lineage, current.Serial = state.Lineage, state.Serial
 	}

@@ -10,49 +10,19 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Consent is what the person at the keyboard has agreed to before the gate is reached.
-type Consent struct {
-	Rule       stack.Auto // decides in place of the files' rules
-	Approves   bool       // one approval for each deployment
-	EveryRound bool       // and another each time that it returns to the gate
-	Comment    string
-	// Outdated names the deployments whose rules, as an earlier run has them, no longer stand.
-	Outdated []string
-	// Seen approves the plans that the person has read in a run file, by deployment and digest.
-	Seen map[string]string
-}
-
-// ParseConsent reads a value of --auto-approve.
-func ParseConsent(autoApprove, comment string) (Consent, error) {
-	consent := Consent{Comment: comment}
-	switch auto := stack.Auto(autoApprove); auto {
-	case "", "false":
-	case "once", "true":
-		consent.Approves = true
-	case stack.AutoAll:
-		consent.EveryRound = true
-	case stack.AutoNoDestroy, stack.AutoCreateOnly:
-		consent.Rule = auto
-	default:
-		return consent, diag.Errorf("Unknown value for --auto-approve", "It takes all, no-destroy or create-only, or no value.")
-	}
-	return consent, nil
-}
-
 // driver takes one run as far as it can go without a person.
 type driver struct {
-	p         *Pipeline
-	id        string
-	consent   Consent
-	used      sync.Map // the deployments that have had their approval in advance
-	results   chan outcome
-	expanding chan struct{} // turns; each may read or update a state, and takes a connection to the store
-	cache     *unitCache
-	cacheMu   sync.Mutex
+	p          *Pipeline
+	id         string
+	consent    Consent
+	used       sync.Map // the deployments that have had their approval in advance
+	results    chan outcome
+	lightSlots chan struct{} // limits the expand steps and state updates at one time, since each takes a connection to the store
+	cache      *unitCache
+	cacheMu    sync.Mutex
 
 	// A server's worker has only one deployment, and may be asked to leave it to another.
 	only    string
@@ -61,15 +31,16 @@ type driver struct {
 }
 
 func (p *Pipeline) driver(id string, consent Consent) *driver {
-	return &driver{p: p, id: id, consent: consent, results: make(chan outcome, 1024), expanding: make(chan struct{}, max(p.opts.Parallelism, 1))}
+	return &driver{p: p, id: id, consent: consent, results: make(chan outcome, 1024), lightSlots: make(chan struct{}, max(p.opts.Parallelism, 1))}
 }
 
-// outcome is a step's result on its way into the run, or with no record, the news that the step has returned.
+// outcome is a message from a step to the loop. With record set, it carries the step's result.
+// Without, it says that the step's goroutine has ended.
 type outcome struct {
 	step   run.Step
 	record func(*store.Stack, *run.Run) error
 	stored chan error
-	frees  bool // the step's turn ends with this record, so that the next starts in the same transaction
+	frees  bool // the step gives up its slot with this result, so that the next one starts in the same transaction
 	err    error
 }
 
@@ -112,9 +83,9 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 // loop stores results and starts steps. All the results at hand, and the steps that they make ready, share one transaction.
 func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 	var (
-		r               *run.Run
-		batch           []outcome
-		running, loaded int // all steps, and the heavy ones
+		r                     *run.Run
+		batch                 []outcome
+		running, heavyRunning int // all steps, and the heavy ones
 	)
 	lost := v.p.lease.Lost()
 	poll := time.NewTicker(stopPoll)
@@ -127,7 +98,7 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 			return nil
 		}
 		ready := slices.DeleteFunc(r.Ready(), func(s run.Step) bool { return v.only != "" && s.Deployment != v.only })
-		return admit(ready, loaded, v.p.opts.Parallelism, freeMemory)
+		return admit(ready, heavyRunning, v.p.opts.Parallelism, freeMemory)
 	}
 	for {
 		if r == nil || len(batch) > 0 || len(startable(r)) > 0 {
@@ -141,7 +112,7 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 			for _, step := range steps {
 				running++
 				if heavy(step) {
-					loaded++
+					heavyRunning++
 				}
 				go v.timed(ctx, next, step)
 			}
@@ -162,13 +133,13 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 				if o.record != nil {
 					batch = append(batch, o)
 					if o.frees {
-						loaded--
+						heavyRunning--
 					}
 					continue
 				}
 				running--
 				if heavy(o.step) && o.step.Kind != run.StepPlan {
-					loaded--
+					heavyRunning--
 				}
 				failure = errors.Join(failure, o.err)
 				if failure != nil {
@@ -179,7 +150,7 @@ func (v *driver) loop(ctx context.Context, stop func()) (failure error) {
 	}
 }
 
-// leaves reports whether a worker that is draining may leave now. From then on, results are not recorded.
+// leaves reports whether a worker that is shutting down may stop now, which it may unless it is applying. From then on, results are not recorded.
 func (v *driver) leaves(r *run.Run) bool {
 	select {
 	case <-v.drain:
@@ -217,6 +188,7 @@ func (v *driver) advance(batch []outcome, startable func(*run.Run) []run.Step) (
 	return r, steps, nil
 }
 
+// timed runs one step in its own goroutine.
 func (v *driver) timed(ctx context.Context, r *run.Run, step run.Step) {
 	started := time.Now()
 	err := v.do(ctx, r, step)
@@ -224,27 +196,6 @@ func (v *driver) timed(ctx context.Context, r *run.Run, step run.Step) {
 		v.p.opts.OnStep(step, started, time.Since(started))
 	}
 	v.results <- outcome{step: step, err: err}
-}
-
-// do carries out a step and records its result. An error means that it could not even be recorded.
-func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
-	d := r.Deployment(step.Deployment)
-	switch step.Kind {
-	case run.StepScan:
-		return v.scan(ctx, d)
-	case run.StepExpand:
-		return v.expand(ctx, r, d, step.Component)
-	case run.StepPlan:
-		return v.plan(ctx, r, d, d.Unit(step.Component))
-	case run.StepGate:
-		return v.gate(r, d)
-	case run.StepBegin:
-		return v.begin(ctx, r, d)
-	case run.StepApply:
-		return v.apply(ctx, r, d, d.Unit(step.Component))
-	default:
-		return v.finish(ctx, r, d)
-	}
 }
 
 func (v *driver) update(change func(*store.Stack, *run.Run) error) (*run.Run, error) {

@@ -16,12 +16,13 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
+// expand is the step that turns a component block into its units.
 func (v *driver) expand(ctx context.Context, r *run.Run, d *run.Deployment, block addr.Component) error {
-	v.expanding <- struct{}{}
+	v.lightSlots <- struct{}{}
 	units, deferred, err := v.instances(ctx, r, d, block)
-	<-v.expanding
+	<-v.lightSlots
 	if err == nil && d.From != nil {
-		units, err = v.p.standing(d, block, units)
+		units, err = v.p.unitsForDrift(d, block, units)
 	}
 	return v.result(d.Name, func(_ *store.Stack, _ *run.Run, d *run.Deployment) error {
 		own := make([]*run.Unit, len(units)) // the run changes them, and the transaction may be repeated
@@ -63,8 +64,8 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 	if expansion.Deferred != "" {
 		return nil, expansion.Deferred + atRisk(occupied), nil
 	}
-	env, _ := dep.Env(scope) // its faults have stopped the run already
-	overseen, err := v.p.Policy.ServerPolicies(ctx)
+	env, _ := dep.Env(scope) // its errors have stopped the run already
+	serverPolicies, err := v.p.Policy.ServerPolicies(ctx)
 	if err != nil {
 		return nil, "", err
 	}
@@ -89,7 +90,7 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 			}
 		}
 		unit.Fingerprint, err = eval.Fingerprint(r, d, src, u, env)
-		unit.Fingerprint.Oversight = overseen.Fingerprint()
+		unit.Fingerprint.Oversight = serverPolicies.Fingerprint()
 		if err == nil && r.Request.Changed && !r.Request.Kind.FromLastApply() {
 			err = v.skipIfUnchanged(ctx, r, d, unit, b)
 		}
@@ -124,7 +125,8 @@ func atRisk(units []addr.Unit) string {
 	return "; the run will stop there if it then drops any of " + diag.Names(names)
 }
 
-// unitCache is what the store is asked once for all the steps that one transaction started, and so share a copy of the run.
+// unitCache holds records of the store, so that steps which start together query it once.
+// Such steps share one copy of the run, which identifies the cache.
 type unitCache struct {
 	of          *run.Run
 	units       func() ([]addr.Unit, error)

@@ -1,4 +1,4 @@
-// Package pipeline composes a run and drives it to its end.
+// Package pipeline drives a run from its start to its end.
 //
 // Package run says which steps come next. This package carries each out with the packages below it, and records the result.
 package pipeline
@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/checkout"
+	"github.com/terrace/terrace/internal/compose"
 	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/guard"
@@ -37,6 +38,7 @@ type Pipeline struct {
 	Guard    *guard.Guard
 	Recovery *recovery.Recoverer
 	State    *stateops.Ops
+	Composer *compose.Composer
 
 	opts   Options
 	lease  *store.Lease
@@ -119,6 +121,9 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 	}, stateops.Parts{
 		Runner: p.Runner, Checkout: p.Checkout, Loader: p.Loader, Eval: p.Eval, Records: p.Records, Guard: p.Guard, Recovery: p.Recovery,
 	})
+	p.Composer = compose.New(k, compose.Options{
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, MayTravel: o.Key != "" && !o.Confine,
+	}, compose.Parts{Loader: p.Loader, Eval: p.Eval, Policy: p.Policy, Guard: p.Guard, State: p.State})
 	return p
 }
 
@@ -153,16 +158,4 @@ func (p *Pipeline) checkovCache() string {
 		return filepath.Join(p.opts.Cache, "checkov-stacks", p.Store.ID)
 	}
 	return filepath.Join(p.opts.Cache, "checkov")
-}
-
-// deliver puts the files that a run's applies have written into the user's folder.
-func (p *Pipeline) deliver(ctx context.Context, r *run.Run) (*run.Run, error) {
-	fromFile := p.shared.records.Carried.Secrets != nil
-	return p.Checkout.Deliver(ctx, r, p.Loader.Tree, fromFile)
-}
-
-// deliverRecovered is deliver for a dead process's run. That may need other sources than this command's, so it shares no cache.
-func (p *Pipeline) deliverRecovered(ctx context.Context, k *store.Stack, r *run.Run) (*run.Run, error) {
-	defer p.shared.checkout.Forget()
-	return assemble(k, p.opts, p.lease, &shared{}).deliver(ctx, r)
 }

@@ -33,7 +33,7 @@ type planning struct {
 	examined run.Plan
 }
 
-// plan always sends exactly one result, which frees its turn.
+// plan is the step that plans one unit. It always sends exactly one result, which frees its slot.
 func (v *driver) plan(ctx context.Context, r *run.Run, d *run.Deployment, u *run.Unit) error {
 	step := &planning{p: v.p, r: r, d: d, u: u}
 	if err := step.do(ctx); err != nil {
@@ -71,7 +71,7 @@ func (s *planning) do(ctx context.Context) error {
 	}
 	s.Deferred = value.UnknownProvider(s.t.Unit)
 	if s.Deferred == "" && !s.u.Preview {
-		s.Deferred = value.UnknownInput(s.t.Unit) // a plan made on a stand-in for an unknown must never be applied
+		s.Deferred = value.UnknownInput(s.t.Unit) // only a preview may be planned with a placeholder for an unknown value
 	}
 	if s.Deferred != "" {
 		return s.deferrable()
@@ -139,7 +139,7 @@ func (s *planning) evaluateUnit() (err error) {
 	return errors.Join(s.p.Eval.MissingInputs(s.d.Name, s.t.Unit).Err(), s.p.Guard.Strays(name, s.t.Strays))
 }
 
-// deferrable refuses a deferral that no later round could lift.
+// deferrable refuses to defer a unit that waits for nothing upstream, since no later round could plan it.
 func (s *planning) deferrable() error {
 	if s.Deferred == "" || s.u.Preview {
 		return nil

@@ -113,7 +113,7 @@ func (s *planning) inspect(ctx context.Context, found runner.Found) (stateOnly b
 	return plan.StateOnly, err
 }
 
-// withRemedy says how to get past a fault in source that the user can no longer edit.
+// withRemedy says how to get past an error in source that the user can no longer edit.
 func (s *planning) withRemedy(diags diag.List) diag.List {
 	if s.d.From != nil && !s.d.From.Unknown {
 		return append(diags, diag.Warnf("A drift check runs the source of the last apply", "That is run %s. Today's files count once they are applied.", s.d.From.Run))

@@ -11,8 +11,9 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// TakeRunFile brings a file's run into the store. Deployments for which it has been used, here or elsewhere, have ended in it.
-func (p *Pipeline) TakeRunFile(ctx context.Context, f *recordfile.RunFile, only []string) (*run.Run, diag.List) {
+// ImportRunFile adds the run in a file to the store. If the file has already been used for a deployment, here or on
+// another machine, that deployment is marked as ended.
+func (p *Pipeline) ImportRunFile(ctx context.Context, f *recordfile.RunFile, only []string) (*run.Run, diag.List) {
 	r := f.Run
 	if err := r.MayApply(); err != nil {
 		return nil, diag.From(err)
@@ -35,7 +36,7 @@ func (p *Pipeline) TakeRunFile(ctx context.Context, f *recordfile.RunFile, only 
 		}
 	}
 	if r.Lease != "" {
-		return nil, diag.List{diag.Errorf("Run "+r.ID+" is being carried on by another command", "Wait for that to end.")}
+		return nil, diag.List{diag.Errorf("Run "+r.ID+" is in use by another command", "Wait for that to end.")}
 	}
 	if err := p.Records.ImportFromFile(f, r); err != nil {
 		return nil, diag.From(err)
@@ -55,8 +56,8 @@ func (p *Pipeline) TakeRunFile(ctx context.Context, f *recordfile.RunFile, only 
 	return r, append(diags, diag.From(p.Store.SaveRun(r))...)
 }
 
-// RecordUnchanged does for a file's deployments with no changes what an apply that finds none does, since
-// a plan writes no record: later ones may follow them, and older files are stale. It returns those that it is too late for.
+// RecordUnchanged records that a run file found no changes in some deployments, which its plan could not do.
+// Later deployments may then follow them, and older run files become stale. It returns those whose plans are too old for that.
 func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []string) (outdated []string, err error) {
 	for _, d := range r.With(run.NoChanges) {
 		if !r.Request.Kind.Advances() || len(r.Request.Targets) > 0 || len(only) > 0 && !slices.Contains(only, d.Name) {
@@ -79,7 +80,7 @@ func (p *Pipeline) RecordUnchanged(ctx context.Context, r *run.Run, only []strin
 	return outdated, nil
 }
 
-// syncRun is Sync for deployments of an earlier run, once per command.
+// syncRun reads the shared records of some deployments of an earlier run, once per command.
 func (p *Pipeline) syncRun(ctx context.Context, r *run.Run, deployments []*run.Deployment) diag.List {
 	src, err := p.Loader.Stored(r.Snapshot)
 	if err != nil || p.Loader.Current() == src || !src.HasRecords() {

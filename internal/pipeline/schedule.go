@@ -40,12 +40,12 @@ func freeMemory() (free int64, known bool) {
 	return free, known
 }
 
-// heavy steps run an engine or a scanner. The others only think, and never wait for a turn.
+// heavy reports whether a step runs an engine or a scanner. Only those count against the parallelism.
 func heavy(step run.Step) bool {
 	return step.Kind == run.StepScan || step.Kind == run.StepPlan || step.Kind == run.StepApply
 }
 
-// admit returns the ready steps that may start beside so many heavy ones. While memory is short,
+// admit returns the ready steps that may start beside the heavy ones that are running. While memory is short,
 // only one heavy step runs at a time.
 func admit(ready []run.Step, running, parallelism int, memory func() (int64, bool)) []run.Step {
 	room := max(parallelism, 1) - running

@@ -20,8 +20,8 @@ import (
 // The engine applies a plan even if it has no changes, and so stores what it has refreshed, new dependencies and more.
 // Terrace does that too, unless it can tell that the state would stay the same. Such a plan needs no approval.
 
-// UpdateStates is updateStates for the deployments in which an earlier run found no changes. It brings r up to date.
-// What keeps it from starting is a warning, since nothing that anyone has approved is left undone.
+// UpdateStates applies such plans for the deployments in which an earlier run found no changes, and brings r up to date.
+// If it cannot start, that is only a warning, because no approved change is left undone.
 func (p *Pipeline) UpdateStates(ctx context.Context, r *run.Run, only []string) (warnings diag.List, err error) {
 	for _, d := range r.With(run.NoChanges) {
 		if !d.StateDue() || len(only) > 0 && !slices.Contains(only, d.Name) {
@@ -51,7 +51,7 @@ func (p *Pipeline) UpdateStates(ctx context.Context, r *run.Run, only []string) 
 }
 
 func (v *driver) updateEarlier(ctx context.Context, r *run.Run, d *run.Deployment) (diag.List, error) {
-	reason, err := v.claimFresh(ctx, r, d)
+	reason, err := v.claimIfFresh(ctx, r, d)
 	if err != nil {
 		return nil, err
 	}
@@ -66,31 +66,15 @@ func (v *driver) updateEarlier(ctx context.Context, r *run.Run, d *run.Deploymen
 	return problems, history.RecordUnchanged(v.p.Store, r, r.Deployment(d.Name), v.p.opts.By)
 }
 
-// claimFresh does for a deployment that needs no approval what begin does for one that has it.
-// It returns the reason why its plans are stale, or "".
-func (v *driver) claimFresh(ctx context.Context, r *run.Run, d *run.Deployment) (string, error) {
-	if d.Begun {
-		return "", nil
-	}
-	err := v.p.Records.Claim(ctx, d.Name, r.ID, "run "+r.ID, func() (bool, error) {
-		reason, err := history.WhyStale(v.p.Store, r, d)
-		return reason == "", err
-	})
-	if err != nil {
-		return "", err
-	}
-	return history.WhyStale(v.p.Store, r, d)
-}
-
 func (p *Pipeline) mayUpdate(ctx context.Context, r *run.Run, d *run.Deployment) error {
 	if r.NoChangesExpired(d, run.Now()) {
 		return errors.New("the run has expired")
 	}
-	if err := servedElsewhere(r); err != nil {
+	if err := refuseServerRun(r); err != nil {
 		return err
 	}
 	only := []*run.Deployment{d}
-	return errors.Join(p.fitsHere(ctx, r, only), p.syncRun(ctx, r, only).Err(), p.Guard.Transient(r, only, true).Only(diag.Error).Err())
+	return errors.Join(p.checkSameSetup(ctx, r, only), p.syncRun(ctx, r, only).Err(), p.Guard.Transient(r, only, true).Only(diag.Error).Err())
 }
 
 func notUpdated(name, reason string) diag.Diagnostic {
@@ -108,9 +92,9 @@ func (v *driver) updateStates(ctx context.Context, r *run.Run, d *run.Deployment
 		if !u.StateDue() {
 			continue
 		}
-		v.expanding <- struct{}{}
+		v.lightSlots <- struct{}{}
 		group.Go(func() (err error) {
-			defer func() { <-v.expanding }()
+			defer func() { <-v.lightSlots }()
 			problems[i], err = v.updateState(ctx, r, d, u)
 			return err
 		})

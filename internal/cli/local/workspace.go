@@ -65,7 +65,7 @@ func (f *Folder) load(ctx context.Context, access Access, o pipeline.Options, ap
 			return nil, err
 		}
 	}
-	known, err := p.Deployments(src, f.Deployments)
+	known, err := p.Composer.Deployments(src, f.Deployments)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/terrace/terrace/internal/compose"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/format/filenames"
@@ -108,7 +109,7 @@ func (c *Checkout) composeAll(ctx context.Context, q run.Request) (*run.Run, err
 	var r *run.Run
 	src, err := c.Snapshot(ctx)
 	if err == nil {
-		r, err = c.Pipeline.Compose(ctx, src, src.Stack.DeploymentNames(), q)
+		r, err = c.Pipeline.Composer.Run(ctx, src, src.Stack.DeploymentNames(), q)
 	}
 	if err == nil {
 		err = noteTwins(c.stack, r)
@@ -127,12 +128,12 @@ func (c *Checkout) failedRun(ctx context.Context, q run.Request, cause error) (*
 	if ctx.Err() != nil || !ForUser(cause) {
 		return nil, cause
 	}
-	return pipeline.Unreadable(source.HeadOf(ctx, c.top), q, c.by, cause), nil
+	return compose.Unreadable(source.HeadOf(ctx, c.top), q, c.by, cause), nil
 }
 
 // Compose makes a run of some deployments for a person, with the warnings that only a server can give.
 func Compose(ctx context.Context, k *catalog.Stack, p *pipeline.Pipeline, src *load.Source, deployments []string, q run.Request) (*run.Run, error) {
-	r, err := p.Compose(ctx, src, deployments, q)
+	r, err := p.Composer.Run(ctx, src, deployments, q)
 	if err != nil {
 		return nil, err
 	}

@@ -177,7 +177,7 @@ func (a *starter) startFromBranch(ctx context.Context, l *launch.Launcher) (r *r
 		if !read {
 			return err
 		}
-		known, err := head.Pipeline.Deployments(src, a.options.Deployments)
+		known, err := head.Pipeline.Composer.Deployments(src, a.options.Deployments)
 		if err != nil {
 			return err
 		}

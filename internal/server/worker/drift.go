@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/compose"
 	"github.com/terrace/terrace/internal/notify"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
@@ -32,11 +33,11 @@ func (w *Worker) checkDrift(ctx context.Context, job jobs.CheckDrift) error {
 			return err
 		}
 		q := run.Request{Kind: run.KindDriftCheck, Mode: stack.Normal}
-		r, err := p.Compose(ctx, src, applied, q)
+		r, err := p.Composer.Run(ctx, src, applied, q)
 		if err != nil && (ctx.Err() != nil || !launch.ForUser(err)) {
 			return err
 		} else if err != nil {
-			r = pipeline.Unreadable(src.Tree.Snapshot.Commit, q, p.Actor().By, err)
+			r = compose.Unreadable(src.Tree.Snapshot.Commit, q, p.Actor().By, err)
 		}
 		r.Trigger = run.Trigger{Kind: run.BySchedule}
 		return k.Store.Update(func(tx *store.Stack) error { return launch.Enqueue(tx, r, false) })

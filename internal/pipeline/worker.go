@@ -10,7 +10,6 @@ import (
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -20,7 +19,7 @@ var ErrBusy = errors.New("another run holds the deployment")
 var errTaken = errors.New("another worker has the deployment")
 
 // Work takes one deployment of a server's run as far as it can go without a person. Once drain is closed,
-// it leaves a plan to another worker, but sees an apply through.
+// it hands a plan over to another worker, but finishes an apply.
 func (p *Pipeline) Work(ctx context.Context, id, name string, drain <-chan struct{}) error {
 	r, err := p.Store.UpdateRun(id, func(tx *store.Stack, r *run.Run) error { return p.take(tx, r, name) })
 	switch {
@@ -41,10 +40,10 @@ func (p *Pipeline) Work(ctx context.Context, id, name string, drain <-chan struc
 			return err
 		}
 		if err := v.loop(ctx, stop); err != nil {
-			return err // the drive keeps its lease, so it is recovered
+			return err // the deployment stays under this lease, so recovery will find it
 		}
 	}
-	// A backend's record is written between the two, so that it has the outcome and the lock still holds.
+	// The shared record is written after the outcome is stored, and before the lock is freed.
 	if _, err := v.update(func(tx *store.Stack, r *run.Run) error { return v.leave(tx, r, ctx.Err() != nil) }); err != nil {
 		return err
 	}
@@ -93,7 +92,7 @@ func (v *driver) leave(tx *store.Stack, r *run.Run, stopped bool) error {
 	return history.HaltDeployments(tx, r, []*run.Deployment{d}, reason, false, a)
 }
 
-// take claims a deployment's drive, and its lock unless the run only plans.
+// take makes this worker the only one on a deployment of a run. It also takes the deployment's lock, if the kind of run needs it.
 func (p *Pipeline) take(tx *store.Stack, r *run.Run, name string) error {
 	if taken, err := tx.TakeDrive(r.ID, name, p.lease); err != nil || !taken {
 		return cmp.Or(err, errTaken)
@@ -106,7 +105,7 @@ func (p *Pipeline) take(tx *store.Stack, r *run.Run, name string) error {
 	case r.Request.Kind.Applies() && rec.Newest > r.Seq:
 		r.End(d, run.Stale, history.SupersededBy(rec.NewestRun), run.Actor{At: run.Now()})
 		return nil
-	case !r.Request.Kind.NeedsLock(): // half an apply would look like drift
+	case !r.Request.Kind.NeedsLock():
 		return nil
 	}
 	return tx.Lock(p.lease, store.RunLock, "run "+r.ID, name)
@@ -119,12 +118,12 @@ func (v *driver) resume(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		diags diag.List
 	)
 	if d.Status == run.Queued {
-		fresh, diags = v.p.remake(ctx, r, d)
+		fresh, diags = v.p.recompose(ctx, r, d)
 	} else {
 		asPlanned := *r
 		asPlanned.Selectors = d.Selectors
 		only := []*run.Deployment{d}
-		diags = append(diag.From(v.p.fitsHere(ctx, &asPlanned, only)), v.p.syncRun(ctx, r, only)...)
+		diags = append(diag.From(v.p.checkSameSetup(ctx, &asPlanned, only)), v.p.syncRun(ctx, r, only)...)
 	}
 	v.consent = consentOf(r.Trigger, cmp.Or(fresh, d))
 	if ctx.Err() != nil || fresh == nil && !diags.HasErrors() {
@@ -146,8 +145,8 @@ func (v *driver) resume(ctx context.Context, r *run.Run, d *run.Deployment) erro
 	return err
 }
 
-// remake works a deployment out again now that it holds the lock: runs before it may have applied since it was queued.
-func (p *Pipeline) remake(ctx context.Context, r *run.Run, d *run.Deployment) (*run.Deployment, diag.List) {
+// recompose works a deployment out again now that it holds the lock, because earlier runs may have applied since it was queued.
+func (p *Pipeline) recompose(ctx context.Context, r *run.Run, d *run.Deployment) (*run.Deployment, diag.List) {
 	src, err := p.Loader.Stored(r.Snapshot)
 	if err != nil {
 		return nil, diag.From(err)
@@ -156,28 +155,5 @@ func (p *Pipeline) remake(ctx context.Context, r *run.Run, d *run.Deployment) (*
 	if diags := p.syncFor(ctx, r.Request, src, names); diags.HasErrors() {
 		return nil, diags
 	}
-	fresh, diags := p.newDeployment(ctx, r, src, d.Name)
-	if r.Request.Mode != stack.Destroy && !r.Request.Kind.FromLastApply() {
-		diags = append(diags, diag.From(p.Guard.Orphans(src, names))...)
-	}
-	if dep := src.Stack.Deployment(d.Name); dep != nil {
-		fresh.Asked = &dep.Approval
-	}
-	rec, err := p.Store.Deployment(d.Name)
-	diags = append(diags, diag.From(err)...)
-	run.Oversight{Required: rec.Quorum.Required, ExcludeAuthor: rec.Quorum.ExcludeAuthor}.Tighten(&fresh.Approval)
-	fresh.Variables, fresh.Losses, fresh.Selectors = d.Variables, d.Losses, selectors(p.opts.Env)
-	fresh.Authors, fresh.Past = d.Authors, d.Past
-	fresh.Diagnostics = append(fresh.Diagnostics, d.Diagnostics...).Unique()
-	return fresh, diags
-}
-
-// consentOf returns what is left of the consent that came with a run. Where one person may not decide, there is none.
-func consentOf(t run.Trigger, d *run.Deployment) Consent {
-	consent, err := ParseConsent(t.AutoApprove, t.Comment)
-	if err != nil || d.Approval.Required > 1 || d.Approval.ExcludeAuthor {
-		return Consent{}
-	}
-	consent.Approves = consent.Approves && len(d.Gate.Approvals) == 0
-	return consent
+	return p.Composer.Again(ctx, r, src, d)
 }

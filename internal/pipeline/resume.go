@@ -1,18 +1,15 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/compose"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -34,7 +31,7 @@ func (p *Pipeline) Approve(ctx context.Context, r *run.Run, decisions []Decision
 		}
 		names = append(names, d.Name)
 	}
-	return p.claim(ctx, r, names, ignoreAfter, func(r *run.Run) error {
+	return p.takeOver(ctx, r, names, ignoreAfter, func(r *run.Run) error {
 		for _, decision := range decisions {
 			if err := r.Approve(r.Deployment(decision.Deployment), decision.Digest, decision.Comment, p.Actor()); err != nil {
 				return err
@@ -46,7 +43,7 @@ func (p *Pipeline) Approve(ctx context.Context, r *run.Run, decisions []Decision
 
 // Resume makes deployments that were only planned, or that wait, ready for Drive.
 func (p *Pipeline) Resume(ctx context.Context, r *run.Run, names []string, ignoreAfter bool) error {
-	return p.claim(ctx, r, names, ignoreAfter, func(r *run.Run) error {
+	return p.takeOver(ctx, r, names, ignoreAfter, func(r *run.Run) error {
 		for _, name := range names {
 			r.Resume(r.Deployment(name), p.Actor())
 		}
@@ -54,10 +51,10 @@ func (p *Pipeline) Resume(ctx context.Context, r *run.Run, names []string, ignor
 	})
 }
 
-// claim takes an earlier run's locks and lease, and changes it. Deployments that are approved,
-// and held only by an earlier one, come along.
-func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignoreAfter bool, change func(*run.Run) error) error {
-	if err := servedElsewhere(r); err != nil {
+// takeOver makes this process the one that drives an earlier run: it takes the locks, and then changes the run.
+// Besides the named deployments it resumes the approved ones that only wait for those, because of `after`.
+func (p *Pipeline) takeOver(ctx context.Context, r *run.Run, names []string, ignoreAfter bool, change func(*run.Run) error) error {
+	if err := refuseServerRun(r); err != nil {
 		return err
 	}
 	if err := r.MayApply(); err != nil {
@@ -74,7 +71,7 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 			wanted = append(wanted, d)
 		}
 	}
-	if err := errors.Join(p.fitsHere(ctx, r, wanted), p.syncRun(ctx, r, wanted).Err()); err != nil {
+	if err := errors.Join(p.checkSameSetup(ctx, r, wanted), p.syncRun(ctx, r, wanted).Err()); err != nil {
 		return err
 	}
 	if err := p.Guard.Transient(r, wanted, true).Only(diag.Error).Err(); err != nil {
@@ -85,7 +82,7 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 	}
 	_, err := p.Store.UpdateRun(r.ID, func(_ *store.Stack, r *run.Run) error {
 		if r.Lease != "" {
-			return diag.Errorf("Run "+r.ID+" is being carried on by another command", "Wait for that to end, then try again.")
+			return diag.Errorf("Run "+r.ID+" is in use by another command", "Wait for that to end, then try again.")
 		}
 		r.Lease, r.Request.IgnoreAfter = p.lease.ID, r.Request.IgnoreAfter || ignoreAfter
 		r.Expire(p.Actor())
@@ -105,18 +102,9 @@ func (p *Pipeline) claim(ctx context.Context, r *run.Run, names []string, ignore
 	return nil
 }
 
-func selectors(environ []string) map[string]string {
-	env, found := engine.Variables(environ), map[string]string{}
-	for _, name := range stack.Selectors {
-		if env[name] != "" {
-			found[name] = env[name]
-		}
-	}
-	return found
-}
-
-// fitsHere checks that this command can apply an earlier run's plans just as they were made.
-func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
+// checkSameSetup checks that this command has what an earlier run's plans were made with:
+// the engine, the ephemeral values, the cloud account and region, and the folder.
+func (p *Pipeline) checkSameSetup(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
 	_, err := p.Runner.EngineOf(ctx, r)
 	diags := diag.From(err)
 	if named := p.Loader.NamedEngine(); named != "" && named != r.Engine.Name {
@@ -128,7 +116,7 @@ func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.
 				"It is ephemeral, so the run did not keep it. Give it again, as TF_VAR_%[1]s or with --var %[1]s=VALUE.", name))
 		}
 	}
-	here := selectors(p.opts.Env)
+	here := compose.Selectors(p.opts.Env)
 	for _, d := range deployments {
 		_, dep, err := p.Loader.Defined(d)
 		if err != nil {
@@ -148,76 +136,29 @@ func (p *Pipeline) fitsHere(ctx context.Context, r *run.Run, deployments []*run.
 			}
 			if err := p.Runner.UseFolder(addr.Unit{Deployment: d.Name, Component: u.Addr}, u.Plan.Folder); err != nil {
 				diags = append(diags, diag.Errorf("The plan can be applied only where it was made",
-					"Its values hold its own folder, which cannot be had here: %v. Give both machines the same TERRACE_CACHE, and start a new run.", err))
+					"Its values contain the path of its folder, which cannot be created here: %v. Give both machines the same TERRACE_CACHE, and start a new run.", err))
 			}
 		}
 	}
 	return diags.Unique().Err()
 }
 
-// Reject ends waiting deployments without applying what waits.
-func (p *Pipeline) Reject(id string, decisions []Decision) (*run.Run, error) {
-	return p.Store.UpdateRun(id, func(_ *store.Stack, r *run.Run) error {
-		for _, decision := range decisions {
-			if err := r.Reject(r.Deployment(decision.Deployment), decision.Comment, p.Actor()); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// Cancel ends all that is unfinished in a run. If another process is driving it, Cancel asks that to stop, and waits.
-func (p *Pipeline) Cancel(ctx context.Context, id, comment string) (*run.Run, error) {
-	r, err := p.Store.UpdateRun(id, func(_ *store.Stack, r *run.Run) error {
-		if err := servedElsewhere(r); err != nil {
-			return err
-		}
-		open := r.With(run.Waiting, run.Planned)
-		if len(open) == 0 && r.Lease == "" {
-			return diag.Errorf("Run "+r.ID+" has already ended", "Its status is %s, so there is nothing to cancel.", r.Status())
-		}
-		for _, d := range open {
-			r.End(d, run.Cancelled, cmp.Or(comment, "cancelled by "+p.opts.By), p.Actor())
-		}
-		if r.Lease != "" {
-			r.StopBy = p.opts.By
-		}
-		return nil
-	})
-	for err == nil && r.Lease != "" {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(runner.LockPoll):
-		}
-		err = p.Recovery.Recover(ctx)
-		if err == nil {
-			r, err = p.Store.Run(r.ID)
-		}
-	}
-	return r, err
-}
-
-func servedElsewhere(r *run.Run) error {
+// refuseServerRun keeps the command line from deciding on a server's run, since only the server knows who is asking.
+func refuseServerRun(r *run.Run) error {
 	if r.Trigger.Kind == "" {
 		return nil
 	}
 	return diag.Errorf("Run "+r.ID+" belongs to a server", "Only the server can tell who you are. Add --server URL, or use its web pages.")
 }
 
-func (p *Pipeline) lockRun(ctx context.Context, r *run.Run, deployments []*run.Deployment) error {
+// Outdated names the deployments of an earlier run whose gate settings are not those in the files today.
+func (p *Pipeline) Outdated(ctx context.Context, r *run.Run) []string {
+	today, err := p.Loader.Snapshot(ctx)
 	var names []string
-	for _, d := range deployments {
-		if d.Approval.Required > 1 {
-			return diag.Errorf(fmt.Sprintf("%s needs %d approvers", d.Name, d.Approval.Required),
-				"Only a server can tell people apart. To apply from here, set required = 1.").At(d.ProtectPos)
+	for _, d := range r.Deployments {
+		if err != nil || p.Policy.Outdated(ctx, today, d) {
+			names = append(names, d.Name)
 		}
-		if d.Approval.ExcludeAuthor {
-			return diag.Errorf(d.Name+" needs an approver other than its author",
-				"Only a server can tell people apart. To apply from here, set allow_author = true.").At(d.ProtectPos)
-		}
-		names = append(names, d.Name)
 	}
-	return p.Recovery.Lock(ctx, store.RunLock, "run "+r.ID, names...)
+	return names
 }

@@ -1,4 +1,4 @@
-package pipeline
+package compose
 
 import (
 	"maps"
@@ -13,17 +13,18 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// unitsToDestroy lists what a deployment has, dependents first.
-func (p *Pipeline) unitsToDestroy(r *run.Run, src *load.Source, dep *stack.Deployment, name string) ([]*run.Unit, diag.List) {
-	edges, err := p.Eval.Dependencies(src, name)
+// unitsToDestroy lists the units that a deployment has, with each before the ones that it depends on.
+func (cp *Composer) unitsToDestroy(r *run.Run, src *load.Source, dep *stack.Deployment, name string) ([]*run.Unit, diag.List) {
+	edges, err := cp.eval.Dependencies(src, name)
 	if err != nil {
 		return nil, diag.From(err)
 	}
 	// State that is kept outside the store may exist without Terrace knowing, so such a unit is always planned.
-	inFiles, _ := p.Eval.Deployment(src, dep, false)
+	inFiles, _ := cp.eval.Deployment(src, dep, false)
 	for _, u := range inFiles {
 		if _, known := edges[u.Addr]; !known && dep.Name == name {
-			if u.Backend != nil && u.Removal == "" && len(src.Upstream(u.Addr)) == 0 || dep.Adopts || u.Adopts || p.Guard.Strays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
+			inBackend := u.Backend != nil && u.Removal == "" && len(src.Upstream(u.Addr)) == 0
+			if inBackend || dep.Adopts || u.Adopts || cp.guard.Strays(addr.Unit{Deployment: name, Component: u.Addr}, u.Strays) != nil {
 				edges[u.Addr] = nil
 			}
 		}
@@ -53,18 +54,18 @@ func (p *Pipeline) unitsToDestroy(r *run.Run, src *load.Source, dep *stack.Deplo
 	if len(r.Request.Components) == 0 {
 		return units, nil
 	}
-	return units, p.guardDependents(r.Request, src, dep, name, edges)
+	return units, cp.guardDependents(r.Request, src, dep, name, edges)
 }
 
-// guardDependents stops a destroy of some components from pulling them out from under the others.
-// What the files have dropped may go before what they keep, with a warning, since no plan can run until it has.
-func (p *Pipeline) guardDependents(q run.Request, src *load.Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
+// guardDependents refuses to destroy a component that another one, which stays, depends on.
+// A component that is no longer in the configuration only gets a warning, because no plan can run until it is gone.
+func (cp *Composer) guardDependents(q run.Request, src *load.Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
 	// The applied outputs are needed to list a for_each over another component.
-	b, err := p.Eval.BasisFromFiles(src, addr.Unit{Deployment: name})
+	b, err := cp.eval.BasisFromFiles(src, addr.Unit{Deployment: name})
 	if err != nil {
 		return diag.From(err)
 	}
-	scope, err := p.Eval.Scope(src, name, b, stack.Planning)
+	scope, err := cp.eval.Scope(src, name, b, stack.Planning)
 	if err != nil {
 		return diag.From(err)
 	}
@@ -96,11 +97,11 @@ func (p *Pipeline) guardDependents(q run.Request, src *load.Source, dep *stack.D
 	return diags
 }
 
-// retain takes out of a destroy the units that ask to be left, unless they are named, and says so.
-func (p *Pipeline) retain(r *run.Run, src *load.Source, d *run.Deployment) (diags diag.List) {
+// retain leaves out of a destroy the units whose configuration asks to keep them, unless -c names them.
+func (cp *Composer) retain(r *run.Run, src *load.Source, d *run.Deployment) (diags diag.List) {
 	d.Units = slices.DeleteFunc(d.Units, func(u *run.Unit) bool {
 		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
-		c, err := p.lastDeclared(src, name)
+		c, err := cp.lastDeclared(src, name)
 		diags = append(diags, diag.From(err)...)
 		if !c.Guards.Retain || len(r.Request.Components) > 0 {
 			return false
@@ -113,16 +114,16 @@ func (p *Pipeline) retain(r *run.Run, src *load.Source, d *run.Deployment) (diag
 	return diags
 }
 
-// lastDeclared returns a unit's block from the files, or else from the source of its last apply.
-func (p *Pipeline) lastDeclared(src *load.Source, u addr.Unit) (stack.Component, error) {
+// lastDeclared returns a unit's block from the configuration, or else from the source of its last apply.
+func (cp *Composer) lastDeclared(src *load.Source, u addr.Unit) (stack.Component, error) {
 	if c, ok := src.Component(u.Component); ok {
 		return c, nil
 	}
-	rec, err := p.Store.Unit(u)
+	rec, err := cp.store.Unit(u)
 	if err != nil || rec.Snapshot == "" {
 		return stack.Component{}, err
 	}
-	src, err = p.Loader.Stored(rec.Snapshot)
+	src, err = cp.loader.Stored(rec.Snapshot)
 	if err != nil {
 		return stack.Component{}, err
 	}

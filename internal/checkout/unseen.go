@@ -1,4 +1,4 @@
-package pipeline
+package checkout
 
 import (
 	"cmp"
@@ -8,11 +8,10 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/history"
-	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -25,8 +24,8 @@ type write struct {
 }
 
 // writesFor lists the writes that the bare engine would find in the folder, as of the end of a run.
-func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
-	all, err := history.KeptByUnit(p.Store)
+func (co *Folder) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
+	all, err := history.KeptByUnit(co.store)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +37,7 @@ func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 			}
 		}
 	}
-	ledger, err := p.Checkout.Ledger(ctx)
+	ledger, err := co.Ledger(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,17 +56,13 @@ func (p *Pipeline) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 	return writes, nil
 }
 
-// warnOfUnseenWrites warns each unit of a run whose code leads to a file that another unit wrote, and that its plan did not see.
-func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run, error) {
+// WarnOfUnseenWrites warns each unit of a run whose code leads to a file that another unit wrote, and that its plan did not see.
+func (co *Folder) WarnOfUnseenWrites(ctx context.Context, r *run.Run, tree *source.Tree, readsOf func(*run.Deployment, *run.Unit) *filedeps.Answer) (*run.Run, error) {
 	if r.Request.Kind.FromLastApply() || r.Request.Mode == stack.Destroy { // these are meant to run the files of an earlier day
 		return r, nil
 	}
-	writes, err := p.writesFor(context.WithoutCancel(ctx), r)
+	writes, err := co.writesFor(context.WithoutCancel(ctx), r)
 	if err != nil || len(writes) == 0 {
-		return r, err
-	}
-	src, err := p.Loader.Stored(r.Snapshot)
-	if err != nil {
 		return r, err
 	}
 	warnings := map[addr.Unit]diag.List{}
@@ -77,19 +72,19 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 				continue
 			}
 			name := addr.Unit{Deployment: d.Name, Component: u.Addr}
-			missed := unseenBy(name, u, src, writes)
+			missed := unseenBy(name, u, tree, writes)
 			if len(missed) == 0 {
 				continue
 			}
-			reads := p.readsOf(src, r, d, u)
+			reads := readsOf(d, u)
 			for _, w := range missed {
-				at := src.Tree.Rooted(w.Path)
+				at := tree.Rooted(w.Path)
 				// A program finds an older version of a file that was replaced, and no error tells of that.
-				_, replaced := src.Tree.Snapshot.At(at)
+				_, replaced := tree.Snapshot.At(at)
 				misleads := replaced && reads.Program != nil
 				// A word of a command may name what the command is yet to write.
 				if reads.Reads(at) || u.Status == run.Applied && (reads.Mentions(at) || misleads) {
-					warnings[name] = append(warnings[name], p.unseenWarning(name, w))
+					warnings[name] = append(warnings[name], co.unseenWarning(name, w))
 				}
 			}
 		}
@@ -97,7 +92,7 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 	if len(warnings) == 0 {
 		return r, nil
 	}
-	return p.Store.UpdateRun(r.ID, func(_ *store.Stack, r *run.Run) error {
+	return co.store.UpdateRun(r.ID, func(_ *store.Stack, r *run.Run) error {
 		for name, list := range warnings {
 			u := r.Deployment(name.Deployment).Unit(name.Component)
 			u.Diagnostics = append(u.Diagnostics, list[:min(len(list), written.MaxWarnings)]...).Unique()
@@ -107,49 +102,30 @@ func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run
 }
 
 // unseenBy returns the writes that a unit's folder did not show, but for those at a path that it writes itself.
-func unseenBy(name addr.Unit, u *run.Unit, src *load.Source, writes []write) []write {
+func unseenBy(name addr.Unit, u *run.Unit, tree *source.Tree, writes []write) []write {
 	own := map[string]bool{}
 	for _, w := range writes {
 		own[w.Path] = own[w.Path] || w.by == name
 	}
 	if u.Plan != nil {
 		for _, f := range u.Plan.Files {
-			own[src.Tree.Name(f.Path)] = true
+			own[tree.Name(f.Path)] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(writes), func(w write) bool {
-		seen, _ := src.Tree.Snapshot.At(src.Tree.Rooted(w.Path))
+		seen, _ := tree.Snapshot.At(tree.Rooted(w.Path))
 		return own[w.Path] || seen.Version() == w.Version()
 	})
 }
 
-// readsOf returns what a unit may read, with the outputs that it was planned on. If it cannot be worked out, the stack's answer serves.
-func (p *Pipeline) readsOf(src *load.Source, r *run.Run, d *run.Deployment, u *run.Unit) *filedeps.Answer {
-	b := eval.Basis{Origin: history.OriginOf(r, d, u.Addr)}
-	if u.Plan != nil {
-		b.Upstream = u.Plan.Upstream
-	}
-	dep := src.Stack.Defined(d.Defined)
-	scope, err := p.Eval.Scope(src, d.Name, b, stack.Planning)
-	if dep != nil && err == nil {
-		expansion, _ := dep.Expand(u.Addr.Block(), scope)
-		for _, unit := range expansion.Units {
-			if unit.Addr == u.Addr && unit.Module != nil {
-				return src.Tree.UnitReads(src.Stack.Watch, unit.ForFiledeps(src.Tree))
-			}
-		}
-	}
-	return src.Tree.StackReads(src.Stack.Watch, load.GivenValues(r.Request.Given))
-}
-
-func (p *Pipeline) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
+func (co *Folder) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
 	did, remedy := "wrote", "Plan again once the file is in your folder, or pass its content as an output."
 	switch {
-	case w.Deleted && p.opts.Checkout:
+	case w.Deleted && co.opts.Checkout:
 		did, remedy = "deleted", "Plan again once it is gone from your folder."
 	case w.Deleted:
 		did, remedy = "deleted", "Delete it in the repository too."
-	case !p.opts.Checkout:
+	case !co.opts.Checkout:
 		remedy = fmt.Sprintf("Pass its content as an output, or commit what this gives: terrace files get %s %s", diag.ShellWord(w.Path), addr.Flags(w.by))
 	}
 	return diag.Warnf(fmt.Sprintf("%s does not see that %s %s %s", u, w.by, did, w.Path),
