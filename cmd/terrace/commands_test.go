@@ -23,7 +23,7 @@ import (
 	"github.com/itchyny/gojq"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/testenv"
 )
 

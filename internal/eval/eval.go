@@ -7,7 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/identity"
 	"github.com/terrace/terrace/internal/load"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"

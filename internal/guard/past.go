@@ -16,7 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/relocation"

@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/load"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"

@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/memo"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/source"

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/testenv"
 	"github.com/terrace/terrace/test/rig"

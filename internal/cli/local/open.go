@@ -9,7 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/pipeline"
-	"github.com/terrace/terrace/internal/records/recordfile"
+	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/store/defaultstore"
