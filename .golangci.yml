@@ -37,91 +37,134 @@ linters:
         - name: var-naming
         - name: context-as-argument
           arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
-    # The layout: imports point down this list. Each rule names a folder and, after the "!", the folders that may
-    # import it, which are itself and those above it. A folder that is not listed may import none of the others.
+    # The layers of docs/architecture.md, from the top. Each rule denies one layer to all files but its own and those of
+    # the layers above it. A folder that is in no layer may import none of them.
     depguard:
       rules:
         cli:
-          files: ["**/internal/**", "!**/internal/cli/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/cli$, desc: &up imports point down the layout}, {pkg: github.com/terrace/terrace/internal/cli/, desc: *up}]
+          files: [&all "**/internal/**", &cli "!**/internal/cli/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/cli, desc: &up imports point down the layers}
         client:
-          files: ["**/internal/**", "!**/internal/{cli,client}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/client, desc: *up}]
+          files: [*all, *cli, &client "!**/internal/client/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/client, desc: *up}
         server:
-          files: ["**/internal/**", "!**/internal/{cli,client,server}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/server, desc: *up}]
-        forge:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/forge, desc: *up}]
-        notify:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/notify, desc: *up}]
+          files: [*all, *cli, *client, &server "!**/internal/server/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/server, desc: *up}
+        integrations:
+          files: [*all, *cli, *client, *server, &integrations "!**/internal/{forge,notify}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/forge, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/notify, desc: *up}
         report:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/report, desc: *up}]
+          files: [*all, *cli, *client, *server, *integrations, &report "!**/internal/report/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/report, desc: *up}
         pipeline:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/pipeline, desc: *up}]
-        backend:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/backend, desc: *up}]
+          files: [*all, *cli, *client, *server, *integrations, *report, &pipeline "!**/internal/pipeline/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/pipeline, desc: *up}
+        compose:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, &compose "!**/internal/compose/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/compose, desc: *up}
+        stateops:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, &stateops "!**/internal/stateops/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/stateops, desc: *up}
+        guards:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, &guards "!**/internal/{guard,policy,recovery,trace}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/guard, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/policy, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/recovery, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/trace, desc: *up}
+        records:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, &records "!**/internal/records/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/records, desc: *up}
+        eval:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, &eval "!**/internal/eval/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/eval, desc: *up}
+        load:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, &load "!**/internal/load/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/load, desc: *up}
+        history:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, &history "!**/internal/{checkout,history,recordfile,secret}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/checkout, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/history, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/recordfile, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/secret, desc: *up}
         store:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/store, desc: *up}]
-        engine:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/engine, desc: *up}]
-        check:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/check, desc: *up}]
-        identity:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/identity, desc: *up}]
-        format:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/format, desc: *up}]
-        generate:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/generate, desc: *up}]
-        vars:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/vars, desc: *up}]
-        config:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/config, desc: *up}]
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, &store "!**/internal/store/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/store, desc: *up}
+        runner:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, &runner "!**/internal/runner/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/runner, desc: *up}
+        tools:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, &tools "!**/internal/{engine,check,identity}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/engine, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/check, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/identity, desc: *up}
+        formats:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, &formats "!**/internal/{format,generate,vars,config}/**"]
+          list-mode: lax
+          allow: [github.com/terrace/terrace/internal/format/filenames]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/format, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/generate, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/vars, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/config, desc: *up}
         run:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/run, desc: *up}]
-        module:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/module, desc: *up}]
-        funcs:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/funcs, desc: *up}]
-        evaluator:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/evaluator, desc: *up}]
-        stack:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/stack, desc: *up}]
-        change:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/change, desc: *up}]
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, &run "!**/internal/{run,spools,statefile,value}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/run, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/spools, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/statefile, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/value, desc: *up}
+        hcl:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, *run, &hcl "!**/internal/{module,funcs,isolate}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/module, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/funcs, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/isolate, desc: *up}
+        model:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, *run, *hcl, &model "!**/internal/{stack,change}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/stack, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/change, desc: *up}
         source:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source}/**", "!**/internal/filedeps/*_test.go"]
-          deny: [{pkg: github.com/terrace/terrace/internal/source, desc: *up}]
-        filedeps:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/filedeps, desc: *up}]
-        redact:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps,redact}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/redact, desc: *up}]
-        addr:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps,redact,addr}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/addr, desc: *up}]
-        diag:
-          files: ["**/internal/**", "!**/internal/{cli,client,server,forge,notify,report,pipeline,backend,store,engine,check,identity,format,generate,vars,config,run,module,funcs,evaluator,stack,change,source,filedeps,redact,addr,sandbox,diag}/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/diag, desc: *up}]
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, *run, *hcl, *model, &source "!**/internal/source/**", "!**/internal/filedeps/*_test.go"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/source, desc: *up}
+        paths:
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, *run, *hcl, *model, *source, &paths "!**/internal/{filedeps,git}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/filedeps, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/git, desc: *up}
+        readers:
+          files: [*all, "!**/internal/format/**", "!**/internal/cli/{bundle,init}*.go"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/format/bundle, desc: &reader ask package format instead of one reader}
+            - {pkg: github.com/terrace/terrace/internal/format/rootmodule, desc: *reader}
+            - {pkg: github.com/terrace/terrace/internal/format/terragrunt, desc: *reader}
+            - {pkg: github.com/terrace/terrace/internal/format/tfstacks, desc: *reader}
+        users:
+          files: ["**/internal/server/{api,web,service}/**", "!$test"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/server/worker, desc: what users do only queues a background job}
+        jobs:
+          files: ["**/internal/server/{worker,launch,catalog}/**"]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/server/service, desc: a background job acts for no user}
         testenv:
           files: [$all, "!$test", "!**/test/rig/**"]
           deny: [{pkg: github.com/terrace/terrace/internal/testenv, desc: it is for test files only}]

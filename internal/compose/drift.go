@@ -26,7 +26,7 @@ func (cp *Composer) driftDeployment(ctx context.Context, r *run.Run, today *load
 	if err != nil {
 		return diag.From(err)
 	}
-	d.Base, d.Follows = rec.Applies, rec.Announced()
+	d.Base, d.Predecessors = rec.Applies, rec.Announced()
 	if rec.Last.Snapshot == "" || len(units) == 0 {
 		return cp.driftWithoutApply(ctx, r, today, d, rec)
 	}
@@ -40,12 +40,12 @@ func (cp *Composer) driftDeployment(ctx context.Context, r *run.Run, today *load
 	}
 	finished = finished && !slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return src.IsOwn(f.Path) })
 	given, diags := givenForDrift(src, rec.Last.Given, r.Request.Given)
-	if n := len(rec.Used); rec.Interrupted || n > 0 && !rec.Used[n-1].Status.Settled() && rec.Used[n-1].Run == rec.Last.Run {
+	if n := len(rec.Used); rec.Interrupted || n > 0 && !rec.Used[n-1].Status.Succeeded() && rec.Used[n-1].Run == rec.Last.Run {
 		finished = false
 	}
 	d.Snapshot, d.Defined, d.From = src.Manifest, dep.Name, &run.LastApply{Run: rec.Last.Run, Given: given, Unfinished: !finished}
 	if today.Stack.Deployment(d.Name) != nil {
-		d.Judge = today.Manifest
+		d.GateSnapshot = today.Manifest
 	}
 	settings, problems := cp.policy.TakeSettings(ctx, r, d)
 	diags = append(diags, problems...)

@@ -136,7 +136,7 @@ func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Sou
 	if err != nil {
 		return d, diag.From(err)
 	}
-	d.Base, d.Follows = rec.Applies, rec.Announced()
+	d.Base, d.Predecessors = rec.Applies, rec.Announced()
 	settings, diags := cp.policy.TakeSettings(ctx, r, d)
 	if settings == nil {
 		return d, diags

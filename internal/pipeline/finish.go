@@ -18,7 +18,7 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		return err
 	}
 	var diags diag.List
-	if d.StateDue() && d.Outcome().Settled() {
+	if d.StateDue() && d.Outcome().Succeeded() {
 		if reason, unclaimed := v.claimIfFresh(ctx, r, d); unclaimed != nil || reason != "" {
 			return v.endUnclaimed(d.Name, reason, unclaimed)
 		}
@@ -35,7 +35,7 @@ func (v *driver) finish(ctx context.Context, r *run.Run, d *run.Deployment) erro
 		return err
 	}
 	v.p.Records.MarkChanged(d.Name)
-	if d.Outcome().Settled() {
+	if d.Outcome().Succeeded() {
 		diags = append(diags, diag.From(v.publish(r, src, d.Name))...)
 	}
 	replan := false
