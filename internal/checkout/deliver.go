@@ -68,7 +68,7 @@ func (co *Folder) Deliver(ctx context.Context, r *run.Run, treeOf func(source.Ha
 			step := delivery.Step{Unit: at.Name, Snapshot: tree, Before: at.Unit.Plan.Files, Changes: at.Unit.Written}
 			step.OnlyChanges = at.Unit.Removal != "" || r.Request.Kind.FromLastApply() // these run the files of an earlier day
 			// A run file may be applied in any folder, even in another stack's.
-			if !co.Book().Tree.Holds(tree, fromFile) {
+			if !co.LedgerFile().Tree.Holds(tree, fromFile) {
 				outcomes[i] = step.Refused("this folder is no checkout of the stack")
 				continue
 			}

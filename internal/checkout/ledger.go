@@ -51,18 +51,18 @@ func New(k *store.Stack, o Options, cache *Cache) *Folder {
 	return &Folder{opts: o, store: k, cache: cache}
 }
 
-// Book returns where the deliveries to the stack's folder are noted: on this machine, and for this checkout alone.
-func (co *Folder) Book() delivery.Book {
-	book := delivery.BookOf(co.opts.Dir, co.store.Dir())
-	book.Tree.Closed = slices.DeleteFunc([]string{co.store.Dir(), co.opts.Cache}, func(dir string) bool {
+// LedgerFile returns where the deliveries to the stack's folder are noted: on this machine, and for this checkout alone.
+func (co *Folder) LedgerFile() delivery.LedgerFile {
+	file := delivery.LedgerFileOf(co.opts.Dir, co.store.Dir())
+	file.Tree.Closed = slices.DeleteFunc([]string{co.store.Dir(), co.opts.Cache}, func(dir string) bool {
 		rest, err := filepath.Rel(dir, co.opts.Dir)
 		return err == nil && filepath.IsLocal(rest)
 	})
-	book.Exists = func(u addr.Unit) (bool, error) {
+	file.Exists = func(u addr.Unit) (bool, error) {
 		rec, err := co.store.Unit(u)
 		return rec.Snapshot != "", err
 	}
-	return book
+	return file
 }
 
 // Ledger returns what had been delivered when this command first asked. A server's is empty.
@@ -70,13 +70,13 @@ func (co *Folder) Ledger(ctx context.Context) (*delivery.Ledger, error) {
 	if !co.opts.Checkout {
 		return &delivery.Ledger{}, nil
 	}
-	return co.cache.ledgers.Get(co.cache.deliveries.Load(), func() (*delivery.Ledger, error) { return co.Book().Read(ctx) })
+	return co.cache.ledgers.Get(co.cache.deliveries.Load(), func() (*delivery.Ledger, error) { return co.LedgerFile().Read(ctx) })
 }
 
 // EditLedger makes later calls of ledger see the edit.
 func (co *Folder) EditLedger(ctx context.Context, edit func(*delivery.Ledger) error) error {
 	defer co.cache.Forget()
-	return co.Book().Edit(ctx, edit)
+	return co.LedgerFile().Edit(ctx, edit)
 }
 
 // Fetched notes that a file of WrittenFiles has been saved at a path. At its own place, it stays the unit's.

@@ -45,7 +45,7 @@ func (co *Folder) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 	for u, files := range all {
 		for _, f := range written.ByPath(files) {
 			// What the user has changed or taken over since is no longer the unit's doing.
-			if !f.Folder && !f.Internal && !written.InDataDir(f.Path) && f.Over != f.Version() && !ledger.Overruled(f) {
+			if !f.Folder && !f.Internal && !written.InDataDir(f.Path) && f.Over != f.Version() && !ledger.ChangedByUser(f) {
 				writes = append(writes, write{f, u})
 			}
 		}

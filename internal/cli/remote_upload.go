@@ -88,7 +88,7 @@ func withoutDelivered(ctx context.Context, folder *local.Folder, src *load.Sourc
 	if err != nil {
 		return nil, nil, err
 	}
-	ledger, err := delivery.BookOf(dir, storeDir).Read(ctx)
+	ledger, err := delivery.LedgerFileOf(dir, storeDir).Read(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

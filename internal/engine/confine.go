@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/sandbox"
 )
 
@@ -106,8 +107,8 @@ func (c *Confinement) sanitize(module string) error {
 			return ensureMode(name, e, 0o400)
 		case e.Type() == fs.ModeSymlink:
 			target, err := filepath.EvalSymlinks(name)
-			if sandbox.Within(filepath.Join(data, "providers"), filepath.Dir(name)) ||
-				err == nil && (sandbox.Within(tree, target) || filepath.Dir(name) == filepath.Join(data, "modules") && c.Shares(target)) {
+			if fspath.Within(filepath.Join(data, "providers"), filepath.Dir(name)) ||
+				err == nil && (fspath.Within(tree, target) || filepath.Dir(name) == filepath.Join(data, "modules") && c.Shares(target)) {
 				return nil
 			}
 		}

@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/stack"
 )
 
 func (gd *Guard) isTransient(name string) bool {
-	return slices.ContainsFunc(gd.opts.Transient, func(folder string) bool { return sandbox.Within(folder, name) })
+	return slices.ContainsFunc(gd.opts.Transient, func(folder string) bool { return fspath.Within(folder, name) })
 }
 
 // losesStore reports whether the store ends with the CI's job.

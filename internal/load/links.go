@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/sandbox"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // checkoutAround returns the nearest folder, from dir upwards and by name alone, that is a git checkout; or else "".
@@ -23,7 +23,7 @@ func checkoutAround(dir string) string {
 func leadsOutOf(folder, path string) bool {
 	folder, badFolder := filepath.EvalSymlinks(folder)
 	path, badPath := filepath.EvalSymlinks(path)
-	return badPath == nil && (badFolder != nil || !sandbox.Within(folder, path))
+	return badPath == nil && (badFolder != nil || !fspath.Within(folder, path))
 }
 
 func (ld *Loader) repositoryRoot() string {
@@ -45,7 +45,7 @@ func (ld *Loader) checkFolders() error {
 		}
 	}
 	for _, folder := range ld.opts.Types {
-		if sandbox.Within(ld.repositoryRoot(), folder) { // else it is the operator's own
+		if fspath.Within(ld.repositoryRoot(), folder) { // else it is the operator's own
 			if err := ld.checkLinksIn(folder); err != nil {
 				return err
 			}

@@ -119,6 +119,6 @@ func (ld *Loader) promotable(ctx context.Context, src *Source) (source.Snapshot,
 		return snap, err
 	}
 	reads := sync.OnceValue(func() *filedeps.Answer { return src.Tree.StackReads(src.Stack.Watch, options.Values) })
-	snap.Files, err = ld.checkout.Book().WithoutNeighbours(ctx, &snap, func(name string) bool { return reads().Reads(name) })
+	snap.Files, err = ld.checkout.LedgerFile().WithoutNeighbours(ctx, &snap, func(name string) bool { return reads().Reads(name) })
 	return snap, err
 }

@@ -52,7 +52,7 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 	if err != nil {
 		return err
 	}
-	if touched := ledger.Touched(name); touched != "" {
+	if touched := ledger.FirstChangedByUser(name); touched != "" {
 		unit.Why = touched + ", which it wrote, has changed"
 		return nil
 	}

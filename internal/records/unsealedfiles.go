@@ -38,7 +38,7 @@ func (rc *Client) dropWritten(rec *store.UnitRecord, src *load.Source) error {
 	ignored, unsure := rc.ignoredAmong(rec.Files, src.Tree)
 	all := ephemeral || len(private.ignored)+len(private.ephemeral) > 0 || unsure != nil
 	mayTravel := func(f written.File) bool {
-		if source.IsGits(f.Path) && path.Base(f.Path) == "config" { // a clone's URL may hold a token
+		if source.InGitDir(f.Path) && path.Base(f.Path) == "config" { // a clone's URL may hold a token
 			return false
 		}
 		if f.Hash == "" || f.Carried && current.Stub || !all && !ignored[f.Path] && f.Mode()&0o044 != 0 {

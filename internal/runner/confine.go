@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -82,7 +83,7 @@ func (s *Session) beforeInit() error {
 	}
 	if b := s.Target.Backend; b != nil {
 		for _, name := range b.ConfigFiles {
-			if !sandbox.Within(s.Folder.Tree(), s.Folder.Abs(name)) {
+			if !fspath.Within(s.Folder.Tree(), s.Folder.Abs(name)) {
 				return diag.Errorf("A backend's settings lie outside the repository", "Move %s into it.", name).At(s.Target.Pos)
 			}
 		}

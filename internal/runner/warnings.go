@@ -92,7 +92,7 @@ func (s *Session) renewedFileWarnings() (warnings diag.List) {
 func (s *Session) missingFileWarnings(reads *filedeps.Answer) (warnings diag.List) {
 	for _, place := range reads.Sought {
 		name := s.Target.Tree.Name(place.Dir)
-		isState, isGits := source.IsState(path.Base(name)), source.IsGits(name)
+		isState, isGits := source.IsState(path.Base(name)), source.InGitDir(name)
 		if !isState && !isGits || s.runner.opts.Confine || isFile(s.Folder.Abs(name)) || !isFile(filepath.Join(s.runner.opts.Dir, name)) {
 			continue
 		}

@@ -5,9 +5,9 @@ package sandbox
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // Policy is the operator's settings, which apply to every sandbox.
@@ -43,7 +43,7 @@ func (p Policy) Rules(read, write []string) (*Rules, error) {
 	r := &Rules{Read: resolved(slices.Concat(system, p.Read, read)), Write: resolved(write)}
 	for _, hidden := range resolved(p.Hidden) {
 		for _, open := range slices.Concat(r.Read, r.Write) {
-			if Within(open, hidden) {
+			if fspath.Within(open, hidden) {
 				return nil, diag.Errorf("The sandbox cannot hide "+hidden,
 					"It is inside %s, which engines or Checkov must read. Move it elsewhere, or allow a narrower path.", open)
 			}
@@ -65,13 +65,7 @@ type Rules struct {
 // Reads reports whether a path, once its links are followed, may be read.
 func (r *Rules) Reads(path string) bool {
 	path = resolve(path)
-	return slices.ContainsFunc(slices.Concat(r.Read, r.Write), func(open string) bool { return Within(open, path) })
-}
-
-// Within reports whether path is dir or lies below it. Both must be clean.
-func Within(dir, path string) bool {
-	const separator = string(filepath.Separator)
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, separator)+separator)
+	return slices.ContainsFunc(slices.Concat(r.Read, r.Write), func(open string) bool { return fspath.Within(open, path) })
 }
 
 func resolved(paths []string) (list []string) {

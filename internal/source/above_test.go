@@ -122,7 +122,7 @@ func TestReachedGivesUpOnAPathThatMayLeadAnywhere(t *testing.T) {
 	}
 }
 
-func TestReachedTakesInRegoAboveTheStack(t *testing.T) {
+func TestReachedIncludesRegoAboveTheStack(t *testing.T) {
 	for file, counts := range map[string]bool{"policy/aws/tags.rego": true, "infra/policy/tags.rego": true, "policy/role.json": false} {
 		top := gittest.Write(t, t.TempDir(), map[string]string{"infra/db/main.tf": ""})
 		gittest.Git(t, top, "init", "-q")

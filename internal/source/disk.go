@@ -126,7 +126,7 @@ func (t *Tree) Lacks(dir string, places []filedeps.Place) (name string) {
 			switch {
 			case err != nil:
 				return fs.SkipDir
-			case e.IsDir() && isExcludedName(e.Name()), IsGits(found):
+			case e.IsDir() && isExcludedName(e.Name()), InGitDir(found):
 				return fs.SkipDir
 			case e.Type().IsRegular() && !isExcludedName(e.Name()) && place.Has(t.Rooted(found)):
 				if _, held := t.File(found); !held {

@@ -18,8 +18,8 @@ func IsState(name string) bool {
 	return strings.HasSuffix(name, ".tfstate") || strings.Contains(name, ".tfstate.") && !IsConfig(name)
 }
 
-// IsGits reports whether a path with forward slashes is a .git folder, or is inside one.
-func IsGits(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
+// InGitDir reports whether a path with forward slashes is a .git folder, or is inside one.
+func InGitDir(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
 
 // IsConfig reports whether one of the engines reads a file of this name as part of a module.
 func IsConfig(name string) bool { return filedeps.IsConfig(filepath.ToSlash(name)) }

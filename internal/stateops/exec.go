@@ -65,7 +65,7 @@ func (op *Ops) Exec(ctx context.Context, src *load.Source, u addr.Unit, args []s
 	}
 	named := pathsIn(args, t.Tree.Name(t.Tree.Resolve(t.Module.Dir)))
 	// The snapshot has only what the stack's files lead to, and a command may name any other file.
-	unseen, err := op.checkout.Book().Tree.Take(named, t.Tree.Snapshot.Dir, t.Tree.Blobs)
+	unseen, err := op.checkout.LedgerFile().Tree.Take(named, t.Tree.Snapshot.Dir, t.Tree.Blobs)
 	if err != nil {
 		return 0, err
 	}

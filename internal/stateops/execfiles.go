@@ -16,6 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
@@ -159,6 +160,6 @@ func (f *execFiles) keep(k *store.Stack) error {
 		return err
 	}
 	dir := f.session.Folder.StackDir()
-	files = slices.DeleteFunc(files, func(file written.File) bool { return slices.Contains(f.named, written.Name(dir, file.Path)) })
+	files = slices.DeleteFunc(files, func(file written.File) bool { return slices.Contains(f.named, fspath.Relative(dir, file.Path)) })
 	return history.KeepFiles(k, f.unit.Name, &run.Plan{Snapshot: f.unit.Basis.Snapshot, Files: f.before}, files)
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"path"
 	"slices"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // Alteration is a file that the bare engine would not find as it is in the copy.
@@ -30,7 +32,7 @@ func (d *Dir) Alterations() (all []Alteration) {
 	}
 	for _, p := range slices.Sorted(maps.Keys(how)) {
 		// The lock file is as the engine's init would leave it.
-		if name := relative(d.manifest.Root, p); isLocal(name) && path.Base(p) != lockName {
+		if name := fspath.Relative(d.manifest.Root, p); isLocal(name) && path.Base(p) != lockName {
 			all = append(all, Alteration{name, how[p]})
 		}
 	}

@@ -3,6 +3,8 @@ package workdir
 import (
 	"io/fs"
 	"slices"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // Borrow records, by absolute path, the symbolic links to the user's own files that were added to the tree since Build,
@@ -12,7 +14,7 @@ func (d *Dir) Borrow(places []string) error {
 		return nil
 	}
 	for _, place := range places {
-		d.manifest.Borrowed = append(d.manifest.Borrowed, relative(d.tree.abs("."), place))
+		d.manifest.Borrowed = append(d.manifest.Borrowed, fspath.Relative(d.tree.abs("."), place))
 	}
 	slices.Sort(d.manifest.Borrowed)
 	return save(d.metadata, manifestName, d.manifest)

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 )
@@ -22,7 +23,7 @@ type dataRecord struct {
 	Downloads map[string]source.Hash // the content of each remote module, by its address
 }
 
-func (r dataRecord) holds(p string) bool { return r.Top != "" && within(r.Top, p) }
+func (r dataRecord) holds(p string) bool { return r.Top != "" && fspath.WithinSlash(r.Top, p) }
 
 // over returns the hash of the remote module that a path is in, or "" if it is in none. A file written into a module is
 // valid only for that hash, since the engine empties the folder of a module that it downloads again.
@@ -57,7 +58,7 @@ func (d *Dir) PutBack(downloads map[string]source.Hash) error {
 	return d.tree.withRoot(func(tree *os.Root) error {
 		for _, f := range l.Kept {
 			p := path.Join(l.root, f.Path)
-			if !record.holds(p) || isEngineData(relative(record.Top, p)) || f.Over != record.over(p) || !mayKeepLink(p, f.Link) {
+			if !record.holds(p) || isEngineData(fspath.Relative(record.Top, p)) || f.Over != record.over(p) || !mayKeepLink(p, f.Link) {
 				continue
 			}
 			if err := putBack(tree, p, f, l.Tree.Blobs); err != nil {
@@ -103,7 +104,7 @@ func isEngineData(p string) bool {
 
 // listData lists a data folder, but for the engine's own files.
 func (t treeCopy) listData(top string) ([]found, error) {
-	return t.listBelow(top, func(p string) bool { return isEngineData(relative(top, p)) })
+	return t.listBelow(top, func(p string) bool { return isEngineData(fspath.Relative(top, p)) })
 }
 
 // compareData finds what a step has changed in the data folder, and what it has deleted.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -70,7 +71,7 @@ func (d *Dir) filesBelow(top string, blobs source.Blobs) ([]source.File, error) 
 		if err != nil {
 			return nil, err
 		}
-		f.Path, f.Modified = relative(top, at.path), 0
+		f.Path, f.Modified = fspath.Relative(top, at.path), 0
 		if f.Version() != "" {
 			files = append(files, f.File)
 		}

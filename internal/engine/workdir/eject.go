@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -40,7 +41,7 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 	if s.Unit.Backend != nil {
 		for _, name := range s.Unit.Backend.ConfigFiles {
 			backendFiles = append(backendFiles, l.resolve(name))
-			e.BackendConfig = append(e.BackendConfig, relative(l.module, l.resolve(name)))
+			e.BackendConfig = append(e.BackendConfig, fspath.Relative(l.module, l.resolve(name)))
 		}
 	}
 	// These may hold the values of other units, and ephemeral ones.
@@ -48,7 +49,7 @@ func Eject(s Spec, state []byte) (*Ejected, error) {
 		return it.role == fromSource && (holdsValues(p) || stackFile.MatchString(p)) && !slices.Contains(backendFiles, p)
 	})
 	e.root = l.ejectRoot(backendFiles)
-	e.Module = relative(e.root, l.module)
+	e.Module = fspath.Relative(e.root, l.module)
 	if err := l.swapEverywhere(e.root); err != nil {
 		return nil, err
 	}
@@ -74,18 +75,18 @@ func (l *layout) ejectRoot(needed []string) string {
 	for _, place := range slices.Concat(reads.Sought, reads.Writes) {
 		needed = append(needed, path.Join(l.root, place.Dir))
 	}
-	leaves := reads.Unbounded || slices.ContainsFunc(needed, func(p string) bool { return !within(l.module, p) })
+	leaves := reads.Unbounded || slices.ContainsFunc(needed, func(p string) bool { return !fspath.WithinSlash(l.module, p) })
 	root := l.root
 	for p, it := range l.items {
-		for !within(root, p) {
+		for !fspath.WithinSlash(root, p) {
 			root = path.Dir(root)
 		}
 		switch {
 		case leaves:
-		case !within(l.module, p):
+		case !fspath.WithinSlash(l.module, p):
 			leaves = it.role != fromSource
 		case it.link != "":
-			leaves = !within(l.module, path.Join(path.Dir(p), it.link))
+			leaves = !fspath.WithinSlash(l.module, path.Join(path.Dir(p), it.link))
 		}
 	}
 	if leaves {
@@ -94,12 +95,10 @@ func (l *layout) ejectRoot(needed []string) string {
 	return l.module
 }
 
-func within(dir, p string) bool { return dir == "." || p == dir || strings.HasPrefix(p, dir+"/") }
-
 // swapEverywhere sets the workspace in every module below root, since no init says which of them are called.
 func (l *layout) swapEverywhere(root string) error {
 	for p, it := range l.items {
-		if l.workspace() == "" || it.role != fromSource || it.link != "" || !source.IsConfig(p) || !within(root, p) {
+		if l.workspace() == "" || it.role != fromSource || it.link != "" || !source.IsConfig(p) || !fspath.WithinSlash(root, p) {
 			continue
 		}
 		content, err := it.bytes(l.Tree.Blobs)
@@ -116,10 +115,10 @@ func (l *layout) swapEverywhere(root string) error {
 // Write makes the files in dir, which must not hold any of them yet.
 func (e *Ejected) Write(dir string) error {
 	for p, it := range e.layout.items {
-		if !within(e.root, p) {
+		if !fspath.WithinSlash(e.root, p) {
 			continue
 		}
-		file := filepath.Join(dir, filepath.FromSlash(relative(e.root, p)))
+		file := filepath.Join(dir, filepath.FromSlash(fspath.Relative(e.root, p)))
 		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 			return err
 		}

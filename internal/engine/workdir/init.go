@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -66,7 +67,7 @@ func (d *Dir) reuseInit(l *layout, previous manifest) (bool, error) {
 func (d *Dir) installed(record initRecord) bool {
 	dirs := slices.Clone(record.Providers)
 	for _, dir := range record.Modules {
-		if rest := relative(d.manifest.Module, dir); strings.HasPrefix(rest, modulesCache+"/") {
+		if rest := fspath.Relative(d.manifest.Module, dir); strings.HasPrefix(rest, modulesCache+"/") {
 			dirs = append(dirs, rest)
 		}
 	}
@@ -170,7 +171,7 @@ func (d *Dir) children() ([]child, error) {
 			continue
 		}
 		c := child{key: m.Key, dir: dir}
-		if p := relative(tree, dir); isLocal(p) {
+		if p := fspath.Relative(tree, dir); isLocal(p) {
 			c.path = p
 		}
 		children = append(children, c)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -204,7 +205,7 @@ func (l *layout) resolveDir(name string) string {
 func (l *layout) stackDir() string { return path.Join(l.root, l.Tree.Snapshot.Dir) }
 
 // name is the inverse of resolve.
-func (l *layout) name(p string) string { return relative(l.stackDir(), p) }
+func (l *layout) name(p string) string { return fspath.Relative(l.stackDir(), p) }
 
 // fits reports whether a file may be at p: inside the tree, not in a folder's place, and below folders only.
 func (l *layout) fits(p string) bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 var previewReference = regexp.MustCompile(`module\.` + previewCall + `([\w-]+)(?:\.value|\.var\.[\w-]+)?|var\.` + previewKnown + `([\w-]+)(?:\[\d+\])?`)
@@ -63,9 +64,9 @@ func (l locator) pathOf(file string) string {
 	if !filepath.IsAbs(file) {
 		return path.Join(l.layout.module, filepath.ToSlash(file))
 	}
-	p := relative(l.tree.abs("."), file)
+	p := fspath.Relative(l.tree.abs("."), file)
 	if tree, err := filepath.EvalSymlinks(l.tree.abs(".")); err == nil && !isLocal(p) {
-		return relative(tree, file)
+		return fspath.Relative(tree, file)
 	}
 	return p
 }

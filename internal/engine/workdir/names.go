@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -29,7 +30,7 @@ func isEngineFile(p string) bool {
 
 // inAny reports whether p is one of some folders, or lies below one.
 func inAny(dirs []string, p string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(dir, p) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.WithinSlash(dir, p) })
 }
 
 func isLocal(p string) bool { return filepath.IsLocal(filepath.FromSlash(p)) }
@@ -37,12 +38,4 @@ func isLocal(p string) bool { return filepath.IsLocal(filepath.FromSlash(p)) }
 // linkStaysInside is true for a file that is no link, too.
 func linkStaysInside(p, link string) bool {
 	return link == "" || !path.IsAbs(link) && !filepath.IsAbs(link) && isLocal(path.Join(path.Dir(p), link))
-}
-
-func relative(from, to string) string {
-	rel, err := filepath.Rel(from, to)
-	if err != nil {
-		return filepath.ToSlash(to)
-	}
-	return filepath.ToSlash(rel)
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"path"
 	"slices"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // largestScript is the size above which a file is not searched for a name.
@@ -16,7 +18,7 @@ func (l *layout) isMentioned(name string) (bool, error) {
 		p := path.Join(l.root, f.Path)
 		isScript := f.Executable || slices.Contains([]string{".sh", ".py", ".js", ".ps1"}, path.Ext(p))
 		isProse := path.Ext(p) == ".md" || path.Base(p) == ".gitignore"
-		if f.Link != "" || f.Size > largestScript || isProse || !within(l.module, p) && (!isScript || !within(stack, p)) {
+		if f.Link != "" || f.Size > largestScript || isProse || !fspath.WithinSlash(l.module, p) && (!isScript || !fspath.WithinSlash(stack, p)) {
 			continue
 		}
 		content, err := l.Tree.Blobs.Blob(f.Hash)

@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -49,7 +50,7 @@ func (g *generator) preview(name string, v cty.Value, origin diag.Pos) {
 
 	plain, _ := v.UnmarkDeep()
 	g.additions.linef(origin, "module %s {\n  source = %s\n  %s = %s\n}",
-		quote(previewCall+name), quote(relative(g.module, dir)), name, known.expression(plain))
+		quote(previewCall+name), quote(fspath.Relative(g.module, dir)), name, known.expression(plain))
 	g.declare(known, origin)
 	g.swaps["var."+name] = "module." + previewCall + name + ".value"
 }

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/terrace/terrace/internal/fspath"
 )
 
 // treeCopy reads and removes files in the tree: the copy of the snapshot on disk. It knows nothing of what the tree
@@ -86,7 +88,7 @@ func (t treeCopy) listBelow(top string, skip func(p string) bool) (all []found, 
 func (t treeCopy) linkAt(p string) (string, error) {
 	link, err := os.Readlink(t.abs(p))
 	if filepath.IsAbs(link) {
-		if near := relative(filepath.Dir(t.abs(p)), link); linkStaysInside(p, near) {
+		if near := fspath.Relative(filepath.Dir(t.abs(p)), link); linkStaysInside(p, near) {
 			link = near
 		}
 	}

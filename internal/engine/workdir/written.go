@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 )
@@ -39,7 +40,7 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 		if f.Version() == "" || ix.Entries[at.path].isUnchanged(f) {
 			continue
 		}
-		f.Internal = ix.Entries[at.path].Role == generated || generatedContents[f.Hash] || source.IsGits(at.path)
+		f.Internal = ix.Entries[at.path].Role == generated || generatedContents[f.Hash] || source.InGitDir(at.path)
 		files = append(files, f)
 	}
 	for _, p := range slices.Concat(missing, missingData) {
@@ -51,7 +52,7 @@ func (d *Dir) Written(blobs source.Blobs) ([]written.File, error) {
 		if data.holds(f.Path) {
 			f.Over = data.over(f.Path)
 		}
-		f.Path = relative(d.manifest.Root, f.Path)
+		f.Path = fspath.Relative(d.manifest.Root, f.Path)
 	}
 	written.Sort(files)
 	return files, nil
@@ -65,7 +66,7 @@ func (d *Dir) Whole() bool {
 }
 
 // StackDir returns the stack's folder, from the root at which the paths of Written start.
-func (d *Dir) StackDir() string { return relative(d.manifest.Root, d.manifest.Stack) }
+func (d *Dir) StackDir() string { return fspath.Relative(d.manifest.Root, d.manifest.Stack) }
 
 // isUnchanged reports whether a file whose stat has changed is still as Build wrote it. It is always false for a kept
 // file.
@@ -118,7 +119,7 @@ func (d *Dir) describe(at found, blobs source.Blobs) (f written.File, err error)
 	case !mode.IsRegular():
 		return f, nil
 	case at.info.Size() > source.MaxFileSize:
-		return f, source.TooLarge(relative(d.manifest.Stack, at.path), at.info.Size())
+		return f, source.TooLarge(fspath.Relative(d.manifest.Stack, at.path), at.info.Size())
 	}
 	content, err := d.tree.read(at.path)
 	f.File = written.Regular(at.path, at.info, content)

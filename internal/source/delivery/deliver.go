@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
@@ -68,7 +69,7 @@ func (l *Ledger) Deliver(ctx context.Context, step Step, claims Claims) ([]Outco
 		files, names = append(files, f), append(names, name)
 	}
 	for _, f := range step.Snapshot.Snapshot.Undelivered(nil).Files {
-		d.source[written.Name(dir, f.Path)] = f
+		d.source[fspath.Relative(dir, f.Path)] = f
 	}
 	var err error
 	d.staged, err = git.Staged(ctx, l.tree.Dir, names)

@@ -20,7 +20,7 @@ var dev, prd = addr.Unit{Deployment: "dev", Component: addr.Main}, addr.Unit{Dep
 // checkout is a git repository with a stack in "app", and what each unit's applies have left.
 type checkout struct {
 	*testing.T
-	Book
+	LedgerFile
 	blobs source.Memory
 	kept  map[addr.Unit][]written.File
 }
@@ -29,7 +29,7 @@ func newCheckout(t *testing.T) *checkout {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	c := &checkout{T: t, kept: map[addr.Unit][]written.File{}}
 	c.must(err)
-	c.Book = Book{Spare: t.TempDir(), Tree: Tree{Dir: filepath.Join(top, "app")}, Exists: func(addr.Unit) (bool, error) { return true, nil }}
+	c.LedgerFile = LedgerFile{Fallback: t.TempDir(), Tree: Tree{Dir: filepath.Join(top, "app")}, Exists: func(addr.Unit) (bool, error) { return true, nil }}
 	c.write("main.tf", "")
 	c.write("tracked", "committed")
 	c.git("init", "-q", "..")
@@ -194,8 +194,8 @@ func TestThePlanSeesWhatTheUserDidToADeliveredFile(t *testing.T) {
 	l, err := c.Read(t.Context())
 	c.must(err)
 	step := c.plan(dev)
-	if b := step.Before; len(b) != 2 || b[0].Hash != source.HashOf([]byte("mine")) || b[1].Hash != source.HashOf([]byte("x")) || l.Touched(dev) != "deleted" {
-		t.Errorf("the plan finds %v, and %q is touched", b, l.Touched(dev))
+	if b := step.Before; len(b) != 2 || b[0].Hash != source.HashOf([]byte("mine")) || b[1].Hash != source.HashOf([]byte("x")) || l.FirstChangedByUser(dev) != "deleted" {
+		t.Errorf("the plan finds %v, and %q is touched", b, l.FirstChangedByUser(dev))
 	}
 	c.apply(step, "deleted", "again", "edited", "again")
 	c.want("deleted", "again")
@@ -222,7 +222,7 @@ func TestUnitsShareAFileOnlyWhileTheyAgree(t *testing.T) {
 func TestAnotherStacksDeliveriesArePromotedOnlyIfRead(t *testing.T) {
 	c := newCheckout(t)
 	c.write("../other/main.tf", "")
-	other := Book{Tree: Tree{Dir: c.Tree.abs("../other")}, Spare: t.TempDir()}
+	other := LedgerFile{Tree: Tree{Dir: c.Tree.abs("../other")}, Fallback: t.TempDir()}
 	read := ""
 	promoted := func() (seen, id source.Hash) {
 		snap, err := source.Take(t.Context(), other.Tree.Dir, &c.blobs, source.Options{})

@@ -75,9 +75,9 @@ func (l *Ledger) Mark(snap *source.Snapshot) {
 	slices.SortFunc(snap.Delivered, func(a, b source.Delivered) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// Overruled reports whether this version of a file was delivered, and the user has since edited or deleted it. The
+// ChangedByUser reports whether this version of a file was delivered, and the user has since edited or deleted it. The
 // file's path is from the stack's folder.
-func (l *Ledger) Overruled(f written.File) bool {
+func (l *Ledger) ChangedByUser(f written.File) bool {
 	if e := l.entries[f.Path]; e == nil || e.Left != f.Version() {
 		return false
 	}
@@ -85,8 +85,8 @@ func (l *Ledger) Overruled(f written.File) bool {
 	return err != nil || now.Version() != f.Version()
 }
 
-// Touched returns one of a unit's delivered files that has since been edited or deleted; "" if none has.
-func (l *Ledger) Touched(u addr.Unit) string {
+// FirstChangedByUser returns one of a unit's delivered files that has since been edited or deleted; "" if none has.
+func (l *Ledger) FirstChangedByUser(u addr.Unit) string {
 	for _, name := range l.ownedBy(u) {
 		if now, _, err := l.tree.inspect(name); err != nil || now.Version() != l.entries[name].Left {
 			return name

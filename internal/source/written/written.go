@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -95,15 +95,6 @@ func Changes(before, after []File) []File {
 	return changes
 }
 
-// Name returns a path as seen from the stack's folder, which is dir in the path's snapshot.
-func Name(dir, p string) string {
-	name, err := filepath.Rel(dir, p)
-	if err != nil {
-		return p
-	}
-	return filepath.ToSlash(name)
-}
-
 // Moved rewrites the files' paths from a snapshot whose stack is in the folder from, to one whose stack is in the
 // folder to.
 func Moved(files []File, from, to string) []File {
@@ -112,7 +103,7 @@ func Moved(files []File, from, to string) []File {
 	}
 	moved := slices.Clone(files)
 	for i, f := range moved {
-		moved[i].Path = path.Join(to, Name(from, f.Path))
+		moved[i].Path = path.Join(to, fspath.Relative(from, f.Path))
 	}
 	Sort(moved)
 	return moved

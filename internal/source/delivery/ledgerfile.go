@@ -15,25 +15,26 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// Book reads and writes the ledger of one stack. Ledgers are files in the checkout's git folder, one for each stack.
-type Book struct {
+// LedgerFile reads and writes the ledger of one stack. Ledgers are files in the checkout's git folder, one for each stack.
+type LedgerFile struct {
 	Tree Tree
-	// Spare is the folder for the ledger if there is no git folder, or if that is read-only.
-	Spare string
+	// Fallback is the folder for the ledger if there is no git folder, or if that is read-only.
+	Fallback string
 	// Exists reports whether a unit still exists. The files of a removed unit become the user's. If Exists is nil, all
 	// units exist.
 	Exists func(addr.Unit) (bool, error)
 }
 
-// BookOf returns the Book of the stack in dir, which must be absolute and free of links. storeDir is the folder of its
+// LedgerFileOf returns the LedgerFile of the stack in dir, which must be absolute and free of links. storeDir is the folder of its
 // store.
-func BookOf(dir, storeDir string) Book {
-	return Book{Tree: Tree{Dir: dir}, Spare: filepath.Join(storeDir, "delivered")}
+func LedgerFileOf(dir, storeDir string) LedgerFile {
+	return LedgerFile{Tree: Tree{Dir: dir}, Fallback: filepath.Join(storeDir, "delivered")}
 }
 
 // ledgerDir is a folder of ledgers.
@@ -49,13 +50,13 @@ type stored struct {
 }
 
 func (s ledgerDir) fileOf(stack string) string {
-	return filepath.Join(s.dir, string(source.HashOf([]byte(written.Name(s.base, stack))))[:32]+".json")
+	return filepath.Join(s.dir, string(source.HashOf([]byte(fspath.Relative(s.base, stack))))[:32]+".json")
 }
 
 // ledgerDirs lists the folders that may have the ledger, in order of preference.
-func (b Book) ledgerDirs() []ledgerDir {
-	spare := ledgerDir{b.Spare, b.Spare}
-	for top := b.Tree.Dir; ; top = filepath.Dir(top) {
+func (lf LedgerFile) ledgerDirs() []ledgerDir {
+	fallback := ledgerDir{lf.Fallback, lf.Fallback}
+	for top := lf.Tree.Dir; ; top = filepath.Dir(top) {
 		dir := filepath.Join(top, ".git")
 		if text, err := os.ReadFile(dir); err == nil { // a linked working tree, or a submodule
 			dir = strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
@@ -64,10 +65,10 @@ func (b Book) ledgerDirs() []ledgerDir {
 			}
 		}
 		if _, err := os.Stat(filepath.Join(dir, "HEAD")); err == nil {
-			return []ledgerDir{{filepath.Join(dir, "terrace-delivered"), top}, spare}
+			return []ledgerDir{{filepath.Join(dir, "terrace-delivered"), top}, fallback}
 		}
 		if filepath.Dir(top) == top {
-			return []ledgerDir{spare}
+			return []ledgerDir{fallback}
 		}
 	}
 }
@@ -85,10 +86,10 @@ func load(file string) (stored, error) {
 }
 
 // Read returns the ledger. It runs git only if there are entries.
-func (b Book) Read(ctx context.Context) (*Ledger, error) {
-	l := &Ledger{tree: b.Tree, entries: map[string]*entry{}}
-	for _, s := range b.ledgerDirs() {
-		found, err := load(s.fileOf(b.Tree.Dir))
+func (lf LedgerFile) Read(ctx context.Context) (*Ledger, error) {
+	l := &Ledger{tree: lf.Tree, entries: map[string]*entry{}}
+	for _, s := range lf.ledgerDirs() {
+		found, err := load(s.fileOf(lf.Tree.Dir))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -98,7 +99,7 @@ func (b Book) Read(ctx context.Context) (*Ledger, error) {
 		maps.Copy(l.entries, found.Entries)
 		break
 	}
-	if err := b.dropRemovedUnits(l); err != nil {
+	if err := lf.dropRemovedUnits(l); err != nil {
 		return nil, err
 	}
 	return l, l.shareStaged(ctx)
@@ -113,8 +114,8 @@ func (l *Ledger) shareStaged(ctx context.Context) error {
 	return err
 }
 
-func (b Book) dropRemovedUnits(l *Ledger) error {
-	if b.Exists == nil {
+func (lf LedgerFile) dropRemovedUnits(l *Ledger) error {
+	if lf.Exists == nil {
 		return nil
 	}
 	exists := map[addr.Unit]bool{}
@@ -124,7 +125,7 @@ func (b Book) dropRemovedUnits(l *Ledger) error {
 				continue
 			}
 			var err error
-			exists[u], err = b.Exists(u)
+			exists[u], err = lf.Exists(u)
 			if err != nil {
 				return err
 			}
@@ -138,8 +139,8 @@ func (b Book) dropRemovedUnits(l *Ledger) error {
 }
 
 // Edit locks the ledger, calls edit with it, and saves it, even if edit fails.
-func (b Book) Edit(ctx context.Context, edit func(*Ledger) error) error {
-	ledgerDirs := b.ledgerDirs()
+func (lf LedgerFile) Edit(ctx context.Context, edit func(*Ledger) error) error {
+	ledgerDirs := lf.ledgerDirs()
 	for len(ledgerDirs) > 1 && os.MkdirAll(ledgerDirs[0].dir, 0o700) != nil {
 		ledgerDirs = ledgerDirs[1:]
 	}
@@ -152,22 +153,22 @@ func (b Book) Edit(ctx context.Context, edit func(*Ledger) error) error {
 		return err
 	}
 	defer func() { _ = lock.Unlock() }()
-	l, err := b.Read(ctx)
+	l, err := lf.Read(ctx)
 	if err != nil {
 		return err
 	}
 	failure := edit(l)
-	text, err := json.Marshal(stored{written.Name(s.base, b.Tree.Dir), l.entries})
+	text, err := json.Marshal(stored{fspath.Relative(s.base, lf.Tree.Dir), l.entries})
 	if err == nil {
-		err = Save(s.fileOf(b.Tree.Dir), written.File{File: source.File{Perm: 0o600}}, text, true)
+		err = Save(s.fileOf(lf.Tree.Dir), written.File{File: source.File{Perm: 0o600}}, text, true)
 	}
 	return errors.Join(failure, err)
 }
 
 // WithoutNeighbours returns a snapshot's files with the deliveries of the checkout's other stacks undone. Deliveries
 // that this stack reads are kept, because they are its input whoever wrote them.
-func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot, reads func(path string) bool) ([]source.File, error) {
-	s, l := b.ledgerDirs()[0], &Ledger{tree: b.Tree, entries: map[string]*entry{}}
+func (lf LedgerFile) WithoutNeighbours(ctx context.Context, snap *source.Snapshot, reads func(path string) bool) ([]source.File, error) {
+	s, l := lf.ledgerDirs()[0], &Ledger{tree: lf.Tree, entries: map[string]*entry{}}
 	ledgers, _ := fs.Glob(os.DirFS(s.dir), "*.json") // the pattern is well formed
 	for _, file := range ledgers {
 		other, err := load(filepath.Join(s.dir, file))
@@ -175,11 +176,11 @@ func (b Book) WithoutNeighbours(ctx context.Context, snap *source.Snapshot, read
 			return nil, err
 		}
 		dir := filepath.Join(s.base, filepath.FromSlash(other.Stack))
-		if dir == b.Tree.Dir {
+		if dir == lf.Tree.Dir {
 			continue
 		}
 		for name, e := range other.Entries {
-			l.entries[written.Name(b.Tree.Dir, Tree{Dir: dir}.abs(name))] = e
+			l.entries[fspath.Relative(lf.Tree.Dir, Tree{Dir: dir}.abs(name))] = e
 		}
 	}
 	if len(l.entries) == 0 {
