@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
@@ -24,9 +25,10 @@ func (v *driver) do(ctx context.Context, r *run.Run, step run.Step) error {
 		return v.begin(ctx, r, d)
 	case run.StepApply:
 		return v.apply(ctx, r, d, d.Unit(step.Component))
-	default:
+	case run.StepFinish:
 		return v.finish(ctx, r, d)
 	}
+	return fmt.Errorf("unknown step %q", step.Kind)
 }
 
 // scan runs Checkov on the source of a deployment.
