@@ -84,7 +84,7 @@ func reportGenerated(inv *invocation, outputs []generate.Output, check bool) err
 		case !check:
 			f.Status = "written"
 		default:
-			f.Status, f.Diff, faults = "stale", o.Diff(), append(faults, o.Fault())
+			f.Status, f.Diff, faults = "stale", o.Diff(), append(faults, o.Problem())
 			if !o.Exists {
 				f.Status = "missing"
 			}

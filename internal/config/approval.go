@@ -24,7 +24,7 @@ const (
 
 var autoRules = []string{string(stack.AutoNone), string(stack.AutoCreateOnly), string(stack.AutoNoDestroy), string(stack.AutoAll)}
 
-// decodeApproval overrides a key by key, except that protect adds up.
+// decodeApproval overrides the settings in a one by one, except that protect patterns are added to those it has.
 func decodeApproval(s *section, a *stack.Approval) {
 	a.Pos = s.pos
 	var auto, timeout string

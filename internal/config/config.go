@@ -40,7 +40,7 @@ type Config struct {
 	Backend  *Backend // nil if there is no block
 	Watch    *filedeps.Watch
 
-	pathName    string // its way down from the outermost file that it inherits
+	pathName    string // derived from its path below the outermost file that it inherits
 	engine      engine
 	audiences   map[string][]string // by identity token
 	deployments []*Deployment       // as written
@@ -73,7 +73,7 @@ func (c *Config) checkov() stack.Checkov {
 	return settings
 }
 
-// decode reads the blocks in an order that lets deployments build on the rest.
+// decode reads the blocks. Deployments come after approval and identity_token, which they build on.
 func (c *Config) decode(top *section) {
 	decodeName(top, &c.Name)
 	c.Watch = decodeWatch(top)

@@ -152,8 +152,8 @@ func (c *Config) evalEntry(e envEntry, scope stack.Scope, minted map[string]cty.
 	return cty.DynamicVal, diag.List{diag.Errorf("Invalid value for "+e.name, "An environment variable holds text. Give a string, number or bool.").At(e.pos)}
 }
 
-// environment evaluates the names that start with prefix: first env, then the secrets for the environment,
-// and for a plan, plan_env. That comes last so that it can withhold a secret.
+// environment evaluates the environment variables whose names start with prefix: first env, then the secrets for the
+// environment, and for a plan, plan_env. plan_env comes last so that it can hide a secret from the plan.
 func (d *Deployment) environment(scope stack.Scope, prefix string) (map[string]stack.Input, diag.List) {
 	var diags diag.List
 	values, minted := map[string]stack.Input{}, map[string]cty.Value{}

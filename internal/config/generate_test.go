@@ -7,7 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-func TestGenerateBlockFaults(t *testing.T) {
+func TestGenerateBlockErrors(t *testing.T) {
 	const inventory = "inventory = \"i.cue\"\n"
 	const templated = inventory + "template = \"t.j2\"\n"
 	for body, want := range map[string]string{

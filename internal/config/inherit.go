@@ -17,28 +17,28 @@ import (
 
 // layer is one of the files that a stack's settings come from.
 type layer struct {
-	body  *hclsyntax.Body
-	dir   string // its folder, from the stack's
-	root  bool   // the search stops at it
-	below string // the way from its folder to the stack's; "." for the stack's own file
-	name  string
-	reach reach
+	body          *hclsyntax.Body
+	dir           string // its folder, from the stack's
+	root          bool   // the search stops at it
+	below         string // the path from its folder to the stack's; "." for the stack's own file
+	name          string
+	stackPatterns stackPatterns
 }
 
 func (l layer) has(kind string) bool {
 	return slices.ContainsFunc(l.body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == kind })
 }
 
-// decode reads what a file says of itself, which is not inherited.
+// decode reads the settings that are about the file itself, and so are not inherited.
 func (l *layer) decode(top *section) {
 	top.boolean("root", &l.root)
-	top.block("stacks", l.reach.decode)
+	top.block("stacks", l.stackPatterns.decode)
 }
 
 // readLayers returns the stack's own file and those that it inherits, nearest first.
 func readLayers(tree *source.Tree) (layers []layer, diags diag.List) {
 	for dir := "."; tree.Resolve(dir) != ""; dir = path.Join(dir, "..") {
-		// The listing, unlike a look-up, also finds a broken link, which must not pass for "no settings".
+		// A listing, unlike a lookup, also finds a broken link, which must be an error rather than mean "no settings".
 		entries := tree.ReadDir(dir)
 		if !slices.ContainsFunc(entries, func(e source.Entry) bool { return e.Name == FileName }) {
 			continue
@@ -50,7 +50,7 @@ func readLayers(tree *source.Tree) (layers []layer, diags diag.List) {
 		}
 		l := layer{dir: dir, below: tree.From(dir).Name(tree.Snapshot.Dir)}
 		l.body, _ = file.Body.(*hclsyntax.Body)
-		// The file of a stack around this one is that stack's own, unless it says that it speaks for others.
+		// The terrace.hcl of an enclosing stack is not inherited, unless it has a stacks block.
 		if dir != "." && !l.has("stacks") && slices.ContainsFunc(entries, func(e source.Entry) bool { return !e.IsDir && source.MakesStack(e.Name) }) {
 			continue
 		}
@@ -67,7 +67,7 @@ func readLayers(tree *source.Tree) (layers []layer, diags diag.List) {
 	return layers, diags
 }
 
-// mergeLayers returns one body with the settings that count. Each part keeps its place in its own file.
+// mergeLayers returns one body with the effective settings. Each part keeps its position in its own file.
 func mergeLayers(layers []layer) *hclsyntax.Body {
 	merged := &hclsyntax.Body{}
 	for _, l := range slices.Backward(layers) {
@@ -139,7 +139,8 @@ func keyOf(item hclsyntax.ObjectConsItem) cty.Value {
 	return key
 }
 
-// addLists returns a setting with the elements of both, or the one that is no list, for the decoder to refuse.
+// addLists returns a setting with the elements of both lists. If one is not a list, it returns that one, so that the decoder
+// reports it.
 func addLists(far, near *hclsyntax.Attribute) *hclsyntax.Attribute {
 	sum := &hclsyntax.TupleConsExpr{SrcRange: near.Expr.Range()}
 	for _, attr := range []*hclsyntax.Attribute{far, near} {

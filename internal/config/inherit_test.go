@@ -126,7 +126,7 @@ func TestNamesFromPaths(t *testing.T) {
 	}
 }
 
-func TestFaultsAboveKeepTheirPlace(t *testing.T) {
+func TestErrorsAboveKeepTheirPlace(t *testing.T) {
 	for _, text := range []string{"\napproval { protect = \"a\" }", "\napprovals {}", "\nroot = 3", "\nname = \"a b\"", "\nstacks { exclude = [\"../a\"] }", "\n}"} {
 		_, diags := config.Read(source.FromMap("a", map[string]string{"terrace.hcl": text, "a/terrace.hcl": `approval { protect = ["b"] }`}))
 		if len(diags) != 1 || !diags.HasErrors() || diags[0].Pos.String() != "../terrace.hcl:2" {

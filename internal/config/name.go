@@ -18,8 +18,9 @@ func decodeName(top *section, name *string) {
 	}
 }
 
-// nameFrom names a stack that has no name of its own. A name is part of where state is kept, so
-// only a file that gives a name, the backend or an identity counts: adding any other above the stack must not rename it.
+// nameFrom derives a name for a stack that sets none, from its path below an inherited file. The name is part of where state
+// is kept, so only a file that sets a name, a backend or an identity counts: adding any other file above the stack must not
+// rename it.
 func (c *Config) nameFrom(layers []layer) {
 	above := slices.DeleteFunc(slices.Clone(layers), func(l layer) bool { return l.below == "." })
 	if c.Name != "" || len(above) == 0 {
@@ -56,7 +57,8 @@ func (c *Config) SharedName() string { return cmp.Or(c.Name, c.pathName) }
 
 var notInName = regexp.MustCompile(`[^\pL\pM\pN_/-]|^[^\pL\pN_]`)
 
-// pathName joins folders with dots. Where that loses anything, a hash keeps two paths apart.
+// pathName joins folders with dots. If that replaces or cuts off any characters, it adds a hash, so that different paths get
+// different names.
 func pathName(prefix, below string) string {
 	const longest, hashLength = 128, 8
 	plain := notInName.ReplaceAllString(below, "_")

@@ -9,8 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/graph"
 )
 
-// Order sorts all of a stack's deployments into promotion order; ties keep the order given.
-// It reports each block and each name in after that is not among them; inherited ones it takes out of after.
+// Order sorts all of a stack's deployments into promotion order; ties keep the order given. It reports each deployment
+// block, and each name in an after, that is not among the names. An inherited one is not an error, and is removed from
+// after.
 func (c *Config) Order(names []string) ([]string, diag.List) {
 	var diags diag.List
 	check := func(name string, pos diag.Pos) {
@@ -33,7 +34,8 @@ func (c *Config) Order(names []string) ([]string, diag.List) {
 	return ordered, diags
 }
 
-// among puts, in the place of each name that the stack lacks, those that it would have waited for.
+// among returns after, with each inherited name that the stack lacks replaced by the deployments that that one would have
+// waited for.
 func (c *Config) among(names []string, after []Item, seen map[string]bool) []Item {
 	var kept []Item
 	for _, item := range after {

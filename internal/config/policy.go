@@ -17,8 +17,8 @@ func (c *Config) decodePolicy(s *section) {
 	}
 }
 
-// findPolicies adds the policy folders that count without being named, from the stack's folder upwards.
-// A policy block speaks for its own folder and for all above it.
+// findPolicies adds the policy folders that apply without being listed, from the stack's folder upwards. A policy block ends
+// the search: it decides for its own folder and for all above it.
 func (c *Config) findPolicies(tree *source.Tree, layers []layer) {
 	for dir := "."; tree.Resolve(dir) != ""; dir = path.Join(dir, "..") {
 		i := slices.IndexFunc(layers, func(l layer) bool { return l.dir == dir })
@@ -26,10 +26,10 @@ func (c *Config) findPolicies(tree *source.Tree, layers []layer) {
 			return
 		}
 		_, hasSettings := tree.File(path.Join(dir, FileName))
-		anotherStacks := hasSettings && i < 0
+		ofAnotherStack := hasSettings && i < 0
 		folder := path.Join(dir, source.PolicyFolder)
 		named := slices.ContainsFunc(c.Policy.Paths, func(p string) bool { return tree.Resolve(p) == tree.Resolve(folder) })
-		if !anotherStacks && !named && holdsPolicies(tree, folder) {
+		if !ofAnotherStack && !named && holdsPolicies(tree, folder) {
 			c.Policy.Paths = append(c.Policy.Paths, folder)
 		}
 		if i >= 0 && layers[i].root {
@@ -38,7 +38,8 @@ func (c *Config) findPolicies(tree *source.Tree, layers []layer) {
 	}
 }
 
-// aboutChecks tells policies from an application's Rego. It errs towards policies, since loading those says what is wrong.
+// aboutChecks distinguishes policies from an application's own Rego. When unsure it matches, since loading a file that is
+// not a policy gives a clear error.
 var aboutChecks = regexp.MustCompile(`(?im)^\s*(package\s+main\b|den|warn|viol)|resource_changes|planned_values|terraform|tfplan|input\.plan\b`)
 
 func holdsPolicies(tree *source.Tree, folder string) bool {

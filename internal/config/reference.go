@@ -53,7 +53,8 @@ func outlined(entries *[]Entry, prefix string) *section {
 	return &section{body: &hclsyntax.Body{}, diags: &diag.List{}, outline: &outline{entries, prefix}}
 }
 
-// Reference lists all that the decoder takes, in its order. It fails unless those are exactly what is described.
+// Reference lists every block and setting that the decoder accepts, in its order. It fails unless descriptions has exactly
+// those.
 func Reference() ([]Entry, error) {
 	var entries []Entry
 	top := outlined(&entries, "")
@@ -62,18 +63,18 @@ func Reference() ([]Entry, error) {
 
 	// A deployment's approval block is the top-level one again.
 	entries = slices.DeleteFunc(entries, func(e Entry) bool { return strings.HasPrefix(e.Path, "deployment.approval.") })
-	var faults []error
+	var problems []error
 	described := descriptions()
 	for i, e := range entries {
 		d, ok := described[e.Path]
 		if !ok {
-			faults = append(faults, fmt.Errorf("%s has no entry in config.descriptions", e.Path))
+			problems = append(problems, fmt.Errorf("%s has no entry in config.descriptions", e.Path))
 		}
 		entries[i].Default, entries[i].Meaning = d.byDefault, d.meaning
 		delete(described, e.Path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(described)) {
-		faults = append(faults, fmt.Errorf("config.descriptions has %s, which the decoder does not take", path))
+		problems = append(problems, fmt.Errorf("config.descriptions has %s, which the decoder does not take", path))
 	}
-	return entries, errors.Join(faults...)
+	return entries, errors.Join(problems...)
 }

@@ -174,7 +174,7 @@ func (s *section) each(kind string, labels int, form string, decode func([]strin
 	}
 }
 
-// finish reports what nothing asked for.
+// finish reports the settings and blocks that the decoder did not ask for.
 func (s *section) finish() {
 	known := slices.Concat(s.keys, s.blocks)
 	unknown := func(what, name string, pos diag.Pos) {

@@ -10,10 +10,10 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// reach is a stacks block: patterns of folders, from the folder of its file.
-type reach struct{ include, exclude []Item }
+// stackPatterns is a stacks block: patterns of folders, from the folder of its file.
+type stackPatterns struct{ include, exclude []Item }
 
-func (r *reach) decode(s *section) {
+func (r *stackPatterns) decode(s *section) {
 	patterns := func(key string) []Item {
 		items := s.list(key)
 		for i, item := range items {
@@ -28,22 +28,23 @@ func (r *reach) decode(s *section) {
 	r.include, r.exclude = patterns("include"), patterns("exclude")
 }
 
-// Choice is what the stacks blocks say about running a folder with the others. The zero value says nothing.
+// Choice is what the stacks blocks say about running a folder under --recursive. The zero value means that none mentions it.
 type Choice struct {
 	Included, Excluded bool
 	Pos                diag.Pos
 }
 
-// Choose returns what the nearest file with a word on the tree's folder says. Read reports faults in the files.
+// Choose returns the choice of the nearest file that includes or excludes the tree's folder. Read reports errors in the
+// files.
 func Choose(tree *source.Tree) Choice {
 	layers, _ := readLayers(tree)
 	for _, l := range layers {
-		for _, item := range l.reach.exclude {
+		for _, item := range l.stackPatterns.exclude {
 			if matches(item.Text, l.below) || item.Text != "." && matches(item.Text+"/**", l.below) {
 				return Choice{Excluded: true, Pos: item.Pos}
 			}
 		}
-		for _, item := range l.reach.include {
+		for _, item := range l.stackPatterns.include {
 			if matches(item.Text, l.below) {
 				return Choice{Included: true, Pos: item.Pos}
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Watch returns just the watch setting of the tree's stack; nil if there is none. Read reports faults in the files.
+// Watch returns just the watch setting of the tree's stack; nil if there is none. Read reports errors in the files.
 func Watch(tree *source.Tree) *filedeps.Watch {
 	layers, diags := readLayers(tree)
 	return decodeWatch(&section{body: mergeLayers(layers), diags: &diags})
@@ -26,7 +26,7 @@ func decodeWatch(s *section) *filedeps.Watch {
 	watch := &filedeps.Watch{Pos: s.at("watch")}
 	for _, item := range items {
 		glob := strings.ReplaceAll(item.Text, `\`, "/")
-		if remedy := watchFault(glob); remedy != "" {
+		if remedy := watchProblem(glob); remedy != "" {
 			s.report(diag.Errorf("Invalid value for watch", "%q %s", item.Text, remedy).At(item.Pos))
 			continue
 		}
@@ -35,7 +35,7 @@ func decodeWatch(s *section) *filedeps.Watch {
 	return watch
 }
 
-func watchFault(glob string) string {
+func watchProblem(glob string) string {
 	_, open := doublestar.SplitPattern(glob)
 	switch {
 	case absolute.MatchString(glob):
@@ -52,6 +52,6 @@ func watchFault(glob string) string {
 
 // NamedEngine returns the engine that a stack's settings name; "" if they name none.
 func NamedEngine(tree *source.Tree) string {
-	c, _ := Read(tree) // whoever runs the stack reports its faults
+	c, _ := Read(tree) // whoever runs the stack reports its errors
 	return string(c.engine.name)
 }

@@ -20,14 +20,14 @@ func Backends(cfg *config.Config) stack.Backends {
 		if diags.HasErrors() {
 			return nil, diags
 		}
-		env, _ := cfg.Deployment(u.Deployment).Env(stack.Scope{Offline: true}) // its faults show when it is used
-		location, faults := rootmodule.Locate(b, env)
+		env, _ := cfg.Deployment(u.Deployment).Env(stack.Scope{Offline: true}) // errors are reported when the environment is used
+		location, problems := rootmodule.Locate(b, env)
 		b.Location = location
-		return b, append(diags, faults...)
+		return b, append(diags, problems...)
 	}
 }
 
-// placeStates gives the backend of terrace.hcl to every unit whose module has none of its own.
+// placeStates gives the backend of terrace.hcl to every unit whose module has no backend of its own.
 func placeStates(s *stack.Stack, cfg *config.Config) diag.List {
 	s.Backends = Backends(cfg)
 	if s.Backends == nil {
@@ -41,9 +41,9 @@ func placeStates(s *stack.Stack, cfg *config.Config) diag.List {
 			for i, u := range expansion.Units {
 				if u.Backend == nil {
 					placed := *u
-					var faults diag.List
-					placed.Backend, faults = s.Backends(addr.Unit{Deployment: d.Name, Component: u.Addr})
-					expansion.Units[i], diags = &placed, append(diags, faults.Only(diag.Error)...)
+					var problems diag.List
+					placed.Backend, problems = s.Backends(addr.Unit{Deployment: d.Name, Component: u.Addr})
+					expansion.Units[i], diags = &placed, append(diags, problems.Only(diag.Error)...)
 				}
 			}
 			return expansion, diags
@@ -52,7 +52,8 @@ func placeStates(s *stack.Stack, cfg *config.Config) diag.List {
 	return checkSeparate(s.Backends)
 }
 
-// checkSeparate makes sure that no two units can get the same state, whatever they come to be called.
+// checkSeparate makes sure that no two units can get the same state, whatever their names. It evaluates the backend for
+// made-up deployments and components, and compares the locations.
 func checkSeparate(backends stack.Backends) diag.List {
 	one, diags := backends(addr.Unit{Deployment: "a", Component: "a"})
 	if diags.HasErrors() {

@@ -27,15 +27,15 @@ type LeftOut struct {
 	Reason string `json:"reason"`
 }
 
-// By custom, the contents of folders with these names are not deployed.
+// By convention, folders with these names hold code that is not deployed.
 const modulesDir = "modules"
 
 var samples = []string{"examples", "vendor", "testdata", "fixtures"}
 
-// Discover finds the stacks in a tree from source.Survey, each after those whose outputs it reads.
-// A folder whose files have faults is still a stack, so that running it reports them. So is a Terragrunt unit.
+// Discover finds the stacks in a tree from source.Survey, each after those whose outputs it reads. A folder whose files have
+// errors still counts as a stack, so that running it reports them. So does a Terragrunt unit.
 func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left []LeftOut, diags diag.List) {
-	// A folder counts as ignored only if all that makes it a stack is.
+	// A folder counts as ignored only if git ignores every file that makes it a stack.
 	var dirs []string
 	visible := map[string]bool{}
 	for _, f := range tree.Snapshot.Files {
@@ -116,8 +116,8 @@ func hidden(dir string) bool {
 	return slices.ContainsFunc(segments(dir), func(name string) bool { return name != ".." && strings.HasPrefix(name, ".") })
 }
 
-// library returns the name of the folder around dir that marks it as not deployed, or "".
-// Someone who starts inside examples means them; nobody means to deploy all modules.
+// library returns the name of the folder around dir that marks it as not deployed, or "". A user who runs Terrace inside an
+// examples folder wants those stacks, but nobody wants to deploy every module in a modules folder.
 func library(tree *source.Tree, dir string) string {
 	if path.Base(tree.Snapshot.Dir) == modulesDir {
 		return modulesDir

@@ -12,8 +12,9 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// checkTerragrunt has an error if the tree's stack is a root module that Terragrunt deploys, as a unit or as a source.
-// It is no part of Read, since it looks at the whole repository, and what was applied from such files must still be read.
+// checkTerragrunt returns an error if the tree's stack is a root module that Terragrunt deploys, as a unit or as a unit's
+// source. It is not part of Read, because it looks at the whole repository, and because a configuration that was already
+// applied must stay readable.
 func checkTerragrunt(tree *source.Tree) diag.List {
 	if !isPlain(tree) {
 		return nil
@@ -27,12 +28,13 @@ func checkTerragrunt(tree *source.Tree) diag.List {
 	return nil
 }
 
-// terragruntSources leaves out the units that only show how to use a module, unless the tree's folder is among them.
+// terragruntSources finds the modules that Terragrunt units use. It skips units in example folders, unless the command runs
+// inside that folder.
 func terragruntSources(tree *source.Tree) terragrunt.Sources {
 	return terragrunt.FindSources(tree, func(name string) bool { return sample(path.Dir(name)) != "" })
 }
 
-// sample returns the name of the folder around dir that marks it as an example or another's code, or "".
+// sample returns the name of the folder around dir that marks it as an example or as third-party code, or "".
 func sample(dir string) string {
 	for _, name := range segments(dir) {
 		if slices.Contains(samples, name) {
@@ -42,7 +44,8 @@ func sample(dir string) string {
 	return ""
 }
 
-// isSetUp reports whether a folder looks meant for Terrace to deploy, so that to pass over it could hide that it was not.
+// isSetUp reports whether a folder has Terrace's settings or deployments. Skipping such a folder silently could hide that it
+// was not deployed.
 func isSetUp(tree *source.Tree) bool {
 	_, hasSettings := tree.File(config.FileName)
 	return hasSettings || tree.IsDir(envvars.Dir)

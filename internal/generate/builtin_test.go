@@ -26,11 +26,11 @@ func TestCommittedOutputs(t *testing.T) {
 			}
 		}
 		tree := source.FromMap(".", all)
-		cfg, faults := config.Read(tree)
+		cfg, problems := config.Read(tree)
 		outputs, diags := Render(t.Context(), tree, cfg)
 		switch {
-		case len(faults)+len(diags) > 0 || len(outputs) != 1:
-			t.Errorf("%s: %v %v", dir, faults, diags)
+		case len(problems)+len(diags) > 0 || len(outputs) != 1:
+			t.Errorf("%s: %v %v", dir, problems, diags)
 		case *update:
 			must(t, Write(dir, outputs))
 		case outputs[0].Stale():

@@ -91,7 +91,8 @@ func readList(parent *inventory.Node, direction ufw.Direction) (ruleList, diag.L
 	return list, diags
 }
 
-// ignored reports rules that a template wrote out while skipping a part that narrows them.
+// ignored reports rules that a template wrote without reading a field that narrows them, so that they would match more
+// traffic.
 func (w firewall) ignored(template string) diag.List {
 	var diags diag.List
 	for _, grp := range w {
@@ -107,7 +108,8 @@ func (w firewall) ignored(template string) diag.List {
 	return diags
 }
 
-// skipped names a field that narrows a rule and was not read, though the rule's far address was.
+// skipped names a field that narrows a rule and that the template did not read. A rule whose addresses were not read either
+// was not written at all, and gives "".
 func skipped(r ufw.Rule, rec jinja.Record) string {
 	remote, local := "from", "to"
 	if r.Direction == ufw.Egress {

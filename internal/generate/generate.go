@@ -41,8 +41,8 @@ func (o Output) Diff() string {
 	return udiff.Unified(from, "b/"+o.Name, o.Current, o.Content)
 }
 
-// Fault is the error for a stale output, for whoever must not go on with it.
-func (o Output) Fault() diag.Diagnostic {
+// Problem is the error for a stale output, for commands that must not continue with one.
+func (o Output) Problem() diag.Diagnostic {
 	summary := "Generated file is stale"
 	if !o.Exists {
 		summary = "Generated file is missing"
@@ -129,17 +129,17 @@ func renderBlock(tree *source.Tree, g config.Generate, reading func(string)) (Ou
 	} else {
 		reading(name)
 	}
-	text, faults := jinja.Render(templates, name, values)
-	diags = append(diags, faults...)
+	text, problems := jinja.Render(templates, name, values)
+	diags = append(diags, problems...)
 	if diags.HasErrors() {
 		return out, diags
 	}
-	body, blockTypes, faults := tidy(text, g)
+	body, blockTypes, problems := tidy(text, g)
 	if blockTypes["aws_network_acl_rule"] {
 		diags = append(diags, awsQuota(wall)...)
 	}
 	out.Content = header(g) + body + wall.ledger()
-	return out, slices.Concat(diags, faults, wall.ignored(name), wall.compare(out.Current))
+	return out, slices.Concat(diags, problems, wall.ignored(name), wall.compare(out.Current))
 }
 
 func unixLines(text []byte) string { return strings.ReplaceAll(string(text), "\r\n", "\n") }

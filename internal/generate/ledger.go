@@ -18,7 +18,8 @@ func ledgerKey(grp *group, list ruleList) string {
 	return strconv.Quote(grp.node.Key) + " " + string(list.Direction)
 }
 
-// ledger ends a generated file with each slot's rule, since a template may write numbers in any form.
+// ledger returns the comment that ends a generated file, which lists each rule number with its rule. A template may write
+// numbers in any form, so the next run cannot read them from the rest of the file.
 func (w firewall) ledger() string {
 	var out strings.Builder
 	for _, grp := range w {

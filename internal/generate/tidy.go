@@ -35,9 +35,9 @@ func tidy(rendered []byte, g config.Generate) (string, map[string]bool, diag.Lis
 	if g.Builtin != "" {
 		pos = g.Pos
 	}
-	file, faults := module.Parse(g.Output, text)
+	file, problems := module.Parse(g.Output, text)
 	if file == nil {
-		first, lines := faults[0], strings.Split(string(text), "\n")
+		first, lines := problems[0], strings.Split(string(text), "\n")
 		line := strings.TrimSpace(lines[min(max(first.Line, 1), len(lines))-1])
 		return "", nil, diag.List{diag.Errorf("The template does not give valid HCL", "Line %d of its output is %.120q. %s: %s The hcl filter quotes a value safely.",
 			first.Line, line, first.Summary, first.Detail).At(pos)}

@@ -56,7 +56,7 @@ func (s *Source) CheckGenerated(ctx context.Context) diag.List {
 	outputs, diags := generate.Render(ctx, s.Tree, cfg)
 	for _, o := range outputs {
 		if o.Stale() {
-			diags = append(diags, o.Fault())
+			diags = append(diags, o.Problem())
 		}
 	}
 	return diags

@@ -9,7 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// CheckCalls reads the local modules below parent into seen, but for those that are there. Remote ones are the engine's to fetch.
+// CheckCalls reads the local modules that parent calls, directly or not, and adds them to seen by folder. It skips those
+// already there. Remote modules are left for the engine to fetch.
 func CheckCalls(tree *source.Tree, parent *stack.Module, seen map[string]*stack.Module) diag.List {
 	var diags diag.List
 	for _, call := range parent.Calls {

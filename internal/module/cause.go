@@ -8,10 +8,10 @@ import (
 
 const bareReturns = "Lines end in a bare carriage return here. Save the file with LF or CRLF."
 
-// causes are slips that the parser's own message does not name, most of which cannot be seen in an editor.
+// causes are common mistakes that the parser's own message does not name. Most are invisible in an editor.
 var causes = []struct {
-	slip   *regexp.Regexp
-	remedy string
+	mistake *regexp.Regexp
+	remedy  string
 }{
 	{regexp.MustCompile(`\x00.\x00|\x00\x00`), "This looks like UTF-32, or UTF-16 without a byte order mark. Save the file as UTF-8."},
 	{regexp.MustCompile(`=\s*<[\pL][\pL\pN _-]*>`), "This line still has a <placeholder>. Put your own value there, in quotes."},
@@ -38,7 +38,7 @@ func likelyCause(text []byte, line int) string {
 			return " This line has a character in another encoding, such as Windows-1252. Save the file as UTF-8."
 		}
 		for _, c := range causes {
-			if c.slip.Match(content) {
+			if c.mistake.Match(content) {
 				return " " + c.remedy
 			}
 		}

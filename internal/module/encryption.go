@@ -19,7 +19,7 @@ type Encryption struct {
 	External bool
 }
 
-// ParseEncryption reads the value of TF_ENCRYPTION. Its faults are left to the engine.
+// ParseEncryption reads the value of TF_ENCRYPTION. The engine reports any errors in it.
 func ParseEncryption(variable string) (e Encryption) {
 	variable = strings.TrimSpace(variable)
 	if variable == "" {

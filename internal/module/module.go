@@ -1,5 +1,6 @@
-// Package module reads what Terrace needs to know of a Terraform module, and is where users' HCL is parsed.
-// It is tolerant: what only the engine can judge is left to the engine.
+// Package module parses users' HCL and reads Terraform modules from it.
+//
+// It reads only what Terrace needs, and leaves the rest for the engine to validate.
 package module
 
 import (
@@ -185,8 +186,8 @@ func (r *reader) declare(b Block) {
 	}
 }
 
-// sameEngine is false when Terraform, which skips .tofu files, would see only one of two places.
-// A snapshot that names no engine may be one that Terraform has applied.
+// sameEngine is false if only one of two positions is in a .tofu file. Terraform skips those files, so it would see no
+// duplicate. That matters for a snapshot that names no engine, which Terraform may have applied.
 func sameEngine(a, b diag.Pos) bool { return IsTofu(a.File) == IsTofu(b.File) }
 
 func (r *reader) finish(d *declaration) {

@@ -14,7 +14,7 @@ type Outline struct {
 	Partial bool
 }
 
-// maxOutline ends the walk where calls multiply, or lead in a circle.
+// maxOutline ends the walk if module calls multiply, or form a cycle.
 const maxOutline = 20_000
 
 // ReadOutline lists what the module in a folder declares.

@@ -42,7 +42,7 @@ func ParseFile(tree *source.Tree, name string) (*hcl.File, diag.List) {
 // Parse is ParseFile for UTF-8 text that is not in a tree.
 func Parse(name string, text []byte) (*hcl.File, diag.List) { return parse(name, text, nil) }
 
-// parse takes the text's syntax, if that is already known.
+// parse is Parse, but reuses file if the text has been parsed before.
 func parse(name string, text []byte, file *hcl.File) (*hcl.File, diag.List) {
 	if len(text) > MaxFileSize {
 		return nil, tooLarge(name)
@@ -74,7 +74,7 @@ func parseSyntax(name string, text []byte, file *hcl.File) (*hcl.File, diag.List
 		}
 		file, diags = hcljson.Parse(text, name)
 	} else {
-		// The parser would take all of such a file for a comment, if it starts with one.
+		// If such a file starts with a comment, the parser would treat all of it as one.
 		if bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")) {
 			return nil, diag.List{diag.Errorf("Unknown line ends", "%s", bareReturns).At(diag.Pos{File: name, Line: 1})}
 		}

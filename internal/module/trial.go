@@ -11,8 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/isolate"
 )
 
-// Syntax takes up to three hundred times the memory of its text, and a number's time grows with the square of
-// its digits. So text with more than this is first parsed in an evaluator's process, to see that it can be.
+// A syntax tree takes up to three hundred times the memory of its text, and the time to parse a number grows with the square
+// of its digits. So text over these limits is first parsed in a child process with limits, as a trial.
 const (
 	maxUntriedWords  = 200_000
 	maxUntriedDigits = 1000
@@ -51,7 +51,8 @@ func doTrial(_ *isolate.Job, t trial) (parsed bool) {
 	return !diags.HasErrors()
 }
 
-// needsTrial counts each run of letters and each sign as a word, which is about as many as there can be tokens.
+// needsTrial reports whether text is over the limits. Each run of letters and each symbol counts as a word, which roughly
+// bounds the number of tokens.
 func needsTrial(text []byte) bool {
 	words, digits, inWord := 0, 0, false
 	for _, c := range text {

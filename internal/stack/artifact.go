@@ -10,8 +10,8 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// Publisher makes a unit's artifacts: validated values that are stored with it and read like its outputs.
-// It is asked after each plan, when some of what it is given is unknown, and after each apply.
+// Publisher makes a unit's artifacts: validated values that are stored with it and read like its outputs. It is called after
+// each plan, when some of its arguments are unknown, and after each apply.
 type Publisher func(outputs cty.Value, resources []Resource) (map[string]cty.Value, diag.List)
 
 // Resource is a managed resource instance, as a state has it or as a plan will leave it.
@@ -34,7 +34,7 @@ func ArtifactKey(name string) string { return artifactPrefix + name }
 // ArtifactName is the inverse of ArtifactKey. It reports false for an ordinary output.
 func ArtifactName(key string) (string, bool) { return strings.CutPrefix(key, artifactPrefix) }
 
-// StandIn is a service that a unit's providers must reach on loopback, in place of the real one.
+// StandIn is a local emulation of a service. A unit's providers reach it on loopback, instead of the real service.
 type StandIn struct {
 	Service string // what people call the real one
 	// Handler serves one step, given the resources that the unit's state has.

@@ -7,7 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// Backends says where the backend of terrace.hcl keeps a unit's state, whether or not the files have that unit.
+// Backends says where the backend of terrace.hcl keeps a unit's state, whether or not the configuration has that unit.
 type Backends func(addr.Unit) (*Backend, diag.List)
 
 // Backend keeps a state outside the store: the module's own, or the one in terrace.hcl.
@@ -24,7 +24,8 @@ type Backend struct {
 	// and is the same for two units exactly when they would share a state.
 	Location string
 
-	// Direct, for a module's own backend, reaches the same states from an empty module. Nil if a setting is not known.
+	// Direct, for a module's own backend, is the same backend with every setting evaluated, so that an empty module can
+	// reach the same states. It is nil if a setting is not known.
 	Direct *Backend
 	// Record, for a module's own backend, is the place beside the state for the deployment's record. Nil if there is none.
 	Record *Backend

@@ -5,14 +5,15 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// Guards are what a component's own files ask of the gate and of a destroy.
+// Guards are the protections that a component's own files set, for the gate and for a destroy.
 type Guards struct {
 	Protect    []addr.Pattern `json:"protect,omitempty"` // as Approval.Protect, for this component alone
 	ProtectPos diag.Pos       `json:"-"`
 	Immutable  []Immutable    `json:"immutable,omitempty"`
 	// Retain means that destroying the deployment leaves its resources and state.
 	Retain bool `json:"retain,omitempty"`
-	// Checks changes whenever the way to its units' Checkov settings does.
+	// Checks is the text of the expressions that compute its units' Checkov settings, so that a change to them can be
+	// detected.
 	Checks string `json:"checks,omitempty"`
 }
 

@@ -15,7 +15,7 @@ type Rules struct {
 	Replan func(RuleContext) (Verdict, diag.List)
 }
 
-// Verdict is what a set of rules made of a plan.
+// Verdict is what a set of rules decided about a plan.
 type Verdict struct {
 	Passed  bool
 	Rule    string   // the rule or group that passed
@@ -43,8 +43,8 @@ type RuleContext struct {
 	Changes     map[addr.Component]Tally // per instance
 }
 
-// Tally counts changes as Stacks rules do: a replace is one Add and one Remove.
-// Remove takes in every destroy, forgets and unknown actions too, so that "remove == 0" is safe.
+// Tally counts changes as Stacks rules do: a replace is one Add and one Remove. Remove includes every destroy, and also
+// forgets and unknown actions, so that "remove == 0" is safe.
 type Tally struct {
 	Add, Change, Import, Remove, Move, Forget, Defer int
 }

@@ -19,7 +19,7 @@ const (
 	Applying Phase = "apply"
 )
 
-// Scope is all that evaluating a stack may learn from outside its files.
+// Scope holds everything from outside the configuration that evaluating a stack may use.
 type Scope struct {
 	Phase    Phase
 	PlanTime time.Time
@@ -41,7 +41,7 @@ type Scope struct {
 	Token func(audience []string) (Token, error)
 	// Upstream returns what another stack has published. While it is nil, that is unknown.
 	Upstream func(stack string) (map[string]cty.Value, error)
-	// Offline means that no store is at hand, so what it would supply is unknown rather than missing.
+	// Offline means that no store is available, so secrets and other stored values are unknown rather than missing.
 	Offline bool
 }
 
@@ -73,7 +73,7 @@ type Given struct {
 // OriginKind is the kind of place that a value came from.
 type OriginKind string
 
-// The kinds of origin, from the weakest.
+// The kinds of origin, from the lowest precedence to the highest.
 const (
 	FromDefault     OriginKind = "default"
 	FromEnvironment OriginKind = "environment"
@@ -97,5 +97,5 @@ const (
 	Ephemeral Mark = "ephemeral" // never stored
 )
 
-// Document is a kind of file that a command hands to a stack's reader whole.
+// Document is a kind of file, such as that of --params, whose whole text a command passes to the stack's reader.
 type Document string

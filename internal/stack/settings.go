@@ -45,14 +45,14 @@ type Engine struct {
 	Name     EngineName                   // "" leaves the choice to Terrace
 	Versions map[EngineName]EngineVersion // what each engine's version must be, if it is the one chosen
 	Prefer   EngineName                   // what a bundle's steps name; it counts only if it is installed
-	// Modules are all that were read, local child modules included. They tell more of which engine fits.
+	// Modules are all the modules that were read, local child modules included. They help to choose the engine.
 	Modules []*Module
 }
 
 // EngineVersion is a version constraint and the place that asks for it.
 type EngineVersion struct {
 	Constraint string
-	Advice     bool // any installed version will do
+	Advice     bool // it is only a preference: any installed version is accepted
 	Pos        diag.Pos
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Stack is a folder that Terrace deploys. Its paths are names in the tree that it was read from.
-// Its functions are pure but for what a Scope gives them, and safe for concurrent use.
+// Stack is a folder that Terrace deploys. Its paths are names in the tree that it was read from. Its functions depend only
+// on the Scope passed to them, and are safe for concurrent use.
 type Stack struct {
 	Name        string // "" unless terrace.hcl sets one, or a file that it inherits implies one
 	Engine      Engine
@@ -26,8 +26,8 @@ type Stack struct {
 	Components  []Component         // in dependency order
 	Deployments []*Deployment       // in promotion order
 
-	// Dormant are those that a file would make if a block confirmed it. They are never planned,
-	// but an earlier version of Terrace may have applied one, and then these files must serve to destroy it.
+	// Dormant are the deployments that an ambiguous file in env_vars would define if a deployment block confirmed it. They
+	// are never planned. But an earlier version of Terrace may have applied one, and it must be possible to destroy that.
 	Dormant []*Deployment
 	// Watch is what terrace.hcl says that the stack reads; nil if it does not say.
 	Watch *filedeps.Watch
@@ -37,7 +37,7 @@ type Stack struct {
 	// Backends is nil unless terrace.hcl has a backend block.
 	Backends Backends
 
-	// Documents are the kinds of file that it takes from a command.
+	// Documents are the kinds of file that it accepts from a command.
 	Documents []Document
 	// CheckGiven finds documents that can be read but must not be planned from. It is nil if the stack takes none.
 	CheckGiven func([]Given) diag.List
@@ -84,9 +84,9 @@ type Deployment struct {
 
 	// Rules decide in place of Approval.Auto. Nil if the format has none for this deployment.
 	Rules *Rules
-	// Destroy means that the files ask for this deployment to be torn down.
+	// Destroy means that the configuration asks for this deployment to be destroyed.
 	Destroy bool
-	// Adopts means that its state comes from elsewhere, so it must never plan from none.
+	// Adopts means that its state exists elsewhere and must be imported, so it must never plan from an empty state.
 	Adopts bool
 	// PlansReadOnly means that its plans have an identity of their own, which need not be able to lock a state.
 	PlansReadOnly bool
@@ -127,7 +127,7 @@ func (s *Stack) Deployment(name string) *Deployment {
 	return s.Deployments[i]
 }
 
-// Defined is Deployment for the files of an earlier apply: it also finds one that is dormant.
+// Defined is like Deployment, but also finds a dormant deployment. Use it with the configuration of an earlier apply.
 func (s *Stack) Defined(name string) *Deployment {
 	if i := slices.IndexFunc(s.Dormant, func(d *Deployment) bool { return d.Name == name }); i >= 0 {
 		return s.Dormant[i]

@@ -25,17 +25,18 @@ type Unit struct {
 	LockFile string
 	// Files are added to the private copy, by name in the tree.
 	Files map[string][]byte
-	// IfNamed are those of Files that hold values, and so are added only for code that mentions their names.
+	// IfNamed lists those of Files that hold input values. Such a file is added only if the module's code mentions its name.
 	IfNamed []string
 
 	// Workspace is what terraform.workspace says.
 	Workspace string
 	// Backend is nil when Terrace keeps the state.
 	Backend *Backend
-	// Strays are state files that the bare engine would have used for this unit, relative to the
+	// Strays are the local state files that the engine would use for this unit if run without Terrace, relative to the
 	// stack's folder. They may not exist, and are never in a snapshot.
 	Strays []string
-	// Adopts means that its module has kept state in a backend of its own, so it must never plan from none.
+	// Adopts means that its module kept state in a backend of its own. That must be imported, so it must never plan from an
+	// empty state.
 	Adopts bool
 
 	// Checkov takes the place of the deployment's settings, if it is not nil.
@@ -47,7 +48,7 @@ type Unit struct {
 	// ExactMarks asks that the engine see only the Sensitive parts of an input as sensitive, not all of it.
 	ExactMarks bool
 
-	// Removal is set when the files ask for this instance to go. It then runs on its last applied inputs.
+	// Removal is set when the configuration removes this instance. It then runs on its last applied inputs.
 	Removal Removal
 }
 
@@ -64,7 +65,7 @@ const (
 type Input struct {
 	Value      cty.Value
 	Origin     Origin
-	Overridden []Origin // the weaker settings, strongest first
+	Overridden []Origin // the settings that it overrode, highest precedence first
 
 	// Via is the input that refers to Origin, if the value is written elsewhere.
 	Via diag.Pos

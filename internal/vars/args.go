@@ -8,9 +8,9 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// SplitArgs reads TF_CLI_ARGS_plan, the variable of a command that also applies, and then TF_CLI_ARGS, which the engine
-// takes last. The command is apply, destroy or "". It returns the -var and -var-file options, which go before typed
-// ones, and the other words.
+// SplitArgs reads TF_CLI_ARGS_plan, then TF_CLI_ARGS_<command>, then TF_CLI_ARGS, which the engine takes last. The command
+// is apply, destroy or "". It returns the -var and -var-file options, which go before those on the command line, and the
+// other words.
 func SplitArgs(environ []string, command string) (flags []Flag, rest []string, diags diag.List) {
 	if command == "" {
 		return splitArgs(environ, "TF_CLI_ARGS_plan", "TF_CLI_ARGS")
@@ -18,7 +18,7 @@ func SplitArgs(environ []string, command string) (flags []Flag, rest []string, d
 	return splitArgs(environ, "TF_CLI_ARGS_plan", "TF_CLI_ARGS_"+command, "TF_CLI_ARGS")
 }
 
-// CommandFlags returns the -var and -var-file options of one command's own variable. SplitArgs reports its faults.
+// CommandFlags returns the -var and -var-file options in TF_CLI_ARGS_<command>. SplitArgs reports any errors in it.
 func CommandFlags(environ []string, command string) []Flag {
 	flags, _, _ := splitArgs(environ, "TF_CLI_ARGS_"+command)
 	return flags

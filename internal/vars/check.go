@@ -11,8 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Gaps reports the variables that other deployments set and this one does not.
-// One that has no default to fall back on gets the severity.
+// Gaps reports the variables that other deployments set and this one does not. It is a warning if the variable has a
+// default, and otherwise has the given severity.
 func Gaps(d *stack.Deployment, own Values, all []Values, severity diag.Severity) diag.List {
 	var diags diag.List
 	at := d.Pos
@@ -43,8 +43,8 @@ func Gaps(d *stack.Deployment, own Values, all []Values, severity diag.Severity)
 	return diags
 }
 
-// Exposed reports the sensitive values that are written in files which git tracks.
-// The values must come from the files alone, so that one which is known is written there.
+// Exposed reports the sensitive values that are written in files which git tracks. The values must have been evaluated from
+// the files alone, so that any known value is one written in a file.
 func Exposed(ctx context.Context, dir string, values Values, severity diag.Severity) diag.List {
 	var diags diag.List
 	for _, name := range values.Names() {

@@ -58,7 +58,7 @@ func extentsOf(tree *source.Tree, name string) extents {
 	}
 }
 
-// indented takes a value of JSON or YAML to reach as far as the lines that are indented below its key.
+// indented finds extents in JSON or YAML: a value covers the lines that are indented below its key.
 func indented(lines []string) extents {
 	depth := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 	return func(line int) (first, last int) {

@@ -17,7 +17,7 @@ import (
 // maxExponent bounds a number's binary exponent: writing out 1e999999999 would never end.
 const maxExponent = 1 << 16
 
-// AutoFiles lists the variable files that the engine loads by itself from a folder, weakest first.
+// AutoFiles lists the variable files that the engine loads automatically from a folder, lowest precedence first.
 func AutoFiles(tree *source.Tree, dir string) []string {
 	var fixed, auto []string
 	for _, e := range tree.ReadDir(dir) {

@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// step is a commit with the deployment as it has it.
+// step is a commit, with the deployment as it is in that commit.
 type step struct {
 	commit string
 	reading
@@ -23,8 +23,9 @@ type logEntry struct {
 	before, after Values
 }
 
-// Log returns, newest first, the changes to the value that the files give a variable in a deployment of now.
-// It stops after limit changes, unless that is 0. A value that was ever sensitive is hidden throughout.
+// Log returns, newest first, the changes to the value that the configuration gives a variable in a deployment. now is the
+// stack in the working tree. It stops after limit changes, unless that is 0. A value that was ever sensitive is hidden
+// throughout.
 func (p *Past) Log(ctx context.Context, now *stack.Stack, deployment, name string, limit int) ([]run.VariableChange, error) {
 	entries, hidden, err := p.entries(ctx, now, deployment, name, limit)
 	if err != nil {
@@ -33,7 +34,7 @@ func (p *Past) Log(ctx context.Context, now *stack.Stack, deployment, name strin
 	return p.describe(ctx, entries, name, hidden)
 }
 
-// LastEdit returns the newest change to a value if it was made where the value already was, and otherwise none.
+// LastEdit returns the newest change to a value, but only if the value stayed in the same file.
 func (p *Past) LastEdit(ctx context.Context, now *stack.Stack, deployment, name string) ([]run.VariableChange, error) {
 	entries, hidden, err := p.entries(ctx, now, deployment, name, 1)
 	if err != nil || len(entries) == 0 || entries[0].before.Inputs[name].Origin.File != entries[0].after.Inputs[name].Origin.File {
@@ -74,8 +75,8 @@ func (p *Past) entries(ctx context.Context, now *stack.Stack, deployment, name s
 	return entries, hidden, nil
 }
 
-// back looks at one commit. It changed the value if no parent has the same, so a merge
-// leaves the credit to the commit that it brought in.
+// back examines one commit, and returns the parents to examine next. The commit changed the value only if no parent has the
+// same value, so a change is credited to the original commit and not to the merge.
 func (p *Past) back(ctx context.Context, at step, name string) (next []step, changed *logEntry, err error) {
 	parents, _ := p.history.Parents(at.commit)
 	if len(parents) > 0 {
@@ -133,7 +134,7 @@ func (p *Past) before(ctx context.Context, at step, parent string) (step, error)
 	return found, err
 }
 
-// readable returns the nearest commit whose files can be read. One that is broken gave no value to any run.
+// readable returns the nearest commit whose configuration can be read. A broken one cannot have given a value to any run.
 func (p *Past) readable(commit string, id identity) (step, error) {
 	for {
 		r, err := p.at(commit, id)

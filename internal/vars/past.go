@@ -22,8 +22,8 @@ import (
 // Reader reads the stack in a tree, whatever its format.
 type Reader func(*source.Tree) (*stack.Stack, diag.List)
 
-// Past evaluates some variables at earlier commits. To stay fast it watches only the folders and files
-// that an evaluation has read, and evaluates once for each content that those have had.
+// Past evaluates some variables at earlier commits. To stay fast, it watches only the folders and files that an evaluation
+// has read, and evaluates once for each distinct content of those.
 type Past struct {
 	history *githistory.History
 	read    Reader
@@ -35,7 +35,7 @@ type Past struct {
 	readings       map[source.Hash]reading
 }
 
-// NewPast prepares to follow the named variables through a history.
+// NewPast prepares to trace the named variables through a history.
 func NewPast(history *githistory.History, read Reader, names ...string) *Past {
 	return &Past{
 		history: history, read: read, names: names,
@@ -46,10 +46,10 @@ func NewPast(history *githistory.History, read Reader, names ...string) *Past {
 // identity says how to find a deployment in a commit. Its paths start at the top of the repository.
 type identity struct {
 	dir, name string
-	files     []string // its own files of values, which stand for it where it has another name or none
+	files     []string // its own variable files, which identify it in commits where it has another name or none
 }
 
-// reading is a deployment as one commit has it.
+// reading is a deployment as it is in one commit.
 type reading struct {
 	identity
 	Values
@@ -59,7 +59,7 @@ type reading struct {
 // readingOf evaluates a deployment from its files alone.
 func readingOf(id identity, s *stack.Stack, diags diag.List, names []string) reading {
 	r := reading{identity: id}
-	if s == nil { // a fault with no file means that the folder has no stack
+	if s == nil { // an error that names no file means that the folder has no stack
 		r.broken = slices.ContainsFunc(diags, func(d diag.Diagnostic) bool { return d.File != "" })
 		return r
 	}
@@ -197,7 +197,8 @@ func (p *Past) evaluate(files []source.File, id identity) (reading, error) {
 	return r, blobs.Err
 }
 
-// settings writes a terrace.hcl that makes the deployment from its files. It is nil if the tree lacks the strongest of them.
+// settings returns a terrace.hcl that defines the deployment by its variable files. It is nil if the tree lacks the last of
+// them, which has the highest precedence.
 func (id identity) settings(tree *source.Tree) []byte {
 	var names []cty.Value
 	strongest := false

@@ -19,13 +19,13 @@ import (
 // Sources are the places that one deployment's values come from.
 type Sources struct {
 	Tree    *source.Tree
-	Files   []string               // weakest first: AutoFiles, then the deployment's own
+	Files   []string               // lowest precedence first: AutoFiles, then the deployment's own
 	Env     map[string]stack.Input // the deployment's own TF_VAR_ strings, which beat the command's
 	Given   []stack.Given
 	Secrets []stack.Secret
 }
 
-// setting is one place's value for a variable. Like the engine, Resolve reads only the strongest.
+// setting is one source's value for a variable. Like the engine, Resolve evaluates only the one with the highest precedence.
 type setting struct {
 	origin stack.Origin
 	expr   hcl.Expression // from a file; nil for text
@@ -34,13 +34,13 @@ type setting struct {
 
 type resolver struct {
 	declared map[string]stack.Variable
-	settings map[string][]setting // weakest first
+	settings map[string][]setting // lowest precedence first
 	budget   *funcs.Budget
 	diags    diag.List
 }
 
-// Resolve returns the variables that are set, each with its value as given, not converted to its type.
-// From the weakest: default, TF_VAR_, files, the secret store, flags.
+// Resolve returns the variables that are set, each with its value as given, not converted to its type. Precedence, from the
+// lowest: default, TF_VAR_, files, the secret store, flags.
 func Resolve(declared map[string]stack.Variable, from Sources) (map[string]stack.Input, diag.List) {
 	r := &resolver{declared: declared, settings: map[string][]setting{}, budget: funcs.NewBudget()}
 	r.addGiven(from.Given, true)
@@ -100,7 +100,8 @@ func (r *resolver) add(name string, s setting) {
 	r.diags = append(r.diags, UndeclaredValue(name, s.origin, slices.Collect(maps.Keys(r.declared))))
 }
 
-// input reads a variable's strongest setting. An invalid one is unknown, so that it does not also count as missing.
+// input evaluates a variable's setting with the highest precedence. An invalid one is unknown, so that it is not also
+// reported as missing.
 func (r *resolver) input(name string) stack.Input {
 	v, settings := r.declared[name], r.settings[name]
 	winner := settings[len(settings)-1]

@@ -21,7 +21,7 @@ type Values struct {
 	Deployment string
 	Declared   map[string]stack.Variable
 	Inputs     map[string]stack.Input
-	// Secrets finds those that reach a variable which is not itself sensitive.
+	// Secrets recognises a secret that has been passed to a variable which is not itself sensitive.
 	Secrets *redact.Redactor
 }
 
@@ -30,7 +30,7 @@ func (v Values) Names() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(v.Declared)), maps.Keys(v.Inputs)))))
 }
 
-// Text spells a value in full, for comparing. It is "" for a variable that has none, and is never for showing.
+// Text returns a value in full, for comparison only: it may be secret. It is "" for a variable that has no value.
 func (v Values) Text(name string) string {
 	input, set := v.Inputs[name]
 	if !set {
@@ -77,9 +77,9 @@ type Tracer struct {
 	failed  map[string]bool
 }
 
-// Trace returns a variable with the source of its value and those that it overrode.
-// Settled has the sources that need no asking, since they are known from before.
-func (t *Tracer) Trace(ctx context.Context, values Values, name string, settled ...run.Provenance) run.Variable {
+// Trace returns a variable with the source of its value and the sources that it overrode. known lists sources whose authors
+// were found earlier, so that git need not be asked again.
+func (t *Tracer) Trace(ctx context.Context, values Values, name string, known ...run.Provenance) run.Variable {
 	v := run.Variable{Name: name, Display: values.Display(name), Overridden: []run.Provenance{}}
 	input, set := values.Inputs[name]
 	if !set {
@@ -91,12 +91,12 @@ func (t *Tracer) Trace(ctx context.Context, values Values, name string, settled 
 		if origin.File != "" {
 			p.Line, last = t.extent(origin)
 		}
-		switch i := slices.IndexFunc(settled, func(s run.Provenance) bool { return s.Origin == p.Origin && s.Commit != "" }); {
+		switch i := slices.IndexFunc(known, func(s run.Provenance) bool { return s.Origin == p.Origin && s.Commit != "" }); {
 		case origin.Kind == stack.FromSecret && t.SetBy != nil:
 			p.Authorship = t.SetBy(values.Deployment, varset, key)
 		case origin.File == "":
 		case i >= 0:
-			p.Authorship = settled[i].Authorship
+			p.Authorship = known[i].Authorship
 		default:
 			p.Authorship = t.blame(ctx, origin.File, p.Line, last)
 		}

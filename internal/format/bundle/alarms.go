@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// alarmsFromState spells an alarm as the REST API and as the GraphQL API would give it back.
+// alarmsFromState returns an alarm in the forms that the REST API and the GraphQL API give.
 func alarmsFromState(r stack.Resource) (rest, graph record) {
 	from := record(r.Attributes)
 	rest = maps.Clone(from)
@@ -41,7 +41,7 @@ func alarmsFromState(r stack.Resource) (rest, graph record) {
 // rootField finds the first field that a GraphQL operation selects.
 var rootField = regexp.MustCompile(`^[^{]*\{\s*(\w+)`)
 
-// graphQL keeps alarms, which go nowhere: Terrace watches nothing.
+// graphQL serves the alarm operations. Alarms are only recorded: Terrace does no monitoring.
 func (a *api) graphQL(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Query     string

@@ -35,7 +35,7 @@ func (p publisher) publish(outputs cty.Value, resources []stack.Resource) (map[s
 
 	var diags diag.List
 	budget := funcs.NewBudget()
-	drafts, undecided := p.harvest(resources)
+	drafts, undecided := p.fromResources(resources)
 	for _, name := range keys(p.step.templates) {
 		template := p.step.templates[name]
 		v, failed := template.run(input, budget)
@@ -55,11 +55,11 @@ func (p publisher) publish(outputs cty.Value, resources []stack.Resource) (map[s
 			artifacts[name] = cty.DynamicVal
 		}
 	}
-	return artifacts, append(diags, p.unmade(artifacts)...)
+	return artifacts, append(diags, p.missingArtifacts(artifacts)...)
 }
 
-// unmade warns, in the last step, of the required artifacts that neither it nor an earlier step has made.
-func (p publisher) unmade(made map[string]cty.Value) (diags diag.List) {
+// missingArtifacts warns, in the last step, about the required artifacts that no step has made.
+func (p publisher) missingArtifacts(made map[string]cty.Value) (diags diag.List) {
 	b := p.bundle
 	if p.step != b.Steps[len(b.Steps)-1] {
 		return nil
@@ -81,8 +81,8 @@ func (p publisher) unmade(made map[string]cty.Value) (diags diag.List) {
 	return diags
 }
 
-// harvest reads the artifacts that resources hold. It also reports whether one of them has no name yet.
-func (p publisher) harvest(resources []stack.Resource) (drafts []draft, undecided bool) {
+// fromResources reads the artifacts that resources hold. undecided means that the name of one of them is not known yet.
+func (p publisher) fromResources(resources []stack.Resource) (drafts []draft, undecided bool) {
 	for _, r := range resources {
 		attribute, publishes := payloadAttributes[r.Type]
 		name, named := r.Text("field")
@@ -126,8 +126,8 @@ func (b *Bundle) conform(d draft) (cty.Value, diag.List) {
 	return markSensitive(v, partSchemas(variants(b.artifacts.node), d.name)), diags
 }
 
-// Published returns each artifact that the bundle declares, given the address of each of its steps.
-// One that no step has made is unknown while some step is, and otherwise null.
+// Published returns each artifact that the bundle declares, given the address of each of its steps. An artifact that no step
+// has made is unknown while any step's outputs are unknown, and otherwise null.
 func (b *Bundle) Published(scope stack.Scope, address func(*Step) addr.Component) map[string]cty.Value {
 	artifacts := map[string]cty.Value{}
 	for name := range b.artifacts.properties {

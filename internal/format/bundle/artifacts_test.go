@@ -128,7 +128,7 @@ func TestTemplatesSeeEveryInput(t *testing.T) {
 
 func TestArtifactsAreHarvestedFromResources(t *testing.T) {
 	u := unitOf(t, files{ManifestName: publishing})
-	for _, c := range []struct{ typ, attributes, want, fault string }{
+	for _, c := range []struct{ typ, attributes, want, problem string }{
 		{"massdriver_artifact", `{"field": "db", "artifact": "{\"id\": \"a\", \"password\": \"x\"}"}`, `{"db":{"id":"a","password":"!"}}`, ""},
 		{"massdriver_resource", `{"field": "db", "resource": "{\"id\": \"b\"}"}`, `{"db":{"id":"b"}}`, ""},
 		{"massdriver_resource", `{"field": "db"}`, `{"db":"?"}`, ""},
@@ -139,7 +139,7 @@ func TestArtifactsAreHarvestedFromResources(t *testing.T) {
 		{"massdriver_artifact", `{"field": "dv", "artifact": "{}"}`, "", `makes "dv"`},
 	} {
 		made, diags := u.Publish(cty.EmptyObjectVal, []stack.Resource{resource(c.typ, c.attributes)})
-		if got := show(cty.ObjectVal(made)); c.fault == "" && (got != c.want || diags != nil) || !strings.Contains(diags.Error(), c.fault) {
+		if got := show(cty.ObjectVal(made)); c.problem == "" && (got != c.want || diags != nil) || !strings.Contains(diags.Error(), c.problem) {
 			t.Errorf("%s: got %s %v", c.attributes, got, diags)
 		}
 	}

@@ -1,5 +1,7 @@
 // Package bundle reads Massdriver bundles into the stack model, as a stack of their own or as a component's source.
-// It validates what goes in and what comes out, and stands in for the vendor's API.
+//
+// That includes validating their params, connections and artifacts, and emulating the part of Massdriver's API that their
+// provider calls.
 package bundle
 
 import (
@@ -36,7 +38,7 @@ type section struct {
 	types      map[string]string // the name of each property's type, if it has one
 	isParams   bool
 	unresolved bool
-	properties map[string]*node // with those that only a condition brings
+	properties map[string]*node // including those that exist only under a condition
 }
 
 // Has reports whether a folder of the tree has a manifest.
@@ -83,7 +85,7 @@ func (s *section) load(types *Types, file string, root *node, key, word string) 
 		return diag.List{diag.Errorf("Invalid "+key, "It must be a JSON Schema, with each %s under properties.", word).At(written.pos)}
 	}
 	r := &inliner{Types: types}
-	inlined := r.inline(written, home{file, written}, 0)
+	inlined := r.inline(written, schemaFile{file, written}, 0)
 	s.unresolved, s.properties, s.types = r.unresolved, allProperties(inlined), map[string]string{}
 	for _, name := range written.get("properties").keys() {
 		s.types[name] = typeName(written.get("properties", name, "$ref").text())
@@ -110,7 +112,7 @@ func (b *Bundle) loadApp(app *node) (diags diag.List) {
 	return diags
 }
 
-// compileSetting reads a value of the manifest: text is a jq program, and anything else stands for itself.
+// compileSetting reads a value of the manifest. A string is a jq program; any other value is a constant.
 func compileSetting(n *node, what string) (*program, diag.List) {
 	text, isText := n.scalar.(string)
 	if !isText {

@@ -85,7 +85,7 @@ func expect(t *testing.T, diags diag.List, want ...string) {
 	}
 }
 
-func TestManifestFaults(t *testing.T) {
+func TestManifestErrors(t *testing.T) {
 	for name, c := range map[string]struct {
 		files files
 		want  string
@@ -165,7 +165,7 @@ connections:
   properties:
     db: {type: object}`
 
-func TestEveryFaultIsReportedAtItsLineWithoutItsValue(t *testing.T) {
+func TestEveryErrorIsReportedAtItsLineWithoutItsValue(t *testing.T) {
 	want := func(file string) []string {
 		return []string{
 			file + ":2 disk.iops must be of type integer, not string.", file + `:3 key must be one of "a", "b".`,
@@ -195,7 +195,7 @@ func TestEveryFaultIsReportedAtItsLineWithoutItsValue(t *testing.T) {
 	}
 }
 
-func TestAFaultNamesNoKeyOfASensitiveMap(t *testing.T) {
+func TestAErrorNamesNoKeyOfASensitiveMap(t *testing.T) {
 	_, diags := expand(t, files{ManifestName: `
 params:
   properties:

@@ -36,7 +36,7 @@ func (s *Step) loadConfig(config *node) diag.List {
 	return diags
 }
 
-// addSettings takes checkov.enable alike as one key and as a key within another.
+// addSettings accepts checkov.enable both as one key and as nested keys.
 func (s *Step) addSettings(prefix string, parent *node) (diags diag.List) {
 	for _, key := range parent.keys() {
 		switch name, n := prefix+key, parent.get(key); {

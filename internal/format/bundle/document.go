@@ -20,7 +20,7 @@ import (
 // MaxFileSize is the size of the largest JSON or YAML file that is parsed, in bytes.
 const MaxFileSize = 8 << 20
 
-// The limits of one document or jq result. Aliases and references could otherwise unfold without end.
+// Limits for one document or jq result. Aliases and references could otherwise expand without end.
 const (
 	maxNodes = 500_000
 	maxDepth = 200
@@ -40,7 +40,7 @@ func unparsed(diags diag.List) bool {
 	return slices.ContainsFunc(diags, func(d diag.Diagnostic) bool { return d.Code == codeInvalidFile })
 }
 
-// readDocument parses a file of the tree, which errors call shown.
+// readDocument parses a file of the tree. Errors refer to the file as shown.
 func readDocument(tree *source.Tree, name, shown string) (*node, diag.List) {
 	if f, _ := tree.File(name); f.Size > 2*MaxFileSize+2 { // even as UTF-16
 		return nil, diag.List{invalidFile(tooLarge, MaxFileSize>>20).At(diag.Pos{File: shown})}
@@ -101,8 +101,8 @@ func (p *parser) lineAt(offset int64) int {
 	return p.line
 }
 
-// admit counts a value against the limits.
-func (p *parser) admit(depth, line int) bool {
+// withinLimits counts a value against the limits.
+func (p *parser) withinLimits(depth, line int) bool {
 	p.nodes++
 	if p.nodes <= maxNodes && depth <= maxDepth {
 		return true
@@ -114,7 +114,7 @@ func (p *parser) admit(depth, line int) bool {
 	return false
 }
 
-// set gives a field its key's line, which is where a reader looks for it.
+// set adds a field, positioned at the line of its key, where a user would look for it.
 func (p *parser) set(n *node, key string, line int, value *node) {
 	if first := n.fields[key]; first != nil {
 		p.fail(line, "The key %q is also set at line %d. Remove one of the two.", key, first.pos.Line)
@@ -127,7 +127,7 @@ func (p *parser) set(n *node, key string, line int, value *node) {
 func (p *parser) fromJSON(d *json.Decoder, depth int) *node {
 	token, _ := d.Token()
 	n := &node{pos: diag.Pos{File: p.file, Line: p.lineAt(d.InputOffset())}}
-	if !p.admit(depth, n.pos.Line) {
+	if !p.withinLimits(depth, n.pos.Line) {
 		return n
 	}
 	switch token {
@@ -153,7 +153,7 @@ func (p *parser) fromJSON(d *json.Decoder, depth int) *node {
 }
 
 var (
-	yamlFault   = regexp.MustCompile(`^yaml: (?:line (\d+): )?([^'"` + "`" + `\n]*)`)
+	yamlError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?([^'"` + "`" + `\n]*)`)
 	leadingZero = regexp.MustCompile(`^[-+]?0[\d_]+$`)
 	jsonNumber  = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 	hugeNumber  = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{3}`)
@@ -175,7 +175,7 @@ func (p *parser) parseYAML() *node {
 		}
 		if err != nil {
 			line, cause := 0, "it cannot be parsed"
-			if m := yamlFault.FindStringSubmatch(err.Error()); m != nil {
+			if m := yamlError.FindStringSubmatch(err.Error()); m != nil {
 				line, _ = strconv.Atoi(m[1])
 				cause = strings.TrimSpace(m[2])
 			}
@@ -194,7 +194,7 @@ func (p *parser) parseYAML() *node {
 
 func (p *parser) fromYAML(y *yaml.Node, depth int) *node {
 	n := &node{pos: diag.Pos{File: p.file, Line: y.Line}}
-	if !p.admit(depth, y.Line) {
+	if !p.withinLimits(depth, y.Line) {
 		return n
 	}
 	switch y.Kind {

@@ -8,7 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/vars"
 )
 
-// effective returns the params, connections and secrets as they were given, and what the steps take in place of the rest.
+// effective returns the params, connections and secrets that were given, and the defaults that the steps use for the rest.
 func (d *deployment) effective(scope stack.Scope) (map[string]stack.Input, diag.List) {
 	b := d.bundle
 	values, diags := d.gather(scope)
@@ -25,7 +25,7 @@ func (d *deployment) effective(scope stack.Scope) (map[string]stack.Input, diag.
 		maps.Copy(inputs, vars.Effective(s.Module.Variables, own))
 	}
 	for name, given := range in.inputs {
-		// A step may be all that says that it is sensitive.
+		// It may be declared sensitive only in a step's module.
 		inputs[name] = vars.Marked(given, stack.Variable{Sensitive: inputs[name].Value.HasMark(stack.Sensitive)})
 	}
 	for name, declared := range b.secrets {

@@ -33,7 +33,8 @@ type gathering struct {
 	diags  diag.List
 }
 
-// gather goes from the weakest place: a preset, TF_VAR_, the deployment's files, the secret store, --params and --connections, --var.
+// gather collects the values in order of rising precedence: a preset, TF_VAR_, the deployment's files, the secret store,
+// --params and --connections, --var.
 func (d *deployment) gather(scope stack.Scope) (map[string]Value, diag.List) {
 	g := &gathering{deployment: d, values: map[string]Value{}}
 	documents := map[stack.Document][]stack.Given{}
@@ -114,20 +115,21 @@ func (g *gathering) addDocument(kind stack.Document, origin stack.OriginKind, ro
 	}
 }
 
-// checkGiven refuses the files of params and connections from a command that hold nothing.
+// checkGiven refuses a file from --params or --connections that is empty.
 func checkGiven(given []stack.Given) (diags diag.List) {
 	for _, g := range given {
 		if g.Document != Params && g.Document != Connections {
 			continue
 		}
-		if root, faults := parseDocument(g.Origin.File, []byte(g.Text)); faults == nil && root.isNull() {
+		if root, problems := parseDocument(g.Origin.File, []byte(g.Text)); problems == nil && root.isNull() {
 			diags = append(diags, emptyDocument(g.Document, g.Origin.File))
 		}
 	}
 	return diags
 }
 
-// emptyDocument refuses what a failed export or download leaves, since each value would go back to its default.
+// emptyDocument is the error for an empty file, such as a failed export or download leaves. Accepting it would reset every
+// value to its default.
 func emptyDocument(kind stack.Document, file string) diag.Diagnostic {
 	return diag.Errorf("File is empty", "It sets no %s, so each would take its default. Restore its content, or write {} if that is meant.", kind).At(diag.Pos{File: file})
 }

@@ -50,13 +50,13 @@ type Instance struct {
 	Request
 	bundle *Bundle
 	inputs map[string]stack.Input
-	// These are what the module's files hold, which is what was given.
+	// The values as given. They are written to the files that the module may read.
 	params, connections, secrets map[string]cty.Value
-	// visible is what jq programs see.
+	// visible is the input of jq programs. Unlike the above, it includes defaults.
 	visible map[string]cty.Value
 }
 
-// Instantiate validates the values, and reports every fault at once. With errors, the instance must not run.
+// Instantiate validates the values, and reports every error at once. With errors, the instance must not run.
 func (b *Bundle) Instantiate(r Request) (*Instance, diag.List) {
 	if r.Address == nil {
 		r.Address = ownAddress
@@ -66,19 +66,19 @@ func (b *Bundle) Instantiate(r Request) (*Instance, diag.List) {
 		in.inputs[name] = v.Input
 	}
 	var diags [5]diag.List
-	in.params, diags[0] = in.take(b.params, "params", r.OmitsParams)
-	in.connections, diags[1] = in.take(b.connections, "connections", r.OmitsConnections)
+	in.params, diags[0] = in.validateSection(b.params, "params", r.OmitsParams)
+	in.connections, diags[1] = in.validateSection(b.connections, "connections", r.OmitsConnections)
 	diags[2], diags[3] = in.addMetadata(), in.takeSecrets()
 	if diags[0].HasErrors() || diags[1].HasErrors() {
-		// Programs that run on bad values would only repeat the fault.
+		// Running the jq programs on invalid values would only repeat the error.
 		in.visible["params"], in.visible["connections"] = cty.DynamicVal, cty.DynamicVal
 	}
 	diags[4] = in.addEnvs()
 	return in, slices.Concat(diags[:]...)
 }
 
-// take validates the values of one section, and marks their sensitive parts.
-func (in *Instance) take(s section, key string, omits bool) (given map[string]cty.Value, diags diag.List) {
+// validateSection validates the values of one section, and marks their sensitive parts.
+func (in *Instance) validateSection(s section, key string, omits bool) (given map[string]cty.Value, diags diag.List) {
 	given = map[string]cty.Value{}
 	checked, visible := map[string]cty.Value{}, map[string]cty.Value{}
 	for name, property := range s.properties {
@@ -90,8 +90,8 @@ func (in *Instance) take(s section, key string, omits bool) (given map[string]ct
 			delete(in.inputs, name)
 			if omits {
 				visible[name] = cty.DynamicVal
-			} else if usual := s.defaultOf(name); !usual.IsNull() {
-				visible[name] = markSensitive(usual, partSchemas(variants(s.node), name))
+			} else if fallback := s.defaultOf(name); !fallback.IsNull() {
+				visible[name] = markSensitive(fallback, partSchemas(variants(s.node), name))
 			}
 			continue
 		}
@@ -232,8 +232,8 @@ func (in *Instance) inputsOf(s *Step) (map[string]stack.Input, diag.List) {
 		_, owned := own[name]
 		if set {
 			inputs[name] = given
-		} else if usual, has := in.bundle.defaultInput(name, v); owned && has {
-			inputs[name] = usual
+		} else if fallback, has := in.bundle.defaultInput(name, v); owned && has {
+			inputs[name] = fallback
 		}
 	}
 	return inputs, diags
@@ -242,17 +242,17 @@ func (in *Instance) inputsOf(s *Step) (map[string]stack.Input, diag.List) {
 // defaultInput returns the schema's default for an optional param, as the vendor's form would fill it in, or else the
 // variable's own. Passing it lets a later run see that it has changed, and hides it if it is sensitive.
 func (b *Bundle) defaultInput(name string, v stack.Variable) (stack.Input, bool) {
-	usual, pos := v.Default, v.Pos
+	fallback, pos := v.Default, v.Pos
 	if written := b.params.get("properties", name, "default"); written != nil && !requires(b.params.node, name) {
-		usual, pos = written.value(), written.pos
-	} else if v.Required || !usual.IsWhollyKnown() {
+		fallback, pos = written.value(), written.pos
+	} else if v.Required || !fallback.IsWhollyKnown() {
 		return stack.Input{}, false
 	}
-	usual = markSensitive(usual, partSchemas(variants(b.params.node), name))
-	return stack.Input{Value: usual, Origin: stack.Origin{Kind: stack.FromDefault, Pos: pos}}, true
+	fallback = markSensitive(fallback, partSchemas(variants(b.params.node), name))
+	return stack.Input{Value: fallback, Origin: stack.Origin{Kind: stack.FromDefault, Pos: pos}}, true
 }
 
-// knownJSON writes values as a file. What a preview does not know yet reaches the module another way.
+// knownJSON encodes the values that are known. In a preview, unknown ones reach the module as inputs instead.
 func knownJSON(values map[string]cty.Value) []byte {
 	known := map[string]any{}
 	for name, v := range values {

@@ -33,8 +33,8 @@ type jqJob struct {
 type jqResult struct {
 	Canonical string
 	Value     []byte
-	Fault     string // sentences for the user
-	Line      int    // of the fault, counted from 0
+	Problem   string // sentences for the user
+	Line      int    // of the problem, counted from 0
 }
 
 // program is a jq program that gives one value. It sees only its input: no environment, files or modules.
@@ -46,7 +46,8 @@ type program struct {
 	pos       diag.Pos
 }
 
-// maxPathText is the length of a program that is safe to parse here, to see if it is a path and so needs no process.
+// maxPathText is the length up to which a program is safe to parse in this process. If it is only a path, it needs no child
+// process.
 const maxPathText = 1 << 10
 
 // compileJQ checks a program whose first line is at pos.
@@ -66,15 +67,15 @@ func compileJQ(text, what string, pos diag.Pos) (*program, diag.List) {
 	if err != nil {
 		return nil, diag.List{isolate.Explain(err, summary, pos)}
 	}
-	if checked.Fault != "" {
+	if checked.Problem != "" {
 		pos.Line += checked.Line
-		return nil, diag.List{diag.Errorf(summary, "%s", checked.Fault).At(pos)}
+		return nil, diag.List{diag.Errorf(summary, "%s", checked.Problem).At(pos)}
 	}
 	return &program{text, checked.Canonical, nil, what, pos}, nil
 }
 
-// run evaluates the program. What depends on an unknown part of input is unknown, and on a sensitive part, sensitive.
-// Once one program of a budget has been stopped and reported, the others are unknown.
+// run evaluates the program. A result that depends on an unknown part of input is unknown, and one that depends on a
+// sensitive part is sensitive. After a limit has stopped one program of a budget, the others give unknown values.
 func (p *program) run(input cty.Value, budget *funcs.Budget) (cty.Value, diag.List) {
 	if budget.Stopped() != nil {
 		return cty.DynamicVal, nil
@@ -88,8 +89,8 @@ func (p *program) run(input cty.Value, budget *funcs.Budget) (cty.Value, diag.Li
 		budget.Stop(isolate.Explain(err, "The jq in "+p.what+" was stopped", p.pos))
 		return cty.DynamicVal, budget.Stopped()
 	}
-	if result.Fault != "" {
-		return cty.DynamicVal, diag.List{diag.Errorf("The jq in "+p.what+" failed", "%s", result.Fault).At(p.pos)}
+	if result.Problem != "" {
+		return cty.DynamicVal, diag.List{diag.Errorf("The jq in "+p.what+" failed", "%s", result.Problem).At(p.pos)}
 	}
 	v := codec.Decode(result.Value)
 	if !budget.Keep(v, p.pos) {
@@ -101,28 +102,28 @@ func (p *program) run(input cty.Value, budget *funcs.Budget) (cty.Value, diag.Li
 func doJQ(_ *isolate.Job, job jqJob) jqResult {
 	query, err := gojq.Parse(job.Text)
 	if err != nil {
-		failed := jqResult{Fault: fmt.Sprintf("It cannot be parsed: %s.", err)}
+		failed := jqResult{Problem: fmt.Sprintf("It cannot be parsed: %s.", err)}
 		if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
 			failed.Line = strings.Count(strings.TrimRight(job.Text[:min(syntax.Offset, len(job.Text))], "\r\n"), "\n")
 		}
 		return failed
 	}
 	if job.Input == nil {
-		return jqResult{Fault: faultOf(query), Canonical: query.String()}
+		return jqResult{Problem: problemOf(query), Canonical: query.String()}
 	}
 	var codec wire.Codec
 	v, err := evaluate(query, codec.Decode(job.Input))
 	switch {
 	case err != nil:
-		return jqResult{Fault: fmt.Sprintf("%.4000s.", capitalized(err.Error()))}
+		return jqResult{Problem: fmt.Sprintf("%.4000s.", capitalized(err.Error()))}
 	case !funcs.Fits(v):
-		return jqResult{Fault: "Its result is too large. Look for a value that doubles at each step."}
+		return jqResult{Problem: "Its result is too large. Look for a value that doubles at each step."}
 	}
 	return jqResult{Value: codec.Encode(v)}
 }
 
-// faultOf says why a query may not run, or returns "".
-func faultOf(query *gojq.Query) string {
+// problemOf says why a query may not run, or returns "".
+func problemOf(query *gojq.Query) string {
 	if query.Term == nil && query.Left == nil {
 		return "It is empty. Write an expression, such as .params.region."
 	}
@@ -143,7 +144,7 @@ func capitalized(s string) string {
 	return strings.ToUpper(s[:1]) + s[1:]
 }
 
-// raisedError is an error of the program's own making, whose text may quote its input.
+// raisedError is an error that the program itself raised. Its text may quote the input.
 type raisedError struct{ error }
 
 // execute runs a query on plain values.

@@ -33,7 +33,7 @@ contact_email = string
 })
 })`
 
-// Place names one copy of a bundle. All of md_metadata follows from it, so it is the same in every run and folder.
+// Place identifies one copy of a bundle. All of md_metadata is derived from it, so that is the same in every run and folder.
 type Place struct {
 	Stack      string // "" if it has no name
 	Deployment string
@@ -86,28 +86,28 @@ func (p Place) metadata() cty.Value {
 	})
 }
 
-// overridden puts the user's own fields of md_metadata in the place of the usual ones.
-func overridden(usual, own cty.Value, at []string, pos func([]string) diag.Pos) (cty.Value, diag.List) {
+// overridden replaces the default fields of md_metadata with those that the user has set.
+func overridden(fallback, own cty.Value, at []string, pos func([]string) diag.Pos) (cty.Value, diag.List) {
 	invalid := func(want string) (cty.Value, diag.List) {
-		return usual, diag.List{diag.Errorf("Invalid "+metadataName, "%s must be %s.", spell(append([]string{metadataName}, at...)), want).At(pos(at))}
+		return fallback, diag.List{diag.Errorf("Invalid "+metadataName, "%s must be %s.", formatPath(append([]string{metadataName}, at...)), want).At(pos(at))}
 	}
 	_, isText := scalarText(own)
 	switch {
 	case !own.IsKnown():
 		return own, nil
-	case !isKeyed(usual) && !isText:
+	case !isKeyed(fallback) && !isText:
 		return invalid("a string")
-	case !isKeyed(usual):
+	case !isKeyed(fallback):
 		return own, nil
 	case !isKeyed(own):
 		return invalid("an object")
 	}
 	var diags diag.List
-	fields, given := usual.AsValueMap(), fieldsOf(own)
+	fields, given := fallback.AsValueMap(), fieldsOf(own)
 	for _, key := range keys(given) {
 		field, known := fields[key]
 		if !known && (len(at) != 1 || at[0] != "default_tags") {
-			diags = append(diags, diag.Errorf("Invalid "+metadataName, "It has no field %s.%s", spell(append(at, key)), diag.Suggest(key, keys(fields))).At(pos(append(at, key))))
+			diags = append(diags, diag.Errorf("Invalid "+metadataName, "It has no field %s.%s", formatPath(append(at, key)), diag.Suggest(key, keys(fields))).At(pos(append(at, key))))
 			continue
 		}
 		if !known {

@@ -41,7 +41,7 @@ func (n *node) get(path ...string) *node {
 	return n
 }
 
-// nearest returns the place of as much of a path as exists.
+// nearest returns the position of the longest prefix of a path that exists.
 func (n *node) nearest(path []string) diag.Pos {
 	for _, key := range path {
 		if n.get(key) == nil {

@@ -43,8 +43,8 @@ func evaluate(q *gojq.Query, input cty.Value) (cty.Value, error) {
 	if !secret || err != nil && !quotes {
 		return result, err
 	}
-	// A second run on other secrets shows which parts of the result, or of the error, come from them.
-	other, otherErr := execute(q, toPlain(disguised(input, false)))
+	// Run it again with different secrets. The parts of the result, or of the error, that change come from the secrets.
+	other, otherErr := execute(q, toPlain(withOtherSecrets(input, false)))
 	switch {
 	case err != nil && otherErr != nil:
 		return null, otherErr
@@ -127,7 +127,7 @@ func writtenFields(q *gojq.Query) (fields []gojq.ObjectKeyVal, ok bool) {
 	return fields, true
 }
 
-// reads returns paths of the input that hold all that the queries can see of it. The empty path is everything.
+// reads returns paths into the input that cover everything the queries can read. The empty path is the whole input.
 func reads(queries ...*gojq.Query) (paths [][]string) {
 	for _, q := range queries {
 		switch {
@@ -189,8 +189,8 @@ func termReads(q *gojq.Query) (paths [][]string) {
 	return paths
 }
 
-// disguised gives every sensitive string, number and boolean another value.
-func disguised(v cty.Value, hidden bool) cty.Value {
+// withOtherSecrets gives every sensitive string, number and boolean another value.
+func withOtherSecrets(v cty.Value, hidden bool) cty.Value {
 	hidden = hidden || v.HasMark(stack.Sensitive)
 	switch plain, _ := v.Unmark(); {
 	case !hidden || !plain.IsKnown() || plain.IsNull():
@@ -203,7 +203,7 @@ func disguised(v cty.Value, hidden bool) cty.Value {
 	case plain.Type() == cty.Number:
 		return cty.Zero
 	}
-	return mapParts(v, func(_ string, part cty.Value) cty.Value { return disguised(part, hidden) })
+	return mapParts(v, func(_ string, part cty.Value) cty.Value { return withOtherSecrets(part, hidden) })
 }
 
 // markDifferences marks the smallest parts of v that other does not share.

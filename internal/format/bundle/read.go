@@ -44,7 +44,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	for _, step := range b.Steps {
 		s.Components = append(s.Components, stack.Component{Addr: ownAddress(step), Needs: needs, Dir: step.Module.Dir, Pos: step.Pos, Guards: step.Guards})
 		needs, modules[step.Module.Dir] = []addr.Component{ownAddress(step)}, step.Module
-		_ = module.CheckCalls(tree, step.Module, modules) // a child module's faults are the engine's to report
+		_ = module.CheckCalls(tree, step.Module, modules) // the engine reports errors in child modules
 	}
 	s.Engine.Modules = slices.Collect(maps.Values(modules))
 	sorted, found := sortFiles(tree, cfg)
@@ -88,7 +88,7 @@ func sortFiles(tree *source.Tree, cfg *config.Config) (envvars.Sorting, map[stri
 	return envvars.Folder{Tree: tree, Config: cfg, Files: found, Keys: keysOf}.Sort(), found
 }
 
-// addFile makes a file the strongest of its kind.
+// addFile gives a file the highest precedence among those of its kind.
 func (d *deployment) addFile(name string) {
 	if _, kind, _ := deploymentOf(path.Base(name)); kind != "" {
 		d.documents = append(slices.DeleteFunc(d.documents, func(file documentFile) bool { return file.name == name }), documentFile{name, kind})
@@ -99,7 +99,7 @@ func (d *deployment) addFile(name string) {
 
 func (d *deployment) emptyDocuments() (diags diag.List) {
 	for _, file := range d.documents {
-		if root, faults := readDocument(d.bundle.tree, file.name, file.name); faults == nil && root.isNull() {
+		if root, problems := readDocument(d.bundle.tree, file.name, file.name); problems == nil && root.isNull() {
 			diags = append(diags, emptyDocument(file.kind, file.name))
 		}
 	}

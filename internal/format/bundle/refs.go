@@ -18,7 +18,7 @@ var (
 	schemaMapKeywords = []string{"properties", "patternProperties", "dependencies"}
 	// With every reference inlined, these could only send a validator to the network.
 	droppedKeywords = []string{"$ref", "$id", "$schema", "$md", "definitions", "$defs"}
-	// A slip in one of these would leave a value unguarded.
+	// A typo in one of these would leave a value unprotected.
 	guardKeywords = []string{"$md.sensitive", "$md.immutable"}
 )
 
@@ -31,13 +31,13 @@ type inliner struct {
 	diags      diag.List
 }
 
-// home is the file that a schema is written in.
-type home struct {
+// schemaFile is the file that a schema is written in.
+type schemaFile struct {
 	name string
 	root *node // what "#" means
 }
 
-func (r *inliner) inline(n *node, in home, depth int) *node {
+func (r *inliner) inline(n *node, in schemaFile, depth int) *node {
 	r.nodes++
 	if r.nodes > maxNodes || depth > maxDepth {
 		if !r.diags.HasErrors() {
@@ -57,7 +57,7 @@ func (r *inliner) inline(n *node, in home, depth int) *node {
 	}
 	out := object(n.pos)
 	if ref := n.get("$ref"); ref != nil {
-		maps.Copy(out.fields, r.follow(ref, in, depth).fields)
+		maps.Copy(out.fields, r.inlineRef(ref, in, depth).fields)
 	}
 	// A key beside $ref replaces the target's.
 	for _, key := range n.keys() {
@@ -84,8 +84,9 @@ func (r *inliner) inline(n *node, in home, depth int) *node {
 	return out
 }
 
-// follow returns the inlined target of a reference. One that is not found, or that holds itself, allows anything.
-func (r *inliner) follow(ref *node, in home, depth int) *node {
+// inlineRef returns the inlined target of a reference. A reference that is not found, or that is recursive, allows any
+// value.
+func (r *inliner) inlineRef(ref *node, in schemaFile, depth int) *node {
 	target, there := r.find(ref, in)
 	if target == nil || slices.Contains(r.open, target) {
 		return object(ref.pos)
@@ -95,8 +96,8 @@ func (r *inliner) follow(ref *node, in home, depth int) *node {
 	return r.inline(target, there, depth+1)
 }
 
-func (r *inliner) find(ref *node, in home) (*node, home) {
-	invalid := func(detail string, args ...any) (*node, home) {
+func (r *inliner) find(ref *node, in schemaFile) (*node, schemaFile) {
+	invalid := func(detail string, args ...any) (*node, schemaFile) {
 		r.diags = append(r.diags, diag.Errorf("Invalid $ref", detail, args...).At(ref.pos))
 		return nil, in
 	}
@@ -121,7 +122,7 @@ func (r *inliner) find(ref *node, in home) (*node, home) {
 		if diags != nil {
 			return nil, in
 		}
-		in = home{name, schemaIn(name, root)}
+		in = schemaFile{name, schemaIn(name, root)}
 	}
 	target := in.root
 	for _, step := range strings.Split(pointer, "/")[1:] {
@@ -136,7 +137,7 @@ func (r *inliner) find(ref *node, in home) (*node, home) {
 	return target, in
 }
 
-func (r *inliner) locate(address string, in home) string {
+func (r *inliner) locate(address string, in schemaFile) string {
 	switch name := path.Join(path.Dir(in.name), address); {
 	case isURL(address):
 		return r.byURL(address)
@@ -147,7 +148,7 @@ func (r *inliner) locate(address string, in home) string {
 			return name
 		}
 	}
-	// A type may name a file beside its own folder, which was given as another.
+	// A type may refer to a file outside its own folder, which another --types folder supplies.
 	if r.shown(in.name) != in.name {
 		return r.byURL(address)
 	}

@@ -22,7 +22,7 @@ func (in *Instance) standIn() *stack.StandIn {
 				"MASSDRIVER_TOKEN":           "stand-in",
 				"MASSDRIVER_PACKAGE_NAME":    in.namePrefix(),
 				"MASSDRIVER_INSTANCE_ID":     in.instance(),
-				// The user's own account stays out of it, and providers before 1.3 would publish to this topic.
+				// Keep the provider away from the user's real account. Providers before 1.3 would publish to this topic.
 				"MASSDRIVER_API_KEY": "", "MASSDRIVER_PROFILE": "", "MASSDRIVER_EVENT_TOPIC_ARN": "",
 			}
 		},
@@ -37,7 +37,7 @@ func raw(v any) json.RawMessage {
 	return text
 }
 
-// api answers the vendor's provider for one step. The state is the truth: the api starts from it and keeps no payload.
+// api serves Massdriver's provider during one step. It starts from the resources in the step's state, and keeps no payloads.
 type api struct {
 	mu      sync.Mutex
 	records map[string]record // by id, for REST

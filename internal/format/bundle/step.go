@@ -146,7 +146,7 @@ func (s *Step) loadValidations() diag.List {
 		}
 	}
 	for _, pattern := range patterns.list() {
-		// A pattern has only *, so the narrower wildcards protect more than they say, never less.
+		// addr.Pattern has only *. Turning the narrower wildcards into it may protect more resources, never fewer.
 		s.Guards.Protect = append(s.Guards.Protect, addr.Pattern(wildcard.ReplaceAllString(strings.ReplaceAll(pattern.text(), `\`, ""), "*")))
 	}
 	return diags

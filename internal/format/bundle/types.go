@@ -13,11 +13,12 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// typesSource starts the source under which a snapshot holds a folder of types. No module's address does.
+// typesSource is the prefix of the source address under which a snapshot holds a folder of types. No module's address has
+// it.
 const typesSource = "types:"
 
-// TypesRemote names a folder of types within a snapshot, where it lies like a fetched module.
-// Shown is its path for errors, and rank its place among the folders, the first of which wins.
+// TypesRemote returns the address of a folder of types in a snapshot, which stores it like a fetched module. shown is its
+// path in errors. rank is its position among the folders; the first one wins.
 func TypesRemote(shown string, rank int) source.Remote {
 	return source.Remote{Source: typesSource + shown, Version: strconv.Itoa(rank)}
 }
@@ -30,7 +31,7 @@ func IsDocument(name string) bool {
 	return slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(name))
 }
 
-// Types finds what references name in a tree. One serves all the bundles of a stack, one after the other.
+// Types resolves references to types in a tree. The bundles of a stack share one. It is not safe for concurrent use.
 type Types struct {
 	tree    *source.Tree
 	folders []source.Fetched
@@ -120,7 +121,7 @@ func stem(file string) string {
 	return strings.TrimSuffix(path.Base(file), path.Ext(file))
 }
 
-// byURL finds the file whose path ends most like the address. Nothing is downloaded.
+// byURL finds the file whose path shares the longest suffix with the address. Nothing is downloaded.
 func (t *Types) byURL(address string) (best string) {
 	u, err := url.Parse(address)
 	if err != nil {

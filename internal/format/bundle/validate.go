@@ -45,8 +45,8 @@ func compileSchema(n *node) (schema, diag.List) {
 	var diags diag.List
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if cause, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
-			for _, f := range (validation{}).faults(cause) {
-				diags = append(diags, diag.Errorf("Invalid schema", "%s %s.", spell(f.path), f.problem).At(n.nearest(f.path)))
+			for _, f := range (validation{}).violations(cause) {
+				diags = append(diags, diag.Errorf("Invalid schema", "%s %s.", formatPath(f.path), f.problem).At(n.nearest(f.path)))
 			}
 		}
 	}
@@ -76,30 +76,33 @@ func compilePattern(pattern string) (jsonschema.Regexp, error) {
 	return lookaround{re}, nil
 }
 
-// fault is one way in which a value breaks its schema. Its words come from the schema, never from the value.
-type fault struct {
+// violation is one way in which a value breaks its schema. Its text comes from the schema, never from the value, which may
+// be secret.
+type violation struct {
 	path    []string
 	problem string // completes a sentence about the path
 	missing bool
 	shown   []string // the path, without the keys that are secret
 }
 
-// validate returns every fault that is certain, whatever the unknown parts turn out to be.
-func (s schema) validate(v cty.Value) []fault {
+// validate returns every violation that is certain, whatever the unknown parts turn out to be.
+func (s schema) validate(v cty.Value) []violation {
 	cause, ok := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(toPlain(v)))
 	if !ok {
 		return nil
 	}
-	faults := validation{s.node, unknownPaths(v, nil)}.faults(cause)
-	for i, f := range faults {
-		faults[i].shown = f.maskedPath(v, variants(s.node))
+	violations := validation{s.node, unknownPaths(v, nil)}.violations(cause)
+	for i, f := range violations {
+		violations[i].shown = f.maskedPath(v, variants(s.node))
 	}
-	slices.SortFunc(faults, func(a, b fault) int { return cmp.Or(slices.Compare(a.path, b.path), cmp.Compare(a.problem, b.problem)) })
-	return slices.CompactFunc(faults, func(a, b fault) bool { return slices.Equal(a.path, b.path) && a.problem == b.problem })
+	slices.SortFunc(violations, func(a, b violation) int {
+		return cmp.Or(slices.Compare(a.path, b.path), cmp.Compare(a.problem, b.problem))
+	})
+	return slices.CompactFunc(violations, func(a, b violation) bool { return slices.Equal(a.path, b.path) && a.problem == b.problem })
 }
 
 // maskedPath hides the keys within a sensitive value that no schema names, since they are part of the secret.
-func (f fault) maskedPath(v cty.Value, schemas []*node) []string {
+func (f violation) maskedPath(v cty.Value, schemas []*node) []string {
 	shown, hidden := slices.Clone(f.path), false
 	for i, key := range f.path {
 		hidden = hidden || v.IsMarked() || slices.ContainsFunc(schemas, func(s *node) bool { return s.get("$md.sensitive").isTrue() })
@@ -123,7 +126,7 @@ func hasPrefix(path, prefix []string) bool {
 	return len(path) >= len(prefix) && slices.Equal(path[:len(prefix)], prefix)
 }
 
-// undecided reports whether an error may be due only to the null that stood in for something unknown.
+// undecided reports whether an error may only be due to the null that replaced an unknown value.
 func (v validation) undecided(e *jsonschema.ValidationError) bool {
 	return slices.ContainsFunc(v.unknown, func(unknown []string) bool {
 		if hasPrefix(e.InstanceLocation, unknown) || slices.ContainsFunc(schemaPath(e), func(key string) bool { return key == "then" || key == "else" }) {
@@ -143,22 +146,22 @@ func schemaPath(e *jsonschema.ValidationError) []string {
 	return strings.Split(pointer, "/")[1:]
 }
 
-func (v validation) faults(e *jsonschema.ValidationError) (found []fault) {
+func (v validation) violations(e *jsonschema.ValidationError) (found []violation) {
 	if v.undecided(e) {
 		return nil
 	}
 	at, rule := e.InstanceLocation, v.schema.get(schemaPath(e)...)
-	each := func(names []string, missing bool, problem func(name string) string) []fault {
+	each := func(names []string, missing bool, problem func(name string) string) []violation {
 		for _, name := range names {
-			found = append(found, fault{path: append(slices.Clone(at), name), problem: problem(name), missing: missing})
+			found = append(found, violation{path: append(slices.Clone(at), name), problem: problem(name), missing: missing})
 		}
 		return found
 	}
 	switch k := e.ErrorKind.(type) {
 	case *kind.Required:
 		return each(k.Missing, true, func(name string) string {
-			if usual := rule.get("properties", name); usual.get("default") != nil && !usual.get("$md.sensitive").isTrue() {
-				return "is required (the schema suggests " + compact(usual.get("default").plain()) + ")"
+			if fallback := rule.get("properties", name); fallback.get("default") != nil && !fallback.get("$md.sensitive").isTrue() {
+				return "is required (the schema suggests " + compact(fallback.get("default").plain()) + ")"
 			}
 			return "is required"
 		})
@@ -172,17 +175,17 @@ func (v validation) faults(e *jsonschema.ValidationError) (found []fault) {
 		return v.closest(e, rule)
 	case *kind.Schema, *kind.Group, *kind.AllOf, *kind.Reference:
 		for _, cause := range e.Causes {
-			found = append(found, v.faults(cause)...)
+			found = append(found, v.violations(cause)...)
 		}
 		return found
 	}
-	return []fault{{path: at, problem: describe(e.ErrorKind, rule)}}
+	return []violation{{path: at, problem: describe(e.ErrorKind, rule)}}
 }
 
 // closest explains a failed choice by the alternative that the value was most likely meant for.
-func (v validation) closest(e *jsonschema.ValidationError, rule *node) []fault {
+func (v validation) closest(e *jsonschema.ValidationError, rule *node) []violation {
 	if len(e.Causes) == 0 {
-		return []fault{{path: e.InstanceLocation, problem: "fits more than one of the alternatives in its schema"}}
+		return []violation{{path: e.InstanceLocation, problem: "fits more than one of the alternatives in its schema"}}
 	}
 	var choices []any
 	for _, alternative := range slices.Concat(rule.get("oneOf").list(), rule.get("anyOf").list()) {
@@ -191,13 +194,13 @@ func (v validation) closest(e *jsonschema.ValidationError, rule *node) []fault {
 		}
 	}
 	if len(choices) == len(e.Causes) {
-		return []fault{{path: e.InstanceLocation, problem: oneOf(choices)}}
+		return []violation{{path: e.InstanceLocation, problem: oneOf(choices)}}
 	}
 	depth := len(e.InstanceLocation)
-	return v.faults(slices.MinFunc(e.Causes, func(a, b *jsonschema.ValidationError) int { return distance(a, depth) - distance(b, depth) }))
+	return v.violations(slices.MinFunc(e.Causes, func(a, b *jsonschema.ValidationError) int { return distance(a, depth) - distance(b, depth) }))
 }
 
-// distance counts the errors of a value at some depth. Its own type tells alternatives apart most, and then a constant.
+// distance scores how badly a value at some depth fits one alternative. A wrong type weighs most, then a wrong constant.
 func distance(e *jsonschema.ValidationError, depth int) int {
 	sum := 1
 	switch e.ErrorKind.(type) {
@@ -275,9 +278,9 @@ func describe(problem jsonschema.ErrorKind, rule *node) string {
 	return "breaks the rule " + strings.Join(problem.KeywordPath(), "/") + " of its schema"
 }
 
-// sentence states a fault of the value that is called root.
-func (f fault) sentence(root ...string) string {
-	text := spell(slices.Concat(root, f.shown)) + " " + f.problem
+// sentence describes the violation. root, if given, names the whole value.
+func (f violation) sentence(root ...string) string {
+	text := formatPath(slices.Concat(root, f.shown)) + " " + f.problem
 	if strings.HasSuffix(text, "?") {
 		return text
 	}

@@ -216,8 +216,8 @@ func markCopies(v cty.Value, secrets *redact.Redactor) cty.Value {
 	return mapParts(v, func(_ string, part cty.Value) cty.Value { return markCopies(part, secrets) })
 }
 
-// spell writes a path as users would: network.subnets[0].cidr.
-func spell(path []string) string {
+// formatPath writes a path as users would: network.subnets[0].cidr.
+func formatPath(path []string) string {
 	var text strings.Builder
 	for i, key := range path {
 		switch _, err := strconv.Atoi(key); {

@@ -42,11 +42,11 @@ func (b *Bundle) declarations() []declaration {
 			if name == metadataName || !hclsyntax.ValidIdentifier(name) || slices.Contains(reservedNames, name) {
 				continue
 			}
-			property, usual := s.get("properties", name), ""
+			property, fallback := s.get("properties", name), ""
 			if !requires(s.node, name) {
-				usual = hclLiteral(s.defaultOf(name))
+				fallback = hclLiteral(s.defaultOf(name))
 			}
-			all[name] = declaration{name, variableBlock(name, typeExpression(property), usual), s.nearest([]string{"properties", name})}
+			all[name] = declaration{name, variableBlock(name, typeExpression(property), fallback), s.nearest([]string{"properties", name})}
 		}
 	}
 	return slices.SortedFunc(maps.Values(all), func(a, b declaration) int { return strings.Compare(a.name, b.name) })
@@ -60,11 +60,11 @@ func (s section) defaultOf(name string) cty.Value {
 	return s.get("properties", name, "default").value()
 }
 
-func variableBlock(name, typ, usual string) string {
-	if usual != "" {
-		usual = "default = " + usual + "\n"
+func variableBlock(name, typ, fallback string) string {
+	if fallback != "" {
+		fallback = "default = " + fallback + "\n"
 	}
-	return "variable \"" + name + "\" {\ntype = " + typ + "\n" + usual + "}\n"
+	return "variable \"" + name + "\" {\ntype = " + typ + "\n" + fallback + "}\n"
 }
 
 func hclLiteral(v cty.Value) string { return string(hclwrite.TokensForValue(v).Bytes()) }
@@ -163,7 +163,7 @@ func (s *Step) addVariables() (diags diag.List) {
 // Build returns the variables file that each step of the tree's bundle should have, by name in the tree.
 // It is nil for a step whose other files declare everything.
 func Build(tree *source.Tree) (map[string][]byte, diag.List) {
-	// The old files play no part, so one that a merge has broken is mended.
+	// Ignore the existing files, so that a build also fixes one that a merge has broken.
 	snap := *tree.Snapshot
 	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return path.Base(f.Path) == variablesFile })
 	b, diags := Load(NewTypes(source.NewTree(&snap, tree.Blobs)), ".")

@@ -50,7 +50,7 @@ func extended(name string, names []string) string {
 	return longest
 }
 
-// suspectName says what is unlike a deployment about a name alone, or returns "".
+// suspectName says why a name does not look like a deployment's, or returns "".
 func suspectName(name string) string {
 	switch {
 	case hasWord(name, spareWord):

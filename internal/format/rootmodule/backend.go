@@ -25,9 +25,9 @@ type backend struct {
 	secrets         []stack.Secret
 	early           *early
 
-	// unsettled means that something asked for is not known yet, and may still differ between deployments.
-	unsettled bool
-	diags     diag.List
+	// unresolved means that a requested argument is not known yet, so deployments may still turn out to differ in it.
+	unresolved bool
+	diags      diag.List
 }
 
 // argument is a setting of the backend. Those from a file are constants.
@@ -45,7 +45,7 @@ func (d *deployment) backend(inputs map[string]stack.Input, scope stack.Scope) *
 		root: d.root, functions: funcs.Context(d.tree, scope), inputs: inputs, deployment: d.Name, workspace: b.workspace,
 		locals: map[string]cty.Value{}, budget: funcs.NewBudget(),
 	}
-	b.env, b.diags = d.Env(stack.Scope{Secrets: scope.Secrets}) // no token is part of an address
+	b.env, b.diags = d.Env(stack.Scope{Secrets: scope.Secrets}) // a state's address never contains a token
 	b.merge(d.root.Backend, false)
 	for _, name := range d.backendFiles {
 		file, diags := module.ParseFile(d.tree, name)
@@ -58,7 +58,7 @@ func (d *deployment) backend(inputs map[string]stack.Input, scope stack.Scope) *
 }
 
 func (b *backend) merge(body hcl.Body, fromFile bool) {
-	attrs, _ := body.JustAttributes() // nested blocks are the engine's to judge
+	attrs, _ := body.JustAttributes() // the engine validates nested blocks
 	for name, attr := range attrs {
 		b.args[name] = argument{attr.Expr, fromFile}
 	}
@@ -128,30 +128,31 @@ func (b *backend) value(name string, arg argument) (cty.Value, bool) {
 	return value, true
 }
 
-// format writes a value for a location. What cannot be shown gets a stand-in that differs when the value may.
+// format writes a value as part of a location. A value that is unknown or sensitive is replaced by a placeholder, which
+// differs whenever the value may differ.
 func (b *backend) format(name string, arg argument, value cty.Value) string {
 	value, marks := value.UnmarkDeep()
 	if !value.IsWhollyKnown() {
-		b.unsettled = true
+		b.unresolved = true
 		reads, complete := b.early.reads(arg.expr)
 		if complete {
 			b.diags = append(b.diags, diag.Warnf("Cannot tell where the state is", "Terrace cannot evaluate the backend's %s, so it may not notice two deployments that share a state. Simplify it, or set it in backend_config.", name).At(diag.PosOf(arg.expr.Range())))
 		}
-		return standIn(name, reads)
+		return placeholder(name, reads)
 	}
 	text, err := convert.Convert(value, cty.String)
 	switch {
 	case value.IsNull():
 		return ""
 	case err != nil:
-		return standIn(name, value.GoString())
+		return placeholder(name, value.GoString())
 	case len(marks) > 0:
-		return standIn(name, text.AsString())
+		return placeholder(name, text.AsString())
 	}
 	return text.AsString()
 }
 
-// need is get for a part of the address that has no default.
+// need is like get, for a required part of the address. It never returns "".
 func (b *backend) need(name string) string {
 	if text := b.get(name); text != "" {
 		return text
@@ -166,8 +167,8 @@ func (b *backend) isSecret(envName string) bool {
 
 func (b *backend) names() []string { return slices.Sorted(maps.Keys(b.args)) }
 
-// standIn names text without showing it.
-func standIn(label, text string) string {
+// placeholder identifies text by a short hash, without revealing it.
+func placeholder(label, text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return fmt.Sprintf("(%s-%x)", label, sum[:6])
 }

@@ -23,8 +23,8 @@ func varFileStem(base string) (string, bool) {
 	return stem, ok && !strings.HasPrefix(base, ".")
 }
 
-// findDeployments returns one deployment per block and per file in env_vars that is surely one, in promotion order.
-// Those that the other files there would make are dormant.
+// findDeployments returns, in promotion order, a deployment for each block and for each file in env_vars that is certainly
+// one. The other files there give dormant deployments: see stack.Stack.Dormant.
 func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax) (deployments, dormant []*deployment, diags diag.List) {
 	found := map[string][]string{}
 	for _, e := range tree.ReadDir(envVars) {
@@ -72,7 +72,8 @@ func (d *deployment) findFiles(ownVarFiles []string) diag.List {
 	return diags
 }
 
-// withListed puts the files found by name before those that the block lists, unless it gives them a place.
+// withListed returns the files found by name, followed by those that the deployment block lists. A file that is in both
+// takes its position in the list.
 func withListed(found []string, listed []config.Item) []string {
 	files := slices.DeleteFunc(slices.Clone(found), func(file string) bool {
 		return slices.ContainsFunc(listed, func(item config.Item) bool { return item.Text == file })

@@ -73,15 +73,15 @@ func (e *early) local(name string) cty.Value {
 	if value, seen := e.locals[name]; seen {
 		return value
 	}
-	e.locals[name] = cty.DynamicVal // what a cycle sees
+	e.locals[name] = cty.DynamicVal // the value seen by a local that refers back to this one
 	if expr := e.root.Locals[name]; expr != nil {
 		e.locals[name] = e.budget.Within(diag.PosOf(expr.Range()), func() cty.Value { return e.eval(expr) })
 	}
 	return e.locals[name]
 }
 
-// reads describes all that an expression depends on, so that equal descriptions mean equal values.
-// It is not complete while a variable has no value.
+// reads describes everything that an expression depends on, so that equal descriptions mean equal values. The description is
+// incomplete while a variable has no value.
 func (e *early) reads(expr hcl.Expression) (description string, complete bool) {
 	var parts []string
 	complete = true

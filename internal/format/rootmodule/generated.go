@@ -7,7 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Locate names the state of a backend that Terrace writes, just as it would a module's own.
+// Locate returns the state location of a backend from terrace.hcl, in the same form as for a module's own backend.
 func Locate(generated *stack.Backend, env map[string]string) (string, diag.List) {
 	b := &backend{kind: generated.Type, workspace: defaultName, args: map[string]argument{}, env: env}
 	at := hcl.Range{Filename: generated.Pos.File, Start: hcl.Pos{Line: generated.Pos.Line}}

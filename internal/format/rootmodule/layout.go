@@ -33,7 +33,7 @@ type layout struct {
 	workspaces             []string
 	stacks                 []string // folders that are root modules of their own
 	misnamed               []string
-	doubtful               []string // files that may or may not be deployments
+	ambiguous              []string // files that may or may not be deployments
 }
 
 func findLayout(files fs.FS, backend string) *layout {
@@ -57,12 +57,13 @@ func findLayout(files fs.FS, backend string) *layout {
 	if selected, err := fs.ReadFile(files, ".terraform/environment"); err == nil {
 		l.addWorkspace(strings.TrimSpace(string(selected)))
 	}
-	l.dropDoubtful()
+	l.dropAmbiguous()
 	return l
 }
 
-// dropDoubtful takes out the names that only a person can confirm, since a block in the draft would pass for that.
-func (l *layout) dropDoubtful() {
+// dropAmbiguous removes the names that only the user can confirm as deployments. A deployment block in the draft would count
+// as that confirmation.
+func (l *layout) dropAmbiguous() {
 	named := maps.Clone(l.varFiles)
 	delete(named, "")
 	tree, err := treeOf(l.files, slices.Concat(slices.Collect(maps.Values(named))...), "")
@@ -73,7 +74,7 @@ func (l *layout) dropDoubtful() {
 	for _, name := range (envvars.Folder{Tree: tree, Config: cfg, Files: named}).Sort().Dormant {
 		hasOwnFolder := path.Base(path.Dir(named[name][0])) == name
 		if !hasOwnFolder && len(l.backendFiles[name]) == 0 && !slices.Contains(l.workspaces, name) {
-			l.doubtful = append(l.doubtful, named[name]...)
+			l.ambiguous = append(l.ambiguous, named[name]...)
 			delete(l.varFiles, name)
 		}
 	}
@@ -103,7 +104,8 @@ func (l *layout) addFolder(dir string) {
 	}
 }
 
-// addFile files base under its owner, or else under the name in its own.
+// addFile records a variable or backend file under the deployment owner. If owner is "", the file's name gives the
+// deployment.
 func (l *layout) addFile(dir, base, owner string) {
 	stem, isVars := varFileStem(base)
 	ext := path.Ext(base)
@@ -150,7 +152,7 @@ func (l *layout) add(into map[string][]string, name, file string) {
 		return
 	}
 	into[name] = append(into[name], file)
-	// As for the engine, terraform.tfvars is weaker than its neighbours.
+	// As in the engine, terraform.tfvars has lower precedence than the other files.
 	if files := into[name]; path.Base(file) == "terraform.tfvars" {
 		into[name] = append([]string{file}, files[:len(files)-1]...)
 	}
@@ -185,8 +187,9 @@ func (l *layout) names() []string {
 
 // workspaceOf returns the workspace that a deployment's block has to name, or "".
 func (l *layout) workspaceOf(name string) string {
-	// Only the selected workspace of a remote backend shows on disk, and it speaks for the others.
-	inferred := len(l.workspaces) > 0 && honoured(l.backend) && len(l.backendFiles[name]) == 0
+	// With a remote backend, only the selected workspace is visible on disk. If there is one, assume that the other
+	// deployments use workspaces too.
+	inferred := len(l.workspaces) > 0 && keepsState(l.backend) && len(l.backendFiles[name]) == 0
 	if slices.Contains(l.workspaces, name) || (inferred && name != defaultName && config.ValidWorkspace(name)) {
 		return name
 	}

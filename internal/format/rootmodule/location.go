@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// notAddress matches the names of credentials and of tuning.
+// notAddress matches the names of settings that do not identify a state: credentials, and options such as retries.
 var notAddress = regexp.MustCompile(`(?i)token|secret|passw|credential|auth|sig|cert|user|role|profile|(access|api|private|client|encryption)[_-]?key|^code$|^x-amz-|^s[eptv]$|retr(y|ies)|timeout|^skip_|insecure|lock|encrypt|gzip`)
 
 // location names the state from the arguments that address it, as each backend lays its states out.
@@ -25,12 +25,12 @@ func (b *backend) location() string {
 	case "s3":
 		key := path.Join(inWorkspace(path.Join(cmp.Or(b.get("workspace_key_prefix"), "env:"), b.workspace)), b.need("key"))
 		endpoint := cmp.Or(b.nested("endpoints", "s3"), b.get("endpoint", "AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL"))
-		return "s3://" + b.need("bucket") + "/" + key + at(foreignHost(endpoint, ".amazonaws.com"))
+		return "s3://" + b.need("bucket") + "/" + key + at(customHost(endpoint, ".amazonaws.com"))
 	case "azurerm":
 		return "azurerm://" + path.Join(b.need("storage_account_name"), b.need("container_name"), b.need("key")) + inWorkspace("env:"+b.workspace)
 	case "gcs":
 		endpoint := b.get("storage_custom_endpoint", "GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT")
-		return "gs://" + path.Join(b.need("bucket"), b.get("prefix"), b.workspace+".tfstate") + at(foreignHost(endpoint, ".googleapis.com"))
+		return "gs://" + path.Join(b.need("bucket"), b.get("prefix"), b.workspace+".tfstate") + at(customHost(endpoint, ".googleapis.com"))
 	case "oss":
 		return "oss://" + path.Join(b.need("bucket"), cmp.Or(b.get("prefix"), "env:"), inWorkspace(b.workspace), cmp.Or(b.get("key"), stateFile))
 	case "cos":
@@ -56,13 +56,14 @@ func (b *backend) location() string {
 			settings.WriteString(name + "=" + withoutUser(b.get(name)) + "\n")
 		}
 	}
-	return b.kind + "://" + standIn("settings", settings.String()) + "/" + b.workspace
+	return b.kind + "://" + placeholder("settings", settings.String()) + "/" + b.workspace
 }
 
-// server stands in for an address that the files leave to a secret or to the command's environment.
+// server returns address, or a placeholder if the configuration leaves the address to a secret or to the command's
+// environment.
 func (b *backend) server(envName, address string) string {
 	if address == "" {
-		b.unsettled = true
+		b.unresolved = true
 		return "$" + envName
 	}
 	return address
@@ -76,10 +77,11 @@ func (b *backend) httpLocation() string {
 	case address == "":
 		return b.server(envName, "")
 	case !ok || u.Host == "":
-		return "http://" + standIn("address", withoutUser(address))
+		return "http://" + placeholder("address", withoutUser(address))
 	}
 	location := u.Scheme + "://" + hostOf(address) + u.EscapedPath()
-	// A query may pick the state or hold a credential, so the rest of it counts but is not shown.
+	// A query may select the state or hold a credential. So its parameters, other than credentials, are hashed instead of
+	// shown.
 	query := u.Query()
 	for name := range query {
 		if notAddress.MatchString(name) {
@@ -87,10 +89,10 @@ func (b *backend) httpLocation() string {
 		}
 	}
 	if len(query) > 0 {
-		location += "?" + standIn("query", query.Encode())
+		location += "?" + placeholder("query", query.Encode())
 	}
 	if b.get("address") == "" && b.isSecret(envName) {
-		return "http://" + standIn("secret", location)
+		return "http://" + placeholder("secret", location)
 	}
 	return location
 }
@@ -111,7 +113,7 @@ func (b *backend) pgLocation() string {
 			parts[pair[1]] = strings.Trim(pair[2], "'")
 		}
 	case conn != "":
-		parts["host"] = standIn("server", withoutUser(conn))
+		parts["host"] = placeholder("server", withoutUser(conn))
 	}
 	server := b.server("PGHOST", cmp.Or(parts["host"], b.env["PGHOST"])) + ":" + cmp.Or(parts["port"], b.env["PGPORT"], "5432")
 	database := b.server("PGDATABASE", cmp.Or(parts["dbname"], b.env["PGDATABASE"], parts["user"], b.env["PGUSER"]))
@@ -119,7 +121,7 @@ func (b *backend) pgLocation() string {
 	return "pg://" + server + "/" + database + "/" + table + "/" + b.workspace
 }
 
-// parseURL also fails where an unescaped password has been taken for a port and a path.
+// parseURL parses an address. It also fails if an unescaped password was mistaken for a port and a path.
 func parseURL(address string) (*url.URL, bool) {
 	u, err := url.Parse(address)
 	return u, err == nil && (u.User != nil || u.Port() == "" || !strings.Contains(address, "@"))
@@ -139,13 +141,13 @@ func hostOf(address string) string {
 	}
 	u, ok := parseURL(address)
 	if !ok || u.Host == "" {
-		return standIn("host", withoutUser(address))
+		return placeholder("host", withoutUser(address))
 	}
 	return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 }
 
-// foreignHost is "" for a cloud's own endpoints, which all reach the same buckets.
-func foreignHost(endpoint, domain string) string {
+// customHost returns the host of an endpoint, or "" for the cloud's own endpoints, which all reach the same buckets.
+func customHost(endpoint, domain string) string {
 	if host := hostOf(endpoint); !strings.HasSuffix(host, domain) {
 		return host
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// direct returns the backend with all its settings worked out; nil if one cannot be.
+// direct returns the backend with all its settings evaluated, or nil if one of them cannot be.
 func (b *backend) direct(at diag.Pos) *stack.Backend {
-	quiet := *b // a setting that Terrace cannot evaluate is the engine's to judge
+	quiet := *b // a copy, so that errors are dropped: the engine reports invalid settings
 	direct := &stack.Backend{Type: b.kind, Config: map[string]cty.Value{}, Pos: at}
 	for _, name := range b.names() {
 		value, ok := quiet.value(name, b.args[name])
@@ -62,7 +62,7 @@ func (b *backend) recordBeside(state *stack.Backend) *stack.Backend {
 	var setting, value string
 	switch b.kind {
 	case "s3":
-		// Beside the workspace's own state, since rights are often given by that prefix.
+		// Keep it beside the workspace's state, since permissions are often granted by that prefix.
 		setting, value = "key", get("key")
 		if value != "" && b.workspace != defaultName {
 			value = path.Join(cmp.Or(get("workspace_key_prefix"), "env:"), b.workspace, value)

@@ -38,7 +38,7 @@ func Scaffold(dir string) (content []byte, notes []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	root, _ := module.Read(tree, ".") // faults in the code are for validate to report
+	root, _ := module.Read(tree, ".") // terrace validate reports errors in the code
 	l := findLayout(disk.files, root.Backend)
 	for _, own := range l.stacks {
 		notes = append(notes, fmt.Sprintf("%s is a root module, and so a stack of its own: run `terrace -C %s init`.", own, diag.ShellWord(own)))
@@ -110,13 +110,13 @@ func (l *layout) found() []string {
 	for _, file := range l.misnamed {
 		notes = append(notes, fmt.Sprintf("Left out %s, which cannot name a deployment. %s", file, config.NameRule))
 	}
-	for _, file := range l.doubtful {
+	for _, file := range l.ambiguous {
 		notes = append(notes, fmt.Sprintf("Left out %s, which may not be a deployment. Give it a deployment block, or add it to the var_files of those that read it.", file))
 	}
 	return notes
 }
 
-// stateNotes says where state will be, and how to bring in what exists, going by how the draft reads.
+// stateNotes says where state will be kept with the drafted settings, and how to import existing state.
 func (l *layout) stateNotes(code []string, draft []byte) []string {
 	names := slices.Clone(code)
 	for _, name := range append(l.names(), "") {
@@ -132,7 +132,7 @@ func (l *layout) stateNotes(code []string, draft []byte) []string {
 	switch {
 	case hosted(l.backend):
 		return []string{"The module keeps its state in a hosted workspace. Bring in each deployment's: `terraform state pull > pulled.tfstate`, then `terrace state push pulled.tfstate -d NAME`."}
-	case honoured(l.backend):
+	case keepsState(l.backend):
 		notes := []string{"State stays in the module's " + l.backend + " backend."}
 		if len(l.workspaces) > 0 {
 			notes = append(notes, "Only the selected workspace shows on disk. Compare the deployment blocks with `terraform workspace list`.")

@@ -20,11 +20,11 @@ const (
 // hosted reports whether a backend keeps state in a service that also runs the engine.
 func hosted(backend string) bool { return backend == "cloud" || backend == "remote" }
 
-// honoured reports whether state stays in a module's backend, rather than in Terrace's store.
-func honoured(backend string) bool { return backend != "" && backend != "local" && !hosted(backend) }
+// keepsState reports whether state stays in a module's backend of this type, rather than in Terrace's store.
+func keepsState(backend string) bool { return backend != "" && backend != "local" && !hosted(backend) }
 
 func (d *deployment) workspace() string {
-	if honoured(d.root.Module.Backend) {
+	if keepsState(d.root.Module.Backend) {
 		return cmp.Or(d.Workspace, defaultName)
 	}
 	return cmp.Or(d.Workspace, d.Name)
@@ -33,7 +33,7 @@ func (d *deployment) workspace() string {
 // placeState sets the unit's Backend or else its Strays.
 func (d *deployment) placeState(unit *stack.Unit, scope stack.Scope) diag.List {
 	b := d.backend(unit.Inputs, scope)
-	if honoured(b.kind) {
+	if keepsState(b.kind) {
 		unit.Backend = &stack.Backend{Type: b.kind, ConfigFiles: slices.Clone(d.backendFiles), Location: b.location()}
 		unit.Backend.Direct, unit.Backend.Encrypted = b.direct(d.root.Module.BackendPos), module.ReadEncryption(d.tree, ".", "").Configured
 		unit.Backend.Record = b.recordBeside(unit.Backend)
@@ -43,7 +43,8 @@ func (d *deployment) placeState(unit *stack.Unit, scope stack.Scope) diag.List {
 	return b.diags
 }
 
-// strays lists where the bare engine may have kept this deployment's state, the most specific place first.
+// strays lists the local files in which the engine, run without Terrace, may have kept this deployment's state. The most
+// specific comes first.
 func (d *deployment) strays(b *backend) []string {
 	var files []string
 	setting := func(key string) string { return strings.ReplaceAll(b.get(key), `\`, "/") }
@@ -61,7 +62,7 @@ func (d *deployment) strays(b *backend) []string {
 	return slices.Compact(files)
 }
 
-// checkStates finds the faults in where state is kept that the files alone show.
+// checkStates finds the errors in state locations that can be seen from the configuration alone.
 func checkStates(deployments []*deployment) diag.List {
 	var diags diag.List
 	owners := map[string]string{}
@@ -70,14 +71,14 @@ func checkStates(deployments []*deployment) diag.List {
 		b := d.backend(inputs, stack.Scope{})
 		location := b.location() // evaluates the arguments, and so adds to b.diags
 		diags = append(diags, b.diags.Only(diag.Error)...)
-		if !honoured(b.kind) || b.diags.HasErrors() {
+		if !keepsState(b.kind) || b.diags.HasErrors() {
 			continue
 		}
 		if b.kind == "http" && b.workspace != defaultName {
 			diags = append(diags, diag.Errorf("The http backend has no workspaces", "Remove workspace from deployment %s, and give it an address of its own.", d.Name).At(d.pos))
 		}
 		switch {
-		case b.unsettled:
+		case b.unresolved:
 		case owners[location] != "":
 			diags = append(diags, SharedState(d.root.Module, location, owners[location], d.Name))
 		default:

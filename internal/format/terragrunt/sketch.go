@@ -9,20 +9,21 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// These stand in a sketch for what is not literal. No path holds them.
+// A sketch is the text of a source expression, with these placeholders for the parts that are not literal. No real path
+// contains them.
 const (
 	anything = "\x00"
 	topDir   = "\x01"
 )
 
-// The limits of one source, whose locals could otherwise unfold without end.
+// Limits for one source, whose locals could otherwise expand without end.
 const (
 	maxSteps    = 200
 	maxSketches = 32
 	maxLength   = 4096
 )
 
-// sketcher writes expressions as text, with marks for the parts that would have to be evaluated.
+// sketcher turns expressions into sketches, without evaluating them.
 type sketcher struct {
 	locals hcl.Attributes
 	steps  int

@@ -14,8 +14,8 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Sources are the modules that a repository's Terragrunt files name. Nothing is evaluated: a source that is
-// computed, or is the URL of what may be this repository, stands for each folder that fits its literal parts.
+// Sources are the modules that a repository's Terragrunt files name. Nothing is evaluated: a computed source, or a URL that
+// may be this repository's, matches every folder that fits its literal parts.
 type Sources []reference
 
 type reference struct {
@@ -23,7 +23,7 @@ type reference struct {
 	pos     diag.Pos
 }
 
-// FindSources reads the units of a tree and the files that they may include. It passes over those that skip reports.
+// FindSources reads the units of a tree and the files that they may include, except those for which skip is true.
 func FindSources(tree *source.Tree, skip func(name string) bool) Sources {
 	var files []string
 	for _, f := range tree.Snapshot.Files {
@@ -59,8 +59,8 @@ func (s Sources) Naming(folder string) (diag.Pos, bool) {
 
 var sourceBlocks = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "locals"}}}
 
-// sourceAttributes returns a file's terraform.source, and the locals that by their names hold a part of one
-// for another file. It also returns all the locals.
+// sourceAttributes returns a file's terraform.source, and the locals whose names suggest that another file builds its source
+// from them. It also returns all the locals.
 func sourceAttributes(tree *source.Tree, name string) (found []*hcl.Attribute, locals hcl.Attributes) {
 	file, _ := module.ParseFile(tree, name)
 	if file == nil {
@@ -86,7 +86,7 @@ func sourceAttributes(tree *source.Tree, name string) (found []*hcl.Attribute, l
 // A URL names a repository before the double slash, and a folder of it after.
 var remoteRoot = regexp.MustCompile(`^(?:[a-z0-9]+::)?(?:[a-z]+://|[\w.-]+@|[\w-]+\.[\w.-]+/).*?(?://|$)`)
 
-// foldersOf turns the sketch of a source in a file into a pattern. It is nil if that says nothing of any folder.
+// foldersOf turns the sketch of a source into a pattern for folders. It returns nil if the sketch identifies no folder.
 func foldersOf(tree *source.Tree, file, text string) *regexp.Regexp {
 	text, _, _ = strings.Cut(strings.ReplaceAll(text, `\`, "/"), "?")
 	pattern := func(start, folder string) *regexp.Regexp {
@@ -108,7 +108,7 @@ func foldersOf(tree *source.Tree, file, text string) *regexp.Regexp {
 	if exact := path.Join(path.Dir(file), text); MakesUnit(file) && !strings.Contains(text, anything) && tree.IsDir(exact) {
 		return pattern("^", tree.Resolve(exact))
 	}
-	// The start is unknown, as it also is in an included file, whose paths start at each unit.
+	// The start of the path is unknown. That is also so in an included file, whose paths are relative to each unit.
 	tail := path.Clean("/" + strings.TrimLeft(text, anything))[1:]
 	if strings.Trim(tail, anything+"/") == "" {
 		return nil

@@ -9,8 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// body evaluates a provider's configuration. Each value goes through taint, which carries down what the
-// dynamic blocks around it iterate over. It is incomplete if something is unknown that no value can show.
+// body evaluates a provider's configuration. Each value passes through taint, which applies the marks and unknownness of the
+// collections that enclosing dynamic blocks iterate over. The result is incomplete if something is unknown that no value can
+// represent, such as a block's labels.
 func (in *instance) body(b body, it iteration, taint func(cty.Value) cty.Value) (out stack.Body, complete bool) {
 	out, complete = stack.Body{Attributes: make(map[string]cty.Value, len(b.attributes))}, true
 	for name, x := range sorted(b.attributes) {

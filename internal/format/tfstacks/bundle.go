@@ -48,7 +48,7 @@ func stepAddress(instance addr.Component, b *bundle.Bundle, s *bundle.Step) addr
 	return instance + "." + addr.Component(s.Name)
 }
 
-// splitBundles puts each bundle's steps in the place of its component. Whatever needed the bundle needs its last step.
+// splitBundles replaces each bundle's component with one component per step. Whatever needed the bundle needs its last step.
 func (p *program) splitBundles() {
 	var components []stack.Component
 	last := map[addr.Component][]addr.Component{}
@@ -141,7 +141,7 @@ func (in *instance) stepUnit(b *block, s slot, instance *bundle.Instance, step *
 		u.Inputs, u.Adopts = nil, false
 	}
 	if u.Removal != "" && step.Guards.Retain {
-		u.Removal = stack.RemoveForget // the files are about to lose it, and its resources must stay
+		u.Removal = stack.RemoveForget // it is leaving the configuration, but its resources must stay
 	}
 	u.Workspace = in.workspace()
 	// A step takes the providers that it uses and does not configure itself.
@@ -164,7 +164,7 @@ func (in *instance) artifacts(b *block, s slot) cty.Value {
 	}))
 }
 
-// checkBundle finds the faults of a block that no deployment could avoid.
+// checkBundle finds the errors in a bundle's block that would occur in every deployment.
 func (in *instance) checkBundle(b *block, s slot) {
 	source, instance := b.bundle(), in.instantiate(b, s)
 	for _, step := range source.Steps {
@@ -192,8 +192,8 @@ type artifactRef struct {
 	name  string
 }
 
-// artifactsBehind returns the artifacts that an expression may hand on as they are, through local values, conditions
-// and the variables and outputs of nested stacks. Linking has ruled out cycles.
+// artifactsBehind returns the artifacts that an expression may pass on unchanged, through local values, conditionals, and
+// the variables and outputs of nested stacks. Linking has ruled out cycles.
 func artifactsBehind(c *configuration, e hcl.Expression) []artifactRef {
 	switch e := e.(type) {
 	case *hclsyntax.ParenthesesExpr:

@@ -43,7 +43,7 @@ func TestABundlesStepsAreComponents(t *testing.T) {
 	}))))
 }
 
-func TestFaultsOfBundleComponents(t *testing.T) {
+func TestErrorsOfBundleComponents(t *testing.T) {
 	for text, want := range map[string]string{
 		appWith(`db = component.db["eu"].cache`):                                  "takes the type postgres, but artifact cache of component.db has the type redis",
 		appWith(`db = true ? component.db["eu"].main : component.db["eu"].cache`): "has the type redis",

@@ -9,8 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// check evaluates every expression once with the variables unknown, which finds the faults that no deployment
-// could avoid, even in a block that has no instances yet. It also settles each deployment's flags.
+// check evaluates every expression once with the variables unknown. That finds the errors that would occur in every
+// deployment, even in a block that has no instances yet. It also evaluates each deployment's destroy, import and migrate
+// flags.
 func (p *program) check() diag.List {
 	_, diags := evaluate(p, nil, stack.Scope{Offline: true}, func(e *evaluation) struct{} {
 		e.checking = true
@@ -68,10 +69,10 @@ func (in *instance) check() {
 }
 
 func (e *evaluation) checkDeployment(d *deployment) {
-	warnUndeclared(e, d.inputs, "The stack", e.root.variables, e.outside.remembered)
+	warnUndeclared(e, d.inputs, "The stack", e.root.variables, e.outside.cached)
 	for name, v := range sorted(e.root.variables) {
 		if value, ok := e.outside.deploymentInput(d.inputs, name, v.Type); ok {
-			e.conform(v.Variable, value, d.inputs.origin(name).Pos, func() string { return "variable " + name })
+			e.convertTo(v.Variable, value, d.inputs.origin(name).Pos, func() string { return "variable " + name })
 		}
 	}
 	flag := func(name string) bool {
@@ -80,7 +81,7 @@ func (e *evaluation) checkDeployment(d *deployment) {
 			return false
 		}
 		before := len(e.diags)
-		v := e.truth(e.outside.remembered(x), x.pos)
+		v := e.toBool(e.outside.cached(x), x.pos)
 		if !v.IsKnown() && len(e.diags) == before {
 			e.errorf(x.pos, "Invalid "+name, "%s must follow from the files alone, not from a variable set or another stack.", name)
 		}

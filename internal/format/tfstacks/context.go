@@ -13,7 +13,7 @@ func deploymentIdentity(name string) cty.Value {
 	return cty.ObjectVal(map[string]cty.Value{"deployment_name": cty.StringVal(name)})
 }
 
-// contextValue builds what rules know as context.
+// contextValue builds the object that rules read as context.
 func contextValue(deployment string, c stack.RuleContext) cty.Value {
 	var all stack.Tally
 	byKey := map[string]cty.Value{}
@@ -52,7 +52,7 @@ func tallyValue(t stack.Tally) cty.Value {
 	counts := map[string]cty.Value{}
 	for name, n := range map[string]int{
 		"add": t.Add, "change": t.Change, "import": t.Import, "remove": t.Remove, "move": t.Move, "forget": t.Forget, "defer": t.Defer,
-		"total": t.Add + t.Change + t.Import + t.Remove + t.Move + t.Defer, // Remove takes in Forget
+		"total": t.Add + t.Change + t.Import + t.Remove + t.Move + t.Defer, // Remove includes Forget
 	} {
 		counts[name] = cty.NumberIntVal(int64(n))
 	}

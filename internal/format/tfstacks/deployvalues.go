@@ -17,7 +17,7 @@ type deployValues struct {
 	*evaluation
 	values    memo[*expr, cty.Value]
 	tokens    map[string]cty.Value // those minted
-	unminted  map[string]bool      // those that an expression has met and that are not
+	unminted  map[string]bool      // those that an expression refers to, but that are not minted yet
 	upstreams memo[string, map[string]cty.Value]
 	env       map[string]stack.Input
 
@@ -33,7 +33,7 @@ func newDeployValues(e *evaluation) *deployValues {
 	}
 }
 
-func (d *deployValues) remembered(x *expr) cty.Value {
+func (d *deployValues) cached(x *expr) cty.Value {
 	return d.values.get(x, func() cty.Value {
 		return d.budget.Within(x.pos, func() cty.Value { return d.eval(x, d.functions) })
 	})
@@ -42,7 +42,7 @@ func (d *deployValues) remembered(x *expr) cty.Value {
 func (d *deployValues) eval(x *expr, functions *hcl.EvalContext) cty.Value {
 	ctx, absent := d.bind(x, functions)
 	v, diags := d.budget.Eval(x.syntax, ctx)
-	// A missing key is a fault only if the expression fails, since try() may allow for it.
+	// A missing key is an error only if the expression fails, since try() may handle it.
 	if diags.HasErrors() && len(absent) > 0 {
 		diags = slices.Concat(absent, slices.DeleteFunc(diags, func(g diag.Diagnostic) bool {
 			return g.Summary == "Unsupported attribute" || g.Summary == "Invalid index"
@@ -59,7 +59,7 @@ func (d *deployValues) bind(x *expr, functions *hcl.EvalContext) (ctx *hcl.EvalC
 		var missing string
 		switch r.path[0] {
 		case "local":
-			bound.set(r.path[:2], d.remembered(d.deploy.locals[r.path[1]]))
+			bound.set(r.path[:2], d.cached(d.deploy.locals[r.path[1]]))
 		case "identity_token":
 			bound.set(r.path[:2], d.token(r.path[1]))
 		case "store":
@@ -98,7 +98,7 @@ func (d *deployValues) store(r ref, x *expr) (v cty.Value, missing string) {
 	}
 
 	stable := map[string]cty.Value{}
-	for _, env := range []bool{!s.env, s.env} { // the block's own category wins, but the other will do
+	for _, env := range []bool{!s.env, s.env} { // the block's own category wins, but the other is accepted too
 		for _, secret := range d.scope.Secrets {
 			if secret.Varset == s.varset && secret.Env == env {
 				stable[secret.Name] = cty.StringVal(secret.Value).Mark(stack.Sensitive)
@@ -191,7 +191,7 @@ func (e *evaluation) published(outputs map[string]map[string]cty.Value) map[stri
 	}
 	values := map[string]cty.Value{}
 	for name, x := range sorted(e.deploy.published) {
-		v := withoutTokenMarks(d.remembered(x))
+		v := withoutTokenMarks(d.cached(x))
 		if e.storable(v, x.pos, "publish_output "+name, "For a key of a variable set, read store.varset.NAME.stable.KEY.") && v.IsWhollyKnown() {
 			values[name] = v
 		}

@@ -5,8 +5,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// refuseEphemeral reports a reference that reaches an ephemeral output of a component.
-// Each component has an engine run of its own, and what that hands on is read from its state.
+// refuseEphemeral reports a reference that reaches an ephemeral output of a component. Each component runs in its own engine
+// process, and its outputs are read from its state, which holds no ephemeral ones.
 func (k linker) refuseEphemeral(x *expr, r ref) {
 	b := k.named[r.upTo(2)]
 	if r.path[0] != "component" || b == nil || b.module == nil {
@@ -23,7 +23,8 @@ func (k linker) refuseEphemeral(x *expr, r ref) {
 	}
 }
 
-// mayTake reports whether an expression that reads a whole component hands it on as it is, or picks one of its outputs.
+// mayTake reports whether an expression that reads a whole component may use the given output: it passes the component on
+// unchanged, or selects that output.
 func mayTake(x *expr, output string) (found bool) {
 	if _, diags := hcl.AbsTraversalForExpr(x.syntax); !diags.HasErrors() {
 		return true

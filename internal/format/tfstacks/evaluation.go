@@ -15,16 +15,16 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// evaluation is one question put to a program. It works out only the values that the answer needs, each once.
-// A value that fails is reported and becomes unknown, so that one fault gives one message.
+// evaluation is one call into a program, such as expanding a component. It computes only the values that the call needs,
+// each once. A value that fails is reported and becomes unknown, so that one error gives one message.
 type evaluation struct {
 	*program
 	reporter
 	scope      stack.Scope
 	functions  *hcl.EvalContext
 	budget     *funcs.Budget
-	deployment *deployment // nil when the question is about no one deployment
-	checking   bool        // Read is looking for faults, with every variable unknown
+	deployment *deployment // nil if the call is not about a particular deployment
+	checking   bool        // Read is checking the files, with every variable unknown
 	top        *instance
 	outside    *deployValues
 	instances  int // made by for_each so far
@@ -38,8 +38,8 @@ func evaluate[T any](p *program, d *deployment, scope stack.Scope, ask func(*eva
 	return answer, e.diags.Unique()
 }
 
-// conform converts a value to a declared type, keeping its marks.
-func (e *evaluation) conform(declared stack.Variable, v cty.Value, at diag.Pos, what func() string) cty.Value {
+// convertTo converts a value to a declared type, keeping its marks.
+func (e *evaluation) convertTo(declared stack.Variable, v cty.Value, at diag.Pos, what func() string) cty.Value {
 	converted, err := module.Convert(declared, v)
 	if err != nil {
 		e.errorf(at, "Value of the wrong type", "This does not fit %s, declared at %s: %s.", what(), declared.Pos, describe(err, v))
@@ -79,7 +79,7 @@ func describe(err error, v cty.Value) string {
 	return err.Error()
 }
 
-// storable reports whether a value may go to a place that is written down, and says why not.
+// storable reports whether a value may be used in a place that is stored, and adds an error if not.
 func (e *evaluation) storable(v cty.Value, at diag.Pos, place, remedy string) bool {
 	switch {
 	case v.HasMarkDeep(stack.Ephemeral):
@@ -92,8 +92,8 @@ func (e *evaluation) storable(v cty.Value, at diag.Pos, place, remedy string) bo
 	return false
 }
 
-// truth reads a condition. The result is unmarked, and unknown after an error.
-func (e *evaluation) truth(v cty.Value, at diag.Pos) cty.Value {
+// toBool reads a condition. The result is unmarked, and unknown after an error.
+func (e *evaluation) toBool(v cty.Value, at diag.Pos) cty.Value {
 	v, _ = v.UnmarkDeep()
 	v, err := convert.Convert(v, cty.Bool)
 	if err != nil || v.IsNull() {
@@ -103,8 +103,8 @@ func (e *evaluation) truth(v cty.Value, at diag.Pos) cty.Value {
 	return v
 }
 
-// sentence reads the message of a failed check.
-func sentence(v cty.Value) string {
+// failureMessage returns the message of a failed check, unless it is secret.
+func failureMessage(v cty.Value) string {
 	if v.ContainsMarked() {
 		return "Its message is not shown, because it holds a sensitive or ephemeral value."
 	}

@@ -92,14 +92,14 @@ func (in *instance) unit(b *block, s slot) (u *stack.Unit, deferred string) {
 	}
 	u.Workspace = in.workspace()
 	u.Module, u.LockFile = b.module.Module, b.module.lockFile
-	if in.mendedLock != nil {
-		u.Files = map[string][]byte{lockFile: in.mendedLock}
+	if in.fixedLock != nil {
+		u.Files = map[string][]byte{lockFile: in.fixedLock}
 	}
 	u.Strays, u.Adopts = b.module.strays(u.Workspace), b.module.hasRemoteState() && u.Removal == ""
 	return u, deferred
 }
 
-// workspace is "" when the question is about no one deployment.
+// workspace is "" if the evaluation is not about a particular deployment.
 func (e *evaluation) workspace() string {
 	if e.deployment == nil {
 		return ""
@@ -125,11 +125,11 @@ func (in *instance) unitInputs(b *block, s slot) map[string]stack.Input {
 		if !ok && declared.Required {
 			in.errorf(b.inputs.pos, "Missing input", "%s needs a value for variable %q, declared at %s. Add it to inputs.", b, name, declared.Pos)
 		}
-		if !ok || !counts(v, declared) {
+		if !ok || !setsValue(v, declared) {
 			continue
 		}
 		origin := b.inputs.origin(name)
-		v = in.conform(declared, v, origin.Pos, func() string { return fmt.Sprintf("variable %s of %s", name, b) })
+		v = in.convertTo(declared, v, origin.Pos, func() string { return fmt.Sprintf("variable %s of %s", name, b) })
 		if !declared.Ephemeral || holdsProvider(v.Type()) {
 			in.storable(v, origin.Pos, "the module's variable "+name, "Set ephemeral = true on it at "+declared.Pos.String()+
 				", or pass a value that may be stored, such as store.varset.NAME.stable.KEY through a variable that is not ephemeral.")

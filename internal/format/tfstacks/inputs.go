@@ -73,7 +73,7 @@ func (in *inputs) origin(name string) stack.Origin {
 	return stack.Origin{Kind: stack.FromFile, Pos: in.pos}
 }
 
-// input returns one value, and whether it is set. eval should remember its results.
+// input returns one value, and whether it is set. eval should cache its results.
 func (e *evaluation) input(in *inputs, name string, eval func(*expr) cty.Value) (cty.Value, bool) {
 	x := in.source(name)
 	if x == nil {
@@ -92,7 +92,7 @@ func (e *evaluation) input(in *inputs, name string, eval func(*expr) cty.Value) 
 	case ty.IsObjectType() && !ty.HasAttribute(name):
 		return cty.NilVal, false
 	case !all.IsKnown():
-		delete(marks, stack.Ephemeral) // which keys that concerns shows once the object is known
+		delete(marks, stack.Ephemeral) // which keys are ephemeral is known only once the object is
 		return cty.DynamicVal.WithMarks(marks), true
 	case ty.IsObjectType():
 		return all.GetAttr(name).WithMarks(marks), true

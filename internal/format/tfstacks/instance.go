@@ -77,7 +77,7 @@ func (in *instance) local(name string) cty.Value {
 func (in *instance) output(name string) cty.Value {
 	return in.values.get("output."+name, func() cty.Value {
 		o := in.config.outputs[name]
-		v := in.conform(o.Variable, in.eval(o.value, nil), o.value.pos, func() string { return "output " + name })
+		v := in.convertTo(o.Variable, in.eval(o.value, nil), o.value.pos, func() string { return "output " + name })
 		remedy := "Leave it out of the output, or wrap it in ephemeralasnull()."
 		if in.parent != nil {
 			remedy = "Set ephemeral = true on the output."
@@ -121,7 +121,8 @@ func (in *instance) component(b *block) cty.Value {
 	})
 }
 
-// stack returns a nested stack's value with just the outputs that x reads. The others may well depend on x.
+// stack returns a nested stack's value with only the outputs that x reads. The other outputs may depend on x, so evaluating
+// them could loop.
 func (in *instance) stack(b *block, x *expr) cty.Value {
 	if b.child == nil {
 		return in.slotsOf(b).gather(func(int, slot) cty.Value { return cty.DynamicVal })

@@ -51,7 +51,8 @@ func (l *loader) link(p *program) {
 	}
 }
 
-// leaving returns the removal that applies to a block: its own, or that of a stack around it.
+// leaving returns the removal that applies to a block: its own, or that of an enclosing stack. It is "" for a block that
+// stays.
 func (b *block) leaving() stack.Removal {
 	for b.removal == "" && b.owner.call != nil {
 		b = b.owner.call
@@ -111,7 +112,8 @@ func (k linker) blockEdges(b *block) {
 	for _, r := range b.dependsOn {
 		k.target(r)
 	}
-	// A stack's own node is only its instances: its inputs hang on its variables, and its depends_on on its components.
+	// A stack's node in the graph stands only for its for_each. The edges for its inputs start at its variables, and those
+	// for its depends_on at its components.
 	if !b.isStack() {
 		edges = append(edges, inputs...)
 		for around := b; around != nil; around = around.owner.call {

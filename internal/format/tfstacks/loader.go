@@ -36,7 +36,7 @@ type loader struct {
 	reporter
 	tree      *source.Tree
 	modules   map[string]*componentModule // by folder
-	ahead     map[string]parsedModule     // by folder, until it is among the modules
+	ahead     map[string]parsedModule     // parsed in advance, by folder; an entry moves to modules when it is first used
 	called    map[string]*stack.Module    // by folder, the modules that other modules call
 	read      []*stack.Module             // those of components and of bundles' steps
 	unfetched []source.Remote
@@ -60,7 +60,8 @@ func filesIn(tree *source.Tree, dir string, kind filenames.Patterns) []string {
 	return names
 }
 
-// blocksIn returns the top-level blocks of a folder's files of one kind. A block of the other kind is told where it belongs.
+// blocksIn returns the top-level blocks of a folder's files of one kind. A block that belongs in the other kind of file gets
+// an error that says so.
 func (l *loader) blocksIn(dir string, kind filenames.Patterns, own, other *hcl.BodySchema, otherFiles string) []*hcl.Block {
 	both := &hcl.BodySchema{Attributes: own.Attributes, Blocks: slices.Clone(own.Blocks)}
 	isOwn := func(typ string) bool {

@@ -20,8 +20,8 @@ type componentModule struct {
 	*stack.Module
 	lockFile  string
 	uses      usage
-	stateFile string    // where the bare engine keeps the default workspace, from the module's folder
-	stateDir  string    // and the other workspaces
+	stateFile string    // where the engine alone would keep the default workspace's state, relative to the module
+	stateDir  string    // the same for the other workspaces
 	pending   cty.Value // its outputs before they are known
 
 	bundle *bundle.Bundle // set if the source is one; Module then has only its inputs and artifacts
@@ -38,9 +38,9 @@ func (l *loader) module(dir string) *componentModule {
 		l.add(parsed.diags)
 		l.read = append(l.read, syntax.Module)
 		// A component may have no instances, so it is left to the engine to refuse these.
-		for _, fault := range module.CheckCalls(l.tree, syntax.Module, l.called).Only(diag.Error) {
-			fault.Severity = diag.Warning
-			l.diags = append(l.diags, fault)
+		for _, problem := range module.CheckCalls(l.tree, syntax.Module, l.called).Only(diag.Error) {
+			problem.Severity = diag.Warning
+			l.diags = append(l.diags, problem)
 		}
 		m := &componentModule{Module: syntax.Module, stateFile: "terraform.tfstate", stateDir: "terraform.tfstate.d"}
 		m.uses = usage{defaults: map[string]bool{}, seen: map[string]bool{}}
@@ -70,7 +70,7 @@ func (l *loader) parse(dir string) (p parsedModule) {
 	return p
 }
 
-// parseAhead parses the local modules of some blocks all at once. Their faults are reported when each is used.
+// parseAhead parses the local modules of some blocks in parallel. A module's errors are reported when it is used.
 func (l *loader) parseAhead(dir string, blocks []*hcl.Block) {
 	var dirs []string
 	for _, b := range blocks {
@@ -126,7 +126,7 @@ func (m *componentModule) strays(workspace string) []string {
 	return names
 }
 
-func (l *loader) warnOfBackend(b *block) {
+func (l *loader) warnAboutBackend(b *block) {
 	if b.module.hasRemoteState() && b.removal == "" {
 		l.warnf(b.module.BackendPos, "A component's backend is not used",
 			"Terrace keeps the state of %s itself, and will not plan it from empty state while its module has this %q block. "+

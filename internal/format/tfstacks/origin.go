@@ -33,18 +33,18 @@ func (e *evaluation) rootInputs() map[string]stack.Input {
 	return inputs
 }
 
-// place is where a value is held. The zero place means that this cannot be told.
+// place is where a value is written or stored. The zero place means that this is not known.
 type place struct {
 	stack.Origin
 	varset, key string
 }
 
-// locate finds the part at path of an expression that is written at a line, through locals, stores and merge.
-// Absent means that the expression certainly has no such part.
+// locate finds where one part of an expression's value is written, looking through locals, stores and merge(). The part is
+// given by path, and at is the position of the expression. absent means that the expression certainly has no such part.
 func (p *program) locate(syntax hcl.Expression, path []string, at diag.Pos) (found place, absent bool) {
 	if t, diags := hcl.AbsTraversalForExpr(syntax); !diags.HasErrors() {
 		if r := refOf(t); len(r.path) == len(t) {
-			found, absent = p.follow(slices.Concat(r.path, path))
+			found, absent = p.locateReference(slices.Concat(r.path, path))
 		}
 	}
 	if found.Kind != "" || absent && len(path) > 0 {
@@ -75,7 +75,7 @@ func (p *program) locate(syntax hcl.Expression, path []string, at diag.Pos) (fou
 	return place{}, !diags.HasErrors()
 }
 
-func (p *program) follow(path []string) (found place, absent bool) {
+func (p *program) locateReference(path []string) (found place, absent bool) {
 	r := ref{path: path}
 	if local := p.deploy.locals[r.step(1)]; r.step(0) == "local" && local != nil {
 		return p.locate(local.syntax, path[2:], local.pos)

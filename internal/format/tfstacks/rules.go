@@ -98,29 +98,30 @@ func (p *program) rules(d *deployment) *stack.Rules {
 	return rules
 }
 
-// ruleScope gives rules nothing from outside the files, so that the fingerprint can vouch for them.
+// ruleScope gives rules nothing from outside the configuration, so that the fingerprint covers everything that they can
+// read.
 var ruleScope = stack.Scope{Offline: true}
 
-// judge evaluates rules. They read files only through locals, whose values the fingerprint covers.
-type judge struct {
+// ruleEvaluator evaluates rules. They can read files only through locals, whose values the fingerprint covers.
+type ruleEvaluator struct {
 	*deployValues
 	fileless *hcl.EvalContext
 }
 
-func (e *evaluation) judge(context cty.Value) judge {
+func (e *evaluation) newRuleEvaluator(context cty.Value) ruleEvaluator {
 	d := newDeployValues(e)
 	d.context, d.deploymentValue = context, deploymentIdentity
-	return judge{d, funcs.Context(nil, ruleScope)}
+	return ruleEvaluator{d, funcs.Context(nil, ruleScope)}
 }
 
 // decider combines rules: all of a group's must pass, or else any one.
 func (p *program) decider(d *deployment, group string, rules []*rule) func(stack.RuleContext) (stack.Verdict, diag.List) {
 	return func(c stack.RuleContext) (stack.Verdict, diag.List) {
 		return evaluate(p, d, ruleScope, func(e *evaluation) stack.Verdict {
-			j := e.judge(contextValue(d.name, c))
+			re := e.newRuleEvaluator(contextValue(d.name, c))
 			var passed, reasons []string
 			for _, r := range rules {
-				failures := j.failures(r)
+				failures := re.failures(r)
 				reasons = append(reasons, failures...)
 				if len(failures) == 0 {
 					passed = append(passed, r.name)
@@ -140,13 +141,13 @@ func (p *program) decider(d *deployment, group string, rules []*rule) func(stack
 	}
 }
 
-func (j judge) failures(r *rule) (reasons []string) {
+func (re ruleEvaluator) failures(r *rule) (reasons []string) {
 	for _, c := range r.checks {
-		before := len(j.diags)
-		switch holds := j.truth(j.eval(c.condition, j.fileless), c.condition.pos); {
+		before := len(re.diags)
+		switch holds := re.toBool(re.eval(c.condition, re.fileless), c.condition.pos); {
 		case !holds.IsKnown():
-			if len(j.diags) == before {
-				j.errorf(c.condition.pos, "Rule cannot be decided",
+			if len(re.diags) == before {
+				re.errorf(c.condition.pos, "Rule cannot be decided",
 					"A condition can use context, deployments and constant locals, but not the time, tokens, variable sets or other stacks.")
 			}
 			reasons = append(reasons, fmt.Sprintf("%s: The check at %s cannot be evaluated.", r.name, c.condition.pos))
@@ -154,20 +155,20 @@ func (j judge) failures(r *rule) (reasons []string) {
 		case c.message == nil:
 			reasons = append(reasons, fmt.Sprintf("%s: The check at %s failed.", r.name, c.condition.pos))
 		default:
-			reasons = append(reasons, r.name+": "+sentence(j.eval(c.message, j.fileless)))
+			reasons = append(reasons, r.name+": "+failureMessage(re.eval(c.message, re.fileless)))
 		}
 	}
 	return reasons
 }
 
-// checkRules tries every rule on a plan of which only the shape is known.
+// checkRules evaluates every rule on a plan whose values are all unknown, to find errors early.
 func (e *evaluation) checkRules() {
-	j := e.judge(cty.UnknownVal(contextValue("", stack.RuleContext{}).Type()))
+	re := e.newRuleEvaluator(cty.UnknownVal(contextValue("", stack.RuleContext{}).Type()))
 	for _, r := range e.deploy.allRules() {
 		for _, c := range r.checks {
-			j.truth(j.eval(c.condition, j.fileless), c.condition.pos)
+			re.toBool(re.eval(c.condition, re.fileless), c.condition.pos)
 			if c.message != nil {
-				j.eval(c.message, j.fileless)
+				re.eval(c.message, re.fileless)
 			}
 		}
 	}
@@ -176,12 +177,12 @@ func (e *evaluation) checkRules() {
 // fingerprint hashes the rules' text and the value of each thing that they refer to.
 func (p *program) fingerprint(d *deployment, group string, rules []*rule) string {
 	sum, _ := evaluate(p, d, ruleScope, func(e *evaluation) string {
-		j := e.judge(cty.DynamicVal)
+		re := e.newRuleEvaluator(cty.DynamicVal)
 		parts := make([]string, len(rules))
 		for i, r := range rules {
 			parts[i] = r.name + "\n" + r.text
 			for _, c := range r.checks {
-				ctx, _ := j.bind(c.condition, j.fileless)
+				ctx, _ := re.bind(c.condition, re.fileless)
 				for _, used := range c.condition.refs {
 					v, _ := used.traversal.TraverseAbs(ctx)
 					if !e.budget.Keep(v, used.pos) {

@@ -20,7 +20,7 @@ import (
 
 const (
 	maxNesting = 20
-	maxNested  = 2000 // stack blocks in all; a few files that each nest several could otherwise unfold without end
+	maxNested  = 2000 // stack blocks in total; a few files that each nest several stacks could otherwise multiply without end
 )
 
 var gitShorthand = regexp.MustCompile(`^(?:(?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/.|[\w.-]+@[\w.-]+:.)`)
@@ -46,8 +46,8 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 	if len(l.diags) > before {
 		return
 	}
-	if fault := l.sourceFault(b, remote); fault != "" {
-		l.errorf(at, "Invalid source", "%s", fault)
+	if problem := l.sourceProblem(b, remote); problem != "" {
+		l.errorf(at, "Invalid source", "%s", problem)
 		return
 	}
 	dir := path.Join(b.owner.dir, remote.Source)
@@ -77,12 +77,12 @@ func (l *loader) source(b *block, sourceArg, versionArg *hcl.Attribute) {
 		l.errorf(at, "Source is not a module", "%q has no .tf or .tofu files.", dir)
 	default:
 		b.module = l.module(dir)
-		l.warnOfBackend(b)
+		l.warnAboutBackend(b)
 	}
 }
 
-// sourceFault says what is wrong with an address. It does not quote a URL, which may hold a password.
-func (l *loader) sourceFault(b *block, r source.Remote) string {
+// sourceProblem says what is wrong with an address. It does not quote a URL, which may hold a password.
+func (l *loader) sourceProblem(b *block, r source.Remote) string {
 	forms := "a registry address ([HOST/]NAMESPACE/NAME/SYSTEM), "
 	if b.isStack() {
 		forms = ""

@@ -1,5 +1,6 @@
 // Package tfstacks reads Terraform Stacks files, beta and GA, into the stack model.
-// Read checks all that needs no values; the rest is evaluated lazily, afresh for each call with a Scope.
+//
+// Read checks everything that needs no input values. The rest is evaluated lazily, and again for each call with a Scope.
 package tfstacks
 
 import (
@@ -30,7 +31,7 @@ type program struct {
 	unfetched  []source.Remote
 	namedAt    map[source.Remote]diag.Pos
 	modules    []*stack.Module
-	mendedLock []byte // stands in for the lock file, if that has stale pins
+	fixedLock  []byte // replaces the lock file, if that has stale pins
 }
 
 // Read reads the Stacks configuration in the tree's folder. The stack is never nil,
@@ -82,7 +83,7 @@ func load(tree *source.Tree, cfg *config.Config) (*program, diag.List) {
 		l.link(p)
 		p.splitBundles()
 		l.linkDeployFiles(p)
-		p.mendedLock = l.checkLock(p.root)
+		p.fixedLock = l.checkLock(p.root)
 	}
 	return p, l.diags.Unique()
 }

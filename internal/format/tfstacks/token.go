@@ -9,7 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// awaits marks the stand-in for a token that is not minted, so that a result shows which tokens it needs.
+// awaits is a cty mark on the unknown value that replaces a token until it is minted. The marks on a result show which
+// tokens it needs.
 type awaits string
 
 func tokenValue(jwt, file cty.Value) cty.Value {
@@ -25,11 +26,11 @@ func (d *deployValues) token(name string) cty.Value {
 	return tokenValue(standIn, standIn)
 }
 
-// deploymentInput returns one of a deployment's inputs. It evaluates first without tokens, so that an
-// input from merge(local.common, ...) does not mint a token that only another input holds.
+// deploymentInput returns one of a deployment's inputs. It evaluates first without tokens, so that an input from
+// merge(local.common, ...) does not mint a token that only another input uses.
 func (d *deployValues) deploymentInput(in *inputs, name string, ty cty.Type) (cty.Value, bool) {
 	for {
-		v, ok := d.input(in, name, d.remembered)
+		v, ok := d.input(in, name, d.cached)
 		if !ok {
 			return v, false
 		}
@@ -83,7 +84,7 @@ func (d *deployValues) mint(name string) {
 
 // audience returns nil if it is unknown or wrong.
 func (d *deployValues) audience(x *expr) []string {
-	v, _ := d.remembered(x).UnmarkDeep()
+	v, _ := d.cached(x).UnmarkDeep()
 	v, err := funcs.Convert(v, cty.Set(cty.String), nil)
 	if err == nil && !v.IsWhollyKnown() {
 		return nil

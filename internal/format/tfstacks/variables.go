@@ -28,7 +28,7 @@ func (in *instance) variable(name string) stack.Input {
 	}
 	switch {
 	case input.Origin.Kind != "":
-		input.Value = in.conform(v.Variable, input.Value, in.blame(input.Origin), func() string { return "variable " + name })
+		input.Value = in.convertTo(v.Variable, input.Value, in.errorPos(input.Origin), func() string { return "variable " + name })
 	case in.parent == nil && in.deployment == nil:
 		input.Value = unknown
 	case v.Required:
@@ -43,23 +43,24 @@ func (in *instance) variable(name string) stack.Input {
 	input.Value = marked(v.Variable, input.Value)
 	in.variables[name] = input // before the validations, which refer to it
 	for _, rule := range v.validations {
-		if in.truth(in.eval(rule.condition, nil), rule.condition.pos).RawEquals(cty.False) {
-			in.errorf(in.blame(input.Origin), "Invalid value for variable "+name, "%s (Checked at %s.)", sentence(in.eval(rule.message, nil)), rule.condition.pos)
+		if in.toBool(in.eval(rule.condition, nil), rule.condition.pos).RawEquals(cty.False) {
+			in.errorf(in.errorPos(input.Origin), "Invalid value for variable "+name, "%s (Checked at %s.)", failureMessage(in.eval(rule.message, nil)), rule.condition.pos)
 		}
 	}
 	return input
 }
 
-// blame returns the place to point at for a value; one from outside the files is laid to its deployment.
-func (e *evaluation) blame(o stack.Origin) diag.Pos {
+// errorPos returns the position to report for a value. For a value from outside the configuration, that is its deployment
+// block.
+func (e *evaluation) errorPos(o stack.Origin) diag.Pos {
 	if o.File == "" && e.deployment != nil {
 		return e.deployment.pos
 	}
 	return o.Pos
 }
 
-// counts reports whether an input sets a variable. As on HCP, null asks for the default.
-func counts(v cty.Value, declared stack.Variable) bool { return declared.Required || !v.IsNull() }
+// setsValue reports whether an input sets a variable. As on HCP, null selects the default.
+func setsValue(v cty.Value, declared stack.Variable) bool { return declared.Required || !v.IsNull() }
 
 func (in *instance) argument(x *expr) cty.Value {
 	return in.arguments.get(x, func() cty.Value { return in.parent.eval(x, in.slot.each) })
@@ -67,13 +68,13 @@ func (in *instance) argument(x *expr) cty.Value {
 
 func (in *instance) passedIn(name string, v *variable) stack.Input {
 	inputs := in.config.call.inputs
-	if value, ok := in.input(inputs, name, in.argument); ok && counts(value, v.Variable) {
+	if value, ok := in.input(inputs, name, in.argument); ok && setsValue(value, v.Variable) {
 		return stack.Input{Value: value, Origin: inputs.origin(name)}
 	}
 	return stack.Input{}
 }
 
-// supplied finds a root variable's strongest setting, and evaluates only that one.
+// supplied finds a root variable's setting with the highest precedence, and evaluates only that one.
 func (e *evaluation) supplied(name string, v *variable) stack.Input {
 	var input stack.Input
 	offer := func(origin stack.Origin, value func() (cty.Value, bool)) {
@@ -103,7 +104,7 @@ func (e *evaluation) supplied(name string, v *variable) stack.Input {
 	if _, written := inputs.lines[name]; written || inputs.whole != nil && input.Origin.Kind == "" {
 		offer(inputs.origin(name), func() (cty.Value, bool) {
 			value, ok := e.outside.deploymentInput(inputs, name, v.Type)
-			return value, ok && counts(value, v.Variable)
+			return value, ok && setsValue(value, v.Variable)
 		})
 	}
 	if input.Origin.Kind == "" {
@@ -134,7 +135,7 @@ func (e *evaluation) given(g stack.Given, v *variable) cty.Value {
 	}
 	var parsed ctyjson.SimpleJSONValue
 	if err := parsed.UnmarshalJSON(g.Value); err != nil {
-		e.errorf(e.blame(g.Origin), "Invalid value for variable "+g.Name, "The value given for it is not valid JSON.")
+		e.errorf(e.errorPos(g.Origin), "Invalid value for variable "+g.Name, "The value given for it is not valid JSON.")
 		return cty.DynamicVal
 	}
 	return parsed.Value
@@ -173,7 +174,7 @@ func (in *instance) reportUnset(name string, v *variable) {
 	d := in.deployment
 	report := in.errorf
 	if in.scope.Offline && (v.Sensitive || v.Ephemeral) {
-		report = in.warnf // the secret store, which is not at hand, may well have it
+		report = in.warnf // the secret store, which is not available offline, may have it
 	}
 	report(d.inputs.pos, "Missing input", `Deployment %q needs a value for variable %q, declared at %s. Add it to inputs, pass --var, or run "terrace secret set %s -d %s".`,
 		d.name, name, v.Pos, name, d.name)

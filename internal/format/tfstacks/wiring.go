@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// providerInstance is what provider.TYPE.NAME stands for. Its configuration waits until a unit receives it.
+// providerInstance is the value of provider.TYPE.NAME. Its configuration is evaluated only when a unit receives it.
 type providerInstance struct {
 	stack.Provider // from required_providers
 	config         func() (body stack.Body, complete bool)

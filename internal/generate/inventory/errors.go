@@ -38,7 +38,7 @@ func (r reader) explain(err error) diag.List {
 				places = append(places, pos)
 			}
 		}
-		// The inventory's own line leads, ahead of the schema's.
+		// Prefer a position in the inventory to one in a schema.
 		pos := diag.Pos{File: r.name}
 		if len(places) > 0 {
 			i := max(slices.IndexFunc(places, func(p diag.Pos) bool { return p.File == r.name }), 0)

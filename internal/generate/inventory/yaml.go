@@ -12,7 +12,8 @@ import (
 
 var trailingZero = regexp.MustCompile(`^\d+\.\d*0$`)
 
-// keepZeros makes text of what would lose a zero as a number: an AWS account, which YAML reads as octal, or version 1.10.
+// keepZeros turns numbers into strings where they would lose a zero: an AWS account ID, which YAML reads as octal, or
+// version 1.10.
 func keepZeros(file *ast.File, text []byte) {
 	unsigned := func(n ast.Node) bool { _, signed := n.(*ast.UnaryExpr); return !signed }
 	ast.Walk(file, unsigned, func(n ast.Node) {

@@ -18,7 +18,8 @@ import (
 
 const maxRange = 1_000_000
 
-// environment is the library's, less what is random, and with Python's behaviour where the two differ.
+// environment is the library's default environment without its random functions, and with Python's behaviour where the two
+// differ.
 func environment() *exec.Environment {
 	globals := exec.NewContext(map[string]any{"range": rangeOf, "dict": dictOf})
 	for _, name := range []string{"cycler", "joiner", "namespace"} {
@@ -37,7 +38,7 @@ func environment() *exec.Environment {
 	}
 }
 
-// withLine places a tag's syntax errors, some of which the library leaves without a line.
+// withLine adds a line number to a tag's syntax errors, since the library omits it from some.
 func withLine(parse parser.ControlStructureParser) parser.ControlStructureParser {
 	return func(p, args *parser.Parser) (nodes.ControlStructure, error) {
 		line := cmp.Or(args.Current().Line, p.Current().Line)
@@ -52,7 +53,8 @@ func withLine(parse parser.ControlStructureParser) parser.ControlStructureParser
 // conditionFilter has a name that no template can spell.
 const conditionFilter = "loop condition"
 
-// parseFor makes a fault in "for ... if CONDITION" an error. The library would drop the element without a word.
+// parseFor makes an error in the condition of "for ... if CONDITION" fail the template. The library would silently drop the
+// element.
 func parseFor(p, args *parser.Parser) (nodes.ControlStructure, error) {
 	start := args.Current()
 	parse, _ := builtins.ControlStructures.Get("for")
@@ -67,7 +69,7 @@ func parseFor(p, args *parser.Parser) (nodes.ControlStructure, error) {
 	return parsed, err
 }
 
-// checkCondition panics because the loop heeds no error. Render recovers.
+// checkCondition panics because the library's loop ignores errors. Render recovers.
 func checkCondition(_ *exec.Evaluator, in *exec.Value, args *exec.VarArgs) *exec.Value {
 	if in.IsError() {
 		panic(fmt.Sprintf("at line %d: %s", args.Args[0].Integer(), in.Error()))

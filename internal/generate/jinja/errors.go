@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// The library reports a fault as a chain of texts, from the outermost tag inwards.
+// The library reports an error as a chain of texts, from the outermost tag inwards.
 var (
 	lineMark      = regexp.MustCompile(`at line (\d+): |\(Line: (\d+) Col: \d+, near "(?s:(.*?))"\)`)
 	undefinedName = regexp.MustCompile(`Unable to evaluate name "([^"]*)"`)

@@ -9,7 +9,7 @@ import (
 	"github.com/nikolalohinski/gonja/v2/exec"
 )
 
-// stock has the library's filters that are repeatable and are used as they are.
+// stock lists the library's filters that are deterministic and are used unchanged.
 var stock = strings.Fields(`abs attr batch capitalize center count d default e escape filesizeformat first float forceescape
 	format groupby indent int join last length list lower max min reject replace reverse round safe select slice sort
 	string striptags sum title trim truncate unique upper urlencode wordcount wordwrap`)
@@ -37,7 +37,7 @@ func filters() *exec.FilterSet {
 	return exec.NewFilterSet(all)
 }
 
-// strict passes on an undefined input, also one in a list literal, which the library would print.
+// strict makes a filter fail on an undefined input, even inside a list literal. The library would print it.
 func strict(filter exec.FilterFunction) exec.FilterFunction {
 	return func(e *exec.Evaluator, in *exec.Value, args *exec.VarArgs) *exec.Value {
 		list, _ := in.Interface().(exec.ValuesList)

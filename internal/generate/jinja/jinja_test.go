@@ -59,7 +59,7 @@ func TestRender(t *testing.T) {
 	}
 }
 
-func TestFaultsNameFileAndLine(t *testing.T) {
+func TestErrorsNameFileAndLine(t *testing.T) {
 	for template, want := range map[string]string{
 		"\n{{ wort }}": `t/main.j2:2: Undefined name in template: "wort" is not in the inventory or set by the template. Did you mean "word"?`,
 		"{% for r in rows %}\n\n{{ r.x }}{% endfor %}":                      `t/main.j2:3: Undefined name in template: The value has no field or item "x"`,

@@ -25,7 +25,7 @@ func brief(diags diag.List) (out []string) {
 	return out
 }
 
-func TestListFaults(t *testing.T) {
+func TestListErrors(t *testing.T) {
 	for _, c := range []struct{ rules, want []string }{
 		{[]string{"allow ssh", "deleted", "deleted", "from any to any port 22 proto tcp comment 'x'"}, []string{"4 error Duplicate rule"}},
 		{[]string{"allow ssh", "deny ssh"}, []string{"2 warning Rule is shadowed"}},

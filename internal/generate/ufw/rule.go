@@ -100,7 +100,7 @@ type Rule struct {
 // IsIPv6 reports the rule's address family.
 func (m Match) IsIPv6() bool { return m.From.Addr().Is6() }
 
-// Remote returns the addresses at the far end of the traffic.
+// Remote returns the addresses outside the protected network: the source for ingress, and the destination for egress.
 func (r Rule) Remote() netip.Prefix {
 	if r.Direction == Egress {
 		return r.To

@@ -125,7 +125,7 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestNoFalseFaults(t *testing.T) {
+func TestNoFalseErrors(t *testing.T) {
 	for name, own := range map[string]files{
 		"a required provider that nothing uses": {components: awsThis + echo("a", ""), "echo/r.tf": `terraform {;required_providers { aws = { source = "hashicorp/aws" } };}`},
 		"the built-in provider":                 {components: awsThis + `provider "terraform" "t" {};` + echo("a", "providers = { terraform = provider.terraform.t }") + echo("b", ""), "echo/r.tf": `resource "terraform_data" "d" {}`},
