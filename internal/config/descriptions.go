@@ -9,7 +9,7 @@ func descriptions() map[string]description {
 	quoted := func(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
 	return map[string]description{
 		"name":  {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](../guides/monorepos.md#names)"},
-		"watch": {"none", "patterns of the other files that the stack reads; if set, they [stand in place of everything](../guides/monorepos.md#what-a-stack-reads)"},
+		"watch": {"none", "patterns of the other files that the stack reads; if set, they [replace the assumption that it may read any file](../guides/monorepos.md#what-a-stack-reads)"},
 		"root":  {"`false`", "[inherit](../guides/monorepos.md#where-the-search-stops) nothing from the folders above"},
 
 		"engine":         {"", "Chooses the [engine](../guides/engines.md). Both settings win over [version files](../guides/engines.md#version-files)."},
@@ -24,7 +24,7 @@ func descriptions() map[string]description {
 		"checkov.skip_checks":     {"`[]`", "check IDs to leave out; `*` is a wildcard"},
 		"checkov.baseline":        {"none", "a [file of findings](../guides/checks.md#baseline) that you already know about"},
 
-		"policy":       {"", "Names the folders of [Rego policies](../guides/checks.md#policies). Those named `policy`, here and above, count with no block."},
+		"policy":       {"", "Names the folders of [Rego policies](../guides/checks.md#policies). Folders named `policy`, in the stack's folder or above it, apply even without this block."},
 		"policy.paths": {"`[\"policy\"]`", "the folders of Rego and data files; `[]` for none"},
 
 		"identity":              {"", "Says who the stack is in its [identity tokens](../guides/identity.md)."},
@@ -46,13 +46,13 @@ func descriptions() map[string]description {
 
 		"deployment":                {"", "Declares a [deployment](../guides/deployments.md), or adds settings to one that other files declare."},
 		"deployment.after":          {"`[]`", "deployments that must [apply the same source first](../guides/deployments.md#promotion)"},
-		"deployment.var_files":      {"`[]`", "variable files, weakest first"},
-		"deployment.backend_config": {"`[]`", "files that complete the module's backend block, weakest first"},
+		"deployment.var_files":      {"`[]`", "variable files; later ones win"},
+		"deployment.backend_config": {"`[]`", "files that complete the module's backend block; later ones win"},
 		"deployment.workspace":      {"the deployment's name; `default` with the module's own backend", "what `terraform.workspace` says"},
 		"deployment.env":            {"`{}`", "variables for [the engine's environment](../guides/deployments.md#environment)"},
 		"deployment.plan_env":       {"`{}`", "variables that win over `env` and secrets while planning, to [give plans a read-only identity](../guides/identity.md#one-identity-to-plan-and-one-to-apply)"},
 
-		"deployment.approval": {"", "Takes the settings of [`approval`](#approval), and overrides them key by key, except that `protect` adds up."},
+		"deployment.approval": {"", "Takes the settings of [`approval`](#approval), and overrides them key by key, except that `protect` patterns are added to those of the stack."},
 
 		"generate":           {"", "Makes one file [from an inventory](../guides/generate.md). It needs `template` or `builtin`, and not both."},
 		"generate.inventory": {"required", "a CUE, JSON or YAML file, or a folder with a CUE package"},
@@ -71,6 +71,6 @@ func descriptions() map[string]description {
 
 		"stacks":         {"", "Corrects [which folders are stacks](../guides/monorepos.md#which-folders-are-stacks). Patterns start at the file's folder, which is `\".\"`, and may use `*` and `**`."},
 		"stacks.include": {"`[]`", "folders to run, whatever the usual rules say"},
-		"stacks.exclude": {"`[]`", "folders to leave out, with all below them"},
+		"stacks.exclude": {"`[]`", "folders to leave out, with all their subfolders"},
 	}
 }

@@ -52,7 +52,7 @@ func CheckEnvName(name string) diag.List {
 func checkPlanEnvName(name string) diag.List {
 	upper := strings.ToUpper(name)
 	if strings.HasPrefix(upper, variablePrefix) || upper != "AWS_PROFILE" && slices.Contains(stack.Selectors, upper) {
-		return diag.List{diag.Errorf(name+" cannot be set in plan_env", "A plan and its apply must agree on it, and differ only in who signs in. Move it to env.")}
+		return diag.List{diag.Errorf(name+" cannot be set in plan_env", "A plan and its apply must use the same value; only their credentials may differ. Move it to env.")}
 	}
 	return CheckEnvName(name)
 }

@@ -66,7 +66,7 @@ func checkSeparate(backends stack.Backends) diag.List {
 		if other, _ := backends(probe.unit); other == nil || other.Location == one.Location {
 			diags = append(diags, diag.Errorf("Each "+probe.variable+" needs a state of its own",
 				`Put ${%s} in the setting that names the state, as in key = "${stack}/${deployment}/${component}.tfstate". `+
-					"Even one module has a second state beside it, for the deployment's record.", probe.variable).At(one.Pos))
+					"A stack with one module needs this too, because each deployment's record is stored as a second state.", probe.variable).At(one.Pos))
 		}
 	}
 	return diags

@@ -76,7 +76,7 @@ var clouds = map[string]cloud{
 
 func refuseOnAWS(r ufw.Rule) string {
 	if r.Local().Bits() > 0 {
-		return fmt.Sprintf(`A network ACL matches only the far address, and would ignore %s. Write "any" in its place.`, r.Local())
+		return fmt.Sprintf(`A network ACL matches only the remote address, and would ignore %s. Write "any" in its place.`, r.Local())
 	}
 	return ""
 }

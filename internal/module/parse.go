@@ -76,7 +76,7 @@ func parseSyntax(name string, text []byte, file *hcl.File) (*hcl.File, diag.List
 	} else {
 		// If such a file starts with a comment, the parser would treat all of it as one.
 		if bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")) {
-			return nil, diag.List{diag.Errorf("Unknown line ends", "%s", bareReturns).At(diag.Pos{File: name, Line: 1})}
+			return nil, diag.List{diag.Errorf("Unsupported line endings", "%s", bareReturns).At(diag.Pos{File: name, Line: 1})}
 		}
 		if line := tooDeep(hclsyntax.LexConfig, text); line > 0 {
 			return nil, nestingError(name, line)

@@ -33,7 +33,7 @@ func splitArgs(environ []string, names ...string) (flags []Flag, rest []string, 
 			continue
 		}
 		if parser.Position >= 0 {
-			diags = append(diags, diag.Warnf("Part of "+name+" is ignored", "As for the engine, it ends at the first ; & | < or > outside quotes. Put quotes around that value."))
+			diags = append(diags, diag.Warnf("Part of "+name+" is ignored", "Like the engine, Terrace stops reading it at the first ; & | < or > outside quotes. Put quotes around that value."))
 		}
 		for i := 0; i < len(words); i++ {
 			option, value, joined := strings.Cut(words[i], "=")

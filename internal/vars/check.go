@@ -33,7 +33,7 @@ func Gaps(d *stack.Deployment, own Values, all []Values, severity diag.Severity)
 		switch summary, with := "Variable "+name+" is missing in "+d.Name, strings.Join(others, ", "); {
 		case len(others) == 0:
 		case set:
-			diags = append(diags, diag.Warnf(summary, "It is set for %s, while %s takes the default. If that is meant, set it there too.", with, d.Name).At(at))
+			diags = append(diags, diag.Warnf(summary, "It is set for %s, while %s takes the default. If that is intended, set it there too.", with, d.Name).At(at))
 		default:
 			gap := diag.Errorf(summary, "It is set for %s and has no default. Set it for %s too: in its files, with terrace secret set, or as TF_VAR_%s.", with, d.Name, name)
 			gap.Severity = severity

@@ -157,9 +157,9 @@ func (s setting) read(name string, v stack.Variable, hidden bool, budget *funcs.
 	}
 	if _, err := module.Convert(v, value); err != nil {
 		if hidden { // the reason may name a key
-			return fail(diag.Errorf(summary, "Its type is %s, which %s does not fit.", want, s.describe(name)))
+			return fail(diag.Errorf(summary, "Its type is %s, and %s does not match that type.", want, s.describe(name)))
 		}
-		return fail(diag.Errorf(summary, "Its type is %s, which %s does not fit: %s.", want, s.describe(name), err))
+		return fail(diag.Errorf(summary, "Its type is %s, and %s does not match that type: %s.", want, s.describe(name), err))
 	}
 	return value, nil
 }

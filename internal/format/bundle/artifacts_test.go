@@ -46,9 +46,9 @@ func TestJQFollowsUnknownAndSensitiveParts(t *testing.T) {
 func TestJQIsConfined(t *testing.T) {
 	input := cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal("hunter2-is-a-very-long-password-indeed").Mark(stack.Sensitive)})
 	for text, want := range map[string]string{
-		`env.HOME`:                           "asks for the environment",
-		`{$ENV}`:                             "asks for the environment",
-		`def f: $ENV; 1`:                     "asks for the environment",
+		`env.HOME`:                           "reads the environment",
+		`{$ENV}`:                             "reads the environment",
+		`def f: $ENV; 1`:                     "reads the environment",
 		`input`:                              "cannot be compiled",
 		`import "a" as a; 1`:                 "cannot be compiled",
 		`# nothing`:                          "is empty",

@@ -98,7 +98,7 @@ func TestManifestErrors(t *testing.T) {
 		"empty":        {files{ManifestName: ""}, "massdriver.yaml It must be a mapping"},
 		"tab":          {files{ManifestName: "params:\n\tproperties: {}"}, "massdriver.yaml:2 It is not valid YAML"},
 		"same key":     {files{ManifestName: "name: a\nname: b"}, `massdriver.yaml:2 The key "name" is also set at line 1`},
-		"own alias":    {files{ManifestName: "a: &a [*a]"}, "massdriver.yaml:1 It unfolds to more than"},
+		"own alias":    {files{ManifestName: "a: &a [*a]"}, "massdriver.yaml:1 It expands to more than"},
 		"schema":       {files{ManifestName: "params:\n  properties:\n    a: {minimum: low}"}, "massdriver.yaml:3 properties.a.minimum must be of type number"},
 		"type's case":  {files{ManifestName: "params:\n  properties:\n    a: {type: String}"}, `massdriver.yaml:3 properties.a.type must be one of "array", "boolean"`},
 		"missing file": {files{ManifestName: "params:\n  properties:\n    a: {$ref: ../../etc/a.json}"}, "massdriver.yaml:3 There is no file ../../etc/a.json"},

@@ -109,7 +109,7 @@ func (p *parser) withinLimits(depth, line int) bool {
 	}
 	p.nodes = maxNodes
 	if p.diags == nil {
-		p.fail(line, "It unfolds to more than %d values or %d levels. Look for an alias that holds itself.", maxNodes, maxDepth)
+		p.fail(line, "It expands to more than %d values or %d levels. Look for an alias that contains itself.", maxNodes, maxDepth)
 	}
 	return false
 }

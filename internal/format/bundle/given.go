@@ -131,7 +131,7 @@ func checkGiven(given []stack.Given) (diags diag.List) {
 // emptyDocument is the error for an empty file, such as a failed export or download leaves. Accepting it would reset every
 // value to its default.
 func emptyDocument(kind stack.Document, file string) diag.Diagnostic {
-	return diag.Errorf("File is empty", "It sets no %s, so each would take its default. Restore its content, or write {} if that is meant.", kind).At(diag.Pos{File: file})
+	return diag.Errorf("File is empty", "It sets no %s, so each would take its default. Restore its content, or write {} if that is intended.", kind).At(diag.Pos{File: file})
 }
 
 // linesOf finds where the parts of a value are in one of the deployment's variable files.

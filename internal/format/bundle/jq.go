@@ -132,7 +132,7 @@ func problemOf(query *gojq.Query) string {
 		return fmt.Sprintf(`It cannot be compiled: %s. Text needs jq's own quotes, as in '"text"'.`, err)
 	}
 	if readsEnvironment {
-		return "It asks for the environment with env or $ENV, which Terrace does not hand out. Pass the value in as a param or a secret."
+		return "It reads the environment with env or $ENV, which Terrace does not allow. Pass the value in as a param or a secret."
 	}
 	return ""
 }

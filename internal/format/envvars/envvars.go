@@ -125,15 +125,15 @@ func (c *classifier) suspect(name string) string {
 	others := slices.DeleteFunc(slices.Clone(c.peers), func(other string) bool { return other == name })
 	switch {
 	case !addr.ValidName(name):
-		return "It cannot be one by that name. " + config.NameRule
+		return "That is not a valid deployment name. " + config.NameRule
 	case suspectName(name) != "":
 		return suspectName(name)
 	case len(others) == 0:
 		return ""
 	case name == Default:
-		return "Beside other deployments, it may hold their default values."
+		return "There are other deployments, so it may hold their default values."
 	case c.isIgnored(name) && slices.ContainsFunc(others, func(other string) bool { return !c.isIgnored(other) }):
-		return "Git ignores it and not the other deployments' files, so nobody else has it."
+		return "Git ignores it but not the other deployments' files, so it may exist only on this machine."
 	}
 	return c.suspectValues(name, others)
 }
@@ -240,7 +240,7 @@ func (c *classifier) ambiguous(name, file, why string) diag.Diagnostic {
 	}
 	return diag.Errorf("Is "+name+" a deployment?",
 		"%s As a deployment, it would get a whole copy of the stack.\n%s\n"+
-			"If it holds values for others, list it in the block of each, weakest first: deployment %q { var_files = [%s] }\n"+
+			"If it holds values for others, list it in the block of each. Later files win: deployment %q { var_files = [%s] }\n"+
 			"If nothing needs it, move it out of %s.", why, confirm, user, quoted(files), Dir).At(diag.Pos{File: file})
 }
 
@@ -254,7 +254,7 @@ func (c *classifier) missingShared(s Sorting) (warnings diag.List) {
 		for _, deployment := range s.Deployments {
 			if c.Config.Deployment(deployment).VarFiles == nil {
 				warnings = append(warnings, diag.Warnf("Deployment "+deployment+" does not read these shared values",
-					"To give it them, add to %s: deployment %q { var_files = [%s] }\nIf that is as it should be, write var_files = [] there.",
+					"To make it read them, add to %s: deployment %q { var_files = [%s] }\nIf it should not read them, write var_files = [] there.",
 					config.FileName, deployment, quoted(slices.Concat(c.Files[name], c.Files[deployment]))).At(diag.Pos{File: c.Files[name][0]}))
 			}
 		}

@@ -131,7 +131,7 @@ func (l *layout) stateNotes(code []string, draft []byte) []string {
 	deployments, _, _ := findDeployments(tree, cfg, root)
 	switch {
 	case hosted(l.backend):
-		return []string{"The module keeps its state in a hosted workspace. Bring in each deployment's: `terraform state pull > pulled.tfstate`, then `terrace state push pulled.tfstate -d NAME`."}
+		return []string{"The module keeps its state in a hosted workspace. Import each deployment's state: run `terraform state pull > pulled.tfstate`, then `terrace state push pulled.tfstate -d NAME`."}
 	case keepsState(l.backend):
 		notes := []string{"State stays in the module's " + l.backend + " backend."}
 		if len(l.workspaces) > 0 {
@@ -163,7 +163,7 @@ func (l *layout) pushNotes(deployments []*deployment) []string {
 		if len(owners[file]) > 1 {
 			owner, choice = "NAME", ", where NAME is the deployment that it belongs to"
 		}
-		notes = append(notes, fmt.Sprintf("Found state in %s. Bring it in with `terrace state push %s -d %s`%s.", file, diag.ShellWord(file), owner, choice))
+		notes = append(notes, fmt.Sprintf("Found state in %s. Import it with `terrace state push %s -d %s`%s.", file, diag.ShellWord(file), owner, choice))
 	}
 	return notes
 }

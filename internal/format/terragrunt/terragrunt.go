@@ -30,14 +30,14 @@ const danger = "Terrace does not read Terragrunt's files, so it would plan witho
 // UnitError refuses the folder of a unit.
 func UnitError(file string) diag.Diagnostic {
 	return diag.Errorf("This folder is deployed by Terragrunt",
-		"%s\nTo move it to Terrace, bring over its inputs and state as docs/start/from-terragrunt.md shows, and delete %s.\n"+
+		"%s\nTo move it to Terrace, migrate its inputs and state as docs/start/from-terragrunt.md shows, and delete %s.\n"+
 			`To leave it to Terragrunt under --recursive, add to a terrace.hcl above it: stacks { exclude = ["DIR"] }`,
 		danger, file).At(diag.Pos{File: file})
 }
 
 // SourceError refuses the folder of a module that units take as their source.
 func SourceError(at diag.Pos) diag.Diagnostic {
-	return diag.Errorf("Terragrunt takes this folder as a source",
+	return diag.Errorf("Terragrunt uses this folder as a source",
 		"%s\nTo move its units to Terrace, see docs/start/from-terragrunt.md.\n"+
 			`If the folder is also deployed by itself, add to its terrace.hcl: stacks { include = ["."] }`, danger).At(at)
 }

@@ -83,7 +83,7 @@ func (e *evaluation) checkDeployment(d *deployment) {
 		before := len(e.diags)
 		v := e.toBool(e.outside.cached(x), x.pos)
 		if !v.IsKnown() && len(e.diags) == before {
-			e.errorf(x.pos, "Invalid "+name, "%s must follow from the files alone, not from a variable set or another stack.", name)
+			e.errorf(x.pos, "Invalid "+name, "%s must be computed from the configuration alone, not from a variable set or another stack.", name)
 		}
 		return v.RawEquals(cty.True)
 	}

@@ -75,7 +75,7 @@ deployment "dev" { inputs = merge(local.common, { plain = 1, file = identity_tok
 	equal(t, false, x.Units[0].Inputs["in"].Value.IsMarked())
 
 	_, diags := s.Deployments[0].Expand("some", stack.Scope{Token: func([]string) (stack.Token, error) { return stack.Token{}, errors.New("no issuer") }})
-	equal(t, "main.tfdeploy.hcl:1: Cannot mint identity token a: no issuer", diags.Error())
+	equal(t, "main.tfdeploy.hcl:1: Cannot issue identity token a: no issuer", diags.Error())
 }
 
 func TestStores(t *testing.T) {

@@ -90,12 +90,12 @@ func TestErrors(t *testing.T) {
 		"source must be a literal":                      sourced(`source = var.where`),
 		"For a module, use a component block":           {components: `stack "s" { source = "./echo" }`},
 
-		"belong in a file named *.tfdeploy.hcl": {components: `deployment "d" {}`},
-		`Rename it to "inputs"`:                 {deployments: `deployment "d" { variables = {} }`},
-		"destroy must follow from the files":    {deployments: varsetStore + `deployment "d" { destroy = store.varset.s.K }`},
-		"Invalid audience":                      {deployments: `identity_token "t" { audience = [] }`},
-		"terrace.hcl:1: Unknown deployment":     {"terrace.hcl": `deployment "prd" {}`},
-		"are for root modules":                  {"terrace.hcl": `deployment "dev" { var_files = ["a.tfvars"] }`, "a.tfvars": ""},
+		"belong in a file named *.tfdeploy.hcl":           {components: `deployment "d" {}`},
+		`Rename it to "inputs"`:                           {deployments: `deployment "d" { variables = {} }`},
+		"destroy must be computed from the configuration": {deployments: varsetStore + `deployment "d" { destroy = store.varset.s.K }`},
+		"Invalid audience":                                {deployments: `identity_token "t" { audience = [] }`},
+		"terrace.hcl:1: Unknown deployment":               {"terrace.hcl": `deployment "prd" {}`},
+		"are for root modules":                            {"terrace.hcl": `deployment "dev" { var_files = ["a.tfvars"] }`, "a.tfvars": ""},
 	} {
 		errs := validate(own).Only(diag.Error).Unique()
 		if len(errs) != 1 || !strings.Contains(errs.Error(), want) || errs[0].Line == 0 || strings.Contains(errs.Error(), "hunter2") {

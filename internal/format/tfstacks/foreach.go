@@ -70,7 +70,7 @@ func (in *instance) repeat(forEach *expr) slots {
 	case v.HasMark(stack.Ephemeral):
 		in.storable(v, forEach.pos, "each key of for_each", "Take the keys from a value that is not ephemeral.")
 	case v.HasMark(stack.Sensitive):
-		invalid("This value is sensitive, and its keys would be shown in addresses. If they are no secret, wrap it in nonsensitive().")
+		invalid("This value is sensitive, and its keys would be shown in addresses. If they are not secret, wrap it in nonsensitive().")
 	case v.IsNull():
 		invalid("for_each is null. For no instances, use {}.")
 	case ty.IsListType() || ty.IsTupleType():

@@ -130,7 +130,7 @@ func (l *loader) warnAboutBackend(b *block) {
 	if b.module.hasRemoteState() && b.removal == "" {
 		l.warnf(b.module.BackendPos, "A component's backend is not used",
 			"Terrace keeps the state of %s itself, and will not plan it from empty state while its module has this %q block. "+
-				"Save the old state with the engine's \"state pull\" and bring it in with \"terrace state push FILE -d DEPLOYMENT -c %s\". If there is none, delete the block.",
+				"Save the old state with the engine's \"state pull\" and import it with \"terrace state push FILE -d DEPLOYMENT -c %s\". If there is none, delete the block.",
 			b, b.module.Backend, componentAddr(b.address()))
 	}
 }

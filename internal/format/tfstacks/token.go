@@ -76,7 +76,7 @@ func (d *deployValues) mint(name string) {
 	}
 	token, err := d.scope.Token(audience)
 	if err != nil {
-		d.errorf(x.pos, "Cannot mint identity token "+name, "%s", err)
+		d.errorf(x.pos, "Cannot issue identity token "+name, "%s", err)
 		return
 	}
 	d.tokens[name] = tokenValue(cty.StringVal(token.JWT), cty.StringVal(token.File))

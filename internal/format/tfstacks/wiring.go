@@ -81,8 +81,8 @@ func (in *instance) unitProviders(b *block, s slot) (providers []stack.Provider,
 		p.Name, p.Alias = passed.name, passed.alias
 		wanted, used := b.module.RequiredProviders[p.Name]
 		if wanted.Declared && !sameProvider(wanted.Source, p.Source) {
-			in.errorf(passed.value.pos, "Wrong kind of provider", "The module of %s means %s by %q, but this configures %s. Use the same source in both required_providers blocks.",
-				b, wanted.Source, p.Name, p.Source)
+			in.errorf(passed.value.pos, "Wrong kind of provider", "In the module of %s, %q is %s, but this configures %s. Use the same source in both required_providers blocks.",
+				b, p.Name, wanted.Source, p.Source)
 		}
 		var complete bool
 		p.Config, complete = from.config()

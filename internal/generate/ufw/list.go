@@ -116,13 +116,13 @@ func (l List) Compare(before []string) diag.List {
 				`%q takes number %d from a deleted rule. Creating it can fail wherever that deletion has not been applied yet. To be safe, keep "deleted" and append the rule.`, r.Text, r.Number).At(r.Pos))
 		default:
 			diags = append(diags, diag.Warnf("Rule number is reused",
-				`%q takes number %d from rule %s. Creating it fails if that rule is still there. Put "deleted" in place of a rule that goes, and append the new one.`, r.Text, r.Number, before[slot]).At(r.Pos))
+				`%q takes number %d from rule %s. Creating it fails if that rule is still there. Put "deleted" in place of a rule that you remove, and append the new one.`, r.Text, r.Number, before[slot]).At(r.Pos))
 		}
 	}
 	if len(moved) > 0 {
 		r := moved[0]
 		diags = append(diags, diag.Warnf("Rules are renumbered",
-			`%q moves from number %d to %d (%s rules that move: %d). Each is changed or replaced, which can interrupt traffic. Put "deleted" in place of a rule that goes, and append new ones.`,
+			`%q moves from number %d to %d (%s rules that move: %d). Each is changed or replaced, which can interrupt traffic. Put "deleted" in place of a rule that you remove, and append new ones.`,
 			r.Text, was[r.ID], r.Number, l.Direction, len(moved)).At(r.Pos))
 	}
 	return diags

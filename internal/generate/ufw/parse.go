@@ -18,7 +18,7 @@ var unsupported = map[string]string{
 	"log-all": "Remove it, and use the cloud's flow logs.",
 	"app":     "Application profiles are files on a host. Give the port and protocol.",
 	"route":   "Put the rule in the ingress or egress list without it.",
-	"delete":  `Replace the rule that should go with "deleted".`,
+	"delete":  `Replace the rule that you want to remove with "deleted".`,
 	"insert":  "A rule's place in the list is its order.",
 	"prepend": "A rule's place in the list is its order.",
 }
