@@ -56,13 +56,20 @@ func (co *Folder) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 	return writes, nil
 }
 
+// UnitReads returns the files that a unit of a run may read.
+type UnitReads func(*run.Deployment, *run.Unit) *filedeps.Answer
+
 // WarnOfUnseenWrites warns each unit of a run whose code leads to a file that another unit wrote, and that its plan did not see.
-func (co *Folder) WarnOfUnseenWrites(ctx context.Context, r *run.Run, tree *source.Tree, readsOf func(*run.Deployment, *run.Unit) *filedeps.Answer) (*run.Run, error) {
+func (co *Folder) WarnOfUnseenWrites(ctx context.Context, r *run.Run, readSource func() (*source.Tree, UnitReads, error)) (*run.Run, error) {
 	if r.Request.Kind.FromLastApply() || r.Request.Mode == stack.Destroy { // these are meant to run the files of an earlier day
 		return r, nil
 	}
 	writes, err := co.writesFor(context.WithoutCancel(ctx), r)
 	if err != nil || len(writes) == 0 {
+		return r, err
+	}
+	tree, readsOf, err := readSource()
+	if err != nil {
 		return r, err
 	}
 	warnings := map[addr.Unit]diag.List{}

@@ -48,12 +48,6 @@ func OccupiedAmong(k *store.Stack, units []addr.Unit, match func(addr.Unit) bool
 	return found, nil
 }
 
-// IsUnknown reports whether the store has neither a state nor an apply of a deployment.
-func IsUnknown(k *store.Stack, deployment string) (bool, error) {
-	units, err := k.Units()
-	return !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == deployment }), err
-}
-
 func OrphanedDeployment(name string) diag.Diagnostic {
 	return diag.Errorf("Deployment "+name+" has resources, but is no longer in the files",
 		"Nothing is planned until they have a home. Put it back, or:\n"+
@@ -67,4 +61,21 @@ func OrphanedUnit(u addr.Unit) diag.Diagnostic {
 			"  remove it in the files:  add a removed block for it\n"+
 			"  destroy them:            terrace destroy %s\n"+
 			"  rename it:               terrace state rename %s NEW_NAME -d %s", addr.Flags(u), diag.ShellWord(string(u.Component)), u.Deployment)
+}
+
+// UnknownDeployments returns those of the deployments for which the store has neither a state nor an apply.
+func UnknownDeployments(k *store.Stack, deployments ...string) ([]string, error) {
+	units, err := k.Units()
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(deployments), func(name string) bool {
+		return slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name })
+	}), nil
+}
+
+// IsUnknown is UnknownDeployments for one deployment.
+func IsUnknown(k *store.Stack, deployment string) (bool, error) {
+	unknown, err := UnknownDeployments(k, deployment)
+	return len(unknown) > 0, err
 }

@@ -36,11 +36,11 @@ func RecordOutcome(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 		}
 		rec.Interrupted = rec.Interrupted && (d.Mode == stack.RefreshOnly || rec.Overlapped == r.ID)
 	})
-	return errors.Join(err, Promote(tx, r, d), withdrawRetained(tx, r, d))
+	return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
 }
 
-// Promote lets later deployments follow one that now matches the run's source.
-func Promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
+// promote lets later deployments follow one that now matches the run's source.
+func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	if !d.Status.Succeeded() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || !r.Request.Kind.Advances() {
 		return nil
 	}

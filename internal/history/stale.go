@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -8,15 +9,18 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// WhyStale says why a deployment's plans are no longer good, or "" if they are.
-// State in a module's own backend is compared when its unit is applied.
+// WhyStale says why a deployment's plans must not be applied, or returns "" if they may be.
+// State in a backend is not read here. It is compared when its unit is applied.
 func WhyStale(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 	rec, err := tx.Deployment(d.Name)
-	if err != nil || rec.Newest > r.Seq {
-		return SupersededBy(rec.NewestRun), err
+	if err != nil {
+		return "", err
 	}
-	if newer := OvertakenBy(rec, r, d); newer != "" {
-		return SupersededBy(newer), nil
+	if rec.Newest > r.Seq {
+		return newerRun(rec.NewestRun), nil
+	}
+	if newer := overtakenBy(rec, r, d); newer != "" {
+		return newerRun(newer), nil
 	}
 	if rec.Applies != d.Base {
 		return d.Name + " has been applied or changed since the plan", nil
@@ -27,24 +31,92 @@ func WhyStale(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 		}
 		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 		current, err := tx.CurrentState(name)
-		if err != nil || current.Location == "" && current.Content != u.Plan.State {
-			return run.StateChanged(name), err
+		if err != nil {
+			return "", err
+		}
+		if current.Location == "" && current.Content != u.Plan.State {
+			return run.StateChanged(name), nil
 		}
 	}
 	return "", nil
 }
 
-// Supersede makes a run the only one that may still apply to a deployment.
-func Supersede(tx *store.Stack, r *run.Run, deployment string, a run.Actor) error {
-	if err := tx.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Newest, rec.NewestRun = r.Seq, r.ID }); err != nil {
-		return err
+// WhySuperseded names the newer run of this store that takes the place of r, or returns "".
+// A run that only plans is never superseded.
+func WhySuperseded(rec store.DeploymentRecord, r *run.Run) string {
+	if r.Request.Kind.Applies() && rec.Newest > r.Seq {
+		return newerRun(rec.NewestRun)
 	}
-	return MarkStale(tx, deployment, r.ID, SupersededBy(r.ID), a)
+	return ""
 }
 
-func SupersededBy(id string) string { return "run " + id + " is newer" }
+// WhyStaleAtGate says why the gate should not decide on a deployment at all, or returns "".
+// A deployment that has begun to apply, and is back at the gate with more plans, may go on.
+func WhyStaleAtGate(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) string {
+	if d.Begun || !r.Request.Kind.Applies() {
+		return ""
+	}
+	if reason := WhySuperseded(rec, r); reason != "" {
+		return reason
+	}
+	if newer := overtakenBy(rec, r, d); newer != "" {
+		return newerRun(newer)
+	}
+	return ""
+}
 
-// MarkStale makes stale whatever waits for a deployment, but for one run.
+// RecordDecision records what the gate's decision on a deployment means for other runs. rec is the record as the gate read it.
+func RecordDecision(tx *store.Stack, rec store.DeploymentRecord, r *run.Run, d *run.Deployment, a run.Actor) error {
+	superseded := WhySuperseded(rec, r)
+	switch {
+	case !r.Request.Kind.Applies():
+		return promote(tx, r, d)
+	case superseded != "" && d.Status == run.Waiting:
+		// On a server, a newer run may be queued behind one that is applying. The older one goes on, but may not wait for a person.
+		r.End(d, run.Stale, superseded, a)
+		return nil
+	case !r.Request.Kind.Advances():
+		return nil // a drift correction makes other runs stale only once it is applied
+	case d.Status.Unsuccessful() || rec.Newest >= r.Seq:
+		return nil
+	}
+	return Supersede(tx, r, d.Name, a)
+}
+
+// EndIfUsed ends a deployment of a run that was read from a run file, if that file has already been used for it.
+// The deployment gets the status in which that use ended, or becomes stale if it has not ended.
+func EndIfUsed(k *store.Stack, r *run.Run, d *run.Deployment) error {
+	rec, err := k.Deployment(d.Name)
+	if err != nil {
+		return err
+	}
+	status, used := rec.UsedBy(r.ID)
+	if !used || rec.Applies == d.Base {
+		return nil
+	}
+	if status.Active() || status == run.Waiting {
+		status = run.Stale
+	}
+	d.Status, d.Reason = status, "this run file has already been used for it"
+	return nil
+}
+
+// Supersede makes a run the only one of this store that may still apply to a deployment.
+func Supersede(tx *store.Stack, r *run.Run, deployment string, a run.Actor) error {
+	err := tx.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Newest, rec.NewestRun = r.Seq, r.ID })
+	if err != nil {
+		return err
+	}
+	return MarkStale(tx, deployment, r.ID, newerRun(r.ID), a)
+}
+
+// StateEdited records a change of state outside a run. No existing plan has seen it, so they all become stale.
+func StateEdited(tx *store.Stack, u addr.Unit, detail string, a run.Actor) error {
+	counted := tx.EditDeployment(u.Deployment, func(rec *store.DeploymentRecord) { rec.Applies++ })
+	return errors.Join(counted, Audit(tx, run.ActionState, u, detail, a), MarkStale(tx, u.Deployment, "", run.StateChanged(u), a))
+}
+
+// MarkStale ends a deployment as stale in every run where it waits for approval, except the run with the ID except.
 func MarkStale(tx *store.Stack, deployment, except, reason string, a run.Actor) error {
 	waiting, err := tx.WaitingRuns()
 	if err != nil {
@@ -61,9 +133,12 @@ func MarkStale(tx *store.Stack, deployment, except, reason string, a run.Actor) 
 	return nil
 }
 
-// OvertakenBy names the run that has said since a deployment was planned that something else is wanted; "" if none.
-// Clocks decide only between runs that overlap.
-func OvertakenBy(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) string {
+// newerRun is the reason that is given to a run whose place another has taken.
+func newerRun(id string) string { return "run " + id + " is newer" }
+
+// overtakenBy returns the run in Latest or Files that takes the place of r, or "".
+// A run that was already on record when d was planned is older, whatever the machines' clocks say.
+func overtakenBy(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) string {
 	isNewer := func(other store.LatestRun) bool {
 		return other.Run != r.ID && !slices.Contains(d.Predecessors, other.Run) && other.Created.After(r.Created)
 	}
@@ -71,32 +146,72 @@ func OvertakenBy(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) stri
 		return rec.Latest.Run
 	}
 	for _, f := range rec.Files {
-		if isNewer(f.LatestRun) && outdates(f, r) {
+		if isNewer(f.LatestRun) && replaces(f, r) {
 			return f.Run
 		}
 	}
 	return ""
 }
 
-// outdates reports whether a newer file takes the place of a run. One of another branch is somebody's work in progress.
-func outdates(f store.PlannedFile, r *run.Run) bool {
+// replaces reports whether a newer run file takes the place of a run. It does if it found no changes or is of another
+// commit, as after a revert. A file of another branch is someone's work in progress, and never does.
+// If either branch is unknown, the other commit must descend from the run's.
+func replaces(f store.PlannedFile, r *run.Run) bool {
 	if f.Branch != "" && r.Branch != "" {
 		return f.Branch == r.Branch && (f.NoChanges || f.Commit != r.Commit.ID)
 	}
 	return f.NoChanges || slices.Contains(f.Ancestors, r.Commit.ID)
 }
 
-// AddRunFile makes a file the newest of its branch, unless that is of a later commit, as when an old job is run again.
-func AddRunFile(rec *store.DeploymentRecord, f store.PlannedFile) {
-	const branches = 10
-	ofBranch := func(other store.PlannedFile) bool { return other.Branch == f.Branch }
-	if i := slices.IndexFunc(rec.Files, ofBranch); i >= 0 && slices.Contains(rec.Files[i].Ancestors, f.Commit) && !f.NoChanges {
-		return
-	}
-	rec.Files = append(slices.DeleteFunc(slices.Clone(rec.Files), ofBranch), f)
-	rec.Files = rec.Files[max(0, len(rec.Files)-branches):]
+// Marker is an edit that names a run in Latest or Files. It is made both in the store and in the backend's record.
+type Marker struct{ set func(*store.DeploymentRecord) }
+
+// WaitingMarker names in Latest a run that waits for approval, unless a newer run has already taken its place.
+func WaitingMarker(r *run.Run, d *run.Deployment) Marker {
+	return Marker{func(rec *store.DeploymentRecord) {
+		if overtakenBy(*rec, r, d) == "" {
+			rec.Latest = store.LatestRun{Run: r.ID, Created: r.Created}
+		}
+	}}
 }
 
-func SameLatest(a, b store.DeploymentRecord) bool {
-	return slices.Equal(a.Announced(), b.Announced())
+// maxBranches is how many branches have an entry in Files.
+const maxBranches = 10
+
+// RunFileMarker names in Files a run that was written to a file. ancestors are the commits before the run's own.
+// The entry of a later commit stays, as when an old CI job is run again, unless this run found no changes.
+func RunFileMarker(r *run.Run, d *run.Deployment, ancestors []string) Marker {
+	f := store.PlannedFile{
+		LatestRun: store.LatestRun{Run: r.ID, Created: r.Created},
+		Branch:    r.Branch, Commit: r.Commit.ID, Ancestors: ancestors, NoChanges: d.Status == run.NoChanges,
+	}
+	sameBranch := func(other store.PlannedFile) bool { return other.Branch == f.Branch }
+	return Marker{func(rec *store.DeploymentRecord) {
+		i := slices.IndexFunc(rec.Files, sameBranch)
+		if i >= 0 && slices.Contains(rec.Files[i].Ancestors, f.Commit) && !f.NoChanges {
+			return
+		}
+		rec.Files = append(slices.DeleteFunc(slices.Clone(rec.Files), sameBranch), f)
+		rec.Files = rec.Files[max(0, len(rec.Files)-maxBranches):]
+	}}
+}
+
+// Save makes the edit in the store.
+func (m Marker) Save(k *store.Stack, deployment string) error {
+	return k.EditDeployment(deployment, m.set)
+}
+
+// Edit makes the edit in a record that was read from a backend, and reports whether that must be written back.
+func (m Marker) Edit(rec *store.DeploymentRecord) (changed bool) {
+	before := rec.Announced()
+	m.set(rec)
+	return !slices.Equal(before, rec.Announced())
+}
+
+// ImportMarkers copies Latest and Files from a backend's record to the store's, which is local, if they differ.
+func ImportMarkers(k *store.Stack, deployment string, local, remote store.DeploymentRecord) error {
+	if slices.Equal(local.Announced(), remote.Announced()) {
+		return nil
+	}
+	return k.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Latest, rec.Files = remote.Latest, remote.Files })
 }

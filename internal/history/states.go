@@ -86,12 +86,6 @@ func LastVariables(k *store.Stack, deployment string) (run.Variables, error) {
 	return last, nil
 }
 
-// StateEdited records a change of state outside a run. No waiting plan has seen it, so they all become stale.
-func StateEdited(tx *store.Stack, u addr.Unit, detail string, a run.Actor) error {
-	counted := tx.EditDeployment(u.Deployment, func(rec *store.DeploymentRecord) { rec.Applies++ })
-	return errors.Join(counted, Audit(tx, run.ActionState, u, detail, a), MarkStale(tx, u.Deployment, "", run.StateChanged(u), a))
-}
-
 // Audit adds to the audit record something that a person did outside a run.
 func Audit(k *store.Stack, action run.Action, u addr.Unit, detail string, a run.Actor) error {
 	return k.Record(run.Event{At: a.At, By: a.By, Link: a.Link, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})

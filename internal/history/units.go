@@ -213,3 +213,9 @@ func recordUnchangedUnit(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.
 	}
 	return markUpToDate(tx, r, d, u)
 }
+
+// RecordMove records that a unit's state has been migrated to another place than the one that its last apply's source names.
+func RecordMove(k *store.Stack, rec store.UnitRecord, to store.Place) error {
+	rec.Moved = &to
+	return k.PutUnit(rec)
+}

@@ -3,11 +3,13 @@ package pipeline
 import (
 	"context"
 
+	"github.com/terrace/terrace/internal/checkout"
 	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
@@ -26,11 +28,13 @@ func (p *Pipeline) deliverRecovered(ctx context.Context, k *store.Stack, r *run.
 
 // warnOfUnseenWrites tells each unit of the files that another unit wrote and that its own plan did not see.
 func (p *Pipeline) warnOfUnseenWrites(ctx context.Context, r *run.Run) (*run.Run, error) {
-	src, err := p.Loader.Stored(r.Snapshot)
-	if err != nil {
-		return r, err
-	}
-	return p.Checkout.WarnOfUnseenWrites(ctx, r, src.Tree, func(d *run.Deployment, u *run.Unit) *filedeps.Answer { return p.readsOf(src, r, d, u) })
+	return p.Checkout.WarnOfUnseenWrites(ctx, r, func() (*source.Tree, checkout.UnitReads, error) {
+		src, err := p.Loader.Stored(r.Snapshot)
+		if err != nil {
+			return nil, nil, err
+		}
+		return src.Tree, func(d *run.Deployment, u *run.Unit) *filedeps.Answer { return p.readsOf(src, r, d, u) }, nil
+	})
 }
 
 // readsOf returns what a unit may read, with the outputs that it was planned on. If it cannot be worked out, the stack's answer serves.

@@ -20,14 +20,8 @@ func (v *driver) gate(r *run.Run, d *run.Deployment) error {
 		if err != nil {
 			return err
 		}
-		// On a server, a newer run may be queued behind one that is applying. The older one goes on, unless it would have to wait for a person.
-		superseded := r.Request.Kind.Applies() && rec.Newest > r.Seq
-		if superseded && !d.Begun {
-			r.End(d, run.Stale, history.SupersededBy(rec.NewestRun), v.p.Actor())
-			return nil
-		}
-		if newer := history.OvertakenBy(rec, r, d); newer != "" && r.Request.Kind.Applies() && !d.Begun {
-			r.End(d, run.Stale, history.SupersededBy(newer), v.p.Actor())
+		if reason := history.WhyStaleAtGate(rec, r, d); reason != "" {
+			r.End(d, run.Stale, reason, v.p.Actor())
 			return nil
 		}
 		facts, err := gathered.Complete(tx, r, d, rec)
@@ -39,17 +33,6 @@ func (v *driver) gate(r *run.Run, d *run.Deployment) error {
 		if r.Decide(d, facts, v.p.Actor()) {
 			v.used.Store(d.Name, true)
 		}
-		switch {
-		case !r.Request.Kind.Applies():
-			return history.Promote(tx, r, d)
-		case superseded && d.Status == run.Waiting:
-			r.End(d, run.Stale, history.SupersededBy(rec.NewestRun), v.p.Actor())
-			return nil
-		case !r.Request.Kind.Advances():
-			return nil // a drift correction makes other runs stale only once it is applied
-		case d.Status.Unsuccessful() || rec.Newest >= r.Seq:
-			return nil
-		}
-		return history.Supersede(tx, r, d.Name, v.p.Actor())
+		return history.RecordDecision(tx, rec, r, d, v.p.Actor())
 	})
 }

@@ -150,7 +150,7 @@ func (p *Pipeline) Variables(src *load.Source) (*trace.Variables, error) {
 	return trace.New(src, p.opts.Dir, p.opts.Given, p.Store, p.Eval)
 }
 
-func (p *Pipeline) temp() string { return recovery.TempOf(p.opts.Cache, p.lease.ID) }
+func (p *Pipeline) temp() string { return recovery.TempDir(p.opts.Cache, p.lease.ID) }
 
 // checkovCache is not shared between stacks that do not trust each other.
 func (p *Pipeline) checkovCache() string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
@@ -42,15 +43,8 @@ func (p *Pipeline) ImportRunFile(ctx context.Context, f *recordfile.RunFile, onl
 		return nil, diag.From(err)
 	}
 	for _, d := range r.With(run.Planned, run.Waiting) {
-		rec, err := p.Store.Deployment(d.Name)
-		if err != nil {
+		if err := history.EndIfUsed(p.Store, r, d); err != nil {
 			return nil, diag.From(err)
-		}
-		if status, used := rec.UsedBy(r.ID); used && rec.Applies != d.Base {
-			if status.Active() || status == run.Waiting {
-				status = run.Stale
-			}
-			d.Status, d.Reason = status, "this run file has already been used for it"
 		}
 	}
 	return r, append(diags, diag.From(p.Store.SaveRun(r))...)

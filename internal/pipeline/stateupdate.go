@@ -128,7 +128,7 @@ func (v *driver) updateState(ctx context.Context, r *run.Run, d *run.Deployment,
 			current, err := tx.CurrentState(name)
 			written := ""
 			if base := step.result.Base; base != nil && current.Version > base.Version && current.Note == string(spools.UpdateState) {
-				written = recovery.UpdatedAs(current)
+				written = recovery.UpdateDetail(current)
 			}
 			r.UpdatedState(r.Deployment(d.Name), u.Addr, result, written, v.p.Actor())
 			return err

@@ -99,13 +99,14 @@ func (p *Pipeline) take(tx *store.Stack, r *run.Run, name string) error {
 	}
 	d := r.Deployment(name)
 	rec, err := tx.Deployment(name)
-	switch {
-	case err != nil || !d.Status.Active():
+	if err != nil || !d.Status.Active() {
 		return err
-	case r.Request.Kind.Applies() && rec.Newest > r.Seq:
-		r.End(d, run.Stale, history.SupersededBy(rec.NewestRun), run.Actor{At: run.Now()})
+	}
+	if reason := history.WhySuperseded(rec, r); reason != "" {
+		r.End(d, run.Stale, reason, run.Actor{At: run.Now()})
 		return nil
-	case !r.Request.Kind.NeedsLock():
+	}
+	if !r.Request.Kind.NeedsLock() {
 		return nil
 	}
 	return tx.Lock(p.lease, store.RunLock, "run "+r.ID, name)

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
-	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -138,10 +138,7 @@ func Import(k *store.Stack, name string, r *Record) error {
 				return err
 			}
 		}
-		err = tx.EditDeployment(name, func(rec *store.DeploymentRecord) {
-			*rec = r.Deployment
-			rec.Newest, rec.NewestRun = local.Newest, local.NewestRun
-		})
+		err = history.ImportDeployment(tx, name, r.Deployment)
 		return errors.Join(err, ImportEvents(tx, r))
 	})
 }
@@ -167,25 +164,7 @@ func importUnit(tx *store.Stack, u addr.Unit, unit Unit) error {
 		}
 	}
 	unit.Record.Unit = u
-	if unit.Record.Snapshot == "" {
-		return tx.DeleteUnit(u)
-	}
-	unit.Record.Files, err = importedFiles(tx, unit.Record)
-	if err != nil {
-		return err
-	}
-	return tx.PutUnit(unit.Record)
-}
-
-// importedFiles returns a record's written files, and this store's own for those that the record could not carry.
-func importedFiles(tx *store.Stack, theirs store.UnitRecord) ([]written.File, error) {
-	own, err := tx.Unit(theirs.Unit)
-	if err != nil || len(theirs.Files) == 0 || len(own.Files) == 0 {
-		return written.Imported(theirs.Files, nil), err
-	}
-	from, badOwn := source.JSON[struct{ Dir string }](tx, own.Snapshot)
-	to, badTheirs := source.JSON[struct{ Dir string }](tx, theirs.Snapshot)
-	return written.Imported(theirs.Files, written.Moved(own.Files, from.Dir, to.Dir)), errors.Join(badOwn, badTheirs)
+	return history.ImportUnit(tx, unit.Record)
 }
 
 // ImportEvents adds the record's events that the store lacks.

@@ -15,7 +15,6 @@ import (
 	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // claims is this process's part in the records of a backend.
@@ -138,9 +137,7 @@ func (rc *Client) writeRecord(ctx context.Context, name string, claim *recordfil
 			rc.opts.Notice("The list of deployments was not updated, so nobody will be told if " + name + " leaves the files: " + err.Error())
 		}
 	}
-	return true, rc.store.EditDeployment(name, func(rec *store.DeploymentRecord) {
-		rec.RecordLocation, rec.Revision = next.Deployment.RecordLocation, next.Deployment.Revision
-	})
+	return true, history.RecordRevision(rc.store, name, next.Deployment.RecordLocation, next.Deployment.Revision)
 }
 
 // Announce tells other machines of a new unit before it has resources, so that a crash cannot orphan them.

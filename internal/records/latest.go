@@ -10,7 +10,6 @@ import (
 	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // Supersede makes older run files stale, on any machine, for a run that has applied nothing: one that was to apply
@@ -22,23 +21,18 @@ func (rc *Client) Supersede(ctx context.Context, r *run.Run) (diags diag.List) {
 	ancestors := sync.OnceValue(func() []string { return rc.ancestors(ctx) })
 	for _, d := range r.Deployments {
 		whole := !r.Request.Kind.Applies() && d.Mode == stack.Normal && len(r.Request.Targets) == 0
-		var note func(*store.DeploymentRecord)
-		switch this := (store.LatestRun{Run: r.ID, Created: r.Created}); {
+		var marker history.Marker
+		switch {
 		case d.Status == run.Waiting && rc.Has(d.Name):
-			note = func(rec *store.DeploymentRecord) {
-				if history.OvertakenBy(*rec, r, d) == "" {
-					rec.Latest = this
-				}
-			}
+			marker = history.WaitingMarker(r, d)
 		case whole && (d.Status == run.NoChanges || d.Status == run.Planned && r.Commit.ID != ""):
-			file := store.PlannedFile{LatestRun: this, Branch: r.Branch, Commit: r.Commit.ID, Ancestors: ancestors(), NoChanges: d.Status == run.NoChanges}
-			note = func(rec *store.DeploymentRecord) { history.AddRunFile(rec, file) }
+			marker = history.RunFileMarker(r, d, ancestors())
 		default:
 			continue
 		}
-		err := rc.store.EditDeployment(d.Name, note)
+		err := marker.Save(rc.store, d.Name)
 		if err == nil && rc.Has(d.Name) {
-			err = rc.writeLatest(ctx, r, d.Name, note)
+			err = rc.writeLatest(ctx, r, d.Name, marker)
 		}
 		if err != nil {
 			diags = append(diags, diag.Warnf("Older run files of "+d.Name+" can still be applied",
@@ -49,7 +43,7 @@ func (rc *Client) Supersede(ctx context.Context, r *run.Run) (diags diag.List) {
 }
 
 // writeLatest changes nothing but Latest or Files in a deployment's record, so its revision stays.
-func (rc *Client) writeLatest(ctx context.Context, r *run.Run, name string, note func(*store.DeploymentRecord)) error {
+func (rc *Client) writeLatest(ctx context.Context, r *run.Run, name string, marker history.Marker) error {
 	place := rc.place(name)
 	if !r.Request.Kind.Applies() {
 		place.phase = stack.Planning
@@ -64,9 +58,7 @@ func (rc *Client) writeLatest(ctx context.Context, r *run.Run, name string, note
 		if remote == nil {
 			remote = &recordfile.Record{}
 		}
-		before := remote.Deployment
-		note(&remote.Deployment)
-		if history.SameLatest(before, remote.Deployment) {
+		if !marker.Edit(&remote.Deployment) {
 			return nil, nil
 		}
 		return remote, nil

@@ -15,7 +15,6 @@ import (
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 )
 
 // Sync brings the store up to date with the records that a stack keeps in its backend: those of the named
@@ -196,9 +195,7 @@ func (rc *Client) Import(name, location string, remote *recordfile.Record) error
 	// Under its own claim, this store is the one that knows best. A record with no revision only names a run that waits.
 	if rc.session.claims.holds(name) || remote.Claim != nil && remote.Claim.Holder == rc.store.ID || remote.Deployment.Revision == 0 ||
 		local.RecordLocation == location && local.Revision >= remote.Deployment.Revision {
-		if theirs := remote.Deployment; !history.SameLatest(local, theirs) {
-			err = rc.store.EditDeployment(name, func(rec *store.DeploymentRecord) { rec.Latest, rec.Files = theirs.Latest, theirs.Files })
-		}
+		err = history.ImportMarkers(rc.store, name, local, remote.Deployment)
 		return errors.Join(err, recordfile.ImportEvents(rc.store, remote))
 	}
 	remote.Deployment.RecordLocation = location

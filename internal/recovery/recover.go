@@ -148,7 +148,7 @@ func (rv *Recoverer) reap(ctx context.Context, l *store.Lease) error {
 	if l.Remote() {
 		return nil // its process may yet be alive, and stopping its engines
 	}
-	return os.RemoveAll(TempOf(rv.opts.Cache, l.ID))
+	return os.RemoveAll(TempDir(rv.opts.Cache, l.ID))
 }
 
 // recoverApply records the result that the dead process could not.
@@ -217,11 +217,11 @@ func (rv *Recoverer) recoverUpdate(spool *spools.Spool, in *runner.Collected) er
 	}
 	return k.Record(run.Event{
 		At: run.Now(), By: spool.By, Action: run.ActionState, Run: spool.Run, Deployment: spool.Unit.Deployment, Component: spool.Unit.Component,
-		Detail: UpdatedAs(current),
+		Detail: UpdateDetail(current),
 	})
 }
 
-func UpdatedAs(v store.StateVersion) string {
+func UpdateDetail(v store.StateVersion) string {
 	return fmt.Sprintf("%s, as version %d", spools.UpdateState, v.Version)
 }
 

@@ -48,5 +48,5 @@ func Sweep(ctx context.Context, s *store.Store, cache string, notice func(string
 	return err
 }
 
-// TempOf returns a process's temporary folder. It is named after the lease, so that recovery can clear it.
-func TempOf(cache, lease string) string { return filepath.Join(cache, "tmp", lease) }
+// TempDir returns a process's temporary folder. It is named after the lease, so that recovery can clear it.
+func TempDir(cache, lease string) string { return filepath.Join(cache, "tmp", lease) }

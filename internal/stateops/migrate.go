@@ -161,13 +161,13 @@ func (op *Ops) noteMove(rec store.UnitRecord, to *stack.Backend) (err error) {
 	if rec.Snapshot == "" || to != nil && !to.Generated() {
 		return nil
 	}
-	rec.Moved = &store.Place{}
+	var place store.Place
 	if to != nil {
-		rec.Moved.Type, rec.Moved.Location = to.Type, to.Location
-		rec.Moved.Config, err = value.Put(op.store, to.Config)
+		place.Type, place.Location = to.Type, to.Location
+		place.Config, err = value.Put(op.store, to.Config)
 		if err != nil {
 			return err
 		}
 	}
-	return op.store.PutUnit(rec)
+	return history.RecordMove(op.store, rec, place)
 }

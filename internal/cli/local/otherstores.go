@@ -14,7 +14,7 @@ import (
 // CheckOtherStores refuses to plan a deployment from an empty state while another store has its resources.
 // It looks in the folder's default store, and in those of the folders that the stack was moved from.
 func (f *Folder) CheckOtherStores(ctx context.Context, k *store.Stack, deployments []string) error {
-	unknown, err := k.UnknownDeployments(deployments...)
+	unknown, err := history.UnknownDeployments(k, deployments...)
 	if err != nil || len(unknown) == 0 {
 		return err
 	}
