@@ -24,7 +24,7 @@ func main() {
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200) // the heap is small, and parsing makes much garbage
-		// This spares a short command its first few collections, for some 50 MB more at its peak.
+		// The ballast lets a short command skip its first few garbage collections, at a cost of about 50 MB of peak memory.
 		ballast := make([]byte, 16<<20)
 		time.AfterFunc(2*time.Second, func() { runtime.KeepAlive(ballast) })
 	}

@@ -40,7 +40,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return usage(c, errors.New("an argument is missing"))
 		case len(args) > most:
-			return usage(c, errors.New("too many arguments")) // not quoted: one may be a secret
+			return usage(c, errors.New("too many arguments")) // the message omits them, since one may be a secret
 		}
 		return nil
 	}
@@ -64,7 +64,8 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 
 // beforeDoubleDash returns the arguments before "--". The rest are for the engine.
 func beforeDoubleDash(args []string) []string {
-	if i := slices.Index(args, "--"); i >= 0 {
+	i := slices.Index(args, "--")
+	if i >= 0 {
 		return args[:i]
 	}
 	return args
@@ -85,7 +86,8 @@ func withLongDashes(root *cobra.Command, args []string) []string {
 	visit(root)
 	args = slices.Clone(args)
 	for i, arg := range beforeDoubleDash(args) {
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && long[name[1:]] {
+		name, _, _ := strings.Cut(arg, "=")
+		if strings.HasPrefix(name, "-") && long[name[1:]] {
 			args[i] = "-" + arg
 		}
 	}

@@ -73,7 +73,7 @@ func parseTime(flag, text string, endOfDay bool) (time.Time, error) {
 	if days, err := strconv.Atoi(strings.TrimSuffix(text, "d")); err == nil && strings.HasSuffix(text, "d") {
 		return time.Now().AddDate(0, 0, -days), nil
 	}
-	return time.Time{}, diag.Errorf("Cannot read "+flag, "%q is no time. Write 2026-01-31, 2026-01-31T09:00:00Z, or an age such as 24h or 7d.", text)
+	return time.Time{}, diag.Errorf("Cannot read "+flag, "%q is not a time. Write 2026-01-31, 2026-01-31T09:00:00Z, or an age such as 24h or 7d.", text)
 }
 
 func filterEvents(events []run.Event, deployments []string, resource addr.Pattern) []run.Event {
@@ -93,7 +93,7 @@ func filterEvents(events []run.Event, deployments []string, resource addr.Patter
 
 func printEvents(con *console.Console, events []run.Event) {
 	if len(events) == 0 {
-		con.Out.Linef("Nothing is on record for that.")
+		con.Out.Linef("No recorded events match.")
 		return
 	}
 	rows := [][]string{{"WHEN", "WHO", "WHAT", "WHERE", "RUN", "DETAIL"}}

@@ -23,7 +23,7 @@ import (
 
 func baselineCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "baseline", Short: "Write today's Checkov findings, of the source and the plans, to " + checkov.BaselineName, Args: takes(0, 0),
+		Use: "baseline", Short: "Write the current Checkov findings, for the configuration and the plans, to " + checkov.BaselineName, Args: takes(0, 0),
 		Long: "Scan and plan every deployment, and write Checkov's findings to " + checkov.BaselineName + ". Nothing is applied.\n" +
 			"With -d, the findings of those deployments are added to the file.",
 		RunE: handler(runBaseline),
@@ -53,7 +53,7 @@ func runBaseline(c *cobra.Command, inv *invocation, _ []string) error {
 	if err != nil {
 		return err
 	}
-	// A policy may block the plans, and they have been scanned all the same.
+	// Plans that a policy has blocked count too, since they have been scanned.
 	if len(d.run.With(run.Planned, run.NoChanges, run.Blocked)) < len(d.run.Deployments) {
 		inv.Warn(diag.Warnf("No baseline was written", "It needs a scan and a plan of every deployment."))
 		return cmp.Or(d.report(nil), error(exitError))

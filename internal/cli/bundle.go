@@ -54,12 +54,15 @@ func runBundleBuild(c *cobra.Command, inv *invocation, _ []string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		old, _ := root.ReadFile(filepath.FromSlash(name))
-		switch text := files[name]; {
+		text := files[name]
+		switch {
 		case strings.ReplaceAll(string(old), "\r\n", "\n") == string(text):
 		case text == nil:
-			err, doc.Removed = root.Remove(filepath.FromSlash(name)), append(doc.Removed, name)
+			err = root.Remove(filepath.FromSlash(name))
+			doc.Removed = append(doc.Removed, name)
 		default:
-			err, doc.Written = root.WriteFile(filepath.FromSlash(name), text, 0o666), append(doc.Written, name)
+			err = root.WriteFile(filepath.FromSlash(name), text, 0o666)
+			doc.Written = append(doc.Written, name)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return diag.Errorf("Cannot write the variables file", "%v.", err).At(diag.Pos{File: name})
@@ -78,11 +81,12 @@ func runBundleBuild(c *cobra.Command, inv *invocation, _ []string) error {
 	})
 }
 
-// refuseHandWritten looks at the disk, since a file that git ignores may be absent from the snapshot.
+// refuseHandWritten refuses to replace a file that was not generated. It reads the disk, since the snapshot may lack a file that git ignores.
 func refuseHandWritten(root *os.Root, files map[string][]byte) error {
 	var diags diag.List
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		switch old, err := root.ReadFile(filepath.FromSlash(name)); {
+		old, err := root.ReadFile(filepath.FromSlash(name))
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			diags = append(diags, diag.Errorf("Cannot read the variables file", "%v.", err).At(diag.Pos{File: name}))

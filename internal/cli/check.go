@@ -35,7 +35,7 @@ func validateCommand() *cobra.Command {
 		Use: "validate", Short: "Check the stack, then run the engine's validate; needs no credentials", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
-	c.Flags().BoolVar(&o.configOnly, "config-only", false, "leave out the engine; needs no network")
+	c.Flags().BoolVar(&o.configOnly, "config-only", false, "skip the engine's validate; needs no network")
 	return c
 }
 
@@ -73,7 +73,8 @@ func (o *validateOptions) validate(ctx context.Context, inv *invocation, doc *va
 		return diag.From(err)
 	}
 	inv.Warn(trace.CheckVariables(ctx, src, inv.folder.Dir, chosen.Names, chosen.Given)...)
-	if unmatched := policy.Read(src).UnmatchedPatterns(chosen.Names); len(unmatched) > 0 {
+	unmatched := policy.Read(src).UnmatchedPatterns(chosen.Names)
+	if len(unmatched) > 0 {
 		doc.scan = &scanResult{dir: src.Tree.Snapshot.Dir, suites: []junit.Suite{{Name: "terrace", Checks: change.Checks{Findings: unmatched}}}}
 		for _, f := range unmatched {
 			inv.Warn(diag.Warnf("A protect pattern has no effect", "%s", f.Message).At(f.Pos))
@@ -87,17 +88,18 @@ func (o *validateOptions) validate(ctx context.Context, inv *invocation, doc *va
 	if err != nil {
 		return append(diags, diag.From(err)...)
 	}
-	// Remote modules are at hand now, so more can be checked.
+	// Remote modules have been downloaded now, so more can be checked.
 	diags = w.Policy.SettingsOf(w.Source).Check(ctx, w.Names, w.Given)
 	if diags.HasErrors() {
 		return diags
 	}
-	said := w.State.Validate(ctx, w.Source, w.Names)
-	if warnings := said.Only(diag.Warning); len(warnings) > 0 {
+	fromEngine := w.State.Validate(ctx, w.Source, w.Names)
+	warnings := fromEngine.Only(diag.Warning)
+	if len(warnings) > 0 {
 		doc.scan = cmp.Or(doc.scan, &scanResult{dir: src.Tree.Snapshot.Dir})
 		doc.scan.suites = append(doc.scan.suites, junit.Suite{Name: "engine", Diagnostics: warnings})
 	}
-	return append(diags, said...)
+	return append(diags, fromEngine...)
 }
 
 type scanOptions struct{ halt bool }
@@ -105,7 +107,7 @@ type scanOptions struct{ halt bool }
 func scanCommand() *cobra.Command {
 	o := &scanOptions{}
 	c := &cobra.Command{
-		Use: "scan", Short: "Run Checkov on the source; needs no credentials", Args: takes(0, 0),
+		Use: "scan", Short: "Run Checkov on the configuration; needs no credentials", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
 	c.Flags().BoolVar(&o.halt, "halt", false, "exit 4 on any finding, as halt_on_failure does")
@@ -123,7 +125,8 @@ func (o *scanOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
 		dep.Checkov.HaltOnFailure = dep.Checkov.HaltOnFailure || o.halt
 		checks, found := w.Policy.ScanSource(c.Context(), w.Source, &dep)
 		d := run.Deployment{Scan: run.Scan{Checks: checks}}
-		scan.suites, diags = append(scan.suites, junit.Suite{Name: dep.Name, Checks: d.Checks()}), append(diags, found...)
+		scan.suites = append(scan.suites, junit.Suite{Name: dep.Name, Checks: d.Checks()})
+		diags = append(diags, found...)
 	}
 	if err := diags.Err(); err != nil {
 		return err
@@ -143,11 +146,12 @@ func printScan(con *console.Console, findings []change.Finding) error {
 	blocked := slices.ContainsFunc(findings, func(f change.Finding) bool { return f.Level == change.Deny })
 	err := console.Answer(con, func(h report.Header) document { return document{h, report.List(findings)} }, func() {
 		con.Out.Findings("", findings)
-		switch count := report.Count(len(findings), "finding"); {
+		count := report.Count(len(findings), "finding")
+		switch {
 		case blocked:
 			con.Out.Linef("\n%s: %s. Fix them, or skip one with a comment in its block: # checkov:skip=ID:reason", report.Status(run.Blocked, con.Out.Style), count)
 		case len(findings) > 0:
-			con.Out.Linef("\n%s. None blocks, since halt_on_failure is off.", count)
+			con.Out.Linef("\n%s. They do not block a run, since halt_on_failure is off.", count)
 		default:
 			con.Out.Linef("%s", con.Out.Green("✓ no findings"))
 		}

@@ -34,7 +34,7 @@ func ciCommand() *cobra.Command {
 
 func finishCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "finish", Short: "After a cancelled step, wait for its engines, record what they did and free their locks", Args: takes(0, 0),
+		Use: "finish", Short: "After a cancelled step, wait for its engines, record what they did and release their locks", Args: takes(0, 0),
 		RunE: handler(func(c *cobra.Command, inv *invocation, _ []string) error {
 			const idle = "No engine is running, and this machine holds no lock."
 			dir, err := inv.folder.StoreLocation()
@@ -44,7 +44,7 @@ func finishCommand() *cobra.Command {
 			if !store.Exists(dir) {
 				return inv.Done(idle)
 			}
-			p, err := inv.folder.Open(c.Context(), local.ReadOnly) // which waits for the engines
+			p, err := inv.folder.Open(c.Context(), local.ReadOnly) // opening waits for the engines that are still running
 			if err != nil {
 				return err
 			}

@@ -21,14 +21,14 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// setUpNotes say what is left to do in each CI's own settings.
+// setUpNotes tell the user what to set up in each CI system, after init has written the pipeline.
 var setUpNotes = map[ci.System]string{
 	ci.Azure:  "In Azure DevOps, create a pipeline from each file, and give both the secret variable TERRACE_KEY.",
 	ci.GitHub: "On GitHub, add the secret TERRACE_KEY, and an environment terrace-approval with required reviewers.",
 	ci.GitLab: "On GitLab, add the masked variable TERRACE_KEY, and protect the environment terrace-approval.",
 }
 
-// initialized is what init has done. Files are named from the stack's folder.
+// initialized is what init has done. Paths are relative to the stack's folder.
 type initialized struct {
 	Written []string `json:"written"`
 	Kept    []string `json:"kept"`
@@ -45,7 +45,8 @@ func writePipelines(ctx context.Context, folder *local.Folder, system ci.System,
 	needs := src.Needs(src.Stack.DeploymentNames(), nil)
 	s := starter.Stack{Dir: inside, Branch: defaultBranch(ctx, top), Version: installableVersion(), Audiences: needs.Audiences}
 	for _, d := range src.Stack.Deployments {
-		s.Approvals, s.Scan = append(s.Approvals, d.Approval), s.Scan || d.Checkov.Enable
+		s.Approvals = append(s.Approvals, d.Approval)
+		s.Scan = s.Scan || d.Checkov.Enable
 	}
 	drafts, err := starter.Draft(system, s)
 	if err != nil {
@@ -67,7 +68,7 @@ func writePipelines(ctx context.Context, folder *local.Folder, system ci.System,
 	return nil
 }
 
-// writePipelineFile writes a file under the first of its names that is free, unless one of them is that file already.
+// writePipelineFile writes a draft under the first of its possible names that is free. It writes nothing if it finds that pipeline already there.
 func writePipelineFile(folder *local.Folder, top string, draft starter.File, done *initialized) error {
 	var file, shown string
 	for i, name := range draft.Names {
@@ -77,7 +78,8 @@ func writePipelineFile(folder *local.Folder, top string, draft starter.File, don
 		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 			return diag.Errorf("Cannot write "+shown, "%v.", err)
 		}
-		switch err := createFile(file, draft.Content); {
+		err := createFile(file, draft.Content)
+		switch {
 		case err == nil:
 			done.Written = append(done.Written, shown)
 			if i > 0 && draft.Names[0] == ".gitlab-ci.yml" {
@@ -124,13 +126,14 @@ func installableVersion() string {
 	return "v" + strings.TrimSuffix(version(), "+dirty")
 }
 
-// defaultBranch goes by the remote, else by the usual names. The branch that is checked out may be anyone's.
+// defaultBranch returns the default branch of origin, or else main or master. The branch that is checked out is not used, since it may be a feature branch.
 func defaultBranch(ctx context.Context, top string) string {
 	git := func(args ...string) string {
 		out, _ := exec.CommandContext(ctx, "git", append([]string{"-C", top}, args...)...).Output()
 		return strings.TrimSpace(string(out))
 	}
-	if name, ok := strings.CutPrefix(git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"), "refs/remotes/origin/"); ok {
+	name, ok := strings.CutPrefix(git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"), "refs/remotes/origin/")
+	if ok {
 		return name
 	}
 	if git("for-each-ref", "--format=%(refname)", "refs/heads/main", "refs/heads/master") == "refs/heads/master" {
@@ -142,7 +145,7 @@ func defaultBranch(ctx context.Context, top string) string {
 // engineNotes warns if a CI machine, which has only the repository, would start with the other engine.
 func engineNotes(ctx context.Context, folder *local.Folder, src *load.Source) []string {
 	names := src.Stack.DeploymentNames()
-	here, _ := folder.EngineChooser(ctx).Choose(ctx, src, names) // a conflict stops the run
+	here, _ := folder.EngineChooser(ctx).Choose(ctx, src, names) // a conflict is reported when a run starts
 	there, _ := load.EngineChooser{Install: install.Options{Env: []string{}, Cache: os.DevNull}}.Choose(ctx, src, names)
 	if here.Engine == there.Engine {
 		return nil

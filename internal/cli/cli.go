@@ -97,7 +97,7 @@ func (p *program) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "terrace",
 		Short: "Take Terraform and OpenTofu code from a commit to a cloud safely",
-		Long: "Terrace scans and plans, applies safe changes by rule, stops destroys for a person,\n" +
+		Long: "Terrace scans and plans your code, applies safe changes automatically, asks a person before it destroys anything,\n" +
 			"and applies exactly what was approved.\n\n" +
 			"Exit codes: 0 done, 1 error, 2 changes (--detailed-exitcode) or drift, 3 waiting for approval, 4 blocked.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
@@ -115,9 +115,9 @@ func (p *program) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	group("Make changes", initCommand(), generateCommand(), recursive(validateCommand()), recursive(scanCommand()), baselineCommand(),
 		recursive(planCommand()), recursive(applyCommand()), recursive(driftCommand()), destroyCommand())
-	group("Decide", approveCommand(), rejectCommand(), cancelCommand())
-	group("Look", runsCommand(), showCommand(), logsCommand(), outputCommand(), varsCommand(), graphCommand(), auditCommand())
-	group("Look after", stateCommand(), filesCommand(), secretCommand(), execCommand(), bundleCommand(), providersCommand(), identityCommand(), ejectCommand(),
+	group("Approve or stop a run", approveCommand(), rejectCommand(), cancelCommand())
+	group("Inspect", runsCommand(), showCommand(), logsCommand(), outputCommand(), varsCommand(), graphCommand(), auditCommand())
+	group("Maintain", stateCommand(), filesCommand(), secretCommand(), execCommand(), bundleCommand(), providersCommand(), identityCommand(), ejectCommand(),
 		backupCommand(), restoreCommand(), storeCommand())
 	group("Work as a team", serverCommand(), loginCommand(), logoutCommand(), stackCommand(), credentialCommand())
 	root.AddCommand(ciCommand(), doctorCommand(), versionCommand())

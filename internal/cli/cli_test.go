@@ -99,7 +99,7 @@ func TestWrongArgumentsAreRefused(t *testing.T) {
 		"apply --auto-approve all":          "Write --auto-approve=all",
 		"apply latest --target a.b":         "belong to a new run",
 		"apply latest --recursive":          "--recursive starts new runs",
-		"plan --recursive --target a.b":     "--target",
+		"plan --recursive --target a.b":     "--recursive cannot be combined with --target",
 		"cancel latest -d prd":              "cancel stops a whole run",
 		"output --raw":                      "--raw prints one value",
 		"vars diff a b -d a":                "not with -d",

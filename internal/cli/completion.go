@@ -13,7 +13,7 @@ import (
 )
 
 // addCompletions lets a shell offer deployments for -d, and runs to each command whose usage has RUN.
-// Whatever goes wrong offers nothing, since a shell has nowhere to show it.
+// On any error it offers nothing, since a shell has nowhere to show a message.
 func (p *program) addCompletions(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("deployment", func(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return p.complete(c.Context(), typed, deploymentChoices), cobra.ShellCompDirectiveNoFileComp

@@ -58,7 +58,7 @@ func (f *credentialFlags) add(c *cobra.Command) {
 	flags.SortFlags = false
 	flags.StringVar(&f.username, "username", "", "the `USER` that goes with the token")
 	flags.StringVar(&f.kind, "kind", "", "plan pull requests on this `KIND` of host: github, gitlab, azure or gitea")
-	flags.StringVar(&f.url, "url", "", "the `URL` where the host's pages start, if a repository's does not tell")
+	flags.StringVar(&f.url, "url", "", "the base `URL` of the host's web pages, if it cannot be derived from a repository's URL")
 	flags.StringVar(&f.appID, "app-id", "", "a GitHub app's `ID`")
 	flags.StringSliceVar(&f.stacks, "only", nil, "only for this `STACK`; repeatable")
 	for _, secret := range credentialSecrets {
@@ -78,7 +78,8 @@ func (f *credentialFlags) change(c *cobra.Command, folder *local.Folder) (servic
 	for _, secret := range credentialSecrets {
 		flag := secret.name + "-file"
 		parts[secret.name] = nil
-		if file := c.Flags().Lookup(flag).Value.String(); file != "" {
+		file := c.Flags().Lookup(flag).Value.String()
+		if file != "" {
 			text, err := readSecretFile(flag, folder.Path(file))
 			if err != nil {
 				return change, err
@@ -87,7 +88,8 @@ func (f *credentialFlags) change(c *cobra.Command, folder *local.Folder) (servic
 		}
 	}
 	for _, name := range f.cleared {
-		switch _, known := parts[name]; {
+		_, known := parts[name]
+		switch {
 		case c.Flags().Changed(name) || c.Flags().Changed(name+"-file"):
 			return change, diag.Errorf(name+" is both set and cleared", "Give one or the other.")
 		case name == "only":
@@ -112,7 +114,7 @@ type credentialAddOptions struct {
 func credentialAddCommand() *cobra.Command {
 	o := &credentialAddOptions{}
 	c := &cobra.Command{
-		Use: "add HOST", Short: "Add a credential, or replace its token; with no file of a token or key, the token comes from standard input", Args: takes(1, 1),
+		Use: "add HOST", Short: "Add a credential, or replace its token; without a token or key file, the token is read from standard input", Args: takes(1, 1),
 		Example: "  terrace credential add github.com/acme --kind github < token.txt",
 		RunE:    serverHandler(o.run),
 	}
@@ -142,7 +144,7 @@ type credentialSetOptions struct{ credentialFlags }
 func credentialSetCommand() *cobra.Command {
 	o := &credentialSetOptions{}
 	c := &cobra.Command{
-		Use: "set NAME", Short: "Change the parts of a credential that you give; --only replaces the list before", Args: takes(1, 1),
+		Use: "set NAME", Short: "Change the parts of a credential that you give; --only replaces the previous list", Args: takes(1, 1),
 		Example: "  terrace credential set github.com-acme --only shop,billing",
 		RunE:    serverHandler(o.run),
 	}
@@ -169,7 +171,7 @@ func (s *serverTarget) putCredential(ctx context.Context, change service.Credent
 	return console.Answer(s.inv.Console, func(report.Header) api.Credential { return stored }, func() {
 		s.inv.Out.Text("", "Stored "+stored.Name+" for "+stored.Host+". It is for "+stored.Reach()+".")
 		if !stored.Added {
-			s.inv.Out.Text("", "What you did not give is as it was.")
+			s.inv.Out.Text("", "The parts that you did not give are unchanged.")
 		}
 		if stored.WebhookURL != "" {
 			s.inv.Out.Text("", "Point the host's webhook at "+stored.WebhookURL)
@@ -182,8 +184,8 @@ func readSecretFile(flag, path string) (string, error) {
 	if err == nil {
 		raw, err = source.DecodeText(raw)
 	}
-	if err != nil || strings.TrimSpace(string(raw)) == "" { // the name is not quoted: it may be the secret itself
-		return "", diag.Errorf("Cannot read the file of --"+flag, "Name a text file that is not empty, and that you may read.")
+	if err != nil || strings.TrimSpace(string(raw)) == "" { // the message omits the name, which may be the secret given by mistake
+		return "", diag.Errorf("Cannot read the file given to --"+flag, "Name a text file that is not empty, and that you may read.")
 	}
 	return strings.ReplaceAll(string(raw), "\r\n", "\n"), nil
 }

@@ -64,13 +64,13 @@ type approveOptions struct {
 func approveCommand() *cobra.Command {
 	o := &approveOptions{}
 	c := &cobra.Command{
-		Use: "approve RUN|FILE", Short: "Approve what waits, and apply exactly that", Args: takes(1, 1),
+		Use: "approve RUN|FILE", Short: "Approve the waiting plans, and apply exactly those", Args: takes(1, 1),
 		RunE: handler(o.run),
 	}
-	c.Flags().StringVar(&o.digest, "digest", "", "approve only if this is the `DIGEST` of the plans that wait")
+	c.Flags().StringVar(&o.digest, "digest", "", "approve only if this is the `DIGEST` of the waiting plans")
 	c.Flags().StringVar(&o.comment, "comment", "", "`TEXT` to record with the approval")
-	c.Flags().BoolVar(&o.all, "all", false, "every deployment that waits")
-	c.Flags().BoolVar(&o.ignoreAfter, "ignore-after", false, "do not wait for the deployments named in after")
+	c.Flags().BoolVar(&o.all, "all", false, "every waiting deployment")
+	c.Flags().BoolVar(&o.ignoreAfter, "ignore-after", false, "do not wait for the deployments that the after setting names")
 	return c
 }
 
@@ -97,11 +97,11 @@ type rejectOptions struct{ comment string }
 func rejectCommand() *cobra.Command {
 	o := &rejectOptions{}
 	c := &cobra.Command{
-		Use: "reject RUN", Short: "Reject what waits; nothing more is applied", Args: takes(1, 1),
+		Use: "reject RUN", Short: "Reject the waiting plans; nothing more is applied", Args: takes(1, 1),
 		RunE: handler(o.run),
 	}
 	c.Flags().StringVar(&o.comment, "comment", "", "`TEXT` to record with the rejection")
-	c.Flags().Bool("all", false, "every deployment that waits, which is the default")
+	c.Flags().Bool("all", false, "every waiting deployment, which is the default")
 	return c
 }
 
@@ -135,7 +135,7 @@ func cancelCommand() *cobra.Command {
 
 func (o *cancelOptions) run(c *cobra.Command, inv *invocation, args []string) error {
 	if len(inv.options.deployments) > 0 {
-		return usage(c, errors.New("cancel stops a whole run; to turn down one deployment, use reject"))
+		return usage(c, errors.New("cancel stops a whole run; to stop one deployment, use reject"))
 	}
 	controller, r, err := inv.target.findRun(c.Context(), args[0])
 	if err != nil {

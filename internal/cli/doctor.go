@@ -29,9 +29,9 @@ import (
 type health string
 
 const (
-	healthy health = "ok"
-	lacking health = "warning"
-	broken  health = "error"
+	healthy  health = "ok"
+	degraded health = "warning"
+	broken   health = "error"
 )
 
 type checkup struct {
@@ -49,7 +49,7 @@ func doctorCommand() *cobra.Command {
 			checks = append(checks, reads...)
 			var rows [][]string
 			for _, check := range checks {
-				mark := map[health]string{healthy: inv.Out.Green("✓"), lacking: inv.Out.Yellow("!"), broken: inv.Out.Red("✗")}[check.Status]
+				mark := map[health]string{healthy: inv.Out.Green("✓"), degraded: inv.Out.Yellow("!"), broken: inv.Out.Red("✗")}[check.Status]
 				rows = append(rows, []string{mark, check.Name, report.Line(check.Detail)})
 				if check.Status == broken && inv.JSON {
 					inv.Warn(diag.Errorf(check.Name, "%s", check.Detail))
@@ -86,7 +86,7 @@ func examine(ctx context.Context, inv *invocation) []checkup {
 		conflict error
 	)
 	if err := format.Check(inv.folder.Dir); err != nil {
-		add("stack", lacking, "", err)
+		add("stack", degraded, "", err)
 	} else if src, err := inv.folder.ReadSource(ctx); err != nil {
 		add("stack", broken, "", err)
 	} else {
@@ -112,31 +112,31 @@ func examine(ctx context.Context, inv *invocation) []checkup {
 	}
 	switch {
 	case conflict != nil:
-		add("engine", lacking, "", conflict)
+		add("engine", degraded, "", conflict)
 	case errors.As(err, &install.TooOldError{}) || err == nil || inv.Env.Get("TERRACE_NO_DOWNLOAD") != "":
 		add("engine", broken, fmt.Sprintf("%s %s at %s%s", bin.Name, bin.Version, bin.Path, why), err)
 	default:
-		add("engine", lacking, "", errors.New("none that fits is installed, so the first run will try to download one"+why))
+		add("engine", degraded, "", errors.New("no suitable version is installed, so the first run will try to download one"+why))
 	}
 
 	scanner, partial, err := checkovVersion(ctx, inv.Env)
 	if partial {
-		add("checkov", lacking, "", errors.New(scanner+", built without its graph checks (most CKV2 ids); pipx install checkov has them"))
+		add("checkov", degraded, "", errors.New(scanner+", built without its graph checks (most CKV2 ids); pipx install checkov has them"))
 	} else {
-		add("checkov", map[bool]health{true: broken, false: lacking}[settings.Checkov.Required], scanner, err)
+		add("checkov", map[bool]health{true: broken, false: degraded}[settings.Checkov.Required], scanner, err)
 	}
 
 	git, err := exec.LookPath("git")
 	if err != nil {
 		err = errors.New("not on PATH, so runs cannot name their commit")
 	}
-	add("git", lacking, git, err)
+	add("git", degraded, git, err)
 	if hasPointers {
 		lfs, err := exec.LookPath("git-lfs")
 		if err != nil {
 			err = errors.New("not on PATH, so a run stops if it may read one of this clone's Git LFS pointers")
 		}
-		add("git-lfs", lacking, lfs, err)
+		add("git-lfs", degraded, lfs, err)
 	}
 
 	detail, err := examineStore(ctx, inv.folder)
@@ -144,11 +144,12 @@ func examine(ctx context.Context, inv *invocation) []checkup {
 	return checks
 }
 
-// chooseEngine asks the stack's own store, which may be a database, if there is one.
+// chooseEngine chooses the engine as a run would. Unlike EngineChooser, it also consults a store in PostgreSQL.
 func chooseEngine(ctx context.Context, folder *local.Folder, src *load.Source) (enginechoice.Choice, error) {
 	chooser := folder.EngineChooser(ctx)
-	if dir, _ := folder.StoreLocation(); store.IsURL(dir) {
-		if p, err := folder.Open(ctx, local.ReadOnly); err == nil { // the store's own check reports a fault
+	dir, _ := folder.StoreLocation()
+	if store.IsURL(dir) {
+		if p, err := folder.Open(ctx, local.ReadOnly); err == nil { // examineStore reports the error
 			chooser = p.Loader.Chooser()
 		}
 	}
@@ -179,7 +180,7 @@ func checkovVersion(ctx context.Context, env []string) (version string, partial 
 func examineStore(ctx context.Context, folder *local.Folder) (string, error) {
 	dir, err := folder.FindStore(ctx, defaultstore.Look)
 	if err != nil || !store.Exists(dir) {
-		return "none yet; the first run makes it", err
+		return "none yet; the first run creates it", err
 	}
 	p, err := folder.Open(ctx, local.ReadOnly)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// unboundedStack is a stack that may read any file. Its paths start at the folder that was given.
+// unboundedStack is a stack for which Terrace cannot tell which files it reads. Paths are relative to the folder that doctor runs in.
 type unboundedStack struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
@@ -33,13 +33,13 @@ func examineReads(ctx context.Context, folder *local.Folder) ([]checkup, []unbou
 	unbounded := []unboundedStack{}
 	dirs, err := stacksAt(ctx, dir, options)
 	if err != nil {
-		return []checkup{{name, lacking, err.Error()}}, unbounded
+		return []checkup{{name, degraded, err.Error()}}, unbounded
 	}
 	var checks []checkup
 	for _, stack := range dirs {
 		reads, err := source.Reads(ctx, path.Join(dir, stack), options)
 		if err != nil {
-			checks = append(checks, checkup{name, lacking, stack + ": " + err.Error()})
+			checks = append(checks, checkup{name, degraded, stack + ": " + err.Error()})
 			continue
 		}
 		if !reads.Unbounded {
@@ -54,7 +54,7 @@ func examineReads(ctx context.Context, folder *local.Folder) ([]checkup, []unbou
 		if stack == "." {
 			stack = "this stack"
 		}
-		checks = append(checks, checkup{name, lacking, fmt.Sprintf("%s is unbounded, so every file counts for it: %s. %s", stack, why, remedy)})
+		checks = append(checks, checkup{name, degraded, fmt.Sprintf("%s is unbounded, so every file counts for it: %s. %s", stack, why, remedy)})
 	}
 	if len(checks) == 0 && len(dirs) > 0 {
 		checks = append(checks, checkup{name, healthy, "Terrace can tell which files count for " + report.Count(len(dirs), "stack")})
@@ -62,7 +62,7 @@ func examineReads(ctx context.Context, folder *local.Folder) ([]checkup, []unbou
 	return checks, unbounded
 }
 
-// stacksAt lists the stacks at or below a folder. The folder itself is one if it can be run, whatever uses it.
+// stacksAt lists the stacks at or below a folder. The folder itself counts if it can be run, even if another stack uses it as a module.
 func stacksAt(ctx context.Context, dir string, o source.Options) (dirs []string, err error) {
 	tree, ignored, err := source.Survey(ctx, dir, o)
 	if err != nil {

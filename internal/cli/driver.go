@@ -126,7 +126,8 @@ func (d *driver) ask(ctx context.Context, dep *run.Deployment, comment string) (
 	out.Linef("")
 	out.Summary(&run.Run{Deployments: []*run.Deployment{dep}})
 	question := "Apply this to " + dep.Name + "?"
-	if n := dep.Counts().Destroys(); n > 0 {
+	n := dep.Counts().Destroys()
+	if n > 0 {
 		question = fmt.Sprintf("Apply this to %s, %s?", dep.Name, out.Red("destroying "+report.Count(n, "resource")))
 	}
 	out.Linef("\n%s\n%s", out.Bold(question), out.Dim("yes applies, no rejects, and Enter leaves it waiting. A comment may follow yes or no."))

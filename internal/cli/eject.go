@@ -18,8 +18,8 @@ import (
 func ejectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "eject DIR", Short: "Write each unit as a plain root module with its state", Args: takes(1, 1),
-		Long: "Write each unit, as it was last applied, as a root module that the bare engine can take over.\n" +
-			"DIR must be empty or new. It will hold state and secrets in clear. The store is left as it is.",
+		Long: "Write each unit, as it was last applied, as a root module that tofu or terraform can run without Terrace.\n" +
+			"DIR must be empty or new. It will hold state and secrets unencrypted. The store is left as it is.",
 		RunE: handler(runEject),
 	}
 }
@@ -27,7 +27,8 @@ func ejectCommand() *cobra.Command {
 func runEject(c *cobra.Command, inv *invocation, args []string) error {
 	ctx, name := c.Context(), args[0]
 	dir := inv.folder.Path(name)
-	switch entries, err := os.ReadDir(dir); {
+	entries, err := os.ReadDir(dir)
+	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return diag.Errorf("Cannot eject to "+name, "%v. Name a new or empty folder.", err)
 	case len(entries) > 0:
@@ -57,7 +58,7 @@ func runEject(c *cobra.Command, inv *invocation, args []string) error {
 			rows = append(rows, []string{report.Line(u.String()), report.Line(filepath.Join(name, u.Dir)), report.ToSupply(u)})
 		}
 		inv.Out.Table("", rows)
-		inv.Out.Text("", "\n"+filepath.Join(name, "README.md")+" has the commands, in order. The folders hold state and secrets in clear.\n"+
+		inv.Out.Text("", "\n"+filepath.Join(name, "README.md")+" has the commands, in order. The folders hold state and secrets unencrypted.\n"+
 			"From now on, apply either there or with Terrace, never both.")
 	})
 }

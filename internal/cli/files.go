@@ -65,7 +65,7 @@ type filesGetOptions struct {
 func filesGetCommand() *cobra.Command {
 	o := &filesGetOptions{}
 	c := o.add(&cobra.Command{
-		Use: "get PATH", Short: "Print a file, secrets and all, or save it with its mode", Args: takes(1, 1),
+		Use: "get PATH", Short: "Print a file, including its secrets, or save it with its permissions", Args: takes(1, 1),
 		Example: "  terrace files get kubeconfig -d prd --output ~/.kube/prd",
 		RunE:    handler(o.run),
 	})

@@ -50,10 +50,10 @@ func (o *generateOptions) run(c *cobra.Command, inv *invocation, _ []string) err
 	return reportGenerated(inv, outputs, o.check)
 }
 
-// renderGenerated reads no stack, since its only Terraform file may be yet to be generated.
+// renderGenerated renders the generate blocks. It does not load the stack, whose only Terraform file may not have been generated yet.
 func renderGenerated(ctx context.Context, inv *invocation) ([]generate.Output, error) {
 	blobs := &source.Memory{}
-	// Unconfined, a link out of the repository would pass for a file that a template may read.
+	// Without Confine, a template could read a file outside the repository through a link.
 	snap, err := source.Take(ctx, inv.folder.Dir, blobs, source.Options{Exclude: inv.folder.Excluded(), Confine: true, Unfinished: true})
 	if err != nil {
 		return nil, err
@@ -74,8 +74,8 @@ func renderGenerated(ctx context.Context, inv *invocation) ([]generate.Output, e
 
 func reportGenerated(inv *invocation, outputs []generate.Output, check bool) error {
 	var (
-		files  []generatedFile
-		faults diag.List
+		files    []generatedFile
+		problems diag.List
 	)
 	for _, o := range outputs {
 		f := generatedFile{Name: o.Block, File: o.Name, Status: "unchanged"}
@@ -84,18 +84,19 @@ func reportGenerated(inv *invocation, outputs []generate.Output, check bool) err
 		case !check:
 			f.Status = "written"
 		default:
-			f.Status, f.Diff, faults = "stale", o.Diff(), append(faults, o.Problem())
+			f.Status, f.Diff = "stale", o.Diff()
+			problems = append(problems, o.Problem())
 			if !o.Exists {
 				f.Status = "missing"
 			}
 		}
 		files = append(files, f)
 	}
-	if err := inv.reports.write(nil, nil, faults); err != nil {
+	if err := inv.reports.write(nil, nil, problems); err != nil {
 		return err
 	}
 	err := console.Answer(inv.Console, func(h report.Header) generation { return generation{h, report.List(files)} }, func() { printGenerated(inv, files) })
-	if err == nil && len(faults) > 0 {
+	if err == nil && len(problems) > 0 {
 		return exitChanges
 	}
 	return err

@@ -52,7 +52,7 @@ func showCommand() *cobra.Command {
 	}
 }
 
-// printRun prints a run that this command does not drive: where it stands first, then if wanted its diffs.
+// printRun prints a run that this command does not drive: its status, and then its diffs if they are wanted.
 func printRun(inv *invocation, controller runController, r *run.Run, diffs bool) (failure error) {
 	if err := inv.reports.write(r, nil, nil); err != nil {
 		return err
@@ -78,7 +78,8 @@ func printRun(inv *invocation, controller runController, r *run.Run, diffs bool)
 				out.Linef("\n%s", out.Dim("Digest of "+d.Name+": "+d.Gate.Digest))
 			}
 		}
-		if diags := r.AllDiagnostics(); len(diags) > 0 {
+		diags := r.AllDiagnostics()
+		if len(diags) > 0 {
 			out.Linef("")
 			out.Diagnostics(diags)
 		}
@@ -115,7 +116,7 @@ func (o *logsOptions) run(c *cobra.Command, inv *invocation, args []string) erro
 	}
 	return console.Answer(inv.Console, func(head report.Header) report.Logs { return report.Logs{Header: head, ID: r.ID, Logs: entries} }, func() {
 		if len(entries) == 0 {
-			inv.Out.Linef("No engine has finished a step for that in run %s.", r.ID)
+			inv.Out.Linef("Run %s has no matching engine step that has finished.", r.ID)
 		}
 		for _, e := range entries {
 			inv.Out.Linef("%s %s", inv.Out.Bold(report.UnitName(e.Unit)+": "+string(e.Step)), inv.Out.Dim(fmt.Sprintf("%s, %.1fs", report.Time(e.StartedAt), e.Seconds)))

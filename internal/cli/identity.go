@@ -114,7 +114,7 @@ type identityRotateOptions struct{ revoke bool }
 
 func identityRotateCommand() *cobra.Command {
 	o := &identityRotateOptions{}
-	c := &cobra.Command{Use: "rotate", Short: "Start signing with the next key", Args: takes(0, 0), RunE: handler(o.run)}
+	c := &cobra.Command{Use: "rotate", Short: "Start signing tokens with the next key", Args: takes(0, 0), RunE: handler(o.run)}
 	c.Flags().BoolVar(&o.revoke, "revoke", false, "replace every key at once, as after a leak; runs fail until the new keys are uploaded")
 	return c
 }

@@ -20,7 +20,7 @@ type initOptions struct{ ci string }
 func initCommand() *cobra.Command {
 	o := &initOptions{}
 	c := &cobra.Command{
-		Use: "init", Short: "Look at the folder and write a commented terrace.hcl; overwrites nothing", Args: takes(0, 0),
+		Use: "init", Short: "Write a commented terrace.hcl for this folder; overwrites nothing", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
 	c.Flags().StringVar(&o.ci, "ci", "", "also write pipelines for `SYSTEM`: azure, github or gitlab")
@@ -40,9 +40,11 @@ func (o *initOptions) run(c *cobra.Command, inv *invocation, _ []string) error {
 		initialized
 	}
 	doc := document{initialized: initialized{[]string{}, []string{}, report.List(notes)}}
-	switch err := createFile(inv.folder.Path(config.FileName), content); {
+	err = createFile(inv.folder.Path(config.FileName), content)
+	switch {
 	case errors.Is(err, fs.ErrExist):
-		doc.Kept, doc.Notes = append(doc.Kept, config.FileName), []string{}
+		doc.Kept = append(doc.Kept, config.FileName)
+		doc.Notes = []string{}
 	case err != nil:
 		return err
 	default:

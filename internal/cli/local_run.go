@@ -112,7 +112,7 @@ func (t localTarget) findRunToShow(ctx context.Context, idOrFile string) (runCon
 func (t localTarget) openRun(ctx context.Context, id string) (*localRun, *run.Run, error) {
 	if isRunFile(t.inv.folder.Path(id)) {
 		return nil, nil, diag.Errorf("Only apply, approve and show take a run file",
-			"%s is as it was, and can still be approved until it is stale or expires. To turn it down, delete it.", id)
+			"%s is unchanged, and can still be approved until it is stale or expires. To reject it, delete it.", id)
 	}
 	p, err := t.inv.folder.Open(ctx, local.ReadOnly)
 	if err != nil {

@@ -49,7 +49,7 @@ func (o *globalOptions) add(f *pflag.FlagSet) {
 	f.StringArrayVar(&o.bundle.Types, "types", nil, "find the types that bundles name in `DIR`; repeatable")
 	f.StringVar(&o.engine, "engine", "", "the engine `NAME`: tofu or terraform (TERRACE_ENGINE)")
 	f.IntVar(&o.parallelism, "parallelism", pipeline.DefaultParallelism(), "work on `N` units at once")
-	f.DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for a deployment that another command holds")
+	f.DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for a deployment that another command has locked")
 	f.StringVar(&o.store, "store", "", "keep runs and state in `DIR`, or at a postgres:// URL (TERRACE_STORE)")
 	f.StringVar(&o.server, "server", "", "work against the server at `URL` (TERRACE_SERVER)")
 	f.StringVar(&o.stack, "stack", "", "on a server, the stack `NAME` (TERRACE_STACK)")

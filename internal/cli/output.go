@@ -117,7 +117,8 @@ func printOutputsText(con *console.Console, names []string, all map[string]map[s
 func printOutputs(out report.Printer, indent string, outputs map[string]cty.Value, reveal bool) {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		text := redact.Mask
-		if plain, _ := outputs[name].UnmarkDeep(); reveal {
+		plain, _ := outputs[name].UnmarkDeep()
+		if reveal {
 			text = string(hclwrite.TokensForValue(plain).Bytes())
 		} else if !outputs[name].IsMarked() {
 			text = string(hclwrite.TokensForValue(value.Masked(outputs[name])).Bytes())

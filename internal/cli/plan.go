@@ -29,21 +29,21 @@ type runOptions struct {
 const approveOnce = "once"
 
 func (o *runOptions) addTargetFlags(c *cobra.Command) {
-	c.Flags().StringArrayVar(&o.request.Targets, "target", nil, "plan only this resource `ADDRESS`; no rule approves such a run")
+	c.Flags().StringArrayVar(&o.request.Targets, "target", nil, "plan only this resource `ADDRESS`; such a run is never approved by a rule")
 	c.Flags().StringArrayVarP(&o.components, "component", "c", nil, "the component `NAME` to destroy, or that --target and --replace are in")
-	c.Flags().BoolVar(&o.request.NoRefresh, "no-refresh", false, "do not read the real world first")
+	c.Flags().BoolVar(&o.request.NoRefresh, "no-refresh", false, "do not refresh the state before planning")
 }
 
 func (o *runOptions) addPlanFlags(c *cobra.Command) {
 	o.addTargetFlags(c)
 	c.Flags().StringArrayVar(&o.request.Replace, "replace", nil, "replace this resource `ADDRESS` even if it is unchanged")
-	c.Flags().BoolVar(&o.request.Changed, "changed", false, "skip units whose files, inputs, providers and state are as at their last apply")
-	c.Flags().BoolVar(&o.refreshOnly, "refresh-only", false, "only bring the state up to date with the real world")
-	c.Flags().BoolVar(&o.request.IgnoreAfter, "ignore-after", false, "do not wait for the deployments named in after")
+	c.Flags().BoolVar(&o.request.Changed, "changed", false, "skip units whose files, inputs, providers and state have not changed since their last apply")
+	c.Flags().BoolVar(&o.refreshOnly, "refresh-only", false, "only update the state to match the real infrastructure")
+	c.Flags().BoolVar(&o.request.IgnoreAfter, "ignore-after", false, "do not wait for the deployments that the after setting names")
 }
 
 func (o *runOptions) addApprovalFlags(c *cobra.Command) {
-	c.Flags().StringVar(&o.autoApprove, "auto-approve", "", "approve in advance: once, all (every round), or by the rule no-destroy or create-only")
+	c.Flags().StringVar(&o.autoApprove, "auto-approve", "", "approve in advance: once (the first plans), all (later plans too), or by the rule no-destroy or create-only")
 	c.Flags().Lookup("auto-approve").NoOptDefVal = approveOnce
 	c.Flags().StringVar(&o.comment, "comment", "", "`TEXT` to record with your decision")
 }
@@ -86,11 +86,11 @@ type planOptions struct {
 func planCommand() *cobra.Command {
 	o := &planOptions{runOptions: runOptions{all: true}}
 	c := &cobra.Command{
-		Use: "plan", Short: "Plan, check, and show what the gate would say; apply nothing", Args: takes(0, 0),
+		Use: "plan", Short: "Plan, run the checks, and show whether approval is needed; apply nothing", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
 	o.addPlanFlags(c)
-	c.Flags().BoolVar(&o.destroy, "destroy", false, "plan to tear everything down")
+	c.Flags().BoolVar(&o.destroy, "destroy", false, "plan to destroy everything")
 	c.Flags().StringVar(&o.outFile, "out", "", "write the run to `FILE`, to apply it elsewhere; needs TERRACE_KEY")
 	c.Flags().BoolVar(&o.detailedExitCode, "detailed-exitcode", false, "exit 2 if there are changes")
 	c.Flags().BoolVar(&o.postComment, "comment", false, "in a CI job, keep one comment on the pull request up to date")
@@ -123,8 +123,8 @@ type applyOptions struct{ runOptions }
 func applyCommand() *cobra.Command {
 	o := &applyOptions{runOptions{request: run.Request{Kind: run.KindApply}, all: true}}
 	c := &cobra.Command{
-		Use: "apply [RUN|FILE]", Short: "Scan, plan, gate and apply, or carry on an earlier run", Args: takes(0, 1),
-		Long: "Scan, plan, gate and apply. With RUN, or a FILE from plan --out, carry on a run that was only planned or that waits.\n" +
+		Use: "apply [RUN|FILE]", Short: "Scan, plan, and apply what is approved, or continue an earlier run", Args: takes(0, 1),
+		Long: "Scan, plan, and apply what is approved. With RUN, or a FILE from plan --out, continue a run that was only planned or is waiting.\n" +
 			"When a person must decide, it asks on a terminal, and otherwise leaves the run waiting and exits 3.",
 		RunE: handler(o.run),
 	}
@@ -136,13 +136,13 @@ func applyCommand() *cobra.Command {
 func destroyCommand() *cobra.Command {
 	o := &applyOptions{runOptions{request: run.Request{Kind: run.KindApply}, destroy: true}}
 	c := &cobra.Command{
-		Use: "destroy", Short: "Tear a deployment down, from the source and inputs of its last apply", Args: takes(0, 0),
+		Use: "destroy", Short: "Destroy a deployment, using the configuration and inputs of its last apply", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
 	o.addTargetFlags(c)
 	o.addApprovalFlags(c)
 	c.Flags().BoolVar(&o.all, "all", false, "every deployment")
-	c.Flags().BoolVar(&o.request.FromFiles, "from-files", false, "use the files as they are now, not as they were last applied")
+	c.Flags().BoolVar(&o.request.FromFiles, "from-files", false, "use the configuration as it is now, not as it was last applied")
 	return c
 }
 
@@ -171,9 +171,9 @@ func (o *applyOptions) run(c *cobra.Command, inv *invocation, args []string) err
 
 func driftCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "drift", Short: "Compare what was last applied with the real world; exit 2 on drift", Args: takes(0, 0),
-		Long: "Plan each deployment from the source and values of its last apply, and name what was changed outside Terraform.\n" +
-			"It applies nothing. To put the real world back, take its run to the gate with: terrace apply RUN",
+		Use: "drift", Short: "Compare what was last applied with the real infrastructure; exit 2 on drift", Args: takes(0, 0),
+		Long: "Plan each deployment with the configuration and values of its last apply, and list what was changed outside Terraform.\n" +
+			"It applies nothing. To undo the drift, apply the run with: terrace apply RUN",
 		RunE: handler(runDrift),
 	}
 }

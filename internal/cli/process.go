@@ -16,7 +16,8 @@ import (
 // Nothing else in this package or below it uses those directly.
 func Main(args []string) int {
 	var process Process
-	if job := ci.Detect(os.Getenv); job != nil {
+	job := ci.Detect(os.Getenv)
+	if job != nil {
 		if job.Unexpanded(os.Getenv("TERRACE_KEY")) { // the CI left its placeholder, and anyone could guess that key
 			_ = os.Unsetenv("TERRACE_KEY")
 		}
@@ -56,7 +57,7 @@ func stopOnSignals(signals <-chan os.Signal, progress *console.Progress, cancel 
 	progress.Notice("Stopping.")
 	cancel()
 	<-signals
-	progress.Notice("An engine may be saving its state. Once more leaves it to finish by itself, for the next command to take in.")
+	progress.Notice("An engine may be saving its state. Interrupt again to exit now; the engine then finishes by itself, and the next command recovers its state.")
 	<-signals
 	os.Exit(int(exitError))
 }

@@ -78,7 +78,7 @@ func (o *providersLockOptions) run(c *cobra.Command, inv *invocation, _ []string
 	})
 }
 
-// replaceFile writes a public file whole or not at all. A link is followed, and stays a link.
+// replaceFile writes a world-readable file atomically. If the name is a link, the file that it points to is replaced.
 func replaceFile(name string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		name = target

@@ -39,8 +39,9 @@ func recursive(c *cobra.Command) *cobra.Command {
 		if len(args) > 0 {
 			return diag.Errorf("--recursive starts new runs", "A run or a plan file belongs to one stack. %s", alone)
 		}
-		if i := slices.IndexFunc(singleStackFlags, c.Flags().Changed); i >= 0 {
-			return diag.Errorf("--recursive does not go with --"+singleStackFlags[i], "That flag is for one stack. %s", alone)
+		i := slices.IndexFunc(singleStackFlags, c.Flags().Changed)
+		if i >= 0 {
+			return diag.Errorf("--recursive cannot be combined with --"+singleStackFlags[i], "That flag is for one stack. %s", alone)
 		}
 		ctx := c.Context()
 		found, err := findStacks(ctx, inv)
@@ -99,8 +100,8 @@ func runInStack(ctx context.Context, parent *invocation, s foundStack, earlier [
 	out.Linef("\n%s", out.Bold("── "+report.Line(result.Path)))
 	for _, other := range earlier {
 		if slices.Contains(s.After, other.Path) && !other.Status.Succeeded() && other.Status != report.Passed {
-			inv.Warn(diag.Warnf("The upstream stack "+other.Path+" has not applied its files",
-				"This stack reads what that one published at its last apply. Run it again once that one has applied."))
+			inv.Warn(diag.Warnf("The upstream stack "+other.Path+" has not applied its current configuration",
+				"This stack reads the outputs of that stack's last apply. Run it again after that stack has applied."))
 		}
 	}
 	code, closeErrors := inv.finish(command(inv))

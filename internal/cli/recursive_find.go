@@ -17,7 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/vars"
 )
 
-// foundStack is a stack to run, with the part of the command line that is for it.
+// foundStack is a stack to run, with the -d and variable flags that apply to it.
 type foundStack struct {
 	format.Found
 	deployments []string
@@ -47,8 +47,9 @@ func findStacks(ctx context.Context, inv *invocation) (foundStacks, error) {
 		return found, diag.Errorf("No stacks at or below "+inv.folder.Dir, "%s%s", reasons.String(), stacksBlockHint)
 	}
 	for i, s := range stacks {
-		// Two stacks of one name could take each other's state for their own, and destroy what it holds.
-		if j := slices.IndexFunc(stacks[:i], func(other format.Found) bool { return other.Name == s.Name }); j >= 0 && s.Name != "" {
+		// Two stacks with the same name could share a state, and each would destroy the other's resources.
+		j := slices.IndexFunc(stacks[:i], func(other format.Found) bool { return other.Name == s.Name })
+		if j >= 0 && s.Name != "" {
 			return found, diag.Errorf("Two stacks are named "+s.Name, "They are in %s and %s, and would share their state in any store or bucket that they both use. "+
 				"Set name in the terrace.hcl of one of them, or in one above it.", stacks[j].Dir, s.Dir)
 		}
@@ -60,7 +61,7 @@ func findStacks(ctx context.Context, inv *invocation) (foundStacks, error) {
 	return found, err
 }
 
-// distributeFlags gives each -d and --var to the stacks that have such a deployment or variable. Some stack must.
+// distributeFlags gives each -d and --var to the stacks that have that deployment or variable. It is an error if none has.
 func distributeFlags(ctx context.Context, inv *invocation, found *foundStacks) error {
 	var (
 		kept                   []foundStack
@@ -69,8 +70,9 @@ func distributeFlags(ctx context.Context, inv *invocation, found *foundStacks) e
 	)
 	for _, t := range found.stacks {
 		s := readStack(ctx, inv.forStack(t, &stackResult{}).folder)
-		if s == nil { // running it will say why
-			kept, unread = append(kept, t), true
+		if s == nil { // keep it, so that running it reports the errors
+			kept = append(kept, t)
+			unread = true
 			continue
 		}
 		deployments = append(deployments, s.DeploymentNames()...)
@@ -99,7 +101,8 @@ func distributeFlags(ctx context.Context, inv *invocation, found *foundStacks) e
 		}
 	}
 	for _, f := range inv.options.variables {
-		if name, _, assigns := strings.Cut(f.Value, "="); !f.File && assigns && !slices.Contains(variables, name) {
+		name, _, assigns := strings.Cut(f.Value, "=")
+		if !f.File && assigns && !slices.Contains(variables, name) {
 			return diag.Errorf("No stack has a variable "+name, "Remove that --var.%s", diag.Suggest(name, variables))
 		}
 	}

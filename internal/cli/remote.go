@@ -45,7 +45,7 @@ func newServerTarget(inv *invocation) (*serverTarget, error) {
 	return &serverTarget{Client: c, inv: inv, stack: cmp.Or(inv.options.stack, inv.Env.Get("TERRACE_STACK"))}, nil
 }
 
-// stackPath returns a path below that of the stack which the command is about.
+// stackPath returns an API path below /stacks/NAME. If no flag or variable has named the stack, it finds the name first.
 func (s *serverTarget) stackPath(ctx context.Context, below ...string) (path string, err error) {
 	if s.stack == "" {
 		s.stack, err = s.guessStack(ctx)
@@ -53,7 +53,7 @@ func (s *serverTarget) stackPath(ctx context.Context, below ...string) (path str
 	return client.Path(append([]string{"stacks", s.stack}, below...)...), err
 }
 
-// ofStack reads a document about the stack.
+// ofStack reads a document below the stack's API path.
 func ofStack[Doc any](ctx context.Context, s *serverTarget, query url.Values, below ...string) (doc Doc, err error) {
 	path, err := s.stackPath(ctx, below...)
 	if err != nil {
@@ -62,12 +62,14 @@ func ofStack[Doc any](ctx context.Context, s *serverTarget, query url.Values, be
 	return client.Get[Doc](ctx, s.Client, path+"?"+query.Encode())
 }
 
+// guessStack finds the stack's name: from terrace.hcl, else by this folder's repository and path, else as the only stack on the server.
 func (s *serverTarget) guessStack(ctx context.Context) (string, error) {
 	tree, err := source.Settings(ctx, s.inv.folder.Dir)
 	if err != nil {
 		return "", err
 	}
-	if cfg, diags := config.Read(tree); diags.HasErrors() || cfg.Name != "" {
+	cfg, diags := config.Read(tree)
+	if diags.HasErrors() || cfg.Name != "" {
 		return cfg.Name, diags.Err()
 	}
 	stacks, err := s.stacks(ctx)
@@ -102,7 +104,8 @@ func (s *serverTarget) guessStack(ctx context.Context) (string, error) {
 func (s *serverTarget) stacks(ctx context.Context) (all []api.ListedStack, _ error) {
 	for after := ""; ; {
 		page, err := client.Get[api.Stacks](ctx, s.Client, "/stacks?limit=500&after="+url.QueryEscape(after))
-		all, after = append(all, page.Stacks...), page.Next
+		all = append(all, page.Stacks...)
+		after = page.Next
 		if err != nil || after == "" {
 			return all, err
 		}

@@ -75,7 +75,6 @@ func (s *serverTarget) briefs(ctx context.Context, limit int) (briefs []run.Brie
 	}
 }
 
-// events returns the stack's audit record, oldest first.
 func (s *serverTarget) events(ctx context.Context, since, until time.Time) (events []run.Event, _ error) {
 	if _, err := s.stackPath(ctx); err != nil {
 		return nil, err
@@ -114,7 +113,7 @@ func (s *serverTarget) fetchOutputs(ctx context.Context, deployments []string, r
 	return all, err
 }
 
-// valueOf puts an output's marks back: on the parts that the server has hidden, or else on all of it.
+// valueOf decodes an output from a server. In a sensitive one it marks the parts that the server has masked, or else the whole value.
 func valueOf(output report.Output) (cty.Value, error) {
 	var plain ctyjson.SimpleJSONValue
 	if err := plain.UnmarshalJSON(output.Value); err != nil || !output.Sensitive {
@@ -132,7 +131,6 @@ func valueOf(output report.Output) (cty.Value, error) {
 	return value, err
 }
 
-// outputs returns those of the deployments that -d chooses, with their names.
 func (s *serverTarget) outputs(ctx context.Context, reveal bool) (map[string]map[string]cty.Value, []string, error) {
 	all, err := s.fetchOutputs(ctx, s.inv.options.deployments, reveal)
 	return all, slices.Sorted(maps.Keys(all)), err

@@ -22,21 +22,21 @@ import (
 )
 
 const (
-	lookEvery = 400 * time.Millisecond
-	// outageLimit is how long a server may be away while a run is followed.
+	pollInterval = 400 * time.Millisecond
+	// outageLimit is how long a server may be unreachable while the command watches a run.
 	outageLimit = 10 * time.Minute
-	// promotionGrace is how long the server gets to carry on a deployment that waited only for an earlier one.
+	// promotionGrace is how long the server gets to continue a deployment that waited only for an earlier one.
 	promotionGrace = 20 * time.Second
-	// workerGrace is longer than a free worker takes to find a run.
+	// workerGrace is how long to wait before saying that a run needs a worker. An idle worker picks a run up sooner.
 	workerGrace = 3 * time.Second
 )
 
 // serverRun controls a run that a server carries out.
 type serverRun struct {
 	*serverTarget
-	ctx   context.Context //nolint:containedctx // the command's, for the printers, which pass none
-	view  api.View
-	heard map[string]time.Time // by deployment, its last line of activity
+	ctx          context.Context //nolint:containedctx // the command's, for the printers, which pass none
+	view         api.View
+	lastActivity map[string]time.Time // by deployment, the time of the last line of activity that was shown
 }
 
 func (s *serverTarget) findRun(ctx context.Context, id string) (runController, *run.Run, error) {
@@ -58,8 +58,8 @@ func (s *serverTarget) openRun(ctx context.Context, id string) (*serverRun, *run
 		}
 		id = page.Runs[0].ID
 	}
-	h := &serverRun{serverTarget: s, ctx: ctx, heard: map[string]time.Time{}}
-	r, err := h.look(ctx, id)
+	h := &serverRun{serverTarget: s, ctx: ctx, lastActivity: map[string]time.Time{}}
+	r, err := h.fetch(ctx, id)
 	if err == nil && s.inv.options.stack != "" && s.inv.options.stack != h.view.Stack {
 		err = diag.Errorf("Run "+r.ID+" belongs to "+h.view.Stack, "It is not a run of %s. Check the ID, or leave out --stack.", s.inv.options.stack)
 	}
@@ -67,7 +67,8 @@ func (s *serverTarget) openRun(ctx context.Context, id string) (*serverRun, *run
 	return h, r, err
 }
 
-func (h *serverRun) look(ctx context.Context, id string) (*run.Run, error) {
+// fetch reads the run again, and keeps the server's view of it.
+func (h *serverRun) fetch(ctx context.Context, id string) (*run.Run, error) {
 	view, err := client.Get[api.View](ctx, h.Client, client.Path("runs", id, "view"))
 	if err != nil {
 		return nil, err
@@ -79,14 +80,14 @@ func (h *serverRun) look(ctx context.Context, id string) (*run.Run, error) {
 	return view.Run.Run, nil
 }
 
-// bePatient is for once a run is under way, which a restart of the server does not end.
-func (s *serverTarget) bePatient() {
-	s.Patience, s.OnOutage = outageLimit, func() { s.inv.Err.Linef("%s", s.inv.Err.Yellow("The server does not answer. Waiting for it.")) }
+// waitOutOutages makes reads retry while the server is down. It is used once a run has started, since the run survives a restart of the server.
+func (s *serverTarget) waitOutOutages() {
+	s.RetryFor, s.OnOutage = outageLimit, func() { s.inv.Err.Linef("%s", s.inv.Err.Yellow("The server does not answer. Waiting for it.")) }
 }
 
 // leftRunning explains that the command has ended, but not the run.
 func (s *serverTarget) leftRunning(id string, cause error) error {
-	diags := diag.List{diag.Errorf("Run "+id+" goes on without this command",
+	diags := diag.List{diag.Errorf("Run "+id+" continues on the server without this command",
 		"See it with: %[1]s show %[2]s\nStop it with: %[1]s cancel %[2]s", s.inv.prefix(), id)}
 	if errors.Is(cause, context.Canceled) {
 		return diags
@@ -96,37 +97,38 @@ func (s *serverTarget) leftRunning(id string, cause error) error {
 
 // Drive only watches: the server's workers do the work, with the consent that the run was started with.
 func (h *serverRun) Drive(ctx context.Context, id string, _ pipeline.Consent) (*run.Run, error) {
-	h.bePatient()
+	h.waitOutOutages()
 	told := ""
 	for started, active := time.Now(), time.Now(); ; {
-		r, err := h.look(ctx, id)
+		r, err := h.fetch(ctx, id)
 		if err != nil {
 			return nil, h.leftRunning(id, err)
 		}
 		h.inv.Progress.Changed(r)
-		if awaits := h.view.Awaits; awaits != "" && awaits != told && time.Since(started) > workerGrace {
+		awaits := h.view.Awaits
+		if awaits != "" && awaits != told && time.Since(started) > workerGrace {
 			told = awaits
 			h.inv.Progress.Notice("Waiting for " + awaits + ".")
 		}
 		for _, line := range h.view.Activity {
-			if line.At.After(h.heard[line.Deployment]) {
-				h.heard[line.Deployment] = line.At
+			if line.At.After(h.lastActivity[line.Deployment]) {
+				h.lastActivity[line.Deployment] = line.At
 				h.inv.Progress.Progress(line.Unit, line.Text)
 			}
 		}
 		if r.Status().Active() {
 			active = time.Now()
-		} else if !aboutToGoOn(r) || time.Since(active) > promotionGrace {
+		} else if !aboutToContinue(r) || time.Since(active) > promotionGrace {
 			return r, nil
 		}
-		if err := client.Pause(ctx, lookEvery); err != nil {
+		if err := client.Pause(ctx, pollInterval); err != nil {
 			return nil, h.leftRunning(id, err)
 		}
 	}
 }
 
-// aboutToGoOn reports whether an approved deployment waits for others of its run that have all applied.
-func aboutToGoOn(r *run.Run) bool {
+// aboutToContinue reports whether an approved deployment waits only for others of its run, and those have all applied.
+func aboutToContinue(r *run.Run) bool {
 	return slices.ContainsFunc(r.With(run.Waiting), func(d *run.Deployment) bool {
 		before := slices.DeleteFunc(slices.Clone(r.Deployments), func(other *run.Deployment) bool { return !slices.Contains(d.After, other.Name) })
 		return d.Gate.Decision == run.GateApproved && len(before) > 0 && run.Overall(before).Succeeded()
@@ -151,7 +153,7 @@ func (h *serverRun) Reject(id string, decisions []pipeline.Decision) (*run.Run, 
 	if err := h.decide(h.ctx, id, "reject", decisions); err != nil {
 		return nil, err
 	}
-	return h.look(h.ctx, id)
+	return h.fetch(h.ctx, id)
 }
 
 func (h *serverRun) Cancel(ctx context.Context, id, comment string) (*run.Run, error) {
@@ -175,21 +177,21 @@ func (h *serverRun) Blob(hash source.Hash) ([]byte, error) {
 func (*serverRun) conclude(context.Context, *run.Run) error { return nil }
 
 func (h *serverRun) printer() report.RunPrinter {
-	return report.RunPrinter{Printer: h.inv.Out, Blobs: readOnly{h}, Store: "on " + h.URL, Command: h.inv.prefix(), Served: true, Awaits: h.view.Awaits}
+	return report.RunPrinter{Printer: h.inv.Out, Blobs: readOnlyBlobs{h}, Store: "on " + h.URL, Command: h.inv.prefix(), Served: true, Awaits: h.view.Awaits}
 }
 
 func (h *serverRun) document(r *run.Run) runDocument {
 	return runDocument(api.RunOf(r, h.view.Stack, h.view.URL, h.view.Permissions))
 }
 
-// readOnly gives the printers a run's blobs.
-type readOnly struct{ *serverRun }
+// readOnlyBlobs gives the printers a run's diffs and logs.
+type readOnlyBlobs struct{ *serverRun }
 
-func (readOnly) HasBlob(source.Hash) (bool, error)   { return false, errors.ErrUnsupported }
-func (readOnly) PutBlob([]byte) (source.Hash, error) { return "", errors.ErrUnsupported }
+func (readOnlyBlobs) HasBlob(source.Hash) (bool, error)   { return false, errors.ErrUnsupported }
+func (readOnlyBlobs) PutBlob([]byte) (source.Hash, error) { return "", errors.ErrUnsupported }
 
-// following reports on the run while the server takes it forward.
-func (h *serverRun) following(r *run.Run) *driver {
+// watch returns a driver that reports on the run while the server carries it out.
+func (h *serverRun) watch(r *run.Run) *driver {
 	d := newDriver(h.inv, h, r)
 	d.printer.Linef("%s", d.printer.Dim(report.Line(h.view.URL)))
 	d.polled = true

@@ -62,7 +62,7 @@ func (s *serverTarget) removeSecrets(ctx context.Context, names []store.SecretNa
 	return nil
 }
 
-// secretDeployments lets a deployment have its secrets before its first run, which may need them.
+// secretDeployments accepts a deployment that the server does not know yet, since its first run may need the secret.
 func (s *serverTarget) secretDeployments(ctx context.Context, _ string, o *secretOptions) ([]string, error) {
 	k, err := ofStack[api.Stack](ctx, s, nil)
 	named := s.inv.options.deployments

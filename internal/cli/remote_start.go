@@ -16,7 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/server/service"
 )
 
-// start queues a run on the server: a plan of the files here, and anything else of what the server has.
+// start queues a run on the server. A plan uploads the files in this folder; every other run uses the server's own copy of the branch.
 func (s *serverTarget) start(ctx context.Context, f *runOptions, q run.Request) (*driver, error) {
 	if !q.Kind.FromLastApply() { // a drift check ignores TF_CLI_ARGS on this machine too
 		if err := s.inv.Check(s.inv.folder.CheckEnvForServer(selection.ApplyCommandOf(q))); err != nil {
@@ -52,12 +52,12 @@ func (s *serverTarget) start(ctx context.Context, f *runOptions, q run.Request) 
 	if q.Kind.Applies() && (!f.destroy || q.FromFiles) {
 		s.sayWhatApplies(ctx, k, started.Commit)
 	}
-	s.bePatient()
+	s.waitOutOutages()
 	h, r, err := s.openRun(ctx, started.ID)
 	if err != nil {
 		return nil, s.leftRunning(started.ID, err)
 	}
-	d := h.following(r)
+	d := h.watch(r)
 	d.counted = r.Deployments // even one that has already ended
 	if q.Kind.Applies() {
 		h.askOnlyApprovers(d)
@@ -71,29 +71,30 @@ func (s *serverTarget) sayWhatApplies(ctx context.Context, k api.Stack, commit s
 	if err != nil {
 		return
 	}
-	if here := src.Tree.Snapshot.Commit; here.ID != commit || here.Dirty {
+	here := src.Tree.Snapshot.Commit
+	if here.ID != commit || here.Dirty {
 		differs := diag.Warnf("The files here differ from those that the server runs", "To apply these, commit them and push to %s.", k.Branch)
 		s.inv.Progress.Notice(differs.Summary + ".")
 		s.inv.Warn(differs)
 	}
 }
 
-// askOnlyApprovers spares a person a question whose answer the server would refuse.
+// askOnlyApprovers makes the driver skip the question if the server would refuse this person's approval.
 func (h *serverRun) askOnlyApprovers(d *driver) {
 	d.cannotApprove = func(dep *run.Deployment) bool { return h.view.Refuses(run.OpApprove, dep.Name) }
 }
 
-func orderIsFixed() error {
+func errIgnoreAfterTooLate() error {
 	return diag.Errorf("Against a server, only a new run takes --ignore-after", "Start one with: terrace apply --ignore-after")
 }
 
-// resume takes an earlier run's plans to the gate, or follows one that is already there.
+// resume takes an earlier run's plans to the gate, or watches a run that is already there.
 func (s *serverTarget) resume(ctx context.Context, f *runOptions, id string) (*driver, error) {
 	switch {
 	case f.request.IgnoreAfter:
-		return nil, orderIsFixed()
+		return nil, errIgnoreAfterTooLate()
 	case f.autoApprove != "":
-		return nil, diag.Errorf("A server takes --auto-approve only for a new run", "Leave it out. Then approve what waits with: %s approve %s --digest DIGEST", s.inv.prefix(), id)
+		return nil, diag.Errorf("A server takes --auto-approve only for a new run", "Leave it out. Then approve the waiting plans with: %s approve %s --digest DIGEST", s.inv.prefix(), id)
 	}
 	h, r, err := s.openRun(ctx, id)
 	if err != nil {
@@ -117,7 +118,7 @@ func (s *serverTarget) resume(ctx context.Context, f *runOptions, id string) (*d
 			return nil, err
 		}
 	}
-	d := h.following(r)
+	d := h.watch(r)
 	d.counted = slices.DeleteFunc(slices.Clone(r.Deployments), func(dep *run.Deployment) bool { return !slices.Contains(names, dep.Name) })
 	h.askOnlyApprovers(d)
 	return d, nil
@@ -126,7 +127,7 @@ func (s *serverTarget) resume(ctx context.Context, f *runOptions, id string) (*d
 // approve approves the plans with a digest, or else shows them to the person at the terminal and asks.
 func (s *serverTarget) approve(ctx context.Context, o *approveOptions, id string) error {
 	if o.ignoreAfter {
-		return orderIsFixed()
+		return errIgnoreAfterTooLate()
 	}
 	h, r, err := s.openRun(ctx, id)
 	if err != nil {
@@ -142,7 +143,7 @@ func (s *serverTarget) approve(ctx context.Context, o *approveOptions, id string
 			return err
 		}
 	}
-	d := h.following(r)
+	d := h.watch(r)
 	d.asks = o.digest == ""
 	d.idle = d.asks
 	if d.asks && !s.inv.Interactive() {

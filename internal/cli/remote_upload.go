@@ -63,7 +63,7 @@ func (s *serverTarget) upload(ctx context.Context, name string, o service.RunOpt
 		func(w io.Writer) error { return source.Pack(w, snap, tree.Blobs) })
 }
 
-// filesToSend returns a stack's files without the ignored ones that neither it nor a value from outside its files names.
+// filesToSend returns the files to upload. A file that git ignores is included only if the configuration or one of the values names it.
 func filesToSend(ctx context.Context, folder *local.Folder, tree *source.Tree, values []filedeps.Given) (*source.Tree, error) {
 	snap := tree.Snapshot
 	if len(values) > 0 {
@@ -74,16 +74,17 @@ func filesToSend(ctx context.Context, folder *local.Folder, tree *source.Tree, v
 			return nil, err
 		}
 	}
-	if top, inside := local.RepositoryAround(folder.Dir); snap.Dir != inside {
+	top, inside := local.RepositoryAround(folder.Dir)
+	if snap.Dir != inside {
 		return nil, diag.Errorf("The stack reads files outside its repository",
 			"A server plans only what is inside %s, so nothing was sent. Move those files into it, or plan without a server.", top)
 	}
 	return source.NewTree(snap.WithoutIgnored(func(f source.IgnoredFile) bool { return !f.Named }), tree.Blobs), nil
 }
 
-// withoutDelivered leaves out the files that applies have added to the user's tree, and names those that the stack reads.
+// withoutDelivered leaves out the files that earlier applies wrote into the user's folder. It warns if the stack reads one of them.
 func withoutDelivered(ctx context.Context, folder *local.Folder, src *load.Source, tree *source.Tree, given []stack.Given) (*source.Snapshot, diag.List, error) {
-	storeDir, _ := folder.StoreLocation() // it has the ledger only outside git
+	storeDir, _ := folder.StoreLocation() // outside git, the list of those files is kept in the store's folder
 	dir, err := filepath.EvalSymlinks(folder.Dir)
 	if err != nil {
 		return nil, nil, err
@@ -100,14 +101,15 @@ func withoutDelivered(ctx context.Context, folder *local.Folder, src *load.Sourc
 	}
 	var warnings diag.List
 	reads := tree.StackReads(src.Stack.Watch, load.GivenValues(given))
-	if i := slices.IndexFunc(added, func(d source.Delivered) bool { return reads.Reads(d.Path) }); i >= 0 {
+	i := slices.IndexFunc(added, func(d source.Delivered) bool { return reads.Reads(d.Path) })
+	if i >= 0 {
 		warnings = append(warnings, diag.Warnf(tree.Name(added[i].Path)+" was not sent",
 			"The stack reads it, but %s wrote it, so it may hold secrets. To send it, add it to git.", added[i].By[0]))
 	}
 	return sent, warnings, nil
 }
 
-// withGit gives the files to send their Git LFS contents, and adds the git data if the stack may use them.
+// withGit replaces Git LFS pointers by their contents, and adds the git history if the stack may use it.
 func withGit(ctx context.Context, folder *local.Folder, src *load.Source, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
 	snap, err := load.WithLFS(ctx, lfs.Resolver{}, folder.Dir, tree, given)
 	if err != nil || !src.MayUseGit(given) {

@@ -22,8 +22,8 @@ type stateRenameOptions struct{ wholeStack bool }
 func stateRenameCommand() *cobra.Command {
 	o := &stateRenameOptions{}
 	c := &cobra.Command{
-		Use: "rename FROM TO", Short: "Give a deployment or a component's state another name", Args: takes(2, 2),
-		Long: "Give a deployment or a component's state the name that it now has in the files. Its history moves with it.\n" +
+		Use: "rename FROM TO", Short: "Rename the state of a deployment or a component", Args: takes(2, 2),
+		Long: "Rename the state of a deployment or a component, to match its new name in the configuration. Its history moves with it.\n" +
 			"A component is renamed in every deployment that has it, unless -d chooses some.",
 		Example: "  terrace state rename default dev\n  terrace state rename db 'db[\"eu\"]' -d prd",
 		RunE:    handler(o.run),
@@ -54,11 +54,11 @@ func renameState(ctx context.Context, inv *invocation, from, to string) error {
 	)
 	for _, u := range stored {
 		known = append(known, u.Deployment, string(u.Component))
-		// A block's name takes all of its instances along.
+		// Renaming a component block renames all of its instances, such as db["eu"].
 		key, named := strings.CutPrefix(string(u.Component), strings.TrimPrefix(from, "component."))
 		if rec, err := w.Store.Unit(u); err == nil && key != "" && rec.Snapshot == "" {
 			if state, err := w.Store.CurrentState(u); err == nil && state.Resources == 0 {
-				continue // long gone, so the files have no new name for it
+				continue // this instance was destroyed, so the configuration has no new name for it
 			}
 		}
 		if named && (key == "" || key[0] == '[') && slices.Contains(w.Names, u.Deployment) {
@@ -71,7 +71,7 @@ func renameState(ctx context.Context, inv *invocation, from, to string) error {
 	}
 	if slices.ContainsFunc(stored, func(u addr.Unit) bool { return u.Deployment == from }) && (len(moves) == 0 || !w.Explicit) {
 		if _, err := w.Source.Deployment(to); err != nil {
-			return diag.Errorf("The files have no deployment named "+to, "Rename it there first; they have: %s.", strings.Join(w.Source.Stack.DeploymentNames(), ", "))
+			return diag.Errorf("The configuration has no deployment named "+to, "Rename it there first. It has: %s.", strings.Join(w.Source.Stack.DeploymentNames(), ", "))
 		}
 		moves = [][2]addr.Unit{{{Deployment: from}, {Deployment: to}}}
 	}

@@ -54,7 +54,8 @@ func (p *reporter) checkFiles() error {
 	for _, name := range p.files.names() {
 		path := selection.Path(p.dir, name)
 		err := os.MkdirAll(filepath.Dir(path), 0o777)
-		if info, _ := os.Stat(path); info != nil && info.IsDir() {
+		info, _ := os.Stat(path)
+		if info != nil && info.IsDir() {
 			err = errors.New("it is a folder")
 		}
 		if err != nil {

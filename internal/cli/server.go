@@ -24,7 +24,7 @@ import (
 
 const defaultListen = "127.0.0.1:8080"
 
-// serverOptions are those of terrace server. Secrets come from the environment, since anyone can list a process's arguments.
+// serverOptions are the flags of terrace server. Secrets come from the environment, since anyone can list a process's arguments.
 type serverOptions struct {
 	server.Config
 	oidc                          auth.OIDC
@@ -40,16 +40,16 @@ func (o *serverOptions) add(c *cobra.Command) {
 	c.PersistentFlags().StringVar(&o.Service.URL, "url", "", "the `URL` that browsers and clouds use (TERRACE_URL; default from --listen)")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve TLS with the certificate in `FILE`")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the certificate's key `FILE`")
-	flags.StringSliceVar(&o.proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this address or `CIDR`; repeatable")
+	flags.StringSliceVar(&o.proxies, "trusted-proxy", nil, "trust X-Forwarded-For from this address or `CIDR`; repeatable")
 	flags.StringVar(&o.oidc.Issuer, "oidc-issuer", "", "sign people in with the identity provider at `URL`")
-	flags.StringVar(&o.oidc.ClientID, "oidc-client-id", "", "the server's `ID` there; the secret is TERRACE_OIDC_CLIENT_SECRET")
+	flags.StringVar(&o.oidc.ClientID, "oidc-client-id", "", "the server's client `ID` at that provider; the secret is TERRACE_OIDC_CLIENT_SECRET")
 	flags.StringVar(&o.oidc.GroupsClaim, "oidc-groups-claim", "groups", "the `CLAIM` that lists a person's groups")
-	flags.StringSliceVar(&o.oidc.Scopes, "oidc-scope", nil, "ask for `SCOPE` in place of the usual ones; repeatable")
+	flags.StringSliceVar(&o.oidc.Scopes, "oidc-scope", nil, "ask for `SCOPE` instead of the default scopes; repeatable")
 	flags.DurationVar(&o.Auth.SessionLifetime, "session-lifetime", 0, "end sessions after this long (default a day with single sign-on, else 30 days)")
 	flags.StringVar(&o.mailFrom, "mail-from", "", "send mail from `ADDRESS`, through TERRACE_SMTP_URL")
 	flags.DurationVar(&o.Service.Poll, "poll", 30*time.Second, "how often to ask repositories for new commits")
 	flags.IntVar(&o.Service.Jobs.Workers, "workers", 4, "work on `N` deployments of each label at once; 0 leaves that to other processes")
-	flags.StringSliceVar(&o.Service.Jobs.Labels, "label", []string{jobs.DefaultLabel}, "take the deployments with this `LABEL`; repeatable")
+	flags.StringSliceVar(&o.Service.Jobs.Labels, "label", []string{jobs.DefaultLabel}, "work on the deployments with this `LABEL`; repeatable")
 	flags.BoolVar(&o.WorkerOnly, "worker-only", false, "only plan and apply; with --listen, also serve health and metrics")
 	flags.StringSliceVar(&o.passEnv, "pass-env", nil, "give every stack's engines the environment variable `NAME`, or NAME*; repeatable")
 	flags.StringSliceVar(&o.sandboxRead, "sandbox-read", nil, "let engines read and run `PATH`; repeatable")
@@ -62,12 +62,12 @@ func (o *serverOptions) add(c *cobra.Command) {
 func serverCommand() *cobra.Command {
 	o := &serverOptions{}
 	c := &cobra.Command{
-		Use: "server", Short: "Serve a team: runs from commits, approvals in the browser, an API", Args: takes(0, 0),
+		Use: "server", Short: "Run the server: it plans and applies commits, and has web pages and an API", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
 	o.add(c)
 	c.AddCommand(&cobra.Command{
-		Use: "invite NAME", Short: "Print a one-time link that signs in an administrator, for when nobody can", Args: takes(1, 1),
+		Use: "invite NAME", Short: "Print a one-time link that signs in an administrator, for when nobody can sign in", Args: takes(1, 1),
 		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
 			s, err := inv.folder.OpenExistingStore(c.Context())
 			if err != nil {
@@ -125,7 +125,9 @@ func (o *serverOptions) configure(inv *invocation) (err error) {
 	if s.Jobs.Workers < 0 || o.WorkerOnly && s.Jobs.Workers == 0 {
 		return diag.Errorf("--workers is too small", "Give 0 or more, and with --worker-only at least 1.")
 	}
-	s.URL, s.Key, s.Env = cmp.Or(s.URL, inv.Env.Get("TERRACE_URL")), inv.folder.Key(), sandbox.Environ(inv.Env, o.passEnv)
+	s.URL = cmp.Or(s.URL, inv.Env.Get("TERRACE_URL"))
+	s.Key = inv.folder.Key()
+	s.Env = sandbox.Environ(inv.Env, o.passEnv)
 	slog.SetDefault(s.Log) // for sign-in, and for libraries
 	s.Engine, s.Parallelism, s.Jobs.Chores, s.Jobs.Log = inv.folder.Engine, inv.folder.Parallelism, !o.WorkerOnly, s.Log
 	s.Types = inv.folder.TypeFolders()
@@ -134,7 +136,8 @@ func (o *serverOptions) configure(inv *invocation) (err error) {
 			return diag.Errorf("Cannot read the types", "%v. --types takes a folder.", err)
 		}
 	}
-	if smtp := inv.Env.Get("TERRACE_SMTP_URL"); smtp+o.mailFrom != "" {
+	smtp := inv.Env.Get("TERRACE_SMTP_URL")
+	if smtp+o.mailFrom != "" {
 		s.Mailer, err = notify.ParseSMTP(smtp, o.mailFrom)
 		if err != nil {
 			return err
@@ -150,7 +153,7 @@ func (o *serverOptions) configure(inv *invocation) (err error) {
 		}
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil {
-			return diag.Errorf("Invalid --trusted-proxy", "%q is no address or range. Write one such as 10.0.0.0/8.", text)
+			return diag.Errorf("Invalid --trusted-proxy", "%q is not an address or a range. Write one such as 10.0.0.0/8.", text)
 		}
 		o.Auth.TrustedProxies = append(o.Auth.TrustedProxies, prefix)
 	}
@@ -179,7 +182,7 @@ func (o *serverOptions) logger(w io.Writer) (*slog.Logger, error) {
 	return slog.New(slog.NewJSONHandler(w, options)), nil
 }
 
-// confine sets the sandbox. Where the kernel has none, the server still shows what it has, and each engine refuses to start.
+// confine sets up the sandbox. If the kernel cannot provide one, the server still serves its pages and API, but no engine starts.
 func (o *serverOptions) confine(s *store.Store) error {
 	if o.noSandbox {
 		o.Service.Log.Warn("engines run with no sandbox, so whoever can start a plan can read the store and its key")

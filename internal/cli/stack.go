@@ -67,7 +67,8 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 		if deployment == "" {
 			return change, diag.Errorf("--label "+text+" names no deployment", "Write DEPLOYMENT=LABEL, or only the label for all the rest.")
 		}
-		if other, twice := change.Labels[deployment]; twice && other != label {
+		other, twice := change.Labels[deployment]
+		if twice && other != label {
 			return change, diag.Errorf("--label "+text+" conflicts with the label "+other, "A deployment has one label. Give one or the other.")
 		}
 		change.Labels[deployment] = label
@@ -101,7 +102,7 @@ type stackAddOptions struct{ connectionFlags }
 func stackAddCommand() *cobra.Command {
 	o := &stackAddOptions{}
 	return o.add(&cobra.Command{
-		Use: "add NAME", Short: "Connect a stack; without --repo, this folder of its origin", Args: takes(1, 1),
+		Use: "add NAME", Short: "Connect a stack; without --repo, use this folder and its git remote origin", Args: takes(1, 1),
 		RunE: serverHandler(o.run),
 	})
 }
@@ -116,7 +117,7 @@ func (o *stackAddOptions) run(c *cobra.Command, s *serverTarget, args []string) 
 		_, here.Path = local.RepositoryAround(s.inv.folder.Dir)
 		here.Repo = git.Remotes(c.Context(), s.inv.folder.Dir)["origin"]
 		if here.Repo == "" {
-			return diag.Errorf("Say which repository", "This folder's has no origin. Add --repo URL.")
+			return diag.Errorf("Say which repository", "This folder's repository has no remote named origin. Add --repo URL.")
 		}
 	}
 	body := api.NewStack{Name: args[0], Connection: change.Onto(here)}
@@ -135,7 +136,7 @@ type stackSetOptions struct{ connectionFlags }
 func stackSetCommand() *cobra.Command {
 	o := &stackSetOptions{}
 	c := o.add(&cobra.Command{
-		Use: "set NAME", Short: "Change the settings that you give; a list replaces the one before", Args: takes(1, 1),
+		Use: "set NAME", Short: "Change the settings that you give; a list replaces the previous one", Args: takes(1, 1),
 		RunE: serverHandler(o.run),
 	})
 	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, label, varset or notify")

@@ -71,7 +71,7 @@ type statePullOptions struct {
 
 func statePullCommand() *cobra.Command {
 	o := &statePullOptions{}
-	c := &cobra.Command{Use: "pull", Short: "Print the state file, secrets and all", Args: takes(0, 0), RunE: handler(o.run)}
+	c := &cobra.Command{Use: "pull", Short: "Print the state file, including its secrets", Args: takes(0, 0), RunE: handler(o.run)}
 	c.Flags().IntVar(&o.version, "version", 0, "print version `N` of the history")
 	return o.add(c)
 }
@@ -97,8 +97,8 @@ type statePushOptions struct {
 
 func statePushCommand() *cobra.Command {
 	o := &statePushOptions{}
-	c := &cobra.Command{Use: "push FILE", Short: "Make a state file the unit's state; - reads standard input", Args: takes(1, 1), RunE: handler(o.run)}
-	c.Flags().BoolVar(&o.force, "force", false, "even if it is older, or another state altogether")
+	c := &cobra.Command{Use: "push FILE", Short: "Import a state file as the unit's state; - reads standard input", Args: takes(1, 1), RunE: handler(o.run)}
+	c.Flags().BoolVar(&o.force, "force", false, "even if it is older, or has a different lineage")
 	return o.add(c)
 }
 
@@ -166,7 +166,7 @@ func (o *stateHistoryOptions) run(c *cobra.Command, inv *invocation, _ []string)
 	for _, v := range history {
 		versions = append(versions, version{v.Version, v.Serial, v.Lineage, v.Resources, v.At, v.By, v.Run, v.Note, v.Location, v.Aside})
 		if v.Aside {
-			v.Note += " (kept aside, never the state)"
+			v.Note += " (saved, but never the current state)"
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(v.Version), report.Time(v.At), report.Line(v.By), v.Run, strconv.FormatUint(v.Serial, 10), strconv.Itoa(v.Resources), report.Line(v.Note),
@@ -179,7 +179,7 @@ type stateRestoreOptions struct{ unitOptions }
 
 func stateRestoreCommand() *cobra.Command {
 	o := &stateRestoreOptions{}
-	return o.add(&cobra.Command{Use: "restore VERSION", Short: "Make an earlier version the state again", Args: takes(1, 1), RunE: handler(o.run)})
+	return o.add(&cobra.Command{Use: "restore VERSION", Short: "Make an earlier version the current state", Args: takes(1, 1), RunE: handler(o.run)})
 }
 
 func (o *stateRestoreOptions) run(c *cobra.Command, inv *invocation, args []string) error {
@@ -202,7 +202,7 @@ type stateMigrateOptions struct{ component string }
 func stateMigrateCommand() *cobra.Command {
 	o := &stateMigrateOptions{}
 	c := &cobra.Command{
-		Use: "migrate", Short: "Copy state from where it was last applied to where the files now keep it", Args: takes(0, 0),
+		Use: "migrate", Short: "Copy state from the backend of the last apply to the one now configured", Args: takes(0, 0),
 		RunE: handler(o.run),
 	}
 	c.Flags().StringVarP(&o.component, "component", "c", "", "only the component `NAME`")
@@ -232,14 +232,14 @@ func (o *stateMigrateOptions) run(c *cobra.Command, inv *invocation, _ []string)
 	}
 	if len(moves) == 0 {
 		return diag.Errorf("Nothing to migrate",
-			"The files keep each state where it was last applied. Change the backend block first; to bring in a state file, use terrace state push.")
+			"The configuration still keeps each state where it was last applied. Change the backend block first. To import a state file, use terrace state push.")
 	}
 	return inv.Done(fmt.Sprintf("Migrated %s. The old copies are left as they are, and are no longer used.", report.Count(len(moves), "state")))
 }
 
 func stateInitCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "init", Short: "Say that a deployment is new, by giving it an empty state", Args: takes(0, 0),
+		Use: "init", Short: "Mark a deployment as new, by giving it an empty state", Args: takes(0, 0),
 		Long: "Give an empty state to each deployment that has none. Terrace then no longer looks for its state under an earlier folder, name or backend.",
 		RunE: handler(runStateInit),
 	}
@@ -270,7 +270,7 @@ type stateUnlockOptions struct{ component string }
 
 func stateUnlockCommand() *cobra.Command {
 	o := &stateUnlockOptions{}
-	c := &cobra.Command{Use: "unlock [LOCK_ID]", Short: "Free the locks that a killed process left in a backend", Args: takes(0, 1), RunE: handler(o.run)}
+	c := &cobra.Command{Use: "unlock [LOCK_ID]", Short: "Release the locks that a killed process left in a backend", Args: takes(0, 1), RunE: handler(o.run)}
 	c.Flags().StringVarP(&o.component, "component", "c", "", "the component `NAME` that LOCK_ID belongs to")
 	return c
 }

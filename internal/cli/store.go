@@ -19,7 +19,8 @@ import (
 
 // describeKey tells the user where to find the key of an open store.
 func describeKey(s *store.Store, envKey string) string {
-	if file := s.KeyFile(); file != "" && envKey == "" {
+	file := s.KeyFile()
+	if file != "" && envKey == "" {
 		return "the content of " + file
 	}
 	return "the value that it has now"
@@ -39,15 +40,15 @@ func backupCommand() *cobra.Command {
 				return err
 			}
 			return inv.Done(fmt.Sprintf("Backed up the store in %s to %s.\nThe backup is encrypted and does not contain the key. "+
-				"Keep that elsewhere: to restore, TERRACE_KEY must be %s.", s.Location(), args[0], describeKey(s, inv.folder.Key())))
+				"Keep the key somewhere else: to restore, TERRACE_KEY must be %s.", s.Location(), args[0], describeKey(s, inv.folder.Key())))
 		}),
 	}
 }
 
 func restoreCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "restore FILE", Short: "Fill an empty store from a backup", Args: takes(1, 1),
-		Long: "Fill an empty store, in a folder or in PostgreSQL, from a file that terrace backup wrote.\n" +
+		Use: "restore FILE", Short: "Restore a backup into an empty store", Args: takes(1, 1),
+		Long: "Restore a file that terrace backup wrote into an empty store, in a folder or in PostgreSQL.\n" +
 			"TERRACE_KEY must be the key of the store that was backed up.",
 		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
 			location, err := inv.folder.FindStore(c.Context(), defaultstore.Create)
@@ -65,7 +66,7 @@ func restoreCommand() *cobra.Command {
 				return err
 			}
 			return inv.Done(fmt.Sprintf("Restored %s to the store in %s. Set the same TERRACE_KEY wherever it is used.\n"+
-				"It knows nothing of what was applied since the backup, so read the next plans with care.", args[0], s.Location()))
+				"The store has no record of what was applied after the backup, so read the next plans with care.", args[0], s.Location()))
 		}),
 	}
 }
@@ -79,7 +80,7 @@ func recoverStore(ctx context.Context, inv *invocation, s *store.Store) error {
 	return recovery.Sweep(ctx, s, cache, inv.Progress.Notice)
 }
 
-// nameForSharing gives this folder's unnamed stack the name by which every checkout will look for it in a shared store.
+// nameForSharing names the stack in dir, if it has no name, so that every checkout can find it in a shared store.
 func nameForSharing(ctx context.Context, s *store.Store, dir string) error {
 	k, err := s.StackAt(dir)
 	if k == nil || k.Name != "" {
@@ -98,9 +99,9 @@ func nameForSharing(ctx context.Context, s *store.Store, dir string) error {
 }
 
 func storeCommand() *cobra.Command {
-	return parent("store", "Move the store to PostgreSQL, or choose the folder's own", storeAdoptCommand(), &cobra.Command{
+	return parent("store", "Move the store to PostgreSQL, or choose the folder's default store", storeAdoptCommand(), &cobra.Command{
 		Use: "move URL", Short: "Move a folder's store to an empty PostgreSQL database", Args: takes(1, 1),
-		Long: "Copy a folder's store to the empty database at a postgres:// URL, and mark the folder so that it opens no more.\n" +
+		Long: "Copy a folder's store to the empty database at a postgres:// URL, and mark the folder so that it can no longer be opened.\n" +
 			"Stop the servers that use it first. The key stays the same.",
 		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
 			s, err := inv.folder.OpenExistingStore(c.Context())
@@ -116,7 +117,7 @@ func storeCommand() *cobra.Command {
 			if err := s.MoveTo(c.Context(), args[0]); err != nil {
 				return err
 			}
-			return inv.Done(fmt.Sprintf("Moved the store in %s to %s. The folder opens no more.\n"+
+			return inv.Done(fmt.Sprintf("Moved the store in %s to %s. The folder can no longer be opened.\n"+
 				"On every machine, set TERRACE_STORE to that URL, and TERRACE_KEY to %s.", s.Location(), store.Shown(args[0]), describeKey(s, inv.folder.Key())))
 		}),
 	})
@@ -124,7 +125,7 @@ func storeCommand() *cobra.Command {
 
 func storeAdoptCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "adopt DIR", Short: "Make another store this folder's own, as after a move that Terrace could not follow", Args: takes(1, 1),
+		Use: "adopt DIR", Short: "Make another store this folder's default store, for example after a move that Terrace did not detect", Args: takes(1, 1),
 		RunE: handler(func(c *cobra.Command, inv *invocation, args []string) error {
 			if err := defaultstore.Adopt(c.Context(), inv.folder.Dir, inv.folder.Path(args[0])); err != nil {
 				return err

@@ -76,7 +76,7 @@ func readVariables(ctx context.Context, inv *invocation, inputs selection.Inputs
 	return q, err
 }
 
-// valuesOf fails only if no value can be told. A fault in one must not hide the others.
+// valuesOf returns a deployment's values. It fails only if none can be determined: an error in one value is a warning, so that the others are still shown.
 func (q *variableView) valuesOf(deployment string) (vars.Values, error) {
 	values, diags := q.Of(deployment)
 	if values.Inputs == nil {
@@ -116,7 +116,7 @@ func (q *variableView) check(ctx context.Context, _ []string) error {
 	valid := !diags.HasErrors()
 	err := console.Answer(q.inv.Console, func(h report.Header) document { return document{h, valid} }, func() {
 		if valid {
-			q.inv.Out.Linef("%s %s, %s", q.inv.Out.Green("✓ no faults:"), report.Count(len(q.src.Stack.Variables), "variable"), report.Count(len(q.names), "deployment"))
+			q.inv.Out.Linef("%s %s, %s", q.inv.Out.Green("✓ no problems:"), report.Count(len(q.src.Stack.Variables), "variable"), report.Count(len(q.names), "deployment"))
 		}
 	})
 	if err == nil && !valid {
@@ -125,7 +125,7 @@ func (q *variableView) check(ctx context.Context, _ []string) error {
 	return err
 }
 
-// heading starts a deployment's part of an answer that has several, and returns the indent for that part.
+// heading prints the name of deployment i if several are shown, and returns the indent for the lines under it.
 func (q *variableView) heading(i int) string {
 	if len(q.names) == 1 {
 		return ""

@@ -24,7 +24,8 @@ func (q *variableView) log(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		if at := values.Inputs[name].Origin; at.Kind == stack.FromFlag || at.Kind == stack.FromEnvironment && at.File == "" {
+		at := values.Inputs[name].Origin
+		if at.Kind == stack.FromFlag || at.Kind == stack.FromEnvironment && at.File == "" {
 			diags = append(diags, diag.Warnf("This command has another value for "+name, "It comes from %s, which has no history.", report.Place(name, at)))
 		}
 		found = found || len(logs[deployment]) > 0

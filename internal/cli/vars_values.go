@@ -31,7 +31,8 @@ func (q *variableView) list(ctx context.Context, _ []string) error {
 	}
 	return console.Answer(q.inv.Console, func(h report.Header) document { return document{h, all} }, func() {
 		for i, deployment := range q.names {
-			if indent := q.heading(i); len(tables[deployment]) == 0 {
+			indent := q.heading(i)
+			if len(tables[deployment]) == 0 {
 				q.inv.Out.Linef("%s%s", indent, q.inv.Out.Dim("(no variables)"))
 			} else {
 				q.inv.Out.Table(indent, append([][]string{{"NAME", "VALUE", "SOURCE", "CHANGED"}}, tables[deployment]...))

@@ -1,5 +1,4 @@
-// Package client is the command line's way to a server: requests that never let a token stray,
-// and the tokens that terrace login has saved.
+// Package client calls a server's API for the command line, with a token that is sent to that server only.
 package client
 
 import (
@@ -15,13 +14,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/terrace/terrace/internal/diag"
 )
 
 // PlainHTTP is the environment variable that, set to 1, lets a token cross a network unencrypted.
 const PlainHTTP = "TERRACE_PLAIN_HTTP"
 
-// Address returns a server's URL in the one spelling under which its token is saved.
+// Address checks a server's URL and returns its canonical form, under which its token is saved. plain allows http beyond loopback.
 func Address(text string, plain bool) (string, error) {
 	text = strings.TrimSpace(text)
 	if !strings.Contains(text, "://") {
@@ -42,8 +43,8 @@ func Address(text string, plain bool) (string, error) {
 // Client calls one server's API as one user.
 type Client struct {
 	URL string
-	// Patience is how long a reading waits out a server that is away. OnOutage, if set, is told when that begins.
-	Patience time.Duration
+	// RetryFor is how long a GET is retried while the server is down. OnOutage, if set, is called before the first retry.
+	RetryFor time.Duration
 	OnOutage func()
 
 	token string
@@ -54,7 +55,7 @@ type Client struct {
 func New(address, token string) (*Client, error) {
 	token = strings.TrimSpace(token)
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, diag.Errorf("That is no token", "Make one at %s/account/tokens, and give only that.", address)
+		return nil, diag.Errorf("That is not a valid token", "Make one at %s/account/tokens, and give only that.", address)
 	}
 	return &Client{URL: address, token: token, http: &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -74,38 +75,38 @@ func Path(names ...string) string {
 	return path.String()
 }
 
-// outage is a failure that may pass.
+// outage is a failure that may be temporary: the server cannot be reached, or answers 5xx.
 type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
 
 const (
-	readLimit = 5 * time.Minute
-	mostPause = 3 * time.Second
+	readTimeout      = 5 * time.Minute
+	maxRetryInterval = 3 * time.Second
 )
 
 // Bytes reads a path below /api/v1.
 func (c *Client) Bytes(ctx context.Context, path string) ([]byte, error) {
-	var since time.Time
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, mostPause) {
-		limited, cancel := context.WithTimeout(ctx, readLimit)
-		content, err := c.do(limited, http.MethodGet, path, "", nil)
-		cancel()
-		if !errors.As(err, &outage{}) || c.Patience == 0 {
-			return content, err
-		}
-		if since.IsZero() {
-			since = time.Now()
-			if c.OnOutage != nil {
-				c.OnOutage()
-			}
-		} else if time.Since(since) > c.Patience {
-			return nil, err
-		}
-		if err := Pause(ctx, pause); err != nil {
-			return nil, err
-		}
+	read := func() ([]byte, error) {
+		limited, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		return c.do(limited, http.MethodGet, path, "", nil)
 	}
+	content, err := read()
+	if !errors.As(err, &outage{}) || c.RetryFor == 0 {
+		return content, err
+	}
+	if c.OnOutage != nil {
+		c.OnOutage()
+	}
+	intervals := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: maxRetryInterval}
+	return backoff.Retry(ctx, func() ([]byte, error) {
+		content, err := read()
+		if err != nil && !errors.As(err, &outage{}) {
+			return nil, backoff.Permanent(err)
+		}
+		return content, err
+	}, backoff.WithBackOff(intervals), backoff.WithMaxElapsedTime(c.RetryFor))
 }
 
 // Pause waits, unless ctx ends first.
@@ -123,7 +124,7 @@ func Get[Doc any](ctx context.Context, c *Client, path string) (Doc, error) {
 	return decode[Doc](c.Bytes(ctx, path))
 }
 
-// Send asks for a change. It is never tried again, since the first try may have worked.
+// Send sends a request that changes something. It is never retried, since the first try may have worked.
 func Send[Doc, Body any](ctx context.Context, c *Client, method, path string, body Body) (doc Doc, err error) {
 	content, err := json.Marshal(body)
 	if err != nil {
@@ -138,8 +139,8 @@ func (c *Client) Delete(ctx context.Context, path string) error {
 	return err
 }
 
-// unpacked is a fault in what was to be sent, not in the way to the server.
-type unpacked struct{ error }
+// packError is an error from writing an upload, as opposed to one from the network.
+type packError struct{ error }
 
 // Upload posts options, and then an archive as it is written.
 func Upload[Doc, Options any](ctx context.Context, c *Client, path string, options Options, pack func(io.Writer) error) (Doc, error) {
@@ -157,10 +158,10 @@ func Upload[Doc, Options any](ctx context.Context, c *Client, path string, optio
 		if err == nil {
 			err = pack(part)
 		}
-		if err == nil { // a form that ends well would vouch for half an archive
+		if err == nil { // closing the form after an error would make half an archive look complete
 			err = form.Close()
 		} else {
-			err = unpacked{err}
+			err = packError{err}
 		}
 		_ = writer.CloseWithError(err)
 	}()
@@ -175,7 +176,7 @@ func decode[Doc any](content []byte, err error) (doc Doc, _ error) {
 		Version string `json:"format_version"`
 	}
 	if json.Unmarshal(content, &header) != nil || header.Version == "" || json.Unmarshal(content, &doc) != nil {
-		return doc, diag.Errorf("The answer is not one that this Terrace can read", "Check the server's address, and that both have the same version.")
+		return doc, diag.Errorf("This version of Terrace cannot read the server's response", "Check the server's address, and that both have the same version.")
 	}
 	return doc, nil
 }
@@ -189,7 +190,7 @@ func (c *Client) do(ctx context.Context, method, path, kind string, body io.Read
 	if body != nil {
 		request.Header.Set("Content-Type", kind)
 	}
-	if strings.HasPrefix(kind, "multipart/") { // so that a refusal comes before the archive goes
+	if strings.HasPrefix(kind, "multipart/") { // so that the server can refuse before the archive is sent
 		request.Header.Set("Expect", "100-continue")
 	}
 	var content []byte
@@ -200,7 +201,7 @@ func (c *Client) do(ctx context.Context, method, path, kind string, body io.Read
 	}
 	var (
 		failed *url.Error
-		local  unpacked
+		local  packError
 	)
 	if errors.As(err, &failed) {
 		err = failed.Err
@@ -224,9 +225,9 @@ func (c *Client) refusal(response *http.Response, content []byte) error {
 	var doc struct{ Diagnostics diag.List }
 	switch {
 	case response.StatusCode/100 == 3:
-		return diag.Errorf(c.URL+" redirects elsewhere", "Your token is not sent on. Give the server's own address, and have its proxy pass /api/ through.")
+		return diag.Errorf(c.URL+" redirects elsewhere", "Terrace does not follow redirects, to protect your token. Give the server's own address, and have its proxy pass /api/ through.")
 	case json.Unmarshal(content, &doc) != nil || !doc.Diagnostics.HasErrors():
-		return diag.Errorf(c.URL+" answered "+response.Status, "That is not Terrace's own answer. Check the address, and any proxy in front of it.")
+		return diag.Errorf(c.URL+" answered "+response.Status, "That response did not come from Terrace. Check the address, and any proxy in front of it.")
 	case response.StatusCode == http.StatusUnauthorized:
 		return diag.Errorf(c.URL+" does not accept the token",
 			"It may have expired or been revoked. Set TERRACE_TOKEN to a new one, or unset that and run: terrace login %s", c.URL)

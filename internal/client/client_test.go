@@ -62,7 +62,7 @@ func TestOnlyReadingsWaitOutAnOutage(t *testing.T) {
 		}
 	})
 	told := 0
-	c.Patience, c.OnOutage = time.Minute, func() { told++ }
+	c.RetryFor, c.OnOutage = time.Minute, func() { told++ }
 	if doc, err := Get[struct{ ID string }](t.Context(), c, "/runs/x"); err != nil || doc.ID != "x" || told != 1 {
 		t.Fatalf("got %v, %v, and was told %d times", doc, err, told)
 	}

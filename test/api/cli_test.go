@@ -106,7 +106,7 @@ func TestCommandLine(t *testing.T) {
 		u.run(1, line, "a server")
 	}
 	u.run(0, "validate --config-only")
-	u.with("", "TF_CLI_ARGS_plan=-target=terraform_data.a").run(1, "apply", "TF_CLI_ARGS does not reach")
+	u.with("", "TF_CLI_ARGS_plan=-target=terraform_data.a").run(1, "apply", "TF_CLI_ARGS is not sent to a server")
 	u.with("", "TERRACE_SERVER=").run(1, "apply --stack shop", "needs a server")
 
 	u.run(0, "apply", "head of its branch main", "terraform_data.b", "prd  ✓ applied", `size = "small"`, "password = (sensitive)", "!"+secret, "!differ")
@@ -197,7 +197,7 @@ func leaveRunning(u session) {
 	if c.Wait() == nil {
 		u.t.Error("it exited with 0")
 	}
-	has(u.t, first+string(rest), "Waiting for it", "goes on without this command", " cancel "+u.s.Runs("shop")[0].ID)
+	has(u.t, first+string(rest), "Waiting for it", "continues on the server without this command", " cancel "+u.s.Runs("shop")[0].ID)
 }
 
 func TestARunThatPlannedNothingCannotBeDecided(t *testing.T) {

@@ -79,7 +79,8 @@ func (f *Folder) Excluded() []string {
 	if !store.IsURL(location) {
 		paths = append(paths, location)
 	}
-	if job := ci.Detect(f.console.Env.Get); job != nil {
+	job := ci.Detect(f.console.Env.Get)
+	if job != nil {
 		paths = append(paths, job.Reports)
 	}
 	for _, name := range f.Reports {

@@ -30,7 +30,7 @@ func (f *Folder) CheckOtherStores(ctx context.Context, k *store.Stack, deploymen
 		}
 		if unit != "" {
 			return diag.Errorf("The state of "+unit+" is in "+defaultstore.Name,
-				"A run with the store in %s would create its resources again. Leave out --store and TERRACE_STORE, or carry the state over with "+
+				"A run with the store in %s would create its resources again. Leave out --store and TERRACE_STORE, or copy the state with "+
 					"terrace state pull and terrace state push.", k.Location())
 		}
 	}

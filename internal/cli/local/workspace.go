@@ -102,7 +102,7 @@ func (f *Folder) snapshot(ctx context.Context, p *pipeline.Pipeline, access Acce
 		return nil, err
 	}
 	if hasStack {
-		f.console.Warn(diag.Warnf("The files have errors, so those of the last run are used", "See them with: terrace validate"))
+		f.console.Warn(diag.Warnf("The configuration has errors, so that of the last run is used", "See them with: terrace validate"))
 	}
 	return last, nil
 }

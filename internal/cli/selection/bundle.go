@@ -41,7 +41,7 @@ func (in Inputs) documents(s *stack.Stack) (given []stack.Given, diags diag.List
 			at := diag.Pos{File: vars.FileName(typed, in.Dir, in.Dir)}
 			text, err := readDocument(Path(in.Dir, typed))
 			if err != nil {
-				diags = append(diags, diag.Errorf("Cannot read the file of --"+string(kind), "%v.", err))
+				diags = append(diags, diag.Errorf("Cannot read the file given to --"+string(kind), "%v.", err))
 			}
 			owner := bundle.Owner(at.File)
 			if owner != "" && !slices.Equal(in.Deployments, []string{owner}) && len(s.Deployments) > 1 {

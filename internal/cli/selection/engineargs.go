@@ -30,8 +30,8 @@ func applyCommandFor(mode stack.Mode) string {
 func AddEngineArgs(q *run.Request, args []string) diag.List {
 	var diags diag.List
 	for i := 0; i < len(args); i++ {
-		if !strings.HasPrefix(args[i], "-") { // not quoted: it may be the rest of a secret
-			diags = append(diags, diag.Errorf("TF_CLI_ARGS has a word that is no option", "Put quotes around any value that holds a space."))
+		if !strings.HasPrefix(args[i], "-") { // the message omits it, since it may be part of a secret
+			diags = append(diags, diag.Errorf("TF_CLI_ARGS has a word that is not an option", "Put quotes around any value that holds a space."))
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
@@ -55,7 +55,7 @@ func AddEngineArgs(q *run.Request, args []string) diag.List {
 			diags = append(diags, diag.Errorf("TF_CLI_ARGS has -"+name,
 				"That changes what a plan means, so Terrace does not take it from the environment. Remove it, and see terrace plan --help."))
 		default:
-			diags = append(diags, diag.Warnf("TF_CLI_ARGS has an option that Terrace leaves out", "-%s has no effect here.", name))
+			diags = append(diags, diag.Warnf("TF_CLI_ARGS has an option that Terrace ignores", "-%s has no effect here.", name))
 		}
 	}
 	return diags
@@ -82,12 +82,12 @@ func (in Inputs) CheckEnvForServer(applyCommand string) diag.List {
 	flags, args, _ := vars.SplitArgs(in.Env, applyCommand)
 	refused := AddEngineArgs(&asked, args).HasErrors()
 	if refused || len(flags)+len(asked.Targets)+len(asked.Replace) > 0 {
-		return diag.List{diag.Errorf("TF_CLI_ARGS does not reach a server", "The run would not be what it asks for. Unset it, and use Terrace's own flags.")}
+		return diag.List{diag.Errorf("TF_CLI_ARGS is not sent to a server", "The run would ignore its options. Unset it, and use Terrace's own flags.")}
 	}
 	fromEnv, _ := vars.Gather(in.Env, nil, in.Dir, in.Dir)
 	if len(fromEnv) == 0 {
 		return nil
 	}
 	return diag.List{diag.Warnf("TF_VAR_"+fromEnv[0].Name+" is not sent to the server",
-		"Nothing from your environment is. Give plan a value with --var, or store it with: terrace secret set")}
+		"No environment variable is sent. Give plan a value with --var, or store it with: terrace secret set")}
 }
