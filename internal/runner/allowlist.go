@@ -8,21 +8,22 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/provideraddr"
-	"github.com/terrace/terrace/internal/engine/providerstore"
 )
 
 // CheckProviders refuses a pattern for Options.Providers that could match no provider.
 func CheckProviders(patterns []string) error {
 	for _, pattern := range patterns {
 		parts := strings.Split(pattern, "/")
-		if _, err := path.Match(pattern, ""); err != nil || len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") {
+		_, err := path.Match(pattern, "")
+		if err != nil || len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") {
 			return diag.Errorf("Invalid provider pattern "+pattern, "Write NAMESPACE/TYPE or HOST/NAMESPACE/TYPE, where * stands for any name, as in hashicorp/*.")
 		}
 	}
 	return nil
 }
 
-// allows takes a pattern with no host to mean the two public registries, since anyone can name a namespace on their own host.
+// allows reports whether a provider's full address matches one of the patterns, or there are none. A pattern with no host
+// matches only the two public registries, since anyone can create any namespace on a host of their own.
 func allows(patterns []string, address string) bool {
 	provider, valid := provideraddr.ParseFull(address)
 	if !valid {
@@ -36,8 +37,9 @@ func allows(patterns []string, address string) bool {
 	})
 }
 
-// checkNeeds refuses the providers, given by full address, that are not on the list.
-func (s *Session) checkNeeds(addresses []string) error {
+// checkAllowed refuses the providers, given by full address, that Options.Providers does not allow.
+func (p *providerInstaller) checkAllowed(addresses []string) error {
+	s := p.session
 	var diags diag.List
 	for _, address := range slices.Sorted(slices.Values(addresses)) {
 		if allows(s.runner.opts.Providers, address) {
@@ -54,22 +56,15 @@ func (s *Session) checkNeeds(addresses []string) error {
 	return diags.Err()
 }
 
-// checkLocked covers what only the engine could find. It runs no provider during init, and later none that the lock file lacks.
-func (s *Session) checkLocked() error {
-	if len(s.runner.opts.Providers) == 0 {
+// checkLocked checks the providers in the lock file after init, which covers those that only the engine could find. That is
+// early enough: the engine runs no provider during init, and afterwards none that the lock file lacks.
+func (p *providerInstaller) checkLocked() error {
+	if len(p.session.runner.opts.Providers) == 0 {
 		return nil
 	}
-	lock, err := s.locked()
+	lock, err := p.readLock()
 	if err != nil {
 		return err
 	}
-	return s.checkNeeds(slices.Collect(maps.Keys(lock)))
-}
-
-func (s *Session) locked() (providerstore.Lock, error) {
-	text, err := s.Folder.LockFile()
-	if err != nil {
-		return nil, err
-	}
-	return providerstore.ParseLock(text)
+	return p.checkAllowed(slices.Collect(maps.Keys(lock)))
 }

@@ -13,3 +13,13 @@ func TestPatternWithoutHostMeansAPublicRegistry(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatternMustBeAbleToMatchAProvider(t *testing.T) {
+	for pattern, valid := range map[string]bool{
+		"hashicorp/*": true, "registry.example.com/*/*": true, "aws": false, "a/b/c/d": false, "hashicorp/": false, "hashicorp/[": false,
+	} {
+		if err := CheckProviders([]string{pattern}); (err == nil) != valid {
+			t.Errorf("%s: got %v", pattern, err)
+		}
+	}
+}

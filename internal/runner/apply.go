@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/keeper"
+	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/statefile"
@@ -76,9 +78,9 @@ func (rn *Runner) Apply(ctx context.Context, t *Target, job ApplyJob) (ApplyResu
 	}
 	a := &applier{session: session, job: job, result: ApplyResult{Base: &session.Base, session: session}}
 	err = a.apply(ctx)
-	log, unlogged := session.log(run.StepApply)
+	log, logErr := session.log(run.StepApply)
 	a.result.Log = log
-	err = errors.Join(err, unlogged)
+	err = errors.Join(err, logErr)
 	if a.result.Uncollected {
 		err = errors.Join(err, session.lock.Unlock(), diag.Errorf("The state of "+t.Name.String()+" is not in the store yet",
 			"It is kept in %s. Fix the cause. The next command will recover the state and record what was applied.", session.spool.Dir))
@@ -97,14 +99,14 @@ func (a *applier) apply(ctx context.Context) error {
 	s, plan := a.session, a.job.Planned.Plan
 	if a.job.PushOnly && s.encryption().External {
 		a.pushed()
-		a.result.Diagnostics = append(a.result.Diagnostics, needsApproval(s.Target.Name, "it takes an external program to encrypt this state"))
+		a.result.Diagnostics = append(a.result.Diagnostics, stateNotFullyUpdated(s.Target.Name, "it takes an external program to encrypt this state"))
 		return nil
 	}
 	if err := s.initFor(ctx, plan); err != nil {
 		return err
 	}
 	if !a.job.PushOnly {
-		if err := s.checkModulesSaved(plan); err != nil {
+		if err := s.modules.checkSaved(plan); err != nil {
 			return err
 		}
 	}
@@ -112,8 +114,8 @@ func (a *applier) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	file, badFile := s.runner.host.Blob(plan.File)
-	if err := errors.Join(badFile, HidePlanSecrets(s.runner.host, plan, s.Target.Hide), ctx.Err()); err != nil {
+	file, fileErr := s.runner.host.Blob(plan.File)
+	if err := errors.Join(fileErr, HidePlanSecrets(s.runner.host, plan, s.Target.Hide), ctx.Err()); err != nil {
 		return err
 	}
 	if err := a.job.Begin(ctx); err != nil {
@@ -208,7 +210,7 @@ func (a *applier) storeOutputs(state statefile.File) (source.Hash, error) {
 	if s.Target.Publish == nil {
 		return value.Put(s.runner.host, outputs.AsValueMap())
 	}
-	resources, err := forFormat(change.StateResources(state.Raw))
+	resources, err := stackResources(change.StateResources(state.Raw))
 	if err != nil {
 		return "", err
 	}
@@ -261,7 +263,7 @@ func (a *applier) pushState(ctx context.Context, file []byte, current statefile.
 	a.pushed()
 	if !known && a.job.Changed {
 		a.result.Diagnostics = append(a.result.Diagnostics,
-			needsApproval(s.Target.Name, "its plan is encrypted, so only its encryption key was brought up to date"))
+			stateNotFullyUpdated(s.Target.Name, "its plan is encrypted, so only its encryption key was brought up to date"))
 	}
 	return nil
 }
@@ -270,4 +272,25 @@ func (a *applier) pushState(ctx context.Context, file []byte, current statefile.
 func (a *applier) pushed() {
 	planned := a.job.Planned
 	a.result.Status, a.result.FailedChecks, a.result.Diagnostics = run.Applied, planned.FailedChecks, slices.Clone(planned.Plan.CheckWarnings)
+}
+
+// stateNotFullyUpdated is the warning of a PushOnly job that could not store all that the engine's apply would.
+func stateNotFullyUpdated(u addr.Unit, cause string) diag.Diagnostic {
+	return diag.Warnf("The state of "+u.String()+" may not reflect its latest configuration",
+		"A plan with no changes needs no approval, so it may not run providers or other programs with the credentials for applying, and %s. "+
+			"The next apply with changes updates the state fully. "+
+			"To do that now, run: terrace exec --ungated %s -- apply", cause, addr.Flags(u))
+}
+
+// HidePlanSecrets adds the sensitive values in a stored plan to hide.
+func HidePlanSecrets(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) error {
+	planJSON, err := blobs.Blob(plan.JSON)
+	if err != nil {
+		return err
+	}
+	parsed, err := change.Parse(planJSON, false)
+	if err == nil {
+		hide.Add(parsed.Secrets()...)
+	}
+	return err
 }

@@ -63,8 +63,8 @@ func (s *Session) makeArtifacts(p Publishing, outputs cty.Value, resources []sta
 	return last, diags
 }
 
-// forFormat converts resources to the type that a stack's publishers and stand-ins take.
-func forFormat(managed []change.ManagedResource, err error) (resources []stack.Resource, _ error) {
+// stackResources converts resources to the type that a stack's publishers and stand-ins take. It passes err on.
+func stackResources(managed []change.ManagedResource, err error) (resources []stack.Resource, _ error) {
 	for _, r := range managed {
 		resources = append(resources, stack.Resource(r))
 	}

@@ -7,9 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
-	"github.com/terrace/terrace/internal/engine/planfile"
 	"github.com/terrace/terrace/internal/engine/workdir"
-	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/written"
@@ -54,10 +52,10 @@ func (o *Outcome) Conclude(blobs source.Blobs, spool *spools.Spool, in Ending, p
 	}
 	crashAssumed := false
 	if OwnsFolder(spool) {
-		said := engine.ReadApply(ScratchOf(spool.Folder))
-		crashAssumed = said.CrashAssumed
-		ending.Events, ending.Gaps, ending.Crashed = said.Events, said.Gaps, said.Crashed
-		if said.Started { // what became of the resources is recorded even if this fails
+		transcript := engine.ReadApply(ScratchOf(spool.Folder))
+		crashAssumed = transcript.CrashAssumed
+		ending.Events, ending.Gaps, ending.Crashed = transcript.Events, transcript.Gaps, transcript.Crashed
+		if transcript.Started { // what became of the resources is recorded even if this fails
 			err = o.ReadFiles(blobs, spool, plan)
 		}
 	} else {
@@ -68,17 +66,7 @@ func (o *Outcome) Conclude(blobs source.Blobs, spool *spools.Spool, in Ending, p
 		}
 	}
 	o.Resources = ending.Outcomes(plan.Summary.Resources)
-	cause := "The engine ended without saving"
-	switch {
-	case ending.Gaps:
-		cause = "Part of the engine's output is lost, as on a full disk, so it does not say"
-	case crashAssumed && ending.HandedOver:
-		cause = "Terrace cannot tell a provider's error from a crash with this version of the engine, so it does not know"
-	case ending.Crashed && ending.HandedOver:
-		cause = "A provider died without saying"
-	case in.Orderly && OwnsFolder(spool):
-		cause = "The state does not show"
-	}
+	cause := whyInDoubt(ending, crashAssumed, in.Orderly && OwnsFolder(spool))
 	o.Diagnostics = append(o.Diagnostics, InDoubt(spool.Unit, cause, o.Resources)...)
 	if !in.Orderly && !in.Succeeded && spool.Location != "" {
 		o.Diagnostics = append(o.Diagnostics, diag.Warnf("The backend may still be locked",
@@ -88,6 +76,21 @@ func (o *Outcome) Conclude(blobs source.Blobs, spool *spools.Spool, in Ending, p
 		o.Diagnostics = append(o.Diagnostics, statefile.NotCurrent(spool.Unit, in.NotCurrent))
 	}
 	return state, err
+}
+
+// whyInDoubt returns the cause for InDoubt. With complete, the engine ended by itself and its output is still there.
+func whyInDoubt(ending engine.Ending, crashAssumed, complete bool) string {
+	switch {
+	case ending.Gaps:
+		return "Part of the engine's output is lost, as on a full disk, so it does not say"
+	case crashAssumed && ending.HandedOver:
+		return "Terrace cannot tell a provider's error from a crash with this version of the engine, so it does not know"
+	case ending.Crashed && ending.HandedOver:
+		return "A provider died without saying"
+	case complete:
+		return "The state does not show"
+	}
+	return "The engine ended without saving"
 }
 
 // ReadFiles stores the files that the engine wrote, and notes which have changed since the plan.
@@ -102,59 +105,32 @@ func (o *Outcome) ReadFiles(blobs source.Blobs, spool *spools.Spool, plan *run.P
 	}
 	o.Left, o.LeftKnown = files, true
 	o.Written = written.Changes(plan.Files, files)
-	o.Files = namesOf(o.Written, folder.StackDir())
+	o.Files = runFiles(o.Written, folder.StackDir())
 	return nil
 }
 
-// InDoubt names the resources that are in doubt, if any are.
+// InDoubt returns an error that names the resources whose outcome is unknown, if there are any. The cause is the start of a
+// sentence that goes on with "what became of".
 func InDoubt(u addr.Unit, cause string, resources []change.Resource) diag.List {
-	var doubtful []string
+	var addresses []string
 	for _, r := range resources {
 		if r.Outcome == change.InDoubt {
-			doubtful = append(doubtful, r.Address)
+			addresses = append(addresses, r.Address)
 		}
 	}
-	if len(doubtful) == 0 {
+	if len(addresses) == 0 {
 		return nil
 	}
 	return diag.List{diag.Errorf("Resources are in doubt in "+u.String(),
-		"%s what became of: %s.\nLook at them in the real world, and import any that exist but are not in the state.", cause, strings.Join(doubtful, ", "))}
+		"%s what became of: %s.\nCheck them in the real infrastructure, and import any that exist but are not in the state.", cause, strings.Join(addresses, ", "))}
 }
 
-func HidePlanSecrets(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) error {
-	planJSON, err := blobs.Blob(plan.JSON)
-	if err != nil {
-		return err
-	}
-	parsed, err := change.Parse(planJSON, false)
-	if err == nil {
-		hide.Add(parsed.Secrets()...)
-	}
-	return err
-}
-
-// namesOf is filesOf for changes that have not been delivered, in a snapshot that has the stack in dir.
-func namesOf(changes []written.File, dir string) (files []run.File) {
+// runFiles lists changed files as a run shows them, with paths relative to dir, the stack's folder in the snapshot.
+func runFiles(changes []written.File, dir string) (files []run.File) {
 	for _, f := range written.Moved(changes, dir, ".") {
 		if !f.Folder && !f.Internal {
 			files = append(files, run.File{Path: f.Path, Deleted: f.Deleted})
 		}
 	}
 	return files
-}
-
-// stateLeftBy returns the state that a saved plan with no changes makes of another, if the file tells.
-func stateLeftBy(file []byte, from statefile.File) (left statefile.File, known bool) {
-	raw, known := planfile.State(file, from.Lineage, from.Serial+1)
-	if !known {
-		return statefile.File{}, false
-	}
-	left, err := statefile.Parse(raw)
-	return left, err == nil
-}
-
-func needsApproval(u addr.Unit, cause string) diag.Diagnostic {
-	return diag.Warnf("The state of "+u.String()+" may lack what is new in its files",
-		"An apply with no changes runs no program under the identity of an apply, and %s. The next apply with changes stores the rest. "+
-			"To do that now, run: terrace exec --ungated %s -- apply", cause, addr.Flags(u))
 }

@@ -1,9 +1,7 @@
 package runner
 
 import (
-	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,12 +9,11 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
-	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// confinement returns what binds an engine that works in tree, or nil if the files are the operator's.
+// confinement returns the restrictions for an engine that works in tree, or nil if the stack's code is trusted.
 func (rn *Runner) confinement(tree string) (_ *engine.Confinement, err error) {
 	if !rn.opts.Confine {
 		return nil, nil
@@ -28,6 +25,7 @@ func (rn *Runner) confinement(tree string) (_ *engine.Confinement, err error) {
 	return c, err
 }
 
+// CheckEnv refuses the variables in a deployment's environment that untrusted code may not set.
 func (rn *Runner) CheckEnv(dep *stack.Deployment, env map[string]string) error {
 	var diags diag.List
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -38,16 +36,17 @@ func (rn *Runner) CheckEnv(dep *stack.Deployment, env map[string]string) error {
 	return diags.Err()
 }
 
-// ReservedVariable is the refusal of a name that only a server's operator may set.
+// ReservedVariable is the error for an environment variable that only a server's operator may set.
 func ReservedVariable(name string) diag.Diagnostic {
 	return diag.Errorf("A stack cannot set "+name+" here",
-		"It decides which code runs, or where that comes from. Leave it out of env and the secrets, and ask the server's operator to set it.")
+		"This variable controls which code runs, or where that code comes from. Remove it from env and from the secrets, and ask the server's operator to set it.")
 }
 
+// CheckBackend refuses the local backend for untrusted code. The backend may be nil.
 func (rn *Runner) CheckBackend(b *stack.Backend) error {
 	if rn.opts.Confine && b != nil && b.Type == "local" {
 		return diag.Errorf("A stack cannot use the local backend here",
-			"Its path would lead into the server's files. Remove the backend block to keep state in the store, or name a remote backend.").At(b.Pos)
+			"It would read and write files on the server. Remove the backend block to keep state in the store, or name a remote backend.").At(b.Pos)
 	}
 	return nil
 }
@@ -57,8 +56,10 @@ var localSource = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^(?:[a-z0-9]+::)?(?:file:(?://[^/]*)?([^?]*)|((?:[a-z]:)?[/\\][^?]*))`)
 })
 
-func (rn *Runner) CheckSource(source string) *diag.Diagnostic {
-	if m := localSource().FindStringSubmatch(source); rn.opts.Confine && m != nil {
+// CheckSource refuses a module source on this machine's disk for untrusted code, unless the sandbox shares that folder.
+func (rn *Runner) CheckSource(address string) *diag.Diagnostic {
+	m := localSource().FindStringSubmatch(address)
+	if rn.opts.Confine && m != nil {
 		return rn.checkModuleFolder(m[1] + m[2])
 	}
 	return nil
@@ -70,48 +71,4 @@ func (rn *Runner) checkModuleFolder(folder string) *diag.Diagnostic {
 	}
 	return new(diag.Errorf("A module lies outside the repository",
 		"%s is on the server's disk. Give a relative path within the repository, or a git or registry address.", folder))
-}
-
-// beforeInit clears what a plan of this session has left for the engine, and checks what init is about to read.
-func (s *Session) beforeInit() error {
-	if _, err := os.Lstat(filepath.Join(s.Engine.Dir, "terraform.d")); err == nil && len(s.runner.opts.Providers) > 0 {
-		return diag.Errorf("A module cannot bring its own providers here",
-			"Those in terraform.d could go by any name, and only listed ones may run. Remove that folder.").At(s.Target.Pos)
-	}
-	if !s.runner.opts.Confine {
-		return nil
-	}
-	if b := s.Target.Backend; b != nil {
-		for _, name := range b.ConfigFiles {
-			if !fspath.Within(s.Folder.Tree(), s.Folder.Abs(name)) {
-				return diag.Errorf("A backend's settings lie outside the repository", "Move %s into it.", name).At(s.Target.Pos)
-			}
-		}
-	}
-	if err := errors.Join(s.Folder.Uninstall(), s.Folder.Unready()); err != nil {
-		return err
-	}
-	return s.checkInstalled()
-}
-
-// checkInstalled refuses modules that come from the server's own disk.
-func (s *Session) checkInstalled() error {
-	if !s.runner.opts.Confine {
-		return nil
-	}
-	outside, err := s.Folder.Outside()
-	if err != nil {
-		return err
-	}
-	for _, m := range outside {
-		if refusal := s.runner.checkModuleFolder(m.Text); refusal != nil {
-			return refusal.At(m.Pos)
-		}
-	}
-	for _, m := range s.Folder.Sources() {
-		if refusal := s.runner.CheckSource(m.Text); refusal != nil {
-			return refusal.At(m.Pos)
-		}
-	}
-	return nil
 }

@@ -10,12 +10,13 @@ import (
 	"github.com/terrace/terrace/internal/run"
 )
 
-// diagnostics returns the engine's, at the user's own files and with secrets hidden.
+// diagnostics returns a command's diagnostics, with positions in the user's own files and with secrets hidden.
 func (s *Session) diagnostics(r engine.Result) diag.List {
 	var list diag.List
 	for _, d := range engine.ForUsers(r.Diagnostics) {
 		if d.IsMissingRemoteState() {
-			d.Detail += "\nA run does not see state files in the repository. For a local one, give an absolute path."
+			d.Detail += "\nCheck that the backend settings and the workspace name a state that exists. " +
+				"If the backend is local, give an absolute path, because a run does not see state files in the repository."
 		}
 		if d.Address != "" {
 			d.Summary += " (" + d.Address + ")"
@@ -31,7 +32,7 @@ func (s *Session) withWarnings(r engine.Result) engine.Result {
 	return r
 }
 
-// newDiagnostics returns an apply's, without the warnings that its plan has given, perhaps for more instances.
+// newDiagnostics returns an apply's diagnostics without the warnings that its plan already gave, perhaps for more instances.
 func (s *Session) newDiagnostics(r engine.Result, u *run.Unit) diag.List {
 	r.Diagnostics = slices.DeleteFunc(slices.Clone(r.Diagnostics), func(d engine.Diagnostic) bool {
 		found := s.Folder.Locate(d.Diagnostic)
@@ -43,7 +44,7 @@ func (s *Session) newDiagnostics(r engine.Result, u *run.Unit) diag.List {
 	return s.diagnostics(r)
 }
 
-// placeChecks gives failed checks the places of the engine's warnings about them, and hides their secrets.
+// placeChecks gives each failed check the position of the engine's warning about it, and hides its secrets.
 func (s *Session) placeChecks(failed []change.FailedCheck, r engine.Result) (placed []change.FailedCheck) {
 	for _, c := range failed {
 		var warning diag.Diagnostic
@@ -55,7 +56,7 @@ func (s *Session) placeChecks(failed []change.FailedCheck, r engine.Result) (pla
 	return placed
 }
 
-// WithoutPlaces returns a command's errors without their places, which are in a generated file.
+// WithoutPlaces returns a command's errors without their positions, for a command that ran on generated files.
 func WithoutPlaces(r engine.Result) diag.List {
 	var list diag.List
 	for _, d := range r.Diagnostics {

@@ -6,12 +6,14 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/envpaths"
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/sandbox"
 )
 
+// InEmptyModule calls use with an engine session in a temporary module that has only the given files, and no state.
 func (rn *Runner) InEmptyModule(bin install.Binary, files map[string][]byte, use func(*engine.Session) error) error {
 	key, err := rn.host.SpoolKey()
 	if err != nil {
@@ -45,4 +47,19 @@ func (rn *Runner) InEmptyModule(bin install.Binary, files map[string][]byte, use
 	}
 	defer k.Close()
 	return use(&engine.Session{Binary: bin, Keeper: k, Dir: module, Scratch: dir, Env: env, Hide: redact.New(), Confine: confine})
+}
+
+// emptyModuleIn returns the folders for InEmptyModule. The module is nested deep, so that paths which start with ".." stay
+// in the tree.
+func emptyModuleIn(scratch string) (tree, module string) {
+	tree = filepath.Join(scratch, "tree")
+	return tree, filepath.Join(tree, "_", "_", "_", "_", "_", "_", "_", "module")
+}
+
+// EmptyModuleEnv returns the environment, with a deployment's variables, for a session of InEmptyModule that has this
+// scratch folder.
+func (rn *Runner) EmptyModuleEnv(scratch string, deployment map[string]string) ([]string, error) {
+	tree, module := emptyModuleIn(scratch)
+	resolved, err := rn.resolveEnvPaths(engine.Environment{User: rn.opts.Env, Deployment: deployment}, envpaths.Places{Tree: tree, Dir: module})
+	return engine.Environ(resolved.Env), err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
+// EncryptionVariable is the environment variable that configures OpenTofu's state encryption.
 const EncryptionVariable = "TF_ENCRYPTION"
 
 func (s *Session) encryption() module.Encryption {

@@ -17,28 +17,15 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// leadPaths makes the relative paths of an environment mean what they would in the user's folder.
-// A server's files are not the stack's, so there they stay inside the copy.
-func (rn *Runner) leadPaths(env engine.Environment, places envpaths.Places) (envpaths.Result, error) {
+// resolveEnvPaths makes the relative paths in an environment name the same files as they would in the user's folder. On a
+// server they are left alone, since the server's files are not the stack's.
+func (rn *Runner) resolveEnvPaths(env engine.Environment, places envpaths.Places) (envpaths.Result, error) {
 	vars := env.Map()
 	if rn.opts.Confine {
 		return envpaths.Result{Env: vars}, nil
 	}
 	places.Stack, places.Configs = rn.opts.Dir, providerstore.ConfigFiles(vars, rn.opts.Dir)
 	return envpaths.Lead(vars, places)
-}
-
-// emptyModuleIn returns the folder of a module that is no copy of the user's. It lies deep, for paths that start with "..".
-func emptyModuleIn(scratch string) (tree, module string) {
-	tree = filepath.Join(scratch, "tree")
-	return tree, filepath.Join(tree, "_", "_", "_", "_", "_", "_", "_", "module")
-}
-
-// EmptyModuleEnv is the environment of an engine that runs in emptyModuleIn(scratch).
-func (rn *Runner) EmptyModuleEnv(scratch string, deployment map[string]string) ([]string, error) {
-	tree, module := emptyModuleIn(scratch)
-	led, err := rn.leadPaths(engine.Environment{User: rn.opts.Env, Deployment: deployment}, envpaths.Places{Tree: tree, Dir: module})
-	return engine.Environ(led.Env), err
 }
 
 // rebuild fills the unit's folder again, after a change to the spec.
@@ -56,12 +43,12 @@ func (s *Session) useFolder() error {
 	root := s.Folder.Abs(relativeRoot(s.spec.Tree.Snapshot))
 	s.Engine.Values, s.Engine.BackendOverride = s.Folder.Values(), s.Folder.BackendOverride()
 	reads := sync.OnceValue(func() *filedeps.Answer { return s.Target.Tree.UnitReads(nil, s.Target.ForFiledeps(s.Target.Tree)) })
-	led, err := s.runner.leadPaths(env, envpaths.Places{
+	resolved, err := s.runner.resolveEnvPaths(env, envpaths.Places{
 		Module: filepath.Join(s.runner.opts.Dir, s.Target.Module.Dir), Dir: s.Folder.Module(), Tree: s.Folder.Tree(), Root: root,
-		Refreshes: func(place string) bool { return s.refreshes(root, place, reads) },
+		Refreshes: func(place string) bool { return s.readsLive(root, place, reads) },
 	})
-	s.Engine.Env, s.unreachable = gitcopy.Fence(engine.Environ(led.Env), s.Folder.Tree()), led.Unreachable
-	return errors.Join(err, s.Folder.Borrow(led.Made))
+	s.Engine.Env, s.unreachable = gitcopy.Fence(engine.Environ(resolved.Env), s.Folder.Tree()), resolved.Unreachable
+	return errors.Join(err, s.Folder.Borrow(resolved.Made))
 }
 
 // relativeRoot is the snapshot's root, from the stack's folder.
@@ -70,23 +57,25 @@ func relativeRoot(snap *source.Snapshot) string {
 	return filepath.ToSlash(rel)
 }
 
-// refreshes reports whether a file that the environment names is read as it is now, as credentials must be.
-// That holds if git ignores it, no step of the unit wrote it, and the code itself does not use it.
-func (s *Session) refreshes(root, place string, reads func() *filedeps.Answer) bool {
+// readsLive reports whether a file that the environment names is read from the user's folder as it is now, and not from the
+// snapshot, as credentials must be. That holds if git ignores it, no step of the unit wrote it, and the code itself does not
+// use it.
+func (s *Session) readsLive(root, place string, reads func() *filedeps.Answer) bool {
 	rel, _ := filepath.Rel(root, place)
 	name, tree := filepath.ToSlash(rel), s.spec.Tree
 	if !slices.ContainsFunc(tree.Snapshot.Ignored, func(f source.IgnoredFile) bool { return f.Path == name }) ||
 		slices.ContainsFunc(s.spec.Kept, func(f written.File) bool { return f.Path == name }) {
 		return false
 	}
-	if mayBeProgram(place) { // that is part of what was planned
+	if mayBeProgram(place) { // a program must stay as it was when the plan was made
 		return false
 	}
 	used := reads()
 	return !slices.ContainsFunc(slices.Concat(used.Sought, used.Writes), func(p filedeps.Place) bool { return p.Has(name) })
 }
 
-// mayBeProgram looks beyond the mode, since local_file makes a kubeconfig executable unless it is told otherwise.
+// mayBeProgram reports whether a file may be a program. The mode is not enough to tell, since local_file makes even a
+// kubeconfig executable by default.
 func mayBeProgram(file string) bool {
 	info, err := os.Stat(file)
 	if err != nil || info.Mode()&0o100 == 0 {
@@ -96,8 +85,9 @@ func mayBeProgram(file string) bool {
 	return err != nil || bytes.HasPrefix(content, []byte("#!")) || bytes.Contains(content, []byte{0}) || filepath.Ext(file) == ".sh"
 }
 
-// hideOverridden hides what TF_VAR_ says for a secret variable, since programs see that even if another value wins.
-func (s *Session) hideOverridden() {
+// hideEnvSecrets hides the TF_VAR_ value of each sensitive or ephemeral variable. Programs see that value even if another
+// overrides it.
+func (s *Session) hideEnvSecrets() {
 	for name, text := range s.spec.Environment {
 		if v := s.Target.Module.Variables[name]; v.Sensitive || v.Ephemeral {
 			s.Target.Hide.Add(text)

@@ -18,7 +18,11 @@ import (
 	"github.com/terrace/terrace/internal/spools"
 )
 
+// LockPoll is how often a lock that another process holds is tried again.
 const LockPoll = 50 * time.Millisecond
+
+// recoveryTries is how often lockFolder asks for a dead step to be recovered before it gives up.
+const recoveryTries = 40
 
 // Folder is where a unit's engine runs. It does not depend on where the stack's files are,
 // nor, for a stack with a name, on which store it is in.
@@ -30,13 +34,13 @@ func (rn *Runner) Folder(u addr.Unit) string {
 	return filepath.Join(cmp.Or(rn.opts.Work, filepath.Join(rn.opts.Cache, "work")), cmp.Or(rn.opts.StackName, rn.opts.StackID), string(source.HashOf([]byte(u.String())))[:16])
 }
 
-// ScratchOf holds what a step has in clear, for as long as the step lasts.
+// ScratchOf returns the folder for a step's unencrypted temporary files, which is removed when the step ends.
 func ScratchOf(folder string) string { return filepath.Join(folder, "scratch") }
 
 // ownerFile names the spool of the step that is using a folder.
 func ownerFile(folder string) string { return filepath.Join(ScratchOf(folder), "owner") }
 
-// lockFolder waits until no step, live or dead, has a use for the unit's folder.
+// lockFolder locks the unit's folder. It waits for a running step to end, and for a dead one to be recovered.
 func (rn *Runner) lockFolder(ctx context.Context, u addr.Unit) (*flock.Flock, error) {
 	folder := rn.Folder(u)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -56,9 +60,9 @@ func (rn *Runner) lockFolder(ctx context.Context, u addr.Unit) (*flock.Flock, er
 			return lock, nil
 		}
 		err := rn.host.Recover(ctx)
-		if err == nil && tries == 40 {
+		if err == nil && tries == recoveryTries {
 			err = diag.Errorf("An unfinished step holds the folder of "+u.String(),
-				"It left its state in %s. Run terrace runs with that store to take it in.", spool)
+				"It left its state in %s. To recover that state, run terrace runs with the store that the step used.", spool)
 		}
 		if err != nil {
 			return nil, errors.Join(err, lock.Unlock())
@@ -67,6 +71,7 @@ func (rn *Runner) lockFolder(ctx context.Context, u addr.Unit) (*flock.Flock, er
 	}
 }
 
+// claimFolder gives a step an empty scratch folder, and records its spool as the owner.
 func claimFolder(spool *spools.Spool) error {
 	scratch := ScratchOf(spool.Folder)
 	if err := sandbox.Remove(scratch); err != nil {
@@ -76,7 +81,7 @@ func claimFolder(spool *spools.Spool) error {
 		return err
 	}
 	if err := os.WriteFile(ownerFile(spool.Folder), []byte(spool.Dir), 0o600); err != nil {
-		return errors.Join(err, sandbox.Remove(scratch)) // with no owner, nobody else would
+		return errors.Join(err, sandbox.Remove(scratch)) // without an owner file, nothing would remove it later
 	}
 	return nil
 }
@@ -87,7 +92,7 @@ func OwnsFolder(spool *spools.Spool) bool {
 	return filepath.Base(string(owner)) == spool.ID
 }
 
-// ReleaseFolder removes all that a step had in clear, and its spool.
+// ReleaseFolder removes a step's unencrypted files from the unit's folder, and then its spool.
 func ReleaseFolder(spool *spools.Spool) error {
 	if OwnsFolder(spool) {
 		// The owner's name goes last, so that whatever a crash leaves is still found.

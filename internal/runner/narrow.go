@@ -11,24 +11,26 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Up to this many files, a unit's folder holds the whole snapshot.
-const wholeFolder = 2000
+// narrowAbove is the number of files up to which a unit's folder gets the whole snapshot.
+const narrowAbove = 2000
 
 // wideMarker is a file in a unit's folder. It says that a remote module was found to read more than the unit's own code shows.
 const wideMarker = "whole"
 
-// folderTree returns the files for a unit's folder: of a large snapshot, only those that it can read, if that can be told.
+// folderTree returns the files for a unit's folder. Of a large snapshot, it returns only those that the unit can read, if
+// Terrace can tell which they are.
 func (rn *Runner) folderTree(t *Target, folder string) *source.Tree {
 	tree := t.Tree
-	if len(tree.Snapshot.Files) <= wholeFolder {
+	if len(tree.Snapshot.Files) <= narrowAbove {
 		return tree
 	}
 	unit := t.Unit.ForFiledeps(tree)
 	unit.Others = slices.Collect(maps.Values(t.Env))
 	for _, pair := range rn.opts.Env {
-		// The shell's own variables, such as the path that Terrace was started by, lead the engine nowhere.
-		if name, value, _ := strings.Cut(pair, "="); name != "_" && name != "PATH" && name != "OLDPWD" && !strings.HasPrefix(name, "TERRACE_") {
-			unit.Others = append(unit.Others, value)
+		// Any variable may name a file that the engine reads, except those of the shell and of Terrace.
+		name, text, _ := strings.Cut(pair, "=")
+		if name != "_" && name != "PATH" && name != "OLDPWD" && !strings.HasPrefix(name, "TERRACE_") {
+			unit.Others = append(unit.Others, text)
 		}
 	}
 	reads := tree.UnitReads(t.Stack.Watch, unit)
@@ -49,7 +51,8 @@ func (rn *Runner) folderTree(t *Target, folder string) *source.Tree {
 	return narrowed
 }
 
-// narrow keeps what is at some names, the files in the folders above each part of that, and all links.
+// narrow returns a tree with the files at or below names, the files directly in each folder above those, and all symbolic
+// links.
 func narrow(tree *source.Tree, names []string) *source.Tree {
 	folders := map[string]bool{}
 	tree.Below(names, func(_ string, f source.File) {

@@ -33,7 +33,7 @@ func TestAUnitsFolderLeavesOutOnlyWhatItCannotRead(t *testing.T) {
 			"lib/m/main.tf":    "", "lib/m/files/a.txt": "", "lib/data.txt": "", "go.mod": "", "shared/dev.tfbackend": "",
 		}
 		needed := source.FromMap("live/app", files).Walk("../..")
-		for i := range wholeFolder {
+		for i := range narrowAbove {
 			files[fmt.Sprintf("src/%d.go", i)] = ""
 		}
 		unit := &Target{Stack: &stack.Stack{}, Tree: source.FromMap("live/app", files), Unit: &stack.Unit{

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -74,9 +75,9 @@ func (rn *Runner) Plan(ctx context.Context, t *Target, job PlanJob) (PlanResult,
 	}
 	p := &planner{session: session, job: job}
 	err = p.plan(ctx)
-	log, unlogged := session.log(run.StepPlan)
+	log, logErr := session.log(run.StepPlan)
 	p.result.Log = log
-	return p.result, errors.Join(err, unlogged, session.Close())
+	return p.result, errors.Join(err, logErr, session.Close())
 }
 
 // planner carries out one PlanJob.
@@ -91,7 +92,7 @@ func (p *planner) removes() bool { return p.job.Publishing.Removes }
 
 func (p *planner) plan(ctx context.Context) error {
 	s := p.session
-	s.wanted = p.job.Modules
+	s.modules.wanted = p.job.Modules
 	if err := s.Init(ctx, engine.InitOptions{}); err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func (p *planner) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.hostProviders(plain)
+	s.providers.host(plain)
 	result, err := p.planUntilMarked(ctx)
 	if err != nil {
 		return err
@@ -142,11 +143,11 @@ func (p *planner) planUntilMarked(ctx context.Context) (engine.Result, error) {
 	for {
 		s.progress("planning")
 		result, err := s.Engine.Plan(ctx, options)
-		reached := s.reachedOutputs(result)
-		if err != nil || len(reached) == 0 {
+		unmarked := s.outputsToMark(result)
+		if err != nil || len(unmarked) == 0 {
 			return result, err
 		}
-		p.result.Saved.SensitiveOutputs = append(p.result.Saved.SensitiveOutputs, reached...)
+		p.result.Saved.SensitiveOutputs = append(p.result.Saved.SensitiveOutputs, unmarked...)
 		s.spec.SensitiveOutputs = p.result.Saved.SensitiveOutputs
 		if err := s.rebuild(); err != nil {
 			return result, err
@@ -157,7 +158,7 @@ func (p *planner) planUntilMarked(ctx context.Context) (engine.Result, error) {
 	}
 }
 
-// read turns the plan that the engine has made from a state into the result. Plain is that state, decrypted.
+// read turns the plan that the engine has made from state into the result. plain is that state, decrypted.
 func (p *planner) read(ctx context.Context, result engine.Result, state, plain statefile.File) error {
 	s, t, saved := p.session, p.session.Target, &p.result.Saved
 	file, err := s.Engine.PlanFile()
@@ -230,16 +231,17 @@ func (p *planner) noChanges(state statefile.File) (err error) {
 func (p *planner) warnings() (warnings diag.List) {
 	s := p.session
 	if p.job.OwnSnapshot {
-		warnings = s.missingRemoteReads()
+		warnings = s.modules.missingRemoteReads()
 	}
 	warnings = slices.Concat(warnings, s.environmentWarnings(), s.alterationWarnings())
 	if p.removes() && p.job.InCheckout {
-		warnings = append(warnings, s.renewedFileWarnings()...)
+		warnings = append(warnings, s.outdatedFileWarnings()...)
 	}
 	return warnings
 }
 
-// altersState reports whether applying a plan with no changes may write the state. Left is zero if it is not known.
+// altersState reports whether applying a plan with no changes may write the state. left is the state that it would leave, or
+// zero if that is not known.
 func (p *planner) altersState(from, left statefile.File) bool {
 	switch {
 	case !p.job.MayUpdateState:
@@ -273,7 +275,7 @@ func (p *planner) previewArtifacts() error {
 	if p.session.Target.Publish == nil {
 		return nil
 	}
-	resources, err := forFormat(change.PlannedResources(p.result.JSON))
+	resources, err := stackResources(change.PlannedResources(p.result.JSON))
 	if err != nil {
 		return err
 	}
@@ -286,12 +288,12 @@ func (p *planner) previewArtifacts() error {
 // save stores all that the apply will need.
 func (p *planner) save(file []byte, state statefile.File) (err error) {
 	s, saved := p.session, &p.result.Saved
-	saved.Hosting = s.hosting()
+	saved.Hosting = s.providers.hosting()
 	saved.Files, err = s.Folder.Written(s.runner.host)
 	if err != nil {
 		return err
 	}
-	saved.Modules, err = s.saveModules(saved.AltersState || !p.result.Parsed.Summary().Empty(), p.job.LastModules)
+	saved.Modules, err = s.modules.save(saved.AltersState || !p.result.Parsed.Summary().Empty(), p.job.LastModules)
 	if err != nil {
 		return err
 	}
@@ -310,4 +312,26 @@ func (p *planner) save(file []byte, state statefile.File) (err error) {
 		}
 	}
 	return batch.Flush()
+}
+
+// outputsToMark names the outputs that the engine rejected because they expose an input that Terrace marked sensitive.
+func (s *Session) outputsToMark(r engine.Result) []string {
+	marked := false
+	for name, in := range s.Target.Inputs {
+		marked = marked || in.Value.HasMarkDeep(stack.Sensitive) && !s.Target.Module.Variables[name].Sensitive
+	}
+	var names []string
+	for _, d := range r.Diagnostics {
+		if !marked || !d.IsSensitiveOutput() {
+			continue
+		}
+		at := s.Folder.Locate(d.Diagnostic).Pos
+		for name, out := range s.Target.Module.Outputs {
+			here := d.Context == fmt.Sprintf("output %q", name) || out.Pos.File == at.File && out.Pos.Line <= at.Line && at.Line <= out.LastLine
+			if here && !slices.Contains(s.spec.SensitiveOutputs, name) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }

@@ -14,18 +14,18 @@ import (
 
 // remoteReads is what a unit's downloaded modules read, beyond what its own code shows.
 type remoteReads struct {
-	// why says what keeps the unit's files from being known before init; "" if nothing does.
+	// why is the reason that the unit's files cannot be known before init; "" if they can.
 	why string
-	// opaque means that they may run a program, or read anything, whatever watch says.
+	// opaque means that they may run a program, or read anything, whatever the watch setting is.
 	opaque bool
-	// places are those that the modules lead to, from the snapshot's root.
+	// places are the paths that only the modules read, from the snapshot's root.
 	places []filedeps.Place
-	// all is the answer for the unit with its downloads.
+	// all is everything that the unit reads, its remote modules included.
 	all *filedeps.Answer
 }
 
-// readsOfDownloads analyses a unit in its folder, where the remote modules are installed.
-func readsOfDownloads(t *Target, dir *workdir.Dir) (r remoteReads) {
+// analyzeRemoteReads analyzes a unit in its folder, where the remote modules are installed.
+func analyzeRemoteReads(t *Target, dir *workdir.Dir) (r remoteReads) {
 	tree := t.Tree
 	unit := t.Unit.ForFiledeps(tree)
 	query := filedeps.Query{
@@ -65,45 +65,48 @@ func readsOfDownloads(t *Target, dir *workdir.Dir) (r remoteReads) {
 	return r
 }
 
-// remoteReads analyses the session's installed modules, once.
-func (s *Session) remoteReads() remoteReads {
-	if s.analysed == nil {
-		s.analysed = new(readsOfDownloads(s.Target, s.Folder))
+// remoteReads returns what the installed remote modules read. It analyzes them only once.
+func (m *moduleInstaller) remoteReads() remoteReads {
+	s := m.session
+	if m.analysis == nil {
+		m.analysis = new(analyzeRemoteReads(s.Target, s.Folder))
 	}
-	return *s.analysed
+	return *m.analysis
 }
 
 // widen gives the folder the whole snapshot if it has only a part, and its remote modules may read more.
-func (s *Session) widen() (widened bool, err error) {
-	if !s.narrowed || len(s.downloaded) == 0 || s.remoteReads().why == "" {
+func (m *moduleInstaller) widen() (widened bool, err error) {
+	s := m.session
+	if !m.narrowed || len(m.downloaded) == 0 || m.remoteReads().why == "" {
 		return false, nil
 	}
 	if err := os.WriteFile(filepath.Join(s.runner.Folder(s.Target.Name), wideMarker), nil, 0o600); err != nil {
 		return false, err
 	}
-	s.narrowed, s.analysed = false, nil
+	m.narrowed, m.analysis = false, nil
 	s.spec.Tree, s.spec.Unit = workdir.WithExactMarks(s.Target.Tree, s.Target.Unit)
 	return true, s.rebuild()
 }
 
 // whyUnskippable says why --changed must always plan the unit on account of its remote modules; "" if it need not.
-func (s *Session) whyUnskippable() string {
-	if call := s.Folder.Unpinned(); call != "" {
+func (m *moduleInstaller) whyUnskippable() string {
+	if call := m.session.Folder.Unpinned(); call != "" {
 		return call + " is not pinned to a version"
 	}
-	reads := s.remoteReads()
+	reads := m.remoteReads()
 	if reads.all.State != nil {
 		return reads.all.State.String()
 	}
 	return reads.why
 }
 
-// missingRemoteReads names a file that a remote module reads, and that the snapshot lacks because nothing else names it.
-func (s *Session) missingRemoteReads() diag.List {
-	if s.runner.opts.Confine || len(s.downloaded) == 0 {
+// missingRemoteReads warns of a file that a remote module reads but the snapshot lacks, because git ignores it.
+func (m *moduleInstaller) missingRemoteReads() diag.List {
+	s := m.session
+	if s.runner.opts.Confine || len(m.downloaded) == 0 {
 		return nil
 	}
-	name := s.Target.Tree.Lacks(s.runner.opts.Dir, s.remoteReads().places)
+	name := s.Target.Tree.Lacks(s.runner.opts.Dir, m.remoteReads().places)
 	if name == "" {
 		return nil
 	}

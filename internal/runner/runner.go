@@ -45,6 +45,7 @@ type Options struct {
 
 // Host is everything that a runner asks of the program around it. Its methods are called concurrently.
 type Host interface {
+	// Blobs must return no content and no error for the empty hash.
 	source.Blobs
 	// Batch is for storing many blobs at once.
 	Batch() Batch

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -26,7 +25,7 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
-// Job says what a session is for.
+// Job says what a session is for. Plans and applies add to it in PlanJob and ApplyJob.
 type Job struct {
 	Binary  install.Binary
 	Run     string // the run's ID; "" outside a run
@@ -58,7 +57,9 @@ type Session struct {
 	spool   *spools.Spool
 	lock    *flock.Flock
 	started time.Time
-	installation
+
+	modules   *moduleInstaller
+	providers *providerInstaller
 	// warnings are those of the commands that have passed Check.
 	warnings []engine.Diagnostic
 	standIn  *http.Server // nil unless the unit has one
@@ -69,64 +70,77 @@ type Session struct {
 }
 
 // Open locks and builds a unit's folder, and starts its keeper. The caller must close the session.
-func (rn *Runner) Open(ctx context.Context, t *Target, o Job) (_ *Session, err error) {
+func (rn *Runner) Open(ctx context.Context, t *Target, job Job) (*Session, error) {
 	if err := errors.Join(rn.CheckEnv(t.Deployment, t.Env), rn.CheckBackend(t.Backend)); err != nil {
 		return nil, err
 	}
-	folder := rn.Folder(t.Name)
-	s := &Session{runner: rn, Target: t, Folder: workdir.At(folder), started: run.Now()}
-	s.anyUse = o.Attached
-	s.lock, err = rn.lockFolder(ctx, t.Name)
+	folder, started := rn.Folder(t.Name), run.Now()
+	lock, err := rn.lockFolder(ctx, t.Name)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, s.Close())
-		}
-	}()
-	s.spool, s.Base, err = rn.host.OpenSpool(spools.Ticket{
-		Unit: t.Name, Run: o.Run, Purpose: o.Purpose, Note: o.Note, Folder: folder, Location: t.Location(), From: o.From,
+	s := &Session{runner: rn, Target: t, Folder: workdir.At(folder), lock: lock, started: started}
+	s.modules = &moduleInstaller{session: s}
+	s.providers = &providerInstaller{session: s, anyCommand: job.Attached}
+	if err := s.start(job, folder); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// start opens the spool, fills the locked folder and starts the keeper.
+func (s *Session) start(job Job, folder string) (err error) {
+	s.spool, s.Base, err = s.runner.host.OpenSpool(spools.Ticket{
+		Unit: s.Target.Name, Run: job.Run, Purpose: job.Purpose, Note: job.Note, Folder: folder, Location: s.Target.Location(), From: job.From,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := claimFolder(s.spool); err != nil {
-		return nil, err
+		return err
 	}
-	if rn.opts.Confine { // an earlier step may have run a stranger's code
+	if err := s.buildFolder(job, folder); err != nil {
+		return err
+	}
+	return s.startKeeper(job)
+}
+
+// buildFolder writes the unit's private copy of the configuration, and its identity tokens.
+func (s *Session) buildFolder(job Job, folder string) error {
+	rn, t := s.runner, s.Target
+	if rn.opts.Confine { // an earlier step may have run untrusted code here
 		if err := sandbox.Remove(s.Folder.Tree()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	files := rn.folderTree(t, folder)
-	s.narrowed = files != t.Tree
+	s.modules.narrowed = files != t.Tree
 	tree, unit := workdir.WithExactMarks(files, t.Unit)
 	s.spec = workdir.Spec{
-		Tree: tree, Unit: unit, Engine: o.Binary.Name, EngineVersion: o.Binary.Version, Kept: o.Kept, SensitiveOutputs: o.SensitiveOutputs,
+		Tree: tree, Unit: unit, Engine: job.Binary.Name, EngineVersion: job.Binary.Version, Kept: job.Kept, SensitiveOutputs: job.SensitiveOutputs,
 		Environment: t.environment(rn.opts.Env, t.Env).Inputs(),
 	}
 	if err := s.Folder.Build(s.spec); err != nil {
-		return nil, err
+		return err
 	}
 	for _, file := range s.Folder.Rescued() {
 		rn.host.Notice("An earlier step of " + t.Name.String() + " left a state file that is not the unit's. Move it from " + file)
 	}
 	for file, token := range t.Tokens {
 		if err := os.WriteFile(file, []byte(token), 0o600); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s, s.startKeeper(o)
+	return nil
 }
 
-func (s *Session) startKeeper(o Job) error {
+func (s *Session) startKeeper(job Job) error {
 	key, err := s.runner.host.SpoolKey()
 	if err != nil {
 		return err
 	}
-	config := keeper.Config{Spool: s.spool.Dir, Recipient: key, Attached: o.Attached}
-	config.ReadOnly = s.runner.opts.Confine && o.Purpose.ReadsOnly()
+	config := keeper.Config{Spool: s.spool.Dir, Recipient: key, Attached: job.Attached}
+	config.ReadOnly = s.runner.opts.Confine && job.Purpose.ReadsOnly()
 	confine, err := s.runner.confinement(s.Folder.Tree())
 	if err != nil {
 		return err
@@ -146,9 +160,9 @@ func (s *Session) startKeeper(o Job) error {
 		return err
 	}
 	s.Target.Hide.Add(k.Endpoint.Password)
-	s.hideOverridden()
+	s.hideEnvSecrets()
 	s.Engine = &engine.Session{
-		Binary: o.Binary, Keeper: k, Dir: s.Folder.Module(), Scratch: ScratchOf(s.spool.Folder), Hide: s.Target.Hide,
+		Binary: job.Binary, Keeper: k, Dir: s.Folder.Module(), Scratch: ScratchOf(s.spool.Folder), Hide: s.Target.Hide,
 		Private: slices.AppendSeq(s.Folder.Private(), maps.Keys(s.Target.Tokens)), Confine: confine,
 	}
 	return s.useFolder()
@@ -158,32 +172,7 @@ func (s *Session) progress(doing string) {
 	s.runner.host.Progress(s.Target.Name, s.Target.Hide.String(doing))
 }
 
-// runInit runs the engine's own init.
-func (s *Session) runInit(ctx context.Context, o engine.InitOptions) error {
-	s.progress("initializing")
-	own := s.Target.Backend != nil && !o.NoBackend
-	if own {
-		for _, name := range s.Target.Backend.ConfigFiles {
-			o.BackendConfig = append(o.BackendConfig, s.Folder.Abs(name))
-		}
-		// A workspace that an earlier step selected may be gone, or no longer the one wanted.
-		_ = os.Remove(filepath.Join(s.Engine.Dir, ".terraform", "environment"))
-	}
-	if err := s.Check(s.Engine.Init(ctx, o)); err != nil {
-		return err
-	}
-	if err := s.checkInstalled(); err != nil {
-		return err
-	}
-	if own && !s.Target.Backend.Generated() && s.Target.Workspace != "" && s.Target.Workspace != "default" {
-		if err := s.Check(s.Engine.SelectWorkspace(ctx, s.Target.Workspace)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Check turns a command's failure into an error for the user.
+// Check turns a command's failure into an error for the user. If the command succeeded, it keeps the warnings to show later.
 func (s *Session) Check(r engine.Result, err error) error {
 	if err == nil && r.Failed() {
 		return s.diagnostics(r).Only(diag.Error)
@@ -198,21 +187,22 @@ func (s *Session) log(step run.StepKind) (*run.Log, error) {
 	return &run.Log{Step: step, Started: s.started, Took: run.Now().Sub(s.started), Text: text}, err
 }
 
-// Stop ends the keeper and takes in the state that it left.
+// Stop ends the keeper and stores the state that it left. Once it has succeeded, further calls do nothing.
 func (s *Session) Stop() (err error) {
 	if s.Collected != nil {
 		return nil
 	}
 	if s.Engine != nil && s.Engine.Keeper != nil {
 		s.runner.pool.keepers.Release(s.Engine.Keeper)
-		s.Engine.Keeper = nil // it may now be another step's
+		s.Engine.Keeper = nil // the pool may now give it to another step
 	}
 	s.stopStandIn()
 	s.Collected, err = s.runner.host.Collect(s.spool)
 	return err
 }
 
-// Close clears and unlocks the folder. If state could not be taken in, all stays for the next command.
+// Close clears and unlocks the folder. If the state could not be stored, the folder and the spool stay for the next command
+// to recover.
 func (s *Session) Close() error {
 	defer func() { _ = s.lock.Unlock() }()
 	if s.spool == nil {

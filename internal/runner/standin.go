@@ -11,7 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/value"
 )
 
-// startStandIn serves the unit's stand-in on loopback until the session closes, and returns the environment that leads to it.
+// startStandIn serves the unit's stand-in, a local imitation of an API that its providers call, on loopback until the
+// session stops. It returns the deployment's environment with the stand-in's address.
 func (s *Session) startStandIn(state []byte) (_ map[string]string, err error) {
 	if s.Target.StandIn == nil {
 		return s.Target.Env, nil
@@ -22,7 +23,7 @@ func (s *Session) startStandIn(state []byte) (_ map[string]string, err error) {
 			return nil, err
 		}
 	}
-	resources, err := forFormat(change.StateResources(state))
+	resources, err := stackResources(change.StateResources(state))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/planfile"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/statefile"
@@ -43,7 +44,8 @@ func (s *Session) Pull(ctx context.Context) (statefile.File, error) {
 	return state, nil
 }
 
-// Push overwrites the backend's state, keeping a copy of what was there, and returns it as it then stands.
+// Push overwrites the state through the engine, if accept returns no error for the current one. It keeps a copy of a
+// backend's old state, and returns the state as it then stands.
 func (s *Session) Push(ctx context.Context, next statefile.File, accept func(statefile.File) error) (statefile.File, error) {
 	current, err := s.Pull(ctx)
 	if err != nil {
@@ -113,7 +115,7 @@ func (s *Session) Find(ctx context.Context) (Found, error) {
 	}
 	return Found{
 		State: state, Known: s.Base, Engine: s.Engine.Binary.Name, Run: s.spool.Run,
-		Providers: s.providers, Modules: s.downloaded, Workspaces: workspaces,
+		Providers: s.providers.addresses, Modules: s.modules.downloaded, Workspaces: workspaces,
 	}, err
 }
 
@@ -122,8 +124,19 @@ func (s *Session) Validate(ctx context.Context) (diag.List, error) {
 	var result engine.Result
 	err := s.Init(ctx, engine.InitOptions{NoBackend: true})
 	if err == nil {
-		s.hostProviders(statefile.File{})
+		s.providers.host(statefile.File{})
 		result, err = s.Engine.Validate(ctx)
 	}
 	return s.diagnostics(s.withWarnings(result)), err
+}
+
+// stateLeftBy returns the state that applying a plan with no changes would make of from. It is not known if the plan file
+// cannot be read, as when it is encrypted.
+func stateLeftBy(file []byte, from statefile.File) (left statefile.File, known bool) {
+	raw, known := planfile.State(file, from.Lineage, from.Serial+1)
+	if !known {
+		return statefile.File{}, false
+	}
+	left, err := statefile.Parse(raw)
+	return left, err == nil
 }

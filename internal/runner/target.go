@@ -26,8 +26,10 @@ type Target struct {
 	Hide *redact.Redactor
 }
 
+// Location identifies the unit's state in its backend. It is "" if the store keeps the state.
 func (t *Target) Location() string { return LocationOf(t.Unit) }
 
+// LocationOf is Target.Location for a unit that is not yet a target.
 func LocationOf(u *stack.Unit) string {
 	if u.Backend == nil {
 		return ""
@@ -47,8 +49,8 @@ func (t *Target) SecretKeys() (keys []string) {
 	return keys
 }
 
-// environment is that of the target's engine. A run keeps the TF_VAR_ values that it began with, so its
-// programs see what its plan did, from whichever shell it is approved or destroyed.
+// environment returns the environment of the target's engine. A run keeps the TF_VAR_ values that it began with, so its
+// programs see the same ones as its plan did, whichever shell it is approved or destroyed from.
 func (t *Target) environment(user []string, deployment map[string]string) engine.Environment {
 	env := engine.Environment{User: user, Given: map[string]string{}, Deployment: deployment}
 	for _, g := range t.Given {

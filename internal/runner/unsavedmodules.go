@@ -11,14 +11,15 @@ import (
 	"github.com/terrace/terrace/internal/source/written"
 )
 
-// configured is a module in the configuration of a plan's JSON.
-type configured struct {
+// moduleConfig is a module in the configuration of a plan's JSON.
+type moduleConfig struct {
 	Resources []struct{ Mode, Type string }
-	Calls     map[string]struct{ Module configured } `json:"module_calls"`
+	Calls     map[string]struct{ Module moduleConfig } `json:"module_calls"`
 }
 
-// builder returns a downloaded module, at or below an address, with a data source that may write files; "" if there is none.
-func (m configured) builder(address string, downloads map[string]bool, inDownload bool) string {
+// builder returns the address of a remote module, at or below address, that has a data source which may write files. It
+// returns "" if there is none.
+func (m moduleConfig) builder(address string, downloads map[string]bool, inDownload bool) string {
 	inDownload = inDownload || downloads[address]
 	for _, r := range m.Resources {
 		if inDownload && r.Mode == "data" && (r.Type == "archive_file" || r.Type == "external") {
@@ -34,30 +35,30 @@ func (m configured) builder(address string, downloads map[string]bool, inDownloa
 	return ""
 }
 
-// checkModulesSaved refuses a stored plan that lacks its remote modules' folders, if planning may have written into them.
-func (s *Session) checkModulesSaved(plan *run.Plan) error {
-	if !plan.Modules.IsZero() || len(s.downloaded) == 0 {
+// checkSaved refuses a plan that was stored without its remote modules, if planning may have written files into them.
+func (m *moduleInstaller) checkSaved(plan *run.Plan) error {
+	if !plan.Modules.IsZero() || len(m.downloaded) == 0 {
 		return nil
 	}
-	text, err := s.runner.host.Blob(plan.JSON)
+	text, err := m.session.runner.host.Blob(plan.JSON)
 	if err != nil {
 		return err
 	}
 	var doc struct {
 		Configuration struct {
-			Root configured `json:"root_module"`
+			Root moduleConfig `json:"root_module"`
 		}
 	}
 	if err := json.Unmarshal(text, &doc); err != nil {
 		return err
 	}
 	downloads := map[string]bool{}
-	for call := range s.downloaded {
+	for call := range m.downloaded {
 		address, _, _ := strings.Cut(call, " ")
 		downloads[address] = true
 	}
 	builder := doc.Configuration.Root.builder("", downloads, false)
-	if builder == "" && slices.ContainsFunc(s.remoteReads().all.Writes, func(p filedeps.Place) bool { return written.InDataDir(p.Dir) }) {
+	if builder == "" && slices.ContainsFunc(m.remoteReads().all.Writes, func(p filedeps.Place) bool { return written.InDataDir(p.Dir) }) {
 		builder = "a remote module"
 	}
 	if builder == "" {

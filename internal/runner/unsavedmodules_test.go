@@ -6,7 +6,7 @@ import (
 )
 
 func TestOnlyADownloadedModuleThatBuildsFilesMakesAnUnsavedPlanStale(t *testing.T) {
-	var root configured
+	var root moduleConfig
 	err := json.Unmarshal([]byte(`{"resources": [{"mode": "data", "type": "external"}], "module_calls": {
 		"plain": {"module": {"resources": [{"mode": "managed", "type": "terraform_data"}]}},
 		"lambda": {"module": {"module_calls": {"zip": {"module": {"resources": [{"mode": "data", "type": "archive_file"}]}}}}}}}`), &root)

@@ -22,7 +22,7 @@ func (s *Session) environmentWarnings() (warnings diag.List) {
 			"%s names %s, which lies too far above the repository for the engine to find it there. Write it as an absolute path.", u.File, u.Path))
 	}
 	env := engine.Variables(s.runner.opts.Env)
-	says := func(words ...string) bool {
+	mentions := func(words ...string) bool {
 		return slices.ContainsFunc(s.Folder.Survey().Texts, func(text []byte) bool {
 			return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
 		})
@@ -31,11 +31,11 @@ func (s *Session) environmentWarnings() (warnings diag.List) {
 		warnings = append(warnings, diag.Warnf("TF_CLI_ARGS_init has settings for a backend",
 			"Terrace keeps the state of %s, so -backend-config has no effect. Remove it, or give the module a backend.", s.Target.Name))
 	}
-	if dir := env["TF_DATA_DIR"]; dir != "" && filepath.Clean(dir) != ".terraform" && (len(s.downloaded) > 0 && says("path.module") || says("TF_DATA_DIR")) {
+	if dir := env["TF_DATA_DIR"]; dir != "" && filepath.Clean(dir) != ".terraform" && (len(s.modules.downloaded) > 0 && mentions("path.module") || mentions("TF_DATA_DIR")) {
 		warnings = append(warnings, diag.Warnf("TF_DATA_DIR does not reach the engine",
 			"Each unit keeps its downloaded modules in a .terraform of its own, so path.module in them does not start with %s. Unset the variable.", dir))
 	}
-	if env["TF_WORKSPACE"] != "" && says("TF_WORKSPACE", `"local-exec"`, `"external"`) {
+	if env["TF_WORKSPACE"] != "" && mentions("TF_WORKSPACE", `"local-exec"`, `"external"`) {
 		warnings = append(warnings, diag.Warnf("TF_WORKSPACE does not reach the module's programs",
 			"Terrace selects the workspace itself. If a program needs the name, pass it terraform.workspace."))
 	}
@@ -44,13 +44,14 @@ func (s *Session) environmentWarnings() (warnings diag.List) {
 
 // reads returns what the unit's code may read, with its downloaded modules.
 func (s *Session) reads() *filedeps.Answer {
-	if len(s.downloaded) > 0 {
-		return s.remoteReads().all
+	if len(s.modules.downloaded) > 0 {
+		return s.modules.remoteReads().all
 	}
 	return s.Target.Tree.UnitReads(nil, s.Target.ForFiledeps(s.Target.Tree))
 }
 
-// alterationWarnings names the files that the module lists, packs or looks for, and that are not as the user has them.
+// alterationWarnings names the files that the module lists, packs or looks for, and that differ between the private copy and
+// the user's folder.
 func (s *Session) alterationWarnings() (warnings diag.List) {
 	altered, tree := s.Folder.Alterations(), s.Target.Tree
 	if tree.Snapshot.Commit.ID != "" && !s.hasGit {
@@ -69,8 +70,9 @@ func (s *Session) alterationWarnings() (warnings diag.List) {
 	return append(warnings, s.missingFileWarnings(reads)...)
 }
 
-// renewedFileWarnings names the ignored files, such as a kubeconfig, that a destroy takes from the last apply although the user has newer ones.
-func (s *Session) renewedFileWarnings() (warnings diag.List) {
+// outdatedFileWarnings names the git-ignored files, such as a kubeconfig, that a destroy takes from the last apply although
+// the user has newer ones.
+func (s *Session) outdatedFileWarnings() (warnings diag.List) {
 	tree, reads, own := s.Target.Tree, s.reads(), written.ByPath(s.spec.Kept)
 	for _, f := range tree.Snapshot.Ignored {
 		_, wrote := own[f.Path]
@@ -78,9 +80,9 @@ func (s *Session) renewedFileWarnings() (warnings diag.List) {
 			continue
 		}
 		name := tree.Name(f.Path)
-		used, badCopy := os.ReadFile(s.Folder.Abs(name))
-		today, badOwn := os.ReadFile(filepath.Join(s.runner.opts.Dir, name))
-		if badCopy == nil && badOwn == nil && !bytes.Equal(used, today) && len(warnings) < written.MaxWarnings {
+		used, copyErr := os.ReadFile(s.Folder.Abs(name))
+		current, ownErr := os.ReadFile(filepath.Join(s.runner.opts.Dir, name))
+		if copyErr == nil && ownErr == nil && !bytes.Equal(used, current) && len(warnings) < written.MaxWarnings {
 			warnings = append(warnings, diag.Warnf("The destroy uses "+name+" as it was at the last apply",
 				"Your folder has another version. To use the files as they are now, add --from-files."))
 		}
@@ -92,13 +94,13 @@ func (s *Session) renewedFileWarnings() (warnings diag.List) {
 func (s *Session) missingFileWarnings(reads *filedeps.Answer) (warnings diag.List) {
 	for _, place := range reads.Sought {
 		name := s.Target.Tree.Name(place.Dir)
-		isState, isGits := source.IsState(path.Base(name)), source.InGitDir(name)
-		if !isState && !isGits || s.runner.opts.Confine || isFile(s.Folder.Abs(name)) || !isFile(filepath.Join(s.runner.opts.Dir, name)) {
+		isState, isGitFile := source.IsState(path.Base(name)), source.InGitDir(name)
+		if !isState && !isGitFile || s.runner.opts.Confine || isFile(s.Folder.Abs(name)) || !isFile(filepath.Join(s.runner.opts.Dir, name)) {
 			continue
 		}
 		summary, detail := "The module looks for a state file",
 			"A run sees neither untracked state files nor the module's own, so it finds no %s. Give the module its absolute path."
-		if isGits {
+		if isGitFile {
 			summary, detail = "The module looks for one of git's files",
 				"Terrace's copy of the repository has no %s. Pass the value as a variable, or read it from .git/HEAD or with git."
 		}

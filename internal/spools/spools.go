@@ -27,7 +27,7 @@ type Ticket struct {
 	Purpose  Purpose     `json:"note"`
 	Note     string      `json:"detail,omitempty"`   // for the state's history, if Purpose does not say enough
 	Base     int         `json:"base"`               // the state version that the step started from
-	Folder   string      `json:"folder"`             // the unit's
+	Folder   string      `json:"folder"`             // where the unit's engine runs
 	Location string      `json:"location,omitempty"` // of the state; "" for the store
 	From     source.Hash `json:"from,omitempty"`     // the file that the step pushes
 }

@@ -1,4 +1,4 @@
-// Package statefile reads and rewrites a state file in memory.
+// Package statefile reads, rewrites and describes state files in memory.
 package statefile
 
 import (
@@ -7,44 +7,54 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/value"
 )
 
-// File is a unit's state, parsed.
+// File is a unit's state, both parsed and as it was written.
 type File struct {
 	*change.State
 	Raw []byte
 }
 
+// Parse reads a state file. No content gives an empty state.
 func Parse(raw []byte) (File, error) {
 	state, err := change.ParseState(raw)
 	return File{state, raw}, err
 }
 
+// Load reads a stored state. The empty hash gives an empty one.
+func Load(blobs source.Blobs, content source.Hash) (File, error) {
+	raw, err := blobs.Blob(content)
+	if err != nil {
+		return File{}, err
+	}
+	return Parse(raw)
+}
+
 // IsBlank reports whether there is no state, or only the one that the engine writes when it makes a workspace.
-func (s File) IsBlank() bool {
-	if len(s.Raw) == 0 {
+func (f File) IsBlank() bool {
+	if len(f.Raw) == 0 {
 		return true
 	}
-	if s.Serial > 1 || len(s.Addresses()) > 0 || s.Encrypted {
+	if f.Serial > 1 || len(f.Addresses()) > 0 || f.Encrypted {
 		return false
 	}
-	outputs, err := s.Outputs(value.Sensitive)
+	outputs, err := f.Outputs(value.Sensitive)
 	return err == nil && outputs.LengthInt() == 0
 }
 
-// Readable returns nil for a state that only the engine can read.
-func (s File) Readable() *change.State {
-	if s.Encrypted {
+// Readable returns the parsed state, or nil if it is encrypted, so that only the engine can read it.
+func (f File) Readable() *change.State {
+	if f.Encrypted {
 		return nil
 	}
-	return s.State
+	return f.State
 }
 
-// Replacing gives next a serial above the current one, since the engine tells states apart by nothing else.
+// Replacing returns next as it must be written to replace current: with a higher serial, since the engine tells versions
+// apart by nothing else. It first calls accept with the current state, and returns any error from that.
 func Replacing(current, next File, accept func(File) error) (File, error) {
 	if err := accept(current); err != nil || len(current.Raw) == 0 || next.Serial > current.Serial {
 		return next, err
@@ -61,7 +71,7 @@ func Replacing(current, next File, accept func(File) error) (File, error) {
 	return Parse(append(raw, '\n'))
 }
 
-// Emptied returns the state that follows one, with nothing in it.
+// Emptied returns the next version of a state, with no resources and no outputs.
 func Emptied(state File) (File, error) {
 	raw, err := json.Marshal(struct {
 		Version          int        `json:"version"`
@@ -76,47 +86,7 @@ func Emptied(state File) (File, error) {
 	return Parse(raw)
 }
 
-// NewEmpty returns an empty state whose serial is too high for a blank one.
+// NewEmpty returns an empty state with a new lineage. Its serial is 2, so that IsBlank is false.
 func NewEmpty() (File, error) {
 	return Emptied(File{State: &change.State{Serial: 1, Lineage: strings.ToLower(rand.Text())}})
-}
-
-// ForgetPlan is the JSON of a plan that forgets all of a state's resources. The engine has no part in it,
-// but policies and people read it like any other.
-func ForgetPlan(state File) ([]byte, error) {
-	type resourceChange struct {
-		Address string `json:"address"`
-		Mode    string `json:"mode"`
-		Type    string `json:"type"`
-		Name    string `json:"name"`
-		Change  struct {
-			Actions []string `json:"actions"`
-		} `json:"change"`
-	}
-	changes := []resourceChange{}
-	for _, address := range state.Addresses() {
-		steps := strings.Split(addr.WithoutKeys(address), ".")
-		for len(steps) > 2 && steps[0] == "module" {
-			steps = steps[2:]
-		}
-		if len(steps) == 2 {
-			c := resourceChange{Address: address, Mode: "managed", Type: steps[0], Name: steps[1]}
-			c.Change.Actions = []string{"forget"}
-			changes = append(changes, c)
-		}
-	}
-	return json.Marshal(struct {
-		FormatVersion string           `json:"format_version"`
-		PlannedValues struct{}         `json:"planned_values"`
-		Changes       []resourceChange `json:"resource_changes"`
-	}{FormatVersion: "1.2", Changes: changes})
-}
-
-// Load reads a stored state. The empty hash gives an empty one.
-func Load(blobs source.Blobs, content source.Hash) (File, error) {
-	raw, err := blobs.Blob(content)
-	if err != nil {
-		return File{}, err
-	}
-	return Parse(raw)
 }

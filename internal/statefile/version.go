@@ -10,25 +10,6 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-func Describe(v Version, state File) Version {
-	v.At, v.Lineage, v.Serial, v.Resources, v.Encrypted = run.Now(), state.Lineage, state.Serial, state.Managed(), state.Encrypted
-	return v
-}
-
-func Place(location string) string { return cmp.Or(location, "the store") }
-
-// NotCurrent says what to do about a version that is not the unit's state. One that came late must not simply
-// be restored, whatever its serial: that would lose what has been applied since.
-func NotCurrent(u addr.Unit, v Version) diag.Diagnostic {
-	if v.Location == "" {
-		return diag.Errorf("A state of "+u.String()+" was kept aside",
-			"It came too late, or too damaged, to be used. Import or delete any resource that only it has. Read it with:\n  terrace state pull --version %d %s",
-			v.Version, addr.Flags(u))
-	}
-	return diag.Errorf("The newest state of "+u.String()+" did not reach its backend",
-		"Terrace has kept it as version %[1]d. Put it in place with:\n  terrace state restore %[1]d %[2]s", v.Version, addr.Flags(u))
-}
-
 // Version describes one version of a unit's state. Versions are never changed or deleted.
 type Version struct {
 	Version   int         `json:"-"` // from 1; 0 means that there is no state
@@ -58,3 +39,24 @@ type Version struct {
 
 // FoundInBackend is the note of a version that Terrace copied from a backend, and did not write.
 const FoundInBackend = "found in the backend"
+
+// Describe returns v with the current time, and with the details that come from the state itself.
+func Describe(v Version, state File) Version {
+	v.At, v.Lineage, v.Serial, v.Resources, v.Encrypted = run.Now(), state.Lineage, state.Serial, state.Managed(), state.Encrypted
+	return v
+}
+
+// Place names a state's location for a message. The empty location is the store.
+func Place(location string) string { return cmp.Or(location, "the store") }
+
+// NotCurrent says what to do about a version that was saved but is not the unit's current state. One that arrived late must
+// not simply be restored, whatever its serial: that would lose what has been applied since.
+func NotCurrent(u addr.Unit, v Version) diag.Diagnostic {
+	if v.Location == "" {
+		return diag.Errorf("A state version of "+u.String()+" was saved but is not the current state",
+			"It arrived too late to be used, or it is damaged. Import or delete any resource that only this version has. Read it with:\n  terrace state pull --version %d %s",
+			v.Version, addr.Flags(u))
+	}
+	return diag.Errorf("The newest state of "+u.String()+" did not reach its backend",
+		"Terrace has kept it as version %[1]d. Put it in place with:\n  terrace state restore %[1]d %[2]s", v.Version, addr.Flags(u))
+}

@@ -11,7 +11,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Uncovered names the values that are not what shown promised.
+// Uncovered gives a reason for each value that differs from the one that an approver was shown, or that only one side has. A
+// part that was unknown when shown may have any value now. kind starts each reason, as in "input".
 func Uncovered(kind string, shown, now map[string]Packed) ([]string, error) {
 	var reasons []string
 	both := map[string]Packed{}
@@ -37,7 +38,8 @@ func Uncovered(kind string, shown, now map[string]Packed) ([]string, error) {
 	return reasons, nil
 }
 
-// Differences names the places at path where two values certainly differ. An element may be added or removed whole.
+// Differences returns the places at path where two values certainly differ, each spelled starting with at. In path,
+// stack.EachElement stands for every element of a collection; adding or removing a whole element is no difference.
 func Differences(was, is cty.Value, at string, path []string) (places []string) {
 	if len(path) == 0 {
 		if !change.CoversValue(is, was) {
@@ -47,7 +49,7 @@ func Differences(was, is cty.Value, at string, path []string) (places []string) 
 	}
 	before, after := partsOf(was), partsOf(is)
 	if is.IsNull() && path[0] != stack.EachElement {
-		after = map[string]cty.Value{} // to drop an object drops its fields
+		after = map[string]cty.Value{} // removing an object removes its fields
 	}
 	if before == nil || after == nil {
 		return nil
@@ -68,7 +70,7 @@ func Differences(was, is cty.Value, at string, path []string) (places []string) 
 	return places
 }
 
-// partsOf indexes a collection. It is nil for any other value.
+// partsOf returns the elements of a collection by key or index. It is nil for any other value.
 func partsOf(v cty.Value) map[string]cty.Value {
 	if !v.IsKnown() || v.IsNull() || !v.CanIterateElements() {
 		return nil

@@ -17,9 +17,12 @@ func pathKeys(path cty.Path) []string {
 		case cty.GetAttrStep:
 			keys[i] = step.Name
 		case cty.IndexStep:
-			if key := step.Key; key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
+			key := step.Key
+			switch {
+			case !key.IsKnown() || key.IsNull():
+			case key.Type() == cty.String:
 				keys[i] = key.AsString()
-			} else if key.IsKnown() && !key.IsNull() && key.Type() == cty.Number {
+			case key.Type() == cty.Number:
 				keys[i] = key.AsBigFloat().Text('f', 0)
 			}
 		}
@@ -27,7 +30,8 @@ func pathKeys(path cty.Path) []string {
 	return keys
 }
 
-// sensitiveParts lists where a value is sensitive, in a fixed order. It is nil if the whole is, or no part.
+// sensitiveParts returns the sorted paths of a value's sensitive parts. It is nil if the whole value is sensitive, or none
+// of it.
 func sensitiveParts(v cty.Value) (parts [][]string) {
 	if v.HasMark(stack.Sensitive) {
 		return nil
@@ -52,7 +56,7 @@ func markParts(v cty.Value, parts [][]string) (cty.Value, error) {
 	})
 }
 
-// MarkCopies marks the strings of a value that hold a secret.
+// MarkCopies marks as sensitive each string in a value that contains one of the secrets.
 func MarkCopies(v cty.Value, secrets *redact.Redactor) cty.Value {
 	marked, _ := cty.Transform(v, func(_ cty.Path, part cty.Value) (cty.Value, error) { // the function never fails
 		if part.Type() == cty.String && slices.ContainsFunc(SecretsIn(part, true), secrets.Contains) {
@@ -65,7 +69,8 @@ func MarkCopies(v cty.Value, secrets *redact.Redactor) cty.Value {
 
 // Masked returns a value with a mask in place of each marked part, and no marks.
 func Masked(v cty.Value) cty.Value {
-	switch t := v.Type(); {
+	t := v.Type()
+	switch {
 	case v.IsMarked():
 		return cty.StringVal(redact.Mask)
 	case !v.ContainsMarked():

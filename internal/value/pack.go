@@ -11,13 +11,14 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
+// Sensitive is the set of marks of a sensitive value.
 var Sensitive = cty.NewValueMarks(stack.Sensitive)
 
 // Packed is a stored value. Unlike JSON, MessagePack keeps types, unknowns and exact numbers.
 type Packed struct {
 	Value     []byte       `json:"value"`
-	Sensitive bool         `json:"sensitive,omitempty"`
-	Parts     [][]string   `json:"parts,omitempty"` // the sensitive ones, unless the whole is
+	Sensitive bool         `json:"sensitive,omitempty"` // the value or some part of it
+	Parts     [][]string   `json:"parts,omitempty"`     // paths of the sensitive parts; nil if the whole value is sensitive
 	Origin    stack.Origin `json:"origin,omitzero"`
 }
 
@@ -28,6 +29,7 @@ func pack(v cty.Value) (Packed, error) {
 	return Packed{Value: data, Sensitive: hidden, Parts: sensitiveParts(v)}, err
 }
 
+// Unpack returns the value with its sensitive marks.
 func (p Packed) Unpack() (cty.Value, error) {
 	v, err := msgpack.Unmarshal(p.Value, cty.DynamicPseudoType)
 	if err == nil && p.Parts != nil {
@@ -52,6 +54,7 @@ func Put(blobs source.Blobs, values map[string]cty.Value) (source.Hash, error) {
 	return source.PutJSON(blobs, doc)
 }
 
+// Get reads what Put stored.
 func Get(blobs source.Blobs, h source.Hash) (map[string]cty.Value, error) {
 	doc, err := source.JSON[map[string]Packed](blobs, h)
 	if err != nil {

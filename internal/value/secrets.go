@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// SecretsIn returns the strings and numbers that are sensitive or ephemeral in a value.
+// SecretsIn returns the strings and numbers that are sensitive or ephemeral in a value. With hidden, it returns all of them.
 func SecretsIn(v cty.Value, hidden bool) []string {
 	plain, marks := v.Unmark()
 	hidden = hidden || len(marks) > 0
@@ -60,6 +60,7 @@ func SecretKeysIn(v cty.Value, declared cty.Type, hidden bool) (keys []string) {
 	return keys
 }
 
+// HideStored adds to hide the secrets among the inputs of a stored Unit.
 func HideStored(blobs source.Blobs, h source.Hash, hide *redact.Redactor) error {
 	values, err := source.JSON[Unit](blobs, h)
 	if err != nil {
@@ -75,13 +76,14 @@ func HideStored(blobs source.Blobs, h source.Hash, hide *redact.Redactor) error 
 	return nil
 }
 
+// HoldsAny reports whether some string or number in a value contains one of the texts.
 func HoldsAny(v cty.Value, texts []string) bool {
 	return len(texts) > 0 && slices.ContainsFunc(SecretsIn(v, true), func(have string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(have, text) })
 	})
 }
 
-// HideIn tells a redactor of the secrets in a unit's inputs and provider settings.
+// HideIn adds to hide the secrets in a unit's inputs and provider settings.
 func HideIn(u *stack.Unit, hide *redact.Redactor) {
 	for name, in := range u.Inputs {
 		v := u.Module.Variables[name]

@@ -11,12 +11,13 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Unit is what a unit runs with, ephemeral values aside.
+// Unit is the stored form of the values that a unit runs with. It has no ephemeral values.
 type Unit struct {
 	Inputs    map[string]Packed `json:"inputs"`
 	Providers map[string]Packed `json:"providers"`
 }
 
+// OfUnit packs a unit's inputs and provider settings, leaving out what is ephemeral.
 func OfUnit(u *stack.Unit) (v Unit, err error) {
 	v = Unit{map[string]Packed{}, map[string]Packed{}}
 	for name, in := range u.Inputs {
@@ -39,12 +40,13 @@ func OfUnit(u *stack.Unit) (v Unit, err error) {
 	return v, nil
 }
 
-// Mentions reports whether an input or a provider's setting holds a text, as one does the path of a token's file.
+// Mentions reports whether an input or a provider setting contains a text, such as the path of a token file.
 func (v Unit) Mentions(text string) bool {
 	return slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(v.Inputs)), slices.Collect(maps.Values(v.Providers))),
 		func(p Packed) bool { return bytes.Contains(p.Value, []byte(text)) })
 }
 
+// ProviderName returns NAME, or NAME.ALIAS for a provider configuration with an alias.
 func ProviderName(p stack.Provider) string {
 	if p.Alias == "" {
 		return p.Name
@@ -52,6 +54,7 @@ func ProviderName(p stack.Provider) string {
 	return p.Name + "." + p.Alias
 }
 
+// IsEphemeral reports whether an input must never be stored, because its variable or some part of its value is ephemeral.
 func IsEphemeral(u *stack.Unit, name string) bool {
 	if u.Module.Variables[name].Ephemeral {
 		return true
@@ -60,6 +63,8 @@ func IsEphemeral(u *stack.Unit, name string) bool {
 	return set && in.Value.HasMarkDeep(stack.Ephemeral)
 }
 
+// OfBody turns a block's body into one object, so that it can be compared and stored. A nested block's key has its position,
+// type and labels.
 func OfBody(b stack.Body) cty.Value {
 	attrs := map[string]cty.Value{}
 	maps.Copy(attrs, b.Attributes)
@@ -69,6 +74,7 @@ func OfBody(b stack.Body) cty.Value {
 	return cty.ObjectVal(attrs)
 }
 
+// WithoutEphemeral returns a value with null in place of each ephemeral part.
 func WithoutEphemeral(v cty.Value) cty.Value {
 	if v.HasMark(stack.Ephemeral) {
 		return cty.NullVal(cty.DynamicPseudoType)
@@ -94,15 +100,16 @@ func WithoutEphemeral(v cty.Value) cty.Value {
 // UnknownInput says which input is not known yet, or "" if all are.
 func UnknownInput(u *stack.Unit) string {
 	for _, name := range slices.Sorted(maps.Keys(u.Inputs)) {
-		if value, _ := u.Inputs[name].Value.UnmarkDeep(); !value.IsWhollyKnown() {
+		plain, _ := u.Inputs[name].Value.UnmarkDeep()
+		if !plain.IsWhollyKnown() {
 			return fmt.Sprintf("input %s is not known yet", name)
 		}
 	}
 	return ""
 }
 
-// UnknownProvider says why a unit's providers cannot be configured yet, or "" if they can.
-// The engine would go ahead with unknown settings, and leave what follows to each provider.
+// UnknownProvider says why a unit's providers cannot be configured yet, or "" if they can. Terrace checks this itself,
+// because the engine passes unknown settings on, and each provider treats them differently.
 func UnknownProvider(u *stack.Unit) string {
 	for _, p := range u.Providers {
 		if config, _ := OfBody(p.Config).UnmarkDeep(); !config.IsWhollyKnown() {
@@ -112,6 +119,7 @@ func UnknownProvider(u *stack.Unit) string {
 	return ""
 }
 
+// CloneMap is maps.Clone, except that the result is never nil, and so can be added to.
 func CloneMap[V any](m map[string]V) map[string]V {
 	clone := make(map[string]V, len(m))
 	maps.Copy(clone, m)
