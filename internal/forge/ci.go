@@ -23,7 +23,8 @@ func FromCI(environment func(string) string) (h Host, number int, err error) {
 		c                  Config
 		repo, pull, remedy string
 	)
-	switch provider := getenv("BUILD_REPOSITORY_PROVIDER"); {
+	provider := getenv("BUILD_REPOSITORY_PROVIDER")
+	switch {
 	case on("TF_BUILD") && strings.HasPrefix(provider, "GitHub"):
 		c, repo, pull = Config{Kind: GitHub, Token: getenv("GITHUB_TOKEN")}, getenv("BUILD_REPOSITORY_URI"), getenv("SYSTEM_PULLREQUEST_PULLREQUESTNUMBER")
 		remedy = "Add GITHUB_TOKEN to the step's env: " + needs(GitHub) + "."

@@ -105,7 +105,8 @@ func (e *RetryError) Error() string {
 func Open(c Config, repoURL string) (Host, error) {
 	open := map[Kind]func(Config, location) (api, error){GitHub: openGitHub, GitLab: openGitLab, Azure: openAzure, Gitea: openGitea}[c.Kind]
 	c.Token, c.AppID = strings.TrimSpace(c.Token), strings.TrimSpace(c.AppID)
-	switch app := c.AppID+c.AppKey != ""; {
+	app := c.AppID+c.AppKey != ""
+	switch {
 	case open == nil:
 		return nil, unknownKind(c.Kind)
 	case app && (c.Kind != GitHub || c.Token != "" || c.AppID == "" || c.AppKey == ""):

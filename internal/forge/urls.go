@@ -33,7 +33,8 @@ func canonical(text string) *url.URL {
 		return nil
 	}
 	parts := strings.Split(u.Path, "/")
-	switch name := u.Hostname(); {
+	name := u.Hostname()
+	switch {
 	case name == "ssh.github.com", name == "www.github.com", name == "altssh.gitlab.com":
 		_, u.Host, _ = strings.Cut(name, ".")
 	case (name == "ssh.dev.azure.com" || name == "vs-ssh.visualstudio.com") && len(parts) == 4:

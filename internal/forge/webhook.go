@@ -49,7 +49,8 @@ func Verify(c Config, h http.Header, body []byte) (Delivery, error) {
 		genuine bool
 		read    func(http.Header, []byte) (Delivery, error)
 	)
-	switch secret := c.WebhookSecret; c.Kind {
+	secret := c.WebhookSecret
+	switch c.Kind {
 	case GitHub:
 		genuine, read = same(h.Get("X-Hub-Signature-256"), "sha256="+hex.EncodeToString(sign([]byte(secret), body))), readGitHub
 	case Gitea: // it signs the payload, even inside a form, and sends GitHub's headers too

@@ -44,7 +44,7 @@ func (m Message) card() card {
 	switch {
 	case m.Event == Waiting:
 		c.Title, c.Lead, c.Button = where+" is waiting for approval", "Nothing more is applied until it is approved.", "Review the plan"
-		why, destroys, changes = "Why it is waiting", "Will be destroyed", "Changes"
+		why, destroys, changes = "Why it waits", "Will be destroyed", "Changes"
 		if n := m.Changes.Destroys(); n > 0 {
 			c.Title, c.Tone = where+" is waiting for approval to destroy "+report.Count(n, "resource"), alarm
 		}

@@ -124,7 +124,8 @@ func (s *Server) azure() {
 	s.RepoURL = s.Config.URL + "/acme/Web%20Shop/_git/shop"
 	const repo = "/acme/Web%20Shop/_apis/git/repositories/shop"
 	route := s.route(func(x exchange) bool {
-		switch _, password, _ := x.BasicAuth(); {
+		_, password, _ := x.BasicAuth()
+		switch {
 		case password != Token:
 			x.w.WriteHeader(http.StatusNonAuthoritativeInfo)
 			fmt.Fprint(x.w, "<html>Sign in</html>")

@@ -43,7 +43,8 @@ func (ch CredentialChange) target(all []catalog.Credential) (catalog.Credential,
 	named := func(name string) int {
 		return slices.IndexFunc(all, func(c catalog.Credential) bool { return c.Name == name })
 	}
-	switch i := named(ch.Name); {
+	i := named(ch.Name)
+	switch {
 	case i >= 0:
 		return all[i], nil
 	case ch.Seen != "":

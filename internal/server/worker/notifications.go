@@ -31,7 +31,8 @@ func (w *Worker) queueAnnouncements(tx *store.Stack, r *run.Run, events []run.Ev
 		queue("", "", notify.Failed)
 	}
 	for _, e := range events {
-		switch status := run.Status(e.Action); {
+		status := run.Status(e.Action)
+		switch {
 		case !r.Request.Kind.Applies() && r.Trigger.Kind != run.BySchedule: // whoever asked for it is watching
 		case e.Action == run.ActionWithdrawn:
 			again[e.Deployment] = e.At.Format(time.RFC3339Nano)
@@ -122,15 +123,16 @@ func (w *Worker) send(ctx context.Context, job jobs.Send) error {
 		return err
 	}
 	channel := "mail"
-	if job.Webhook != "" {
+	switch {
+	case job.Webhook != "":
 		hook, found, failure := catalog.Webhooks.Get(w.store.Server(), job.Webhook)
 		if !found {
 			return failure
 		}
 		channel, err = "webhook", hook.Send(ctx, n.Message)
-	} else if w.config.Mailer == nil {
+	case w.config.Mailer == nil:
 		err = errors.New("this process has no mail server")
-	} else {
+	default:
 		err = w.config.Mailer.Send(ctx, job.Mail, n.Message)
 	}
 	if err == nil {

@@ -238,7 +238,8 @@ func statusOf(r *run.Run) forge.Status {
 	for _, d := range r.Deployments {
 		total = total.Plus(d.Counts())
 	}
-	switch status := r.Status(); {
+	status := r.Status()
+	switch {
 	case status.Active():
 		return forge.Status{State: forge.Pending, Description: "Planning"}
 	case status == run.Blocked:
