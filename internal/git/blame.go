@@ -18,7 +18,7 @@ import (
 // Gap says why the commit behind something is not known.
 type Gap string
 
-// The values are shown to users.
+// The reasons. Each has a run.AuthorNote, which is what users see.
 const (
 	NoGit       Gap = "not in a git repository"
 	Uncommitted Gap = "not committed"

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/report/term"
 	"github.com/terrace/terrace/internal/run"
@@ -55,7 +54,7 @@ func Who(a run.Authorship) string {
 	when, err := time.Parse(time.RFC3339, a.Date)
 	switch {
 	case err != nil:
-		return a.Note
+		return string(a.Note)
 	case a.Commit == "":
 		return "set by " + Line(a.Author) + " at " + Time(when)
 	}
@@ -67,7 +66,7 @@ func Transition(c run.VariableChange, word func(run.Display) string) string {
 	if c.Sensitive && !c.Unset {
 		return redact.Mask
 	}
-	if c.Note == string(git.Shallow) && c.Before.Unknown {
+	if c.Note == run.NoteShallowClone && c.Before.Unknown {
 		return "(earlier value not known) → " + word(c.Display)
 	}
 	return word(c.Before) + " → " + word(c.Display)

@@ -68,12 +68,26 @@ type Provenance struct {
 
 // Authorship is who made a change. What is not known is empty, and Note says why.
 type Authorship struct {
-	Commit  string `json:"commit"`
-	Author  string `json:"author"`
-	Date    string `json:"date"` // RFC 3339
-	Subject string `json:"subject,omitempty"`
-	Note    string `json:"note,omitempty"`
+	Commit  string     `json:"commit"`
+	Author  string     `json:"author"`
+	Date    string     `json:"date"` // RFC 3339
+	Subject string     `json:"subject,omitempty"`
+	Note    AuthorNote `json:"note,omitempty"`
 }
+
+// AuthorNote is a reason why the author of a change is not known.
+type AuthorNote string
+
+// The values are stored with runs and shown to users as they are, so they must not be reworded.
+const (
+	NoteNoGit          AuthorNote = "not in a git repository"
+	NoteUncommitted    AuthorNote = "not committed"
+	NoteShallowClone   AuthorNote = "older than this shallow clone"
+	NoteBlameFailed    AuthorNote = "git blame fails on this file"
+	NoteNoStoredSecret AuthorNote = "not in the secret store"
+	NoteNoCommit       AuthorNote = "changed by no commit since the last apply"
+	NoteUploaded       AuthorNote = "uploaded"
+)
 
 // VariableChange is a value that differs from an earlier one.
 // Its authorship is that of the change, which need not be that of the line that now holds the value.

@@ -100,7 +100,7 @@ func (v *Variables) credit(ctx context.Context, d *run.Deployment, since string)
 		if err != nil {
 			return err
 		}
-		d.Variables.Changes[i].Authorship = run.Authorship{Note: "changed by no commit since the last apply"}
+		d.Variables.Changes[i].Authorship = run.Authorship{Note: run.NoteNoCommit}
 		if len(log) > 0 {
 			d.Variables.Changes[i].Authorship = log[0].Authorship
 		}

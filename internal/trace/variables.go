@@ -11,7 +11,6 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/eval"
-	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source/githistory"
@@ -85,7 +84,7 @@ func (v *Variables) setBy(deployment, varset, name string) run.Authorship {
 			}
 		}
 	}
-	return run.Authorship{Note: "not in the secret store"}
+	return run.Authorship{Note: run.NoteNoStoredSecret}
 }
 
 // Check finds the faults in the values of some deployments. Unlike Source.Check it has seen all that can
@@ -165,7 +164,7 @@ func (v *Variables) Explain(ctx context.Context, values vars.Values, names ...st
 	for _, name := range names {
 		traced[name] = v.Trace(ctx, values, name)
 		from, text := traced[name].Source, values.Text(name)
-		written := from.File != "" && from.Kind != stack.FromFlag && from.Note != string(git.Uncommitted)
+		written := from.File != "" && from.Kind != stack.FromFlag && from.Note != run.NoteUncommitted
 		long := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") || strings.Contains(text, `\n`)
 		if written && (long || v.src.Stack.Computed && from.Kind != stack.FromDefault) {
 			doubtful = append(doubtful, name)
@@ -242,7 +241,7 @@ func (v *Variables) secretChanges(deployment, name string, input stack.Input) ([
 func interleave(commits, stored []run.VariableChange) []run.VariableChange {
 	all := []run.VariableChange{}
 	for _, c := range commits {
-		for len(stored) > 0 && c.Note != string(git.Uncommitted) && stored[0].Date >= c.Date {
+		for len(stored) > 0 && c.Note != run.NoteUncommitted && stored[0].Date >= c.Date {
 			all, stored = append(all, stored[0]), stored[1:]
 		}
 		all = append(all, c)

@@ -137,14 +137,19 @@ func (t *Tracer) blame(ctx context.Context, file string, first, last int) run.Au
 		t.blamed[file], t.failed[file] = blamed, err != nil
 	}
 	if t.failed[file] {
-		return run.Authorship{Note: "git blame fails on this file"}
+		return run.Authorship{Note: run.NoteBlameFailed}
 	}
 	return authorship(blamed.Newest(first, last))
 }
 
 func authorship(r git.Revision) run.Authorship {
-	if r.Gap != "" {
-		return run.Authorship{Note: string(r.Gap)}
+	switch r.Gap {
+	case git.NoGit:
+		return run.Authorship{Note: run.NoteNoGit}
+	case git.Uncommitted:
+		return run.Authorship{Note: run.NoteUncommitted}
+	case git.Shallow:
+		return run.Authorship{Note: run.NoteShallowClone}
 	}
 	return run.Authorship{Commit: r.ID, Author: r.Author, Date: r.Date.Format(time.RFC3339), Subject: r.Subject}
 }

@@ -54,7 +54,7 @@ func (s *Service) PlanUpload(ctx context.Context, name string, u Upload, archive
 		for _, d := range r.Deployments {
 			for i, c := range d.Variables.Changes {
 				if c.File != "" && c.Commit == "" {
-					d.Variables.Changes[i].Note = "uploaded"
+					d.Variables.Changes[i].Note = run.NoteUploaded
 				}
 			}
 		}
