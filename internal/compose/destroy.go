@@ -20,7 +20,7 @@ func (cp *Composer) unitsToDestroy(r *run.Run, src *load.Source, dep *stack.Depl
 		return nil, diag.From(err)
 	}
 	// State that is kept outside the store may exist without Terrace knowing, so such a unit is always planned.
-	inFiles, _ := cp.eval.Deployment(src, dep, false)
+	inFiles, _ := cp.eval.Units(src, dep)
 	for _, u := range inFiles {
 		if _, known := edges[u.Addr]; !known && dep.Name == name {
 			inBackend := u.Backend != nil && u.Removal == "" && len(src.Upstream(u.Addr)) == 0

@@ -78,7 +78,7 @@ func (cp *Composer) driftWithoutApply(ctx context.Context, r *run.Run, today *lo
 		return diag.From(err)
 	}
 	if dep := today.Stack.Deployment(d.Name); dep != nil {
-		units, _ := cp.eval.Deployment(today, dep, false)
+		units, _ := cp.eval.Units(today, dep)
 		// With one unit, the plan finds a state that the record does not know, or one that was left elsewhere.
 		outside := len(units) == 1 && (units[0].Backend != nil && rec.Last.Snapshot == "" || load.OwnBackend(today.Stack, dep, load.Offline(cp.opts.Given)) != nil)
 		if len(pushed) > 0 || outside {
@@ -106,7 +106,7 @@ func (cp *Composer) driftWithoutApply(ctx context.Context, r *run.Run, today *lo
 func (cp *Composer) driftOfState(ctx context.Context, r *run.Run, today *load.Source, d *run.Deployment) diag.List {
 	d.From, d.Blocks = &run.LastApply{Given: r.Request.Given, Unknown: true}, today.Blocks()
 	_, diags := cp.policy.TakeSettings(ctx, r, d)
-	_, problems := cp.eval.Deployment(today, today.Stack.Deployment(d.Name), true)
+	problems := cp.eval.Validate(today, today.Stack.Deployment(d.Name))
 	return append(diags, problems...)
 }
 

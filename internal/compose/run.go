@@ -27,7 +27,7 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 	}
 	src, bin, noEngine := cp.state.ChooseEngine(ctx, src, names)
 	snap := src.Tree.Snapshot
-	q.Given, q.Ephemeral = cp.eval.Storable(src)
+	q.Given, q.Ephemeral = cp.eval.SplitGiven(src)
 	r := &run.Run{
 		ID: newRunID(), Salt: rand.Text(), By: cp.opts.By, Created: run.Now(), Request: q,
 		Snapshot: src.Manifest, Source: snap.Undelivered(nil).ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: Selectors(cp.opts.Env),
@@ -44,7 +44,7 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 		if err != nil {
 			return nil, err
 		}
-		r.Source, r.Unbounded, r.Differing = release.ID(), unbounded, cp.loader.Differing(ctx, src, release, names)
+		r.Source, r.Unbounded, r.Differing = release.ID(), unbounded, cp.loader.DifferingFiles(ctx, src, release, names)
 	}
 	if q.Mode != stack.Destroy && !q.Kind.FromLastApply() {
 		diags = append(diags, diag.From(cp.guard.Orphans(src, names))...)
@@ -155,7 +155,7 @@ func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Sou
 	if scans {
 		d.Scan = run.Scan{Status: run.Queued, First: settings.Checkov.HaltOnFailure}
 	}
-	_, problems := cp.eval.Deployment(src, dep, true)
+	problems := cp.eval.Validate(src, dep)
 	return d, slices.Concat(diags, missing, problems)
 }
 
@@ -164,8 +164,8 @@ func Unreadable(commit source.Commit, q run.Request, by string, why error) *run.
 	return &run.Run{ID: newRunID(), By: by, Created: run.Now(), Request: q, Commit: commit, Diagnostics: diag.From(why)}
 }
 
-// Again composes a deployment of a server's queued run anew, from what the store holds now.
-func (cp *Composer) Again(ctx context.Context, r *run.Run, src *load.Source, d *run.Deployment) (*run.Deployment, diag.List) {
+// Recompose composes a deployment of a server's queued run anew, from what the store holds now.
+func (cp *Composer) Recompose(ctx context.Context, r *run.Run, src *load.Source, d *run.Deployment) (*run.Deployment, diag.List) {
 	fresh, diags := cp.newDeployment(ctx, r, src, d.Name)
 	if r.Request.Mode != stack.Destroy && !r.Request.Kind.FromLastApply() {
 		diags = append(diags, diag.From(cp.guard.Orphans(src, []string{d.Name}))...)

@@ -70,7 +70,7 @@ func (ev *Evaluator) BasisFromFiles(src *load.Source, u addr.Unit) (b Basis, err
 
 // OriginOf is the origin of work that is done from the files as they are, outside a run.
 func (ev *Evaluator) OriginOf(src *load.Source, u addr.Unit) store.Origin {
-	given, _ := ev.Storable(src)
+	given, _ := ev.SplitGiven(src)
 	return store.Origin{At: run.Now(), Name: u, Snapshot: src.Manifest, Given: given}
 }
 

@@ -15,20 +15,38 @@ import (
 	"github.com/terrace/terrace/internal/value"
 )
 
-// Deployment evaluates a deployment with no outputs known, which finds most faults before an engine starts.
-func (ev *Evaluator) Deployment(src *load.Source, dep *stack.Deployment, complete bool) ([]*stack.Unit, diag.List) {
-	scope, err := ev.Scope(src, dep.Name, Basis{Origin: store.Origin{At: run.Now()}}, stack.Planning)
+// Units evaluates a deployment's units as far as that is possible before any component's outputs are known.
+// It accepts a required variable that has no value.
+func (ev *Evaluator) Units(src *load.Source, dep *stack.Deployment) ([]*stack.Unit, diag.List) {
+	scope, err := ev.scopeBeforePlan(src, dep)
 	if err != nil {
 		return nil, diag.From(err)
 	}
-	scope.Given = ev.opts.Given
+	units, diags := src.ExpandAll(dep, scope)
+	return units, RedactorOf(scope).Diagnostics(diags)
+}
+
+// Validate returns the problems that can be found in a deployment before an engine starts:
+// those that Units reports, and each required variable that has no value.
+func (ev *Evaluator) Validate(src *load.Source, dep *stack.Deployment) diag.List {
+	scope, err := ev.scopeBeforePlan(src, dep)
+	if err != nil {
+		return diag.From(err)
+	}
 	units, diags := src.ExpandAll(dep, scope)
 	for _, u := range units {
-		if complete && u.Removal == "" {
+		if u.Removal == "" {
 			diags = append(diags, ev.MissingInputs(dep.Name, u)...)
 		}
 	}
-	return units, RedactorOf(scope).Diagnostics(diags)
+	return RedactorOf(scope).Diagnostics(diags)
+}
+
+// scopeBeforePlan has this command's values and the stored secrets, but no component's outputs.
+func (ev *Evaluator) scopeBeforePlan(src *load.Source, dep *stack.Deployment) (stack.Scope, error) {
+	scope, err := ev.Scope(src, dep.Name, Basis{Origin: store.Origin{At: run.Now()}}, stack.Planning)
+	scope.Given = ev.opts.Given
+	return scope, err
 }
 
 // Components lists a deployment's instances: those in the files, as far as its states tell, and those with a history.

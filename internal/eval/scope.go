@@ -91,8 +91,8 @@ func (ev *Evaluator) Published(name string) (map[string]cty.Value, error) {
 	return value.Get(ev.store, h)
 }
 
-// Storable splits this command's values into those that a run may keep and the names of those that it may not.
-func (ev *Evaluator) Storable(src *load.Source) (kept []stack.Given, ephemeral []string) {
+// SplitGiven splits this command's values into those that a run may keep and the names of those that it may not.
+func (ev *Evaluator) SplitGiven(src *load.Source) (kept []stack.Given, ephemeral []string) {
 	for _, g := range ev.opts.Given {
 		v, declared := src.Stack.Variables[g.Name]
 		switch {

@@ -87,7 +87,7 @@ func (gd *Guard) SharedState(src *load.Source) error {
 	}
 	owners := map[string]string{}
 	for _, dep := range src.Stack.Deployments {
-		units, diags := gd.eval.Deployment(src, dep, false)
+		units, diags := gd.eval.Units(src, dep)
 		for _, u := range units {
 			if u.Backend == nil || u.Backend.Generated() {
 				return nil

@@ -9,9 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// Differing names the files that keep some deployments waiting for those outside the run.
+// DifferingFiles names the files that keep some deployments waiting for those outside the run.
 // It only explains, so it passes over what it cannot read.
-func (ld *Loader) Differing(ctx context.Context, src *Source, release *source.Snapshot, names []string) map[string]string {
+func (ld *Loader) DifferingFiles(ctx context.Context, src *Source, release *source.Snapshot, names []string) map[string]string {
 	var earlier []string
 	for _, d := range src.Stack.Deployments {
 		if slices.Contains(names, d.Name) {

@@ -67,7 +67,7 @@ func (s *Source) Blocks() []*run.Block {
 
 // Upstream returns every block that the files make a unit need.
 func (s *Source) Upstream(c addr.Component) []addr.Component {
-	return (&run.Deployment{Blocks: s.Blocks()}).Upstream(c.Block())
+	return run.Upstream(s.Blocks(), c.Block())
 }
 
 // Modules lists the folders of the stack's components.

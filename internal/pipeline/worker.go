@@ -156,5 +156,5 @@ func (p *Pipeline) recompose(ctx context.Context, r *run.Run, d *run.Deployment)
 	if diags := p.syncFor(ctx, r.Request, src, names); diags.HasErrors() {
 		return nil, diags
 	}
-	return p.Composer.Again(ctx, r, src, d)
+	return p.Composer.Recompose(ctx, r, src, d)
 }

@@ -224,10 +224,13 @@ func (d *Deployment) Counts() change.Counts {
 }
 
 // Upstream returns every block that a block needs, directly or not.
-func (d *Deployment) Upstream(c addr.Component) []addr.Component {
+func (d *Deployment) Upstream(c addr.Component) []addr.Component { return Upstream(d.Blocks, c) }
+
+// Upstream returns every block that c needs, directly or not. Each of blocks must come after those that it needs.
+func Upstream(blocks []*Block, c addr.Component) []addr.Component {
 	needed := map[addr.Component]bool{c: true}
 	var all []addr.Component
-	for _, b := range slices.Backward(d.Blocks) {
+	for _, b := range slices.Backward(blocks) {
 		if !needed[b.Addr] {
 			continue
 		}

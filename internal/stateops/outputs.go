@@ -20,7 +20,7 @@ func (op *Ops) LiveOutputs(ctx context.Context, src *load.Source, name string) (
 		return nil, err
 	}
 	if dep := src.Stack.Deployment(name); dep != nil {
-		units, _ := op.eval.Deployment(src, dep, false)
+		units, _ := op.eval.Units(src, dep)
 		for _, u := range units {
 			if known := states[u.Addr]; u.Backend == nil && (known.State == nil || !known.Encrypted) {
 				continue

@@ -32,7 +32,7 @@ func (op *Ops) ownBackend(src *load.Source, u addr.Unit, phase stack.Phase) (*ev
 	}
 	own := current.Location != ""
 	if dep := src.Stack.Deployment(u.Deployment); dep != nil {
-		units, _ := op.eval.Deployment(src, dep, false)
+		units, _ := op.eval.Units(src, dep)
 		for _, unit := range units {
 			if unit.Addr == u.Component {
 				own = unit.Backend != nil
@@ -234,7 +234,7 @@ func (op *Ops) Init(ctx context.Context, src *load.Source, deployment string) (b
 	if unknown, err := history.IsUnknown(op.store, deployment); err != nil || !unknown {
 		return false, err
 	}
-	units, diags := op.eval.Deployment(src, dep, false)
+	units, diags := op.eval.Units(src, dep)
 	i := slices.IndexFunc(units, func(u *stack.Unit) bool { return u.Removal == "" })
 	if i < 0 {
 		return false, diags.Err()
