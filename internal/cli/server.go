@@ -77,7 +77,7 @@ func serverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			link, err := people.Recover(args[0])
+			link, err := people.InviteAdmin(args[0])
 			if err != nil {
 				return err
 			}

@@ -38,9 +38,9 @@ func (a *Service) Bootstrap() (link string, err error) {
 	return link, nil
 }
 
-// Recover makes a person an enabled administrator, adding them if need be, and returns a one-time link.
+// InviteAdmin makes a person an enabled administrator, adding them if need be, and returns a one-time link.
 // It checks no permission: it is for an operator who has the store and its key.
-func (a *Service) Recover(name string) (link string, err error) {
+func (a *Service) InviteAdmin(name string) (link string, err error) {
 	err = a.store.UpdatePeople(func(tx *store.Store) error {
 		link, err = a.adminLink(tx, name, "from the command line")
 		return err

@@ -70,7 +70,7 @@ func TestFirstLinkAndRecovery(t *testing.T) {
 	ops := w.browser(w.join(admin, "ops@example.com", nil))
 	must(t, w.Disable(ops, "admin"))
 
-	link, err := w.Recovery.Recover("admin")
+	link, err := w.InviteAdmin("admin")
 	must(t, err)
 	session, err = w.redeem(link)
 	must(t, err)
