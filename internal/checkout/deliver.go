@@ -15,8 +15,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Claims reads, when first asked, what each of a stack's units has written.
-// Those that are due count by their last step too, since a destroy leaves no record.
+// Claims returns a lookup of the units that have written a path. It reads the store when it is first used.
+// due are the units about to be delivered. Their last step's files count too, because a destroy leaves no record.
 func Claims(k *store.Stack, due []run.UnitAt) delivery.Claims {
 	all := sync.OnceValues(func() (map[string]map[addr.Unit]source.Hash, error) {
 		kept, err := history.KeptByUnit(k)
@@ -49,9 +49,9 @@ func Claims(k *store.Stack, due []run.UnitAt) delivery.Claims {
 	}
 }
 
-// Deliver puts what a run's applies have written into the user's tree, and returns the run with what became of it.
-// It waits for the end of all steps, so that of two units that write one path, neither wins by being first.
-// TreeOf reads a stored snapshot, and fromFile says that the run came in a run file.
+// Deliver puts the files that a run's applies have written into the user's folder, and returns the run with the outcomes.
+// Call it once all steps have ended, so that if two units write one path, neither wins by being first.
+// treeOf reads a stored snapshot, and fromFile says that the run came in a run file.
 func (co *Folder) Deliver(ctx context.Context, r *run.Run, treeOf func(source.Hash) (*source.Tree, error), fromFile bool) (*run.Run, error) {
 	due := r.Undelivered()
 	if !co.opts.Checkout || len(due) == 0 {
@@ -66,10 +66,10 @@ func (co *Folder) Deliver(ctx context.Context, r *run.Run, treeOf func(source.Ha
 				return err
 			}
 			step := delivery.Step{Unit: at.Name, Snapshot: tree, Before: at.Unit.Plan.Files, Changes: at.Unit.Written}
-			step.OnlyChanges = at.Unit.Removal != "" || r.Request.Kind.FromLastApply() // these run the files of an earlier day
+			step.OnlyChanges = at.Unit.Removal != "" || r.Request.Kind.FromLastApply() // these run the last apply's source
 			// A run file may be applied in any folder, even in another stack's.
 			if !co.LedgerFile().Tree.Holds(tree, fromFile) {
-				outcomes[i] = step.Refused("this folder is no checkout of the stack")
+				outcomes[i] = step.Refused("this folder is not a checkout of the stack")
 				continue
 			}
 			outcomes[i], err = l.Deliver(ctx, step, claims)
@@ -101,7 +101,7 @@ func filesOf(outcomes []delivery.Outcome) (files []run.File) {
 	return files
 }
 
-// Undelivered warns of each file in which the user's tree is not as the bare engine would leave it.
+// Undelivered returns a warning for each file that a unit wrote or deleted, but that was left unchanged in the user's folder.
 func Undelivered(u addr.Unit, outcomes []delivery.Outcome) (warnings diag.List) {
 	left := slices.DeleteFunc(slices.Clone(outcomes), func(o delivery.Outcome) bool { return o.Left == "" })
 	for _, o := range left[:min(len(left), written.MaxWarnings)] {
@@ -114,7 +114,7 @@ func Undelivered(u addr.Unit, outcomes []delivery.Outcome) (warnings diag.List) 
 	}
 	if more := len(left) - written.MaxWarnings; more > 0 {
 		warnings = append(warnings, diag.Warnf("More files were left as they are",
-			"That holds for %d more of %s. List them with: terrace files list %s", more, u, addr.Flags(u)))
+			"The same is true of %d more files of %s. List them with: terrace files list %s", more, u, addr.Flags(u)))
 	}
 	return warnings
 }

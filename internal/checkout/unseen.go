@@ -17,13 +17,13 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// write is what a unit has left at a name in the stack's folder.
+// write is a file that a unit has written or deleted in the stack's folder.
 type write struct {
 	written.File
 	by addr.Unit
 }
 
-// writesFor lists the writes that the bare engine would find in the folder, as of the end of a run.
+// writesFor lists the writes that would be in the folder at the end of a run, had the engine run there.
 func (co *Folder) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 	all, err := history.KeptByUnit(co.store)
 	if err != nil {
@@ -44,7 +44,7 @@ func (co *Folder) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 	var writes []write
 	for u, files := range all {
 		for _, f := range written.ByPath(files) {
-			// What the user has changed or taken over since is no longer the unit's doing.
+			// What the user has changed or taken over since no longer counts as the unit's.
 			if !f.Folder && !f.Internal && !written.InDataDir(f.Path) && f.Over != f.Version() && !ledger.ChangedByUser(f) {
 				writes = append(writes, write{f, u})
 			}
@@ -59,9 +59,10 @@ func (co *Folder) writesFor(ctx context.Context, r *run.Run) ([]write, error) {
 // UnitReads returns the files that a unit of a run may read.
 type UnitReads func(*run.Deployment, *run.Unit) *filedeps.Answer
 
-// WarnOfUnseenWrites warns each unit of a run whose code leads to a file that another unit wrote, and that its plan did not see.
+// WarnOfUnseenWrites warns each unit of a run that may read a file which another unit wrote, but was planned without it.
+// readSource returns the run's source. It is called only if some unit has written a file.
 func (co *Folder) WarnOfUnseenWrites(ctx context.Context, r *run.Run, readSource func() (*source.Tree, UnitReads, error)) (*run.Run, error) {
-	if r.Request.Kind.FromLastApply() || r.Request.Mode == stack.Destroy { // these are meant to run the files of an earlier day
+	if r.Request.Kind.FromLastApply() || r.Request.Mode == stack.Destroy { // these are meant to run the last apply's source
 		return r, nil
 	}
 	writes, err := co.writesFor(context.WithoutCancel(ctx), r)
@@ -86,10 +87,10 @@ func (co *Folder) WarnOfUnseenWrites(ctx context.Context, r *run.Run, readSource
 			reads := readsOf(d, u)
 			for _, w := range missed {
 				at := tree.Rooted(w.Path)
-				// A program finds an older version of a file that was replaced, and no error tells of that.
+				// A program would read the old version of a replaced file without any error.
 				_, replaced := tree.Snapshot.At(at)
 				misleads := replaced && reads.Program != nil
-				// A word of a command may name what the command is yet to write.
+				// A path in a command may be one that the command writes, so a mention counts only after the apply.
 				if reads.Reads(at) || u.Status == run.Applied && (reads.Mentions(at) || misleads) {
 					warnings[name] = append(warnings[name], co.unseenWarning(name, w))
 				}
@@ -108,7 +109,7 @@ func (co *Folder) WarnOfUnseenWrites(ctx context.Context, r *run.Run, readSource
 	})
 }
 
-// unseenBy returns the writes that a unit's folder did not show, but for those at a path that it writes itself.
+// unseenBy returns the writes that a unit's private copy did not have, except those at a path that it writes itself.
 func unseenBy(name addr.Unit, u *run.Unit, tree *source.Tree, writes []write) []write {
 	own := map[string]bool{}
 	for _, w := range writes {
@@ -133,8 +134,8 @@ func (co *Folder) unseenWarning(u addr.Unit, w write) diag.Diagnostic {
 	case w.Deleted:
 		did, remedy = "deleted", "Delete it in the repository too."
 	case !co.opts.Checkout:
-		remedy = fmt.Sprintf("Pass its content as an output, or commit what this gives: terrace files get %s %s", diag.ShellWord(w.Path), addr.Flags(w.by))
+		remedy = fmt.Sprintf("Pass its content as an output, or commit the file that this command fetches: terrace files get %s %s", diag.ShellWord(w.Path), addr.Flags(w.by))
 	}
 	return diag.Warnf(fmt.Sprintf("%s does not see that %s %s %s", u, w.by, did, w.Path),
-		"It may read that path, but its plan is from files without that change. %s", remedy)
+		"It may read that path, but it was planned without that change. %s", remedy)
 }

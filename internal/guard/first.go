@@ -17,7 +17,8 @@ import (
 	"github.com/terrace/terrace/internal/runner"
 )
 
-// NotePast reads the history now for a run whose worker will have no checkout.
+// NotePast reads git's history for a new deployment of a server's run, and saves the result in d.
+// FirstPlan needs it, but runs on a worker that has no checkout.
 func (gd *Guard) NotePast(ctx context.Context, src *load.Source, d *run.Deployment) error {
 	if !gd.opts.Confine {
 		return nil
@@ -29,23 +30,15 @@ func (gd *Guard) NotePast(ctx context.Context, src *load.Source, d *run.Deployme
 	return err
 }
 
-// MayExistInAnotherClone reports whether a state that only this machine would have could be on another as well.
+// MayExistInAnotherClone reports whether another clone of the repository could have a store of its own for this stack.
 func (gd *Guard) MayExistInAnotherClone(ctx context.Context) bool {
 	return !gd.opts.Confine && !gd.store.Postgres() && len(git.Remotes(ctx, gd.opts.Dir)) > 0
 }
 
-func leftBehind(deployment string, left *leftover) error {
-	return diag.Errorf("The state of "+deployment+" is somewhere else",
-		"The files point to a place that has none, but commit %.10s used %s, which still has resources. "+
-			"A folder, a name or a backend has changed since. Change that back, or:\n"+
-			"  move the state here:          terrace state migrate -d %[3]s\n"+
-			"  if this deployment is new:    terrace state init -d %[3]s", left.Commit, left.Location, deployment)
-}
-
-// FirstPlan looks into a deployment that starts from no state. It fails if the state was left somewhere else,
-// and returns the reasons, if any, why only a person can know that the deployment is new.
+// FirstPlan checks a deployment that starts from no state. It fails if the state was left somewhere else.
+// If it cannot rule that out, it returns the reasons why a person must approve the plan.
 func (gd *Guard) FirstPlan(ctx context.Context, r *run.Run, d *run.Deployment, t *eval.Unit, found runner.Found) ([]string, error) {
-	return gd.cache.firsts.Get(r.ID+"/"+t.Name.Deployment, func() (holds []string, err error) {
+	return gd.cache.firstPlans.Get(r.ID+"/"+t.Name.Deployment, func() (holds []string, err error) {
 		if unknown, err := history.IsUnknown(gd.store, t.Name.Deployment); err != nil || !unknown {
 			return nil, err
 		}
@@ -58,15 +51,15 @@ func (gd *Guard) FirstPlan(ctx context.Context, r *run.Run, d *run.Deployment, t
 				return nil, err
 			}
 		}
-		if err := gd.formerFolders(t, past); err != nil {
+		if err := gd.checkFormerFolders(t, past); err != nil {
 			return nil, err
 		}
-		if err := gd.formerNames(t, past); err != nil {
+		if err := gd.checkFormerNames(t, past); err != nil {
 			return nil, err
 		}
 		left, unread, err := gd.findLeftover(ctx, t.Source, t.Name.Deployment, past)
 		if left != nil {
-			return nil, leftBehind(t.Name.Deployment, left)
+			return nil, leftBehindError(t.Name.Deployment, left)
 		}
 		hold := func(format string, args ...any) {
 			holds = append(holds, "it starts from no state, and "+fmt.Sprintf(format, args...))
@@ -74,7 +67,7 @@ func (gd *Guard) FirstPlan(ctx context.Context, r *run.Run, d *run.Deployment, t
 		for _, twin := range past.Twins {
 			if twin.Moved {
 				return nil, diag.Errorf("The state of "+t.Name.Deployment+" is in the stack "+twin.Stack,
-					"Its folder has been moved here. Delete this stack, and point that one at the new folder with: terrace stack set %s --path %s\n"+
+					"That stack's folder has been moved here. Delete this stack, and point that one at the new folder with: terrace stack set %s --path %s\n"+
 						"If the two are not the same, destroy or delete that one first.", twin.Stack, diag.ShellWord(r.Dir))
 			}
 			hold("the stack %s has resources from the same files", twin.Stack)
@@ -94,8 +87,8 @@ func (gd *Guard) FirstPlan(ctx context.Context, r *run.Run, d *run.Deployment, t
 	})
 }
 
-// formerFolders finds the state files that git left behind when it moved the stack, since it does not track them.
-func (gd *Guard) formerFolders(t *eval.Unit, past *run.Past) error {
+// checkFormerFolders fails if a state file is still in a folder that the stack has moved from. Git does not move untracked files.
+func (gd *Guard) checkFormerFolders(t *eval.Unit, past *run.Past) error {
 	var files []string
 	for _, folder := range past.Folders {
 		for _, name := range t.Strays {
@@ -107,8 +100,8 @@ func (gd *Guard) formerFolders(t *eval.Unit, past *run.Past) error {
 	return gd.Strays(t.Name, files)
 }
 
-// formerNames finds the deployment under a name that the stack once had in a shared store.
-func (gd *Guard) formerNames(t *eval.Unit, past *run.Past) error {
+// checkFormerNames fails if a shared store has resources of the deployment under an earlier name of the stack.
+func (gd *Guard) checkFormerNames(t *eval.Unit, past *run.Past) error {
 	if gd.opts.Confine || t.Backend != nil {
 		return nil // a server names its stacks itself
 	}
@@ -132,4 +125,13 @@ func (gd *Guard) formerNames(t *eval.Unit, past *run.Past) error {
 		}
 	}
 	return nil
+}
+
+// leftBehindError is the error for a deployment whose resources are in a place that an earlier commit used.
+func leftBehindError(deployment string, left *leftover) error {
+	return diag.Errorf("The state of "+deployment+" is somewhere else",
+		"The configuration points to a place with no state, but commit %.10s used %s, which still has resources. "+
+			"A folder, a name or a backend has changed since. Change that back, or:\n"+
+			"  move the state here:          terrace state migrate -d %[3]s\n"+
+			"  if this deployment is new:    terrace state init -d %[3]s", left.Commit, left.Location, deployment)
 }

@@ -17,19 +17,19 @@ import (
 type Options struct {
 	Dir   string // the stack's folder, absolute
 	Env   []string
-	Given []stack.Given
-	By    string
-	Key   string // TERRACE_KEY, for the records of earlier commits
+	Given []stack.Given // values from flags and TF_VAR_ variables
+	By    string        // who is running the command
+	Key   string        // TERRACE_KEY, for the records of earlier commits
 	// Confine says that this is a server, whose own files are not the stack's.
 	Confine bool
-	// Transient are the folders that end with the CI's job, if this is one.
+	// Transient are the folders that are deleted when this CI job ends; none outside CI.
 	Transient []string
 }
 
 // Cache holds what one process has learnt from git's history. The zero value is ready for use.
 type Cache struct {
-	layouts memo.Map[*load.Source, *layouts]
-	firsts  memo.Map[string, []string] // by run and deployment
+	layouts    memo.Map[*load.Source, *layouts]
+	firstPlans memo.Map[string, []string] // by run and deployment
 }
 
 // Guard has the guards for one stack.

@@ -10,25 +10,22 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/recordfile"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/source/relocation"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/statefile"
-	"github.com/terrace/terrace/internal/store"
 )
 
-// layouts is what git's history says of where a stack has kept its states.
+// layouts is what git's history says about where a stack used to keep its states.
+// A place is one such location: a state in the module's own backend, or a deployment's record in Terrace's.
 type layouts struct {
 	run.Past                        // without places
-	places   map[string][]run.Place // by deployment; under "", those of deployments that the files no longer have
+	places   map[string][]run.Place // by deployment; under "", those of deployments that are no longer in the configuration
 }
 
 // pastOf returns the other places where a deployment may have state. It needs the stack's checkout.
@@ -46,6 +43,7 @@ func (gd *Guard) pastOf(ctx context.Context, src *load.Source, deployment string
 	return &past, err
 }
 
+// readLayouts fills into from the commits that moved the stack or changed its backends. today is the current configuration.
 func (gd *Guard) readLayouts(ctx context.Context, today *load.Source, into *layouts) error {
 	if today.Tree.Snapshot.Commit.ID == "" {
 		return nil
@@ -58,18 +56,18 @@ func (gd *Guard) readLayouts(ctx context.Context, today *load.Source, into *layo
 	if shallow {
 		into.Gap = "this clone is shallow"
 	}
-	history, unopened := relocation.Open(ctx, tree)
-	if err := errors.Join(err, unopened); history == nil {
+	past, openErr := relocation.Open(ctx, tree)
+	if err := errors.Join(err, openErr); past == nil {
 		return err
 	}
-	defer history.Close()
-	former, unlisted := history.FormerFolders(ctx)
+	defer past.Close()
+	former, listErr := past.FormerFolders(ctx)
 	for _, f := range former {
 		way, _ := filepath.Rel(tree.Abs(tree.Dir), tree.Abs(f.Dir)) // both are absolute
 		into.Folders = append(into.Folders, filepath.ToSlash(way))
 	}
-	versions, unread := history.Relocations(ctx, former)
-	err = errors.Join(err, unlisted, unread)
+	versions, readErr := past.Relocations(ctx, former)
+	err = errors.Join(err, listErr, readErr)
 
 	seen := map[string]bool{} // the locations that are in use today, or listed already
 	for _, places := range gd.placesIn(today.Stack, today.Stack.Backends, nil) {
@@ -79,21 +77,22 @@ func (gd *Guard) readLayouts(ctx context.Context, today *load.Source, into *layo
 	}
 	for _, v := range versions {
 		var places map[string][]run.Place
-		commit, unread := history.Read(v, func(files *source.Tree) {
+		commit, readErr := past.Read(v, func(files *source.Tree) {
 			var name string
 			places, name = gd.placesAt(files, today)
 			if name != "" && name != gd.store.Name && !slices.Contains(into.Names, name) {
 				into.Names = append(into.Names, name)
 			}
 		})
-		err = errors.Join(err, unread)
+		err = errors.Join(err, readErr)
 		for deployment, list := range places {
 			if today.Stack.Deployment(deployment) == nil {
 				deployment = ""
 			}
 			for _, place := range list {
 				if !seen[place.Location] {
-					seen[place.Location], place.Commit = true, commit
+					seen[place.Location] = true
+					place.Commit = commit
 					into.places[deployment] = append(into.places[deployment], place)
 				}
 			}
@@ -105,8 +104,8 @@ func (gd *Guard) readLayouts(ctx context.Context, today *load.Source, into *layo
 	return err
 }
 
-// dropOthers leaves out the places and names that another stack of the repository has today. They are from
-// the time when this one was a fresh copy of that.
+// dropOthers removes the places and names that another stack of the repository uses today.
+// They date from when this stack was a new copy of that one.
 func (gd *Guard) dropOthers(today *load.Source, from *layouts) {
 	done := map[string]bool{".": true}
 	for _, f := range today.Tree.Snapshot.Files {
@@ -126,7 +125,7 @@ func (gd *Guard) dropOthers(today *load.Source, from *layouts) {
 	}
 }
 
-// placesAt reads another stack, or an earlier version of this one, for its places, by deployment, and for its name in a shared store.
+// placesAt reads another stack, or an earlier version of this one. It returns its places by deployment, and its name in a shared store.
 func (gd *Guard) placesAt(files *source.Tree, today *load.Source) (map[string][]run.Place, string) {
 	if !slices.ContainsFunc(files.ReadDir("."), func(e source.Entry) bool { return source.MakesStack(e.Name) }) {
 		return nil, ""
@@ -139,16 +138,16 @@ func (gd *Guard) placesAt(files *source.Tree, today *load.Source) (map[string][]
 	return gd.placesIn(s, format.Backends(cfg), today.Stack.DeploymentNames()), cfg.SharedName()
 }
 
-// placesIn lists, by deployment, the records in a stack's backend and the states in its module's own.
-// If the stack has no deployments because it could not be read, those named stand in for them.
-func (gd *Guard) placesIn(s *stack.Stack, records stack.Backends, named []string) map[string][]run.Place {
+// placesIn lists, by deployment, the records in a stack's backend and the states in its module's own backend.
+// If the stack has no deployments because it could not be read, the deployments in named are used.
+func (gd *Guard) placesIn(s *stack.Stack, backends stack.Backends, named []string) map[string][]run.Place {
 	places := map[string][]run.Place{}
 	if len(s.Deployments) > 0 {
 		named = s.DeploymentNames()
 	}
 	for _, name := range named {
-		if records != nil {
-			if b, diags := records(addr.Unit{Deployment: name, Component: recordfile.RecordComponent}); !diags.HasErrors() {
+		if backends != nil {
+			if b, diags := backends(addr.Unit{Deployment: name, Component: recordfile.RecordComponent}); !diags.HasErrors() {
 				places[name] = append(places[name], placeIn(b, b.Location, "", true))
 			}
 		}
@@ -162,83 +161,4 @@ func (gd *Guard) placesIn(s *stack.Stack, records stack.Backends, named []string
 
 func placeIn(b *stack.Backend, location, workspace string, isRecord bool) run.Place {
 	return run.Place{Location: location, Type: b.Type, Block: string(workdir.BackendBlock(b)), Workspace: workspace, IsRecord: isRecord}
-}
-
-// leftover is what an earlier place still holds: a record or a state.
-type leftover struct {
-	run.Place
-	record *recordfile.Record
-	state  statefile.File
-}
-
-// findLeftover returns the first earlier place that still has resources, or nil, and the places that could not be read.
-func (gd *Guard) findLeftover(ctx context.Context, src *load.Source, deployment string, past *run.Past) (found *leftover, unread []string, err error) {
-	for _, place := range past.Places {
-		left, err := gd.look(ctx, src, deployment, place)
-		switch {
-		case ctx.Err() != nil:
-			return nil, nil, ctx.Err()
-		case err != nil:
-			unread = append(unread, place.Location)
-		case left.holdsResources():
-			return left, nil, nil
-		}
-	}
-	return nil, unread, nil
-}
-
-func (l *leftover) holdsResources() bool {
-	if l.record == nil {
-		return l.state.Managed() > 0 || l.state.Encrypted
-	}
-	return slices.ContainsFunc(l.record.Units, func(u recordfile.Unit) bool { return u.State.Resources > 0 || u.State.Unsure || u.State.Encrypted })
-}
-
-func (gd *Guard) look(ctx context.Context, src *load.Source, deployment string, place run.Place) (*leftover, error) {
-	left := &leftover{Place: place}
-	raw, err := gd.records.Peek(ctx, src, deployment, place)
-	if err == nil && place.IsRecord {
-		left.record, err = recordfile.Decode(gd.opts.Key, place.Location, raw)
-		raw = nil
-	}
-	if err == nil {
-		left.state, err = statefile.Parse(raw)
-	}
-	return left, err
-}
-
-// ImportLeftover tells a store that knows nothing of a deployment where earlier commits kept it, so that it can be migrated.
-func (gd *Guard) ImportLeftover(ctx context.Context, src *load.Source, deployment string) error {
-	if fresh, err := history.IsUnknown(gd.store, deployment); err != nil || !fresh {
-		return err
-	}
-	past, err := gd.pastOf(ctx, src, deployment)
-	if err != nil {
-		return err
-	}
-	left, unread, err := gd.findLeftover(ctx, src, deployment, past)
-	switch {
-	case left != nil && left.record != nil:
-		return gd.records.Import(deployment, left.Location, left.record)
-	case left != nil:
-		return gd.keepLeftState(deployment, left)
-	case len(unread) > 0:
-		return diag.Errorf("An earlier backend cannot be read", "An earlier commit kept deployment %s in %s. Check this machine's credentials.", deployment, unread[0])
-	}
-	return err
-}
-
-func (gd *Guard) keepLeftState(deployment string, left *leftover) error {
-	version := store.StateVersion{By: gd.opts.By, Note: statefile.FoundInBackend, Location: left.Location}
-	return history.KeepCopy(gd.store, addr.Unit{Deployment: deployment, Component: addr.Main}, version, left.state)
-}
-
-// ImportLeftovers looks in the backends of earlier commits for the deployments that this store does not know.
-func (gd *Guard) ImportLeftovers(ctx context.Context, src *load.Source, deployments []string) error {
-	for _, name := range deployments {
-		if err := gd.ImportLeftover(ctx, src, name); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
-// State refuses to work from a state that lacks what the unit is known to have.
+// State fails if the state that a step has found is of the wrong workspace, or lacks resources that the unit is known to have.
 func (gd *Guard) State(t *eval.Unit, found runner.Found) error {
 	if err := gd.workspace(t, found.State); err != nil {
 		return err
@@ -56,7 +56,7 @@ func (gd *Guard) missingState(t *eval.Unit, found runner.Found) error {
 			moved = "\nIf it has been moved already, add --from-files."
 		}
 		return diag.Errorf(subject+" is somewhere else",
-			"Its resources are in %s, but the files now point to %s. Put the backend back, or move the state with:\n  terrace state migrate %s%s",
+			"Its resources are in %s, but the configuration now points to %s. Put the backend back, or move the state with:\n  terrace state migrate %s%s",
 			statefile.Place(known.Location), statefile.Place(t.Location()), addr.Flags(t.Name), moved).At(at)
 	case known.Resources > 0 && empty && known.Stub:
 		return diag.Errorf(subject+" is gone",
@@ -68,24 +68,25 @@ func (gd *Guard) missingState(t *eval.Unit, found runner.Found) error {
 			"%s is empty, but had resources at the last apply. Check the credentials, or put Terrace's copy back with:\n  terrace state restore %d %s",
 			t.Location(), known.Version, addr.Flags(t.Name)).At(at)
 	case empty && (t.Backend == nil || t.Backend.Generated()) && (t.Deployment.Adopts || t.Adopts):
-		return diag.Errorf(subject+" has not been brought in",
-			"The files say that it is kept elsewhere, so Terrace will not plan from none. Download it, as with terraform state pull > old.json, then run:\n"+
-				"  terrace state push old.json %s\nIf there is nothing to bring in, remove that setting.", addr.Flags(t.Name)).At(cmp.Or(at, t.Pos))
+		return diag.Errorf(subject+" has not been imported",
+			"The configuration says that the state is kept elsewhere, so Terrace will not plan without it. "+
+				"Download it, for example with terraform state pull > old.json, then run:\n"+
+				"  terrace state push old.json %s\nIf there is nothing to import, remove that setting.", addr.Flags(t.Name)).At(cmp.Or(at, t.Pos))
 	}
 	return nil
 }
 
-// LateState warns whoever reads a plan of a state version that the plan does not build on.
-// The warning repeats until a plan that carried it has been applied.
+// LateState warns of a state version that was saved but is not the current state, so that the plan does not know its resources.
+// The warning repeats until a plan that showed it has been applied.
 func (gd *Guard) LateState(t *eval.Unit) diag.List {
 	rec, err := gd.store.Deployment(t.Name.Deployment)
 	if err != nil || t.Backend != nil {
 		return diag.From(err)
 	}
-	const overlapping = 100 // versions that one apply may have written
+	const maxVersions = 100 // that one apply may have written
 	versions, err := gd.store.StateHistory(t.Name, 1)
 	if len(versions) == 1 && rec.Overlapped != "" && versions[0].Run == rec.Overlapped {
-		versions, err = gd.store.StateHistory(t.Name, overlapping)
+		versions, err = gd.store.StateHistory(t.Name, maxVersions)
 	}
 	i := slices.IndexFunc(versions, func(v statefile.Version) bool { return v.Aside || v.Run != rec.Overlapped })
 	if i < 0 || !versions[i].Aside || versions[i].Location != "" {
@@ -96,8 +97,8 @@ func (gd *Guard) LateState(t *eval.Unit) diag.List {
 	return diag.List{warning}
 }
 
-// Engine stops a step whose state turns out to be the other engine's, unless the command or the source names this one.
-// The source is the command's own, since a destroy or a drift check evaluates the unit from an earlier one.
+// Engine fails if the state was written by the other engine (OpenTofu or Terraform), unless the command or the configuration
+// names this one. src is the command's own source, because a destroy or a drift check evaluates the unit from an earlier one.
 func (gd *Guard) Engine(src *load.Source, t *eval.Unit, found runner.Found) error {
 	if gd.loader.NamesEngine(src) {
 		return nil

@@ -15,10 +15,11 @@ func (gd *Guard) isTransient(name string) bool {
 	return slices.ContainsFunc(gd.opts.Transient, func(folder string) bool { return fspath.Within(folder, name) })
 }
 
-// losesStore reports whether the store ends with the CI's job.
+// losesStore reports whether the store is deleted when this CI job ends.
 func (gd *Guard) losesStore() bool { return !gd.store.Postgres() && gd.isTransient(gd.store.Dir()) }
 
-// Transient says what of some deployments would be gone with the CI's job. To lose state is an error for a run that applies.
+// Transient reports the state or audit record of some deployments that would be deleted when this CI job ends.
+// Losing state is an error if the run applies, and otherwise a warning.
 func (gd *Guard) Transient(r *run.Run, deployments []*run.Deployment, applies bool) (diags diag.List) {
 	const remedy = "Add a backend block to terrace.hcl, or point TERRACE_STORE at a disk outside the checkout that outlives the job."
 	if len(gd.opts.Transient) == 0 {
@@ -44,10 +45,10 @@ func (gd *Guard) Transient(r *run.Run, deployments []*run.Deployment, applies bo
 		switch {
 		case where != "" && applies:
 			diags = append(diags, diag.Errorf("The state would be lost when this CI job ends",
-				"It is kept in %s, so each job starts from none, and would create everything again.\n%s", where, remedy))
+				"It is kept in %s, so each job starts with no state, and would create everything again.\n%s", where, remedy))
 		case where != "":
 			diags = append(diags, diag.Warnf("This CI job has no lasting state",
-				"It is kept in %s, so this plan cannot know of what exists, and an apply is refused.\n%s", where, remedy))
+				"It is kept in %s, so this plan does not know which resources exist, and an apply is refused.\n%s", where, remedy))
 		case gd.losesStore() && !gd.records.Has(d.Name):
 			diags = append(diags, diag.Warnf("The audit record will not outlive this CI machine",
 				"The state is safe in the module's own backend, but there is no record beside it. "+
@@ -57,6 +58,7 @@ func (gd *Guard) Transient(r *run.Run, deployments []*run.Deployment, applies bo
 	return diags.Unique()
 }
 
+// localPath returns the state file of a local backend that Terrace configures, or "" for any other backend.
 func localPath(b *stack.Backend) string {
 	if !b.Generated() || b.Type != "local" {
 		return ""

@@ -20,7 +20,7 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
-// workspace refuses to work on one workspace where the bare engine would work on another.
+// workspace fails if the user has selected another workspace than the unit's, which the engine alone would have used.
 func (gd *Guard) workspace(t *eval.Unit, state statefile.File) error {
 	own := t.Backend != nil && !t.Backend.Generated()
 	env := engine.Variables(gd.opts.Env)
@@ -31,7 +31,7 @@ func (gd *Guard) workspace(t *eval.Unit, state statefile.File) error {
 		if own {
 			return `set workspace = "` + chosen + `" in a deployment block of terrace.hcl`
 		}
-		return `add a deployment "` + chosen + `" block to terrace.hcl, and bring its state in with terrace state push`
+		return `add a deployment "` + chosen + `" block to terrace.hcl, and import its state with terrace state push`
 	}
 	if chosen := env["TF_WORKSPACE"]; chosen != "" {
 		if chosen == t.Workspace || chosen == stack.DefaultWorkspace && !own {
@@ -41,11 +41,12 @@ func (gd *Guard) workspace(t *eval.Unit, state statefile.File) error {
 			"Deployment %s uses workspace %q, not %q. Unset the variable. To run that workspace, choose its deployment with -d, or %s.",
 			t.Name.Deployment, t.Workspace, chosen, remedy(chosen)).At(t.Module.BackendPos)
 	}
-	// A selection stays behind long after its state has been brought in.
+	// The file that `terraform workspace select` writes is still there after an import, so ignore it once Terrace has the state.
 	if gd.opts.Confine || !load.IsRootModule(t.Stack) || !own && len(state.Raw) > 0 {
 		return nil
 	}
-	file := filepath.Join(cmp.Or(env["TF_DATA_DIR"], ".terraform"), "environment")
+	selection := filepath.Join(cmp.Or(env["TF_DATA_DIR"], ".terraform"), "environment")
+	file := selection
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(gd.opts.Dir, file)
 	}
@@ -56,10 +57,10 @@ func (gd *Guard) workspace(t *eval.Unit, state statefile.File) error {
 	}
 	return diag.Errorf("Another workspace is selected",
 		"The engine would use workspace %q here, but deployment %s uses %q. To run that workspace, %s. Otherwise select the default workspace again.",
-		chosen, t.Name.Deployment, t.Workspace, remedy(chosen)).At(diag.Pos{File: filepath.ToSlash(filepath.Join(cmp.Or(env["TF_DATA_DIR"], ".terraform"), "environment"))})
+		chosen, t.Name.Deployment, t.Workspace, remedy(chosen)).At(diag.Pos{File: filepath.ToSlash(selection)})
 }
 
-// usedWorkspaces lists those of a root module's deployments.
+// usedWorkspaces lists the workspaces of a root module's deployments.
 func (gd *Guard) usedWorkspaces(t *eval.Unit) (names []string) {
 	for _, dep := range t.Stack.Deployments {
 		expansion, _ := dep.Expand(addr.Main, load.Offline(gd.opts.Given))
@@ -70,18 +71,19 @@ func (gd *Guard) usedWorkspaces(t *eval.Unit) (names []string) {
 	return names
 }
 
-// unusedWorkspaces lists the module's workspaces that no deployment stands for.
+// unusedWorkspaces lists the module's workspaces that no deployment uses.
 func (gd *Guard) unusedWorkspaces(ctx context.Context, t *eval.Unit, found runner.Found) (names []string) {
 	switch b := t.Backend; {
 	case !load.IsRootModule(t.Stack):
 	case b != nil && !b.Generated() && b.Type != "http":
-		names = found.Workspaces(ctx) // credentials that cannot list them suggest nothing
+		names = found.Workspaces(ctx) // none if the credentials cannot list them
 	case !gd.opts.Confine:
 		entries, _ := os.ReadDir(filepath.Join(gd.opts.Dir, "terraform.tfstate.d"))
 		for _, e := range entries {
 			raw, _ := os.ReadFile(filepath.Join(gd.opts.Dir, "terraform.tfstate.d", e.Name(), "terraform.tfstate"))
 			state, err := statefile.Parse(raw)
-			if adopted, _ := history.Imported(gd.store, source.HashOf(raw)); err == nil && state.Managed() > 0 && !adopted {
+			imported, _ := history.Imported(gd.store, source.HashOf(raw))
+			if err == nil && state.Managed() > 0 && !imported {
 				names = append(names, e.Name())
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// WithdrawVotes takes back what a server's users said for a deployment before they lost the right to approve it,
-// unless it has been acted on.
+// WithdrawVotes revokes the approvals of a deployment by server users who have since lost the right to approve it.
+// An approval that has already led to an apply stays.
 func WithdrawVotes(tx *store.Stack, r *run.Run, d *run.Deployment) (withdrawn bool, err error) {
 	if r.Trigger.Kind == "" {
 		return false, nil
@@ -36,10 +36,10 @@ func WithdrawVotes(tx *store.Stack, r *run.Run, d *run.Deployment) (withdrawn bo
 	return r.RevokeApprovalsBy(d, barred, run.Actor{At: run.Now()}), nil
 }
 
-// accept records the safeguards and skips of an approval that is about to be acted on.
+// accept records the safeguards and skip comments of an approval that is about to be applied.
 func accept(rec *store.DeploymentRecord, r *run.Run, d *run.Deployment) {
 	if d.Safeguards == nil {
-		rec.Accepted = nil // the run does not have them, so the next one recalls them
+		rec.Accepted = nil // the next run reads them from the last apply's source
 		return
 	}
 	var before []run.Waiver
@@ -49,8 +49,8 @@ func accept(rec *store.DeploymentRecord, r *run.Run, d *run.Deployment) {
 	rec.Accepted = &run.Accepted{Safeguards: d.Safeguards, Skips: r.Waivers(d, before)}
 }
 
-// acceptStricter records what a run with no changes adds to the safeguards, and the skips that it drops.
-// Nobody approved it, so it accepts nothing new.
+// acceptStricter records the safeguards that a run with no changes has tightened, and the skip comments that it has dropped.
+// Nobody approved that run, so anything that it loosens is not recorded.
 func acceptStricter(rec *store.DeploymentRecord, r *run.Run, d *run.Deployment) {
 	last := cmp.Or(rec.Accepted, d.Recalled)
 	if last == nil || d.Safeguards == nil {
@@ -63,8 +63,8 @@ func acceptStricter(rec *store.DeploymentRecord, r *run.Run, d *run.Deployment) 
 	}
 }
 
-// WeakerThanOthers keeps a commit from approving itself by way of a new deployment, which has no settings on record.
-// It says how that deployment's are weaker, if they are weaker than those of every other that has been applied.
+// WeakerThanOthers stops a commit from approving itself by adding a deployment, which has no earlier settings to compare with.
+// If the new deployment's settings are weaker than those of every applied one, it returns a reason to wait for a person.
 func WeakerThanOthers(tx *store.Stack, d *run.Deployment, rec store.DeploymentRecord) (holds []string, err error) {
 	if rec.Settings != "" || d.Safeguards == nil {
 		return nil, nil

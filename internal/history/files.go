@@ -16,7 +16,7 @@ func StackDirOf(k *store.Stack, manifest source.Hash) (string, error) {
 	return snap.Dir, err
 }
 
-// KeptFiles returns the files that a unit's applies wrote, for a snapshot that has the stack in dir.
+// KeptFiles returns the files that a unit's applies wrote, with the paths that they have in a snapshot whose stack is in dir.
 func KeptFiles(k *store.Stack, rec store.UnitRecord, dir string) ([]written.File, error) {
 	if len(rec.Files) == 0 {
 		return nil, nil
@@ -41,10 +41,10 @@ func WrittenFiles(k *store.Stack, u addr.Unit) ([]written.File, error) {
 	return written.Fetchable(files, "."), err
 }
 
-// recentRuns is how far back the files of a destroyed unit are looked for.
+// recentRuns is how many runs are searched for the files of a destroyed unit.
 const recentRuns = 50
 
-// lastDestroy stands in for the record of a unit that is gone, with the files that its destroy wrote, such as a last backup.
+// lastDestroy returns a substitute for the record of a destroyed unit. It has the files that the destroy wrote, such as a last backup.
 func lastDestroy(k *store.Stack, name addr.Unit) (rec store.UnitRecord, err error) {
 	runs, err := k.Runs(recentRuns)
 	for _, r := range runs {
@@ -52,7 +52,8 @@ func lastDestroy(k *store.Stack, name addr.Unit) (rec store.UnitRecord, err erro
 		if d == nil {
 			continue
 		}
-		if u := d.Unit(name.Component); u != nil && u.Removal != "" && u.Status == run.Applied {
+		u := d.Unit(name.Component)
+		if u != nil && u.Removal != "" && u.Status == run.Applied {
 			rec.Snapshot, rec.Files = u.Plan.Snapshot, u.Written
 			break
 		}
@@ -87,7 +88,7 @@ func keptAfter(k *store.Stack, rec store.UnitRecord, plan *run.Plan, after []wri
 	return written.Kept(earlier, plan.Files, after, plan.Released, snap.Delivered), snap.Dir, err
 }
 
-// KeepFiles records the written files that a step on a plan's snapshot and files has left.
+// KeepFiles updates a unit's record after a step that started from a plan's snapshot and files. after is what the step left.
 func KeepFiles(k *store.Stack, u addr.Unit, plan *run.Plan, after []written.File) error {
 	rec, err := k.Unit(u)
 	if err != nil || rec.Snapshot == "" || len(after)+len(rec.Files) == 0 {

@@ -5,12 +5,13 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Halt ends what is under way in a run, and remembers where an apply was cut short.
+// Halt ends every active deployment of a run, and frees the run from its lease. died says that its process is dead.
 func Halt(tx *store.Stack, r *run.Run, reason string, died bool, a run.Actor) error {
 	r.Lease = ""
 	return HaltDeployments(tx, r, r.Deployments, reason, died, a)
 }
 
+// HaltDeployments ends some deployments of a run, and records in which of them an apply was interrupted.
 func HaltDeployments(tx *store.Stack, r *run.Run, deployments []*run.Deployment, reason string, died bool, a run.Actor) error {
 	for _, d := range r.Halt(deployments, reason, died, a) {
 		if err := MarkInterrupted(tx, d.Name); err != nil {
@@ -33,12 +34,13 @@ func HaltDeployments(tx *store.Stack, r *run.Run, deployments []*run.Deployment,
 	return nil
 }
 
+// MarkInterrupted records that a deployment's state may lack resources that exist. A person must then approve its next plan.
 func MarkInterrupted(tx *store.Stack, deployment string) error {
 	return tx.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Interrupted = true })
 }
 
-// MarkLateState records that a dead process's state could not become the unit's. The unit's state may lack what that
-// engine made, so a person must see the next plan. Overlapped is the run that had begun meanwhile, if any.
+// MarkLateState is MarkInterrupted for a dead process's state that was saved but did not become the current state.
+// overlapped is the run that had begun meanwhile, if any. That run's success does not clear the mark.
 func MarkLateState(tx *store.Stack, deployment, overlapped string) error {
 	return tx.EditDeployment(deployment, func(rec *store.DeploymentRecord) { rec.Interrupted, rec.Overlapped = true, overlapped })
 }

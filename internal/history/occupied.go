@@ -14,7 +14,7 @@ func Occupied(k *store.Stack) ([]addr.Unit, error) {
 	return OccupiedWhere(k, func(addr.Unit) bool { return true })
 }
 
-// OccupiedWhere lists the units whose state has resources.
+// OccupiedWhere is Occupied for the units that match.
 func OccupiedWhere(k *store.Stack, match func(addr.Unit) bool) ([]addr.Unit, error) {
 	units, err := k.Units()
 	if err != nil {
@@ -23,6 +23,8 @@ func OccupiedWhere(k *store.Stack, match func(addr.Unit) bool) ([]addr.Unit, err
 	return OccupiedAmong(k, units, match)
 }
 
+// OccupiedAmong is OccupiedWhere for a caller that has already listed the units. If the resources in a state cannot be
+// counted, its unit is occupied as long as it has been applied and not destroyed.
 func OccupiedAmong(k *store.Stack, units []addr.Unit, match func(addr.Unit) bool) ([]addr.Unit, error) {
 	var found []addr.Unit
 	for _, u := range units {
@@ -33,34 +35,36 @@ func OccupiedAmong(k *store.Stack, units []addr.Unit, match func(addr.Unit) bool
 		if err != nil {
 			return nil, err
 		}
-		holds := state.Resources > 0
+		occupied := state.Resources > 0
 		if state.Encrypted || state.Unsure {
 			rec, err := k.Unit(u)
 			if err != nil {
 				return nil, err
 			}
-			holds = rec.Snapshot != ""
+			occupied = rec.Snapshot != ""
 		}
-		if holds {
+		if occupied {
 			found = append(found, u)
 		}
 	}
 	return found, nil
 }
 
+// OrphanedDeployment is the error for a deployment that has resources but has left the configuration.
 func OrphanedDeployment(name string) diag.Diagnostic {
-	return diag.Errorf("Deployment "+name+" has resources, but is no longer in the files",
-		"Nothing is planned until they have a home. Put it back, or:\n"+
+	return diag.Errorf("Deployment "+name+" has resources, but is no longer in the configuration",
+		"Nothing is planned until you say what happens to those resources. Put it back, or:\n"+
 			"  destroy them:  terrace destroy -d %[1]s\n"+
 			"  rename it:     terrace state rename %[1]s NEW_NAME", name)
 }
 
+// OrphanedUnit is the error for a component that has resources but has left the configuration.
 func OrphanedUnit(u addr.Unit) diag.Diagnostic {
-	return diag.Errorf(fmt.Sprintf("Component %s has resources in %s, but is no longer in the files", u.Component, u.Deployment),
-		"Nothing is planned until they have a home. Put it back, or:\n"+
-			"  remove it in the files:  add a removed block for it\n"+
-			"  destroy them:            terrace destroy %s\n"+
-			"  rename it:               terrace state rename %s NEW_NAME -d %s", addr.Flags(u), diag.ShellWord(string(u.Component)), u.Deployment)
+	return diag.Errorf(fmt.Sprintf("Component %s has resources in %s, but is no longer in the configuration", u.Component, u.Deployment),
+		"Nothing is planned until you say what happens to those resources. Put it back, or:\n"+
+			"  remove it in code:  add a removed block for it\n"+
+			"  destroy them:       terrace destroy %s\n"+
+			"  rename it:          terrace state rename %s NEW_NAME -d %s", addr.Flags(u), diag.ShellWord(string(u.Component)), u.Deployment)
 }
 
 // UnknownDeployments returns those of the deployments for which the store has neither a state nor an apply.

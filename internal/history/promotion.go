@@ -12,25 +12,27 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// RecordOutcome records that a deployment is now as the run wanted it, if it is.
+// RecordOutcome updates the record of a deployment that has ended. It does nothing unless the whole deployment now matches the run.
 func RecordOutcome(tx *store.Stack, r *run.Run, d *run.Deployment) error {
-	if !d.Status.Succeeded() || len(r.Request.Targets) > 0 || !r.Request.Kind.CanApply() {
+	speculative, targeted := !r.Request.Kind.CanApply(), len(r.Request.Targets) > 0
+	if !d.Status.Succeeded() || targeted || speculative {
 		return nil
 	}
+	ownSettings := !r.Request.Kind.FromLastApply()
 	err := tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) {
-		// Settings that no person has seen do not become the last applied ones by way of an empty plan.
-		if rec.Settings == "" && len(d.Units) > 0 && !r.Request.Kind.FromLastApply() {
+		// A plan with no changes sets only the first settings. It must not replace them with ones that nobody approved.
+		if rec.Settings == "" && len(d.Units) > 0 && ownSettings {
 			rec.Settings = d.Settings
 			accept(rec, r, d)
 		}
-		if !d.Begun && !r.Request.Kind.FromLastApply() {
+		if !d.Begun && ownSettings {
 			acceptStricter(rec, r, d)
 		}
-		// Another machine has applied, under settings that nothing here knows of.
+		// Another machine has applied, under settings that this store does not know.
 		if !d.Begun && slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return u.Plan != nil && u.Plan.Unrecorded }) {
 			rec.Settings = ""
 		}
-		// Finding nothing to change outdates a run file that would change something.
+		// A run that finds no changes makes stale any run file that would change something.
 		if !d.Begun && rec.Applies == d.Base {
 			rec.Applies++
 		}
@@ -39,7 +41,7 @@ func RecordOutcome(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	return errors.Join(err, promote(tx, r, d), withdrawRetained(tx, r, d))
 }
 
-// promote lets later deployments follow one that now matches the run's source.
+// promote records that a deployment matches the run's source, so that the deployments that come after it may apply that source.
 func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	if !d.Status.Succeeded() || d.Mode != stack.Normal || len(r.Request.Targets) > 0 || !r.Request.Kind.Advances() {
 		return nil
@@ -51,7 +53,7 @@ func promote(tx *store.Stack, r *run.Run, d *run.Deployment) error {
 	return tx.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Promote(r.Source, modules) })
 }
 
-// WhyHeld says which earlier deployment has yet to take this source, or "" if none.
+// WhyHeld says which deployment in d's `after` list has not yet applied the run's source, or returns "" if all have.
 func WhyHeld(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 	if r.Request.IgnoreAfter || len(d.After) == 0 {
 		return "", nil
@@ -65,10 +67,11 @@ func WhyHeld(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		promoted, taken := slices.Contains(rec.Promoted, r.Source), rec.PromotedModules[r.Source]
-		if own := r.Deployment(earlier); own != nil && own.Status == run.NoChanges && own.Mode == stack.Normal && len(r.Request.Targets) == 0 {
-			promoted = true // a plan's finding is on record only in the store that made it
-			taken, err = modulesOf(tx, own)
+		promoted, applied := slices.Contains(rec.Promoted, r.Source), rec.PromotedModules[r.Source]
+		own := r.Deployment(earlier)
+		if own != nil && own.Status == run.NoChanges && own.Mode == stack.Normal && len(r.Request.Targets) == 0 {
+			promoted = true // if the run came in a file, only the store that planned it has recorded this
+			applied, err = modulesOf(tx, own)
 			if err != nil {
 				return "", err
 			}
@@ -76,14 +79,14 @@ func WhyHeld(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
 		if !promoted {
 			return notPromoted(r, earlier), nil
 		}
-		if module := modules.ChangedSince(taken); module != "" {
+		if module := modules.ChangedSince(applied); module != "" {
 			return fmt.Sprintf("it comes after %s, which has applied this source with other content of %s", earlier, module), nil
 		}
 	}
 	return "", nil
 }
 
-// notPromoted says that an earlier deployment has yet to take a run's source.
+// notPromoted says that an earlier deployment has not applied a run's source.
 func notPromoted(r *run.Run, earlier string) string {
 	text := "it comes after " + earlier + ", which has not applied this source"
 	if r.Unbounded != "" {
@@ -95,7 +98,7 @@ func notPromoted(r *run.Run, earlier string) string {
 	return text
 }
 
-// modulesOf returns the remote modules of all a deployment's units, each under its component's block.
+// modulesOf returns the content of the remote modules of all a deployment's units, keyed by module call and component block.
 func modulesOf(tx *store.Stack, d *run.Deployment) (run.Modules, error) {
 	all := run.Modules{Contents: map[string]source.Hash{}}
 	for _, u := range d.AllUnits() {

@@ -8,8 +8,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Enqueue stores a run for a server's workers. One that applies supersedes earlier ones at once, so that a withdrawn
-// change cannot be approved while its successor is planned. With whole, that goes for deployments that it lacks too.
+// Enqueue stores a run for a server's workers. A run that applies supersedes earlier ones at once, so that nobody can approve
+// an old change while the new one is being planned. With whole, it also supersedes them in deployments that it does not have.
 func Enqueue(tx *store.Stack, r *run.Run, whole bool) error {
 	var names []string
 	for _, d := range r.Deployments {
@@ -38,7 +38,7 @@ func Enqueue(tx *store.Stack, r *run.Run, whole bool) error {
 	return nil
 }
 
-// Stop ends all that is unfinished in a server's run. What a worker has ends once its engines have stopped.
+// Stop cancels the unfinished deployments of a server's run. For one that a worker is running, it only asks the worker to stop.
 func Stop(tx *store.Stack, r *run.Run, comment string, a run.Actor) error {
 	drives, err := tx.Drives(r.ID)
 	if err != nil {
@@ -54,7 +54,7 @@ func Stop(tx *store.Stack, r *run.Run, comment string, a run.Actor) error {
 	return nil
 }
 
-// ResumeHeld carries on the approved deployments of a server's runs that were held only until an earlier one had applied.
+// ResumeHeld resumes the approved deployments of a server's runs that were waiting only for an earlier deployment to apply.
 func ResumeHeld(k *store.Stack) error {
 	return k.Repeatable(func(tx *store.Stack) error {
 		waiting, err := tx.WaitingRuns()
@@ -62,7 +62,7 @@ func ResumeHeld(k *store.Stack) error {
 			return err
 		}
 		for _, r := range waiting {
-			free := false
+			resumed := false
 			for _, d := range r.With(run.Waiting) {
 				if d.Gate.Decision != run.GateApproved || r.Trigger.Kind == "" {
 					continue
@@ -73,10 +73,10 @@ func ResumeHeld(k *store.Stack) error {
 				}
 				if held == "" {
 					r.Resume(d, run.Actor{At: run.Now()})
-					free = true
+					resumed = true
 				}
 			}
-			if !free {
+			if !resumed {
 				continue
 			}
 			if err := tx.SaveRun(r); err != nil {

@@ -7,7 +7,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Restored records a restore, and withdraws each unused approval, since its plan may have been applied after the backup.
+// Restored records that a store was restored from a backup. It withdraws each unused approval, because its plan may have
+// been applied after the backup was taken.
 func Restored(s *store.Store, by, file string) error {
 	a := run.Actor{By: by, At: run.Now()}
 	return s.Update(func(whole *store.Store) error {

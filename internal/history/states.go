@@ -14,33 +14,37 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// KeepCopy adds what a module's own backend holds to the unit's history, unless it is there already.
+// KeepCopy adds a copy of a state in a backend to the unit's history, unless it is already the current version.
 func KeepCopy(k *store.Stack, u addr.Unit, v store.StateVersion, state statefile.File) error {
 	return k.Repeatable(func(tx *store.Stack) error {
 		last, err := tx.CurrentState(u)
-		if err != nil || len(state.Raw) == 0 || !last.Stub && last.Location == v.Location && last.Lineage == state.Lineage && last.Serial == state.Serial {
+		if err != nil || len(state.Raw) == 0 {
 			return err
+		}
+		if !last.Stub && last.Location == v.Location && last.Lineage == state.Lineage && last.Serial == state.Serial {
+			return nil
 		}
 		_, err = tx.AddState(u, statefile.Describe(v, state), state.Raw)
 		return err
 	})
 }
 
+// Imported reports whether a state file with this hash has been imported into any unit of the stack.
 func Imported(k *store.Stack, file source.Hash) (bool, error) {
 	units, err := k.Units()
 	if err != nil {
 		return false, err
 	}
 	for _, u := range units {
-		history, err := k.StateHistory(u, -1)
-		if err != nil || slices.ContainsFunc(history, func(v store.StateVersion) bool { return v.From == file || v.Content == file }) {
+		versions, err := k.StateHistory(u, -1)
+		if err != nil || slices.ContainsFunc(versions, func(v store.StateVersion) bool { return v.From == file || v.Content == file }) {
 			return err == nil, err
 		}
 	}
 	return false, nil
 }
 
-// WholeState returns a version's content, unless the store has only a stub of it.
+// WholeState returns a version's content. It fails if the version has resources and the store has only a stub, with just the outputs.
 func WholeState(k *store.Stack, u addr.Unit, v store.StateVersion) (statefile.File, error) {
 	if v.Stub && v.Resources > 0 {
 		return statefile.File{}, diag.Errorf(fmt.Sprintf("Version %d of %s was made on another machine", v.Version, u),
@@ -51,11 +55,11 @@ func WholeState(k *store.Stack, u addr.Unit, v store.StateVersion) (statefile.Fi
 
 // StateVersion returns the content of one version of a unit's history.
 func StateVersion(k *store.Stack, u addr.Unit, version int) ([]byte, error) {
-	history, err := k.StateHistory(u, -1)
+	versions, err := k.StateHistory(u, -1)
 	if err != nil {
 		return nil, err
 	}
-	for _, v := range history {
+	for _, v := range versions {
 		if v.Version == version {
 			if v.Stub {
 				_, err := WholeState(k, u, v)
@@ -67,26 +71,7 @@ func StateVersion(k *store.Stack, u addr.Unit, version int) ([]byte, error) {
 	return nil, diag.Errorf(fmt.Sprintf("%s has no state version %d", u, version), "List them with: terrace state history %s", addr.Flags(u))
 }
 
-// LastVariables returns the values of a deployment's last apply. Since is "" if there was none.
-func LastVariables(k *store.Stack, deployment string) (run.Variables, error) {
-	rec, err := k.Deployment(deployment)
-	last := rec.Variables
-	if err != nil || last.Salt == "" {
-		return run.Variables{}, err
-	}
-	if !slices.ContainsFunc(last.List, func(v run.Variable) bool { return v.Sensitive }) {
-		return last, nil
-	}
-	// Only the run has the fingerprints of secrets, and it may have been made on another machine.
-	if r, err := k.Run(last.Since); err == nil {
-		if d := r.Deployment(rec.Last.Name.Deployment); d != nil && d.Variables.Salt == last.Salt {
-			last.Fingerprints = d.Variables.Fingerprints
-		}
-	}
-	return last, nil
-}
-
-// Audit adds to the audit record something that a person did outside a run.
+// Audit adds an event to the audit record for something that a person did outside a run.
 func Audit(k *store.Stack, action run.Action, u addr.Unit, detail string, a run.Actor) error {
 	return k.Record(run.Event{At: a.At, By: a.By, Link: a.Link, Action: action, Deployment: u.Deployment, Component: u.Component, Detail: detail})
 }

@@ -1,7 +1,3 @@
-// Package history reads and edits what the store remembers of deployments and units: what each was last applied from,
-// which run is the newest, which plans are stale, and which source has been promoted.
-//
-// Its functions need no engine. Those that take tx must be called inside a transaction.
 package history
 
 import (
@@ -11,7 +7,6 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/run"
-	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
@@ -21,9 +16,10 @@ import (
 func RecordUnit(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) error {
 	name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 	artifacts, err := currentArtifacts(k, name, u)
-	if err == nil {
-		err = k.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Variables = d.Variables.Applied(r.ID) })
+	if err != nil {
+		return err
 	}
+	err = k.EditDeployment(d.Name, func(rec *store.DeploymentRecord) { rec.Variables = d.Variables.Applied(r.ID) })
 	if err != nil {
 		return err
 	}
@@ -46,6 +42,7 @@ func RecordUnit(k *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) erro
 	})
 }
 
+// PutUnit saves a unit's record, and makes its origin the deployment's last apply.
 func PutUnit(k *store.Stack, rec store.UnitRecord) error {
 	return k.Repeatable(func(tx *store.Stack) error {
 		if err := tx.PutUnit(rec); err != nil {
@@ -55,7 +52,7 @@ func PutUnit(k *store.Stack, rec store.UnitRecord) error {
 	})
 }
 
-// RecordApplied records an apply's result, live or recovered.
+// RecordApplied records the result of a unit's apply, whether the step itself reports it or it was recovered.
 func RecordApplied(tx *store.Stack, r *run.Run, d *run.Deployment, c addr.Component, res run.ApplyResult, a run.Actor) error {
 	r.Applied(d, c, res, a)
 	switch {
@@ -69,44 +66,7 @@ func RecordApplied(tx *store.Stack, r *run.Run, d *run.Deployment, c addr.Compon
 	return nil
 }
 
-// currentArtifacts says where a unit's artifacts are as its record is renewed.
-// With nothing to apply, those of the plan are real. Otherwise the old ones stand until the apply has made new ones.
-func currentArtifacts(k *store.Stack, name addr.Unit, u *run.Unit) (source.Hash, error) {
-	if u.Status == run.NoChanges {
-		return u.Outputs, nil
-	}
-	rec, err := k.Unit(name)
-	return rec.Artifacts, err
-}
-
-// keepArtifacts records the outputs that hold a unit's artifacts; "" withdraws them.
-func keepArtifacts(k *store.Stack, name addr.Unit, outputs source.Hash) error {
-	rec, err := k.Unit(name)
-	if err != nil || rec.Snapshot == "" {
-		return err
-	}
-	rec.Artifacts = outputs
-	return k.PutUnit(rec)
-}
-
-// withdrawRetained withdraws the artifacts of the units that a finished destroy has left standing.
-func withdrawRetained(k *store.Stack, r *run.Run, d *run.Deployment) error {
-	if d.Mode != stack.Destroy {
-		return nil
-	}
-	units, err := k.Units()
-	if err != nil {
-		return err
-	}
-	for _, u := range slices.DeleteFunc(units, func(u addr.Unit) bool { return u.Deployment != d.Name || !r.Request.Selects(u.Component) }) {
-		if err := keepArtifacts(k, u, ""); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// markUpToDate notes that the real world was made to match a unit, which --changed may later rely on.
+// markUpToDate records that the infrastructure matches a unit, so that --changed may skip the unit later.
 func markUpToDate(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) error {
 	if d.Mode != stack.Normal || len(r.Request.Targets) > 0 || u.Removal != "" {
 		return nil
@@ -124,7 +84,7 @@ func markUpToDate(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.Unit) e
 	return tx.PutUnit(rec)
 }
 
-// OriginOf is what goes on record as the origin of a unit's apply.
+// OriginOf returns what a run plans or applies a unit from.
 func OriginOf(r *run.Run, d *run.Deployment, c addr.Component) store.Origin {
 	o := store.Origin{Run: r.ID, At: r.Created, Name: addr.Unit{Deployment: d.Name, Component: c}, Snapshot: d.Snapshot, Given: r.Given(d)}
 	if d.From != nil {
@@ -133,7 +93,7 @@ func OriginOf(r *run.Run, d *run.Deployment, c addr.Component) store.Origin {
 	return o
 }
 
-// recordSkipped keeps up with what can change around a unit that does not: its edges, and the stack's outputs.
+// recordSkipped updates what can change although --changed has skipped a unit: its dependencies, and the source of the stack's outputs.
 func recordSkipped(tx *store.Stack, r *run.Run, d *run.Deployment, name addr.Unit) error {
 	rec, err := tx.Unit(name)
 	if err != nil {
@@ -145,8 +105,9 @@ func recordSkipped(tx *store.Stack, r *run.Run, d *run.Deployment, name addr.Uni
 	}))
 }
 
-// AppliedUnits lists a deployment's units that have been applied and not destroyed, and reports whether
-// each was left as its files wanted it: not by an apply that failed, was targeted or only refreshed, nor by half a destroy.
+// AppliedUnits lists a deployment's units that have been applied and not destroyed. finished reports whether all of them
+// matched their configuration afterwards. That is not so after an apply that failed, was targeted or only refreshed, nor
+// after a partial destroy.
 func AppliedUnits(k *store.Stack, deployment string) (applied []addr.Unit, finished bool, err error) {
 	units, err := k.Units()
 	if err != nil {
@@ -166,13 +127,14 @@ func AppliedUnits(k *store.Stack, deployment string) (applied []addr.Unit, finis
 			return nil, false, err
 		}
 		if rec.Snapshot != "" {
-			applied, finished = append(applied, u), finished && rec.Success != nil && rec.Success.Serial == state.Serial
+			applied = append(applied, u)
+			finished = finished && rec.Success != nil && rec.Success.Serial == state.Serial
 		}
 	}
 	return applied, finished, nil
 }
 
-// RecordUnchanged brings the records of a deployment's units with nothing to apply up to the run's source.
+// RecordUnchanged records the run's source as the origin of each unit of a deployment that has nothing to apply.
 func RecordUnchanged(k *store.Stack, r *run.Run, d *run.Deployment, by string) error {
 	return k.Repeatable(func(tx *store.Stack) error {
 		for _, u := range d.Units {
@@ -218,4 +180,23 @@ func recordUnchangedUnit(tx *store.Stack, r *run.Run, d *run.Deployment, u *run.
 func RecordMove(k *store.Stack, rec store.UnitRecord, to store.Place) error {
 	rec.Moved = &to
 	return k.PutUnit(rec)
+}
+
+// LastVariables returns the values of a deployment's last apply. Since is "" if there was none.
+func LastVariables(k *store.Stack, deployment string) (run.Variables, error) {
+	rec, err := k.Deployment(deployment)
+	last := rec.Variables
+	if err != nil || last.Salt == "" {
+		return run.Variables{}, err
+	}
+	if !slices.ContainsFunc(last.List, func(v run.Variable) bool { return v.Sensitive }) {
+		return last, nil
+	}
+	// Only the run has the fingerprints of secrets, and it may have been made on another machine.
+	if r, err := k.Run(last.Since); err == nil {
+		if d := r.Deployment(rec.Last.Name.Deployment); d != nil && d.Variables.Salt == last.Salt {
+			last.Fingerprints = d.Variables.Fingerprints
+		}
+	}
+	return last, nil
 }

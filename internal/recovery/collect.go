@@ -27,7 +27,8 @@ func (rv *Recoverer) noteWaiting(spool *spools.Spool) {
 	rv.opts.Notice("Waiting for the engine of " + spool.Unit.String() + " to stop and save its state")
 }
 
-// collectFor is takeIn on behalf of a dead lease, or with none, of the step itself.
+// collectFor is Collect for a dead lease's spool, or for a live step's if dead is nil.
+// It calls waiting if the engine is still running.
 func (rv *Recoverer) collectFor(ctx context.Context, spool *spools.Spool, dead *store.Lease, waiting func()) (*runner.Collected, error) {
 	in, err := rv.storeStates(ctx, spool, dead, waiting)
 	if err != nil || !spool.Purpose.AppliesPlan() {
@@ -41,7 +42,7 @@ func (rv *Recoverer) collectFor(ctx context.Context, spool *spools.Spool, dead *
 	return in, nil
 }
 
-// storeStates adds the versions in a spool to the unit's history.
+// storeStates stores the states in a spool, and the one that the engine wrote to its folder if it could not save it.
 func (rv *Recoverer) storeStates(ctx context.Context, spool *spools.Spool, dead *store.Lease, waiting func()) (*runner.Collected, error) {
 	identity, err := rv.store.SpoolIdentity()
 	if err != nil {
@@ -70,46 +71,7 @@ func (rv *Recoverer) storeStates(ctx context.Context, spool *spools.Spool, dead 
 		return in, nil
 	}
 	err = rv.store.StackByID(spool.Stack).Repeatable(func(tx *store.Stack) error {
-		current, err := tx.CurrentState(spool.Unit)
-		if err != nil {
-			return err
-		}
-		if taken, err := collected(tx, spool); err != nil || taken {
-			return err
-		}
-		// State that the module's own backend refused, or that comes after newer state, is kept but not used.
-		late := spool.Location != "" || current.Version != spool.Base
-		var rival overlap
-		if dead != nil {
-			rival, err = rv.overlapOf(tx, spool, dead)
-			if err != nil {
-				return err
-			}
-		}
-		late, in.Added = late || rival.writing, true
-		for i, raw := range left.States {
-			if i > 0 && bytes.Equal(raw, left.States[i-1]) {
-				continue
-			}
-			v := store.StateVersion{By: spool.By, Run: spool.Run, Note: spool.Label(), Spool: spool.ID, Location: spool.Location, From: spool.From}
-			state, unreadable := statefile.Parse(raw)
-			v.Aside = late || unreadable != nil
-			if unreadable == nil {
-				v = statefile.Describe(v, state)
-			}
-			v.At = run.Now()
-			v, err = tx.AddState(spool.Unit, v, raw)
-			if err != nil {
-				return err
-			}
-			if v.Aside {
-				in.NotCurrent = v
-			}
-		}
-		if dead == nil || !in.NotCurrent.Aside {
-			return nil
-		}
-		return history.MarkLateState(tx, spool.Unit.Deployment, rival.run)
+		return rv.addVersions(tx, spool, dead, left.States, in)
 	})
 	if err != nil {
 		return nil, err
@@ -120,11 +82,92 @@ func (rv *Recoverer) storeStates(ctx context.Context, spool *spools.Spool, dead 
 	return in, err
 }
 
-// collected reports whether a spool's states are in the store already, as when its process died just after storing them.
-func collected(tx *store.Stack, spool *spools.Spool) (bool, error) {
+// addVersions adds a spool's states to the unit's history, unless they are there already, and notes the result in in.
+func (rv *Recoverer) addVersions(tx *store.Stack, spool *spools.Spool, dead *store.Lease, states [][]byte, in *runner.Collected) error {
+	current, err := tx.CurrentState(spool.Unit)
+	if err != nil {
+		return err
+	}
+	if stored, err := alreadyStored(tx, spool); err != nil || stored {
+		return err
+	}
+	var other overlap
+	if dead != nil {
+		other, err = rv.overlapOf(tx, spool, dead)
+		if err != nil {
+			return err
+		}
+	}
+	// A state is saved without becoming the current one if the module's backend refused it, or if it comes after newer work.
+	notCurrent := spool.Location != "" || current.Version != spool.Base || other.writing
+	in.Added = true
+	for i, raw := range states {
+		if i > 0 && bytes.Equal(raw, states[i-1]) {
+			continue
+		}
+		v := store.StateVersion{By: spool.By, Run: spool.Run, Note: spool.Label(), Spool: spool.ID, Location: spool.Location, From: spool.From}
+		state, unreadable := statefile.Parse(raw)
+		v.Aside = notCurrent || unreadable != nil
+		if unreadable == nil {
+			v = statefile.Describe(v, state)
+		}
+		v.At = run.Now()
+		v, err = tx.AddState(spool.Unit, v, raw)
+		if err != nil {
+			return err
+		}
+		if v.Aside {
+			in.NotCurrent = v
+		}
+	}
+	if dead == nil || !in.NotCurrent.Aside {
+		return nil
+	}
+	return history.MarkLateState(tx, spool.Unit.Deployment, other.run)
+}
+
+// alreadyStored reports whether a spool's states are in the store already, as when its process died just after storing them.
+func alreadyStored(tx *store.Stack, spool *spools.Spool) (bool, error) {
 	versions, err := tx.StateHistory(spool.Unit, 1)
 	if err == nil && len(versions) == 1 && versions[0].Version > spool.Base+1 {
 		versions, err = tx.StateHistory(spool.Unit, versions[0].Version-spool.Base)
 	}
 	return slices.ContainsFunc(versions, func(v store.StateVersion) bool { return v.Spool == spool.ID }), err
+}
+
+// overlap is the work that another process has begun on a deployment since a lease was found dead.
+type overlap struct {
+	run string // "" if the work is not a run
+	// writing means that it has read the unit's state and may replace it, so that state must not change under it.
+	// Work that has not got that far will find its plan stale.
+	writing bool
+}
+
+// overlapOf returns the work that has begun on a spool's deployment under another lease than the dead one.
+func (rv *Recoverer) overlapOf(tx *store.Stack, spool *spools.Spool, dead *store.Lease) (o overlap, err error) {
+	holder, err := tx.LockHolder(spool.Unit.Deployment)
+	if err != nil || holder == "" || holder == dead.ID {
+		return o, err
+	}
+	refs, err := tx.LeasedRuns(holder)
+	if err != nil {
+		return o, err
+	}
+	o.writing = len(refs) == 0 // a command that changes state outside a run
+	for _, ref := range refs {
+		r, err := tx.StackByID(ref.Stack).Run(ref.Run)
+		if err != nil {
+			return o, err
+		}
+		if d := r.Deployment(spool.Unit.Deployment); d != nil {
+			u := d.Unit(spool.Unit.Component)
+			o.run = r.ID
+			o.writing = o.writing || u != nil && u.Step == run.StepApply
+		}
+	}
+	// This process's own step reads the state only once the spool has left the unit's folder.
+	if rv.opts.Own != nil && holder == rv.opts.Own.Lease.ID && runner.OwnsFolder(spool) && spool.Folder == rv.opts.Own.Folder(spool.Unit) {
+		o.writing = false
+	}
+	return o, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Lock takes the locks of deployments, until the lease frees them.
+// Lock locks deployments for this process's lease, waiting up to LockTimeout for another holder. It needs Options.Own.
 func (rv *Recoverer) Lock(ctx context.Context, kind store.LockKind, purpose string, names ...string) error {
 	deadline := run.Now().Add(rv.opts.LockTimeout)
 	for {

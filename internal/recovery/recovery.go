@@ -1,5 +1,8 @@
-// Package recovery brings the state in spools into the store, and ends the runs of processes that have died.
-// A live step and a dead one have their state collected by the same code. Nothing here applies anything.
+// Package recovery saves what a step leaves behind, even if the step's process has died.
+//
+// The engine saves state to a spool, a folder that outlives the process. Collect copies a spool's states into the store.
+// Recover does the same for each process that has died, then ends its runs and frees its locks. Each process holds a
+// lease, so a dead process is known by its dead lease. Nothing here applies anything.
 package recovery
 
 import (
@@ -12,11 +15,11 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Options are the surroundings of a recoverer.
+// Options configure a Recoverer.
 type Options struct {
-	Cache  string
-	By     string
-	Notice func(text string)
+	Cache  string            // the cache folder, which has each process's TempDir
+	By     string            // who is running the command
+	Notice func(text string) // tells the user what is being recovered
 	// LockTimeout is how long Lock waits for a deployment that another process holds.
 	LockTimeout time.Duration
 	// Own is nil for a sweep of a whole store.
@@ -44,7 +47,7 @@ func New(k *store.Stack, o Options) *Recoverer { return &Recoverer{opts: o, stor
 // Sweep recovers what dead processes have left anywhere in a store. It waits for no engine:
 // one that is still stopping is left for a later call.
 func Sweep(ctx context.Context, s *store.Store, cache string, notice func(string)) error {
-	_, err := New(s.StackByID(""), Options{Cache: cache, Notice: notice}).reapAll(ctx)
+	_, err := New(s.StackByID(""), Options{Cache: cache, Notice: notice}).recoverLeases(ctx)
 	return err
 }
 

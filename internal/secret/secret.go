@@ -36,12 +36,12 @@ func CheckValue(name, value string) error {
 	case len(value) > MaxSize:
 		return diag.Errorf("The secret is too large", "A secret may have up to 1 MiB.")
 	case value == "" || !utf8.ValidString(value) || strings.ContainsRune(value, 0):
-		return diag.Errorf("The value is empty, or is not text", "Pipe it in, as with: terrace secret set %s < file. Encode binary data as base64 first.", name)
+		return diag.Errorf("The value is empty, or is not text", "Pipe it in, for example with: terrace secret set %s < file. Encode binary data as base64 first.", name)
 	}
 	return nil
 }
 
-// Set stores one value under several names. The record says who and when, never what.
+// Set stores one value under several names. The audit record says who set it and when, but never has the value.
 func Set(k *store.Stack, a run.Actor, names []store.SecretName, value string) error {
 	return edit(k, a, false, names, func(tx *store.Stack, n store.SecretName) error {
 		return tx.SetSecret(store.Secret{SecretName: n, Value: value, By: a.By, At: a.At})
@@ -53,6 +53,7 @@ func Remove(k *store.Stack, a run.Actor, names []store.SecretName) error {
 	return edit(k, a, true, names, (*store.Stack).DeleteSecret)
 }
 
+// edit calls write for each name and adds its audit event, all in one transaction.
 func edit(k *store.Stack, a run.Actor, removes bool, names []store.SecretName, write func(*store.Stack, store.SecretName) error) error {
 	return k.Update(func(tx *store.Stack) error {
 		for _, n := range names {

@@ -105,7 +105,7 @@ func checkLateState(t *testing.T, during bool) {
 	s.Settle(id, "interrupted")
 	comeBack := sync.OnceFunc(func() {
 		lost.Start()
-		rig.Await(t, "the lost machine's state", func() bool { return strings.Contains(lost.Log(), "in stack web, Terrace kept aside") })
+		rig.Await(t, "the lost machine's state", func() bool { return strings.Contains(lost.Log(), "in stack web, Terrace saved the state") })
 	})
 
 	id = s.Settle(start(s.Client, "web", nil).ID, "waiting").ID

@@ -1,7 +1,7 @@
 // Package checkout puts the files that applies write into the user's own folder.
 //
 // A step runs in a private copy, so such a file must be delivered afterwards. The ledger lists the delivered files,
-// which tells them from the user's own.
+// so that they can be told apart from the user's own.
 package checkout
 
 import (
@@ -32,11 +32,11 @@ type Options struct {
 
 // Cache holds the ledger for one process. The zero value is ready for use.
 type Cache struct {
-	ledgers    memo.Map[int64, *delivery.Ledger] // by the count of deliveries
+	ledgers    memo.Map[int64, *delivery.Ledger] // keyed by the value of deliveries
 	deliveries atomic.Int64
 }
 
-// Forget makes the ledger be read again, after something else has delivered files.
+// Forget drops the cached ledger. Call it after files have been delivered through another cache.
 func (c *Cache) Forget() { c.deliveries.Add(1) }
 
 // Folder is the user's folder of one stack.
@@ -51,7 +51,7 @@ func New(k *store.Stack, o Options, cache *Cache) *Folder {
 	return &Folder{opts: o, store: k, cache: cache}
 }
 
-// LedgerFile returns where the deliveries to the stack's folder are noted: on this machine, and for this checkout alone.
+// LedgerFile returns the file that holds the folder's ledger. A ledger belongs to one checkout on one machine.
 func (co *Folder) LedgerFile() delivery.LedgerFile {
 	file := delivery.LedgerFileOf(co.opts.Dir, co.store.Dir())
 	file.Tree.Closed = slices.DeleteFunc([]string{co.store.Dir(), co.opts.Cache}, func(dir string) bool {
@@ -73,13 +73,14 @@ func (co *Folder) Ledger(ctx context.Context) (*delivery.Ledger, error) {
 	return co.cache.ledgers.Get(co.cache.deliveries.Load(), func() (*delivery.Ledger, error) { return co.LedgerFile().Read(ctx) })
 }
 
-// EditLedger makes later calls of ledger see the edit.
+// EditLedger edits the ledger. Later calls of Ledger see the edit.
 func (co *Folder) EditLedger(ctx context.Context, edit func(*delivery.Ledger) error) error {
 	defer co.cache.Forget()
 	return co.LedgerFile().Edit(ctx, edit)
 }
 
-// Fetched notes that a file of WrittenFiles has been saved at a path. At its own place, it stays the unit's.
+// Fetched records that `terrace files get` has saved a unit's file. If savedAt is the path where the unit wrote it,
+// the file counts as delivered, and not as the user's own.
 func (co *Folder) Fetched(ctx context.Context, u addr.Unit, f written.File, savedAt string) error {
 	if filepath.Join(co.opts.Dir, filepath.FromSlash(f.Path)) != savedAt {
 		return nil
@@ -87,9 +88,9 @@ func (co *Folder) Fetched(ctx context.Context, u addr.Unit, f written.File, save
 	return co.EditLedger(ctx, func(l *delivery.Ledger) error { return l.Fetched(ctx, u, f) })
 }
 
-// StartingFiles returns the written files that a step on a unit starts with. On the snapshot of its last apply, those are
-// all that the apply left. With today, the step runs on the files as they are now, so what the user has since done to the
-// delivered ones counts too.
+// StartingFiles returns the files of earlier applies that a step on a unit starts with. If the step runs on the snapshot of
+// the last apply, those are all that the apply left. today says that it runs on the user's folder as it is now, so that
+// the user's later edits of delivered files count too.
 func (co *Folder) StartingFiles(ctx context.Context, t *runner.Target, snapshot source.Hash, rec store.UnitRecord, today bool) (delivery.Start, error) {
 	tree := t.Tree
 	kept, err := history.KeptFiles(co.store, rec, tree.Snapshot.Dir)
