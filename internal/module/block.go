@@ -16,7 +16,7 @@ type Block struct{ *hcl.Block }
 // labelsOf names the labels of a type of block. JSON syntax cannot be read without knowing how many there are.
 func labelsOf(blockType string) []string {
 	switch blockType {
-	case "resource", "data", "ephemeral", "key_provider", "method":
+	case "resource", "data", "ephemeral", "action", "key_provider", "method":
 		return []string{"type", "name"}
 	case "variable", "output", "module", "provider", "check", "backend", "component", "stack", "upstream_input":
 		return []string{"name"}

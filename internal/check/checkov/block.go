@@ -8,7 +8,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
 	tfmodule "github.com/terrace/terrace/internal/module"
@@ -39,36 +38,21 @@ type block struct {
 	callee      *module // of a call to a local module
 }
 
-var blockSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-	{Type: "resource", LabelNames: []string{"type", "name"}},
-	{Type: "data", LabelNames: []string{"type", "name"}},
-	{Type: "module", LabelNames: []string{"name"}},
-	{Type: "provider", LabelNames: []string{"name"}},
-}}
-
 func parseFile(name string, text []byte) (*file, error) {
 	f := &file{name: name, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}
 	parsed, problems := tfmodule.Parse(name, f.text)
 	if problems.HasErrors() {
 		return nil, problems
 	}
-	content, _, diags := parsed.Body.PartialContent(blockSchema)
+	blocks, diags := tfmodule.ReadBlocks(parsed.Body, "resource", "data", "module", "provider")
 	if diags.HasErrors() {
-		return nil, diag.FromHCL(diags)
+		return nil, diags
 	}
 	lines := strings.Split(string(f.text), "\n")
-	for _, h := range content.Blocks {
-		b := &block{kind: h.Type, labels: h.Labels, address: strings.Join(h.Labels, "."), pos: diag.PosOf(h.DefRange), skips: map[string]string{}}
-		if b.kind != "resource" {
-			b.address = b.kind + "." + b.address
-		}
-		switch b.kind {
-		case "module":
-			b.source, b.sourceRange = literal(h.Body, "source")
-		case "provider":
-			if alias, _ := literal(h.Body, "alias"); alias != "" {
-				b.address += "." + alias
-			}
+	for _, h := range blocks {
+		b := &block{kind: h.Type, labels: h.Labels, address: h.Address(), pos: diag.PosOf(h.DefRange), skips: map[string]string{}}
+		if b.kind == "module" {
+			b.source, b.sourceRange = h.Text("source")
 		}
 		if body, ok := h.Body.(*hclsyntax.Body); ok {
 			b.endLine = body.SrcRange.End.Line
@@ -79,20 +63,6 @@ func parseFile(name string, text []byte) (*file, error) {
 		f.blocks = append(f.blocks, b)
 	}
 	return f, nil
-}
-
-// literal returns an attribute's value, if it is a string that needs no evaluation.
-func literal(body hcl.Body, name string) (string, hcl.Range) {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
-	attr := content.Attributes[name]
-	if attr == nil {
-		return "", hcl.Range{}
-	}
-	v, diags := attr.Expr.Value(nil)
-	if diags.HasErrors() || v.IsNull() || !v.IsKnown() || v.Type() != cty.String {
-		return "", hcl.Range{}
-	}
-	return v.AsString(), attr.Expr.Range()
 }
 
 var skipComment = regexp.MustCompile(`(?:checkov|bridgecrew|cortex):skip= *(\w+(?:,\w+)*)(?::(.*))?`)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	tfmodule "github.com/terrace/terrace/internal/module"
 )
 
 // sourceCopy is the copy of the source that Checkov scans. The modules are side by side under generated names, because
@@ -81,7 +82,8 @@ func redirectCalls(m *module, f *file) []byte {
 }
 
 func onDisk(source string) bool {
-	return localSource.MatchString(source) || strings.IndexAny(source, `/\`) == 0 || strings.Index(source, ":") == 1
+	_, relative := tfmodule.RelativeSource(source)
+	return relative || strings.IndexAny(source, `/\`) == 0 || strings.Index(source, ":") == 1
 }
 
 func (c *sourceCopy) origin(copied string) (origin, bool) {

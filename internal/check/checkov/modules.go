@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,8 +27,6 @@ type modules struct {
 	unreadable diag.List // calls whose module cannot be read
 	byDir      map[string]*module
 }
-
-var localSource = regexp.MustCompile(`^\.\.?([/\\]|$)`)
 
 // maxDepth ends a chain of calls that symbolic links have made endless.
 const maxDepth = 32
@@ -65,10 +62,11 @@ func (ms *modules) read(tree *source.Tree, chain []string) (*module, error) {
 	}
 	for _, address := range slices.Sorted(maps.Keys(m.blocks)) {
 		call := m.blocks[address]
-		if !localSource.MatchString(call.source) {
+		from, local := tfmodule.RelativeSource(call.source)
+		if !local {
 			continue
 		}
-		target := path.Join(dir, strings.ReplaceAll(call.source, `\`, "/"))
+		target := path.Join(dir, from)
 		switch {
 		case !tree.IsDir(target):
 			ms.unreadable = append(ms.unreadable, diag.Errorf("Module not found",

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -16,12 +14,13 @@ import (
 	"github.com/terrace/terrace/internal/funcs"
 	tfmodule "github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/vars"
 )
 
 // mergeVariables makes one variable file of all that apply, so that the engines' precedence holds and not Checkov's.
 func mergeVariables(tree *source.Tree, dir string, varFiles []string) ([]byte, error) {
 	values := map[string]cty.Value{}
-	for _, name := range append(automaticVarFiles(tree, dir), varFiles...) {
+	for _, name := range append(vars.AutoFiles(tree, dir), varFiles...) {
 		text, err := tree.ReadText(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, diag.Errorf("Variable file not found", "Create it, or correct its name.").At(diag.Pos{File: name})
@@ -50,18 +49,4 @@ func mergeVariables(tree *source.Tree, dir string, varFiles []string) ([]byte, e
 		}
 	}
 	return append(out.Bytes(), '\n'), nil
-}
-
-func automaticVarFiles(tree *source.Tree, dir string) []string {
-	var first, auto []string
-	for _, e := range tree.ReadDir(dir) {
-		switch stem := strings.TrimSuffix(e.Name, ".json"); {
-		case e.IsDir:
-		case stem == "terraform.tfvars":
-			first = append(first, path.Join(dir, e.Name))
-		case strings.HasSuffix(stem, ".auto.tfvars"):
-			auto = append(auto, path.Join(dir, e.Name))
-		}
-	}
-	return append(first, auto...)
 }

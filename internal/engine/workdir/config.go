@@ -24,7 +24,7 @@ type config struct {
 
 // block is a block and the bytes that it takes up; in JSON, those of its body.
 type block struct {
-	*hcl.Block
+	module.Block
 	span
 }
 
@@ -33,13 +33,6 @@ type span struct{ start, end int }
 func (s span) holds(o span) bool { return s.start <= o.start && o.end <= s.end }
 
 func spanOf(r hcl.Range) span { return span{r.Start.Byte, r.End.Byte} }
-
-var topLevel = []hcl.BlockHeaderSchema{
-	{Type: "variable", LabelNames: []string{"name"}},
-	{Type: "output", LabelNames: []string{"name"}},
-	{Type: "provider", LabelNames: []string{"name"}},
-	{Type: "module", LabelNames: []string{"name"}},
-}
 
 // parseConfig returns nil for a file with a syntax error, which is the engine's to report.
 func parseConfig(name string, text []byte) *config {
@@ -52,14 +45,13 @@ func parseConfig(name string, text []byte) *config {
 		c.json = indexJSON(text)
 	}
 	c.body = file.Body
-	c.blocks = c.blocksIn(file.Body, topLevel...)
+	c.blocks = c.blocksIn(file.Body, "variable", "output", "provider", "module")
 	return c
 }
 
-func (c *config) blocksIn(body hcl.Body, kinds ...hcl.BlockHeaderSchema) []block {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: kinds})
+func (c *config) blocksIn(body hcl.Body, types ...string) []block {
 	var blocks []block
-	for _, b := range content.Blocks {
+	for _, b := range module.Blocks(body, types...) {
 		if native, ok := body.(*hclsyntax.Body); ok {
 			i := slices.IndexFunc(native.Blocks, func(n *hclsyntax.Block) bool { return n.Body == b.Body })
 			blocks = append(blocks, block{b, spanOf(native.Blocks[i].Range())})
@@ -78,23 +70,14 @@ func (c *config) blocksOf(kind string) []block {
 }
 
 func (c *config) validations(variable block) []block {
-	return c.blocksIn(variable.Body, hcl.BlockHeaderSchema{Type: "validation"})
-}
-
-// attribute returns nil if the block has no such argument.
-func (b block) attribute(name string) hcl.Expression {
-	content, _, _ := b.Body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
-	if attr := content.Attributes[name]; attr != nil {
-		return attr.Expr
-	}
-	return nil
+	return c.blocksIn(variable.Body, "validation")
 }
 
 // computesSources reports whether what init installs depends on variables.
 func (c *config) computesSources() bool {
 	for _, b := range c.blocksOf("module") {
 		for _, name := range []string{"source", "version"} {
-			if expr := b.attribute(name); expr != nil && len(expr.Variables()) > 0 {
+			if expr := b.Argument(name); expr != nil && len(expr.Variables()) > 0 {
 				return true
 			}
 		}

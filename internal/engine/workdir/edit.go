@@ -86,7 +86,7 @@ func (c *config) literalJSON() func(span) bool {
 	var literals []span
 	for _, b := range c.blocks {
 		for _, name := range []string{"default", "description"} {
-			if expr := b.attribute(name); expr != nil && (b.Type == "variable" || b.Type == "output") {
+			if expr := b.Argument(name); expr != nil && (b.Type == "variable" || b.Type == "output") {
 				literals = append(literals, spanOf(expr.Range()))
 			}
 		}

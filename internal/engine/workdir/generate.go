@@ -35,7 +35,7 @@ func (l *layout) generate() error {
 		g.setup.linef(l.Unit.Backend.Pos, "%s", BackendBlock(l.Unit.Backend))
 	case l.Unit.Backend != nil:
 	case l.ejected == nil:
-		l.backendOverride = l.lastPath(backendEnding, isOverride)
+		l.backendOverride = l.lastPath(backendEnding, module.IsOverride)
 		l.origins[l.backendOverride] = nil
 	case l.Unit.Module.Backend != "":
 		g.setup.linef(l.Unit.Module.BackendPos, "terraform {\n  backend \"local\" {}\n}")
@@ -54,8 +54,8 @@ func (l *layout) generate() error {
 		}
 	}
 	l.emit(l.lastPath(".tf", func(name string) bool { return name == "zz_terrace.tofu" }), &g.additions, item{})
-	l.emit(l.lastPath("_setup_override.tf", isOverride), &g.setup, item{})
-	l.emit(l.lastPath("_values_override.tf", isOverride), &g.marks, item{late: true})
+	l.emit(l.lastPath("_setup_override.tf", module.IsOverride), &g.setup, item{})
+	l.emit(l.lastPath("_values_override.tf", module.IsOverride), &g.marks, item{late: true})
 	return nil
 }
 

@@ -15,12 +15,6 @@ func holdsValues(p string) bool {
 	return ext == ".tfvars" || ext == ".tfbackend"
 }
 
-func isOverride(name string) bool {
-	stem := strings.TrimSuffix(name, ".json")
-	stem = strings.TrimSuffix(stem, path.Ext(stem))
-	return source.IsConfig(name) && (stem == "override" || strings.HasSuffix(stem, "_override"))
-}
-
 // isEngineFile reports whether p is one of the engine's own files, which are never kept.
 func isEngineFile(p string) bool {
 	return slices.ContainsFunc(strings.Split(p, "/"), func(name string) bool {

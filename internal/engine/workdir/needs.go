@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/engine/provideraddr"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -18,14 +19,8 @@ type Needs map[string][]string
 
 type requirement struct{ source, version string }
 
-var (
-	typed = []string{"type", "name"}
-	// providerUsers are the blocks that need a provider, whether or not the module declares it.
-	providerUsers = []hcl.BlockHeaderSchema{
-		{Type: "resource", LabelNames: typed}, {Type: "data", LabelNames: typed},
-		{Type: "ephemeral", LabelNames: typed}, {Type: "action", LabelNames: typed},
-	}
-)
+// providerUsers are the types of block that need a provider, whether or not the module declares it.
+var providerUsers = []string{"resource", "data", "ephemeral", "action"}
 
 // literal reports false for an expression that is not a plain string. A missing one is "".
 func literal(expr hcl.Expression) (string, bool) {
@@ -39,15 +34,6 @@ func literal(expr hcl.Expression) (string, bool) {
 	return v.AsString(), true
 }
 
-func blocksIn(body hcl.Body, kinds ...hcl.BlockHeaderSchema) []block {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: kinds})
-	blocks := make([]block, len(content.Blocks))
-	for i, b := range content.Blocks {
-		blocks[i] = block{Block: b}
-	}
-	return blocks
-}
-
 // add takes one module's needs, from files in the order that the engine merges them.
 // It reports false if only the engine can tell what they are.
 func (n Needs) add(files []*config, engine stack.EngineName) bool {
@@ -55,17 +41,17 @@ func (n Needs) add(files []*config, engine stack.EngineName) bool {
 	users := map[string]string{} // the local name of each block's provider
 	pins := map[string][]string{}
 	for _, f := range files {
-		blocks := blocksIn(f.body, providerUsers...)
-		for _, check := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "check", LabelNames: []string{"name"}}) {
-			blocks = append(blocks, blocksIn(check.Body, providerUsers...)...)
+		blocks := module.Blocks(f.body, providerUsers...)
+		for _, check := range module.Blocks(f.body, "check") {
+			blocks = append(blocks, module.Blocks(check.Body, providerUsers...)...)
 		}
 		for _, b := range blocks {
 			id := b.Type + " " + strings.Join(b.Labels, " ")
 			implied, _, _ := strings.Cut(b.Labels[0], "_")
-			users[id] = cmp.Or(rootName(b.attribute("provider")), users[id], implied)
+			users[id] = cmp.Or(rootName(b.Argument("provider")), users[id], implied)
 		}
-		for _, b := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "provider", LabelNames: []string{"name"}}) {
-			pin, ok := literal(b.attribute("version"))
+		for _, b := range module.Blocks(f.body, "provider") {
+			pin, ok := literal(b.Argument("version"))
 			pins[b.Labels[0]], sure = append(pins[b.Labels[0]], pin), sure && ok
 		}
 	}
@@ -103,8 +89,8 @@ func rootName(expr hcl.Expression) string {
 func requirements(files []*config) (map[string]requirement, bool) {
 	required := map[string]requirement{}
 	for _, f := range files {
-		for _, settings := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "terraform"}) {
-			for _, b := range blocksIn(settings.Body, hcl.BlockHeaderSchema{Type: "required_providers"}) {
+		for _, settings := range module.Blocks(f.body, "terraform") {
+			for _, b := range module.Blocks(settings.Body, "required_providers") {
 				attrs, diags := b.Body.JustAttributes()
 				if diags.HasErrors() {
 					return required, false

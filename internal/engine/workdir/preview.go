@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/fspath"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -46,7 +47,7 @@ func (g *generator) preview(name string, v cty.Value, origin diag.Pos) {
 		marks.linef(variable.Pos, "variable %s { sensitive = true }", quote(name))
 	}
 	g.emit(path.Join(dir, "zz_terrace_value.tf"), &output, item{})
-	g.emit(path.Join(dir, path.Base(g.lastPath("_values_override.tf", isOverride))), &marks, item{})
+	g.emit(path.Join(dir, path.Base(g.lastPath("_values_override.tf", module.IsOverride))), &marks, item{})
 
 	plain, _ := v.UnmarkDeep()
 	g.additions.linef(origin, "module %s {\n  source = %s\n  %s = %s\n}",
@@ -81,7 +82,7 @@ func (c *config) only(name string, blocks []block) []byte {
 // Any other waits for the plan with real values.
 func (c *config) isSelfContained(rule block, variable string) bool {
 	for _, name := range []string{"condition", "error_message"} {
-		if expr := rule.attribute(name); expr != nil {
+		if expr := rule.Argument(name); expr != nil {
 			for _, ref := range expr.Variables() {
 				if subject(ref) != variable {
 					return false

@@ -112,7 +112,7 @@ func (g *generator) removeOwn(p stack.Provider) {
 }
 
 func aliasOf(provider block) string {
-	expr := provider.attribute("alias")
+	expr := provider.Argument("alias")
 	if expr == nil {
 		return ""
 	}

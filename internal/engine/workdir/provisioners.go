@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/redact"
 )
 
@@ -24,9 +25,9 @@ func (d *Dir) Provisioners() map[string][]change.Provisioner {
 			prefix = addressOf(key) + "."
 		}
 		for _, f := range survey.parsed[dir] {
-			for _, b := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "resource", LabelNames: []string{"type", "name"}}, hcl.BlockHeaderSchema{Type: "removed"}) {
+			for _, b := range module.Blocks(f.body, "resource", "removed") {
 				var list []change.Provisioner
-				for _, p := range blocksIn(b.Body, hcl.BlockHeaderSchema{Type: "provisioner", LabelNames: []string{"type"}}) {
+				for _, p := range module.Blocks(b.Body, "provisioner") {
 					list = append(list, readProvisioner(locator{d.tree, d.layout}, f, dir, p, key == ""))
 				}
 				if len(list) > 0 { // an override file, which comes last, replaces them all
@@ -39,8 +40,8 @@ func (d *Dir) Provisioners() map[string][]change.Provisioner {
 }
 
 // resourceOf returns the address that a resource or removed block is about, within its module.
-func resourceOf(b block) string {
-	from := b.attribute("from")
+func resourceOf(b module.Block) string {
+	from := b.Argument("from")
 	if b.Type == "resource" || from == nil {
 		return strings.Join(b.Labels, ".")
 	}
@@ -57,7 +58,7 @@ func resourceOf(b block) string {
 	return strings.TrimPrefix(strings.Join(names, "."), "resource.")
 }
 
-func readProvisioner(l locator, f *config, dir string, b block, inRoot bool) change.Provisioner {
+func readProvisioner(l locator, f *config, dir string, b module.Block, inRoot bool) change.Provisioner {
 	at := diag.Pos{File: filepath.Join(dir, f.name), Line: b.DefRange.Start.Line}
 	p := change.Provisioner{Type: b.Labels[0], When: change.OnCreate, Settings: change.Settings{}, Pos: l.locate(diag.Diagnostic{Pos: at}).Pos}
 	// A connection is left out, since it holds credentials. The block "_" holds arguments like any others.

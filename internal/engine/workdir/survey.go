@@ -60,8 +60,8 @@ func (w *surveyor) visit(key, dir string) {
 	calls := map[string]string{}
 	for _, f := range w.files(dir) {
 		for _, b := range f.blocksOf("module") {
-			from, plainSource := literal(b.attribute("source"))
-			wanted, plainVersion := literal(b.attribute("version"))
+			from, plainSource := literal(b.Argument("source"))
+			wanted, plainVersion := literal(b.Argument("version"))
 			if child := strings.TrimPrefix(key+"."+b.Labels[0], "."); w.versions[child] == (wantedVersion{}) || wanted != "" {
 				w.versions[child] = wantedVersion{wanted, !plainVersion}
 			}
@@ -107,7 +107,7 @@ func (w *surveyor) files(dir string) []*config {
 		switch {
 		case err != nil || f == nil:
 			w.Sure = false
-		case isOverride(name):
+		case module.IsOverride(name):
 			overrides = append(overrides, f)
 		default:
 			files = append(files, f)

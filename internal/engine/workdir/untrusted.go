@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/module"
 )
 
 // Tree returns the absolute folder that holds the copy of the snapshot, and none of Terrace's metadata.
@@ -59,7 +60,7 @@ func (d *Dir) Sources() (sources []Mention) {
 	for _, dir := range slices.Sorted(maps.Keys(parsed)) {
 		for _, f := range parsed[dir] {
 			for _, b := range f.blocksOf("module") {
-				if text, _ := literal(b.attribute("source")); text != "" {
+				if text, _ := literal(b.Argument("source")); text != "" {
 					sources = append(sources, Mention{text, locator{d.tree, d.layout}.placeOf(dir, f, b.DefRange, diag.Diagnostic{}).Pos})
 				}
 			}
@@ -102,8 +103,8 @@ type localName struct {
 }
 
 func declaredNames(f *config) (names []localName) {
-	for _, settings := range blocksIn(f.body, hcl.BlockHeaderSchema{Type: "terraform"}) {
-		for _, b := range blocksIn(settings.Body, hcl.BlockHeaderSchema{Type: "required_providers"}) {
+	for _, settings := range module.Blocks(f.body, "terraform") {
+		for _, b := range module.Blocks(settings.Body, "required_providers") {
 			attrs, _ := b.Body.JustAttributes()
 			for _, name := range slices.Sorted(maps.Keys(attrs)) {
 				names = append(names, localName{name, attrs[name].Range})
@@ -114,8 +115,8 @@ func declaredNames(f *config) (names []localName) {
 }
 
 func usedNames(f *config) (names []localName) {
-	for _, b := range slices.Concat(f.blocksOf("provider"), blocksIn(f.body, providerUsers...)) {
-		name := rootName(b.attribute("provider"))
+	for _, b := range slices.Concat(module.Blocks(f.body, "provider"), module.Blocks(f.body, providerUsers...)) {
+		name := rootName(b.Argument("provider"))
 		if name == "" {
 			name, _, _ = strings.Cut(b.Labels[0], "_")
 		}

@@ -136,6 +136,6 @@ func (g *generator) describeValues() {
 	}
 	for _, f := range g.files {
 		described.Encrypts = described.Encrypts || bytes.Contains(f.text, []byte("key_provider"))
-		described.Constants = described.Constants || slices.ContainsFunc(f.blocksOf("variable"), func(b block) bool { return b.attribute("const") != nil })
+		described.Constants = described.Constants || slices.ContainsFunc(f.blocksOf("variable"), func(b block) bool { return b.Argument("const") != nil })
 	}
 }
