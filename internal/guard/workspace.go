@@ -25,7 +25,7 @@ func (gd *Guard) workspace(t *eval.Unit, state statefile.File) error {
 	own := t.Backend != nil && !t.Backend.Generated()
 	env := engine.Variables(gd.opts.Env)
 	remedy := func(chosen string) string {
-		if !load.IsRootModule(t.Stack) {
+		if !t.Stack.IsRootModule() {
 			return "add a deployment of that name"
 		}
 		if own {
@@ -42,7 +42,7 @@ func (gd *Guard) workspace(t *eval.Unit, state statefile.File) error {
 			t.Name.Deployment, t.Workspace, chosen, remedy(chosen)).At(t.Module.BackendPos)
 	}
 	// The file that `terraform workspace select` writes is still there after an import, so ignore it once Terrace has the state.
-	if gd.opts.Confine || !load.IsRootModule(t.Stack) || !own && len(state.Raw) > 0 {
+	if gd.opts.Confine || !t.Stack.IsRootModule() || !own && len(state.Raw) > 0 {
 		return nil
 	}
 	selection := filepath.Join(cmp.Or(env["TF_DATA_DIR"], ".terraform"), "environment")
@@ -74,7 +74,7 @@ func (gd *Guard) usedWorkspaces(t *eval.Unit) (names []string) {
 // unusedWorkspaces lists the module's workspaces that no deployment uses.
 func (gd *Guard) unusedWorkspaces(ctx context.Context, t *eval.Unit, found runner.Found) (names []string) {
 	switch b := t.Backend; {
-	case !load.IsRootModule(t.Stack):
+	case !t.Stack.IsRootModule():
 	case b != nil && !b.Generated() && b.Type != "http":
 		names = found.Workspaces(ctx) // none if the credentials cannot list them
 	case !gd.opts.Confine:

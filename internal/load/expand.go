@@ -64,7 +64,7 @@ func (s *Source) CheckGenerated(ctx context.Context) diag.List {
 
 // OwnBackend returns a deployment's unit if the stack is a root module with a backend block of its own; else nil.
 func OwnBackend(s *stack.Stack, dep *stack.Deployment, scope stack.Scope) *stack.Unit {
-	if dep == nil || !IsRootModule(s) {
+	if dep == nil || !s.IsRootModule() {
 		return nil
 	}
 	expansion, _ := dep.Expand(addr.Main, scope) // its errors show when it is planned

@@ -89,12 +89,6 @@ func (s *Source) ReadVersion(tree *source.Tree) (*stack.Stack, diag.List) {
 	return format.Read(module.For(tree, s.Engine()))
 }
 
-// IsRootModule reports whether the bare engine could run the stack's folder as it is.
-func IsRootModule(s *stack.Stack) bool {
-	c := s.Components
-	return len(c) == 1 && c[0].Addr == addr.Main && c[0].Dir == "."
-}
-
 // IsSecret reports whether a value from the command line is sensitive, whole or in part.
 func (s *Source) IsSecret(g stack.Given) bool {
 	v := s.Stack.Variables[g.Name]

@@ -109,7 +109,7 @@ func (f *Folder) ReadTree(ctx context.Context) (*source.Tree, error) {
 	blobs := &source.Memory{}
 	snap, err := source.Take(ctx, f.Dir, blobs, source.Options{Exclude: f.Excluded(), Watch: config.Watch})
 	if err == nil {
-		err = load.AddTypes(snap, blobs, f.Dir, f.TypeFolders())
+		err = format.AddTypes(snap, blobs, f.Dir, f.TypeFolders())
 	}
 	if err != nil {
 		return nil, err
