@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/value"
 )
 
 const envVars = envvars.Dir
@@ -162,9 +163,9 @@ func (d *deployment) outputs(scope stack.Scope) (map[string]cty.Value, diag.List
 		}
 	}
 	// An output that an artifact is made from holds the same secrets, unmarked.
-	secrets := redact.New(secretTexts(cty.ObjectVal(artifacts), false)...)
+	secrets := redact.New(value.SecretsIn(cty.ObjectVal(artifacts), false)...)
 	for name, v := range outputs {
-		outputs[name] = markCopies(v, secrets)
+		outputs[name] = value.MarkCopies(v, secrets)
 	}
 	maps.Copy(outputs, artifacts)
 	maps.DeleteFunc(outputs, func(_ string, v cty.Value) bool { return !v.IsWhollyKnown() })

@@ -13,9 +13,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-
-	"github.com/terrace/terrace/internal/redact"
-	"github.com/terrace/terrace/internal/stack"
 )
 
 var null = cty.NullVal(cty.DynamicPseudoType)
@@ -187,33 +184,12 @@ func unknownPaths(v cty.Value, at []string) (paths [][]string) {
 	return paths
 }
 
-// secretTexts returns the sensitive strings of a value that are long enough to be recognised elsewhere.
-func secretTexts(v cty.Value, hidden bool) (texts []string) {
-	hidden = hidden || v.HasMark(stack.Sensitive)
-	if text, ok := scalarText(v); ok && hidden && redact.Hides(text) {
-		return []string{text}
-	}
-	mapParts(v, func(_ string, part cty.Value) cty.Value {
-		texts = append(texts, secretTexts(part, hidden)...)
-		return part
-	})
-	return texts
-}
-
 func scalarText(v cty.Value) (string, bool) {
 	v, _ = v.Unmark()
 	if v.IsKnown() && !v.IsNull() && v.Type() == cty.String {
 		return v.AsString(), true
 	}
 	return "", false
-}
-
-// markCopies marks the strings that hold one of the secrets.
-func markCopies(v cty.Value, secrets *redact.Redactor) cty.Value {
-	if text, ok := scalarText(v); ok && secrets.Contains(text) {
-		return v.Mark(stack.Sensitive)
-	}
-	return mapParts(v, func(_ string, part cty.Value) cty.Value { return markCopies(part, secrets) })
 }
 
 // formatPath writes a path as users would: network.subnets[0].cidr.
