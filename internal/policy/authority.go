@@ -10,86 +10,91 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// authority is the source whose settings, policies and rules decide on a deployment's plans. That is the one being
-// planned, but for a pull request, which its base branch judges, and a drift run, which today's files do.
+// authority is the source whose settings, policies and rules decide on a deployment's plans. Usually that is the source
+// being planned. There are two exceptions: a pull request is checked with the settings of its base branch, so that it
+// cannot weaken its own checks, and a drift run is checked with the current configuration.
 type authority struct {
-	src     *Settings
-	dep     *stack.Deployment
-	planned *Settings
-	given   []stack.Given
+	src     *Settings         // the source that decides
+	dep     *stack.Deployment // the deployment as src defines it
+	planned *Settings         // the source that is planned; often src itself
+	given   []stack.Given     // the run's values from flags and TF_VAR_ variables
 }
 
+// authorityOf returns the authority for a run's deployment. A deployment that the authority's source does not define
+// gets that stack's defaults.
 func (ck *Checker) authorityOf(d *run.Deployment) (authority, error) {
 	src, dep, err := ck.defined(d)
-	j := authority{src: src, dep: dep, planned: src, given: ck.opts.Given}
+	auth := authority{src: src, dep: dep, planned: src, given: ck.opts.Given}
 	if d.From != nil {
-		j.given = d.From.Given
+		auth.given = d.From.Given
 	}
 	if err != nil || d.GateSnapshot == "" {
-		return j, err
+		return auth, err
 	}
-	j.src, err = ck.stored(d.GateSnapshot)
+	auth.src, err = ck.stored(d.GateSnapshot)
 	if err != nil {
-		return j, err
+		return auth, err
 	}
-	j.dep = j.src.Stack.Deployment(d.Name)
-	if j.dep == nil {
-		j.dep = &stack.Deployment{Name: d.Name, After: dep.After, Approval: j.src.Stack.Approval, Checkov: j.src.Stack.Checkov}
-		if others := j.src.Stack.Deployments; len(others) > 0 {
-			j.dep.Expand = others[0].Expand // for the checks that a bundle's steps ask for
+	auth.dep = auth.src.Stack.Deployment(d.Name)
+	if auth.dep == nil {
+		auth.dep = &stack.Deployment{Name: d.Name, After: dep.After, Approval: auth.src.Stack.Approval, Checkov: auth.src.Stack.Checkov}
+		if others := auth.src.Stack.Deployments; len(others) > 0 {
+			auth.dep.Expand = others[0].Expand // a bundle's steps may have Checkov settings of their own
 		}
 	}
-	return j, nil
+	return auth, nil
 }
 
-// moduleChecks returns the judge's Checkov settings for each of the modules that are planned.
-func (j authority) moduleChecks() moduleChecks {
-	own := j.src.moduleChecks(j.dep, j.given)
-	if own == nil || j.src == j.planned {
+// moduleChecks returns the authority's Checkov settings for each of the modules that are planned.
+func (auth authority) moduleChecks() moduleChecks {
+	own := auth.src.moduleChecks(auth.dep, auth.given)
+	if own == nil || auth.src == auth.planned {
 		return own
 	}
 	checks := moduleChecks{}
-	for _, c := range j.planned.Stack.Components {
-		was, _ := j.src.Component(c.Addr) // its folder may have moved
-		k, known := own[cmp.Or(was.Dir, c.Dir)]
+	for _, c := range auth.planned.Stack.Components {
+		was, _ := auth.src.Component(c.Addr) // its folder may have moved
+		settings, known := own[cmp.Or(was.Dir, c.Dir)]
 		if !known {
-			k = j.dep.Checkov
+			settings = auth.dep.Checkov
 		}
 		if other, shared := checks[c.Dir]; !shared || !other.Enable {
-			checks[c.Dir] = k
+			checks[c.Dir] = settings
 		}
 	}
 	return checks
 }
 
-// checkovFor returns the judge's Checkov settings for the plan of a unit.
-func (j authority) checkovFor(u *stack.Unit) stack.Checkov {
-	if j.src == j.planned {
-		return checkovOf(j.dep, u)
+// checkovFor returns the authority's Checkov settings for the plan of a unit.
+func (auth authority) checkovFor(u *stack.Unit) stack.Checkov {
+	if auth.src == auth.planned {
+		return checkovOf(auth.dep, u)
 	}
-	k, known := j.moduleChecks()[u.Module.Dir]
+	settings, known := auth.moduleChecks()[u.Module.Dir]
 	if !known {
-		return j.dep.Checkov
+		return auth.dep.Checkov
 	}
-	units, _ := j.src.ExpandAll(j.dep, load.Offline(j.given))
+	units, _ := auth.src.ExpandAll(auth.dep, load.Offline(auth.given))
 	if i := slices.IndexFunc(units, func(have *stack.Unit) bool { return have.Addr == u.Addr }); i >= 0 {
-		return checkovOf(j.dep, units[i])
+		return checkovOf(auth.dep, units[i])
 	}
-	return k
+	return settings
 }
 
-// guards returns the judge's guards for a unit, or if it has no such component, the unit's own.
-func (j authority) guards(unit addr.Component) stack.Guards {
-	c, known := j.src.Component(unit)
+// guards returns the protect and immutable settings for a unit. They are the authority's, unless the component is new
+// to it.
+func (auth authority) guards(unit addr.Component) stack.Guards {
+	c, known := auth.src.Component(unit)
 	if !known {
-		c, _ = j.planned.Component(unit)
+		c, _ = auth.planned.Component(unit)
 	}
 	return c.Guards
 }
 
-// unscanned holds a deployment that Checkov should have looked at, but was not there to. A destroy is never scanned.
-func (j authority) unscanned(d *run.Deployment) []string {
-	if d.Scan.Status != run.Skipped || d.Mode == stack.Destroy || !j.moduleChecks().strictest(j.dep).Checkov.Enable {
+// unscannedHolds returns a hold (a reason why no rule may approve) if Checkov should have scanned a deployment but is
+// not installed. A destroy is never scanned.
+func (auth authority) unscannedHolds(d *run.Deployment) []string {
+	if d.Scan.Status != run.Skipped || d.Mode == stack.Destroy || !auth.moduleChecks().strictest(auth.dep).Checkov.Enable {
 		return nil
 	}
 	return []string{"Checkov is not installed, so nothing was scanned; install it, or set enable = false in the checkov block of terrace.hcl"}

@@ -8,8 +8,9 @@ import (
 	"github.com/terrace/terrace/internal/run"
 )
 
-// Survey makes the source's runs report all that a baseline would have to accept: Checkov must run,
-// no finding halts it, and no baseline counts. Call it before starting a run, which must be speculative.
+// Survey makes runs of this source report every finding that a baseline would have to accept: Checkov must run, no
+// finding stops the run, and any existing baseline is ignored. Call it before starting the run, which must be
+// speculative.
 func (s *Settings) Survey() {
 	s.surveyed = true
 	for _, dep := range s.Stack.Deployments {
@@ -17,7 +18,8 @@ func (s *Settings) Survey() {
 	}
 }
 
-// Surveyed returns what Checkov found in a finished run, and warns of the components that had no plan to scan.
+// Surveyed returns what Checkov found in a finished run of a source on which Survey was called. It warns about the
+// components that had no plan to scan.
 func Surveyed(r *run.Run) (findings []change.Finding, warnings diag.List) {
 	for _, d := range r.Deployments {
 		findings = append(findings, slices.DeleteFunc(d.Findings(), func(f change.Finding) bool { return f.Source != change.Checkov })...)

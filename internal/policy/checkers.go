@@ -2,7 +2,7 @@ package policy
 
 import (
 	"context"
-	"errors"
+	"slices"
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/eval"
@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Plan is a unit's plan, with all that a checker may look at.
+// Plan is a unit's plan, with everything that a checker may look at.
 type Plan struct {
 	JSON       []byte
 	Summary    change.Summary
@@ -23,7 +23,7 @@ type Plan struct {
 
 // A checker looks at one plan. It reads its settings from the authority, never from the code that is being checked.
 // If it cannot do its work it returns an error, which fails the unit: a check that did not run is never a pass.
-type checker func(ctx context.Context, ck *Checker, j authority, p Plan) (change.Checks, error)
+type checker func(ctx context.Context, ck *Checker, auth authority, p Plan) (change.Checks, error)
 
 // checkers run on every plan, in this order. To add one, write it in this package and list it here.
 var checkers = []checker{
@@ -34,15 +34,20 @@ var checkers = []checker{
 	immutableChecker,
 }
 
-// CheckPlan runs all the checkers on a plan, and hides the unit's secrets in what they find.
+// CheckPlan runs the checkers on a plan, and hides the unit's secrets in what they find. It stops at the first checker
+// that returns an error.
 func (ck *Checker) CheckPlan(ctx context.Context, p Plan) (all change.Checks, err error) {
-	j, err := ck.authorityOf(p.Deployment)
+	auth, err := ck.authorityOf(p.Deployment)
 	if err != nil {
 		return all, err
 	}
 	for _, check := range checkers {
-		found, failure := check(ctx, ck, j, p)
-		all, err = joinChecks(all, found), errors.Join(err, failure)
+		var found change.Checks
+		found, err = check(ctx, ck, auth, p)
+		all = joinChecks(all, found)
+		if err != nil {
+			break
+		}
 	}
 	hide := p.Evaluated.Hide
 	for i, f := range all.Findings {
@@ -54,31 +59,39 @@ func (ck *Checker) CheckPlan(ctx context.Context, p Plan) (all change.Checks, er
 // ReadsEmptyPlans reports whether anything looks at a deployment's plans even if they have no changes.
 // If nothing does, the engine is not asked for their JSON, and the checkers get a plan with no resources.
 func (ck *Checker) ReadsEmptyPlans(d *run.Deployment) bool {
-	j, err := ck.authorityOf(d)
-	return err != nil || len(j.src.Stack.Policy.Paths)+len(ck.opts.Oversight.Policies) > 0 || d.Scan.Status != run.Skipped ||
-		len(j.planned.unprovenPatterns(j.planned.Stack.Defined(d.Defined))) > 0
+	auth, err := ck.authorityOf(d)
+	return err != nil || len(auth.src.Stack.Policy.Paths)+len(ck.opts.Oversight.Policies) > 0 || d.Scan.Status != run.Skipped ||
+		len(auth.planned.unprovenPatterns(auth.planned.Stack.Defined(d.Defined))) > 0
 }
 
 // repositoryChecker runs the repository's Rego policies.
-func repositoryChecker(ctx context.Context, _ *Checker, j authority, p Plan) (change.Checks, error) {
-	policies, err := j.src.rego(ctx)
+func repositoryChecker(ctx context.Context, _ *Checker, auth authority, p Plan) (change.Checks, error) {
+	policies, err := auth.src.rego(ctx)
 	if err != nil {
 		return change.Checks{}, err
 	}
 	checks, err := policies.Check(ctx, p.JSON)
-	return j.quieted(checks), err
+	return auth.withoutPassedIfQuiet(checks), err
 }
 
 // serverChecker runs the Rego policies of a server's administrators.
-func serverChecker(ctx context.Context, ck *Checker, j authority, p Plan) (change.Checks, error) {
-	checks, err := ck.oversee(ctx, p.JSON)
-	return j.quieted(checks), err
+func serverChecker(ctx context.Context, ck *Checker, auth authority, p Plan) (change.Checks, error) {
+	checks, err := ck.checkServerPolicies(ctx, p.JSON)
+	return auth.withoutPassedIfQuiet(checks), err
 }
 
-// quieted leaves out the checks that passed, if the settings ask for that.
-func (j authority) quieted(checks change.Checks) change.Checks {
-	if j.dep.Checkov.Quiet {
+// withoutPassedIfQuiet leaves out the checks that passed, if the checkov block sets quiet.
+func (auth authority) withoutPassedIfQuiet(checks change.Checks) change.Checks {
+	if auth.dep.Checkov.Quiet {
 		checks.Passed = nil
 	}
 	return checks
+}
+
+// joinChecks concatenates two sets of results.
+func joinChecks(a, b change.Checks) change.Checks {
+	return change.Checks{
+		Findings: slices.Concat(a.Findings, b.Findings), Passed: slices.Concat(a.Passed, b.Passed),
+		Skipped: slices.Concat(a.Skipped, b.Skipped), Skips: slices.Concat(a.Skips, b.Skips),
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/terrace/terrace/internal/change"
-	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/check/checkov"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/load"
@@ -34,11 +33,11 @@ func (ck *Checker) WillScan(dep *stack.Deployment) (bool, diag.List) {
 		return false, diag.List{missingCheckov().At(dep.Checkov.Pos)}
 	}
 	return false, diag.List{diag.Warnf("Checkov is not installed, so nothing was scanned",
-		"No rule approves a run that was not scanned. Install it and put it on PATH, or set enable = false in the checkov block of terrace.hcl.")}
+		"A run that was not scanned cannot be approved automatically. Install Checkov and put it on PATH, or set enable = false in the checkov block of terrace.hcl.")}
 }
 
-// scanWith returns the scanner, and its configuration for a deployment.
-func (ck *Checker) scanWith(src *Settings, dep *stack.Deployment) (*checkov.Scanner, scanConfig, error) {
+// scannerAndConfig returns the scanner, and its configuration for a deployment.
+func (ck *Checker) scannerAndConfig(src *Settings, dep *stack.Deployment) (*checkov.Scanner, scanConfig, error) {
 	scanner, err := ck.scanner()
 	if errors.Is(err, checkov.ErrNotInstalled) {
 		err = missingCheckov()
@@ -48,10 +47,11 @@ func (ck *Checker) scanWith(src *Settings, dep *stack.Deployment) (*checkov.Scan
 }
 
 func missingCheckov() diag.Diagnostic {
-	return diag.Errorf("Checkov is not installed", "Install it, as with pipx install checkov, and put it on PATH.")
+	return diag.Errorf("Checkov is not installed", "Install it, for example with pipx install checkov, and put it on PATH.")
 }
 
-// Scannable returns the named deployments, or a stand-in if the stack has none, since its modules can still be scanned.
+// Scannable returns the named deployments. A stack with no deployments gets a placeholder, since its modules can still
+// be scanned.
 func (s *Settings) Scannable(names []string) []*stack.Deployment {
 	if len(s.Stack.Deployments) == 0 {
 		return []*stack.Deployment{{Name: "stack", Checkov: s.Stack.Checkov}}
@@ -60,14 +60,15 @@ func (s *Settings) Scannable(names []string) []*stack.Deployment {
 }
 
 // ScanSource runs Checkov on each of the stack's modules with a deployment's values. It returns the checks by folder.
-func (ck *Checker) ScanSource(ctx context.Context, of *load.Source, dep *stack.Deployment) (map[string]change.Checks, diag.List) {
-	src := ck.SettingsOf(of)
+func (ck *Checker) ScanSource(ctx context.Context, scanned *load.Source, dep *stack.Deployment) (map[string]change.Checks, diag.List) {
+	src := ck.SettingsOf(scanned)
 	return ck.scanModules(ctx, authority{src: src, dep: dep, planned: src, given: ck.opts.Given}, dep.VarFiles)
 }
 
-func (ck *Checker) scanModules(ctx context.Context, j authority, varFiles []string) (map[string]change.Checks, diag.List) {
-	own := j.moduleChecks()
-	scanner, config, err := ck.scanWith(j.src, own.strictest(j.dep))
+// scanModules scans the planned source's modules in parallel, with the authority's settings.
+func (ck *Checker) scanModules(ctx context.Context, auth authority, varFiles []string) (map[string]change.Checks, diag.List) {
+	own := auth.moduleChecks()
+	scanner, config, err := ck.scannerAndConfig(auth.src, own.strictest(auth.dep))
 	if err != nil {
 		return nil, diag.From(err)
 	}
@@ -77,13 +78,13 @@ func (ck *Checker) scanModules(ctx context.Context, j authority, varFiles []stri
 		checks = map[string]change.Checks{}
 	)
 	group.SetLimit(max(ck.opts.Parallelism, 1))
-	for _, dir := range j.planned.Modules() {
-		config, wanted := own.configFor(j.src, j.dep, dir, config)
+	for _, dir := range auth.planned.Modules() {
+		config, wanted := own.configFor(auth.src, auth.dep, dir, config)
 		if !wanted {
 			continue
 		}
 		group.Go(func() error {
-			found, err := scanner.Source(ctx, j.planned.Tree, config.Config, dir, varFiles)
+			found, err := scanner.Source(ctx, auth.planned.Tree, config.Config, dir, varFiles)
 			mu.Lock()
 			defer mu.Unlock()
 			checks[dir] = found
@@ -93,48 +94,26 @@ func (ck *Checker) scanModules(ctx context.Context, j authority, varFiles []stri
 	return checks, append(diag.From(group.Wait()), config.warnings...)
 }
 
-func (ck *Checker) scanPlan(ctx context.Context, j authority, k stack.Checkov, dir string, planJSON []byte) (change.Checks, error) {
-	scanner, config, err := ck.scanWith(j.src, withCheckov(j.dep, k))
+func (ck *Checker) scanPlan(ctx context.Context, auth authority, settings stack.Checkov, dir string, planJSON []byte) (change.Checks, error) {
+	scanner, config, err := ck.scannerAndConfig(auth.src, withCheckov(auth.dep, settings))
 	if err != nil {
 		return change.Checks{}, err
 	}
-	return scanner.Plan(ctx, j.planned.Tree, config.Config, dir, planJSON)
-}
-
-// mergeChecks gives each planned unit one finding per check and resource, from its source and its plan.
-func mergeChecks(d *run.Deployment, settings stack.Checkov) {
-	for _, u := range d.Units {
-		if u.Plan == nil {
-			continue
-		}
-		u.Checks = u.Plan.Checks
-		if u.Removal == "" {
-			u.Checks = check.Merge(d.Scan.Checks[u.Dir], u.Plan.Checks)
-		}
-		if settings.HoldOnFailure {
-			u.Checks = check.Hold(u.Checks, u.Plan.Summary)
-		}
-	}
-}
-
-func joinChecks(a, b change.Checks) change.Checks {
-	return change.Checks{
-		Findings: slices.Concat(a.Findings, b.Findings), Passed: slices.Concat(a.Passed, b.Passed),
-		Skipped: slices.Concat(a.Skipped, b.Skipped), Skips: slices.Concat(a.Skips, b.Skips),
-	}
+	return scanner.Plan(ctx, auth.planned.Tree, config.Config, dir, planJSON)
 }
 
 // ScanDeployment runs Checkov on the source of a run's deployment. It returns the checks by module folder.
 func (ck *Checker) ScanDeployment(ctx context.Context, d *run.Deployment) (map[string]change.Checks, diag.List) {
-	j, err := ck.authorityOf(d)
+	auth, err := ck.authorityOf(d)
 	if err != nil {
 		return nil, diag.From(err)
 	}
-	return ck.scanModules(ctx, j, j.planned.Stack.Defined(d.Defined).VarFiles)
+	return ck.scanModules(ctx, auth, auth.planned.Stack.Defined(d.Defined).VarFiles)
 }
 
-// ExpectScan loads Checkov beside the engine if a unit's values are new, because the scan of its plan is then seldom
-// in the cache although that of its source is. With new files the source's scan has loaded Checkov already.
+// ExpectScan starts loading Checkov in the background if a unit's inputs or provider settings have changed. The scan of
+// its plan is then unlikely to be cached, even if the scan of its source is. If the source has changed, scanning it has
+// already loaded Checkov.
 func (ck *Checker) ExpectScan(d *run.Deployment, u *run.Unit, rec store.UnitRecord) {
 	if d.Scan.Status == run.Skipped || u.Removal != "" {
 		return
@@ -149,10 +128,10 @@ func (ck *Checker) ExpectScan(d *run.Deployment, u *run.Unit, rec store.UnitReco
 }
 
 // checkovChecker scans a plan with Checkov. A plan that only removes resources has nothing to scan.
-func checkovChecker(ctx context.Context, ck *Checker, j authority, p Plan) (change.Checks, error) {
-	settings := j.checkovFor(p.Evaluated.Unit)
+func checkovChecker(ctx context.Context, ck *Checker, auth authority, p Plan) (change.Checks, error) {
+	settings := auth.checkovFor(p.Evaluated.Unit)
 	if !settings.Enable || !settings.Required && p.Deployment.Scan.Status == run.Skipped || p.Unit.Removal != "" {
 		return change.Checks{}, nil
 	}
-	return ck.scanPlan(ctx, j, settings, p.Unit.Dir, p.JSON)
+	return ck.scanPlan(ctx, auth, settings, p.Unit.Dir, p.JSON)
 }

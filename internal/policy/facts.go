@@ -1,12 +1,12 @@
 package policy
 
 import (
-	"context"
 	"slices"
 
+	"github.com/terrace/terrace/internal/check"
 	"github.com/terrace/terrace/internal/history"
-	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -17,15 +17,16 @@ type Facts struct {
 	authority authority
 }
 
-// Facts gathers the rules and the holds that depend on a deployment's settings and plans.
+// Facts gathers the rules and the holds (reasons why no rule may approve) that depend on a deployment's settings and
+// plans.
 func (ck *Checker) Facts(r *run.Run, d *run.Deployment) (Facts, error) {
-	j, err := ck.authorityOf(d)
+	auth, err := ck.authorityOf(d)
 	if err != nil {
 		return Facts{}, err
 	}
-	facts := run.Facts{Rules: j.dep.Rules, Ceiling: ck.opts.Oversight.Ceiling, Holds: j.unscanned(d)}
+	facts := run.Facts{Rules: auth.dep.Rules, Ceiling: ck.opts.Oversight.Ceiling, Holds: auth.unscannedHolds(d)}
 	facts.Unmatched, err = ck.unmatchedPatterns(r, d)
-	return Facts{facts, j}, err
+	return Facts{facts, auth}, err
 }
 
 // Complete compares the settings with those of the last apply, and gives each of the deployment's units its final findings.
@@ -40,13 +41,18 @@ func (f Facts) Complete(tx *store.Stack, r *run.Run, d *run.Deployment, rec stor
 	return facts, err
 }
 
-// Outdated reports whether the gate settings of an earlier run's deployment are not those in a source.
-// Settings that cannot be read differ.
-func (ck *Checker) Outdated(ctx context.Context, today *load.Source, d *run.Deployment) bool {
-	now := run.Deployment{Name: d.Name, Mode: d.Mode, Approval: d.Approval, From: d.From}
-	if dep := today.Stack.Deployment(d.Name); dep != nil {
-		now.Snapshot, now.Defined = today.Manifest, dep.Name
-		_, _ = ck.fillSettings(ctx, ck.SettingsOf(today), dep, &now)
+// mergeChecks gives each planned unit one finding per check and resource, from its source and its plan.
+func mergeChecks(d *run.Deployment, settings stack.Checkov) {
+	for _, u := range d.Units {
+		if u.Plan == nil {
+			continue
+		}
+		u.Checks = u.Plan.Checks
+		if u.Removal == "" {
+			u.Checks = check.Merge(d.Scan.Checks[u.Dir], u.Plan.Checks)
+		}
+		if settings.HoldOnFailure {
+			u.Checks = check.Hold(u.Checks, u.Plan.Summary)
+		}
 	}
-	return now.Settings != d.Settings
 }

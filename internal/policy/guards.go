@@ -15,18 +15,9 @@ import (
 	"github.com/terrace/terrace/internal/value"
 )
 
-// asSeen returns a value as the module sees it, so that how it was written makes no difference.
-func asSeen(variable stack.Variable, v cty.Value) cty.Value {
-	v, _ = v.UnmarkDeep()
-	if converted, err := module.Convert(variable, v); err == nil {
-		return converted
-	}
-	return v
-}
-
 // protectChecker denies a plan that destroys what its component protects.
-func protectChecker(_ context.Context, _ *Checker, j authority, p Plan) (checks change.Checks, _ error) {
-	guards := j.guards(p.Unit.Addr)
+func protectChecker(_ context.Context, _ *Checker, auth authority, p Plan) (checks change.Checks, _ error) {
+	guards := auth.guards(p.Unit.Addr)
 	for _, res := range p.Summary.Resources {
 		if pattern, ok := res.ProtectedBy(guards.Protect); ok {
 			checks.Findings = append(checks.Findings, change.Finding{
@@ -38,9 +29,10 @@ func protectChecker(_ context.Context, _ *Checker, j authority, p Plan) (checks 
 	return checks, nil
 }
 
-// immutableChecker denies a plan whose immutable inputs differ from those of the last apply, if that made any resource.
-func immutableChecker(_ context.Context, ck *Checker, j authority, p Plan) (checks change.Checks, err error) {
-	immutables := j.guards(p.Unit.Addr).Immutable
+// immutableChecker denies a plan whose immutable inputs differ from those of the last apply. It does nothing if the
+// unit has no resources.
+func immutableChecker(_ context.Context, ck *Checker, auth authority, p Plan) (checks change.Checks, err error) {
+	immutables := auth.guards(p.Unit.Addr).Immutable
 	if len(immutables) == 0 || p.Unit.Removal != "" || p.Last.Snapshot == "" {
 		return checks, nil
 	}
@@ -62,6 +54,8 @@ func immutableChecker(_ context.Context, ck *Checker, j authority, p Plan) (chec
 	return checks, nil
 }
 
+// checkImmutable compares one immutable input with its value at the last apply. A record without a key holds no
+// secrets, so a sensitive input may have no last value; that gives a warning.
 func checkImmutable(rule stack.Immutable, last value.Unit, p Plan) (found []change.Finding, err error) {
 	name := rule.Path[0]
 	stored, had := last.Inputs[name]
@@ -84,11 +78,21 @@ func checkImmutable(rule stack.Immutable, last value.Unit, p Plan) (found []chan
 		at = in.Origin.Pos
 	}
 	variable := p.Evaluated.Module.Variables[name]
-	for _, place := range value.Differences(asSeen(variable, was), asSeen(variable, in.Value), name, rule.Path[1:]) {
+	for _, place := range value.Differences(asDeclaredType(variable, was), asDeclaredType(variable, in.Value), name, rule.Path[1:]) {
 		found = append(found, change.Finding{
 			Source: change.Terrace, ID: "immutable", Level: change.Deny, Resource: place, Pos: at,
 			Message: fmt.Sprintf("%s is immutable (%s) and differs from the last apply; put it back, or destroy first", place, rule.Pos),
 		})
 	}
 	return found, nil
+}
+
+// asDeclaredType converts a value to its variable's type, so that 1 and "1" compare as equal where the module cannot
+// tell them apart.
+func asDeclaredType(variable stack.Variable, v cty.Value) cty.Value {
+	v, _ = v.UnmarkDeep()
+	if converted, err := module.Convert(variable, v); err == nil {
+		return converted
+	}
+	return v
 }

@@ -9,24 +9,25 @@ import (
 )
 
 // moduleChecks has the Checkov settings for the source of each module, by folder.
-// It is nil if the deployment's own hold for all.
+// It is nil if the deployment's settings apply to every module.
 type moduleChecks map[string]stack.Checkov
 
-// moduleChecks evaluates the settings that units have of their own. Where several share a module, its source is
-// scanned if any asks for that, and halts only if all do; each unit's plan is still checked with its own settings.
+// moduleChecks evaluates the Checkov settings of the individual units. If several units share a module, its source is
+// scanned if any of them asks for that, and a finding stops the run only if all of them ask for that. Each unit's plan
+// is still checked with its own settings.
 func (s *Settings) moduleChecks(dep *stack.Deployment, given []stack.Given) moduleChecks {
 	if dep.Expand == nil || !slices.ContainsFunc(s.Stack.Components, func(c stack.Component) bool { return c.Guards.Checks != "" }) {
 		return nil
 	}
 	checks := moduleChecks{}
-	units, _ := s.ExpandAll(dep, load.Offline(given)) // a fault shows when the unit is planned
+	units, _ := s.ExpandAll(dep, load.Offline(given)) // any error is reported when the unit is planned
 	for _, u := range units {
-		k := checkovOf(dep, u)
+		settings := checkovOf(dep, u)
 		if other, shared := checks[u.Module.Dir]; shared {
-			k.Enable, k.Required = k.Enable || other.Enable, k.Required || other.Required
-			k.Quiet, k.HaltOnFailure = k.Quiet && other.Quiet, k.HaltOnFailure && other.HaltOnFailure
+			settings.Enable, settings.Required = settings.Enable || other.Enable, settings.Required || other.Required
+			settings.Quiet, settings.HaltOnFailure = settings.Quiet && other.Quiet, settings.HaltOnFailure && other.HaltOnFailure
 		}
-		checks[u.Module.Dir] = k
+		checks[u.Module.Dir] = settings
 	}
 	for _, dir := range s.Modules() {
 		if _, has := checks[dir]; !has {
@@ -36,8 +37,8 @@ func (s *Settings) moduleChecks(dep *stack.Deployment, given []stack.Given) modu
 	return checks
 }
 
-// runChecks is moduleChecks for a run's deployment. A destroy goes by the values of the last apply.
-func (ck *Checker) runChecks(src *Settings, dep *stack.Deployment, d *run.Deployment) (moduleChecks, error) {
+// moduleChecksOfRun is moduleChecks for a run's deployment. A destroy uses the values of the last apply.
+func (ck *Checker) moduleChecksOfRun(src *Settings, dep *stack.Deployment, d *run.Deployment) (moduleChecks, error) {
 	if d.From != nil {
 		return src.moduleChecks(dep, d.From.Given), nil
 	}
@@ -55,24 +56,24 @@ func checkovOf(dep *stack.Deployment, u *stack.Unit) stack.Checkov {
 	return dep.Checkov
 }
 
-func withCheckov(dep *stack.Deployment, k stack.Checkov) *stack.Deployment {
+func withCheckov(dep *stack.Deployment, settings stack.Checkov) *stack.Deployment {
 	changed := *dep
-	changed.Checkov = k
+	changed.Checkov = settings
 	return &changed
 }
 
-// strictest returns the deployment with the most that any of its modules asks of Checkov.
+// strictest returns a copy of the deployment in which Checkov is enabled, required or halting if it is for any module.
 func (m moduleChecks) strictest(dep *stack.Deployment) *stack.Deployment {
 	if m == nil {
 		return dep
 	}
 	all := dep.Checkov
 	all.Enable = false
-	for _, k := range m {
-		if k.Required && !all.Required {
-			all.Required, all.Pos = true, k.Pos
+	for _, settings := range m {
+		if settings.Required && !all.Required {
+			all.Required, all.Pos = true, settings.Pos
 		}
-		all.Enable, all.HaltOnFailure = all.Enable || k.Enable, all.HaltOnFailure || k.HaltOnFailure
+		all.Enable, all.HaltOnFailure = all.Enable || settings.Enable, all.HaltOnFailure || settings.HaltOnFailure
 	}
 	return withCheckov(dep, all)
 }
@@ -82,6 +83,6 @@ func (m moduleChecks) configFor(src *Settings, dep *stack.Deployment, dir string
 	if m == nil {
 		return usual, true
 	}
-	own, _ := src.scanConfig(withCheckov(dep, m[dir])) // it reads the same files as the usual one
+	own, _ := src.scanConfig(withCheckov(dep, m[dir])) // any error was already reported for the usual configuration
 	return own, m[dir].Enable
 }

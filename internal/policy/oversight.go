@@ -14,8 +14,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// CheckPolicies compiles a server's policies, given as Rego by file name. Its errors have file and line.
-// Faults that the stored policies already have are left out, so that they can be fixed one file at a time.
+// CheckPolicies compiles a server's policies, given as Rego by file name. Its errors have a file and a line. It leaves
+// out errors that the stored policies already have in unchanged files, so that these can be fixed one file at a time.
 func CheckPolicies(ctx context.Context, files, stored map[string]string) error {
 	_, err := compilePolicies(ctx, files)
 	if err == nil {
@@ -29,7 +29,8 @@ func CheckPolicies(ctx context.Context, files, stored map[string]string) error {
 	}).Err()
 }
 
-// compilePolicies gives the policies a tree of their own, so that no repository's rules, exceptions or data reach them.
+// compilePolicies compiles a server's policies separately from any repository, so that a repository's rules, exceptions
+// and data cannot affect them.
 func compilePolicies(ctx context.Context, files map[string]string) (*rego.Policies, error) {
 	names := slices.Sorted(maps.Keys(files))
 	for _, name := range names {
@@ -41,15 +42,17 @@ func compilePolicies(ctx context.Context, files map[string]string) (*rego.Polici
 	return policies, diags.Err()
 }
 
+// ServerPolicies returns the compiled policies of the server's administrators. They are compiled once for each Cache.
 func (ck *Checker) ServerPolicies(ctx context.Context) (*rego.Policies, error) {
 	return ck.cache.server.Get(struct{}{}, func() (*rego.Policies, error) {
 		policies, err := compilePolicies(context.WithoutCancel(ctx), ck.opts.Oversight.Policies)
-		return policies, serverFault(err)
+		return policies, serverPolicyError(err)
 	})
 }
 
-// oversee runs the server's policies on a plan. What they find has no place, since their files are not the repository's.
-func (ck *Checker) oversee(ctx context.Context, planJSON []byte) (change.Checks, error) {
+// checkServerPolicies runs the server's policies on a plan. The findings have no position, since the policy files are
+// not in the repository.
+func (ck *Checker) checkServerPolicies(ctx context.Context, planJSON []byte) (change.Checks, error) {
 	policies, err := ck.ServerPolicies(ctx)
 	if err != nil {
 		return change.Checks{}, err
@@ -61,13 +64,14 @@ func (ck *Checker) oversee(ctx context.Context, planJSON []byte) (change.Checks,
 			f.Source, f.ID, f.Message, f.Pos = change.Server, "server/"+f.ID, f.Message+" (the server's policy "+f.File+")", diag.Pos{}
 		}
 	}
-	return checks, serverFault(err)
+	return checks, serverPolicyError(err)
 }
 
-func serverFault(err error) error {
+// serverPolicyError rewords errors in a server's policies for a user, who cannot fix them.
+func serverPolicyError(err error) error {
 	var diags diag.List
 	for _, d := range diag.From(err).Only(diag.Error) {
-		diags = append(diags, diag.Errorf("A policy of the server is at fault", "An administrator must fix it. %s", d.Error()))
+		diags = append(diags, diag.Errorf("A server policy has an error", "An administrator must fix it. %s", d.Error()))
 	}
 	return diags.Err()
 }

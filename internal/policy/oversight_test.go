@@ -15,14 +15,14 @@ deny_names contains msg if {
 	msg := sprintf("%s is not allowed", [c.name])
 }`
 
-func TestFaultyPoliciesCanBeFixedOneAtATime(t *testing.T) {
-	const faulty = "package main\ndeny contains \"x\" if input.plan"
-	stored := map[string]string{"a.rego": faulty, "b.rego": faulty}
-	if err := CheckPolicies(t.Context(), map[string]string{"a.rego": namedThings, "b.rego": faulty}, stored); err != nil {
+func TestBrokenPoliciesCanBeFixedOneAtATime(t *testing.T) {
+	const broken = "package main\ndeny contains \"x\" if input.plan"
+	stored := map[string]string{"a.rego": broken, "b.rego": broken}
+	if err := CheckPolicies(t.Context(), map[string]string{"a.rego": namedThings, "b.rego": broken}, stored); err != nil {
 		t.Error(err)
 	}
-	if CheckPolicies(t.Context(), map[string]string{"a.rego": faulty + " # edited", "b.rego": faulty}, stored) == nil {
-		t.Error("an edit was saved with its fault")
+	if CheckPolicies(t.Context(), map[string]string{"a.rego": broken + " # edited", "b.rego": broken}, stored) == nil {
+		t.Error("an edit was saved with its error")
 	}
 }
 
@@ -54,8 +54,8 @@ func TestTheBaseSetsThePlansScan(t *testing.T) {
 	if diags.HasErrors() {
 		t.Fatal(diags)
 	}
-	j := authority{src: base, dep: base.Stack.Deployments[0], planned: pull}
-	if settings := j.checkovFor(units[0]); !settings.Enable || !settings.HaltOnFailure {
+	auth := authority{src: base, dep: base.Stack.Deployments[0], planned: pull}
+	if settings := auth.checkovFor(units[0]); !settings.Enable || !settings.HaltOnFailure {
 		t.Errorf("the scan's settings are %+v", settings)
 	}
 }

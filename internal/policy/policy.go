@@ -19,6 +19,7 @@ import (
 
 // Options are what a command or a server adds to a stack's own settings.
 type Options struct {
+	// Given are the values from flags and TF_VAR_ variables.
 	Given []stack.Given
 	// Oversight is what a server's administrators ask of every run.
 	Oversight run.Oversight
@@ -63,8 +64,8 @@ type Settings struct {
 	policies   memo.Map[struct{}, *rego.Policies]
 	scans      memo.Map[string, scanConfig]
 	outlines   memo.Map[string, module.Outline] // by module folder
-	neighbours memo.Map[string, module.Outline] // by the folder that they are below
-	surveyed   bool
+	neighbours memo.Map[string, module.Outline] // the blocks of all stacks below a folder, by that folder
+	surveyed   bool                             // set by Survey
 }
 
 // Read returns a source's settings, for a command with no store.

@@ -17,15 +17,16 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// unprovenPattern is a protect pattern that matches no block in the files. Only a plan shows instances and remote modules.
+// unprovenPattern is a protect pattern that matches no block in the configuration. It may still be right, since only a
+// plan shows instance keys and the contents of remote modules.
 type unprovenPattern struct {
 	run.Protection
 	pos diag.Pos
-	// shared means that it also holds for other deployments or stacks, whose instances may have other keys.
+	// shared means that the pattern also applies to other deployments or stacks, whose instances may have other keys.
 	shared bool
 }
 
-// outline returns what one component declares, or with none named, all of them.
+// outline returns the addresses that one component declares, or that all components do if only is empty.
 func (s *Settings) outline(only addr.Component) module.Outline {
 	all := module.Outline{Partial: len(s.Stack.Unfetched) > 0}
 	for _, c := range s.Stack.Components {
@@ -40,7 +41,7 @@ func (s *Settings) outline(only addr.Component) module.Outline {
 
 func withoutKeys(p addr.Pattern) addr.Pattern { return addr.Pattern(addr.WithoutKeys(string(p))) }
 
-// exposes reports whether removing a pattern may leave a resource that none of the kept ones protects.
+// exposes reports whether removing a pattern may leave a resource unprotected by the patterns that are kept.
 func (s *Settings) exposes(p run.Protection, kept []addr.Pattern) bool {
 	outline := s.outline(p.Component)
 	return outline.Partial || slices.ContainsFunc(outline.Addresses, func(address string) bool {
@@ -48,6 +49,7 @@ func (s *Settings) exposes(p run.Protection, kept []addr.Pattern) bool {
 	})
 }
 
+// unprovenPatterns returns the unproven patterns of a deployment and of its components.
 func (s *Settings) unprovenPatterns(dep *stack.Deployment) []unprovenPattern {
 	var all []unprovenPattern
 	for _, p := range dep.Approval.Protect {
@@ -59,10 +61,10 @@ func (s *Settings) unprovenPatterns(dep *stack.Deployment) []unprovenPattern {
 			all = append(all, unprovenPattern{run.Protection{Component: c.Addr, Pattern: p}, c.Guards.ProtectPos, true})
 		}
 	}
-	return slices.DeleteFunc(all, func(d unprovenPattern) bool {
-		inherited := d.Component == "" && strings.HasPrefix(d.pos.File, "../")
-		return slices.ContainsFunc(s.outline(d.Component).Addresses, d.Pattern.Matches) ||
-			inherited && s.meantForAnother(d.Pattern, path.Dir(d.pos.File))
+	return slices.DeleteFunc(all, func(up unprovenPattern) bool {
+		inherited := up.Component == "" && strings.HasPrefix(up.pos.File, "../")
+		return slices.ContainsFunc(s.outline(up.Component).Addresses, up.Pattern.Matches) ||
+			inherited && s.mayMatchInAnotherStack(up.Pattern, path.Dir(up.pos.File))
 	})
 }
 
@@ -71,9 +73,10 @@ var (
 	remoteSource = regexp.MustCompile(`(?m)^\s*(?:module|component)\s[^{]*\{[^}]*?\bsource\s*=\s*"[^.]`)
 )
 
-// meantForAnother reports whether an inherited pattern may match in another stack below the folder of its file.
-// It only skims their files. If they may hide a match, the pattern gets the benefit of the doubt, unless it looks misspelt.
-func (s *Settings) meantForAnother(p addr.Pattern, dir string) bool {
+// mayMatchInAnotherStack reports whether a pattern inherited from the terrace.hcl in dir may match in another stack
+// below dir. It searches those stacks with regular expressions, without parsing them. If they have parts that it cannot
+// search, such as remote modules, it assumes a match unless the pattern looks like a typo.
+func (s *Settings) mayMatchInAnotherStack(p addr.Pattern, dir string) bool {
 	around, _ := s.neighbours.Get(dir, func() (found module.Outline, _ error) {
 		for _, name := range s.Tree.Walk(dir) {
 			if !source.MakesStack(name) {
@@ -96,28 +99,17 @@ func (s *Settings) meantForAnother(p addr.Pattern, dir string) bool {
 	return true
 }
 
-// blocksOf splits module.a.aws_vpc.b into module.a and aws_vpc.b.
-func blocksOf(address string) (blocks []string) {
-	for pair := range slices.Chunk(addr.Steps(address), 2) {
-		var names []string
-		for _, step := range pair {
-			names = append(names, step.Name+step.Key)
-		}
-		blocks = append(blocks, strings.Join(names, "."))
-	}
-	return blocks
-}
-
-// unmatchedInFiles reports whether the files alone show that a pattern matches nothing, and what it may have meant.
-func (s *Settings) unmatchedInFiles(d unprovenPattern) (near string, unmatched bool) {
-	outline, p := s.outline(d.Component), withoutKeys(d.Pattern)
+// unmatchedInFiles reports whether the configuration alone shows that a pattern matches nothing. near is the address
+// that was probably meant, or "".
+func (s *Settings) unmatchedInFiles(up unprovenPattern) (near string, unmatched bool) {
+	outline, p := s.outline(up.Component), withoutKeys(up.Pattern)
 	if slices.ContainsFunc(outline.Addresses, p.Matches) {
 		return "", false
 	}
 	if !outline.Partial {
 		return nearest(p, outline.Addresses), true
 	}
-	// A remote module may hold anything, but a slip in the name of a call is plain.
+	// A remote module may declare any resource, but a typo in the name of the module call can still be detected.
 	call := blocksOf(string(p))
 	if len(call) == 0 || !strings.HasPrefix(call[0], "module.") || slices.ContainsFunc(outline.Addresses, addr.Pattern(call[0]).Matches) {
 		return "", false
@@ -126,95 +118,71 @@ func (s *Settings) unmatchedInFiles(d unprovenPattern) (near string, unmatched b
 	return near, near != ""
 }
 
-// unmatchedIn reports whether a pattern matches none of a plan's addresses, and what it may have meant.
-func (d unprovenPattern) unmatchedIn(addresses []string) (near string, unmatched bool) {
-	if slices.ContainsFunc(addresses, d.Pattern.Matches) {
+// unmatchedIn reports whether a pattern matches none of a plan's addresses. near is the address that was probably
+// meant, or "".
+func (up unprovenPattern) unmatchedIn(addresses []string) (near string, unmatched bool) {
+	if slices.ContainsFunc(addresses, up.Pattern.Matches) {
 		return "", false
 	}
-	ofBlock := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return !withoutKeys(d.Pattern).Matches(address) })
+	ofBlock := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return !withoutKeys(up.Pattern).Matches(address) })
 	if len(ofBlock) == 0 {
-		return nearest(d.Pattern, addresses), true
+		return nearest(up.Pattern, addresses), true
 	}
-	// Only the key is amiss. That is no fault if the block has no instances here, or if other deployments may have the key.
+	// The block exists, and only the instance key does not match. That is not a mistake if the block has no instances
+	// here, or if other deployments may have the key.
 	slices.Sort(ofBlock)
 	ofBlock = slices.Compact(ofBlock)
 	instances := slices.DeleteFunc(ofBlock, func(address string) bool { return addr.WithoutKeys(address) == address })
-	return nearest(d.Pattern, instances), len(instances) > 0 && !d.shared
+	return nearest(up.Pattern, instances), len(instances) > 0 && !up.shared
 }
 
-// nearest returns the address that a pattern most likely meant, or "": one spelt alike, or else one of its type.
-func nearest(p addr.Pattern, addresses []string) string {
-	var forms []string
-	for _, address := range addresses {
-		blocks := blocksOf(address)
-		for i := range blocks {
-			forms = append(forms, strings.Join(blocks[i:], "."))
-		}
-	}
-	blocks := blocksOf(string(p))
-	if len(blocks) == 0 {
-		return ""
-	}
-	last := blocks[len(blocks)-1]
-	kind, name, _ := strings.Cut(last, ".")
-	slices.Sort(forms)
-	i := slices.IndexFunc(forms, func(form string) bool {
-		other, _, _ := strings.Cut(form, ".")
-		return other == kind || name == "*" && diag.Nearest(kind, []string{other}) != ""
-	})
-	near := cmp.Or(diag.Nearest(string(p), forms), diag.Nearest(last, forms))
-	if near == "" && i >= 0 {
-		return forms[i]
-	}
-	return near
-}
-
-func (d unprovenPattern) finding(near string) change.Finding {
-	f := change.Finding{Source: change.Terrace, ID: "protect-unmatched", Level: change.Note, Pos: d.pos}
-	f.Message = fmt.Sprintf("the protect pattern %s matches no resource, so it protects nothing", d.Protection)
+func (up unprovenPattern) finding(near string) change.Finding {
+	f := change.Finding{Source: change.Terrace, ID: "protect-unmatched", Level: change.Note, Pos: up.pos}
+	f.Message = fmt.Sprintf("the protect pattern %s matches no resource, so it protects nothing", up.Protection)
 	if near != "" {
 		f.Message += fmt.Sprintf("; did you mean %q?", near)
 	}
 	return f
 }
 
-// UnmatchedPatterns reports the protect patterns of some deployments that the files alone show to match nothing.
+// UnmatchedPatterns reports the protect patterns of the named deployments that can be seen to match nothing without a
+// plan.
 func (s *Settings) UnmatchedPatterns(names []string) []change.Finding {
 	var found []change.Finding
 	for _, name := range names {
-		for _, d := range s.unprovenPatterns(s.Stack.Deployment(name)) {
-			if near, unmatched := s.unmatchedInFiles(d); unmatched {
-				found = append(found, d.finding(near))
+		for _, up := range s.unprovenPatterns(s.Stack.Deployment(name)) {
+			if near, unmatched := s.unmatchedInFiles(up); unmatched {
+				found = append(found, up.finding(near))
 			}
 		}
 	}
 	return run.Distinct(found)
 }
 
-// unmatchedPatterns reports the protect patterns that match nothing in a deployment's files or plans.
-// One needs a person if the plans destroy what it may have meant.
+// unmatchedPatterns reports the protect patterns that match nothing in a deployment's configuration or plans. The
+// finding is a warning, which needs a person's approval, if the plans destroy the resource that was probably meant.
 func (ck *Checker) unmatchedPatterns(r *run.Run, d *run.Deployment) ([]change.Finding, error) {
 	src, dep, err := ck.defined(d)
 	if err != nil || r.Request.Kind.FromLastApply() {
 		return nil, err
 	}
 	var found []change.Finding
-	for _, doubt := range src.unprovenPatterns(dep) {
-		addresses, whole, err := ck.plannedAddresses(d, doubt.Component)
+	for _, pattern := range src.unprovenPatterns(dep) {
+		addresses, complete, err := ck.plannedAddresses(d, pattern.Component)
 		if err != nil {
 			return nil, err
 		}
-		near, unmatched := doubt.unmatchedIn(addresses)
-		if unmatched && (!whole || len(r.Request.Targets) > 0 || d.Mode == stack.Destroy && len(r.Request.Components) > 0) {
-			_, unmatched = src.unmatchedInFiles(doubt)
+		near, unmatched := pattern.unmatchedIn(addresses)
+		if unmatched && (!complete || len(r.Request.Targets) > 0 || d.Mode == stack.Destroy && len(r.Request.Components) > 0) {
+			_, unmatched = src.unmatchedInFiles(pattern)
 		}
-		if single := doubt.destroyedWithoutKey(d, addresses); single != "" {
+		if single := pattern.destroyedWithoutKey(d, addresses); single != "" {
 			near, unmatched = single, true
 		}
 		if !unmatched {
 			continue
 		}
-		f := doubt.finding(near)
+		f := pattern.finding(near)
 		if near != "" && destroysAny(d, addr.Pattern(near)) {
 			f.Level = change.Warn
 		}
@@ -223,17 +191,18 @@ func (ck *Checker) unmatchedPatterns(r *run.Run, d *run.Deployment) ([]change.Fi
 	return found, nil
 }
 
-// destroyedWithoutKey returns a resource that the plans destroy, and that a pattern misses only because it has no instance keys.
-func (d unprovenPattern) destroyedWithoutKey(dep *run.Deployment, addresses []string) string {
-	if slices.ContainsFunc(addresses, d.Pattern.Matches) {
+// destroyedWithoutKey returns a resource that the plans destroy, and that the pattern misses only because the pattern
+// has an instance key and the resource does not. It returns "" if there is no such resource.
+func (up unprovenPattern) destroyedWithoutKey(dep *run.Deployment, addresses []string) string {
+	if slices.ContainsFunc(addresses, up.Pattern.Matches) {
 		return ""
 	}
 	for _, u := range dep.Units {
-		if d.Component != "" && u.Addr.Block() != d.Component {
+		if up.Component != "" && u.Addr.Block() != up.Component {
 			continue
 		}
 		for _, res := range u.Summary().Resources {
-			if res.Action.Destroys() && addr.WithoutKeys(res.Address) == res.Address && withoutKeys(d.Pattern).Matches(res.Address) {
+			if res.Action.Destroys() && addr.WithoutKeys(res.Address) == res.Address && withoutKeys(up.Pattern).Matches(res.Address) {
 				return res.Address
 			}
 		}
@@ -247,9 +216,10 @@ func destroysAny(d *run.Deployment, p addr.Pattern) bool {
 	})
 }
 
-// plannedAddresses lists what the plans of one component, or of all, know of. It is whole if each has a plan.
-func (ck *Checker) plannedAddresses(d *run.Deployment, only addr.Component) (addresses []string, whole bool, err error) {
-	whole = d.Mode != stack.RefreshOnly && !slices.ContainsFunc(d.Blocks, func(b *run.Block) bool {
+// plannedAddresses lists the resource addresses in the plans of one component, or of all if only is empty. The list is
+// complete if every unit has a plan that shows its resources.
+func (ck *Checker) plannedAddresses(d *run.Deployment, only addr.Component) (addresses []string, complete bool, err error) {
+	complete = d.Mode != stack.RefreshOnly && !slices.ContainsFunc(d.Blocks, func(b *run.Block) bool {
 		return !slices.ContainsFunc(d.Units, func(u *run.Unit) bool { return u.Addr.Block() == b.Addr })
 	})
 	for _, u := range d.Units {
@@ -257,7 +227,7 @@ func (ck *Checker) plannedAddresses(d *run.Deployment, only addr.Component) (add
 			continue
 		}
 		if u.Plan == nil {
-			whole = false
+			complete = false
 			continue
 		}
 		planJSON, err := ck.store.Blob(u.Plan.JSON)
@@ -268,7 +238,7 @@ func (ck *Checker) plannedAddresses(d *run.Deployment, only addr.Component) (add
 		if err != nil {
 			return nil, false, err
 		}
-		addresses, whole = append(addresses, own...), whole && len(own) > 0
+		addresses, complete = append(addresses, own...), complete && len(own) > 0
 	}
-	return addresses, whole, nil
+	return addresses, complete, nil
 }

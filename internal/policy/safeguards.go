@@ -14,7 +14,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// safeguards spells out a deployment's gate settings; nil if they have errors, which gateSettings reports.
+// safeguards lists a deployment's gate settings in a form that can be compared, to tell what a later change weakens. It
+// returns nil if they have errors, which gateFingerprint reports.
 func (s *Settings) safeguards(ctx context.Context, dep *stack.Deployment) *run.Safeguards {
 	policies, badPolicy := s.rego(ctx)
 	scan, badScan := s.scanConfig(dep)
@@ -38,6 +39,7 @@ func (s *Settings) safeguards(ctx context.Context, dep *stack.Deployment) *run.S
 
 var exceptionRule = regexp.MustCompile(`(?m)^\s*exception\b`)
 
+// policyFiles lists the policy files, and marks those that can waive a rule: Rego with exceptions, and data.
 func (s *Settings) policyFiles() map[string]run.PolicyFile {
 	files := map[string]run.PolicyFile{}
 	for _, root := range s.Stack.Policy.Paths {
@@ -46,7 +48,7 @@ func (s *Settings) policyFiles() map[string]run.PolicyFile {
 			switch ext := path.Ext(name); {
 			case !isFile:
 			case ext == ".rego":
-				text, _ := s.Tree.ReadText(name) // the policies have loaded
+				text, _ := s.Tree.ReadText(name) // rego has already read this file
 				files[name] = run.PolicyFile{Hash: f.Hash, Waives: exceptionRule.Match(text)}
 			case ext == ".json" || ext == ".yaml" || ext == ".yml":
 				files[name] = run.PolicyFile{Hash: f.Hash, Waives: true}
@@ -56,9 +58,10 @@ func (s *Settings) policyFiles() map[string]run.PolicyFile {
 	return files
 }
 
-// recall reads the safeguards and skips of a deployment's last apply from that apply's files.
-// It gives nil unless the record has only the settings' fingerprint.
-func (ck *Checker) recall(ctx context.Context, d *run.Deployment) (*run.Accepted, error) {
+// acceptedFromSource reconstructs the safeguards and skip comments of a deployment's last apply from that apply's
+// source. This is needed only for a record that has the fingerprint of the settings but not the settings themselves.
+// For any other record it returns nil.
+func (ck *Checker) acceptedFromSource(ctx context.Context, d *run.Deployment) (*run.Accepted, error) {
 	rec, err := ck.store.Deployment(d.Name)
 	if err != nil || rec.Accepted != nil || rec.Settings == "" {
 		return nil, err
@@ -69,7 +72,7 @@ func (ck *Checker) recall(ctx context.Context, d *run.Deployment) (*run.Accepted
 	}
 	applied, dep, err := ck.loader.LastApplied(d.Name)
 	if err != nil {
-		return recalled, nil //nolint:nilerr // with no skips on record, each one needs a person
+		return recalled, nil //nolint:nilerr // if the old skips are unknown, every skip counts as new and needs approval
 	}
 	src := ck.SettingsOf(applied)
 	if recalled.Safeguards == nil {
@@ -84,19 +87,22 @@ func (ck *Checker) recall(ctx context.Context, d *run.Deployment) (*run.Accepted
 	return recalled, nil
 }
 
-// compareWithAccepted tells the gate what a deployment's files weaken, and which protect patterns stay in force.
-func (j authority) compareWithAccepted(r *run.Run, d *run.Deployment, rec store.DeploymentRecord, f *run.Facts) {
+// compareWithAccepted compares a deployment's settings with those that its last apply accepted. It tells the gate what
+// was weakened, which skip comments are new, and which protect patterns were removed but still apply.
+func (auth authority) compareWithAccepted(r *run.Run, d *run.Deployment, rec store.DeploymentRecord, f *run.Facts) {
 	last := cmp.Or(rec.Accepted, d.Recalled)
 	if last == nil {
 		return
 	}
 	f.Holds = append(f.Holds, d.Safeguards.Weakened(last.Safeguards)...)
 	f.NewSkips, f.Lifted = d.NewSkips(last.Skips), d.Safeguards.Lifted(last.Safeguards)
-	if q := r.Request; !q.Kind.Advances() || len(q.Targets) > 0 || d.Mode == stack.Destroy {
+	appliesAllSettings := r.Request.Kind.Advances() && len(r.Request.Targets) == 0 && d.Mode != stack.Destroy
+	if !appliesAllSettings {
 		return
 	}
-	// A refresh is the way out when every other plan would destroy, so the files need not have the resource any more.
+	// If the protected resource has left the configuration, every normal plan destroys it and is blocked. A refresh-only
+	// apply is then the only way to remove the pattern, so it always asks for confirmation.
 	f.ConfirmLifted = slices.ContainsFunc(f.Lifted, func(p run.Protection) bool {
-		return d.Mode == stack.RefreshOnly || j.planned.exposes(p, j.dep.Approval.Protect)
+		return d.Mode == stack.RefreshOnly || auth.planned.exposes(p, auth.dep.Approval.Protect)
 	})
 }

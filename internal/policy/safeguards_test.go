@@ -35,7 +35,7 @@ func TestWhatWasWeakenedIsNamed(t *testing.T) {
 		"terrace.hcl":   "checkov { halt_on_failure = true }\napproval {\nrequired = 2\nprotect = [\"a.b\", \"c.d\"]\n}",
 		"policy/a.rego": rule("errored"), "policy/b.rego": rule("checks"), "policy/c.rego": rule("complete"),
 	})
-	loose := of(map[string]string{
+	lax := of(map[string]string{
 		"terrace.hcl":   "checkov { skip_checks = [\"CKV_1\"] }\napproval {\nauto = \"all\"\nprotect = [\"c.d\"]\n}",
 		".checkov.yaml": "skip-path: [old]\nbaseline: known.json",
 		"known.json":    `{"failed_checks": [{"findings": [{"resource": "a.b", "check_ids": ["CKV_2"]}]}]}`,
@@ -53,10 +53,10 @@ func TestWhatWasWeakenedIsNamed(t *testing.T) {
 		`Checkov now skips the path "old"`,
 		"the baseline now accepts CKV_2 on a.b",
 	}
-	if diff := cmp.Diff(want, loose.Weakened(strict)); diff != "" {
+	if diff := cmp.Diff(want, lax.Weakened(strict)); diff != "" {
 		t.Error(diff)
 	}
-	if got := slices.Concat(loose.Weakened(loose), strict.Weakened(of(map[string]string{}))); len(got) > 0 {
+	if got := slices.Concat(lax.Weakened(lax), strict.Weakened(of(map[string]string{}))); len(got) > 0 {
 		t.Errorf("nothing was weakened, but: %q", got)
 	}
 }

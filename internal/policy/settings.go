@@ -18,17 +18,19 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
+// rego compiles the repository's policies, once.
 func (s *Settings) rego(ctx context.Context) (*rego.Policies, error) {
 	return s.policies.Get(struct{}{}, func() (*rego.Policies, error) {
 		policies, diags := rego.Load(ctx, s.Tree, s.Stack.Policy)
 		if diags.HasErrors() && s.Stack.Policy.Pos.File == "" {
 			diags = append(diags, diag.Warnf("Rego in a policy folder is enforced",
-				"If that in %s is not meant for this stack's plans, add policy { paths = [] } to terrace.hcl.", strings.Join(s.Stack.Policy.Paths, ", ")))
+				"If the Rego in %s is not meant for this stack's plans, add policy { paths = [] } to terrace.hcl.", strings.Join(s.Stack.Policy.Paths, ", ")))
 		}
 		return policies, diags.Err()
 	})
 }
 
+// scanConfig is a Checkov configuration, with the warnings from reading it.
 type scanConfig struct {
 	*checkov.Config
 	warnings diag.List
@@ -45,51 +47,59 @@ func (s *Settings) scanConfig(d *stack.Deployment) (scanConfig, error) {
 	})
 }
 
-// TakeSettings fills in all that decides at a deployment's gate, and returns the judge's deployment
-// with its strictest checks; nil if it cannot.
+// TakeSettings copies into d all the settings that its gate will use. It returns the authority's definition of the
+// deployment, with the strictest Checkov settings of any module, or nil after an error that prevents this.
 func (ck *Checker) TakeSettings(ctx context.Context, r *run.Run, d *run.Deployment) (*stack.Deployment, diag.List) {
 	if r.Request.Base != "" {
 		d.GateSnapshot = r.Request.Base
 	}
-	j, err := ck.authorityOf(d)
+	auth, err := ck.authorityOf(d)
 	if err != nil {
 		return nil, diag.From(err)
 	}
-	d.Approval, d.ProtectPos = j.dep.Approval, j.dep.Approval.Pos
+	d.Approval, d.ProtectPos = auth.dep.Approval, auth.dep.Approval.Pos
 	ck.opts.Oversight.Tighten(&d.Approval)
-	dep, diags := ck.fillSettings(ctx, j.src, j.dep, d)
-	d.Recalled, err = ck.recall(ctx, d)
+	dep, diags := ck.fillSettings(ctx, auth.src, auth.dep, d)
+	d.Recalled, err = ck.acceptedFromSource(ctx, d)
 	_, badPolicy := ck.ServerPolicies(ctx)
 	diags = slices.Concat(diags, diag.From(err), diag.From(badPolicy))
 	if r.Request.Base == "" {
 		return dep, diags
 	}
+	return dep, append(diags, ck.compareWithBase(ctx, auth, d)...)
+}
+
+// compareWithBase notes how a pull request changes the gate's settings, compared with its base branch. Errors in the
+// new settings are returned as warnings, because those settings do not apply to this run.
+func (ck *Checker) compareWithBase(ctx context.Context, auth authority, d *run.Deployment) (diags diag.List) {
 	own := *d
-	_, faults := ck.fillSettings(ctx, j.planned, j.planned.Stack.Defined(d.Defined), &own)
-	was, is := j.src.Stack.Identity, j.planned.Stack.Identity
+	_, problems := ck.fillSettings(ctx, auth.planned, auth.planned.Stack.Defined(d.Defined), &own)
+	was, is := auth.src.Stack.Identity, auth.planned.Stack.Identity
 	was.Pos = is.Pos
 	d.EditsGate = own.Settings != d.Settings || was != is
 	d.Holds = append(d.Holds, own.Safeguards.Weakened(d.Safeguards)...)
-	for _, fault := range faults.Only(diag.Error) {
-		diags = append(diags, diag.Warnf(fault.Summary, "%s Once this change is merged, no run can start until that is fixed.", fault.Detail).At(fault.Pos))
+	for _, problem := range problems.Only(diag.Error) {
+		diags = append(diags, diag.Warnf(problem.Summary, "%s Once this change is merged, no run can start until that is fixed.", problem.Detail).At(problem.Pos))
 	}
-	return dep, diags
+	return diags
 }
 
-// fillSettings fills in a deployment's gate settings, and returns it with its strictest checks; nil if it cannot.
+// fillSettings sets d's Settings and Safeguards from a source. It returns dep with the strictest Checkov settings of
+// any module, or nil after an error that prevents this.
 func (ck *Checker) fillSettings(ctx context.Context, src *Settings, dep *stack.Deployment, d *run.Deployment) (*stack.Deployment, diag.List) {
-	own, err := ck.runChecks(src, dep, d)
+	own, err := ck.moduleChecksOfRun(src, dep, d)
 	if err != nil {
 		return nil, diag.From(err)
 	}
 	dep = own.strictest(dep)
-	settings, diags := gateSettings(ctx, src, dep)
-	d.Settings, d.Safeguards = src.withGuards(settings, own), src.safeguards(ctx, dep)
+	settings, diags := gateFingerprint(ctx, src, dep)
+	d.Settings, d.Safeguards = src.fingerprintWithGuards(settings, own), src.safeguards(ctx, dep)
 	return dep, diags
 }
 
-// gateSettings fingerprints everything that decides at a deployment's gate.
-func gateSettings(ctx context.Context, src *Settings, dep *stack.Deployment) (string, diag.List) {
+// gateFingerprint hashes all the settings that a deployment's gate uses. The hash is stored, so what goes into it must
+// not change for an unchanged configuration.
+func gateFingerprint(ctx context.Context, src *Settings, dep *stack.Deployment) (string, diag.List) {
 	policies, badPolicy := src.rego(ctx)
 	scan, badScan := src.scanConfig(dep)
 	if err := errors.Join(badPolicy, badScan); err != nil {
@@ -108,8 +118,8 @@ func gateSettings(ctx context.Context, src *Settings, dep *stack.Deployment) (st
 	return string(source.HashOf(text)), slices.Concat(diag.From(err), scan.warnings, policies.Warnings())
 }
 
-// withGuards adds to the fingerprint of the gate's settings all that components and units set for themselves.
-func (s *Settings) withGuards(settings string, checks moduleChecks) string {
+// fingerprintWithGuards adds to the fingerprint of the gate's settings all that components and units set for themselves.
+func (s *Settings) fingerprintWithGuards(settings string, checks moduleChecks) string {
 	guards := map[addr.Component]json.RawMessage{}
 	for _, c := range s.Stack.Components {
 		if text, _ := json.Marshal(c.Guards); string(text) != "{}" { // strings and booleans always encode
@@ -123,19 +133,13 @@ func (s *Settings) withGuards(settings string, checks moduleChecks) string {
 	return string(source.HashOf(text))
 }
 
-// Check finds the faults in a stack's files that show with no engine, store or network.
-func (s *Settings) Check(ctx context.Context, names []string, given []stack.Given) diag.List {
-	policies, err := s.rego(ctx)
-	diags := slices.Concat(s.Warnings, s.Unsupported(names, given), diag.From(err))
-	if err == nil {
-		diags = append(diags, policies.Warnings()...)
+// Outdated reports whether the gate settings that a deployment was planned with differ from those in today's source.
+// Settings that cannot be read count as different.
+func (ck *Checker) Outdated(ctx context.Context, today *load.Source, d *run.Deployment) bool {
+	now := run.Deployment{Name: d.Name, Mode: d.Mode, Approval: d.Approval, From: d.From}
+	if dep := today.Stack.Deployment(d.Name); dep != nil {
+		now.Snapshot, now.Defined = today.Manifest, dep.Name
+		_, _ = ck.fillSettings(ctx, ck.SettingsOf(today), dep, &now)
 	}
-	diags = append(diags, s.CheckGenerated(ctx)...)
-	for _, name := range names {
-		dep := s.Stack.Deployment(name)
-		config, err := s.scanConfig(dep)
-		_, faults := s.ExpandAll(dep, load.Offline(given))
-		diags = slices.Concat(diags, config.warnings, diag.From(err), faults)
-	}
-	return diags.Unique()
+	return now.Settings != d.Settings
 }

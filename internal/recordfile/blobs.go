@@ -7,17 +7,17 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// Blobs is the stored content that a document refers to, to travel with it.
+// Blobs is the stored content that a record or a run file refers to by hash, and so must include.
 type Blobs map[source.Hash][]byte
 
-// Gather adds the content behind every hash in a document. Going by type, not by field, means that
-// nothing added to a stored format can be left behind.
+// Gather adds the content of every source.Hash in a document. It finds them by reflection, so that a field added to a
+// stored format cannot be forgotten.
 func Gather[T any](into Blobs, from source.Blobs, doc T) error {
 	for _, h := range hashes(reflect.ValueOf(doc), nil) {
 		if _, done := into[h]; done || h == "" {
 			continue
 		}
-		has, err := from.HasBlob(h) // some hashes only identify
+		has, err := from.HasBlob(h) // some hashes are only fingerprints, with no stored content
 		if has {
 			into[h], err = from.Blob(h)
 		}
@@ -64,7 +64,7 @@ func gatherSnapshot(into Blobs, from source.Blobs, manifest source.Hash) error {
 	return Gather(into, from, snap)
 }
 
-// Store puts the content in a store, under the hashes that it really has.
+// Store puts the content in a store. The hashes are computed again, not trusted.
 func (b Blobs) Store(s *store.Store) error {
 	batch := s.Batch()
 	for _, content := range b {

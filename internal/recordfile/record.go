@@ -1,5 +1,7 @@
-// Package recordfile carries what Terrace knows to other machines: a deployment's record, which lives
-// in the user's bucket as one more state, and run files. To both, the store is a cache.
+// Package recordfile encodes the two formats that carry a store's knowledge to other machines.
+//
+// A record describes one deployment. It is kept in the user's backend, wrapped in a state file so that the engine can
+// read and write it. A run file holds one run, so that another machine can show or apply it.
 package recordfile
 
 import (
@@ -17,7 +19,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// The names under which Terrace's own states lie among the units'. No component's address is like them.
+// The names under which records and the index are kept in a backend. No real component or deployment can have them.
 const (
 	RecordComponent addr.Component = "terrace.record"
 	IndexDeployment string         = "terrace.index"
@@ -34,9 +36,9 @@ type Record struct {
 	Index []string `json:"index,omitempty"`
 }
 
-// Claim is a deployment's lock among machines.
+// Claim is a lock on a deployment that other machines can see, because it is kept in the record.
 type Claim struct {
-	Holder  string    `json:"holder"` // the stack's ID in its store, whose own locks tell its processes apart
+	Holder  string    `json:"holder"` // the stack's ID in the holder's store; processes that share a store use its locks
 	Run     string    `json:"run,omitempty"`
 	Purpose string    `json:"purpose"`
 	By      string    `json:"by"`
@@ -48,7 +50,7 @@ type Claim struct {
 type Unit struct {
 	Component addr.Component   `json:"component"`
 	Record    store.UnitRecord `json:"record,omitzero"`
-	// State is a stub: the outputs of its last known state, and how many resources that has.
+	// State is a stub of the last known state: it has the outputs and the number of resources, but no resources.
 	State store.StateVersion `json:"state,omitzero"`
 }
 
@@ -87,8 +89,8 @@ func (r *Record) Encode(key, lineage string, serial uint64) (file []byte, err er
 		err = errors.Join(json.NewEncoder(z).Encode(r), z.Close())
 		e.Data = packed.Bytes()
 	}
-	value, failure := json.Marshal(e)
-	if err := errors.Join(err, failure); err != nil {
+	value, badJSON := json.Marshal(e)
+	if err := errors.Join(err, badJSON); err != nil {
 		return nil, err
 	}
 	state := recordState{Version: 4, TerraformVersion: "1.5.0", Serial: serial, Lineage: lineage, Resources: []struct{}{}}
@@ -110,7 +112,7 @@ func Decode(key, location string, file []byte) (*Record, error) {
 		return nil, nil // some backends make an empty state at init
 	}
 	if json.Unmarshal([]byte(state.Outputs.Record.Value), &e) != nil {
-		return nil, diag.Errorf(location+" is not a record of Terrace's", "Something else keeps its state there. Give the backend block another key.")
+		return nil, diag.Errorf(location+" is not a Terrace record", "Something else keeps its state there. Give the backend block another key.")
 	}
 	switch {
 	case e.Format > recordFormat:

@@ -23,12 +23,13 @@ type RunFile struct {
 	StackName string   `json:"stack_name"`
 	Run       *run.Run `json:"run"`
 	Blobs     Blobs    `json:"blobs"`
-	// Records are the deployments' as the plans saw them, for a machine that has no other.
+	// Records are the deployments' records at the time of the plan, for a machine that knows nothing of them.
 	Records map[string]*Record `json:"records"`
 	Carried Carried            `json:"carried"`
 }
 
-// Carried is what the planning store supplied to the stack's files. It serves the run, and is not stored again.
+// Carried holds the secrets and published outputs that the planning store supplied. The machine that applies the run
+// file uses them for that run, and does not store them.
 type Carried struct {
 	Secrets   map[string][]stack.Secret `json:"secrets"` // by deployment
 	Published map[string]source.Hash    `json:"published"`
@@ -39,7 +40,8 @@ const (
 	runFileMagic = runFileKind + "1\n"
 )
 
-// NeedKey refuses to go on without a key, since a run file holds secrets and is trusted when applied.
+// NeedKey returns an error if there is no key. A run file needs one because it holds secrets, and must be authenticated
+// before it is applied.
 func NeedKey(key string) error {
 	if key != "" {
 		return nil
@@ -80,7 +82,7 @@ func NewRunFile(k *store.Stack, r *run.Run, carried Carried) (*RunFile, error) {
 	return f, errors.Join(Gather(f.Blobs, k, r), Gather(f.Blobs, k, carried))
 }
 
-// Write replaces the file at path, whole or not at all.
+// Write encrypts the run file, and replaces the file at path atomically.
 func (f *RunFile) Write(path, key string) error {
 	sealed, err := store.Seal(key, runFileMagic, f)
 	if err != nil {
@@ -126,7 +128,8 @@ func ReadRunFile(path, key string) (*RunFile, error) {
 	return f, err
 }
 
-// Replaceable reports whether writing a run file at path would lose nothing but another one.
+// Replaceable reports whether a run file may be written at path: the file there is missing, empty, or itself a run
+// file. It is also true for a file that cannot be opened.
 func Replaceable(path string) bool {
 	f, err := os.Open(path)
 	if err != nil {
@@ -137,3 +140,6 @@ func Replaceable(path string) bool {
 	n, err := f.Read(head)
 	return n == 0 && errors.Is(err, io.EOF) || string(head) == runFileKind
 }
+
+// IsRunFile reports whether some content is a run file, of any version.
+func IsRunFile(content []byte) bool { return bytes.HasPrefix(content, []byte(runFileKind)) }

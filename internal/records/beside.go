@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/eval"
@@ -15,9 +14,11 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// recordBeside returns the place for a deployment's record next to the state in its module's own backend; nil if there is none.
+// recordBeside returns the location for a deployment's record next to the state in its module's own backend, or nil if
+// there is no safe one.
 func (rc *Client) recordBeside(src *load.Source, name string) *stack.Backend {
-	// These name the state where the files do not show it, so the record could land on it, or on another's.
+	// These variables change the state's location outside the configuration. The record could then overwrite
+	// this state, or another one.
 	env := engine.Variables(rc.opts.Env)
 	if strings.Contains(env["TF_CLI_ARGS_init"], "backend-config") || env["PG_SCHEMA_NAME"] != "" {
 		return nil
@@ -28,22 +29,22 @@ func (rc *Client) recordBeside(src *load.Source, name string) *stack.Backend {
 	}
 	scope.Given = rc.opts.Given
 	u := load.OwnBackend(src.Stack, src.Stack.Deployment(name), scope)
-	if u == nil || u.Backend.Encrypted && rc.opts.Key == "" { // the record would show what the state hides
+	if u == nil || u.Backend.Encrypted && rc.opts.Key == "" { // an unencrypted record would reveal what the encrypted state hides
 		return nil
 	}
 	return u.Backend.Record
 }
 
-// fetchBeside reads the record beside a module's own state. Nobody asked for that record, and credentials may
-// reach no further than the state, so the deployment goes on without it if it cannot be read.
+// fetchBeside reads the record next to a module's own state. That record is optional: the user did not configure it,
+// and the credentials may allow access only to the state. If it cannot be read, the deployment continues without it.
 func (rc *Client) fetchBeside(ctx context.Context, src *load.Source, name string) diag.List {
 	b := rc.recordBeside(src, name)
 	if b == nil {
 		return nil
 	}
-	var unstored error
+	var importErr error
 	err := rc.exchange(ctx, besidePlace(src, b, name, stack.Planning), func(location string, remote *recordfile.Record) (*recordfile.Record, error) {
-		unstored = rc.Import(name, location, remote)
+		importErr = rc.Import(name, location, remote)
 		return nil, nil
 	})
 	switch {
@@ -52,17 +53,11 @@ func (rc *Client) fetchBeside(ctx context.Context, src *load.Source, name string
 	case err != nil:
 		return diag.List{withoutRecord(name, err)}
 	}
-	rc.session.claims.keepBeside(name, b)
-	return diag.From(unstored)
-}
-
-func besidePlace(src *load.Source, b *stack.Backend, name string, phase stack.Phase) recordPlace {
-	place := placeOf(src, name, phase)
-	place.backends = func(addr.Unit) (*stack.Backend, diag.List) { return b, nil }
-	return place
+	rc.session.claims.setBeside(name, b)
+	return diag.From(importErr)
 }
 
 func withoutRecord(name string, cause error) diag.Diagnostic {
-	return diag.Warnf("Deployment "+name+" goes on without its shared record",
-		"After an apply from another machine, no rule approves a change, and a drift check offers no correction.\n%v", cause)
+	return diag.Warnf("Deployment "+name+" continues without its shared record",
+		"After an apply from another machine, changes need manual approval, and a drift check cannot offer a correction.\n%v", cause)
 }

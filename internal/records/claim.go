@@ -17,54 +17,58 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// claims is this process's part in the records of a backend.
+// claims tracks which records this process must write, and which claims it holds.
 type claims struct {
 	mu sync.Mutex
-	// beside has, where terrace.hcl names no backend, the place of each record that lies next to a module's own state.
+	// beside has the location of each record that is kept next to a module's own state. It is used only if
+	// terrace.hcl has no backend block.
 	beside map[string]*stack.Backend
-	// owed has the deployments whose record must be written before the command ends, each with its claim, if any.
-	owed map[string]*recordfile.Claim
+	// pending has the deployments whose record must be written before the command ends, each with its claim, if any.
+	pending map[string]*recordfile.Claim
 }
 
-func (s *claims) keepBeside(name string, b *stack.Backend) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.beside == nil {
-		s.beside = map[string]*stack.Backend{}
+func (c *claims) setBeside(name string, b *stack.Backend) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.beside == nil {
+		c.beside = map[string]*stack.Backend{}
 	}
-	s.beside[name] = b
+	c.beside[name] = b
 }
 
-func (s *claims) besideOf(name string) *stack.Backend {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.beside[name]
+func (c *claims) besideOf(name string) *stack.Backend {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.beside[name]
 }
 
-func (s *claims) claim(name string) *recordfile.Claim {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.owed[name]
+func (c *claims) claim(name string) *recordfile.Claim {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pending[name]
 }
 
-func (s *claims) holds(name string) bool { return s.claim(name) != nil }
+func (c *claims) holds(name string) bool { return c.claim(name) != nil }
 
-func (s *claims) owe(name string, claim *recordfile.Claim) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.owed == nil {
-		s.owed = map[string]*recordfile.Claim{}
+// addPending notes that a deployment's record must be written. It never replaces a claim that is already held.
+func (c *claims) addPending(name string, claim *recordfile.Claim) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending == nil {
+		c.pending = map[string]*recordfile.Claim{}
 	}
-	if s.owed[name] == nil {
-		s.owed[name] = claim
+	if c.pending[name] == nil {
+		c.pending[name] = claim
 	}
 }
 
+// claimedElsewhere reports whether a record is locked by another store.
 func (rc *Client) claimedElsewhere(remote *recordfile.Record) bool {
 	return remote != nil && remote.Claim != nil && remote.Claim.Holder != rc.store.ID
 }
 
-// Claim locks a deployment against other machines, if wanted still says so once the store is up to date.
+// Claim locks a deployment against other machines. It first imports the record, and then calls wanted, which can decide
+// from the updated store that the lock is no longer needed.
 func (rc *Client) Claim(ctx context.Context, name, runID, purpose string, wanted func() (bool, error)) error {
 	if !rc.Has(name) || rc.session.claims.holds(name) {
 		return nil
@@ -74,41 +78,44 @@ func (rc *Client) Claim(ctx context.Context, name, runID, purpose string, wanted
 		if rc.claimedElsewhere(remote) {
 			c := remote.Claim
 			return false, diag.Errorf(fmt.Sprintf("%s is locked by %s (%s) on another machine", name, c.Purpose, c.By),
-				"It began at %s. %s\nWait for it. If it has died, free the lock with: terrace state unlock -d %s", c.At.Format(time.RFC3339), c.Link, name)
+				"It began at %s. %s\nWait for it to finish. If that process has died, free the lock with: terrace state unlock -d %s", c.At.Format(time.RFC3339), c.Link, name)
 		}
 		return wanted()
 	}
 	written, err := rc.writeRecord(ctx, name, claim, agree)
-	if rc.mayDoWithout(name, err) { // if another machine got there first, a second try finds its claim
+	if rc.isOptionalWriteError(name, err) { // if another machine got there first, a second try finds its claim
 		written, err = rc.writeRecord(ctx, name, claim, agree)
 	}
-	if rc.mayDoWithout(name, err) {
-		rc.doWithout(name, err)
+	if rc.isOptionalWriteError(name, err) {
+		rc.continueWithoutRecord(name, err)
 		return nil
 	}
 	if written {
-		rc.session.claims.owe(name, claim)
+		rc.session.claims.addPending(name, claim)
 	}
 	return err
 }
 
-// mayDoWithout reports whether an error is the refusal of a record beside a module's own state.
-func (rc *Client) mayDoWithout(name string, err error) bool {
-	return rc.session.claims.besideOf(name) != nil && errors.As(err, &unwrittenError{})
+// isOptionalWriteError reports whether err means that the backend refused to write an optional record (see
+// fetchBeside).
+func (rc *Client) isOptionalWriteError(name string, err error) bool {
+	return rc.session.claims.besideOf(name) != nil && errors.As(err, &writeRefusedError{})
 }
 
-func (rc *Client) doWithout(name string, cause error) {
-	rc.session.claims.keepBeside(name, nil)
+// continueWithoutRecord stops using a deployment's optional record, and tells the user.
+func (rc *Client) continueWithoutRecord(name string, cause error) {
+	rc.session.claims.setBeside(name, nil)
 	rc.opts.Notice(withoutRecord(name, cause).Error())
 }
 
-// writeRecord writes the store's knowledge of a deployment to its backend, if agree does.
+// writeRecord imports a deployment's record, and calls agree with it. If that returns true, it writes a new revision
+// from the store, with the given claim. It reports whether it wrote.
 func (rc *Client) writeRecord(ctx context.Context, name string, claim *recordfile.Claim, agree func(remote *recordfile.Record) (bool, error)) (bool, error) {
 	var (
 		next  *recordfile.Record
 		first bool
 	)
-	// A write that is cut short could leave the backend's own lock behind.
+	// An interrupted write could leave the backend's own lock held.
 	ctx = context.WithoutCancel(ctx)
 	err := rc.exchange(ctx, rc.place(name), func(location string, remote *recordfile.Record) (_ *recordfile.Record, err error) {
 		if err := rc.Import(name, location, remote); err != nil {
@@ -134,13 +141,14 @@ func (rc *Client) writeRecord(ctx context.Context, name string, claim *recordfil
 	}
 	if first || claim == nil && rc.rekeysRecords() {
 		if err := rc.addToIndex(ctx, rc.loader.Current(), name); err != nil {
-			rc.opts.Notice("The list of deployments was not updated, so nobody will be told if " + name + " leaves the files: " + err.Error())
+			rc.opts.Notice("The list of deployments was not updated, so there will be no warning if " + name + " is removed from the configuration: " + err.Error())
 		}
 	}
 	return true, history.RecordRevision(rc.store, name, next.Deployment.RecordLocation, next.Deployment.Revision)
 }
 
-// Announce tells other machines of a new unit before it has resources, so that a crash cannot orphan them.
+// Announce writes a claimed deployment's record before a new unit gets resources, so that other machines know of the
+// unit even if this one crashes.
 func (rc *Client) Announce(ctx context.Context, name string) error {
 	claim := rc.session.claims.claim(name)
 	if claim == nil {
@@ -157,32 +165,33 @@ func (rc *Client) Announce(ctx context.Context, name string) error {
 
 // Release writes the records that this command has changed, and frees its claims.
 func (rc *Client) Release(ctx context.Context) error {
-	names := slices.Sorted(maps.Keys(rc.session.claims.owed))
+	names := slices.Sorted(maps.Keys(rc.session.claims.pending))
 	failures := make([]error, len(names))
 	var group sync.WaitGroup
 	for i, name := range names {
 		group.Go(func() {
 			held := rc.session.claims.holds(name)
-			for tries := 0; tries == 0 || failures[i] != nil && tries < 3; tries++ {
-				_, failures[i] = rc.writeRecord(ctx, name, nil, func(remote *recordfile.Record) (bool, error) {
+			failures[i] = retryWrite(ctx, func() error {
+				_, err := rc.writeRecord(ctx, name, nil, func(remote *recordfile.Record) (bool, error) {
 					if rc.claimedElsewhere(remote) && held {
-						return false, diag.Errorf("The lock of "+name+" was taken away", "Another machine holds it, so what this run did is on record only here.")
+						return false, diag.Errorf("The lock of "+name+" was taken away", "Another machine holds it, so what this run did is recorded only in this machine's store.")
 					}
 					return !rc.claimedElsewhere(remote), nil
 				})
-			}
-			if !held && rc.mayDoWithout(name, failures[i]) {
-				rc.doWithout(name, failures[i])
+				return err
+			})
+			if !held && rc.isOptionalWriteError(name, failures[i]) {
+				rc.continueWithoutRecord(name, failures[i])
 				failures[i] = nil
 			}
 		})
 	}
 	group.Wait()
-	clear(rc.session.claims.owed)
+	clear(rc.session.claims.pending)
 	return errors.Join(failures...)
 }
 
-// BreakClaim frees a claim whose machine has died. Whatever that was applying counts as interrupted.
+// BreakClaim frees the claim of a machine that has died. The run that held it is recorded as interrupted.
 func (rc *Client) BreakClaim(ctx context.Context, name string) error {
 	if !rc.Has(name) {
 		return nil
@@ -199,7 +208,7 @@ func (rc *Client) BreakClaim(ctx context.Context, name string) error {
 	return err
 }
 
-// FreeClaim writes a deployment's record without its claim, if this store holds that for a given run.
+// FreeClaim frees a deployment's claim, if this store holds it for the given run.
 func (rc *Client) FreeClaim(ctx context.Context, name, runID string) error {
 	_, err := rc.writeRecord(ctx, name, nil, func(remote *recordfile.Record) (bool, error) {
 		return remote != nil && remote.Claim != nil && remote.Claim.Run == runID && !rc.claimedElsewhere(remote), nil

@@ -12,20 +12,21 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Supersede makes older run files stale, on any machine, for a run that has applied nothing: one that was to apply
-// and now waits for a person, or a new file that found nothing to change or is of another commit, as after a revert.
+// Supersede makes older run files stale on every machine, on behalf of a run that has applied nothing. That is either
+// an apply that now waits for approval, or a plan for a new run file that found no changes or is from another commit
+// (as after a revert).
 func (rc *Client) Supersede(ctx context.Context, r *run.Run) (diags diag.List) {
-	if q := r.Request; !q.Kind.Advances() {
+	if !r.Request.Kind.Advances() {
 		return nil
 	}
 	ancestors := sync.OnceValue(func() []string { return rc.ancestors(ctx) })
 	for _, d := range r.Deployments {
-		whole := !r.Request.Kind.Applies() && d.Mode == stack.Normal && len(r.Request.Targets) == 0
+		fullPlan := r.Request.Kind == run.KindPlan && d.Mode == stack.Normal && len(r.Request.Targets) == 0
 		var marker history.Marker
 		switch {
 		case d.Status == run.Waiting && rc.Has(d.Name):
 			marker = history.WaitingMarker(r, d)
-		case whole && (d.Status == run.NoChanges || d.Status == run.Planned && r.Commit.ID != ""):
+		case fullPlan && (d.Status == run.NoChanges || d.Status == run.Planned && r.Commit.ID != ""):
 			marker = history.RunFileMarker(r, d, ancestors())
 		default:
 			continue
@@ -42,18 +43,19 @@ func (rc *Client) Supersede(ctx context.Context, r *run.Run) (diags diag.List) {
 	return diags
 }
 
-// writeLatest changes nothing but Latest or Files in a deployment's record, so its revision stays.
+// writeLatest writes a marker to a deployment's record. A marker changes only Latest or Files, so the revision stays
+// the same.
 func (rc *Client) writeLatest(ctx context.Context, r *run.Run, name string, marker history.Marker) error {
 	place := rc.place(name)
 	if !r.Request.Kind.Applies() {
 		place.phase = stack.Planning
 		if dep := place.src.Stack.Deployment(name); dep != nil && dep.PlansReadOnly {
-			return nil // the job that applies its file will do it
+			return nil // the job that applies the run file will write the record
 		}
 	}
 	return rc.exchange(context.WithoutCancel(ctx), place, func(_ string, remote *recordfile.Record) (*recordfile.Record, error) {
 		if rc.claimedElsewhere(remote) {
-			return nil, nil // that apply makes older files stale, and must find the record as it left it
+			return nil, nil // that apply will make older run files stale, and expects the record to be unchanged
 		}
 		if remote == nil {
 			remote = &recordfile.Record{}
@@ -68,7 +70,7 @@ func (rc *Client) writeLatest(ctx context.Context, r *run.Run, name string, mark
 // ancestors lists the commits whose run files may still be waiting. Outside git there are none.
 func (rc *Client) ancestors(ctx context.Context) []string {
 	const most = 100
-	tree, _ := git.WorkTreeOf(ctx, rc.opts.Dir) // the snapshot has met any fault of git's
+	tree, _ := git.WorkTreeOf(ctx, rc.opts.Dir) // any git error was reported when the snapshot was taken
 	if tree == nil {
 		return nil
 	}

@@ -24,7 +24,7 @@ type Options struct {
 	Dir   string // the stack's folder, absolute
 	Env   []string
 	Given []stack.Given
-	By    string // who is at the keyboard
+	By    string // the user who runs the command
 	Link  string // to the CI job, if this is one
 	Key   string // TERRACE_KEY; without it, records hold no secrets
 	// Checkout says that Dir is the user's own folder.
@@ -37,11 +37,11 @@ type Options struct {
 
 // Session is what one process remembers of a stack's records. The zero value is ready for use.
 type Session struct {
-	// Carried came with a run file; zero without one.
+	// Carried holds the secrets and outputs that came with a run file. It is zero if there is no run file.
 	Carried recordfile.Carried
 
 	claims  claims
-	turns   memo.Map[string, *sync.Mutex] // by location
+	locks   memo.Map[string, *sync.Mutex] // one engine at a time for each location
 	ensured memo.Map[string, bool]
 	trimmed memo.Map[source.Hash, source.Hash]
 	privacy memo.Map[*load.Source, privacy]
@@ -75,14 +75,6 @@ func (rc *Client) Has(name string) bool {
 // MarkChanged makes Release write a deployment's record.
 func (rc *Client) MarkChanged(name string) {
 	if rc.Has(name) {
-		rc.session.claims.owe(name, nil)
+		rc.session.claims.addPending(name, nil)
 	}
-}
-
-// place returns where a deployment's record is written.
-func (rc *Client) place(name string) recordPlace {
-	if b := rc.session.claims.besideOf(name); b != nil {
-		return besidePlace(rc.loader.Current(), b, name, stack.Applying)
-	}
-	return placeOf(rc.loader.Current(), name, stack.Applying)
 }

@@ -46,13 +46,15 @@ func (rc *Client) WriteRunFile(r *run.Run, path string) error {
 	return f.Write(path, rc.opts.Key)
 }
 
-// ShowRunFile makes a file's run readable through the store, and changes nothing else.
+// ShowRunFile returns a file's run, and copies the content that it refers to into the store so that it can be shown. It
+// changes nothing else.
 func (rc *Client) ShowRunFile(f *recordfile.RunFile) (*run.Run, error) {
 	f.Run.Expire(run.Actor{At: run.Now()})
 	return f.Run, f.Blobs.Store(rc.store.Store)
 }
 
-// ImportFromFile gives a store that knows nothing of a deployment what the planning one knew.
+// ImportFromFile imports a run file's records for the deployments that this store knows nothing of. For the others it
+// imports only the audit events.
 func (rc *Client) ImportFromFile(f *recordfile.RunFile, r *run.Run) error {
 	units, err := rc.store.Units()
 	if err != nil {
@@ -65,7 +67,8 @@ func (rc *Client) ImportFromFile(f *recordfile.RunFile, r *run.Run) error {
 		}
 		blank := local.Applies == 0 && local.RecordLocation == "" && !slices.ContainsFunc(units, func(u addr.Unit) bool { return u.Deployment == name })
 		inStore := slices.ContainsFunc(record.Units, func(u recordfile.Unit) bool { return u.State.Location == "" && u.State.Lineage != "" })
-		switch d := r.Deployment(name); {
+		d := r.Deployment(name)
+		switch {
 		case blank && inStore && d != nil && (d.Status == run.Planned || d.Status == run.Waiting):
 			return diag.Errorf("The state of "+name+" is not on this machine",
 				"The plan was made from state in another store. Apply the file with that store, or keep state in a backend: see docs/guides/backends.md.")
@@ -81,8 +84,9 @@ func (rc *Client) ImportFromFile(f *recordfile.RunFile, r *run.Run) error {
 	return nil
 }
 
-// RecordUnchanged does for a run file's deployment with no changes what an apply that finds none does, because a plan
-// writes no record. Later deployments may then follow it, and older files are stale. It reports whether it is too late for that.
+// RecordUnchanged records that a run file's deployment had no changes, as an apply would; the plan itself wrote no
+// record. Deployments that come after it may then be applied, and older run files become stale. It reports outdated,
+// and records nothing, if the deployment has been applied or claimed since the plan, or the plan has expired.
 func (rc *Client) RecordUnchanged(ctx context.Context, r *run.Run, d *run.Deployment) (outdated bool, err error) {
 	_, err = rc.writeRecord(ctx, d.Name, nil, func(remote *recordfile.Record) (bool, error) {
 		rec, err := rc.store.Deployment(d.Name)
@@ -100,8 +104,8 @@ func (rc *Client) RecordUnchanged(ctx context.Context, r *run.Run, d *run.Deploy
 			return errors.Join(history.RecordOutcome(tx, r, d), history.MarkUsed(tx, r, d))
 		})
 	})
-	if rc.mayDoWithout(d.Name, err) {
-		rc.doWithout(d.Name, err)
+	if rc.isOptionalWriteError(d.Name, err) {
+		rc.continueWithoutRecord(d.Name, err)
 		return outdated, nil
 	}
 	return outdated, err

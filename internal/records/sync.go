@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
@@ -17,8 +16,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Sync brings the store up to date with the records that a stack keeps in its backend: those of the named
-// deployments, of the ones that they come after, and of any that the files have lost.
+// Sync brings the store up to date with the records in a stack's backend. It reads those of the named deployments, of
+// the deployments that they come after, and of any that were removed from the configuration.
 func (rc *Client) Sync(ctx context.Context, src *load.Source, names []string) diag.List {
 	rc.loader.SetCurrent(src)
 	var (
@@ -33,7 +32,7 @@ func (rc *Client) Sync(ctx context.Context, src *load.Source, names []string) di
 			defer mu.Unlock()
 			for _, d := range found {
 				if !needed {
-					d.Severity = diag.Warning // its credentials may be another job's
+					d.Severity = diag.Warning // this job may not have that deployment's credentials
 				}
 				diags = append(diags, d)
 			}
@@ -56,7 +55,7 @@ func (rc *Client) Sync(ctx context.Context, src *load.Source, names []string) di
 			fetch(name, false)
 		}
 	}
-	_ = group.Wait() // the diagnostics say it all
+	_ = group.Wait() // errors are collected in diags
 	if !diags.HasErrors() {
 		rc.fetchOthersForNew(ctx, src, names, others)
 	}
@@ -66,7 +65,7 @@ func (rc *Client) Sync(ctx context.Context, src *load.Source, names []string) di
 		}
 	}
 	if err != nil && !diags.HasErrors() {
-		diags = append(diags, diag.Warnf("Deployments that have left the files cannot be looked for", "%v", err))
+		diags = append(diags, diag.Warnf("Cannot check for deployments that were removed from the configuration", "%v", err))
 	}
 	return diags.Unique()
 }
@@ -87,13 +86,14 @@ func (rc *Client) fetchOthersForNew(ctx context.Context, src *load.Source, names
 		place := placeOf(src, name, stack.Planning)
 		if place.backends != nil {
 			place.backends = withoutEnsure(place.backends)
-			_ = rc.fetchFrom(ctx, place) // its credentials may be another job's
+			_ = rc.fetchFrom(ctx, place) // this job may not have that deployment's credentials
 		} else {
 			_ = rc.fetchBeside(ctx, src, name)
 		}
 	}
 }
 
+// withoutEnsure returns the same backends, but does not create their storage.
 func withoutEnsure(backends stack.Backends) stack.Backends {
 	return func(u addr.Unit) (*stack.Backend, diag.List) {
 		b, diags := backends(u)
@@ -115,59 +115,8 @@ func (rc *Client) guardLostRecord(src *load.Source, name string) error {
 		return err
 	}
 	return diag.Errorf("The record of "+name+" is gone",
-		"Without it, a component that leaves the files would be orphaned. Restore an earlier version of %s, or apply from a machine "+
-			"whose store still knows it. To start afresh, also delete the state of %s.", b.Location, recordfile.IndexDeployment).At(b.Pos)
-}
-
-func placeOf(src *load.Source, name string, phase stack.Phase) recordPlace {
-	return recordPlace{src: src, backends: src.Stack.Backends, name: name, as: name, phase: phase}
-}
-
-// indexPlace returns where the list of deployments is. There is none if each has storage of its own.
-func indexPlace(src *load.Source, as string, phase stack.Phase) (recordPlace, bool) {
-	index := placeOf(src, recordfile.IndexDeployment, phase)
-	index.as = as
-	if index.backends == nil {
-		return index, false
-	}
-	here, badIndex := index.backend()
-	own, badOwn := placeOf(src, as, phase).backend()
-	return index, badIndex == nil && badOwn == nil && config.SameStorage(here, own)
-}
-
-func (rc *Client) readIndex(ctx context.Context, src *load.Source, names []string) (indexed []string, err error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	if index, kept := indexPlace(src, names[0], stack.Planning); kept {
-		err = rc.exchange(ctx, index, func(_ string, remote *recordfile.Record) (*recordfile.Record, error) {
-			if remote != nil {
-				indexed = remote.Index
-			}
-			return nil, nil
-		})
-	}
-	return indexed, err
-}
-
-// addToIndex tries a few times, since every deployment's first apply writes the same state.
-func (rc *Client) addToIndex(ctx context.Context, src *load.Source, name string) (err error) {
-	index, kept := indexPlace(src, name, stack.Applying)
-	for tries := 0; kept && tries < 3; tries++ {
-		err = rc.exchange(ctx, index, func(_ string, remote *recordfile.Record) (*recordfile.Record, error) {
-			if remote == nil {
-				remote = &recordfile.Record{}
-			}
-			if !slices.Contains(remote.Index, name) {
-				remote.Index = append(remote.Index, name)
-			} else if !rc.rekeysRecords() {
-				return nil, nil
-			}
-			return remote, nil
-		})
-		kept = err != nil
-	}
-	return err
+		"Without it, a component that is removed from the configuration would be orphaned. Restore an earlier version of %s, or apply from a machine "+
+			"whose store still knows it. To start over, also delete the state of %s.", b.Location, recordfile.IndexDeployment).At(b.Pos)
 }
 
 func (rc *Client) fetchRecord(ctx context.Context, src *load.Source, name string) diag.List {
@@ -183,7 +132,8 @@ func (rc *Client) fetchFrom(ctx context.Context, place recordPlace) error {
 	})
 }
 
-// Import imports a record that is newer than the store's knowledge.
+// Import imports a record if it is newer than what the store knows. Otherwise it imports only the record's audit
+// events, and its markers of the latest runs.
 func (rc *Client) Import(name, location string, remote *recordfile.Record) error {
 	if remote == nil {
 		return nil
@@ -192,9 +142,11 @@ func (rc *Client) Import(name, location string, remote *recordfile.Record) error
 	if err != nil {
 		return err
 	}
-	// Under its own claim, this store is the one that knows best. A record with no revision only names a run that waits.
-	if rc.session.claims.holds(name) || remote.Claim != nil && remote.Claim.Holder == rc.store.ID || remote.Deployment.Revision == 0 ||
-		local.RecordLocation == location && local.Revision >= remote.Deployment.Revision {
+	// While this store holds the claim, it knows more than the record does.
+	claimedHere := rc.session.claims.holds(name) || remote.Claim != nil && remote.Claim.Holder == rc.store.ID
+	onlyMarkers := remote.Deployment.Revision == 0 // nothing was applied yet; the record only names runs that wait
+	upToDate := local.RecordLocation == location && local.Revision >= remote.Deployment.Revision
+	if claimedHere || onlyMarkers || upToDate {
 		err = history.ImportMarkers(rc.store, name, local, remote.Deployment)
 		return errors.Join(err, recordfile.ImportEvents(rc.store, remote))
 	}

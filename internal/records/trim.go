@@ -15,7 +15,8 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// trimmer fits a record for the bucket: a small snapshot, and with no key to seal them, no secrets.
+// trimmer is the recordfile.Trimmer for records in a backend. It makes snapshots small, and removes secrets if there is
+// no key to encrypt them.
 type trimmer struct{ rc *Client }
 
 func (tr trimmer) Unit(rec *store.UnitRecord) error {
@@ -54,16 +55,16 @@ func (tr trimmer) trimmedSnapshot(src *load.Source, given []stack.Given) (source
 	if tr.rc.opts.Key == "" {
 		snap = tr.rc.withheld(snap, src)
 	}
-	light := *snap
-	light.Git, err = tr.trimmedGit(src)
+	trimmed := *snap
+	trimmed.Git, err = tr.trimmedGit(src)
 	if err != nil {
 		return "", err
 	}
-	return source.PutJSON(tr.rc.store, &light)
+	return source.PutJSON(tr.rc.store, &trimmed)
 }
 
-// Below this size a snapshot travels whole.
-const wholeSnapshot = 1 << 20
+// maxUntrimmedSnapshot is the size up to which a record holds a whole snapshot.
+const maxUntrimmedSnapshot = 1 << 20
 
 // trimSnapshot cuts a large snapshot down to what the stack may read.
 func (rc *Client) trimSnapshot(src *load.Source, values []filedeps.Given) *source.Snapshot {
@@ -72,7 +73,7 @@ func (rc *Client) trimSnapshot(src *load.Source, values []filedeps.Given) *sourc
 	for _, f := range snap.Files {
 		size += f.Size + int64(len(f.Path))
 	}
-	if size <= wholeSnapshot {
+	if size <= maxUntrimmedSnapshot {
 		return tree.Snapshot
 	}
 	reads := tree.StackReads(src.Stack.Watch, values)
@@ -93,7 +94,7 @@ func (rc *Client) trimSnapshot(src *load.Source, values []filedeps.Given) *sourc
 		return !kept[f.Path] && f.Link == "" && !inherited
 	})
 	if _, err := load.Read(source.NewTree(&snap, rc.store)); err != nil {
-		return tree.Snapshot // the stack needs more than was found, so all of it travels
+		return tree.Snapshot // the trimmed snapshot does not load, so keep all of it
 	}
 	return &snap
 }
@@ -101,7 +102,7 @@ func (rc *Client) trimSnapshot(src *load.Source, values []filedeps.Given) *sourc
 // maxRecordHistory is how much of a git history a record holds, since every apply writes it whole.
 const maxRecordHistory = 8 << 20
 
-// trimmedGit returns the git data for a record: none if no unit was found to use them.
+// trimmedGit returns the git data for a record, or nil if no unit uses any.
 func (tr trimmer) trimmedGit(src *load.Source) ([]source.GitData, error) {
 	all := slices.Clone(src.Tree.Snapshot.Git)
 	if len(all) == 0 {
@@ -112,7 +113,7 @@ func (tr trimmer) trimmedGit(src *load.Source) ([]source.GitData, error) {
 		return nil, err
 	}
 	reads := src.Tree.StackReads(src.Stack.Watch, nil)
-	used := reads.Opaque() || !reads.Remote // then a value that was given is what called for them
+	used := reads.Opaque() || !reads.Remote // if the configuration does not need the data, a given value did
 	for _, u := range units {
 		rec, err := tr.rc.store.Unit(u)
 		if err != nil {

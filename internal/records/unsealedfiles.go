@@ -17,11 +17,13 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// dropWritten leaves out of an unsealed record the written files that may be private: those that git ignores or that
-// only their owner may read, and all of them if they may have been made from a private file or an ephemeral value.
-// One whose content is in the state, as a local_file's is, can stay. The others keep their names,
-// so that the store which has them goes on keeping them.
-func (rc *Client) dropWritten(rec *store.UnitRecord, src *load.Source) error {
+// withholdWrittenFiles removes from an unencrypted record the content of those files, written by an apply, that may be
+// private. A file may be private if git ignores it or only its owner may read it. All of them may be if they could have
+// been made from a private file or an ephemeral value.
+//
+// A file whose content is in the state anyway, as with local_file, stays. The others keep their names, so that the
+// store which has their content does not delete it.
+func (rc *Client) withholdWrittenFiles(rec *store.UnitRecord, src *load.Source) error {
 	if len(rec.Files) == 0 {
 		return nil
 	}
@@ -35,9 +37,9 @@ func (rc *Client) dropWritten(rec *store.UnitRecord, src *load.Source) error {
 	}
 	private := rc.privacyOf(src)
 	ephemeral := slices.ContainsFunc(slices.Collect(maps.Values(src.Stack.Variables)), func(v stack.Variable) bool { return v.Ephemeral })
-	ignored, unsure := rc.ignoredAmong(rec.Files, src.Tree)
-	all := ephemeral || len(private.ignored)+len(private.ephemeral) > 0 || unsure != nil
-	mayTravel := func(f written.File) bool {
+	ignored, gitErr := rc.ignoredAmong(rec.Files, src.Tree)
+	all := ephemeral || len(private.ignored)+len(private.ephemeral) > 0 || gitErr != nil
+	mayShare := func(f written.File) bool {
 		if source.InGitDir(f.Path) && path.Base(f.Path) == "config" { // a clone's URL may hold a token
 			return false
 		}
@@ -49,33 +51,16 @@ func (rc *Client) dropWritten(rec *store.UnitRecord, src *load.Source) error {
 	}
 	rec.Files = slices.Clone(rec.Files)
 	for i, f := range rec.Files {
-		if !mayTravel(f) {
+		if !mayShare(f) {
 			rec.Files[i] = f.Withheld()
 		} else if private.covers(f.Path) {
-			rec.Files[i].Over = "" // the content behind that hash would travel with it
+			rec.Files[i].Over = "" // a record includes the content of every hash that it holds
 		}
 	}
 	return nil
 }
 
-// noteDelivered adds the files that applies have put into the user's tree. Nothing is made from one that no code reads.
-func (v *privacy) noteDelivered(src *load.Source) {
-	delivered := src.Tree.Snapshot.Delivered
-	if len(delivered) == 0 {
-		return
-	}
-	v.delivered, v.added = map[string]bool{}, map[string]bool{}
-	reads := src.Tree.StackReads(src.Stack.Watch, nil)
-	for _, d := range delivered {
-		v.delivered[d.Path], v.added[d.Path] = true, d.Base == nil
-		if reads.Reads(d.Path) {
-			v.ignored[d.Path] = true
-		} else {
-			delete(v.ignored, d.Path)
-		}
-	}
-}
-
+// holdsContent reports whether a state has a file's content as a string, plain or in base64.
 func holdsContent(state, content []byte) bool {
 	quoted, _ := json.Marshal(string(content))
 	return bytes.Contains(state, quoted) || bytes.Contains(state, []byte(`"`+base64.StdEncoding.EncodeToString(content)+`"`))

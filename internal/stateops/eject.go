@@ -35,8 +35,9 @@ type Ejection struct {
 	folders  map[string]*workdir.Ejected
 }
 
-// Eject lays out the units of some deployments as they were last applied, or else as the files have them.
-// The deployments stay locked, so that the states belong together.
+// Eject converts the units of the named deployments to plain root modules: as they were last applied, or as the
+// configuration has them if they never were. The deployments stay locked, so that their states are consistent with each
+// other.
 func (op *Ops) Eject(ctx context.Context, src *load.Source, names []string) (*Ejection, error) {
 	src, bin, err := op.ChooseEngine(ctx, src, names)
 	if err == nil {
@@ -63,7 +64,7 @@ func (op *Ops) Eject(ctx context.Context, src *load.Source, names []string) (*Ej
 				}
 			}
 		}
-		// A unit needs all that its upstream needs, and more.
+		// edges are transitive, so a unit has more of them than any of its upstream units, and sorts after them.
 		for _, c := range slices.SortedFunc(maps.Keys(edges), func(a, b addr.Component) int {
 			return cmp.Or(len(edges[a])-len(edges[b]), cmp.Compare(a, b))
 		}) {
@@ -79,26 +80,28 @@ func (op *Ops) Eject(ctx context.Context, src *load.Source, names []string) (*Ej
 	return e, nil
 }
 
+// ejectUnit adds one unit to an ejection. exists says that it has been applied; one that has not may be left out, with
+// a warning.
 func (op *Ops) ejectUnit(ctx context.Context, e *Ejection, src *load.Source, bin install.Binary, u run.Ejected, exists bool) error {
 	rec, err := op.store.Unit(u.Unit)
 	if err != nil {
 		return err
 	}
-	t, err := op.asApplied(src, u.Unit, rec)
-	if err != nil || t.Removal != "" && !exists {
+	target, err := op.asApplied(src, u.Unit, rec)
+	if err != nil || target.Removal != "" && !exists {
 		return err
 	}
-	t.MarkEphemeral(slices.Collect(maps.Keys(t.Tokens))) // only a step has a token's file
-	if what := unknownValue(t); what != "" {
+	target.MarkEphemeral(slices.Collect(maps.Keys(target.Tokens))) // a token's file exists only while a step runs
+	if what := unknownValue(target); what != "" {
 		if exists {
-			return diag.Errorf("Cannot eject "+u.String(), "It has state, but %s is not known. Apply the deployment first.", what).At(t.Pos)
+			return diag.Errorf("Cannot eject "+u.String(), "It has state, but %s is not known. Apply the deployment first.", what).At(target.Pos)
 		}
-		e.Warnings = append(e.Warnings, diag.Warnf(u.String()+" is left out", "It was never applied, and %s is not known yet.", what).At(t.Pos))
+		e.Warnings = append(e.Warnings, diag.Warnf(u.String()+" is left out", "It was never applied, and %s is not known yet.", what).At(target.Pos))
 		return nil
 	}
 	var state []byte
-	u.State = t.Location()
-	if t.Backend == nil {
+	u.State = target.Location()
+	if target.Backend == nil {
 		current, err := op.store.CurrentState(u.Unit)
 		if err == nil {
 			state, err = op.store.Blob(current.Content)
@@ -106,39 +109,39 @@ func (op *Ops) ejectUnit(ctx context.Context, e *Ejection, src *load.Source, bin
 		if err != nil {
 			return err
 		}
-		if current.Version == 0 && (t.Adopts || t.Deployment.Adopts) {
-			return diag.Errorf("The state of "+u.String()+" has not been brought in",
-				"Ejected without it, the unit would create everything again. First run: terrace state push FILE %s", addr.Flags(u.Unit)).At(t.Pos)
+		if current.Version == 0 && (target.Adopts || target.Deployment.Adopts) {
+			return diag.Errorf("The state of "+u.String()+" has not been imported",
+				"Ejected without it, the unit would create everything again. First run: terrace state push FILE %s", addr.Flags(u.Unit)).At(target.Pos)
 		}
-		if err := op.guard.Strays(u.Unit, t.Strays); err != nil {
+		if err := op.guard.Strays(u.Unit, target.Strays); err != nil {
 			return err
 		}
-	} else if t.Workspace != "default" && !t.Backend.Generated() {
-		u.Workspace = t.Workspace
+	} else if target.Workspace != "default" && !target.Backend.Generated() {
+		u.Workspace = target.Workspace
 	}
 	if bytes.Contains(state, []byte(filepath.ToSlash(op.runner.Folder(u.Unit)))) {
 		e.Warnings = append(e.Warnings, diag.Warnf("The state of "+u.String()+" holds an absolute path",
-			"It leads into Terrace's folder for the unit, so the first plan elsewhere may show a change.").At(t.Pos))
+			"The path is inside Terrace's working folder for the unit, so the first plan outside Terrace may show a change.").At(target.Pos))
 	}
-	if here, err := op.store.HasRun(rec.Run); err == nil && !here && rec.Run != "" && t.LockFile == "" {
+	if here, err := op.store.HasRun(rec.Run); err == nil && !here && rec.Run != "" && target.LockFile == "" {
 		e.Warnings = append(e.Warnings, diag.Warnf("The provider versions of "+u.String()+" are not known",
-			"It has no lock file, and was last applied with another store. Its first init takes the newest versions that it allows.").At(t.Pos))
+			"It has no lock file, and was last applied with another store. Its first init takes the newest versions that it allows.").At(target.Pos))
 	}
-	e.Warnings = append(e.Warnings, withoutStandIn(t)...)
-	kept, err := op.checkout.StartingFiles(ctx, t.Target, t.Basis.Snapshot, rec, false)
+	e.Warnings = append(e.Warnings, standInWarning(target)...)
+	kept, err := op.checkout.StartingFiles(ctx, target.Target, target.Basis.Snapshot, rec, false)
 	if err != nil {
 		return err
 	}
-	tree, unit := workdir.WithExactMarks(t.Tree, t.Unit)
-	module, err := workdir.Eject(workdir.Spec{
+	tree, unit := workdir.WithExactMarks(target.Tree, target.Unit)
+	ejected, err := workdir.Eject(workdir.Spec{
 		Tree: tree, Unit: unit, Engine: bin.Name, EngineVersion: bin.Version, Kept: kept.Files, SensitiveOutputs: rec.SensitiveOutputs,
 	}, state)
 	if err != nil {
 		return err
 	}
 	folder := e.freeFolder(u.Unit)
-	u.Dir, u.Variables, u.BackendConfig, u.Env = path.Join(folder, module.Module), module.Supply, module.BackendConfig, envNames(t)
-	e.Units, e.folders[folder] = append(e.Units, u), module
+	u.Dir, u.Variables, u.BackendConfig, u.Env = path.Join(folder, ejected.Module), ejected.Supply, ejected.BackendConfig, envNames(target)
+	e.Units, e.folders[folder] = append(e.Units, u), ejected
 	return nil
 }
 
@@ -147,17 +150,17 @@ func (op *Ops) asApplied(src *load.Source, u addr.Unit, rec store.UnitRecord) (*
 	if rec.Snapshot == "" {
 		return op.eval.Current(src, u, stack.Planning)
 	}
-	// A record with no key leaves secrets out, so they may be given again.
+	// A record written without a key holds no secrets, so the user may give them again.
 	rec.Given = slices.Concat(slices.DeleteFunc(slices.Clone(op.opts.Given), func(g stack.Given) bool { return !src.IsSecret(g) }), rec.Given)
-	t, err := op.eval.Evaluate(u, eval.Basis{Origin: rec.Origin, Upstream: rec.Upstream}, "", stack.Applying)
+	target, err := op.eval.Evaluate(u, eval.Basis{Origin: rec.Origin, Upstream: rec.Upstream}, "", stack.Applying)
 	if err == nil {
-		err = t.RestoreInputs(op.store, rec.Values, func(stack.Input) bool { return false })
+		err = target.RestoreInputs(op.store, rec.Values, func(stack.Input) bool { return false })
 	}
 	if err != nil || rec.Run == "" {
-		return t, err
+		return target, err
 	}
 	if here, err := op.store.HasRun(rec.Run); !here { // then the lock file in the source decides
-		return t, err
+		return target, err
 	}
 	r, err := op.store.Run(rec.Run)
 	if err != nil {
@@ -165,15 +168,15 @@ func (op *Ops) asApplied(src *load.Source, u addr.Unit, rec store.UnitRecord) (*
 	}
 	if d := r.Deployment(rec.Name.Deployment); d != nil {
 		if applied := d.Unit(rec.Name.Component); applied != nil && applied.Plan != nil {
-			err = t.PinProviders(op.store, applied.Plan.LockFile)
+			err = target.PinProviders(op.store, applied.Plan.LockFile)
 		}
 	}
-	return t, err
+	return target, err
 }
 
 var notInFolderName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
-// freeFolder names a unit's folder so that it differs from the others even where case does not count.
+// freeFolder names a unit's folder so that it differs from the others even on a case-insensitive file system.
 func (e *Ejection) freeFolder(u addr.Unit) string {
 	name := notInFolderName.ReplaceAllString(strings.ReplaceAll(strings.TrimPrefix(string(u.Component), "stack."), ".component.", "."), "-")
 	base := path.Join(u.Deployment, strings.Trim(fmt.Sprintf("%.60s", name), "-"))
@@ -185,9 +188,10 @@ func (e *Ejection) freeFolder(u addr.Unit) string {
 	return name
 }
 
-// WriteEjection records an ejection and writes it into an empty folder, with some files for people. After a failure the folder is empty again.
+// WriteEjection records an ejection in the audit log, and writes it into an empty folder together with the given extra
+// files. After a failure the folder is empty again.
 func (op *Ops) WriteEjection(e *Ejection, dir string, files map[string][]byte) (err error) {
-	// Recorded first, so that no state leaves the store off the record.
+	// Recorded first, so that no state leaves the store without an audit event.
 	err = op.store.Update(func(tx *store.Stack) (err error) {
 		for _, u := range e.Units {
 			err = errors.Join(err, history.Audit(tx, run.ActionState, u.Unit, "eject to "+dir, op.actor()))
@@ -205,13 +209,13 @@ func (op *Ops) WriteEjection(e *Ejection, dir string, files map[string][]byte) (
 			}
 		}
 	}()
-	for folder, module := range e.folders {
+	for folder, ejected := range e.folders {
 		deployment := filepath.Join(dir, path.Dir(folder))
 		made = append(made, deployment)
 		if err := os.MkdirAll(deployment, 0o700); err != nil {
 			return err
 		}
-		if err := module.Write(filepath.Join(dir, filepath.FromSlash(folder))); err != nil {
+		if err := ejected.Write(filepath.Join(dir, filepath.FromSlash(folder))); err != nil {
 			return err
 		}
 	}
@@ -225,13 +229,13 @@ func (op *Ops) WriteEjection(e *Ejection, dir string, files map[string][]byte) (
 }
 
 // unknownValue names a value that would have to be written but is not known, or is "".
-func unknownValue(t *eval.Unit) string {
-	for _, name := range slices.Sorted(maps.Keys(t.Inputs)) {
-		if v, _ := t.Inputs[name].Value.UnmarkDeep(); !v.IsWhollyKnown() && !value.IsEphemeral(t.Unit, name) {
+func unknownValue(target *eval.Unit) string {
+	for _, name := range slices.Sorted(maps.Keys(target.Inputs)) {
+		if v, _ := target.Inputs[name].Value.UnmarkDeep(); !v.IsWhollyKnown() && !value.IsEphemeral(target.Unit, name) {
 			return "its input " + name
 		}
 	}
-	for _, provider := range t.Providers {
+	for _, provider := range target.Providers {
 		if v, _ := value.WithoutEphemeral(value.OfBody(provider.Config)).UnmarkDeep(); !v.IsWhollyKnown() {
 			return "the configuration of its provider " + value.ProviderName(provider)
 		}
@@ -239,16 +243,18 @@ func unknownValue(t *eval.Unit) string {
 	return ""
 }
 
-// envNames lists the deployment's environment, but for the variables, which are among the inputs.
-func envNames(t *eval.Unit) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.Env)), func(name string) bool { return strings.HasPrefix(name, "TF_VAR_") })
+// envNames lists the names in the deployment's environment. It leaves out TF_VAR_ variables, which are among the
+// inputs.
+func envNames(target *eval.Unit) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(target.Env)), func(name string) bool { return strings.HasPrefix(name, "TF_VAR_") })
 }
 
-// withoutStandIn warns that a unit which leaves Terrace leaves its stand-in behind.
-func withoutStandIn(t *eval.Unit) diag.List {
-	if t.StandIn == nil {
+// standInWarning warns that an ejected unit no longer has its stand-in, Terrace's local replacement for a hosted
+// service.
+func standInWarning(target *eval.Unit) diag.List {
+	if target.StandIn == nil {
 		return nil
 	}
-	return diag.List{diag.Warnf(t.Name.String()+" loses its stand-in for "+t.StandIn.Service,
-		"If its module uses that service's provider, the bare engine will call the real service. Remove those resources first, if you do not want that.").At(t.Pos)}
+	return diag.List{diag.Warnf(target.Name.String()+" loses its stand-in for "+target.StandIn.Service,
+		"If its module uses that service's provider, the engine, run without Terrace, will call the real service. Remove those resources first, if you do not want that.").At(target.Pos)}
 }

@@ -16,11 +16,12 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
-// ChooseEngine makes the final choice for a command that may write the states of some deployments, and says why if that may surprise.
+// ChooseEngine chooses OpenTofu or Terraform for a command that may write the states of the named deployments. It tells
+// the user why if the choice may be a surprise, and returns the source as read for that engine.
 func (op *Ops) ChooseEngine(ctx context.Context, src *load.Source, names []string) (*load.Source, install.Binary, error) {
 	chooser := op.loader.Chooser()
 	chosen, err := chooser.Choose(ctx, src, names)
-	if err == nil && op.mayBeWrong(ctx, chosen) {
+	if err == nil && op.choiceMayBeWrong(ctx, chosen) {
 		chosen, err = chooser.Choose(ctx, src, names, op.peekAtBackends(ctx, src, names)...)
 	}
 	if err != nil {
@@ -34,18 +35,19 @@ func (op *Ops) ChooseEngine(ctx context.Context, src *load.Source, names []strin
 	switch {
 	case chosen.Basis == choice.Named || chosen.Basis == choice.Default:
 	case err != nil:
-		err = errors.Join(err, diag.Warnf("The engine is "+chosen.Engine.Title(), "That is since %s. To use the other, name it with --engine or in terrace.hcl.", chosen.Reason))
+		err = errors.Join(err, diag.Warnf("The engine is "+chosen.Engine.Title(), "It was chosen because %s. To use the other engine, name it with --engine or in terrace.hcl.", chosen.Reason))
 	case chosen.Despite != "":
-		op.opts.Notice(fmt.Sprintf("Using %s %s, since %s, although %s. To settle it, name the engine in terrace.hcl.", bin.Name, bin.Version, chosen.Reason, chosen.Despite))
+		op.opts.Notice(fmt.Sprintf("Using %s %s, since %s, although %s. To make the choice explicit, name the engine in terrace.hcl.", bin.Name, bin.Version, chosen.Reason, chosen.Despite))
 	case chosen.Engine != install.Default(ctx, op.runner.InstallOptions()):
 		op.opts.Notice(fmt.Sprintf("Using %s %s, since %s", bin.Name, bin.Version, chosen.Reason))
 	}
 	return read, bin, err
 }
 
-// mayBeWrong reports whether a state that the store has not seen could well be the other engine's.
-// A server composes runs outside its sandbox, so it runs no engine here and relies on guardEngine.
-func (op *Ops) mayBeWrong(ctx context.Context, chosen choice.Choice) bool {
+// choiceMayBeWrong reports whether a state that the store has not seen could have been written by the other engine. It
+// is false on a server, which composes runs outside its sandbox and so must not run an engine here. There, guard.Engine
+// catches a wrong choice during the plan.
+func (op *Ops) choiceMayBeWrong(ctx context.Context, chosen choice.Choice) bool {
 	switch {
 	case op.opts.Confine || chosen.Basis == choice.Named || chosen.Basis == choice.OwnState:
 		return false
@@ -55,7 +57,8 @@ func (op *Ops) mayBeWrong(ctx context.Context, chosen choice.Choice) bool {
 	return chosen.Basis == choice.Files && chosen.Engine != install.Default(ctx, op.runner.InstallOptions())
 }
 
-// peekAtBackends reads the states of a module's own backend until one tells its engine. A fault is left for the plan to report.
+// peekAtBackends reads the states in a module's own backend until one shows which engine wrote it. It ignores errors,
+// which the plan will report.
 func (op *Ops) peekAtBackends(ctx context.Context, src *load.Source, names []string) (found []choice.Unit) {
 	for _, name := range names {
 		u := addr.Unit{Deployment: name, Component: addr.Main}
@@ -67,12 +70,12 @@ func (op *Ops) peekAtBackends(ctx context.Context, src *load.Source, names []str
 		if err != nil {
 			return found
 		}
-		t, err := op.eval.Current(src, u, stack.Planning)
+		target, err := op.eval.Current(src, u, stack.Planning)
 		if err != nil {
 			return found
 		}
 		var state statefile.File
-		err = op.withSessionOf(ctx, t, runner.Job{Binary: bin, Purpose: spools.Pull}, func(s *runner.Session) (err error) {
+		err = op.withSessionOf(ctx, target, runner.Job{Binary: bin, Purpose: spools.Pull}, func(s *runner.Session) (err error) {
 			state, err = s.Pull(ctx)
 			return err
 		})

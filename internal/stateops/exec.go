@@ -5,19 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
-	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/spools"
-	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/value"
@@ -25,104 +26,87 @@ import (
 
 // Exec runs any engine command in a unit's folder, on this process's standard streams, and returns its exit code.
 func (op *Ops) Exec(ctx context.Context, src *load.Source, u addr.Unit, args []string, ungated bool) (code int, err error) {
-	command := ""
-	if i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && arg != "" }); i >= 0 {
-		command = args[i]
+	command, err := parseCommand(args, ungated)
+	if err != nil {
+		return 0, err
 	}
-	applies, phase := command == "apply" || command == "destroy" || command == "test", stack.Planning
-	switch {
-	case slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.TrimLeft(arg, "-"), "chdir=") }):
-		return 0, diag.Errorf("exec runs in the unit's own folder", "Leave out -chdir, and choose the unit with -C, -d and -c.")
-	case applies && !ungated:
-		return 0, diag.Errorf("That would bypass the gate",
-			"The engine's own %s changes real resources with no checks and no approval. To run it all the same, add --ungated; it is recorded.", command)
-	case applies, writesState(args):
-		phase = stack.Applying
-	}
-	onlyState := slices.Contains([]string{"state", "output", "show", "force-unlock"}, command)
+	onlyState := slices.Contains([]string{"state", "output", "show", "force-unlock"}, command.name)
 	if err := op.guard.Unsupported(src, []string{u.Deployment}, onlyState).Err(); err != nil {
 		return 0, err
 	}
-	if err := op.hold(ctx, store.ExecLock, "terrace exec", u.Deployment); err != nil {
+	if err := op.lockAndClaim(ctx, store.ExecLock, "terrace exec", u.Deployment); err != nil {
 		return 0, err
 	}
 	src, _, err = op.ChooseEngine(ctx, src, []string{u.Deployment})
 	if err != nil {
 		return 0, err
 	}
-	t, err := op.eval.Current(src, u, phase)
+	target, err := op.eval.Current(src, u, command.phase)
 	if err != nil {
 		return 0, err
 	}
-	if command == "fmt" {
-		return op.execInPlace(ctx, src, t, args)
+	if command.name == "fmt" {
+		return op.execInPlace(ctx, src, target, args)
 	}
-	if reason := cmp.Or(value.UnknownInput(t.Unit), value.UnknownProvider(t.Unit)); reason != "" {
-		return 0, diag.Errorf(u.String()+" cannot run yet", "Apply the components that it needs first: %s.", reason).At(t.Pos)
+	if reason := cmp.Or(value.UnknownInput(target.Unit), value.UnknownProvider(target.Unit)); reason != "" {
+		return 0, diag.Errorf(u.String()+" cannot run yet", "Apply the components that it needs first: %s.", reason).At(target.Pos)
 	}
-	if err := op.guard.Strays(u, t.Strays); err != nil {
+	if err := op.guard.Strays(u, target.Strays); err != nil {
 		return 0, err
 	}
-	named := pathsIn(args, t.Tree.Name(t.Tree.Resolve(t.Module.Dir)))
-	// The snapshot has only what the stack's files lead to, and a command may name any other file.
-	unseen, err := op.checkout.LedgerFile().Tree.Take(named, t.Tree.Snapshot.Dir, t.Tree.Blobs)
+	named := pathsIn(args, target.Tree.Name(target.Tree.Resolve(target.Module.Dir)))
+	// The snapshot has only the files that the configuration uses, but the command may name others.
+	extraFiles, err := op.checkout.LedgerFile().Tree.Take(named, target.Tree.Snapshot.Dir, target.Tree.Blobs)
 	if err != nil {
 		return 0, err
 	}
-	err = op.withSession(ctx, src, t, runner.Job{Purpose: spools.Exec, Attached: true, Kept: unseen}, func(s *runner.Session) error {
-		found, err := s.Find(ctx)
-		before := found.State
-		if err == nil {
-			err = cmp.Or(op.guard.State(t, found), op.guard.Engine(src, t, found))
-		}
-		if err == nil && t.Backend != nil {
-			err = s.KeepCopy(statefile.FoundInBackend, before)
-		}
-		if err != nil {
-			return err
-		}
-		// Recorded first, so that a kill does not leave the command off the record.
-		line := commandLine(args, t.Hide)
-		if applies {
-			line = "ungated: " + line
-		}
-		if err := history.Audit(op.store, run.ActionExec, u, line, op.actor()); err != nil {
-			return err
-		}
-		files, err := op.watchFiles(s, t, named)
-		if err != nil {
-			return err
-		}
-		code, err = s.Engine.Attach(ctx, args)
-		after := context.WithoutCancel(ctx)
-		err = errors.Join(err, op.afterExec(after, files, before, command), s.Stop())
-		err = errors.Join(err, files.deliver(after, applies, code == 0 && isOneOf(args, "init", "providers lock")))
-		if applies && (s.Collected == nil || !s.Collected.Orderly || s.Collected.NotCurrent.Aside) { // the state may lack what it did
-			err = errors.Join(err, history.MarkInterrupted(op.store, u.Deployment))
-		}
+	err = op.withSession(ctx, src, target, runner.Job{Purpose: spools.Exec, Attached: true, Kept: extraFiles}, func(s *runner.Session) error {
+		code, err = op.execInSession(ctx, src, s, target, command, named)
 		return err
 	})
 	return code, err
 }
 
-// writesState reports whether an engine command changes a state or its lock, which a plan's identity may not.
-func writesState(args []string) bool {
-	return isOneOf(args, "import", "refresh", "taint", "untaint", "force-unlock",
-		"state mv", "state move", "state rm", "state remove", "state push", "state replace-provider", "workspace new", "workspace delete")
+// execInSession checks the unit's state, runs the command, and saves the state and the files that it wrote.
+func (op *Ops) execInSession(ctx context.Context, src *load.Source, s *runner.Session, target *eval.Unit, command engineCommand, named namedPaths) (int, error) {
+	found, err := s.Find(ctx)
+	before := found.State
+	if err == nil {
+		err = cmp.Or(op.guard.State(target, found), op.guard.Engine(src, target, found))
+	}
+	if err == nil && target.Backend != nil {
+		err = s.KeepCopy(statefile.FoundInBackend, before)
+	}
+	if err != nil {
+		return 0, err
+	}
+	// Recorded first, so that the audit log has the command even if the process is killed.
+	line := commandLine(command.args, target.Hide)
+	if command.applies {
+		line = "ungated: " + line
+	}
+	if err := history.Audit(op.store, run.ActionExec, target.Name, line, op.actor()); err != nil {
+		return 0, err
+	}
+	files, err := op.watchFiles(s, target, named)
+	if err != nil {
+		return 0, err
+	}
+	code, err := s.Engine.Attach(ctx, command.args)
+	after := context.WithoutCancel(ctx)
+	err = errors.Join(err, op.afterExec(after, files, before, command.name), s.Stop())
+	err = errors.Join(err, files.deliver(after, command.applies, code == 0 && isOneOf(command.args, "init", "providers lock")))
+	if command.applies && (s.Collected == nil || !s.Collected.Orderly || s.Collected.NotCurrent.Aside) { // the state may lack what it did
+		err = errors.Join(err, history.MarkInterrupted(op.store, target.Name.Deployment))
+	}
+	return code, err
 }
 
-// isOneOf reports whether the engine's arguments start with one of some commands, options aside.
-func isOneOf(args []string, commands ...string) bool {
-	words := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
-	line := strings.Join(words, " ") + " "
-	return slices.ContainsFunc(commands, func(command string) bool { return strings.HasPrefix(line, command+" ") })
-}
-
-// afterExec takes in what a command did to the state, so that later runs and a destroy know of it.
+// afterExec records what a command did to the state, so that later runs and a destroy know of it.
 func (op *Ops) afterExec(ctx context.Context, files *execFiles, before statefile.File, command string) error {
-	s, t := files.session, files.unit
-	u := t.Name
-	if t.Backend != nil {
+	s, target := files.session, files.unit
+	u := target.Name
+	if target.Backend != nil {
 		after, err := s.Pull(ctx)
 		if err == nil {
 			err = s.KeepCopy(string(spools.Exec), after)
@@ -141,7 +125,7 @@ func (op *Ops) afterExec(ctx context.Context, files *execFiles, before statefile
 	if err != nil || current.Lineage == before.Lineage && current.Serial == before.Serial {
 		return err
 	}
-	values, err := value.OfUnit(t.Unit)
+	values, err := value.OfUnit(target.Unit)
 	if err != nil {
 		return err
 	}
@@ -151,7 +135,7 @@ func (op *Ops) afterExec(ctx context.Context, files *execFiles, before statefile
 			return err
 		}
 		if rec.Snapshot == "" || command == "apply" {
-			rec.Origin, rec.Upstream, rec.Needs = t.Basis.Origin, t.Basis.Upstream, t.Source.Upstream(u.Component)
+			rec.Origin, rec.Upstream, rec.Needs = target.Basis.Origin, target.Basis.Upstream, target.Source.Upstream(u.Component)
 			rec.Values, err = source.PutJSON(tx, values)
 			if err != nil {
 				return err
@@ -164,16 +148,26 @@ func (op *Ops) afterExec(ctx context.Context, files *execFiles, before statefile
 	})
 }
 
-// commandLine leaves out the values of options that often hold secrets.
-func commandLine(args []string, hide *redact.Redactor) string {
-	words := slices.Clone(args)
-	for i, word := range args {
-		for _, option := range []string{"var", "backend-config"} {
-			value, joined := strings.CutPrefix(strings.TrimLeft(word, "-"), option+"=")
-			if name, _, assigns := strings.Cut(value, "="); assigns && (joined || i > 0 && strings.TrimLeft(args[i-1], "-") == option) {
-				words[i] = strings.TrimSuffix(word, value) + name + "=" + redact.Mask
-			}
-		}
+// execInPlace runs a command in the user's own folder of a unit's module. That suits fmt, which needs no inputs
+// and no state, and must see the user's text without Terrace's edits.
+func (op *Ops) execInPlace(ctx context.Context, src *load.Source, target *eval.Unit, args []string) (int, error) {
+	bin, err := op.loader.EngineFor(ctx, src)
+	if err != nil {
+		return 0, err
 	}
-	return hide.String(strings.Join(words, " "))
+	cmd := exec.CommandContext(ctx, bin.Path, args...)
+	cmd.Dir, cmd.Env = filepath.Join(op.opts.Dir, filepath.FromSlash(target.Module.Dir)), append(slices.Clone(op.opts.Env), "CHECKPOINT_DISABLE=1")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if _, err := os.Stat(cmd.Dir); err != nil {
+		return 0, diag.Errorf("The module of "+target.Name.String()+" is not in your folder", "Format it where its source is kept.").At(target.Pos)
+	}
+	if err := history.Audit(op.store, run.ActionExec, target.Name, commandLine(args, target.Hide), op.actor()); err != nil {
+		return 0, err
+	}
+	err = cmd.Run()
+	var exit *exec.ExitError
+	if errors.As(err, &exit) && exit.Exited() {
+		return exit.ExitCode(), nil
+	}
+	return 0, err
 }

@@ -5,12 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/checkout"
 	"github.com/terrace/terrace/internal/diag"
@@ -18,7 +14,6 @@ import (
 	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/history"
-	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/source"
@@ -27,69 +22,24 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// execInPlace runs a command in the user's own folder of a unit's module. That suits fmt, which needs no inputs
-// and no state, and must see the user's text without Terrace's edits.
-func (op *Ops) execInPlace(ctx context.Context, src *load.Source, t *eval.Unit, args []string) (int, error) {
-	bin, err := op.loader.EngineFor(ctx, src)
-	if err != nil {
-		return 0, err
-	}
-	cmd := exec.CommandContext(ctx, bin.Path, args...)
-	cmd.Dir, cmd.Env = filepath.Join(op.opts.Dir, filepath.FromSlash(t.Module.Dir)), append(slices.Clone(op.opts.Env), "CHECKPOINT_DISABLE=1")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if _, err := os.Stat(cmd.Dir); err != nil {
-		return 0, diag.Errorf("The module of "+t.Name.String()+" is not in your folder", "Format it where its source is kept.").At(t.Pos)
-	}
-	if err := history.Audit(op.store, run.ActionExec, t.Name, commandLine(args, t.Hide), op.actor()); err != nil {
-		return 0, err
-	}
-	err = cmd.Run()
-	var exit *exec.ExitError
-	if errors.As(err, &exit) && exit.Exited() {
-		return exit.ExitCode(), nil
-	}
-	return 0, err
-}
-
-// namedPaths are what the words of a command would mean as relative paths, by their names in the stack's folder.
-type namedPaths []string
-
-func pathsIn(args []string, module string) (names namedPaths) {
-	for _, word := range args {
-		if strings.HasPrefix(word, "-") {
-			_, word, _ = strings.Cut(word, "=")
-		}
-		if word != "" && !filepath.IsAbs(word) {
-			names = append(names, path.Join(module, filepath.ToSlash(word)))
-		}
-	}
-	return names
-}
-
-// covers reports whether a name is one of the paths, below one, or a folder on the way to one.
-func (n namedPaths) covers(name string) bool {
-	return slices.ContainsFunc(n, func(named string) bool {
-		return named == name || strings.HasPrefix(name, named+"/") || strings.HasPrefix(named, name+"/")
-	})
-}
-
-// execFiles takes the files that one engine command writes into the user's tree.
+// execFiles copies the files that one engine command writes to the user's folder.
 type execFiles struct {
 	op      *Ops
 	session *runner.Session
 	unit    *eval.Unit
 	named   namedPaths
-	blobs   source.Memory // a mirror of providers has no business in the store
+	blobs   source.Memory // in memory, since files such as a provider mirror do not belong in the store
 	before  []written.File
 }
 
-func (op *Ops) watchFiles(s *runner.Session, t *eval.Unit, named namedPaths) (f *execFiles, err error) {
-	f = &execFiles{op: op, session: s, unit: t, named: named}
+func (op *Ops) watchFiles(s *runner.Session, target *eval.Unit, named namedPaths) (f *execFiles, err error) {
+	f = &execFiles{op: op, session: s, unit: target, named: named}
 	f.before, err = s.Folder.Written(&f.blobs)
 	return f, err
 }
 
-// deliver fails if a file that the command names cannot be written. Of other files, only an apply's are worth a warning.
+// deliver copies the files that the command changed, and with locks also the lock file. It fails if a file that the
+// command names cannot be written. For other files it warns, and only after an apply.
 func (f *execFiles) deliver(ctx context.Context, applies, locks bool) error {
 	after, err := f.session.Folder.Written(&f.blobs)
 	if err != nil {
@@ -118,7 +68,7 @@ func (f *execFiles) deliver(ctx context.Context, applies, locks bool) error {
 		switch {
 		case o.Left != "" && f.named.covers(o.Name):
 			err = errors.Join(err, diag.Errorf(o.Name+" was not written to your folder",
-				"The command wrote it in a private copy, but %s. Move what is there, or give an absolute path, and run it again.", o.Left))
+				"The command wrote it in a private copy, but %s. Move the existing file away, or give an absolute path, and run it again.", o.Left))
 		case o.Left != "" && applies:
 			warning := checkout.Undelivered(f.unit.Name, []delivery.Outcome{o})[0]
 			f.op.opts.Notice(warning.Summary + ". " + warning.Detail)
@@ -131,7 +81,7 @@ func (f *execFiles) deliver(ctx context.Context, applies, locks bool) error {
 func (f *execFiles) addLock(changes []written.File) ([]written.File, error) {
 	tree, name := f.unit.Tree, path.Join(f.unit.Module.Dir, runner.LockName)
 	if f.unit.LockFile != "" && path.Clean(f.unit.LockFile) != name {
-		f.op.opts.Notice(f.unit.LockFile + " is as it was, since other components share it. Change it with: terrace providers lock")
+		f.op.opts.Notice(f.unit.LockFile + " was not changed, since other components share it. Change it with: terrace providers lock")
 		return changes, nil
 	}
 	lock, err := f.session.Folder.LockFile()
@@ -153,7 +103,8 @@ func (f *execFiles) addLock(changes []written.File) ([]written.File, error) {
 	return append(changes, written.File{File: file, Over: old.Hash}), err
 }
 
-// keep makes the written files the unit's, but for those that the command names, such as a saved plan.
+// keep saves the written files in the unit's record for its later runs, except those that the command names, such as a
+// saved plan.
 func (f *execFiles) keep(k *store.Stack) error {
 	files, err := f.session.Folder.Written(k)
 	if err != nil {

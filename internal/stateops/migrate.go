@@ -26,8 +26,8 @@ type Move struct {
 	To   string `json:"to"`
 }
 
-// Migrate copies each chosen unit's state from where it was last applied to where the files now keep it.
-// The old place is left as it is, unless vacate is set.
+// Migrate copies each chosen unit's state from where it was last applied to where the configuration now keeps it. With
+// vacate, it empties the old state; otherwise that is left as it is.
 func (op *Ops) Migrate(ctx context.Context, src *load.Source, chosen func(addr.Unit) bool, vacate bool) ([]Move, error) {
 	units, err := op.store.Units()
 	if err != nil {
@@ -46,16 +46,16 @@ func (op *Ops) Migrate(ctx context.Context, src *load.Source, chosen func(addr.U
 		if known.Version == 0 || known.Resources == 0 && rec.Snapshot == "" {
 			continue
 		}
-		t, err := op.ownBackend(src, u, stack.Planning)
+		target, err := op.ownBackend(src, u, stack.Planning)
 		if err != nil {
 			return moves, err
 		}
 		var (
-			to   string
-			home *stack.Backend
+			to      string
+			backend *stack.Backend
 		)
-		if t != nil {
-			to, home = t.Location(), t.Backend
+		if target != nil {
+			to, backend = target.Location(), target.Backend
 		}
 		if to == known.Location {
 			continue
@@ -63,7 +63,7 @@ func (op *Ops) Migrate(ctx context.Context, src *load.Source, chosen func(addr.U
 		if err := op.migrate(ctx, src, rec, known, to, vacate); err != nil {
 			return moves, err
 		}
-		if err := op.noteMove(rec, home); err != nil {
+		if err := op.recordMove(rec, backend); err != nil {
 			return moves, err
 		}
 		moves = append(moves, Move{u, statefile.Place(known.Location), statefile.Place(to)})
@@ -73,10 +73,10 @@ func (op *Ops) Migrate(ctx context.Context, src *load.Source, chosen func(addr.U
 
 func (op *Ops) migrate(ctx context.Context, src *load.Source, rec store.UnitRecord, known store.StateVersion, to string, vacate bool) error {
 	u := rec.Unit
-	if err := op.hold(ctx, store.StateLock, "terrace state migrate", u.Deployment); err != nil {
+	if err := op.lockAndClaim(ctx, store.StateLock, "terrace state migrate", u.Deployment); err != nil {
 		return err
 	}
-	old, err := op.reaching(rec, known)
+	old, err := op.lastAppliedAt(rec, known)
 	if err != nil {
 		return err
 	}
@@ -108,8 +108,9 @@ func (op *Ops) migrate(ctx context.Context, src *load.Source, rec store.UnitReco
 	return op.withSession(ctx, src, old, runner.Job{Purpose: spools.EditState, Note: "vacate"}, func(s *runner.Session) error { return s.Check(s.Engine.PushState(ctx, empty.Raw)) })
 }
 
-// reaching returns a unit as it was last applied, if it takes its engine to read a state, and that was then in the same place.
-func (op *Ops) reaching(rec store.UnitRecord, state store.StateVersion) (*eval.Unit, error) {
+// lastAppliedAt evaluates a unit as it was last applied, so that its engine can read the state at its old location. It
+// returns nil if the store can read the state by itself, or if the last apply used another location.
+func (op *Ops) lastAppliedAt(rec store.UnitRecord, state store.StateVersion) (*eval.Unit, error) {
 	if state.Location == "" && !state.Encrypted || rec.Snapshot == "" {
 		return nil, nil
 	}
@@ -120,11 +121,11 @@ func (op *Ops) reaching(rec store.UnitRecord, state store.StateVersion) (*eval.U
 	return old, nil
 }
 
-// Rename gives deployments, or with components units, other names: all of them or none. History moves along,
-// and so does state in the backend of terrace.hcl, where the name is part of its address.
+// Rename renames deployments, or units if the addresses have a component. Either all are renamed or none. Their history
+// moves too, and so does state in the backend of terrace.hcl, where the name is part of the location.
 func (op *Ops) Rename(ctx context.Context, src *load.Source, moves [][2]addr.Unit) error {
 	for _, move := range moves {
-		if err := op.hold(ctx, store.StateLock, "terrace state rename", move[0].Deployment, move[1].Deployment); err != nil {
+		if err := op.lockAndClaim(ctx, store.StateLock, "terrace state rename", move[0].Deployment, move[1].Deployment); err != nil {
 			return err
 		}
 	}
@@ -156,8 +157,9 @@ func (op *Ops) Rename(ctx context.Context, src *load.Source, moves [][2]addr.Uni
 	return err
 }
 
-// noteMove makes the last apply's source lead to a state's new place, although its files name the old one.
-func (op *Ops) noteMove(rec store.UnitRecord, to *stack.Backend) (err error) {
+// recordMove notes a state's new location in the unit's record, because the source of its last apply still names the
+// old one.
+func (op *Ops) recordMove(rec store.UnitRecord, to *stack.Backend) (err error) {
 	if rec.Snapshot == "" || to != nil && !to.Generated() {
 		return nil
 	}

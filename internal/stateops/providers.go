@@ -54,8 +54,9 @@ func (op *Ops) LockProviders(ctx context.Context, src *load.Source, o LockOption
 	return locks, nil
 }
 
-// guardLockFiles refuses to rewrite a lock file that is the other engine's. The bare engine rejects a file that has entries
-// for both, so they are added only for a named engine, and only to a Stacks configuration's file or one that Terrace wrote.
+// guardLockFiles refuses to rewrite a lock file that belongs to the other engine. An engine run without Terrace rejects
+// a file with entries for both. So entries are added only if the user named the engine, and only to the file of a
+// Stacks configuration or one that Terrace wrote.
 func (op *Ops) guardLockFiles(src *load.Source) error {
 	dirs, isStacks := src.Modules(), src.Stack.RequiredProviders != nil
 	if isStacks {
@@ -63,7 +64,7 @@ func (op *Ops) guardLockFiles(src *load.Source) error {
 	}
 	for _, dir := range dirs {
 		name := path.Join(dir, runner.LockName)
-		text, _ := src.Tree.ReadText(name) // relock reports a fault
+		text, _ := src.Tree.ReadText(name) // relock reports any error
 		owner := choice.OfLock(text, choice.Spelled(src.Stack.Engine.Modules))
 		if owner != src.Engine().Other() || op.loader.NamesEngine(src) && (isStacks || workdir.IsOwnLock(text)) {
 			continue
@@ -97,21 +98,23 @@ func choosePins(ctx context.Context, s *engine.Session, check func(engine.Result
 	return check(s.LockProviders(ctx, o.Platforms))
 }
 
-func relock(s *load.Source, dir string, o LockOptions, choose func(before []byte) ([]byte, error)) (Lock, error) {
+// relock updates the lock file of a folder in memory. choose gets the old content, and returns what the engine wrote.
+func relock(src *load.Source, dir string, o LockOptions, choose func(before []byte) ([]byte, error)) (Lock, error) {
 	lock := Lock{Name: filepath.ToSlash(filepath.Join(dir, runner.LockName))}
-	before, err := s.Tree.ReadText(lock.Name)
+	before, err := src.Tree.ReadText(lock.Name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return lock, err
 	}
 	written, err := choose(before)
 	if err != nil && len(before) > 0 && !o.Upgrade && !engine.LacksChecksum(diag.From(err)) {
 		err = errors.Join(err, diag.Warnf("The versions in the lock file are kept",
-			"If one is no longer allowed or to be had, choose anew with: terrace providers lock --upgrade").At(diag.Pos{File: lock.Name}))
+			"If one is no longer allowed or available, select new versions with: terrace providers lock --upgrade").At(diag.Pos{File: lock.Name}))
 	}
 	lock.Content, lock.Pins = workdir.MergeLocks(before, written)
 	return lock, err
 }
 
+// lockStack locks the providers of a Stacks configuration, in an empty module that requires all of them.
 func (op *Ops) lockStack(ctx context.Context, src *load.Source, before []byte, o LockOptions) (written []byte, err error) {
 	declared, diags := src.Stack.RequiredProviders()
 	var modules []*stack.Module
@@ -166,8 +169,8 @@ func (op *Ops) lockModule(ctx context.Context, src *load.Source, dir string, bef
 			}
 		}
 	}
-	t := eval.ModuleOnly(src, &unit, spools.LockProviders)
-	s, err := op.runner.Open(ctx, t, runner.Job{Binary: bin, Purpose: spools.LockProviders})
+	target := eval.ModuleOnly(src, &unit, spools.LockProviders)
+	s, err := op.runner.Open(ctx, target, runner.Job{Binary: bin, Purpose: spools.LockProviders})
 	if err != nil {
 		return nil, err
 	}

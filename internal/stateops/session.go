@@ -12,26 +12,26 @@ import (
 )
 
 // withSession prepares a unit's folder for engine commands outside a run.
-func (op *Ops) withSession(ctx context.Context, src *load.Source, t *eval.Unit, o runner.Job, use func(*runner.Session) error) (err error) {
-	o.Binary, err = op.loader.EngineFor(ctx, src)
+func (op *Ops) withSession(ctx context.Context, src *load.Source, target *eval.Unit, job runner.Job, use func(*runner.Session) error) (err error) {
+	job.Binary, err = op.loader.EngineFor(ctx, src)
 	if err != nil {
 		return err
 	}
-	return op.withSessionOf(ctx, t, o, use)
+	return op.withSessionOf(ctx, target, job, use)
 }
 
-// withSessionOf is withSession for options that name the engine.
-func (op *Ops) withSessionOf(ctx context.Context, t *eval.Unit, o runner.Job, use func(*runner.Session) error) error {
-	rec, err := op.store.Unit(t.Name)
+// withSessionOf is withSession for a job that already names the engine.
+func (op *Ops) withSessionOf(ctx context.Context, target *eval.Unit, job runner.Job, use func(*runner.Session) error) error {
+	rec, err := op.store.Unit(target.Name)
 	if err != nil {
 		return err
 	}
-	kept, err := op.checkout.StartingFiles(ctx, t.Target, t.Basis.Snapshot, rec, o.Attached)
+	kept, err := op.checkout.StartingFiles(ctx, target.Target, target.Basis.Snapshot, rec, job.Attached)
 	if err != nil {
 		return err
 	}
-	o.Kept, o.SensitiveOutputs = append(kept.Files, o.Kept...), rec.SensitiveOutputs
-	s, err := op.runner.Open(ctx, t.Target, o)
+	job.Kept, job.SensitiveOutputs = append(kept.Files, job.Kept...), rec.SensitiveOutputs
+	s, err := op.runner.Open(ctx, target.Target, job)
 	if err != nil {
 		return err
 	}
@@ -39,5 +39,5 @@ func (op *Ops) withSessionOf(ctx context.Context, t *eval.Unit, o runner.Job, us
 	if err == nil {
 		err = use(s)
 	}
-	return t.Hide.Diagnostics(diag.From(errors.Join(err, s.Close()))).Err()
+	return target.Hide.Diagnostics(diag.From(errors.Join(err, s.Close()))).Err()
 }

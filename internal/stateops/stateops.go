@@ -19,7 +19,7 @@ type Options struct {
 	Dir   string // the stack's folder, absolute
 	Env   []string
 	Given []stack.Given
-	By    string // who is at the keyboard
+	By    string // the user who runs the command
 	Link  string // to the CI job, if this is one
 	// Confine says that this is a server, which runs engines only in its workers.
 	Confine     bool

@@ -13,7 +13,8 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
-// OutdateRunFiles makes stale the older run files of a deployment that has no shared record and no changes.
+// OutdateRunFiles makes older run files stale for a deployment that has no shared record and no changes. With no record
+// to write to, it raises the serial of each state in a backend, which the older plans then no longer match.
 func (op *Ops) OutdateRunFiles(ctx context.Context, r *run.Run, d *run.Deployment) error {
 	for _, u := range d.Units {
 		if u.Location == "" || u.Plan == nil || u.Plan.State == "" {
@@ -24,14 +25,14 @@ func (op *Ops) OutdateRunFiles(ctx context.Context, r *run.Run, d *run.Deploymen
 			return err
 		}
 		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
-		t, err := op.eval.Evaluate(name, eval.Basis{Origin: history.OriginOf(r, d, u.Addr)}, r.ID, stack.Applying)
+		target, err := op.eval.Evaluate(name, eval.Basis{Origin: history.OriginOf(r, d, u.Addr)}, r.ID, stack.Applying)
 		if err != nil {
 			return err
 		}
-		err = op.withSession(ctx, t.Source, t, runner.Job{Purpose: spools.EditState, Note: "touch"}, func(s *runner.Session) error {
+		err = op.withSession(ctx, target.Source, target, runner.Job{Purpose: spools.EditState, Note: "touch"}, func(s *runner.Session) error {
 			state, err := s.Pull(ctx)
 			if err != nil || state.Lineage != planned.Lineage || state.Serial != planned.Serial {
-				return err // whatever has changed it has made them stale
+				return err // the state has changed, so older run files are already stale
 			}
 			touched, err := s.Touch(context.WithoutCancel(ctx), state)
 			if err != nil || s.Base.Lineage != state.Lineage || s.Base.Serial != state.Serial {

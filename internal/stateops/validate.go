@@ -47,13 +47,13 @@ func (op *Ops) Validate(ctx context.Context, src *load.Source, names []string) d
 			return nil
 		})
 	}
-	_ = group.Wait() // the results say it all
+	_ = group.Wait() // errors are collected in results
 	return slices.Concat(results...).Unique()
 }
 
 func (op *Ops) validateUnit(ctx context.Context, src *load.Source, bin install.Binary, unit *stack.Unit) diag.List {
-	t := eval.ModuleOnly(src, unit, spools.Validate)
-	s, err := op.runner.Open(ctx, t, runner.Job{Binary: bin, Purpose: spools.Validate})
+	target := eval.ModuleOnly(src, unit, spools.Validate)
+	s, err := op.runner.Open(ctx, target, runner.Job{Binary: bin, Purpose: spools.Validate})
 	if err != nil {
 		return diag.From(err)
 	}

@@ -31,7 +31,7 @@ func awsConfig(ctx context.Context, s settings) (aws.Config, error) {
 	if err != nil {
 		return aws.Config{}, err
 	}
-	// Only from here does the SDK take it for the roles that a profile or the environment names.
+	// The SDK uses this for roles named by a profile or the environment only if it is set here.
 	if endpoint := awsEndpoint(s, "sts", "sts_endpoint", "AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"); endpoint != nil {
 		if err := os.Setenv("AWS_ENDPOINT_URL_STS", *endpoint); err != nil {
 			return aws.Config{}, err
@@ -98,7 +98,7 @@ func awsFiles(s settings, many, one string, variables ...string) []string {
 	return files
 }
 
-// awsEndpoint returns nil where the SDK's own choice stands.
+// awsEndpoint returns nil if the SDK should choose the endpoint.
 func awsEndpoint(s settings, service, older string, variables ...string) *string {
 	endpoint := cmp.Or(s.object("endpoints").text(service), s.text(older, variables...))
 	if endpoint == "" {
@@ -182,7 +182,7 @@ func checkAccount(ctx context.Context, cfg aws.Config, s settings) error {
 	}
 	caller, err := stsClient(cfg, s).GetCallerIdentity(ctx, nil)
 	if err != nil {
-		return diag.Errorf("Cannot tell the AWS account", "%v.", err)
+		return diag.Errorf("Cannot identify the AWS account", "%v.", err)
 	}
 	if id := aws.ToString(caller.Account); slices.Contains(forbidden, id) || allowed != nil && !slices.Contains(allowed, id) {
 		return diag.Errorf("Wrong AWS account", "The credentials are for account %s, which the backend's config does not allow. No bucket was created.", id)

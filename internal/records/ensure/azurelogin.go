@@ -27,7 +27,7 @@ type azureLogin struct {
 	subscription   string // "" if it is not known
 }
 
-// signIn takes the first way that is set up, in the backend's order. It returns the subscription too.
+// signIn uses the first method that is configured, in the same order as the backend. It returns the subscription too.
 func signIn(ctx context.Context, s settings, c azureCloud) (azcore.TokenCredential, string, error) {
 	l := &azureLogin{
 		settings: s, options: azcore.ClientOptions{Cloud: c.configuration()}, customCloud: c.custom,

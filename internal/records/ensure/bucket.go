@@ -45,7 +45,7 @@ func ensureBucket(ctx context.Context, j *job) error {
 		}
 		return b.create(ctx, cfg.Region)
 	case http.StatusForbidden, http.StatusMovedPermanently, http.StatusBadRequest:
-		return nil // a policy may allow only the state's own keys; if more is wrong, the engine says what
+		return nil // a policy may allow only the state's own keys; the engine reports any other problem
 	}
 	if err != nil {
 		return diag.Errorf("Cannot reach the bucket "+name, "%v. Check the backend's region and endpoints.", err)
@@ -65,21 +65,22 @@ func (b bucket) create(ctx context.Context, region string) error {
 	if region != "us-east-1" { // which S3 refuses as a constraint
 		input.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
 	}
-	err := patiently(ctx, awsCode("OperationAborted"), func() error {
+	err := retryWhileBusy(ctx, awsCode("OperationAborted"), func() error {
 		_, err := b.client.CreateBucket(ctx, input)
 		return err
 	})
-	// Missing a moment ago and ours now, it is another run's. That one may yet fail, so both set it up.
+	// If the bucket was missing a moment ago and is ours now, another run created it. That run may still fail,
+	// so both runs set it up.
 	ours := err == nil
 	switch {
 	case awsCode("BucketAlreadyExists")(err):
 		return diag.Errorf("The bucket name "+*b.name+" is taken", "Bucket names are shared by all accounts. Choose another.")
 	case !ours && !awsCode("BucketAlreadyOwnedByYou")(err):
-		return diag.Errorf("Cannot create the bucket "+*b.name, "%v. It takes the right s3:CreateBucket.", err)
+		return diag.Errorf("Cannot create the bucket "+*b.name, "%v. This needs the permission s3:CreateBucket.", err)
 	}
 	tags := map[string]string{unfinished: "true"}
 	maps.Copy(tags, b.Tags)
-	untagged := patiently(ctx, bucketBusy, func() error { return b.setTags(ctx, tags) })
+	untagged := retryWhileBusy(ctx, bucketBusy, func() error { return b.setTags(ctx, tags) })
 	if err := b.finish(ctx); err != nil {
 		if untagged == nil {
 			return err
@@ -96,7 +97,7 @@ func (b bucket) create(ctx context.Context, region string) error {
 	return nil
 }
 
-// finish sets up a bucket that Terrace created, and then takes the mark off it.
+// finish sets up a bucket that Terrace created, and then removes its unfinished tag.
 func (b bucket) finish(ctx context.Context) error {
 	yes := aws.Bool(true)
 	for _, step := range []struct {
@@ -130,11 +131,11 @@ func (b bucket) finish(ctx context.Context) error {
 			return b.setTags(ctx, tags)
 		}},
 	} {
-		switch err := patiently(ctx, bucketBusy, step.do); {
+		switch err := retryWhileBusy(ctx, bucketBusy, step.do); {
 		case awsStatus(err) == http.StatusNotImplemented: // as with some services that imitate S3
 			b.notify("This service cannot %s for the bucket %s.", step.what, *b.name)
 		case err != nil:
-			return diag.Errorf("Cannot "+step.what+" for the bucket "+*b.name, "%v. It takes the right %s.", err, step.right)
+			return diag.Errorf("Cannot "+step.what+" for the bucket "+*b.name, "%v. This needs the permission %s.", err, step.right)
 		}
 	}
 	return nil

@@ -59,8 +59,8 @@ func ensureContainer(ctx context.Context, j *job) error {
 	return z.withIdentity(ctx, credential, subscription)
 }
 
-// withIdentity asks the management API first: a look-up of a host name that does not exist yet would be
-// remembered by the resolver, and fail the engine a moment later.
+// withIdentity asks the management API first: the resolver would cache a failed look-up of a host name that
+// does not exist yet, and the engine would then fail too.
 func (z azureStorage) withIdentity(ctx context.Context, credential azcore.TokenCredential, subscription string) error {
 	byRole := z.config.flag("use_azuread_auth", "ARM_USE_AZUREAD")
 	switch {
@@ -70,10 +70,10 @@ func (z azureStorage) withIdentity(ctx context.Context, credential azcore.TokenC
 			return err
 		}
 		err = m.ensure(ctx)
-		if !errors.Is(err, errMayNotLook) {
+		if !errors.Is(err, errCannotReadContainers) {
 			return err
 		}
-		if !byRole { // the backend's own way in
+		if !byRole { // the backend signs in the same way
 			key, err := m.accessKey(ctx)
 			if err != nil {
 				return err
@@ -118,10 +118,10 @@ func (z azureStorage) containerAlone(ctx context.Context, client *container.Clie
 	one := int32(1)
 	_, err := client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{MaxResults: &one}).NextPage(ctx)
 	switch {
-	case err == nil, azureStatus(err) == http.StatusForbidden: // the engine says what it may not do
+	case err == nil, azureStatus(err) == http.StatusForbidden: // the engine reports missing permissions
 		return nil
 	case !bloberror.HasCode(err, bloberror.ContainerNotFound):
-		return diag.Errorf("Cannot reach the storage account "+z.account, "%s. If it does not exist, creating it takes resource_group_name, "+
+		return diag.Errorf("Cannot reach the storage account "+z.account, "%s. If it does not exist, creating it needs resource_group_name, "+
 			"subscription_id and an identity with the Contributor role, not an access key or SAS token.", azureMessage(err))
 	}
 	_, err = client.Create(ctx, nil)
@@ -129,7 +129,7 @@ func (z azureStorage) containerAlone(ctx context.Context, client *container.Clie
 	case err == nil:
 		z.notify("Created the container %s in %s.", z.container, z.account)
 	case !bloberror.HasCode(err, bloberror.ContainerAlreadyExists):
-		return diag.Errorf("Cannot create the container "+z.container, "%s. It takes an access key, a SAS token for the account, or the Storage Blob Data Contributor role.", azureMessage(err))
+		return diag.Errorf("Cannot create the container "+z.container, "%s. This needs an access key, a SAS token for the account, or the Storage Blob Data Contributor role.", azureMessage(err))
 	}
 	return nil
 }

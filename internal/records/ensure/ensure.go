@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
@@ -27,7 +28,7 @@ const (
 	timeLimit = 10 * time.Minute
 
 	// unfinished is a tag that storage carries from its creation until it is private and versioned.
-	// Nothing without it is ever changed.
+	// Storage without this tag is never changed.
 	unfinished = "terrace-unfinished"
 )
 
@@ -62,7 +63,7 @@ func Storage(ctx context.Context, b stack.Backend, environ []string, notify func
 	return StorageUnder(ctx, b, environ, notify, func(*exec.Cmd) error { return nil })
 }
 
-// StorageUnder is Storage with a child process that enclose has had the chance to put in a sandbox.
+// StorageUnder is Storage with a hook, enclose, that can put the child process in a sandbox.
 func StorageUnder(ctx context.Context, b stack.Backend, environ []string, notify func(string), enclose func(*exec.Cmd) error) error {
 	if !Supports(b.Type) {
 		return diag.Errorf("Cannot create storage for the "+b.Type+" backend", "ensure works with s3 and azurerm. Remove it, and create the storage yourself.").At(b.Pos)
@@ -144,18 +145,16 @@ func Main() int {
 	return 1
 }
 
-// patiently repeats an attempt while it fails only because someone else is at work on the same storage.
-func patiently(ctx context.Context, busy func(error) bool, attempt func() error) error {
-	const longest, tries = 5 * time.Second, 40
-	for try, pause := 1, 200*time.Millisecond; ; try, pause = try+1, min(2*pause, longest) {
-		err := attempt()
-		if err == nil || !busy(err) || try == tries {
-			return err
+// retryWhileBusy repeats an attempt while it fails only because someone else is changing the same storage.
+func retryWhileBusy(ctx context.Context, busy func(error) bool, attempt func() error) error {
+	var last error // returned even if ctx ends, since it says what was busy
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second}
+	_, _ = backoff.Retry(ctx, func() (done struct{}, _ error) {
+		last = attempt()
+		if last != nil && !busy(last) {
+			return done, backoff.Permanent(last)
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
+		return done, last
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(40), backoff.WithMaxElapsedTime(0))
+	return last
 }

@@ -26,8 +26,8 @@ const (
 )
 
 var (
-	errMayNotLook = errors.New("the identity may not read containers through the management API")
-	errCreating   = errors.New("it is still being created")
+	errCannotReadContainers = errors.New("the identity may not read containers through the management API")
+	errCreating             = errors.New("it is still being created")
 )
 
 // manager speaks to Azure Resource Manager. Its few requests go through the SDK's core, without the generated clients.
@@ -104,15 +104,15 @@ func (m *manager) call(ctx context.Context, method, address string, body *resour
 	return answer, runtime.NewResponseError(resp)
 }
 
-// ensure makes the container last, so that one request shows that all is there.
+// ensure makes the container last, so that its existence shows that everything else exists.
 func (m *manager) ensure(ctx context.Context) error {
 	var doing string
-	err := patiently(ctx, azureBusy, func() error {
+	err := retryWhileBusy(ctx, azureBusy, func() error {
 		doing = "look for the container " + m.container
 		_, err := m.call(ctx, http.MethodGet, m.containerURL, nil)
 		switch status := azureStatus(err); {
 		case status == http.StatusForbidden:
-			return errMayNotLook
+			return errCannotReadContainers
 		case status != http.StatusNotFound || azureCode(err, "SubscriptionNotFound"):
 			return err
 		}
@@ -129,13 +129,13 @@ func (m *manager) ensure(ctx context.Context) error {
 	})
 	var explained diag.Diagnostic
 	switch {
-	case err == nil, errors.Is(err, errMayNotLook), errors.As(err, &explained):
+	case err == nil, errors.Is(err, errCannotReadContainers), errors.As(err, &explained):
 		return err
 	case azureCode(err, "StorageAccountAlreadyTaken", "StorageAccountAlreadyExists", "StorageAccountInAnotherResourceGroup"):
 		return diag.Errorf("The storage account name "+m.account+" is taken", "Account names are shared by all of Azure. "+
 			"If it is yours, check resource_group_name and subscription_id; if not, choose another.")
 	case azureStatus(err) == http.StatusForbidden:
-		return diag.Errorf("Cannot "+doing, "%s. It takes the Contributor role on the resource group, or on the subscription if the group is missing.", azureMessage(err))
+		return diag.Errorf("Cannot "+doing, "%s. This needs the Contributor role on the resource group, or on the subscription if the group is missing.", azureMessage(err))
 	}
 	return diag.Errorf("Cannot "+doing, "%s.", azureMessage(err))
 }

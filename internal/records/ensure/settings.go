@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// settings reads a backend's configuration, and behind it the environment.
+// settings reads a backend's configuration, with the environment as a fallback.
 // A value of the wrong type counts as absent: the engine will report it.
 type settings struct {
 	value   cty.Value

@@ -1,0 +1,50 @@
+package stateops
+
+import (
+	"context"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/spools"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// lockAndClaim locks deployments for a change outside a run: in the store, and in their records against other machines.
+func (op *Ops) lockAndClaim(ctx context.Context, kind store.LockKind, purpose string, names ...string) error {
+	err := op.recovery.Lock(ctx, kind, purpose, names...)
+	for _, name := range names {
+		if err == nil {
+			err = op.records.Claim(ctx, name, "", purpose, func() (bool, error) { return true, nil })
+		}
+	}
+	return err
+}
+
+// Unlock frees what a killed process left: a deployment's claim in its record, and with an ID, the engine's
+// lock on a unit's state. The store's own locks free themselves.
+func (op *Ops) Unlock(ctx context.Context, src *load.Source, u addr.Unit, id string) error {
+	if err := op.recovery.Lock(ctx, store.StateLock, "terrace state unlock", u.Deployment); err != nil {
+		return err
+	}
+	if err := op.records.BreakClaim(ctx, u.Deployment); err != nil || u.Component == "" {
+		return err
+	}
+	target, err := op.ownBackend(src, u, stack.Applying)
+	switch {
+	case err != nil || target == nil || id == "" && op.records.Has(u.Deployment):
+		return err
+	case id == "":
+		return diag.Errorf("The lock ID is missing", "The state is in %s. Give the lock's ID, which is in the error of the plan that found the state locked.", target.Location())
+	}
+	return op.withSession(ctx, src, target, runner.Job{Purpose: spools.EditState, Note: "unlock"}, func(s *runner.Session) error {
+		if err := s.Check(s.Engine.ForceUnlock(ctx, id)); err != nil {
+			return err
+		}
+		return history.Audit(op.store, run.ActionState, u, "unlock "+id, op.actor())
+	})
+}

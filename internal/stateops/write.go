@@ -1,0 +1,212 @@
+package stateops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/eval"
+	"github.com/terrace/terrace/internal/history"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/spools"
+	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/statefile"
+	"github.com/terrace/terrace/internal/store"
+)
+
+// Push makes a file the unit's state. Unless forced, it refuses one that is older or of another lineage.
+func (op *Ops) Push(ctx context.Context, src *load.Source, u addr.Unit, name string, file []byte, force bool) error {
+	text, err := source.DecodeText(file)
+	if err != nil {
+		return err
+	}
+	pushed, err := statefile.Parse(text)
+	if err == nil && pushed.Lineage == "" {
+		err = errors.New("it is empty, or has no lineage")
+	}
+	if err != nil {
+		return diag.Errorf("Not a state file", "%v. Push a file as the engine's state pull writes it.", err).At(diag.Pos{File: name})
+	}
+	sameLineage, err := history.OccupiedWhere(op.store, func(other addr.Unit) bool {
+		state, _ := op.store.CurrentState(other)
+		return other != u && state.Lineage == pushed.Lineage
+	})
+	if err == nil && len(sameLineage) > 0 && pushed.Managed() > 0 && !force {
+		err = diag.Errorf(name+" is already the state of "+sameLineage[0].String(),
+			"Two units would then manage the same resources. Check -d and -c, or use terrace state rename. If the file has been split, add --force.")
+	}
+	if err != nil {
+		return err
+	}
+	v := store.StateVersion{Note: "push " + name, From: source.HashOf(file)}
+	return op.replaceState(ctx, src, u, v, pushed, func(current statefile.File) error {
+		switch {
+		case force || current.Managed() == 0 && !current.Encrypted:
+			return nil
+		case current.Lineage != pushed.Lineage:
+			return diag.Errorf(u.String()+" already has resources of its own",
+				"%s is an unrelated state: its lineage differs. Check -d and -c. To replace the state anyway, add --force; the previous version is kept.", name)
+		case pushed.Serial < current.Serial:
+			return diag.Errorf(name+" is older than the state of "+u.String(),
+				"Its serial is %d, and the state's is %d. To go back anyway, add --force; the previous version is kept.", pushed.Serial, current.Serial)
+		}
+		return nil
+	})
+}
+
+// Restore makes an earlier version the unit's state again, as a new version.
+func (op *Ops) Restore(ctx context.Context, src *load.Source, u addr.Unit, version int) error {
+	raw, err := history.StateVersion(op.store, u, version)
+	if err != nil {
+		return err
+	}
+	state, err := statefile.Parse(raw)
+	if err != nil {
+		return err
+	}
+	return op.replaceState(ctx, src, u, store.StateVersion{Note: fmt.Sprintf("restore version %d", version)}, state, func(statefile.File) error { return nil })
+}
+
+// replaceState locks a deployment, writes a unit's state where the configuration keeps it, and records the edit. accept
+// is called with the current state, and can refuse to replace it.
+func (op *Ops) replaceState(ctx context.Context, src *load.Source, u addr.Unit, v store.StateVersion, next statefile.File, accept func(current statefile.File) error) error {
+	if err := op.lockAndClaim(ctx, store.StateLock, "terrace state", u.Deployment); err != nil {
+		return err
+	}
+	target, err := op.ownBackend(src, u, stack.Applying)
+	if err != nil {
+		return err
+	}
+	version, err := op.Write(ctx, src, target, u, v, next, accept)
+	if err != nil {
+		return err
+	}
+	return op.store.Update(func(tx *store.Stack) error {
+		return history.StateEdited(tx, u, fmt.Sprintf("%s, as version %d", v.Note, version), op.actor())
+	})
+}
+
+// Write writes a state to the target's backend, or to the store if the target is nil or has no backend. accept is
+// called with the current state, and can refuse to replace it. Write returns the new version's number. The caller must
+// hold the deployment's lock.
+func (op *Ops) Write(ctx context.Context, src *load.Source, target *eval.Unit, u addr.Unit, v store.StateVersion, next statefile.File, accept func(statefile.File) error) (int, error) {
+	v.By = op.opts.By
+	var err error
+	if target == nil || target.Backend == nil {
+		encrypts, unknown := op.encryptsInStore(src, u)
+		if unknown != nil {
+			return 0, unknown
+		}
+		if encrypts && !next.Encrypted {
+			return op.writeEncrypted(ctx, src, target, u, v, next, accept)
+		}
+		next, err = op.replacingStored(u, next, accept)
+	} else {
+		v.Location = target.Location()
+		err = op.withSession(ctx, src, target, runner.Job{Purpose: spools.EditState, Note: v.Note}, func(s *runner.Session) (err error) {
+			next, err = s.Push(ctx, next, accept)
+			return err
+		})
+	}
+	if err == nil {
+		v, err = op.store.AddState(u, statefile.Describe(v, next), next.Raw)
+	}
+	return v.Version, err
+}
+
+// replacingStored returns next as it must be written to replace a unit's state in the store.
+func (op *Ops) replacingStored(u addr.Unit, next statefile.File, accept func(statefile.File) error) (statefile.File, error) {
+	known, err := op.store.CurrentState(u)
+	if known.Location != "" || known.Stub {
+		known.Content = ""
+	}
+	current, unreadable := statefile.Load(op.store, known.Content)
+	if err := errors.Join(err, unreadable); err != nil {
+		return next, err
+	}
+	return statefile.Replacing(current, next, accept)
+}
+
+// Init gives a deployment an empty state, which is how a user confirms that it is new. It reports false if the
+// deployment already has a state.
+func (op *Ops) Init(ctx context.Context, src *load.Source, deployment string) (bool, error) {
+	dep, err := src.Deployment(deployment)
+	if err != nil {
+		return false, err
+	}
+	if unknown, err := history.IsUnknown(op.store, deployment); err != nil || !unknown {
+		return false, err
+	}
+	units, diags := op.eval.Units(src, dep)
+	i := slices.IndexFunc(units, func(u *stack.Unit) bool { return u.Removal == "" })
+	if i < 0 {
+		return false, diags.Err()
+	}
+	u := addr.Unit{Deployment: deployment, Component: units[i].Addr}
+	if current, err := op.readState(ctx, src, u); err != nil || !current.IsBlank() {
+		return false, err
+	}
+	empty, err := statefile.NewEmpty()
+	if err != nil {
+		return false, err
+	}
+	requireBlank := func(current statefile.File) error {
+		if !current.IsBlank() {
+			return diag.Errorf(u.String()+" already has a state", "Nothing was changed. Check it with: terrace plan %s", addr.Flags(u))
+		}
+		return nil
+	}
+	// In a backend the engine starts every new state at serial 1, which other machines would treat as no state.
+	// Writing it a second time raises the serial.
+	for range 2 {
+		if err := op.replaceState(ctx, src, u, store.StateVersion{Note: "init"}, empty, requireBlank); err != nil {
+			return false, err
+		}
+		if written, err := op.store.CurrentState(u); err != nil || written.Serial > 1 {
+			return err == nil, err
+		}
+	}
+	return true, nil
+}
+
+// encryptsInStore reports whether a unit uses state encryption, so that its engine may refuse an unencrypted state from
+// the store.
+func (op *Ops) encryptsInStore(src *load.Source, u addr.Unit) (bool, error) {
+	current, err := op.store.CurrentState(u)
+	dep := src.Stack.Deployment(u.Deployment)
+	if err != nil || current.Encrypted || dep == nil {
+		return current.Encrypted, err
+	}
+	own, _ := dep.Env(stack.Scope{Offline: true}) // only the variables' names are needed
+	if _, set := own[runner.EncryptionVariable]; set {
+		return true, nil
+	}
+	c, known := src.Component(u.Component)
+	return known && module.ReadEncryption(src.Tree, c.Dir, engine.Variables(op.opts.Env)[runner.EncryptionVariable]).Configured, nil
+}
+
+// writeEncrypted writes a state to the store through the engine, which encrypts it. The target may be nil.
+func (op *Ops) writeEncrypted(ctx context.Context, src *load.Source, target *eval.Unit, u addr.Unit, v store.StateVersion, next statefile.File, accept func(statefile.File) error) (_ int, err error) {
+	if target == nil {
+		target, err = op.eval.Current(src, u, stack.Applying)
+		if err != nil {
+			return 0, err
+		}
+	}
+	err = op.withSession(ctx, src, target, runner.Job{Run: v.Run, Purpose: spools.EditState, Note: v.Note, From: v.From}, func(s *runner.Session) error {
+		_, err := s.Push(ctx, next, accept)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	current, err := op.store.CurrentState(u)
+	return current.Version, err
+}
