@@ -17,7 +17,7 @@ type Options struct {
 	Env   []string
 	Given []stack.Given
 	By    string
-	// MayTravel means that the run can be written to a run file, which then needs to know its branch.
+	// MayTravel means that the run may be written to a run file and applied elsewhere, so it must record its git branch.
 	MayTravel bool
 }
 

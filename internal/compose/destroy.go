@@ -54,12 +54,12 @@ func (cp *Composer) unitsToDestroy(r *run.Run, src *load.Source, dep *stack.Depl
 	if len(r.Request.Components) == 0 {
 		return units, nil
 	}
-	return units, cp.guardDependents(r.Request, src, dep, name, edges)
+	return units, cp.checkDependents(r.Request, src, dep, name, edges)
 }
 
-// guardDependents refuses to destroy a component that another one, which stays, depends on.
-// A component that is no longer in the configuration only gets a warning, because no plan can run until it is gone.
-func (cp *Composer) guardDependents(q run.Request, src *load.Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
+// checkDependents refuses to destroy a component while another that depends on it stays.
+// If the component is no longer in the configuration, that is only a warning, because no plan can run until it is destroyed.
+func (cp *Composer) checkDependents(q run.Request, src *load.Source, dep *stack.Deployment, name string, edges map[addr.Component][]addr.Component) (diags diag.List) {
 	// The applied outputs are needed to list a for_each over another component.
 	b, err := cp.eval.BasisFromFiles(src, addr.Unit{Deployment: name})
 	if err != nil {
@@ -75,30 +75,32 @@ func (cp *Composer) guardDependents(q run.Request, src *load.Source, dep *stack.
 		inFiles[u.Addr] = u
 	}
 	all := slices.Sorted(maps.Keys(edges))
-	for _, going := range all {
-		if !q.Selects(going) {
+	for _, destroyed := range all {
+		if !q.Selects(destroyed) {
 			continue
 		}
-		live, blocks := inFiles[going] != nil && inFiles[going].Removal == "", eval.Dependents(edges, going)
+		configured := inFiles[destroyed] != nil && inFiles[destroyed].Removal == ""
+		blocks := eval.Dependents(edges, destroyed)
 		for _, c := range all {
 			if q.Selects(c) || !slices.Contains(blocks, c.Block()) {
 				continue
 			}
-			summary, mutual := string(c)+" depends on "+string(going), slices.Contains(edges[going], c.Block())
+			summary := string(c) + " depends on " + string(destroyed)
+			mutual := slices.Contains(edges[destroyed], c.Block())
 			switch {
-			case live:
-				return diag.List{diag.Errorf(summary, "Destroy it too, by adding -c %s, or first apply files in which it does not.", diag.ShellWord(string(c)))}
+			case configured:
+				return diag.List{diag.Errorf(summary, "Destroy it too, by adding -c %s. Or first remove the dependency from the configuration, and apply that.", diag.ShellWord(string(c)))}
 			case inFiles[c] == nil && !mutual:
-				return diag.List{diag.Errorf(summary, "It has left the files too, and must go first. Add -c %s.", diag.ShellWord(string(c)))}
+				return diag.List{diag.Errorf(summary, "It is no longer in the configuration either, and must be destroyed first. Add -c %s.", diag.ShellWord(string(c)))}
 			}
-			diags = append(diags, diag.Warnf(summary, "It did at its last apply, and it stays. A removed block for %s would update it first.", going))
+			diags = append(diags, diag.Warnf(summary, "It had that dependency at its last apply, and this run does not destroy it. To update it first, use a removed block for %s instead.", destroyed))
 		}
 	}
 	return diags
 }
 
-// retain leaves out of a destroy the units whose configuration asks to keep them, unless -c names them.
-func (cp *Composer) retain(r *run.Run, src *load.Source, d *run.Deployment) (diags diag.List) {
+// skipRetained leaves out of a destroy the units whose configuration asks to keep them, unless -c names them.
+func (cp *Composer) skipRetained(r *run.Run, src *load.Source, d *run.Deployment) (diags diag.List) {
 	d.Units = slices.DeleteFunc(d.Units, func(u *run.Unit) bool {
 		name := addr.Unit{Deployment: d.Name, Component: u.Addr}
 		c, err := cp.lastDeclared(src, name)
@@ -107,7 +109,7 @@ func (cp *Composer) retain(r *run.Run, src *load.Source, d *run.Deployment) (dia
 			return false
 		}
 		diags = append(diags, diag.Warnf(name.String()+" is not destroyed",
-			"Its files ask that a destroy skip it, so its resources stay and Terrace keeps its state. To destroy it all the same, run:\n  terrace destroy -d %s -c %s",
+			"Its configuration says to skip it in a destroy, so its resources stay and Terrace keeps its state. To destroy it anyway, run:\n  terrace destroy -d %s -c %s",
 			d.Name, diag.ShellWord(string(u.Addr))).At(c.Pos))
 		return true
 	})

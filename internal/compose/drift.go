@@ -38,11 +38,8 @@ func (cp *Composer) driftDeployment(ctx context.Context, r *run.Run, today *load
 	if slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return f.Named }) && today.Stack.Deployment(d.Name) != nil {
 		return cp.driftOfState(ctx, r, today, d)
 	}
-	finished = finished && !slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return src.IsOwn(f.Path) })
+	finished = finished && !lastApplyFailed(rec) && !slices.ContainsFunc(withheld, func(f source.IgnoredFile) bool { return src.IsOwn(f.Path) })
 	given, diags := givenForDrift(src, rec.Last.Given, r.Request.Given)
-	if n := len(rec.Used); rec.Interrupted || n > 0 && !rec.Used[n-1].Status.Succeeded() && rec.Used[n-1].Run == rec.Last.Run {
-		finished = false
-	}
 	d.Snapshot, d.Defined, d.From = src.Manifest, dep.Name, &run.LastApply{Run: rec.Last.Run, Given: given, Unfinished: !finished}
 	if today.Stack.Deployment(d.Name) != nil {
 		d.GateSnapshot = today.Manifest
@@ -58,16 +55,25 @@ func (cp *Composer) driftDeployment(ctx context.Context, r *run.Run, today *load
 		if _, known := src.Component(u.Component); known {
 			applied = append(append(applied, u.Component.Block()), src.Upstream(u.Component)...)
 		} else {
-			diags = append(diags, diag.Warnf(u.String()+" is not checked for drift", "The files of the last apply do not have it by that name. Apply today's files first."))
+			diags = append(diags, diag.Warnf(u.String()+" is not checked for drift", "The configuration of the last apply has no component with that name. Apply the current configuration first."))
 		}
 	}
 	d.Blocks = slices.DeleteFunc(src.Blocks(), func(b *run.Block) bool { return !slices.Contains(applied, b.Addr) })
 	scans, missing := cp.policy.WillScan(settings)
 	d.Scan.Missing = settings.Checkov.Enable && !scans && !missing.HasErrors()
 	if scans {
-		d.Scan.Status = run.Queued // never first: a finding must not hide drift
+		d.Scan.Status = run.Queued // never before the plans, since a finding must not hide drift
 	}
 	return append(diags, missing...)
+}
+
+// lastApplyFailed reports whether a deployment's last apply was interrupted or did not succeed.
+func lastApplyFailed(rec store.DeploymentRecord) bool {
+	if rec.Interrupted {
+		return true
+	}
+	n := len(rec.Used)
+	return n > 0 && rec.Used[n-1].Run == rec.Last.Run && !rec.Used[n-1].Status.Succeeded()
 }
 
 // driftWithoutApply handles a deployment that, by the store's records, was never applied or has been destroyed.
@@ -79,7 +85,7 @@ func (cp *Composer) driftWithoutApply(ctx context.Context, r *run.Run, today *lo
 	}
 	if dep := today.Stack.Deployment(d.Name); dep != nil {
 		units, _ := cp.eval.Units(today, dep)
-		// With one unit, the plan finds a state that the record does not know, or one that was left elsewhere.
+		// A single unit with a backend may have a state there that the store does not know of. Only a plan can find it.
 		outside := len(units) == 1 && (units[0].Backend != nil && rec.Last.Snapshot == "" || load.OwnBackend(today.Stack, dep, load.Offline(cp.opts.Given)) != nil)
 		if len(pushed) > 0 || outside {
 			return cp.driftOfState(ctx, r, today, d)
@@ -106,11 +112,11 @@ func (cp *Composer) driftWithoutApply(ctx context.Context, r *run.Run, today *lo
 func (cp *Composer) driftOfState(ctx context.Context, r *run.Run, today *load.Source, d *run.Deployment) diag.List {
 	d.From, d.Blocks = &run.LastApply{Given: r.Request.Given, Unknown: true}, today.Blocks()
 	_, diags := cp.policy.TakeSettings(ctx, r, d)
-	problems := cp.eval.Validate(today, today.Stack.Deployment(d.Name))
-	return append(diags, problems...)
+	return append(diags, cp.eval.Validate(today, today.Stack.Deployment(d.Name))...)
 }
 
-// givenForDrift returns the last apply's values with today's secrets, which may have been replaced or left off the record.
+// givenForDrift returns the last apply's values, with the secrets that this command was given in place of the old ones.
+// A secret may have been rotated since, or left out of the record. Any other --var is ignored, with a warning.
 func givenForDrift(src *load.Source, last, today []stack.Given) (given []stack.Given, diags diag.List) {
 	var secrets []stack.Given
 	for _, g := range today {

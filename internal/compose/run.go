@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -25,7 +23,7 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 	if err := q.Validate(); err != nil {
 		return nil, err
 	}
-	src, bin, noEngine := cp.state.ChooseEngine(ctx, src, names)
+	src, bin, engineErr := cp.state.ChooseEngine(ctx, src, names)
 	snap := src.Tree.Snapshot
 	q.Given, q.Ephemeral = cp.eval.SplitGiven(src)
 	r := &run.Run{
@@ -39,14 +37,10 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 	if cp.opts.MayTravel && r.Commit.ID != "" {
 		r.Branch = git.BranchAt(ctx, cp.opts.Dir)
 	}
-	if slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
-		release, unbounded, err := cp.loader.Release(ctx, src)
-		if err != nil {
-			return nil, err
-		}
-		r.Source, r.Unbounded, r.Differing = release.ID(), unbounded, cp.loader.DifferingFiles(ctx, src, release, names)
+	if err := cp.setRelease(ctx, r, src, names); err != nil {
+		return nil, err
 	}
-	if q.Mode != stack.Destroy && !q.Kind.FromLastApply() {
+	if plansCurrentConfiguration(q) {
 		diags = append(diags, diag.From(cp.guard.Orphans(src, names))...)
 		diags = append(diags, src.CheckGenerated(ctx)...)
 	}
@@ -63,7 +57,8 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 	if !diags.HasErrors() {
 		diags = append(diags, diag.From(cp.guard.SharedState(src))...)
 	}
-	r.Engine, r.Diagnostics = run.Engine{Name: bin.Name, Version: bin.Version}, append(diags, diag.From(noEngine)...).Unique()
+	r.Engine = run.Engine{Name: bin.Name, Version: bin.Version}
+	r.Diagnostics = append(diags, diag.From(engineErr)...).Unique()
 	if err := r.Diagnostics.Err(); err != nil {
 		return nil, err
 	}
@@ -74,26 +69,29 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 	return r, variables.Record(ctx, r)
 }
 
-// Deployments lists the deployments that a command can choose from: those in the configuration, and then those that only
-// the store still has. If the command names none, the latter count only while they have resources.
-func (cp *Composer) Deployments(src *load.Source, named []string) ([]string, error) {
-	names := src.Stack.DeploymentNames()
-	gone := func(u addr.Unit) bool { return src.Stack.Deployment(u.Deployment) == nil }
-	orphans, err := history.OccupiedWhere(cp.store, gone)
-	if err == nil && len(named) > 0 {
-		orphans, err = cp.store.Units()
-		orphans = slices.DeleteFunc(orphans, func(u addr.Unit) bool { return !gone(u) })
+// plansCurrentConfiguration is false for a destroy and for a drift check, which use the configuration of the last apply.
+func plansCurrentConfiguration(q run.Request) bool {
+	return q.Mode != stack.Destroy && !q.Kind.FromLastApply()
+}
+
+// setRelease records which files must have been applied to the earlier deployments, if any deployment comes after another.
+func (cp *Composer) setRelease(ctx context.Context, r *run.Run, src *load.Source, names []string) error {
+	if !slices.ContainsFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return len(d.After) > 0 }) {
+		return nil
 	}
-	for _, u := range orphans {
-		names = append(names, u.Deployment)
+	release, unbounded, err := cp.loader.Release(ctx, src)
+	if err != nil {
+		return err
 	}
-	return slices.Compact(names), err
+	r.Source, r.Unbounded = release.ID(), unbounded
+	r.Differing = cp.loader.DifferingFiles(ctx, src, release, names)
+	return nil
 }
 
 // checkNarrowing checks that -c, --target and --replace fit the components of the stack.
 func checkNarrowing(src *load.Source, q run.Request) error {
 	if q.Mode == stack.Destroy && len(q.Targets) == 0 {
-		return nil // it may name a component that the files no longer have
+		return nil // it may name a component that is no longer in the configuration
 	}
 	var blocks []string
 	for _, c := range src.Stack.Components {
@@ -114,72 +112,9 @@ func checkNarrowing(src *load.Source, q run.Request) error {
 	return nil
 }
 
-// newDeployment makes one deployment's part of a run: its settings, and the blocks to plan or the units to destroy.
-func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Source, name string) (*run.Deployment, diag.List) {
-	d := &run.Deployment{Name: name, Status: run.Queued, Mode: r.Request.Mode, Scan: run.Scan{Status: run.Skipped}}
-	if r.Request.Kind.FromLastApply() {
-		return d, cp.driftDeployment(ctx, r, src, d)
-	}
-	dep := src.Stack.Deployment(name)
-	if dep == nil && d.Mode != stack.Destroy {
-		return d, diag.List{history.OrphanedDeployment(name)}
-	}
-	if dep == nil {
-		var err error
-		src, dep, err = cp.loader.LastApplied(name)
-		if err != nil {
-			return d, diag.From(err)
-		}
-	}
-	d.Snapshot, d.Defined = src.Manifest, dep.Name
-	rec, err := cp.store.Deployment(name)
-	if err != nil {
-		return d, diag.From(err)
-	}
-	d.Base, d.Predecessors = rec.Applies, rec.Announced()
-	settings, diags := cp.policy.TakeSettings(ctx, r, d)
-	if settings == nil {
-		return d, diags
-	}
-	if dep.Destroy && d.Mode == stack.Normal {
-		d.Mode = stack.Destroy
-	}
-	if d.Mode == stack.Destroy {
-		var problems diag.List
-		d.Units, problems = cp.unitsToDestroy(r, src, dep, name)
-		return d, slices.Concat(diags, problems, cp.retain(r, src, d))
-	}
-	d.After, d.Blocks = dep.After, src.Blocks()
-	scans, missing := cp.policy.WillScan(settings)
-	d.Scan.Missing = settings.Checkov.Enable && !scans && !missing.HasErrors()
-	if scans {
-		d.Scan = run.Scan{Status: run.Queued, First: settings.Checkov.HaltOnFailure}
-	}
-	problems := cp.eval.Validate(src, dep)
-	return d, slices.Concat(diags, missing, problems)
-}
-
 // Unreadable returns a failed run for a commit whose configuration has errors, so that a server can show why.
 func Unreadable(commit source.Commit, q run.Request, by string, why error) *run.Run {
 	return &run.Run{ID: newRunID(), By: by, Created: run.Now(), Request: q, Commit: commit, Diagnostics: diag.From(why)}
-}
-
-// Recompose composes a deployment of a server's queued run anew, from what the store holds now.
-func (cp *Composer) Recompose(ctx context.Context, r *run.Run, src *load.Source, d *run.Deployment) (*run.Deployment, diag.List) {
-	fresh, diags := cp.newDeployment(ctx, r, src, d.Name)
-	if r.Request.Mode != stack.Destroy && !r.Request.Kind.FromLastApply() {
-		diags = append(diags, diag.From(cp.guard.Orphans(src, []string{d.Name}))...)
-	}
-	if dep := src.Stack.Deployment(d.Name); dep != nil {
-		fresh.Asked = &dep.Approval
-	}
-	rec, err := cp.store.Deployment(d.Name)
-	diags = append(diags, diag.From(err)...)
-	run.Oversight{Required: rec.Quorum.Required, ExcludeAuthor: rec.Quorum.ExcludeAuthor}.Tighten(&fresh.Approval)
-	fresh.Variables, fresh.Losses, fresh.Selectors = d.Variables, d.Losses, Selectors(cp.opts.Env)
-	fresh.Authors, fresh.Past = d.Authors, d.Past
-	fresh.Diagnostics = append(fresh.Diagnostics, d.Diagnostics...).Unique()
-	return fresh, diags
 }
 
 // Selectors returns the environment variables that choose a cloud account or region.

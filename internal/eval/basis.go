@@ -17,22 +17,26 @@ import (
 	"github.com/terrace/terrace/internal/value"
 )
 
-// Basis is what a unit is evaluated from.
+// Basis is what a unit is evaluated from: a snapshot, the values given to it, and upstream outputs.
 type Basis struct {
 	store.Origin
+	// Upstream has the stored outputs of the units that this one needs, and of the other stacks that it reads.
 	Upstream map[addr.Component]source.Hash
-	Partial  []addr.Component // those of upstream that may lack outputs
-	Preview  bool             // some of upstream is only planned
-	issuer   source.Hash      // the snapshot that says who its tokens are for, if that is another
+	// Partial lists the upstream units that may lack some outputs.
+	Partial []addr.Component
+	// Preview means that some upstream unit is only planned, not applied yet.
+	Preview bool
+	// issuer, if set, is the snapshot whose identity settings are used for tokens. For a pull request, that is its base.
+	issuer source.Hash
 }
 
-// BasisOf says what a run's unit is evaluated from. A destroy goes by the last apply.
+// BasisOf returns the basis of a unit in a run. A destroy uses that of the unit's last apply, if there was one.
 func (ev *Evaluator) BasisOf(r *run.Run, d *run.Deployment, c addr.Component, rec store.UnitRecord) (b Basis, err error) {
 	b.Origin, b.issuer = history.OriginOf(r, d, c), r.Request.Base
 	switch {
 	case d.Mode != stack.Destroy:
 		b.Upstream = map[addr.Component]source.Hash{}
-		if d.From != nil { // what another stack has published since is no drift of this one
+		if d.From != nil { // a drift check keeps the other stacks' outputs of the last apply, since newer ones are not drift
 			maps.Copy(b.Upstream, rec.Upstream)
 			maps.DeleteFunc(b.Upstream, func(c addr.Component, _ source.Hash) bool { return !isOtherStack(c) })
 			b.Moved = rec.Moved
@@ -55,6 +59,7 @@ func (ev *Evaluator) BasisOf(r *run.Run, d *run.Deployment, c addr.Component, re
 	return b, err
 }
 
+// BasisFromFiles returns the basis for work outside a run: the current configuration, with the outputs in the stored states.
 func (ev *Evaluator) BasisFromFiles(src *load.Source, u addr.Unit) (b Basis, err error) {
 	b.Origin = ev.OriginOf(src, u)
 	if len(src.Stack.Documents) > 0 { // such a stack cannot be evaluated without them
@@ -68,14 +73,14 @@ func (ev *Evaluator) BasisFromFiles(src *load.Source, u addr.Unit) (b Basis, err
 	return b, err
 }
 
-// OriginOf is the origin of work that is done from the files as they are, outside a run.
+// OriginOf returns the origin of work that is done outside a run, from the current configuration.
 func (ev *Evaluator) OriginOf(src *load.Source, u addr.Unit) store.Origin {
 	given, _ := ev.SplitGiven(src)
 	return store.Origin{At: run.Now(), Name: u, Snapshot: src.Manifest, Given: given}
 }
 
-// unfinished lists the units of a basis whose last apply failed or was targeted.
-func (ev *Evaluator) unfinished(deployment string, b Basis) (units []addr.Component, err error) {
+// partlyApplied lists the upstream units whose last apply failed or was targeted.
+func (ev *Evaluator) partlyApplied(deployment string, b Basis) (units []addr.Component, err error) {
 	for c := range b.Upstream {
 		rec, err := ev.store.Unit(addr.Unit{Deployment: deployment, Component: c})
 		if err != nil {
@@ -88,16 +93,16 @@ func (ev *Evaluator) unfinished(deployment string, b Basis) (units []addr.Compon
 	return units, nil
 }
 
-// otherStack starts the key under which a basis keeps, beside its components' outputs, what another stack published.
-const otherStack = "upstream_input."
+// otherStackPrefix starts the keys in Basis.Upstream that hold the published outputs of another stack.
+const otherStackPrefix = "upstream_input."
 
-func isOtherStack(c addr.Component) bool { return strings.HasPrefix(string(c), otherStack) }
+func isOtherStack(c addr.Component) bool { return strings.HasPrefix(string(c), otherStackPrefix) }
 
 // pinPublished returns a reader of other stacks' outputs that prefers those in the basis, and adds to it those that
 // it reads. So an apply sees what its plan saw, and a destroy what the last apply saw, whatever was published since.
 func (ev *Evaluator) pinPublished(b *Basis) func(name string) (map[string]cty.Value, error) {
 	return func(name string) (map[string]cty.Value, error) {
-		key := addr.Component(otherStack + name)
+		key := addr.Component(otherStackPrefix + name)
 		if h, pinned := b.Upstream[key]; pinned {
 			return value.Get(ev.store, h)
 		}

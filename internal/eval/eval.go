@@ -19,7 +19,7 @@ type Options struct {
 	Given []stack.Given
 	// Issuer signs the tokens of a stack that names none. A server sets it to its own URL.
 	Issuer string
-	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
+	// Varsets, unless nil, are the only variable sets that the stack may read. If several have a name, the first wins.
 	Varsets []string
 	// Confine says that this is a server's run, which has neither flags nor a user's environment.
 	Confine bool
@@ -29,7 +29,7 @@ type Options struct {
 type Evaluator struct {
 	opts   Options
 	store  *store.Stack
-	runner *runner.Runner // only says where a unit's folder is
+	runner *runner.Runner // used only for the path of a unit's folder
 	loader *load.Loader
 	keys   func() (*identity.Keys, error)
 	// carried has the secrets and other stacks' outputs that came with a run file; zero without one.

@@ -47,7 +47,7 @@ func RotateKeys(k *store.Stack, revoke bool, a run.Actor) (id string, err error)
 }
 
 // Trust returns a root module that makes a cloud trust the tokens of some deployments. It needs no store.
-func Trust(s *load.Source, cloud string, names []string, given []stack.Given) ([]byte, error) {
+func Trust(src *load.Source, cloud string, names []string, given []stack.Given) ([]byte, error) {
 	var audiences []string
 	scope := load.Offline(given)
 	scope.Token = func(audience []string) (stack.Token, error) {
@@ -55,13 +55,15 @@ func Trust(s *load.Source, cloud string, names []string, given []stack.Given) ([
 		return stack.Token{}, nil
 	}
 	for _, name := range names {
-		_, _ = s.ExpandAll(s.Stack.Deployment(name), scope) // only to learn which tokens it asks for; validate reports its faults
+		_, _ = src.ExpandAll(src.Stack.Deployment(name), scope) // only to learn which tokens it asks for; validate reports the errors
 	}
-	return identity.Trust(cloud, s.Stack.Identity, s.Stack.Name, names, audiences)
+	return identity.Trust(cloud, src.Stack.Identity, src.Stack.Name, names, audiences)
 }
 
+// identityKeys is the name under which the store holds the signing keys.
 const identityKeys = "identity"
 
+// keysIn returns the store's signing keys, and creates them on first use.
 func keysIn(k *store.Stack) (*identity.Keys, error) {
 	text, err := k.Key(identityKeys, func() ([]byte, error) {
 		keys, err := identity.NewKeys(run.Now())

@@ -15,7 +15,8 @@ import (
 	"github.com/terrace/terrace/internal/value"
 )
 
-// AppliedStates returns the store's state, or its copy, of each unit that a deployment has.
+// AppliedStates returns the state of each unit of a deployment that was applied or imported, or has resources.
+// For a state in a backend, that is the store's copy.
 func (ev *Evaluator) AppliedStates(deployment string) (map[addr.Component]statefile.File, error) {
 	units, err := ev.store.Units()
 	if err != nil {
@@ -78,7 +79,7 @@ func (ev *Evaluator) outputsOf(u addr.Unit, state statefile.File) (cty.Value, er
 	return runner.WithArtifacts(outputs, artifacts), err
 }
 
-// lastOutputs returns those of a unit's last apply, for when no engine is at hand to read its state.
+// lastOutputs returns the outputs that a unit's last apply published. It is for an encrypted state, which only an engine can read.
 func lastOutputs(blobs source.Blobs, rec store.UnitRecord) (cty.Value, error) {
 	if rec.Artifacts == "" {
 		return cty.EmptyObjectVal, nil
@@ -100,6 +101,8 @@ func (ev *Evaluator) Outputs(name string) (map[string]cty.Value, error) {
 	return ev.OutputsFrom(name, rec.Last, states)
 }
 
+// OutputsFrom evaluates a deployment's outputs from the given states, as the source of origin defines them.
+// An output that contains a known secret is marked sensitive.
 func (ev *Evaluator) OutputsFrom(name string, origin store.Origin, states map[addr.Component]statefile.File) (map[string]cty.Value, error) {
 	if len(states) == 0 || origin.Snapshot == "" {
 		return nil, nil
@@ -133,9 +136,9 @@ func (ev *Evaluator) OutputsFrom(name string, origin store.Origin, states map[ad
 	}
 	outputs, diags := dep.Outputs(scope)
 	// Providers copy sensitive values into attributes that are not marked.
-	for name, output := range outputs {
+	for key, output := range outputs {
 		if slices.ContainsFunc(value.SecretsIn(value.Masked(output), true), hide.Contains) {
-			outputs[name] = output.Mark(stack.Sensitive)
+			outputs[key] = output.Mark(stack.Sensitive)
 		}
 	}
 	for _, state := range states {

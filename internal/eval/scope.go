@@ -8,14 +8,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/addr"
-	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/stack"
-	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/value"
 )
 
-// Scope gathers what a deployment's files may read. It mints no tokens.
+// Scope gathers the values that a deployment's configuration may read. It has no way to issue tokens.
 func (ev *Evaluator) Scope(src *load.Source, deployment string, b Basis, phase stack.Phase) (stack.Scope, error) {
 	scope := stack.Scope{
 		Phase: phase, PlanTime: b.At, Given: slices.Clone(b.Given),
@@ -44,40 +42,7 @@ func (ev *Evaluator) Scope(src *load.Source, deployment string, b Basis, phase s
 	return scope, nil
 }
 
-// SecretsOf returns the secrets that a deployment may read, the weakest first.
-func (ev *Evaluator) SecretsOf(src *load.Source, deployment string) ([]stack.Secret, error) {
-	secrets := slices.Clone(ev.carried.Secrets[deployment])
-	stored, err := ev.GrantedSecrets(src)
-	for _, s := range stored {
-		if s.Deployment == "" || s.Deployment == deployment {
-			secrets = append(secrets, stack.Secret{Name: s.Name, Value: s.Value, Env: s.Env, Varset: s.Varset})
-		}
-	}
-	return secrets, err
-}
-
-// GrantedSecrets returns the stored secrets that the stack may read, the weakest first. A root module or bundle has
-// no store block to name a variable set with, so the sets that it is granted serve it as secrets of its own.
-func (ev *Evaluator) GrantedSecrets(src *load.Source) ([]store.Secret, error) {
-	stored, err := ev.store.Secrets()
-	if ev.opts.Varsets == nil {
-		return stored, err
-	}
-	var lent []store.Secret
-	if !src.Stack.NamesVarsets {
-		for _, set := range slices.Backward(ev.opts.Varsets) {
-			for _, s := range stored {
-				if s.Varset == set {
-					s.Varset = ""
-					lent = append(lent, s)
-				}
-			}
-		}
-	}
-	withheld := func(s store.Secret) bool { return s.Varset != "" && !slices.Contains(ev.opts.Varsets, s.Varset) }
-	return append(lent, slices.DeleteFunc(stored, withheld)...), err
-}
-
+// Published returns the outputs that another stack has published to the store, or else those that came with a run file.
 func (ev *Evaluator) Published(name string) (map[string]cty.Value, error) {
 	h, err := ev.store.Published(name)
 	h = cmp.Or(h, ev.carried.Published[name])
@@ -91,7 +56,8 @@ func (ev *Evaluator) Published(name string) (map[string]cty.Value, error) {
 	return value.Get(ev.store, h)
 }
 
-// SplitGiven splits this command's values into those that a run may keep and the names of those that it may not.
+// SplitGiven splits this command's values into those that may be stored with a run, and the names of the ephemeral ones,
+// which may not. It drops values for variables that the stack does not declare.
 func (ev *Evaluator) SplitGiven(src *load.Source) (kept []stack.Given, ephemeral []string) {
 	for _, g := range ev.opts.Given {
 		v, declared := src.Stack.Variables[g.Name]
@@ -103,18 +69,4 @@ func (ev *Evaluator) SplitGiven(src *load.Source) (kept []stack.Given, ephemeral
 		}
 	}
 	return kept, ephemeral
-}
-
-// StoredValues returns the values of the secrets that the stack may read.
-func (ev *Evaluator) StoredValues() ([]filedeps.Given, error) {
-	secrets, err := ev.store.Secrets()
-	secrets = slices.DeleteFunc(secrets, func(s store.Secret) bool {
-		return s.Varset != "" && ev.opts.Varsets != nil && !slices.Contains(ev.opts.Varsets, s.Varset)
-	})
-	for _, carried := range ev.carried.Secrets {
-		for _, s := range carried {
-			secrets = append(secrets, store.Secret{SecretName: store.SecretName{Name: s.Name, Env: s.Env}, Value: s.Value})
-		}
-	}
-	return load.SecretValues(secrets), err
 }

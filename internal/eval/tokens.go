@@ -24,7 +24,7 @@ import (
 	"github.com/terrace/terrace/internal/value"
 )
 
-// minter mints the tokens of one unit and phase, one per audience.
+// minter issues the identity tokens of one unit and phase, one for each audience.
 type minter struct {
 	keys    func() (*identity.Keys, error)
 	ci      identity.CI
@@ -78,11 +78,13 @@ func (m *minter) issue(audience []string) (string, error) {
 	return keys.Mint(request)
 }
 
-// keepTokensOut sees that no token is stored, though it came by way of text that bears no mark, such as TF_VAR_.
-func (t *Unit) keepTokensOut() error {
+// protectTokens makes sure that no identity token is stored. A token that passed through plain text, such as a TF_VAR_
+// variable, has lost its ephemeral mark, so this searches the values for the token itself.
+func (t *Unit) protectTokens() error {
 	tokens := slices.Collect(maps.Values(t.Tokens))
 	for _, name := range slices.Sorted(maps.Keys(t.Inputs)) {
-		if in, v := t.Inputs[name], t.Module.Variables[name]; !v.Ephemeral && value.HoldsAny(in.Value, tokens) {
+		in, v := t.Inputs[name], t.Module.Variables[name]
+		if !v.Ephemeral && value.HoldsAny(in.Value, tokens) {
 			return diag.Errorf("Ephemeral value in a stored place",
 				"Variable %s would put an identity token in the plan. Set ephemeral = true on it at %s, or pass jwt_filename instead.", name, v.Pos).At(in.Origin.Pos)
 		}

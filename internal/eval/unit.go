@@ -25,7 +25,8 @@ type Unit struct {
 	Source *load.Source
 }
 
-// Evaluate evaluates the unit that is now called name.
+// Evaluate evaluates a unit from a basis. name is the unit's name today; b.Name is its name in the basis's snapshot, which
+// differs if it has been renamed since.
 func (ev *Evaluator) Evaluate(name addr.Unit, b Basis, runID string, phase stack.Phase) (*Unit, error) {
 	src, err := ev.loader.Stored(b.Snapshot)
 	if err != nil {
@@ -60,24 +61,30 @@ func (ev *Evaluator) Evaluate(name addr.Unit, b Basis, runID string, phase stack
 	}
 	i := slices.IndexFunc(expansion.Units, func(u *stack.Unit) bool { return u.Addr == b.Name.Component })
 	if i < 0 {
-		var known []string
-		scope.Only = ""
-		expansion, _ = dep.Expand(b.Name.Component.Block(), scope)
-		for _, u := range expansion.Units {
-			known = append(known, string(u.Addr))
-		}
-		return nil, diag.Errorf("No component "+string(b.Name.Component), "In %s, that block has these instances: %s.", name.Deployment, diag.Names(known))
+		return nil, noSuchInstance(dep, scope, name.Deployment, b.Name.Component)
 	}
 	unit := *expansion.Units[i]
 	unit.Inputs, unit.Files = value.CloneMap(unit.Inputs), value.CloneMap(unit.Files)
-	if err := ev.followMove(&unit, b.Moved); err != nil {
+	if err := ev.applyMove(&unit, b.Moved); err != nil {
 		return nil, err
 	}
 	t.Unit = &unit
 	t.HideValues()
-	return t, t.keepTokensOut()
+	return t, t.protectTokens()
 }
 
+// noSuchInstance explains that a block has no instance c, and lists those that it has.
+func noSuchInstance(dep *stack.Deployment, scope stack.Scope, deployment string, c addr.Component) error {
+	scope.Only = ""
+	expansion, _ := dep.Expand(c.Block(), scope)
+	var known []string
+	for _, u := range expansion.Units {
+		known = append(known, string(u.Addr))
+	}
+	return diag.Errorf("No component "+string(c), "In %s, that block has these instances: %s.", deployment, diag.Names(known))
+}
+
+// RedactorOf returns a redactor that hides a scope's secrets and its sensitive outputs.
 func RedactorOf(scope stack.Scope) *redact.Redactor {
 	hide := redact.New()
 	for _, s := range scope.Secrets {
@@ -89,8 +96,8 @@ func RedactorOf(scope stack.Scope) *redact.Redactor {
 	return hide
 }
 
-// RestoreInputs gives the target stored inputs in place of its own. Ephemeral ones stay, and so do those
-// that keep accepts.
+// RestoreInputs replaces the unit's inputs with the stored ones in h. Ephemeral inputs stay as they are, and so do those
+// for which keep returns true.
 func (t *Unit) RestoreInputs(blobs source.Blobs, h source.Hash, keep func(stack.Input) bool) error {
 	values, err := source.JSON[value.Unit](blobs, h)
 	if err != nil {
@@ -127,7 +134,8 @@ func (ev *Evaluator) MissingInputs(deployment string, u *stack.Unit) diag.List {
 		v := u.Module.Variables[name]
 		if _, set := u.Inputs[name]; v.Required && !set {
 			remedy := "Set it in a variable file, with --var " + name + "=VALUE, or as TF_VAR_" + name + "."
-			switch secret := v.Sensitive || v.Ephemeral; {
+			secret := v.Sensitive || v.Ephemeral
+			switch {
 			case ev.opts.Confine && secret: // a server's runs have neither flags nor a user's environment
 				remedy = "Store it in the stack's secrets."
 			case ev.opts.Confine:
@@ -141,7 +149,7 @@ func (ev *Evaluator) MissingInputs(deployment string, u *stack.Unit) diag.List {
 	return diags
 }
 
-// ModuleOnly readies a unit for a command that needs no state. The purpose stands in for its deployment's name.
+// ModuleOnly prepares a unit for a command that needs no state, such as validate. The purpose is used as its deployment's name.
 func ModuleOnly(src *load.Source, unit *stack.Unit, purpose spools.Purpose) *runner.Target {
 	// Only OpenTofu's early evaluation reads values here, and it could not use unknown ones.
 	unit.Inputs = value.CloneMap(unit.Inputs)
@@ -151,8 +159,9 @@ func ModuleOnly(src *load.Source, unit *stack.Unit, purpose spools.Purpose) *run
 	return t
 }
 
-// followMove is the other half of noteMove.
-func (ev *Evaluator) followMove(u *stack.Unit, moved *store.Place) (err error) {
+// applyMove points a unit at the place that its state was migrated to, since the snapshot of its last apply still names
+// the old backend. It does nothing if moved is nil.
+func (ev *Evaluator) applyMove(u *stack.Unit, moved *store.Place) (err error) {
 	switch {
 	case moved == nil:
 	case moved.Type == "":

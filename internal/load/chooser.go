@@ -23,16 +23,17 @@ type EngineChooser struct {
 	Store   func() *store.Stack // may be nil, or return nil
 	Given   []stack.Given
 	Install install.Options
-	// ReadFile reads a state file that the bare engine has left. If it is nil, none is looked for.
+	// ReadFile reads a state file that the engine wrote when it was run without Terrace. If it is nil, such files are ignored.
 	ReadFile func(string) ([]byte, error)
 }
 
-// Read reads a snapshot's stack for the engine that would run all its deployments.
+// Read chooses the engine that would run all of a snapshot's deployments, and reads the stack for that engine.
+// The engine matters because only OpenTofu reads .tofu files.
 func (c EngineChooser) Read(ctx context.Context, tree *source.Tree) (*Source, error) {
 	guess := cmp.Or(c.Named, stack.Tofu)
 	src, err := Read(module.For(tree, guess))
 	if err != nil && c.Named == "" {
-		return c.readOnlyForTerraform(ctx, tree, err)
+		return c.retryAsTerraform(ctx, tree, err)
 	}
 	if err != nil {
 		return nil, err
@@ -45,42 +46,45 @@ func (c EngineChooser) Read(ctx context.Context, tree *source.Tree) (*Source, er
 	return src, nil
 }
 
-// readOnlyForTerraform passes over a fault in .tofu files if Terraform is the stack's engine.
-func (c EngineChooser) readOnlyForTerraform(ctx context.Context, tree *source.Tree, fault error) (*Source, error) {
+// retryAsTerraform handles a stack that could not be read for OpenTofu. The error may be in a .tofu file, and then it
+// does not matter if the stack's engine turns out to be Terraform. In any other case it returns readErr.
+func (c EngineChooser) retryAsTerraform(ctx context.Context, tree *source.Tree, readErr error) (*Source, error) {
 	if !slices.ContainsFunc(tree.Snapshot.Files, func(f source.File) bool { return module.IsTofu(f.Path) }) {
-		return nil, fault
+		return nil, readErr
 	}
 	src, err := Read(module.For(tree, stack.Terraform))
 	if err != nil {
-		return nil, fault
+		return nil, readErr
 	}
 	if chosen, _ := c.Choose(ctx, src, src.Stack.DeploymentNames()); chosen.Engine != stack.Terraform {
-		return nil, fault
+		return nil, readErr
 	}
 	return src, nil
 }
 
-// Choose returns the engine for some deployments; see choice.Make. The caller may have seen more of their states.
+// Choose returns the engine for some deployments; see choice.Make. seen adds states that the caller found elsewhere,
+// such as in a backend.
 func (c EngineChooser) Choose(ctx context.Context, src *Source, names []string, seen ...choice.Unit) (choice.Choice, error) {
 	quiet := c.Install
-	quiet.Notify = nil // a program that is passed over is named when the engine is looked for
-	mine := func(u addr.Unit) bool { return slices.Contains(names, u.Deployment) }
+	quiet.Notify = nil // unusable programs are reported later, when the chosen engine is looked up
+	selected := func(u addr.Unit) bool { return slices.Contains(names, u.Deployment) }
 	return choice.Make(choice.Evidence{
 		Named: c.Named, Tree: src.Tree, Stack: src.Stack,
 		Own: func() []choice.Unit {
-			if stored := c.stored(src, mine); len(stored) > 0 {
+			if stored := c.storedUnits(src, selected); len(stored) > 0 {
 				return append(stored, seen...)
 			}
-			return append(c.strays(src, names), seen...)
+			return append(c.stateFiles(src, names), seen...)
 		},
-		Others:    func() []choice.Unit { return c.stored(src, func(u addr.Unit) bool { return !mine(u) }) },
+		Others:    func() []choice.Unit { return c.storedUnits(src, func(u addr.Unit) bool { return !selected(u) }) },
 		Installed: sync.OnceValue(func() []install.Binary { return install.Installed(ctx, quiet) }),
 		Default:   func() stack.EngineName { return install.Default(ctx, quiet) },
 	})
 }
 
-// stored returns what the store knows of some units. What it cannot read tells nothing: the step that needs it fails.
-func (c EngineChooser) stored(src *Source, match func(addr.Unit) bool) (found []choice.Unit) {
+// storedUnits returns what the store knows about the engine of the matching units.
+// It ignores read errors, because the step that needs the same data will report them.
+func (c EngineChooser) storedUnits(src *Source, match func(addr.Unit) bool) (found []choice.Unit) {
 	if c.Store == nil || c.Store() == nil {
 		return nil
 	}
@@ -111,15 +115,15 @@ func (c EngineChooser) stored(src *Source, match func(addr.Unit) bool) (found []
 	return found
 }
 
-// strays reads the state files that the bare engine has left for some deployments.
-func (c EngineChooser) strays(src *Source, names []string) (found []choice.Unit) {
+// stateFiles reads the local state files that the engine wrote for some deployments when it was run without Terrace.
+func (c EngineChooser) stateFiles(src *Source, names []string) (found []choice.Unit) {
 	if c.ReadFile == nil {
 		return nil
 	}
 	var files []string
 	for _, name := range names {
 		if dep := src.Stack.Deployment(name); dep != nil {
-			units, _ := src.ExpandAll(dep, Offline(c.Given)) // its faults show when it runs
+			units, _ := src.ExpandAll(dep, Offline(c.Given)) // errors are reported when it is planned
 			for _, u := range units {
 				files = append(files, u.Strays...)
 			}
@@ -138,7 +142,7 @@ func (c EngineChooser) strays(src *Source, names []string) (found []choice.Unit)
 	return found
 }
 
-// Chooser returns what chooses the engine for the pipeline's stack.
+// Chooser returns the EngineChooser for the loader's stack.
 func (ld *Loader) Chooser() EngineChooser {
 	c := EngineChooser{Named: ld.NamedEngine(), Dir: ld.opts.Dir, Store: ld.opts.RealStore, Given: ld.opts.Given, Install: ld.runner.InstallOptions(), ReadFile: ld.ReadUntracked}
 	if c.Store == nil {

@@ -6,11 +6,11 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// Needs is what a stack asks of the machine that runs it, as far as its files tell.
+// Needs is what a stack requires of the machine that runs it, as far as its configuration shows.
 type Needs struct {
 	// StoreState means that a unit keeps its state in the store.
 	StoreState bool
-	// Audiences are those of the identity tokens that a CI would be asked for.
+	// Audiences has the audience of each identity token that the CI system must issue.
 	Audiences [][]string
 }
 
@@ -29,7 +29,7 @@ func (s *Source) Needs(names []string, given []stack.Given) Needs {
 		if dep == nil {
 			continue
 		}
-		units, _ := s.ExpandAll(dep, scope) // faults are for validate and plan to report
+		units, _ := s.ExpandAll(dep, scope) // validate and plan report the errors
 		for _, u := range units {
 			n.StoreState = n.StoreState || u.Backend == nil && s.Stack.Backends == nil
 		}

@@ -9,8 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// DifferingFiles names the files that keep some deployments waiting for those outside the run.
-// It only explains, so it passes over what it cannot read.
+// DifferingFiles explains why the named deployments must wait. For each deployment that they come after and that is not
+// among them, it lists the files that differ between release and that deployment's last apply.
+// The result is only used in messages, so whatever cannot be read is skipped.
 func (ld *Loader) DifferingFiles(ctx context.Context, src *Source, release *source.Snapshot, names []string) map[string]string {
 	var earlier []string
 	for _, d := range src.Stack.Deployments {
@@ -37,19 +38,21 @@ func (ld *Loader) DifferingFiles(ctx context.Context, src *Source, release *sour
 	return found
 }
 
-// namedDifferences is how many files a message names.
-const namedDifferences = 5
+// maxFilesListed is how many files a message names.
+const maxFilesListed = 5
 
-// changedFiles lists the files that are not as before. A record may hold only part of a snapshot, and then a file that it lacks need not be new.
-func changedFiles(tree *source.Tree, before, now []source.File, whole bool) string {
+// changedFiles lists the files that were edited, removed or added. A snapshot that came from a record may lack files,
+// so a file counts as added only if before is known to be complete.
+func changedFiles(tree *source.Tree, before, now []source.File, complete bool) string {
 	gone := map[string]source.File{}
 	for _, f := range before {
 		gone[f.Path] = f
 	}
 	var names []string
 	for _, f := range now {
-		was, held := gone[f.Path]
-		if held && (was.Version() != f.Version() || was.Executable != f.Executable) || !held && whole {
+		was, existed := gone[f.Path]
+		edited := existed && (was.Version() != f.Version() || was.Executable != f.Executable)
+		if edited || !existed && complete {
 			names = append(names, tree.Name(f.Path))
 		}
 		delete(gone, f.Path)
@@ -58,8 +61,8 @@ func changedFiles(tree *source.Tree, before, now []source.File, whole bool) stri
 		names = append(names, tree.Name(p))
 	}
 	slices.Sort(names)
-	if more := len(names) - namedDifferences; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:namedDifferences], ", "), more)
+	if more := len(names) - maxFilesListed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxFilesListed], ", "), more)
 	}
 	return strings.Join(names, ", ")
 }

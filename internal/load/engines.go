@@ -14,15 +14,15 @@ import (
 func (ld *Loader) EngineFor(ctx context.Context, src *Source) (install.Binary, error) {
 	want := src.Stack.Engine
 	want.Name = cmp.Or(ld.NamedEngine(), src.Engine())
-	if want.Name == "" { // an earlier release stored it
-		chosen, _ := ld.Chooser().Choose(ctx, src, src.Stack.DeploymentNames()) // guardEngine stops a write to the other's state
+	if want.Name == "" { // the snapshot was stored before snapshots named their engine
+		chosen, _ := ld.Chooser().Choose(ctx, src, src.Stack.DeploymentNames()) // guard.Engine refuses to write to the other engine's state
 		want.Name = chosen.Engine
 	}
 	return ld.runner.EnsureEngine(ctx, want)
 }
 
-// AvailableEngine is engineFor for work that changes no unit's state, such as reading a record.
-// What that finds may change the choice, so it takes the other engine sooner than download the chosen one.
+// AvailableEngine is EngineFor for work that changes no unit's state, such as reading a record. What that work finds may
+// change the choice of engine, so it prefers the other engine, if installed, to downloading the chosen one.
 func (ld *Loader) AvailableEngine(ctx context.Context, src *Source) (install.Binary, error) {
 	want := src.Stack.Engine
 	if ld.NamesEngine(src) || install.Has(ctx, src.Engine(), ld.runner.InstallOptions()) {
@@ -35,13 +35,14 @@ func (ld *Loader) AvailableEngine(ctx context.Context, src *Source) (install.Bin
 	return ld.runner.EnsureEngine(ctx, want)
 }
 
+// NamesEngine reports whether the command or the configuration names the engine, so that Terrace need not choose one.
 func (ld *Loader) NamesEngine(src *Source) bool {
 	return cmp.Or(ld.NamedEngine(), src.Stack.Engine.Name) != ""
 }
 
-// ForDeployments returns the source as read for the engine of some deployments, by what the store now knows of them.
+// ForDeployments chooses the engine for some deployments from what the store holds now, and returns the source as read for it.
 func (ld *Loader) ForDeployments(ctx context.Context, src *Source, names []string) (*Source, error) {
-	chosen, _ := ld.Chooser().Choose(ctx, src, names) // settleEngine stops what would write to states that disagree
+	chosen, _ := ld.Chooser().Choose(ctx, src, names) // stateops.ChooseEngine reports a conflict before anything is written
 	return ld.ReadFor(src, chosen.Engine)
 }
 

@@ -14,22 +14,23 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
+// Offline returns a scope for evaluating a stack without a store: no secrets, outputs or tokens are known.
 func Offline(given []stack.Given) stack.Scope {
 	return stack.Scope{Phase: stack.Planning, PlanTime: run.Now(), Given: given, Offline: true}
 }
 
-// ExpandAll returns the units of every block.
+// ExpandAll evaluates every component block of a deployment, and returns their units in the order of the blocks.
 func (s *Source) ExpandAll(dep *stack.Deployment, scope stack.Scope) (units []*stack.Unit, diags diag.List) {
 	type expanded struct {
 		stack.Expansion
 		diags diag.List
 	}
 	_, diags = dep.Env(scope)
-	together := max(len(s.Stack.Components), 1)
+	batchSize := max(len(s.Stack.Components), 1)
 	if scope.Token != nil {
-		together = 1 // whoever mints them hears the requests in order
+		batchSize = 1 // Token need not be safe for concurrent use, and is called in a fixed order
 	}
-	for blocks := range slices.Chunk(s.Stack.Components, together) {
+	for blocks := range slices.Chunk(s.Stack.Components, batchSize) {
 		for _, e := range parallel.Map(blocks, func(c stack.Component) (e expanded) {
 			e.Expansion, e.diags = dep.Expand(c.Addr, scope)
 			return e
@@ -45,14 +46,14 @@ func (s *Source) HasRecords() bool {
 	return s.Stack.Backends != nil || len(s.Stack.Deployments) > 0 && OwnBackend(s.Stack, s.Stack.Deployments[0], Offline(nil)) != nil
 }
 
-// Unsupported says why some deployments must not be planned from these files and values, although they can be read.
+// Unsupported reports what keeps some deployments from being planned, although their configuration can be read.
 func (s *Source) Unsupported(names []string, given []stack.Given) diag.List {
 	return format.PlanProblems(s.Tree, s.Stack, names, given)
 }
 
 // CheckGenerated refuses generated files that differ from what their inventories give, so that what was reviewed is what runs.
 func (s *Source) CheckGenerated(ctx context.Context) diag.List {
-	cfg, _ := config.Read(s.Tree) // its faults were reported when the stack was read
+	cfg, _ := config.Read(s.Tree) // its errors were reported when the stack was read
 	outputs, diags := generate.Render(ctx, s.Tree, cfg)
 	for _, o := range outputs {
 		if o.Stale() {

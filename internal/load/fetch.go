@@ -58,6 +58,7 @@ func (ld *Loader) fetch(ctx context.Context, src *Source, blobs source.Blobs) (*
 	return snap, nil
 }
 
+// fetchedDir finds the downloaded module in the engine's manifest of modules. It returns "" if it is not there.
 func fetchedDir(root string) string {
 	var manifest struct {
 		Modules []struct{ Key, Dir string }

@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/source/lfs"
 )
 
-// WithLFS returns a snapshot that was just taken of the stack in dir, with the Git LFS files that the stack may read.
+// WithLFS replaces the Git LFS pointers that the stack may read with their content. The tree is a new snapshot of the stack in dir.
 func WithLFS(ctx context.Context, resolver lfs.Resolver, dir string, tree *source.Tree, given []filedeps.Given) (*source.Snapshot, error) {
 	if !tree.Snapshot.HasPointers() {
 		return tree.Snapshot, nil
@@ -22,23 +22,25 @@ func WithLFS(ctx context.Context, resolver lfs.Resolver, dir string, tree *sourc
 	return resolver.Resolve(ctx, dir, tree.Snapshot, tree.Blobs, func(p string) bool { return reads.Unbounded || read[p] })
 }
 
-// withLFS lets a destroy go on without today's objects, since it runs the files of the last apply.
-// Nor does an object that a branch has lost stop the pull request that would fix that.
+// withLFS is WithLFS, but tolerates an object that cannot be fetched in two cases. A destroy runs the files of the last
+// apply, so it does not need today's. And a base branch that has lost an object must not block the pull request that fixes it.
 func (ld *Loader) withLFS(ctx context.Context, snap *source.Snapshot, blobs source.Blobs, given []filedeps.Given) (*source.Snapshot, error) {
 	whole, err := WithLFS(ctx, ld.runner.LFS(), ld.opts.Dir, source.NewTree(snap, blobs), given)
 	if err == nil || !ld.opts.MayLackModules && !ld.opts.OnlySettings || ctx.Err() != nil {
 		return whole, err
 	}
-	if ld.opts.OnlySettings { // a policy that is a pointer fails to parse, while one that is left out would pass everything
+	if ld.opts.OnlySettings {
+		// Keep the pointers. A policy that is a pointer fails to parse, whereas a missing one would let everything pass.
 		return snap, nil
 	}
-	ld.opts.Notice("A Git LFS file cannot be fetched. A destroy runs the files of the last apply, so it goes on.")
+	ld.opts.Notice("A Git LFS file cannot be fetched. The destroy continues, because it uses the files of the last apply.")
 	return ld.runner.LFS().Resolve(ctx, ld.opts.Dir, snap, blobs, func(string) bool { return false })
 }
 
-// MayUseGit reports whether the stack's code may ask git, or read its files. A remote module's code is not known yet, so it may.
+// MayUseGit reports whether the stack's code may run git or read the .git folder.
+// That is assumed of a remote module, whose code is not known yet.
 func (s *Source) MayUseGit(given []filedeps.Given) bool {
-	reads := module.For(s.Tree, "").StackReads(s.Stack.Watch, given) // the engine may yet turn out to be the other
+	reads := module.For(s.Tree, "").StackReads(s.Stack.Watch, given) // for both engines, since the choice may still change
 	return reads.Opaque() || reads.Remote
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/terrace/terrace/internal/fspath"
 )
 
-// checkoutAround returns the nearest folder, from dir upwards and by name alone, that is a git checkout; or else "".
-func checkoutAround(dir string) string {
+// enclosingCheckout returns the nearest folder at or above dir that is a git checkout, or "". It does not resolve links.
+func enclosingCheckout(dir string) string {
 	for ; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			return dir
@@ -27,25 +27,26 @@ func leadsOutOf(folder, path string) bool {
 }
 
 func (ld *Loader) repositoryRoot() string {
-	if top := checkoutAround(ld.opts.Dir); top != "" {
+	if top := enclosingCheckout(ld.opts.Dir); top != "" {
 		return top
 	}
 	return ld.opts.Dir
 }
 
-// checkFolders refuses a stack's folder, or one of types, that a link leads out of its repository.
+// checkFolders refuses an untrusted stack if its folder, or a folder of types, is reached through a symbolic link that
+// leads out of the repository.
 func (ld *Loader) checkFolders() error {
 	if !ld.opts.Confine {
 		return nil
 	}
-	// The link may lead to another checkout, so every one around it counts.
-	for top := checkoutAround(ld.opts.Dir); top != ""; top = checkoutAround(filepath.Dir(top)) {
+	// A link may lead into another checkout, so check against every enclosing checkout, not only the nearest.
+	for top := enclosingCheckout(ld.opts.Dir); top != ""; top = enclosingCheckout(filepath.Dir(top)) {
 		if err := refuseLink(top, ld.opts.Dir); err != nil {
 			return err
 		}
 	}
 	for _, folder := range ld.opts.Types {
-		if fspath.Within(ld.repositoryRoot(), folder) { // else it is the operator's own
+		if fspath.Within(ld.repositoryRoot(), folder) { // a folder outside it was set up by the server's operator, and is trusted
 			if err := ld.checkLinksIn(folder); err != nil {
 				return err
 			}
@@ -67,7 +68,8 @@ func refuseLink(top, path string) error {
 	return diag.Errorf("A link leads out of the repository", "Replace it with the files themselves.").At(diag.Pos{File: filepath.ToSlash(name)})
 }
 
-// ReadUntracked reads a file that the stack names but that no snapshot holds.
+// ReadUntracked reads from disk a file that is in no snapshot, such as a local state file.
+// For an untrusted stack, a file outside the repository counts as missing.
 func (ld *Loader) ReadUntracked(file string) ([]byte, error) {
 	if ld.opts.Confine && leadsOutOf(ld.repositoryRoot(), file) {
 		return nil, fs.ErrNotExist

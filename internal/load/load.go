@@ -20,10 +20,10 @@ type Options struct {
 	Cache   string   // left out of snapshots
 	Exclude []string // more absolute paths to leave out
 	Env     []string
-	Engine  stack.EngineName // in place of the stack's choice
+	Engine  stack.EngineName // overrides the stack's choice
 	Given   []stack.Given
 	Types   []string // absolute folders of type definitions
-	// StoredValues returns the secrets that the stack may read. They can lead to files, as any other value can.
+	// StoredValues returns the secrets that the stack may read. Like any other value, a secret may be the path of a file to snapshot.
 	StoredValues func() ([]filedeps.Given, error)
 	// RealStore, if set, finds the stack's real store for a command that works in a throw-away one. It helps to choose the engine.
 	RealStore func() *store.Stack
@@ -31,9 +31,9 @@ type Options struct {
 	Git GitReader
 	// Checkout says that Dir is the user's own folder.
 	Checkout bool
-	// Confine says that the stack's files are not trusted, so they may not lead to any others.
+	// Confine says that the stack's files are not trusted, so they must not reach any file outside the repository.
 	Confine bool
-	// MayLackModules lets a snapshot do without the remote modules that cannot be fetched.
+	// MayLackModules lets a snapshot omit remote modules and Git LFS files that cannot be fetched, as a destroy may.
 	MayLackModules bool
 	// OnlySettings says that a snapshot is read for its policies and settings, and is never run. It may keep Git LFS pointers.
 	OnlySettings bool
@@ -56,7 +56,8 @@ type Loader struct {
 	cache    *Cache
 }
 
-// New returns a loader. The runner fetches remote modules, and the folder tells delivered files from the user's.
+// New returns a loader. The runner fetches remote modules. The folder knows which files on disk are the user's own and
+// which were delivered, that is, copied there after an apply wrote them.
 func New(k *store.Stack, o Options, rn *runner.Runner, folder *checkout.Folder, cache *Cache) *Loader {
 	return &Loader{opts: o, store: k, runner: rn, checkout: folder, cache: cache}
 }
@@ -68,7 +69,7 @@ func (ld *Loader) SetCurrent(src *Source) { ld.cache.current = src }
 // Current returns the source that SetCurrent named, or nil.
 func (ld *Loader) Current() *Source { return ld.cache.current }
 
-// Resume says that this command continues an earlier run, so the engine that made its plans counts as named.
+// Resume says that this command continues an earlier run. From then on, NamedEngine returns the engine that made its plans.
 func (ld *Loader) Resume(r *run.Run) { ld.cache.resumed = r.Engine.Name }
 
 // NamedEngine returns the engine that overrides the stack's own choice, or "".

@@ -13,7 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// GivenValues returns values from the command line as filedeps takes them.
+// GivenValues converts values from the command line for filedeps.
 func GivenValues(given []stack.Given) (values []filedeps.Given) {
 	for _, g := range given {
 		values = append(values, filedeps.Given{Name: g.Name, Text: cmp.Or(string(g.Value), g.Text)})
@@ -32,7 +32,7 @@ func EnvironmentValues(env []string) (values []filedeps.Given) {
 	return values
 }
 
-// SecretValues returns stored secrets as filedeps takes them, whichever deployment they are for. One with no value is known by name alone.
+// SecretValues converts stored secrets for filedeps, whichever deployment they are for. A secret with no value is marked as unseen.
 func SecretValues(secrets []store.Secret) (values []filedeps.Given) {
 	for _, s := range secrets {
 		name := s.Name
@@ -44,7 +44,7 @@ func SecretValues(secrets []store.Secret) (values []filedeps.Given) {
 	return values
 }
 
-// ReadOptions has all that decides what the stack reads, beside its files: each other source of values, and the engine.
+// ReadOptions returns everything besides the files that decides what the stack reads: the values from outside, and the engine.
 func (ld *Loader) ReadOptions() (source.Options, error) {
 	stored, err := ld.opts.StoredValues()
 	return source.Options{
@@ -67,11 +67,11 @@ func (s *Source) WarnOfUnsent(sent *source.Snapshot, values []filedeps.Given) di
 		return nil
 	}
 	return diag.List{diag.Warnf("Some ignored files were not sent",
-		"The stack may read %s, but git ignores it and nothing names it, so it may hold secrets. To send such files, list them in watch in %s.",
+		"The stack may read %s, but git ignores that file and the configuration does not name it, so it may hold secrets. To send such files, list them in watch in %s.",
 		s.Tree.Name(unsent[0].Path), source.SettingsName)}
 }
 
-// FilesRead returns the paths of the files that some path in the code leads to, other than to write them.
+// FilesRead returns the paths of the snapshot's files that the code refers to, except those that it only writes.
 func FilesRead(tree *source.Tree, reads *filedeps.Answer) map[string]bool {
 	var names []string
 	for _, f := range reads.Files {

@@ -15,20 +15,24 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// inputKinds are read by the engine or by Terrace without any file naming them.
-var inputKinds = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".rego"}
+// inputExtensions are those of the files that the engine or Terrace may load although no code names them.
+var inputExtensions = []string{".tf", ".tofu", ".tfvars", ".tfbackend", ".hcl", ".yaml", ".yml", ".cue", ".rego"}
 
-// Release returns the files that identify a snapshot for promotion. It leaves out only untracked files that cannot alter a plan:
-// those that the stack writes itself, Terrace's accounts of a run and, if it is bounded, what scripts drop beside the code, such as a log.
-// If those count, it says why.
+// Release returns the part of a snapshot that must be the same for a change to be promoted from one deployment to the next.
+// It leaves out only untracked files that cannot change a plan:
+//   - those that the stack writes itself;
+//   - Terrace's own output about a run;
+//   - others, such as a script's log, if all the files that the stack reads can be listed.
+//
+// If they cannot be listed, unbounded gives the reason.
 func (ld *Loader) Release(ctx context.Context, src *Source) (_ *source.Snapshot, unbounded string, err error) {
 	tree := src.Tree
-	snap, err := ld.promotable(ctx, src)
+	snap, err := ld.withoutDeliveries(ctx, src)
 	if err != nil {
 		return nil, "", err
 	}
-	loose, err := ld.untrackedFiles(ctx, tree)
-	if err != nil || len(loose)+len(tree.Snapshot.Unused) == 0 {
+	untracked, err := ld.untrackedFiles(ctx, tree)
+	if err != nil || len(untracked)+len(tree.Snapshot.Unused) == 0 {
 		return &snap, "", err
 	}
 	options, err := ld.ReadOptions()
@@ -36,33 +40,39 @@ func (ld *Loader) Release(ctx context.Context, src *Source) (_ *source.Snapshot,
 		return nil, "", err
 	}
 	reads := tree.StackReads(src.Stack.Watch, options.Values)
-	read, written := FilesRead(tree, reads), map[string]bool{}
-	for _, f := range reads.Files {
-		written[f.Name] = f.Written
-	}
-	var own []string
-	for _, m := range reads.Modules {
-		own = append(own, m.Dir)
-	}
-	overlooked := map[string]bool{}
-	for _, name := range slices.Concat(loose, tree.Snapshot.Unused) {
-		overlooked[name] = written[name] || !reads.Opaque() && slices.ContainsFunc(reads.Writes, func(p filedeps.Place) bool { return p.Has(name) })
-	}
-	for _, name := range loose {
-		// With watch, a program may still read all of the stack's own folders.
-		mayBeRead := reads.Unbounded || reads.Opaque() &&
-			slices.ContainsFunc(own, func(dir string) bool { return filedeps.Place{Dir: dir}.Has(name) })
-		overlooked[name] = overlooked[name] || !mayBeRead || isRunRecord(tree, name)
-	}
-	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return overlooked[f.Path] && !read[f.Path] })
+	read, excluded := FilesRead(tree, reads), cannotAffectPlan(tree, reads, untracked)
+	snap.Files = slices.DeleteFunc(slices.Clone(snap.Files), func(f source.File) bool { return excluded[f.Path] && !read[f.Path] })
 	if reads.Unbounded {
 		unbounded = reads.Reason.String()
 	}
 	return &snap, unbounded, nil
 }
 
-// isRunRecord reports whether a file is a run as --json or --out gives it. It tells of a plan, so no plan is made from it.
-func isRunRecord(tree *source.Tree, p string) bool {
+// cannotAffectPlan says which of the untracked and unused files cannot change a plan, unless the code reads them by name.
+func cannotAffectPlan(tree *source.Tree, reads *filedeps.Answer, untracked []string) map[string]bool {
+	written := map[string]bool{}
+	for _, f := range reads.Files {
+		written[f.Name] = f.Written
+	}
+	var moduleDirs []string
+	for _, m := range reads.Modules {
+		moduleDirs = append(moduleDirs, m.Dir)
+	}
+	excluded := map[string]bool{}
+	for _, name := range slices.Concat(untracked, tree.Snapshot.Unused) {
+		excluded[name] = written[name] || !reads.Opaque() && slices.ContainsFunc(reads.Writes, func(p filedeps.Place) bool { return p.Has(name) })
+	}
+	for _, name := range untracked {
+		// With watch, a program may still read all of the stack's own folders.
+		mayBeRead := reads.Unbounded || reads.Opaque() &&
+			slices.ContainsFunc(moduleDirs, func(dir string) bool { return filedeps.Place{Dir: dir}.Has(name) })
+		excluded[name] = excluded[name] || !mayBeRead || isRunOutput(tree, name)
+	}
+	return excluded
+}
+
+// isRunOutput reports whether a file was written by --json or --out. Such a file describes a plan, and is not an input to one.
+func isRunOutput(tree *source.Tree, p string) bool {
 	if dir := path.Dir(p); dir != "." && dir != tree.Snapshot.Dir {
 		return false
 	}
@@ -78,38 +88,40 @@ func isRunRecord(tree *source.Tree, p string) bool {
 	return recordfile.IsRunFile(content) || json.Unmarshal(content, &report) == nil && report.Version != "" && report.ID != "" && report.Status != ""
 }
 
+// IsInput reports whether a file's name suggests that the engine or Terrace loads it although no code names it.
 func IsInput(name string) bool {
 	base := path.Base(name)
-	return slices.Contains(inputKinds, path.Ext(base)) || base[0] == '.' || filenames.IsInput(base) ||
+	return slices.Contains(inputExtensions, path.Ext(base)) || base[0] == '.' || filenames.IsInput(base) ||
 		path.Ext(base) == ".json" && path.Ext(base[:len(base)-len(".json")]) != ""
 }
 
-// untrackedFiles lists the untracked files in the stack's folder and the root that nothing loads by itself,
-// and the ignored ones that nothing names.
-func (ld *Loader) untrackedFiles(ctx context.Context, tree *source.Tree) (loose []string, err error) {
+// untrackedFiles lists the untracked files that are directly in the stack's folder or the repository's root, except inputs
+// (see IsInput). It also lists the ignored files that no code names.
+func (ld *Loader) untrackedFiles(ctx context.Context, tree *source.Tree) (untracked []string, err error) {
 	for _, f := range tree.Snapshot.Files {
 		if dir := path.Dir(f.Path); (dir == "." || dir == tree.Snapshot.Dir) && f.Link == "" && !IsInput(f.Path) {
-			loose = append(loose, f.Path)
+			untracked = append(untracked, f.Path)
 		}
 	}
 	for _, f := range tree.Snapshot.Ignored {
 		if !f.Named {
-			loose = append(loose, f.Path)
+			untracked = append(untracked, f.Path)
 		}
 	}
-	if len(loose) == 0 {
+	if len(untracked) == 0 {
 		return nil, nil
 	}
-	checkout, err := git.WorkTreeOf(ctx, ld.opts.Dir)
-	if checkout == nil {
-		return loose, err
+	workTree, err := git.WorkTreeOf(ctx, ld.opts.Dir)
+	if workTree == nil {
+		return untracked, err
 	}
-	tracked, err := checkout.TrackedIn(ctx, ".", checkout.Dir)
-	return slices.DeleteFunc(loose, func(name string) bool { return slices.Contains(tracked, path.Join(checkout.Dir, tree.Name(name))) }), err
+	tracked, err := workTree.TrackedIn(ctx, ".", workTree.Dir)
+	return slices.DeleteFunc(untracked, func(name string) bool { return slices.Contains(tracked, path.Join(workTree.Dir, tree.Name(name))) }), err
 }
 
-// promotable returns a snapshot without what this stack has delivered, and what others have and it does not read.
-func (ld *Loader) promotable(ctx context.Context, src *Source) (source.Snapshot, error) {
+// withoutDeliveries returns a snapshot without the files that an apply wrote and Terrace copied to the user's folder.
+// It keeps those from other stacks that this stack reads.
+func (ld *Loader) withoutDeliveries(ctx context.Context, src *Source) (source.Snapshot, error) {
 	snap := *src.Tree.Snapshot.Undelivered(nil)
 	if !ld.opts.Checkout {
 		return snap, nil

@@ -22,46 +22,68 @@ func (ld *Loader) Snapshot(ctx context.Context) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.Exclude = slices.Concat([]string{ld.store.Dir(), ld.opts.Cache}, ld.opts.Exclude)
 	batch := ld.store.Batch()
-	snap, err := source.Take(ctx, ld.opts.Dir, batch, options)
-	if err == nil {
-		snap, err = ld.withLFS(ctx, snap, batch, options.Values)
+	snap, err := ld.takeFiles(ctx, batch, options)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && ld.opts.Confine {
-		err = asCheckout(ld.store, snap)
+	ledger.Mark(snap)
+	if err := ld.addTypes(snap, batch); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		ledger.Mark(snap)
-		err = ld.addTypes(snap, batch)
+	src, err := ld.readWithModules(ctx, snap, batch)
+	if err != nil {
+		return nil, err
 	}
-	for err == nil {
+	if err := ld.addGit(ctx, src, options.Values); err != nil {
+		return nil, err
+	}
+	src.Manifest, err = source.PutJSON(ld.store, src.Tree.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return ld.cache.sources.Get(src.Manifest, func() (*Source, error) { return src, nil })
+}
+
+// takeFiles snapshots the files on disk, with the content of those in Git LFS.
+func (ld *Loader) takeFiles(ctx context.Context, blobs source.Blobs, options source.Options) (*source.Snapshot, error) {
+	options.Exclude = slices.Concat([]string{ld.store.Dir(), ld.opts.Cache}, ld.opts.Exclude)
+	snap, err := source.Take(ctx, ld.opts.Dir, blobs, options)
+	if err != nil {
+		return nil, err
+	}
+	snap, err = ld.withLFS(ctx, snap, blobs, options.Values)
+	if err != nil || !ld.opts.Confine {
+		return snap, err
+	}
+	return snap, asCheckout(ld.store, snap)
+}
+
+// readWithModules reads a snapshot's stack and fetches the remote modules that it names.
+// Reading those may reveal more of them, so it repeats until all are there.
+func (ld *Loader) readWithModules(ctx context.Context, snap *source.Snapshot, batch *store.Batch) (*Source, error) {
+	for {
 		if err := batch.Flush(); err != nil {
 			return nil, err
 		}
-		src, failure := ld.Chooser().Read(ctx, source.NewTree(snap, ld.store))
-		if failure != nil {
-			return nil, failure
+		src, err := ld.Chooser().Read(ctx, source.NewTree(snap, ld.store))
+		if err != nil || len(src.Stack.Unfetched) == 0 {
+			return src, err
 		}
-		if len(src.Stack.Unfetched) > 0 {
-			snap, err = ld.fetch(ctx, src, batch)
-			if err == nil || !ld.opts.MayLackModules || ctx.Err() != nil {
-				continue
-			}
-			ld.opts.Notice("A module cannot be fetched. A destroy runs the copy from the last apply, so it goes on.")
+		snap, err = ld.fetch(ctx, src, batch)
+		if err == nil {
+			continue
 		}
-		if err := ld.addGit(ctx, src, options.Values); err != nil {
+		if !ld.opts.MayLackModules || ctx.Err() != nil {
 			return nil, err
 		}
-		src.Manifest, err = source.PutJSON(ld.store, src.Tree.Snapshot)
-		if err == nil {
-			return ld.cache.sources.Get(src.Manifest, func() (*Source, error) { return src, nil })
-		}
+		ld.opts.Notice("A module cannot be fetched. The destroy continues, because it uses the copy from the last apply.")
+		return src, nil
 	}
-	return nil, err
 }
 
-// asCheckout gives a server's snapshot the times of the files in the branch's last run.
+// asCheckout makes a server's snapshot look like a long-lived checkout: a file that has not changed since the branch's
+// last run keeps the modification time that it had then.
 func asCheckout(k *store.Stack, snap *source.Snapshot) error {
 	var before *source.Snapshot
 	last, err := k.LastRollout()

@@ -31,7 +31,7 @@ func Read(tree *source.Tree) (*Source, error) {
 	return &Source{Tree: tree, Stack: s, Warnings: append(diags, tree.Snapshot.Warnings...)}, nil
 }
 
-// Component returns the block that a unit is an instance of, and whether the files have it.
+// Component returns the block that a unit is an instance of, and whether the configuration has it.
 func (s *Source) Component(c addr.Component) (stack.Component, bool) {
 	i := slices.IndexFunc(s.Stack.Components, func(have stack.Component) bool { return have.Addr == c.Block() })
 	if i < 0 {
@@ -53,10 +53,12 @@ func NoSuchDeployment(name string, known []string) error {
 	return diag.Errorf("No deployment named "+name, "Choose from: %s.%s", diag.Names(known), diag.Suggest(name, known))
 }
 
+// NoSuchComponent explains a wrong component name.
 func NoSuchComponent(c addr.Component, known []string) error {
 	return diag.Errorf("No component "+string(c), "Choose from: %s.%s", diag.Names(known), diag.Suggest(string(c), known))
 }
 
+// Blocks returns the stack's component blocks as a new run holds them, all queued.
 func (s *Source) Blocks() []*run.Block {
 	var blocks []*run.Block
 	for _, c := range s.Stack.Components {
@@ -65,7 +67,7 @@ func (s *Source) Blocks() []*run.Block {
 	return blocks
 }
 
-// Upstream returns every block that the files make a unit need.
+// Upstream returns every block that a unit needs, directly or not, according to the configuration.
 func (s *Source) Upstream(c addr.Component) []addr.Component {
 	return run.Upstream(s.Blocks(), c.Block())
 }
@@ -101,7 +103,7 @@ func (s *Source) IsOwn(p string) bool {
 	return !strings.HasPrefix(name, "../") || slices.ContainsFunc(s.Stack.Deployments, func(d *stack.Deployment) bool { return slices.Contains(d.VarFiles, name) })
 }
 
-// WasWithheld reports whether a value may come from a file that a record left out.
+// WasWithheld reports whether a value may come from a file that was left out of an unencrypted record because it may hold secrets.
 func (s *Source) WasWithheld(origin stack.Origin) bool {
 	return origin.File != "" && slices.ContainsFunc(s.Tree.Snapshot.Withheld, func(f source.IgnoredFile) bool {
 		return f.Path == s.Tree.Resolve(origin.File) || s.Stack.Computed && f.Named

@@ -19,7 +19,7 @@ func (ld *Loader) Stored(manifest source.Hash) (*Source, error) {
 	return ld.cache.sources.Get(manifest, func() (*Source, error) {
 		snap, err := source.JSON[*source.Snapshot](ld.store, manifest)
 		if err == nil {
-			snap, err = ld.completed(snap)
+			snap, err = ld.restoreWithheld(snap)
 		}
 		if err != nil {
 			return nil, err
@@ -44,7 +44,7 @@ func (ld *Loader) LastSource() (*Source, error) {
 	return ld.Stored(runs[0].Snapshot)
 }
 
-// Defined returns the files' side of a run's deployment.
+// Defined returns the source that a run's deployment is planned from, and its definition there.
 func (ld *Loader) Defined(d *run.Deployment) (*Source, *stack.Deployment, error) {
 	src, err := ld.Stored(d.Snapshot)
 	if err != nil {
@@ -54,7 +54,7 @@ func (ld *Loader) Defined(d *run.Deployment) (*Source, *stack.Deployment, error)
 	return src, dep, err
 }
 
-// LastApplied returns a deployment as the files had it at its last apply.
+// LastApplied returns the source of a deployment's last apply, and its definition there.
 func (ld *Loader) LastApplied(name string) (*Source, *stack.Deployment, error) {
 	rec, err := ld.store.Deployment(name)
 	if err != nil {
@@ -62,7 +62,7 @@ func (ld *Loader) LastApplied(name string) (*Source, *stack.Deployment, error) {
 	}
 	if rec.Last.Snapshot == "" {
 		return nil, nil, diag.Errorf("Deployment "+name+" has state but was never applied",
-			"So there is no source to destroy it with. Put it back in the files, or rename it with: terrace state rename %s NEW_NAME", name)
+			"Terrace has no configuration to destroy it with. Add the deployment to the configuration again, or rename it with: terrace state rename %s NEW_NAME", name)
 	}
 	src, err := ld.Stored(rec.Last.Snapshot)
 	if err != nil {
@@ -102,20 +102,21 @@ func (ld *Loader) Applied() (*Source, []string, error) {
 	return src, names, err
 }
 
-// completed gives a snapshot from an unsealed record the files that it was not allowed to hold, as they are today.
-// One that is missing here is made empty, so that the stack can still be read.
-func (ld *Loader) completed(snap *source.Snapshot) (*source.Snapshot, error) {
+// restoreWithheld completes a snapshot that came from an unencrypted record, which leaves out files that may hold secrets.
+// It takes them from the current source. If one is missing there too and the code names it, an empty file is used, so that
+// the stack can still be read.
+func (ld *Loader) restoreWithheld(snap *source.Snapshot) (*source.Snapshot, error) {
 	if len(snap.Withheld) == 0 {
 		return snap, nil
 	}
 	whole := *snap
 	whole.Files = slices.Clone(snap.Files)
-	names := source.NewTree(&source.Snapshot{Dir: snap.Dir}, nil)
+	tree := source.NewTree(snap, ld.store)
 	for _, w := range snap.Withheld {
 		var f source.File
 		found := false
 		if today := ld.cache.current; today != nil {
-			f, found = today.Tree.File(names.Name(w.Path))
+			f, found = today.Tree.File(tree.Name(w.Path))
 		}
 		if !found && !w.Named {
 			continue
@@ -138,8 +139,8 @@ func (ld *Loader) completed(snap *source.Snapshot) (*source.Snapshot, error) {
 	return &whole, nil
 }
 
-// RemoteSources returns text that has the address of each submodule and remote module whose files are stored with a
-// run's deployment. It may hold a token, so it is not for display.
+// RemoteSources returns strings that include the address of each submodule and remote module whose files are stored with a
+// run's deployment. An address may contain a token, so do not display them.
 func (ld *Loader) RemoteSources(r *run.Run, d *run.Deployment) ([]string, error) {
 	tree, err := ld.storedTree(r.Snapshot)
 	if err != nil {

@@ -14,6 +14,29 @@ import (
 	"github.com/terrace/terrace/internal/vars"
 )
 
+// Record gives each deployment of a new run its values, and their changes since its last apply. It needs a store.
+func (v *Variables) Record(ctx context.Context, r *run.Run) error {
+	for _, d := range r.Deployments {
+		last, err := history.LastVariables(v.store, d.Name)
+		if err != nil {
+			return err
+		}
+		destroysLastApply := d.Mode == stack.Destroy && !r.Request.FromFiles && last.Since != ""
+		if v.src.Stack.Deployment(d.Name) == nil || r.Request.Kind.FromLastApply() || destroysLastApply {
+			d.Variables = last // a destroy or a drift check uses the values of the last apply
+			continue
+		}
+		values, _ := v.Of(d.Name)
+		d.Variables = v.changesSince(ctx, values, last, cmp.Or(last.Salt, r.Salt))
+		if err := v.attributeChanges(ctx, d, last.Commit); err != nil {
+			d.Diagnostics = append(d.Diagnostics, diag.Warnf("Cannot tell which commits changed the variables", "%v", err))
+		}
+	}
+	return ctx.Err()
+}
+
+// changesSince traces a deployment's values, and lists those that differ from last. Values are compared by salted hash,
+// so that a change to a secret is noticed although the secret is not stored.
 func (v *Variables) changesSince(ctx context.Context, values vars.Values, last run.Variables, salt string) run.Variables {
 	now := run.Variables{
 		Salt: salt, Since: last.Since, Commit: v.Tree.Snapshot.Commit.ID, Fingerprints: map[string]string{}, Files: map[string]source.Hash{},
@@ -37,15 +60,16 @@ func (v *Variables) changesSince(ctx context.Context, values vars.Values, last r
 		}
 		was, had := earlier[name]
 		delete(earlier, name)
-		kept := now.Fingerprints[name] != "" && last.Fingerprints[name] != ""
-		same := kept && now.Fingerprints[name] == last.Fingerprints[name]
-		settled := slices.DeleteFunc(append([]run.Provenance{was.Source}, was.Overridden...), func(p run.Provenance) bool {
+		fingerprinted := now.Fingerprints[name] != "" && last.Fingerprints[name] != ""
+		same := fingerprinted && now.Fingerprints[name] == last.Fingerprints[name]
+		// The authors found at the last apply still hold for unchanged files and values, which saves running git blame.
+		stillValid := slices.DeleteFunc(append([]run.Provenance{was.Source}, was.Overridden...), func(p run.Provenance) bool {
 			untouched := now.Files[p.File] != "" && now.Files[p.File] == last.Files[p.File]
 			return !untouched && (!same || p != was.Source)
 		})
-		is := v.Trace(ctx, values, name, settled...)
+		is := v.Trace(ctx, values, name, stillValid...)
 		now.List = append(now.List, is)
-		if had && !kept {
+		if had && !fingerprinted {
 			same = sameSetting(was.Source, is.Source)
 		}
 		if !had {
@@ -66,7 +90,7 @@ func (v *Variables) changesSince(ctx context.Context, values vars.Values, last r
 	return now
 }
 
-// sameSetting judges a value of which nothing is kept, such as an ephemeral one, by who last set it.
+// sameSetting guesses whether a value with no fingerprint, such as an ephemeral one, is unchanged, from who last set it.
 func sameSetting(was, is run.Provenance) bool {
 	if was.Kind == stack.FromSecret || is.Kind == stack.FromSecret {
 		return was.Kind == is.Kind && was.Authorship == is.Authorship
@@ -74,9 +98,9 @@ func sameSetting(was, is run.Provenance) bool {
 	return was.Commit == "" || is.Commit == "" || was.Commit == is.Commit
 }
 
-// credit finds the commit behind each change to the files. The commit of a line cannot tell: the change
-// may have been to remove a line, or an item of a list.
-func (v *Variables) credit(ctx context.Context, d *run.Deployment, since string) error {
+// attributeChanges finds the commit behind each change that was made in a file. git blame is not enough, because the change
+// may have removed a line or an item of a list.
+func (v *Variables) attributeChanges(ctx context.Context, d *run.Deployment, since string) error {
 	var names []string
 	for _, c := range d.Variables.Changes {
 		if c.Kind == run.Nowhere || c.Kind != stack.FromFlag && c.File != "" {
@@ -86,12 +110,12 @@ func (v *Variables) credit(ctx context.Context, d *run.Deployment, since string)
 	if len(names) == 0 {
 		return nil
 	}
-	history, err := v.history(ctx, since)
-	if history == nil {
+	commits, err := v.openHistory(ctx, since)
+	if commits == nil {
 		return err
 	}
-	defer history.Close()
-	past := vars.NewPast(history, v.src.ReadVersion, names...)
+	defer commits.Close()
+	past := vars.NewPast(commits, v.src.ReadVersion, names...)
 	for i, c := range d.Variables.Changes {
 		if !slices.Contains(names, c.Name) {
 			continue
@@ -106,25 +130,4 @@ func (v *Variables) credit(ctx context.Context, d *run.Deployment, since string)
 		}
 	}
 	return nil
-}
-
-// Record gives each deployment of a new run its values, and their changes since its last apply. It needs a store.
-func (v *Variables) Record(ctx context.Context, r *run.Run) error {
-	for _, d := range r.Deployments {
-		last, err := history.LastVariables(v.store, d.Name)
-		if err != nil {
-			return err
-		}
-		destroysLast := d.Mode == stack.Destroy && !r.Request.FromFiles && last.Since != ""
-		if v.src.Stack.Deployment(d.Name) == nil || r.Request.Kind.FromLastApply() || destroysLast {
-			d.Variables = last // a destroy or a drift check runs on these
-			continue
-		}
-		values, _ := v.Of(d.Name)
-		d.Variables = v.changesSince(ctx, values, last, cmp.Or(last.Salt, r.Salt))
-		if err := v.credit(ctx, d, last.Commit); err != nil {
-			d.Diagnostics = append(d.Diagnostics, diag.Warnf("Cannot tell which commits changed the variables", "%v", err))
-		}
-	}
-	return ctx.Err()
 }
