@@ -9,6 +9,11 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
+// noticeOnly is the host of a runner that starts no engine.
+type noticeOnly struct{ runner.Host }
+
+func (noticeOnly) Notice(string) {}
+
 // newLoader returns a loader for an empty folder, with a store of its own. It can fetch no remote module.
 func newLoader(t *testing.T, o Options) *Loader {
 	t.Helper()
@@ -23,6 +28,6 @@ func newLoader(t *testing.T, o Options) *Loader {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rn := runner.New(runner.Options{Cache: o.Cache}, nil, &runner.Pool{})
+	rn := runner.New(runner.Options{Cache: o.Cache}, noticeOnly{}, &runner.Pool{})
 	return New(k, o, rn, checkout.New(k, checkout.Options{Dir: o.Dir}, &checkout.Cache{}), &Cache{})
 }
