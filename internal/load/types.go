@@ -9,13 +9,14 @@ import (
 	"github.com/terrace/terrace/internal/source"
 )
 
-// addTypes adds this command's folders of types, or else those of the last run: types say what is secret,
-// so forgetting the flag must not show it.
+// addTypes adds the folders of type definitions that this command names, or else those of the last run.
+// Types say which values are secret, so forgetting --types must not reveal them.
 func (ld *Loader) addTypes(snap *source.Snapshot, blobs source.Blobs) error {
 	usesTypes := format.UsesTypes(snap)
 	folders, own := ld.opts.Types, filepath.Join(ld.opts.Dir, "types")
 	// A commit comes with no flags, so a server looks in the stack's folder too.
-	if info, err := os.Lstat(own); err == nil && info.IsDir() && usesTypes && ld.opts.Confine && !slices.Contains(folders, own) {
+	info, err := os.Lstat(own)
+	if err == nil && info.IsDir() && usesTypes && ld.opts.Confine && !slices.Contains(folders, own) {
 		if err := ld.checkLinksIn(own); err != nil {
 			return err
 		}
