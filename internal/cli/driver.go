@@ -25,7 +25,7 @@ type driver struct {
 	asks bool
 	// cannotApprove, if set, reports whether the person's approval of a deployment would be refused. They are then not asked.
 	cannotApprove func(*run.Deployment) bool
-	// idle says that there is no step to take before the first question.
+	// idle says that the run only waits for approval, so the person is asked before anything is driven.
 	idle bool
 	// polled says that the run is seen only at intervals, so a plan may have been applied by the time it is printed.
 	polled bool

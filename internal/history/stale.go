@@ -9,6 +9,24 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
+// A run is stale when its plans can no longer be applied. These are all the reasons, by the words that users see.
+//
+// Decided in this file:
+//   - "run X is newer". A deployment's record has three markers of a newer run. Newest orders the runs of one store by
+//     their sequence number. Latest names the run that last waited for approval on any machine, and Files the newest
+//     run file of each branch. Those two travel in the shared record, and order runs from different stores.
+//   - "X has been applied or changed since the plan". The record counts applies and state commands in Applies, and a
+//     run's deployment notes in Base what that count was when it was planned.
+//   - "the state of X has changed since the plan", for a state that the store keeps. A state command, an exec or a
+//     rename also ends the waiting runs at once, through MarkStale.
+//   - "this run file has already been used for it".
+//
+// Decided just before a unit is applied, which returns run.StalePlan:
+//   - runner/apply.go: the state is not the one that the plan was made from. Only here is a backend's state compared.
+//     pipeline/forget.go does the same for a unit that is only forgotten.
+//   - pipeline/apply.go: a provider's settings have another value, or the state is now in another place.
+//   - runner/unsavedmodules.go: an earlier version of Terrace made the plan, and did not save files that it may need.
+
 // WhyStale says why a deployment's plans must not be applied, or returns "" if they may be.
 // State in a backend is not read here. It is compared when its unit is applied.
 func WhyStale(tx *store.Stack, r *run.Run, d *run.Deployment) (string, error) {
@@ -136,7 +154,7 @@ func MarkStale(tx *store.Stack, deployment, except, reason string, a run.Actor) 
 // newerRun is the reason that is given to a run whose place another has taken.
 func newerRun(id string) string { return "run " + id + " is newer" }
 
-// overtakenBy returns the run in Latest or Files that takes the place of r, or "".
+// overtakenBy returns the run in rec.Latest or rec.Files that takes the place of r, or "".
 // A run that was already on record when d was planned is older, whatever the machines' clocks say.
 func overtakenBy(rec store.DeploymentRecord, r *run.Run, d *run.Deployment) string {
 	isNewer := func(other store.LatestRun) bool {
@@ -178,7 +196,8 @@ func WaitingMarker(r *run.Run, d *run.Deployment) Marker {
 // maxBranches is how many branches have an entry in Files.
 const maxBranches = 10
 
-// RunFileMarker names in Files a run that was written to a file. ancestors are the commits before the run's own.
+// RunFileMarker returns the edit that makes a run file the newest of its branch in a record's Files.
+// ancestors are the commits before the run's own.
 // The entry of a later commit stays, as when an old CI job is run again, unless this run found no changes.
 func RunFileMarker(r *run.Run, d *run.Deployment, ancestors []string) Marker {
 	f := store.PlannedFile{

@@ -63,7 +63,7 @@ func (s *applying) withEngine(ctx context.Context) error {
 	s.result, err = s.p.Runner.Apply(ctx, s.t.Target, runner.ApplyJob{
 		Job:        runner.Job{Binary: bin, Run: s.r.ID, Purpose: s.purpose},
 		Planned:    s.u,
-		Tuning:     s.r.Request.EngineArgs,
+		EngineArgs: s.r.Request.EngineArgs,
 		Publishing: publishing(s.r, s.u, rec),
 		HasRecord:  s.p.Records.Has(s.d.Name),
 		PushOnly:   s.pushOnly,

@@ -71,9 +71,9 @@ func (p *Pipeline) Drive(ctx context.Context, id string, consent Consent) (*run.
 	if err != nil {
 		return nil, err
 	}
-	if unshared := p.Records.Release(ctx); unshared != nil {
+	if releaseErr := p.Records.Release(ctx); releaseErr != nil {
 		r, err = v.update(func(_ *store.Stack, r *run.Run) error {
-			r.Diagnostics = append(r.Diagnostics, diag.From(unshared)...)
+			r.Diagnostics = append(r.Diagnostics, diag.From(releaseErr)...)
 			return nil
 		})
 	}

@@ -47,10 +47,10 @@ func (p *Pipeline) Work(ctx context.Context, id, name string, drain <-chan struc
 	if _, err := v.update(func(tx *store.Stack, r *run.Run) error { return v.leave(tx, r, ctx.Err() != nil) }); err != nil {
 		return err
 	}
-	unshared := p.Records.Release(ctx)
+	releaseErr := p.Records.Release(ctx)
 	_, err = v.update(func(tx *store.Stack, r *run.Run) error {
 		d := r.Deployment(name)
-		d.Diagnostics = append(d.Diagnostics, diag.From(unshared)...)
+		d.Diagnostics = append(d.Diagnostics, diag.From(releaseErr)...)
 		return errors.Join(v.leave(tx, r, false), tx.EndDrive(id, name), tx.Free(p.lease, name))
 	})
 	return err
@@ -80,7 +80,8 @@ func (p *Pipeline) syncFor(ctx context.Context, q run.Request, src *load.Source,
 	return p.Records.Sync(ctx, base, names)
 }
 
-// leave records how a worker's deployment stands once no step of it is under way.
+// leave runs once no step of a worker's deployment is under way. It cancels the deployment if someone asked for that.
+// If the server was stopped, it queues a plan again for another worker, and marks an apply as interrupted.
 func (v *driver) leave(tx *store.Stack, r *run.Run, stopped bool) error {
 	d, a, reason := r.Deployment(v.only), run.Actor{At: run.Now()}, "the server was stopped"
 	switch {

@@ -26,7 +26,7 @@ type ApplyJob struct {
 	Job
 	// Planned is the unit as its run has it, with the plan.
 	Planned    *run.Unit
-	Tuning     []string // options for the engine
+	EngineArgs []string // options that tune the engine, such as -parallelism
 	Publishing Publishing
 	// HasRecord means that other machines learn of this apply from the deployment's record.
 	HasRecord bool
@@ -153,7 +153,7 @@ func (a *applier) runEngine(ctx context.Context, file []byte) error {
 	s, t, res := a.session, a.session.Target, &a.result
 	s.Engine.OnEvent = a.reportProgress()
 	s.progress("applying")
-	result, failure := s.Engine.Apply(ctx, file, a.job.Tuning)
+	result, failure := s.Engine.Apply(ctx, file, a.job.EngineArgs)
 	if errors.Is(failure, context.Canceled) {
 		return failure
 	}
@@ -246,7 +246,7 @@ func (a *applier) pushState(ctx context.Context, file []byte, current statefile.
 	}
 	next, known := stateLeftBy(file, current)
 	if !known || change.SameState(current.Raw, next.Raw) {
-		next = current // the engine writes this only if it was read with a fallback key
+		next = current // pushing the same state again lets OpenTofu encrypt it with a new key
 	}
 	if len(next.Raw) > 0 {
 		if err := s.Check(s.Engine.PushNewerState(ctx, next.Raw)); err != nil {

@@ -9,6 +9,9 @@ import (
 	"github.com/terrace/terrace/internal/statefile"
 )
 
+// OpenTofu may encrypt a state with keys that only it can get. The store then keeps what the engine wrote,
+// and Terrace reads and writes that state through the engine.
+
 // EncryptionVariable is the environment variable that configures OpenTofu's state encryption.
 const EncryptionVariable = "TF_ENCRYPTION"
 

@@ -67,6 +67,7 @@ func (s *Session) Push(ctx context.Context, next statefile.File, accept func(sta
 }
 
 // Touch writes a state again with the next serial, or an empty one if there is none. The engine refuses if another has written since.
+// Where a module's own backend has no record beside it, other machines see only the state, so this is the one way to tell them something.
 func (s *Session) Touch(ctx context.Context, state statefile.File) (statefile.File, error) {
 	next, err := statefile.Replacing(state, state, func(statefile.File) error { return nil })
 	if len(state.Raw) == 0 {

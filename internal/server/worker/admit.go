@@ -52,7 +52,8 @@ func failQueued(k *catalog.Stack, job jobs.Drive, why diag.Diagnostic) error {
 	return err
 }
 
-// strayLabelFor returns a stray label (see catalog.Connection.StrayLabels) that may be meant for one deployment of a run, or "".
+// strayLabelFor returns a worker label that is set for a deployment name which the stack does not have, if it may be
+// a misspelling of this deployment's name; otherwise "". See catalog.Connection.StrayLabels.
 func strayLabelFor(k *catalog.Stack, p *pipeline.Pipeline, r *run.Run, name string) (string, error) {
 	if k.Labels[name] != "" || !k.HasNamedLabels() {
 		return "", nil
