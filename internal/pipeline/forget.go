@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/run"
@@ -33,6 +35,7 @@ func (s *planning) forget(ctx context.Context) (planned runner.PlanResult, err e
 	if err != nil {
 		return planned, err
 	}
+	planned.Outputs = cty.EmptyObjectVal
 	err = planned.Parse(planJSON, s.d.Mode)
 	return planned, err
 }

@@ -199,20 +199,21 @@ func (p *planner) read(ctx context.Context, result engine.Result, state, plain s
 	if err := p.annotate(ctx, file); err != nil {
 		return err
 	}
+	// Only now does the plan know which of its outputs are sets.
+	p.result.Outputs, err = parsed.Outputs(value.Sensitive)
+	if err != nil {
+		return err
+	}
 	if err := p.previewArtifacts(); err != nil {
 		return err
 	}
 	return p.save(file, state)
 }
 
-// Parse sets JSON, Parsed and Outputs from a plan's JSON.
+// Parse sets JSON and Parsed from a plan's JSON.
 func (r *PlanResult) Parse(planJSON []byte, mode stack.Mode) (err error) {
 	r.JSON = planJSON
 	r.Parsed, err = change.Parse(planJSON, mode == stack.RefreshOnly)
-	if err != nil {
-		return err
-	}
-	r.Outputs, err = r.Parsed.Outputs(value.Sensitive)
 	return err
 }
 
