@@ -142,7 +142,7 @@ linters:
             - {pkg: github.com/terrace/terrace/internal/stack, desc: *up}
             - {pkg: github.com/terrace/terrace/internal/change, desc: *up}
         source:
-          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, *run, *hcl, *model, &source "!**/internal/source/**", "!**/internal/filedeps/*_test.go"]
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, *records, *eval, *load, *history, *store, *runner, *tools, *formats, *run, *hcl, *model, &source "!**/internal/source/**", "!**/internal/{filedeps,git/gitremote}/*_test.go"]
           deny:
             - {pkg: github.com/terrace/terrace/internal/source, desc: *up}
         paths:
@@ -151,7 +151,7 @@ linters:
             - {pkg: github.com/terrace/terrace/internal/filedeps, desc: *up}
             - {pkg: github.com/terrace/terrace/internal/git, desc: *up}
         readers:
-          files: [*all, "!**/internal/format/**", "!**/internal/cli/{bundle,init}*.go"]
+          files: [*all, "!**/internal/format/**", "!**/internal/cli/bundle.go", "!**/internal/cli/selection/bundle.go"]
           deny:
             - {pkg: github.com/terrace/terrace/internal/format/bundle, desc: &reader ask package format instead of one reader}
             - {pkg: github.com/terrace/terrace/internal/format/rootmodule, desc: *reader}

@@ -22,4 +22,3 @@ func JSON[T any](blobs Blobs, h Hash) (doc T, err error) {
 	}
 	return doc, err
 }
-

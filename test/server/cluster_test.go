@@ -122,7 +122,9 @@ func checkLateState(t *testing.T, during bool) {
 		t.Errorf("the state became %s", now)
 	}
 
-	warns := func(r rig.Run) bool { return strings.Contains(fmt.Sprint(r.Diagnostics), "was saved but is not the current state") }
+	warns := func(r rig.Run) bool {
+		return strings.Contains(fmt.Sprint(r.Diagnostics), "was saved but is not the current state")
+	}
 	next := s.Settle(s.RunOf("web", repo.Commit("Add more", rig.Files{"more.tf": things("c")})).ID, "waiting")
 	s.Approve(next.ID, "default")
 	s.Settle(next.ID, "applied")

@@ -65,7 +65,7 @@ func (p Pointer) String() string {
 
 // FileIn returns where git-lfs keeps the object in one of its storage folders.
 func (p Pointer) FileIn(storage string) string {
-	name := string(p.Object)
+	name := p.Object
 	return filepath.Join(storage, "objects", name[:2], name[2:4], name)
 }
 

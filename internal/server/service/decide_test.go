@@ -27,7 +27,7 @@ func TestAnApprovalNeedsTheRoleAndTheDigest(t *testing.T) {
 	f.refused(errOf(f.Approve(bob, "r1", Decision{Digest: "digest-prd"})), http.StatusUnprocessableEntity, "dev, prd")
 	f.refused(errOf(f.Approve(bob, "r1", Decision{Deployment: "prd"})), http.StatusConflict, "needs the digest")
 	f.refused(errOf(f.Approve(bob, "r1", Decision{Deployment: "prd", Digest: "digest-dev"})), http.StatusConflict, "digest-prd")
-	if d := f.deployment("r1", "prd"); d.Status != run.Waiting || len(d.Votes()) != 0 {
+	if d := f.production("r1"); d.Status != run.Waiting || len(d.Votes()) != 0 {
 		t.Fatalf("the refusals left %s with %v", d.Status, d.Votes())
 	}
 
@@ -55,11 +55,11 @@ func TestStricterSettingsApplyToARunThatIsWaiting(t *testing.T) {
 	if _, err := f.Approve(f.as("bob", approver), "r1", yes); !errors.Is(err, run.ErrVoted) {
 		t.Errorf("a second vote: %v", err)
 	}
-	if status := f.deployment("r1", "prd").Status; status != run.Waiting {
+	if status := f.production("r1").Status; status != run.Waiting {
 		t.Fatalf("one vote of two left it %s", status)
 	}
 	must(t, errOf(f.Approve(f.as("cat", approver), "r1", yes)))
-	if status := f.deployment("r1", "prd").Status; status != run.Running {
+	if status := f.production("r1").Status; status != run.Running {
 		t.Errorf("two votes of two left it %s", status)
 	}
 }
@@ -71,11 +71,11 @@ func TestAVoteIsWithdrawnWithTheRole(t *testing.T) {
 	bob, err := f.Auth.CreateServiceAccount(auth.From(f.root), "bob", []store.Grant{approver})
 	must(t, err)
 	must(t, errOf(f.Approve(f.as("bob", approver), "r1", Decision{Digest: "digest-prd"})))
-	if votes := f.deployment("r1", "prd").Votes(); len(votes) != 1 {
+	if votes := f.production("r1").Votes(); len(votes) != 1 {
 		t.Fatalf("votes before: %v", votes)
 	}
 	must(t, f.Auth.SetGrants(auth.From(f.root), bob.Name, []store.Grant{planner}))
-	if votes := f.deployment("r1", "prd").Votes(); len(votes) != 0 {
+	if votes := f.production("r1").Votes(); len(votes) != 0 {
 		t.Errorf("votes after: %v", votes)
 	}
 }
@@ -84,7 +84,7 @@ func TestALateApprovalIsRefusedAndTheExpiryIsStored(t *testing.T) {
 	f := newFixture(t)
 	f.addRun(f.addStack("web"), "r1", func(d *run.Deployment) { d.Gate.Deadline = time.Now().Add(-time.Minute) }, "prd")
 	f.refused(errOf(f.Approve(f.as("bob", approver), "r1", Decision{Digest: "digest-prd"})), http.StatusConflict, "expired")
-	if status := f.deployment("r1", "prd").Status; status != run.Expired {
+	if status := f.production("r1").Status; status != run.Expired {
 		t.Errorf("it is %s", status)
 	}
 }
@@ -116,7 +116,7 @@ func TestAPersonSeesOnlyTheDeploymentsOfTheirRoles(t *testing.T) {
 	if len(r.Deployments) != 1 || r.Deployment("dev") == nil {
 		t.Errorf("she sees %d deployments", len(r.Deployments))
 	}
-	if f.deployment("both", "prd") == nil {
+	if f.production("both") == nil {
 		t.Error("hiding prd from her changed the cached run")
 	}
 	for _, id := range []string{"prd-only", "elsewhere", "missing"} {

@@ -76,11 +76,11 @@ func (f *fixture) addRun(k *store.Stack, id string, edit func(*run.Deployment), 
 }
 
 // deployment returns a deployment of a run as it is stored.
-func (f *fixture) deployment(id, name string) *run.Deployment {
+func (f *fixture) production(id string) *run.Deployment {
 	f.t.Helper()
 	r, err := f.Run(f.root, id)
 	must(f.t, err)
-	return r.Deployment(name)
+	return r.Deployment("prd")
 }
 
 // refused checks the HTTP status of an error, and a part of what the caller is told.
