@@ -111,6 +111,15 @@ func TestAnEncryptedStateIsOccupiedWhileItsUnitIsApplied(t *testing.T) {
 	}
 }
 
+func TestAPushedEncryptedStateIsOccupiedBeforeItsFirstApply(t *testing.T) {
+	k, u := newStack(t), addr.Unit{Deployment: "prod", Component: addr.Main}
+	_, err := k.AddState(u, store.StateVersion{Encrypted: true, From: source.HashOf([]byte("file"))}, []byte("sealed"))
+	check(t, err)
+	if got, err := Occupied(k); err != nil || !slices.Equal(got, []addr.Unit{u}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestAnImportKeepsThisStoresNewestRun(t *testing.T) {
 	k := newStack(t)
 	r, _ := newRun(t, k, "local", run.KindApply, run.Running)

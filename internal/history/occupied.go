@@ -24,7 +24,7 @@ func OccupiedWhere(k *store.Stack, match func(addr.Unit) bool) ([]addr.Unit, err
 }
 
 // OccupiedAmong is OccupiedWhere for a caller that has already listed the units. If the resources in a state cannot be
-// counted, its unit is occupied as long as it has been applied and not destroyed.
+// counted, its unit is occupied as long as it has been applied and not destroyed, or its state is a file that was pushed.
 func OccupiedAmong(k *store.Stack, units []addr.Unit, match func(addr.Unit) bool) ([]addr.Unit, error) {
 	var found []addr.Unit
 	for _, u := range units {
@@ -41,7 +41,7 @@ func OccupiedAmong(k *store.Stack, units []addr.Unit, match func(addr.Unit) bool
 			if err != nil {
 				return nil, err
 			}
-			occupied = rec.Snapshot != ""
+			occupied = rec.Snapshot != "" || state.From != ""
 		}
 		if occupied {
 			found = append(found, u)

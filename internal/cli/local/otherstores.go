@@ -84,7 +84,7 @@ func (f *Folder) unitWithResources(dir string, deployments []string) (string, er
 		if err != nil {
 			return "", err
 		}
-		// Occupied counts an encrypted state only once it has been applied, but one that was pushed may have resources too.
+		// The resources in an encrypted state cannot be counted, so any such state counts here.
 		mayHaveResources := slices.Contains(occupied, u) || state.Encrypted
 		if mayHaveResources && state.Location == "" && slices.Contains(deployments, u.Deployment) {
 			return u.String(), nil
