@@ -25,13 +25,16 @@ func TestScripts(t *testing.T) {
 }
 
 // scenarios lists those of a folder for an engine. The short form leaves out the names that end in _long,
-// and gives the second engine only those that end in _both.
+// and gives the second engine only those that end in _both. A name with _tofu tests what Terraform lacks.
 func scenarios(t *testing.T, dir, engine string) []string {
 	files, err := filepath.Glob(dir + "/*.txtar")
 	if err != nil {
 		t.Fatal(err)
 	}
 	return slices.DeleteFunc(files, func(name string) bool {
+		if engine != "tofu" && strings.Contains(filepath.Base(name), "_tofu") {
+			return true
+		}
 		return !testenv.All() && (strings.HasSuffix(name, "_long.txtar") || engine != testenv.Engines[0] && !strings.HasSuffix(name, "_both.txtar"))
 	})
 }

@@ -30,7 +30,7 @@ func (v *driver) skipIfUnchanged(ctx context.Context, r *run.Run, d *run.Deploym
 	case unit.Removal != "":
 		unit.Why = "it is being removed"
 	case d.Mode != stack.Normal || len(r.Request.Targets)+len(r.Request.Replace) > 0 || d.Replans > 0:
-		unit.Why = "this is no ordinary plan"
+		unit.Why = "--changed skips nothing with --target, --replace, a destroy, a refresh or a replan"
 	case rec.Success == nil:
 		unit.Why = "no finished apply is on record"
 	case deployment.Interrupted:
