@@ -75,12 +75,13 @@ linters:
           deny:
             - {pkg: github.com/terrace/terrace/internal/stateops, desc: *up}
         guards:
-          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, &guards "!**/internal/{guard,policy,recovery,trace}/**"]
+          files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, &guards "!**/internal/{guard,policy,recovery,trace,links}/**"]
           deny:
             - {pkg: github.com/terrace/terrace/internal/guard, desc: *up}
             - {pkg: github.com/terrace/terrace/internal/policy, desc: *up}
             - {pkg: github.com/terrace/terrace/internal/recovery, desc: *up}
             - {pkg: github.com/terrace/terrace/internal/trace, desc: *up}
+            - {pkg: github.com/terrace/terrace/internal/links, desc: *up}
         records:
           files: [*all, *cli, *client, *server, *integrations, *report, *pipeline, *compose, *stateops, *guards, &records "!**/internal/records/**"]
           deny:

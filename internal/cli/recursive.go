@@ -48,14 +48,23 @@ func recursive(c *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		applies := c.Name() == "apply"
 		found.print(inv.Console)
 		var results []*stackResult
+		byDir := map[string]*stackResult{}
 		for _, s := range found.stacks {
-			results = append(results, runInStack(ctx, inv, s, results, func(child *invocation) error {
+			var upstreams []*stackResult
+			for _, dir := range found.graph.Upstreams(s.Dir) {
+				upstreams = append(upstreams, byDir[dir])
+			}
+			result := runInStack(ctx, inv, s, upstreams, applies, func(child *invocation) error {
 				c.SetContext(withInvocation(ctx, child))
 				return single(c, nil)
-			}))
+			})
+			result.DependsOn = found.graph.Upstreams(s.Dir)
+			results, byDir[s.Dir] = append(results, result), result
 		}
+		markOutdated(ctx, inv, found.stacks, results)
 		return reportStacks(inv, c.Name(), found, results)
 	})
 	return c
@@ -87,8 +96,8 @@ func (inv *invocation) forStack(s foundStack, result *stackResult) *invocation {
 	return newInvocation(o, inv.ForStack(&result.document), inv.reports.ci, result)
 }
 
-// runInStack runs a command in one stack, after the stacks whose results are in earlier.
-func runInStack(ctx context.Context, parent *invocation, s foundStack, earlier []*stackResult, command func(*invocation) error) *stackResult {
+// runInStack runs a command in one stack, after its upstreams. A command that applies skips the stack if one of them did not do its part.
+func runInStack(ctx context.Context, parent *invocation, s foundStack, upstreams []*stackResult, applies bool, command func(*invocation) error) *stackResult {
 	result := &stackResult{StackResult: report.StackResult{Path: s.Dir}}
 	inv := parent.forStack(s, result)
 	result.Command = inv.prefix()
@@ -96,10 +105,16 @@ func runInStack(ctx context.Context, parent *invocation, s foundStack, earlier [
 		result.Status, result.exit = run.Cancelled, exitError
 		return result
 	}
+	for _, other := range upstreams {
+		if reason := whySkip(other); applies && reason != "" {
+			result.Status, result.Reason = run.Skipped, reason // the other's status and exit code already show that the command is not done
+			return result
+		}
+	}
 	out := inv.Human()
 	out.Linef("\n%s", out.Bold("── "+report.Line(result.Path)))
-	for _, other := range earlier {
-		if slices.Contains(s.After, other.Path) && !other.Status.Succeeded() && other.Status != report.Passed {
+	for _, other := range upstreams {
+		if !other.Status.Succeeded() && other.Status != report.Passed {
 			inv.Warn(diag.Warnf("The upstream stack "+other.Path+" has not applied its current configuration",
 				"This stack reads the outputs of that stack's last apply. Run it again after that stack has applied."))
 		}

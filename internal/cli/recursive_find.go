@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/links"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/report"
@@ -27,18 +28,24 @@ type foundStack struct {
 type foundStacks struct {
 	stacks  []foundStack
 	leftOut []format.LeftOut
+	graph   *links.Graph
+	// unread are the stacks whose links are not known, because their configuration has errors.
+	unread []string
 }
 
 const stacksBlockHint = `To run or leave out a folder, list it in a terrace.hcl above it: stacks { include = ["DIR"] }, or exclude.`
 
+// findStacks returns the stacks at or below the folder, each after those that it depends on.
 func findStacks(ctx context.Context, inv *invocation) (foundStacks, error) {
 	tree, ignored, err := source.Survey(ctx, inv.folder.Dir, source.Options{Exclude: inv.folder.Excluded()})
 	if err != nil {
 		return foundStacks{}, err
 	}
-	stacks, left, warnings := format.Discover(module.For(tree, inv.folder.Engine), ignored)
+	stacks, left, problems := format.Discover(module.For(tree, inv.folder.Engine), ignored)
 	found := foundStacks{leftOut: left}
-	inv.Warn(warnings...)
+	if err := inv.Check(problems); err != nil {
+		return found, err
+	}
 	if len(stacks) == 0 {
 		var reasons strings.Builder
 		for _, l := range left {
@@ -56,8 +63,11 @@ func findStacks(ctx context.Context, inv *invocation) (foundStacks, error) {
 		found.stacks = append(found.stacks, foundStack{s, inv.options.deployments, inv.options.variables})
 	}
 	if len(inv.options.deployments) > 0 || slices.ContainsFunc(inv.options.variables, func(f vars.Flag) bool { return !f.File }) {
-		err = distributeFlags(ctx, inv, &found)
+		if err := distributeFlags(ctx, inv, &found); err != nil {
+			return found, err
+		}
 	}
+	err = found.link(ctx, inv, links.MayReadStates(tree))
 	return found, err
 }
 
@@ -124,8 +134,8 @@ func (found foundStacks) print(con *console.Console) {
 	var rows [][]string
 	for _, t := range found.stacks {
 		note := ""
-		if len(t.After) > 0 {
-			note = out.Dim("after " + report.Line(strings.Join(t.After, ", ")))
+		if upstreams := found.graph.Upstreams(t.Dir); len(upstreams) > 0 {
+			note = out.Dim("depends on " + report.Line(strings.Join(upstreams, ", ")))
 		}
 		rows = append(rows, []string{report.Line(t.Dir), note})
 	}

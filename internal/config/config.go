@@ -39,6 +39,8 @@ type Config struct {
 	Generate []Generate
 	Backend  *Backend // nil if there is no block
 	Watch    *filedeps.Watch
+	// DependsOn are the folders of the stacks to run first, from this stack's folder.
+	DependsOn []Item
 
 	pathName    string // derived from its path below the outermost file that it inherits
 	engine      engine
@@ -77,6 +79,7 @@ func (c *Config) checkov() stack.Checkov {
 func (c *Config) decode(top *section) {
 	decodeName(top, &c.Name)
 	c.Watch = decodeWatch(top)
+	c.DependsOn = top.paths("depends_on")
 	top.block("engine", c.engine.decode)
 	top.block("checkov", c.decodeCheckov)
 	top.block("policy", c.decodePolicy)

@@ -8,9 +8,10 @@ type description struct{ byDefault, meaning string }
 func descriptions() map[string]description {
 	quoted := func(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
 	return map[string]description{
-		"name":  {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](../guides/monorepos.md#names)"},
-		"watch": {"none", "patterns of the other files that the stack reads; if set, they [replace the assumption that it may read any file](../guides/monorepos.md#what-a-stack-reads)"},
-		"root":  {"`false`", "[inherit](../guides/monorepos.md#where-the-search-stops) nothing from the folders above"},
+		"name":       {"none", "the stack's name; needed once several stacks share a store. In a file above stacks, it is [their prefix](../guides/monorepos.md#names)"},
+		"depends_on": {"none", "the folders of the stacks that `--recursive` [runs first](../guides/monorepos.md#stacks-that-read-each-other), besides those that Terrace finds itself"},
+		"watch":      {"none", "patterns of the other files that the stack reads; if set, they [replace the assumption that it may read any file](../guides/monorepos.md#what-a-stack-reads)"},
+		"root":       {"`false`", "[inherit](../guides/monorepos.md#where-the-search-stops) nothing from the folders above"},
 
 		"engine":         {"", "Chooses the [engine](../guides/engines.md). Both settings win over [version files](../guides/engines.md#version-files)."},
 		"engine.name":    {"[what is installed](../guides/engines.md#which-engine)", "`tofu` or `terraform`"},

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/rootmodule"
@@ -76,3 +77,6 @@ func checkSeparate(backends stack.Backends) diag.List {
 func SharedStateError(m *stack.Module, location, first, second string) diag.Diagnostic {
 	return rootmodule.SharedState(m, location, first, second)
 }
+
+// LocateRead names the state that a terraform_remote_state has read, as a stack.Backend's Location would; "" if none could.
+func LocateRead(read change.RemoteRead) string { return rootmodule.LocateRead(read) }

@@ -9,16 +9,18 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/outline"
 	"github.com/terrace/terrace/internal/format/terragrunt"
-	"github.com/terrace/terrace/internal/graph"
 	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 )
 
 // Found is a stack at or below a folder.
 type Found struct {
-	Dir   string
-	Name  string   // in a shared store; "" if it has none
-	After []string // the folders of the stacks whose published outputs it reads
+	Dir  string
+	Name string // in a shared store; "" if it has none
+	// Upstreams are the names of the stacks whose published outputs it reads.
+	Upstreams []string
+	// DependsOn are the folders in its depends_on. They and their positions are named from the tree's folder, as Dir is.
+	DependsOn []config.Item
 }
 
 // LeftOut is a folder that has Terraform files but is not run as a stack.
@@ -28,11 +30,12 @@ type LeftOut struct {
 }
 
 // By convention, folders with these names hold code that is not deployed.
-const modulesDir = "modules"
+var (
+	moduleLibraries = []string{"modules", "_modules"}
+	samples         = []string{"examples", "vendor", "testdata", "fixtures"}
+)
 
-var samples = []string{"examples", "vendor", "testdata", "fixtures"}
-
-// Discover finds the stacks in a tree from source.Survey, each after those whose outputs it reads. A folder whose files have
+// Discover finds the stacks in a tree from source.Survey, sorted by path. A folder whose files have
 // errors still counts as a stack, so that running it reports them. So does a Terragrunt unit.
 func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left []LeftOut, diags diag.List) {
 	// A folder counts as ignored only if git ignores every file that makes it a stack.
@@ -56,7 +59,7 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			}
 		}
 	}
-	upstreams, sources := map[string][]string{}, terragruntSources(tree)
+	sources, linkers := terragruntSources(tree), linkersOf(tree)
 	for _, dir := range dirs {
 		own := tree.From(dir)
 		unit := isUnit(own)
@@ -82,6 +85,8 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			reason = "a Terragrunt source, at " + user.String()
 		case partOf[tree.Resolve(dir)] != "":
 			reason = partOf[tree.Resolve(dir)]
+		case linkers.sharing(tree, dir) != "":
+			reason = "only has files that " + linkers.sharing(tree, dir) + " links to"
 		case library(tree, dir) != "":
 			reason = "under " + library(tree, dir) + "/"
 		default:
@@ -92,17 +97,26 @@ func Discover(tree *source.Tree, ignored map[string]bool) (stacks []Found, left 
 			continue
 		}
 		cfg, _ := config.Read(own)
-		stacks, upstreams[dir] = append(stacks, Found{Dir: dir, Name: cfg.SharedName()}), outlines[dir].Upstreams
+		dependsOn, problems := dependenciesOf(tree, dir, cfg)
+		stacks = append(stacks, Found{Dir: dir, Name: cfg.SharedName(), Upstreams: outlines[dir].Upstreams, DependsOn: dependsOn})
+		diags = append(diags, problems...)
 	}
-	for i, s := range stacks {
-		for _, other := range stacks {
-			if other.Dir != s.Dir && slices.Contains(upstreams[s.Dir], other.Name) {
-				stacks[i].After = append(stacks[i].After, other.Dir)
-			}
+	return stacks, left, diags.Unique()
+}
+
+// dependenciesOf returns the depends_on of the stack in dir, as named from the tree's folder. Each must hold a stack.
+func dependenciesOf(tree *source.Tree, dir string, cfg *config.Config) (items []config.Item, diags diag.List) {
+	for _, item := range cfg.DependsOn {
+		written := item.Text
+		item.Text, item.Pos.File = tree.Name(tree.Resolve(path.Join(dir, written))), path.Join(dir, item.Pos.File)
+		if upstream := tree.From(item.Text); readerOf(upstream) == nil && !isUnit(upstream) {
+			diags = append(diags, diag.Errorf("depends_on names a folder with no stack",
+				"There is no stack in %s. Give the path of a stack's folder, from the folder of this file.", item.Text).At(item.Pos))
+			continue
 		}
+		items = append(items, item)
 	}
-	stacks, diags = inOrder(stacks)
-	return stacks, left, diags
+	return items, diags
 }
 
 func segments(dir string) []string {
@@ -119,32 +133,13 @@ func hidden(dir string) bool {
 // library returns the name of the folder around dir that marks it as not deployed, or "". A user who runs Terrace inside an
 // examples folder wants those stacks, but nobody wants to deploy every module in a modules folder.
 func library(tree *source.Tree, dir string) string {
-	if path.Base(tree.Snapshot.Dir) == modulesDir {
-		return modulesDir
+	if name := path.Base(tree.Snapshot.Dir); slices.Contains(moduleLibraries, name) {
+		return name
 	}
 	for _, name := range segments(dir) {
-		if name == modulesDir || slices.Contains(samples, name) {
+		if slices.Contains(moduleLibraries, name) || slices.Contains(samples, name) {
 			return name
 		}
 	}
 	return ""
-}
-
-// inOrder moves each stack behind those whose outputs it reads, and otherwise keeps the order.
-func inOrder(stacks []Found) (ordered []Found, diags diag.List) {
-	var dirs []string
-	byDir := map[string]Found{}
-	for _, s := range stacks {
-		dirs = append(dirs, s.Dir)
-		byDir[s.Dir] = s
-	}
-	after := func(dir string) []string { return byDir[dir].After }
-	warn := func(cycle []string, _ int) {
-		diags = append(diags, diag.Warnf("Stacks read each other's outputs", "%s reads %s, so one of them runs on the values that were published before.",
-			strings.Join(cycle, " reads "), cycle[0]))
-	}
-	for _, dir := range graph.Sort(dirs, after, warn) {
-		ordered = append(ordered, byDir[dir])
-	}
-	return ordered, diags
 }

@@ -47,13 +47,15 @@ func TestDiscover(t *testing.T) {
 	}
 }
 
-func TestStacksThatReadEachOtherAllRun(t *testing.T) {
-	stacks, _, diags := Discover(source.FromMap(".", map[string]string{
-		"terrace.hcl": "", "a/a.tfcomponent.hcl": "", "b/b.tfcomponent.hcl": "",
-		"a/a.tfdeploy.hcl": `upstream_input "u" { source = "x/b" }`,
-		"b/b.tfdeploy.hcl": `upstream_input "u" { source = "x/a" }`,
+func TestDependsOnMustNameAStack(t *testing.T) {
+	stacks, _, diags := Discover(source.FromMap("live", map[string]string{
+		"live/app/main.tf": "", "live/net/main.tf": "", "shared/dns/main.tf": "",
+		"live/app/terrace.hcl": "depends_on = [\n\"../net/\",\n\"../../shared/dns\",\n\"../nett\",\n]",
 	}), nil)
-	if len(stacks) != 2 || len(diags) != 1 || diags.HasErrors() {
-		t.Errorf("got %v, %v", stacks, diags)
+	if got := stacks[0].DependsOn; len(got) != 2 || got[0].Text != "net" || got[1].Text != "../shared/dns" {
+		t.Errorf("app depends on %v", got)
+	}
+	if len(diags) != 1 || diags[0].Pos.String() != "app/terrace.hcl:4" || !diags.HasErrors() {
+		t.Errorf("got %v", diags)
 	}
 }

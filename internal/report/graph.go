@@ -41,8 +41,32 @@ func GraphOf(s *stack.Stack) Graph {
 	return g
 }
 
-// GraphText writes a graph as two tables.
-func (p Printer) GraphText(g Graph) {
+// StacksGraph is the stacks at or below a folder, each after those that it depends on.
+type StacksGraph struct {
+	Header
+	Stacks []GraphStack `json:"stacks"`
+}
+
+// GraphStack is a stack and the paths of those that it depends on.
+type GraphStack struct {
+	Path      string   `json:"path"`
+	DependsOn []string `json:"depends_on"`
+}
+
+// Drawing is a graph that can be printed.
+type Drawing interface {
+	// table is the graph as rows of text.
+	table() [][]string
+	// nodes returns each node after those that it needs.
+	nodes() []node
+}
+
+type node struct {
+	name  string
+	needs []string
+}
+
+func (g Graph) table() [][]string {
 	rows := [][]string{{"COMPONENT", "NEEDS"}}
 	for _, c := range g.Components {
 		rows = append(rows, []string{Line(string(c.Address)), commaList(c.Needs)})
@@ -51,32 +75,61 @@ func (p Printer) GraphText(g Graph) {
 	for _, d := range g.Deployments {
 		rows = append(rows, []string{Line(d.Name), commaList(d.After)})
 	}
-	p.Table("", rows)
+	return rows
 }
 
-// GraphDOT writes the components for Graphviz. An arrow leads to the component that comes later.
-func (p Printer) GraphDOT(g Graph) {
-	p.Linef("digraph stack {\n  rankdir = LR\n  node [shape = box]")
+func (g Graph) nodes() (nodes []node) {
 	for _, c := range g.Components {
-		p.Linef("  %q", c.Address)
+		n := node{name: string(c.Address)}
 		for _, need := range c.Needs {
-			p.Linef("  %q -> %q", need, c.Address)
+			n.needs = append(n.needs, string(need))
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+func (g StacksGraph) table() [][]string {
+	rows := [][]string{{"STACK", "DEPENDS ON"}}
+	for _, s := range g.Stacks {
+		rows = append(rows, []string{Line(s.Path), commaList(s.DependsOn)})
+	}
+	return rows
+}
+
+func (g StacksGraph) nodes() (nodes []node) {
+	for _, s := range g.Stacks {
+		nodes = append(nodes, node{s.Path, s.DependsOn})
+	}
+	return nodes
+}
+
+// GraphText writes a graph as tables.
+func (p Printer) GraphText(g Drawing) { p.Table("", g.table()) }
+
+// GraphDOT writes a graph for Graphviz. An arrow leads to the node that comes later.
+func (p Printer) GraphDOT(g Drawing) {
+	p.Linef("digraph stack {\n  rankdir = LR\n  node [shape = box]")
+	for _, n := range g.nodes() {
+		p.Linef("  %q", n.name)
+		for _, need := range n.needs {
+			p.Linef("  %q -> %q", need, n.name)
 		}
 	}
 	p.Linef("}")
 }
 
-// GraphMermaid writes the components as a flowchart. Nodes are numbered, since a name such as "end" is a keyword there.
-func (p Printer) GraphMermaid(g Graph) {
+// GraphMermaid writes a graph as a flowchart. Nodes are numbered, since a name such as "end" is a keyword there.
+func (p Printer) GraphMermaid(g Drawing) {
 	p.Linef("flowchart LR")
-	ids := map[addr.Component]string{}
-	for i, c := range g.Components {
-		ids[c.Address] = fmt.Sprint("c", i)
-		p.Linef("  %s[%q]", ids[c.Address], c.Address)
+	ids := map[string]string{}
+	for i, n := range g.nodes() {
+		ids[n.name] = fmt.Sprint("c", i)
+		p.Linef("  %s[%q]", ids[n.name], strings.ReplaceAll(n.name, `"`, "#quot;"))
 	}
-	for _, c := range g.Components {
-		for _, need := range c.Needs {
-			p.Linef("  %s --> %s", ids[need], ids[c.Address])
+	for _, n := range g.nodes() {
+		for _, need := range n.needs {
+			p.Linef("  %s --> %s", ids[need], ids[n.name])
 		}
 	}
 }

@@ -22,6 +22,8 @@ type StackResult struct {
 	Path        string // from the folder that the command was given
 	Command     string // how to call Terrace on this stack alone
 	Status      run.Status
+	Reason      string           // why it was skipped, or why its status is not its run's
+	DependsOn   []string         // the paths of the stacks that it runs after
 	Run         *run.Run         // nil if none started
 	Findings    []change.Finding // of a scan outside a run
 	Diagnostics diag.List
@@ -50,12 +52,14 @@ func Within(dir string, pos diag.Pos) diag.Pos {
 	return pos
 }
 
-// MarshalJSON gives the stack's own document, with its path and status first.
+// MarshalJSON gives the stack's own document, with its path, status and links first.
 func (r StackResult) MarshalJSON() ([]byte, error) {
 	head, err := json.Marshal(struct {
-		Path   string     `json:"path"`
-		Status run.Status `json:"status"`
-	}{r.Path, r.Status})
+		Path      string     `json:"path"`
+		Status    run.Status `json:"status"`
+		DependsOn []string   `json:"depends_on"`
+		Reason    string     `json:"reason,omitempty"`
+	}{r.Path, r.Status, List(r.DependsOn), r.Reason})
 	fields := map[string]json.RawMessage{}
 	if err == nil && len(r.Document) > 0 {
 		err = json.Unmarshal(r.Document, &fields)
@@ -102,10 +106,14 @@ func stackRows(results []StackResult, st term.Style, quote func(string) string) 
 			for _, d := range r.Run.Deployments {
 				rows = append(rows, []string{quote(r.Path), quote(d.Name), deploymentStatus(d, st), Changes(d, st)})
 			}
-			continue
+			if r.Reason == "" {
+				continue
+			}
 		}
 		detail := ""
-		if errs := r.Diagnostics.Only(diag.Error); len(errs) > 0 {
+		if r.Reason != "" {
+			detail = quote(r.Reason)
+		} else if errs := r.Diagnostics.Only(diag.Error); len(errs) > 0 {
 			detail = quote(errs[0].Summary)
 		} else if len(r.Findings) > 0 {
 			detail = Count(len(r.Findings), "finding")

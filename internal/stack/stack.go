@@ -103,6 +103,8 @@ type Deployment struct {
 	Env func(scope Scope) (map[string]string, diag.List)
 	// Outputs returns the deployment's outputs, marked if Sensitive. Those that are not known are left out.
 	Outputs func(scope Scope) (map[string]cty.Value, diag.List)
+	// RemoteStates lists the states that it reads with terraform_remote_state. It is nil if the format cannot tell.
+	RemoteStates func(scope Scope) []RemoteState
 }
 
 // Expansion is a component block's instances in one deployment.

@@ -41,10 +41,7 @@ func (d *deployment) backend(inputs map[string]stack.Input, scope stack.Scope) *
 	if b.kind == "" || hosted(b.kind) {
 		return b
 	}
-	b.early = &early{
-		root: d.root, functions: funcs.Context(d.tree, scope), inputs: inputs, deployment: d.Name, workspace: b.workspace,
-		locals: map[string]cty.Value{}, budget: funcs.NewBudget(),
-	}
+	b.early = d.early(inputs, scope)
 	b.env, b.diags = d.Env(stack.Scope{Secrets: scope.Secrets}) // a state's address never contains a token
 	b.merge(d.root.Backend, false)
 	for _, name := range d.backendFiles {

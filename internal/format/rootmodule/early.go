@@ -1,6 +1,7 @@
 package rootmodule
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -12,7 +13,8 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// early evaluates what OpenTofu allows in a backend block: variables, locals, the workspace and functions.
+// early evaluates what is known of a module before a plan, which is also what OpenTofu allows in a backend block:
+// variables, locals, the workspace and functions.
 type early struct {
 	root                  *module.Syntax
 	functions             *hcl.EvalContext
@@ -20,25 +22,30 @@ type early struct {
 	deployment, workspace string
 	locals                map[string]cty.Value
 	budget                *funcs.Budget
+	// repetition has each or count, while the arguments of one instance of a block are evaluated.
+	repetition map[string]cty.Value
 }
 
 // eval returns an unknown value for what only the engine can evaluate.
 func (e *early) eval(expr hcl.Expression) cty.Value {
-	variables, locals := map[string]cty.Value{}, map[string]cty.Value{}
+	variables, locals, scope := map[string]cty.Value{}, map[string]cty.Value{}, map[string]cty.Value{}
 	for _, ref := range expr.Variables() {
 		switch name := attributeOf(ref); ref.RootName() {
 		case "var":
 			variables[name] = e.variable(name)
 		case "local":
 			locals[name] = e.local(name)
+		default: // such as a resource or a data source
+			scope[ref.RootName()] = cty.DynamicVal
 		}
 	}
 	engine := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(e.workspace)})
-	paths := cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.UnknownVal(cty.String)})
+	paths := cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal(e.root.Module.Dir), "root": cty.StringVal("."), "cwd": cty.UnknownVal(cty.String)})
 	ctx := e.functions.NewChild()
-	ctx.Variables = map[string]cty.Value{
-		"var": cty.ObjectVal(variables), "local": cty.ObjectVal(locals), "terraform": engine, "tofu": engine, "path": paths,
-	}
+	maps.Copy(scope, e.repetition)
+	scope["var"], scope["local"], scope["path"] = cty.ObjectVal(variables), cty.ObjectVal(locals), paths
+	scope["terraform"], scope["tofu"] = engine, engine
+	ctx.Variables = scope
 	value, _ := e.budget.Eval(expr, ctx)
 	return value
 }
@@ -103,4 +110,11 @@ func (e *early) reads(expr hcl.Expression) (description string, complete bool) {
 		parts = append(parts, e.deployment)
 	}
 	return strings.Join(parts, "\n"), complete
+}
+
+func (d *deployment) early(inputs map[string]stack.Input, scope stack.Scope) *early {
+	return &early{
+		root: d.root, functions: funcs.Context(d.tree, scope), inputs: inputs, deployment: d.Name, workspace: d.workspace(),
+		locals: map[string]cty.Value{}, budget: funcs.NewBudget(),
+	}
 }

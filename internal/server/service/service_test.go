@@ -75,7 +75,7 @@ func (f *fixture) addRun(k *store.Stack, id string, edit func(*run.Deployment), 
 	must(f.t, k.SaveRun(r))
 }
 
-// deployment returns a deployment of a run as it is stored.
+// production returns the deployment prd of a run as it is stored.
 func (f *fixture) production(id string) *run.Deployment {
 	f.t.Helper()
 	r, err := f.Run(f.root, id)

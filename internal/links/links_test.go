@@ -1,0 +1,139 @@
+package links
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/terrace/terrace/internal/format"
+	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/source"
+)
+
+// resolve finds the stacks in some files, and links them.
+func resolve(t *testing.T, files map[string]string) (*Graph, error) {
+	t.Helper()
+	tree := source.FromMap(".", files)
+	found, _, diags := format.Discover(tree, nil)
+	if diags != nil {
+		t.Fatal(diags)
+	}
+	stacks := make([]Stack, len(found))
+	for i, f := range found {
+		stacks[i].Found = f
+		if src, err := load.Read(tree.From(f.Dir)); err == nil {
+			stacks[i].ReadStates(src, src.Stack.DeploymentNames(), nil)
+		} else if !strings.Contains(files["terrace.hcl"], "# unread") {
+			t.Fatal(err)
+		}
+	}
+	return Resolve(stacks)
+}
+
+func owns(kind, settings string) string {
+	return "terraform {\nbackend \"" + kind + "\" {\n" + settings + "\n}\n}\n"
+}
+
+func inS3(key string) string { return owns("s3", "bucket = \"state\"\nkey = \""+key+"\"") }
+
+func reads(kind, arguments string) string {
+	return "data \"terraform_remote_state\" \"it\" {\nbackend = \"" + kind + "\"\n" + arguments + "\n}\n"
+}
+
+func readsS3(key string) string { return reads("s3", `config = { bucket = "state", key = `+key+` }`) }
+
+func TestWhichStacksAReaderDependsOn(t *testing.T) {
+	type files = map[string]string
+	const caller = "data \"aws_caller_identity\" \"me\" {}\n"
+	for name, c := range map[string]struct {
+		reader string
+		more   files
+		want   string
+	}{
+		"a constant key":            {readsS3(`"net"`), nil, "net"},
+		"a state outside":           {readsS3(`"elsewhere"`), nil, ""},
+		"its own state":             {readsS3(`"app"`), nil, ""},
+		"another bucket":            {reads("s3", `config = { bucket = "other", key = "net" }`), nil, ""},
+		"an endpoint on one side":   {reads("s3", `config = { bucket = "state", key = "net", endpoints = { s3 = "http://minio:9000" } }`), nil, "net"},
+		"a local and a variable":    {"variable \"v\" {}\nlocals { k = lower(var.v) }\n" + readsS3("local.k"), files{"app/terraform.tfvars": `v = "DB"`}, "db"},
+		"each of its deployments":   {"variable \"v\" {}\n" + readsS3("var.v"), files{"app/env_vars/a.tfvars": `v = "db"`, "app/env_vars/b.tfvars": `v = "net"`, "app/env_vars/a.tfbackend": `key = "a"`, "app/env_vars/b.tfbackend": `key = "b"`}, "db net"},
+		"for_each":                  {reads("s3", "for_each = toset([\"db\", \"net\"])\nconfig = { bucket = \"state\", key = each.key }"), nil, "db net"},
+		"count":                     {reads("s3", "count = 1\nconfig = { bucket = \"state\", key = [\"db\", \"net\"][count.index] }"), nil, "db"},
+		"a count of zero":           {reads("s3", "count = 0\nconfig = { bucket = \"state\", key = \"db\" }"), nil, ""},
+		"an override file":          {readsS3(`"db"`), files{"app/override.tf": readsS3(`"net"`)}, "net"},
+		"JSON":                      {"", files{"app/more.tf.json": `{"data": {"terraform_remote_state": {"it": {"backend": "s3", "config": {"bucket": "state", "key": "${lower(\"NET\")}"}}}}}`}, "net"},
+		"a child module":            {"module \"m\" {\nsource = \"../modules/m\"\nfor_each = { a = \"db\" }\nkey = each.value\n}", files{"modules/m/main.tf": "variable \"key\" {}\n" + readsS3("var.key")}, "db"},
+		"an unknown bucket":         {caller + reads("s3", `config = { bucket = data.aws_caller_identity.me.id, key = "net" }`), nil, "net"},
+		"an unknown start of a key": {caller + "locals { k = \"${data.aws_caller_identity.me.id}/dns\" }\n" + readsS3("local.k"), files{"dns/main.tf": inS3("prd/dns")}, "dns"},
+		"a check block":             {"check \"c\" {\n" + readsS3(`"db"`) + "}", nil, "db"},
+		"an owner with no bucket":   {readsS3(`"dns"`), files{"dns/main.tf": owns("s3", `key = "dns"`)}, "dns"},
+		"a backend file":            {readsS3(`"dns"`), files{"dns/main.tf": owns("s3", ""), "dns/b.hcl": "bucket = \"state\"\nkey = \"dns\"", "dns/terrace.hcl": `deployment "prd" { backend_config = ["b.hcl"] }`}, "dns"},
+		"a workspace":               {reads("s3", "workspace = \"prd\"\nconfig = { bucket = \"state\", key = \"dns\" }"), files{"dns/main.tf": inS3("dns"), "dns/terrace.hcl": `deployment "prd" { workspace = "prd" }`}, "dns"},
+		"another workspace":         {reads("s3", "workspace = \"prd\"\nconfig = { bucket = \"state\", key = \"net\" }"), nil, ""},
+		"gcs":                       {reads("gcs", `config = { bucket = "b", prefix = "dns" }`), files{"dns/main.tf": owns("gcs", "bucket = \"b\"\nprefix = \"dns\"")}, "dns"},
+		"the backend of Terrace's":  {readsS3(`"dns/default/main"`), files{"dns/main.tf": "", "dns/terrace.hcl": "name = \"dns\"\nbackend \"s3\" {\nconfig = { bucket = \"state\", key = \"${stack}/${deployment}/${component}\" }\n}"}, "dns"},
+		"depends_on":                {"", files{"app/terrace.hcl": `depends_on = ["../net"]`}, "net"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			all := files{"app/main.tf": inS3("app") + c.reader, "db/main.tf": inS3("db"), "net/main.tf": inS3("net")}
+			maps.Copy(all, c.more)
+			g, err := resolve(t, all)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := strings.Join(slices.Sorted(slices.Values(g.Upstreams("app"))), " "); got != c.want || g.Unsure != nil {
+				t.Errorf("app depends on %q, want %q; unsure: %v", got, c.want, g.Unsure)
+			}
+		})
+	}
+}
+
+func TestEachStackComesAfterItsUpstreams(t *testing.T) {
+	g, err := resolve(t, map[string]string{
+		"app/main.tf": inS3("app") + readsS3(`"db"`), "db/main.tf": inS3("db") + readsS3(`"net"`), "net/main.tf": inS3("net"), "logs/main.tf": inS3("logs"),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := gocmp.Diff([]string{"net", "db", "app", "logs"}, g.Order); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestACycleNamesItsEdges(t *testing.T) {
+	_, err := resolve(t, map[string]string{
+		"app/main.tf": inS3("app") + readsS3(`"net"`), "net/main.tf": inS3("net"), "net/terrace.hcl": `depends_on = ["../app"]`,
+	})
+	for _, want := range []string{"app depends on net, through terraform_remote_state at app/main.tf:7", "net depends on app, through depends_on at net/terrace.hcl:1"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q in %v", want, err)
+		}
+	}
+	_, err = resolve(t, map[string]string{
+		"terrace.hcl": "# unread", "a/a.tfcomponent.hcl": "", "b/b.tfcomponent.hcl": "",
+		"a/a.tfdeploy.hcl": `upstream_input "u" { source = "x/b" }`, "b/b.tfdeploy.hcl": `upstream_input "u" { source = "x/a" }`,
+	})
+	if err == nil || !strings.Contains(err.Error(), "a depends on b, through upstream_input") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAReadThatFitsSeveralStacksIsNoLink(t *testing.T) {
+	unknown := "resource \"terraform_data\" \"k\" {}\n"
+	for name, files := range map[string]map[string]string{
+		"an unknown key":      {"a/main.tf": inS3("a") + unknown + readsS3("terraform_data.k.id"), "b/main.tf": inS3("b")},
+		"two keys that fit":   {"a/main.tf": unknown + readsS3(`"${terraform_data.k.id}/net"`), "b/main.tf": inS3("dev/net"), "c/main.tf": inS3("prd/net")},
+		"a backend with none": {"a/main.tf": readsS3(`"net"`), "b/main.tf": owns("s3", "")},
+	} {
+		if g, err := resolve(t, files); err != nil || len(g.Unsure) != 1 || g.Upstreams("a") != nil {
+			t.Errorf("%s: %+v, %v", name, g, err)
+		}
+		files["a/terrace.hcl"] = `depends_on = ["../b"]`
+		if g, err := resolve(t, files); err != nil || g.Unsure != nil || g.Order[0] != "b" {
+			t.Errorf("%s, with depends_on: %+v, %v", name, g, err)
+		}
+	}
+}
