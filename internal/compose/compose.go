@@ -22,6 +22,8 @@ type Options struct {
 	MayTravel bool
 	// Head is set if the loader reads an earlier commit than the head of the branch.
 	Head *run.Head
+	// Workspaces describe some deployments as workspaces, by the deployment's name.
+	Workspaces map[string]run.Workspace
 }
 
 // Parts are the packages that a run is composed with.

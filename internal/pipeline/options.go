@@ -38,6 +38,8 @@ type Options struct {
 	Issuer string
 	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
 	Varsets []string
+	// Workspaces describe some deployments as workspaces, by the deployment's name.
+	Workspaces map[string]run.Workspace
 	// UpstreamNamed, if set, returns the store's name for the stack that an upstream_input names.
 	UpstreamNamed func(name string) (string, error)
 	// Stateless says that the stack holds the plans of folders that are not stacks yet, so no folder's records may be read into it.

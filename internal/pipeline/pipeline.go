@@ -126,7 +126,7 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 		Runner: p.Runner, Checkout: p.Checkout, Loader: p.Loader, Eval: p.Eval, Records: p.Records, Guard: p.Guard, Recovery: p.Recovery,
 	})
 	p.Composer = compose.New(k, compose.Options{
-		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, MayTravel: o.Key != "" && !o.Confine, Head: o.Head,
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, MayTravel: o.Key != "" && !o.Confine, Head: o.Head, Workspaces: o.Workspaces,
 	}, compose.Parts{Loader: p.Loader, Eval: p.Eval, Policy: p.Policy, Guard: p.Guard, State: p.State})
 	return p
 }

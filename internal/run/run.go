@@ -150,6 +150,8 @@ type Deployment struct {
 	Sent bool `json:"sent,omitempty"`
 	// LockedBy is the pull request whose lock it waits for, if any.
 	LockedBy int `json:"locked_by,omitempty"`
+	// Workspace is set if a server's administrator has described the deployment as a workspace.
+	Workspace *Workspace `json:"workspace,omitempty"`
 	// From is set in a drift run.
 	From *LastApply `json:"from,omitempty"`
 

@@ -32,6 +32,7 @@ func (p *process) routes(workerOnly bool) http.Handler {
 	mux.HandleFunc("GET /healthz", p.serveHealth)
 	mux.Handle("GET /metrics", p.metricsHandler())
 	if !workerOnly {
+		mux.HandleFunc("GET "+discoveryPath, serveDiscovery)
 		mux.HandleFunc("GET /"+identity.DiscoveryPath, p.serveIssuer)
 		mux.HandleFunc("GET /"+identity.KeysPath, p.serveIssuer)
 		mux.Handle("POST "+catalog.WebhookPath+"{credential}", http.MaxBytesHandler(http.HandlerFunc(p.serveDelivery), maxDelivery))

@@ -16,7 +16,7 @@ type Client struct {
 	URL, Token string
 }
 
-var patient = &http.Client{Timeout: patience}
+var patient = &http.Client{Timeout: patience, Transport: Transport()}
 
 // Try makes a request to a path below /api/v1. The status is 0 if there is no answer.
 func (c *Client) Try(method, path string, in any) (status int, answer []byte) {

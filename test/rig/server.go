@@ -24,6 +24,8 @@ type Options struct {
 	Store string // a folder or a URL; by default a new folder
 	Args  []string
 	Env   []string
+	// TLS serves https, as the stock CLIs need. The server and its commands trust the certificate through SSL_CERT_FILE.
+	TLS bool
 }
 
 // Server is one terrace server process, with a client that is its administrator.
@@ -32,11 +34,12 @@ type Server struct {
 	Store string
 	Dir   string // its working folder, which holds its cache, its data and its log
 
-	t       testing.TB
-	env     []string
-	args    []string
-	process *exec.Cmd
-	ended   chan struct{}
+	t        testing.TB
+	env      []string
+	args     []string
+	certFile string
+	process  *exec.Cmd
+	ended    chan struct{}
 }
 
 // NewServer starts a server on a free loopback port, in the sandbox. It is stopped when the test ends.
@@ -49,6 +52,12 @@ func NewServer(t testing.TB, o Options) *Server {
 	s.env = slices.Concat(testenv.Env(t), []string{
 		"TERRACE_ADMIN_TOKEN=" + AdminToken, "TERRACE_CACHE=" + filepath.Join(dir, "cache"), "TERRACE_DATA=" + filepath.Join(dir, "data"),
 	}, o.Env)
+	if o.TLS {
+		certFile, keyFile := writePair(t, t.TempDir())
+		s.URL, s.certFile = "https://"+address, certFile
+		s.args = append(s.args, "--tls-cert", certFile, "--tls-key", keyFile)
+		s.env = append(s.env, "SSL_CERT_FILE="+certFile)
+	}
 	t.Cleanup(func() {
 		s.Stop()
 		log := s.Log()

@@ -22,9 +22,17 @@ import (
 
 // Connection says where a stack's code is, and how the server treats it. Its JSON is stored, and is part of the API.
 type Connection struct {
-	Repo   string `json:"repo"`
+	Repo   string `json:"repo" required:"false"`
 	Branch string `json:"branch,omitempty"`
 	Path   string `json:"path,omitempty"`
+	// CLIDriven means that it has no repository: its code comes with each terraform plan or apply.
+	CLIDriven bool `json:"cli_driven,omitempty"`
+	// Only, if any, are the only deployments that it runs. Another stack may run the others of its folder.
+	Only []string `json:"only_deployments,omitempty"`
+	// Workspaces give deployments other names and tags than the usual ones, by the deployment's name.
+	Workspaces map[string]run.Workspace `json:"workspaces,omitempty"`
+	// SharedWith are the stacks whose runs may read its outputs and state. Each is a name, or a pattern such as infra.* or *.
+	SharedWith []string `json:"shared_with,omitempty"`
 	// Paused stops commits, pull requests and the schedule from starting runs.
 	Paused bool `json:"paused,omitempty"`
 	// NoPulls turns off plans of pull requests. Forks turns them on for pull requests from forks too.
@@ -99,7 +107,7 @@ func (c Connection) String() string {
 func (c *Connection) Check() error {
 	c.Repo, c.Branch = strings.TrimSpace(c.Repo), strings.TrimSpace(c.Branch)
 	c.Path = path.Clean(strings.Trim(strings.ReplaceAll(c.Path, `\`, "/"), "/ "))
-	err := errors.Join(gitremote.CheckURL(c.Repo), checkStatusPrefix(c.StatusPrefix), checkCommandWord(c.CommandWord))
+	err := errors.Join(c.checkSource(), checkStatusPrefix(c.StatusPrefix), checkCommandWord(c.CommandWord))
 	if c.Branch != "" {
 		err = errors.Join(err, gitremote.CheckBranch(c.Branch))
 	}
@@ -121,6 +129,19 @@ func (c *Connection) Check() error {
 		}
 	}
 	return err
+}
+
+// checkSource checks where the code comes from.
+func (c *Connection) checkSource() error {
+	switch {
+	case !c.CLIDriven:
+		return gitremote.CheckURL(c.Repo)
+	case c.Repo != "" || c.Branch != "":
+		return diag.Errorf("A CLI-driven stack has no repository", "Its code comes with each terraform plan or apply. Leave out the repository and the branch.")
+	case len(c.Only) == 0:
+		c.Only = []string{"default"}
+	}
+	return nil
 }
 
 // StrayLabels returns the names, sorted, that have a label but are not among the deployments given.

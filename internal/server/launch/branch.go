@@ -35,6 +35,9 @@ func (l *Launcher) checkoutToConnect(ctx context.Context, k *catalog.Stack, use 
 
 // CheckConnection makes sure that the server can read a stack's folder. If the connection names no branch, it fills in the default one.
 func (l *Launcher) CheckConnection(ctx context.Context, k *catalog.Stack) error {
+	if k.CLIDriven {
+		return nil
+	}
 	return l.checkoutToConnect(ctx, k, func(top, _ string) error {
 		_, err := stackDir(top, k.Path)
 		return err

@@ -70,7 +70,7 @@ func (l *Launcher) Options(k *catalog.Stack, by string) (pipeline.Options, error
 		Dir: filepath.Join(c.Cache, "no-checkout"), Cache: c.Cache, Env: c.Env, Key: c.Key, By: by,
 		Engine: c.Engine, Parallelism: c.Parallelism, Observer: logObserver{c.Log.With("stack", k.Name)},
 		Confine: true, Sandbox: c.Sandbox, Providers: settings.Providers, Oversight: settings.Oversight,
-		Issuer: c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...),
+		Issuer: c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...), Workspaces: k.Workspaces,
 		Neighbours: catalog.Neighbours{Catalog: l.catalog, Of: k}, UpstreamNamed: k.UpstreamNamed, Stateless: k.IsRepository(),
 	}, nil
 }

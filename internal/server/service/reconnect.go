@@ -28,6 +28,11 @@ type StackChange struct {
 	Notify       []string          `json:"notify,omitzero"`
 	Version      string            `json:"version,omitempty" doc:"The version that you read. If the connection has changed since, the answer is 409."`
 
+	CLIDriven  *bool                    `json:"cli_driven,omitempty"`
+	Only       []string                 `json:"only_deployments,omitzero"`
+	Workspaces map[string]run.Workspace `json:"workspaces,omitzero"`
+	SharedWith []string                 `json:"shared_with,omitzero"`
+
 	ApplyBeforeMerge *bool   `json:"apply_before_merge,omitempty"`
 	Automerge        *bool   `json:"automerge,omitempty"`
 	CommentDiff      *bool   `json:"comment_diff,omitempty"`
@@ -50,6 +55,12 @@ func (ch StackChange) Onto(c Connection) Connection {
 	replace(&c.DriftEvery, ch.DriftEvery)
 	replaceList(&c.Varsets, ch.Varsets)
 	replaceList(&c.Notify, ch.Notify)
+	replace(&c.CLIDriven, ch.CLIDriven)
+	replaceList(&c.Only, ch.Only)
+	replaceList(&c.SharedWith, ch.SharedWith)
+	if ch.Workspaces != nil {
+		c.Workspaces = ch.Workspaces
+	}
 	if ch.Labels != nil {
 		c.Labels = ch.Labels
 	}
