@@ -29,6 +29,14 @@ func KeepCopy(k *store.Stack, u addr.Unit, v store.StateVersion, state statefile
 	})
 }
 
+// SharingLineage returns the other units that have resources in a state of the same lineage.
+func SharingLineage(k *store.Stack, u addr.Unit, lineage string) ([]addr.Unit, error) {
+	return OccupiedWhere(k, func(other addr.Unit) bool {
+		state, _ := k.CurrentState(other)
+		return other != u && state.Lineage == lineage
+	})
+}
+
 // Imported reports whether a state file with this hash has been imported into any unit of the stack.
 func Imported(k *store.Stack, file source.Hash) (bool, error) {
 	units, err := k.Units()

@@ -3,6 +3,8 @@ package server
 import (
 	"encoding/json"
 	"net/http"
+
+	"github.com/terrace/terrace/internal/server/cloud"
 )
 
 // discoveryPath is where the stock CLIs ask what a host serves.
@@ -10,7 +12,7 @@ const discoveryPath = "/.well-known/terraform.json"
 
 // services is the answer. Each value is a path on this server, or an object that has some.
 func services() map[string]any {
-	const api = "/api/v2/"
+	const api = cloud.Prefix
 	return map[string]any{
 		"tfe.v2":   api, // the cloud block
 		"tfe.v2.1": api, // the remote backend

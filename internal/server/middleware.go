@@ -58,7 +58,7 @@ func noteCaller(next http.Handler) http.Handler {
 	})
 }
 
-// observe logs and measures requests. It leaves out queries and what follows /invite, which may be secrets.
+// observe logs and measures requests. It leaves out queries and what follows /invite or /signed, which may be secrets.
 func (p *process) observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e, began := &exchange{ResponseWriter: w}, time.Now()
@@ -67,8 +67,10 @@ func (p *process) observe(next http.Handler) http.Handler {
 		if !strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream") {
 			p.metrics.Requests.WithLabelValues(strconv.Itoa(status)).Observe(took.Seconds())
 		}
-		if strings.Contains(path, auth.InvitePath) {
-			path = auth.InvitePath
+		for _, secretive := range []string{auth.InvitePath, auth.SignedPath} {
+			if strings.Contains(path, secretive) {
+				path = secretive
+			}
 		}
 		level := slog.LevelInfo
 		if r.Method == http.MethodGet && status < http.StatusBadRequest {

@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/catalog"
+	"github.com/terrace/terrace/internal/server/cloud"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/server/web"
 	"github.com/terrace/terrace/internal/source"
@@ -40,6 +41,13 @@ func (p *process) routes(workerOnly bool) http.Handler {
 		signedIn("/api/", maxBody, calls)
 		signedIn("POST /api/v1/stacks/{name}/uploads", source.MaxArchiveSize, calls)
 		signedIn("PUT /api/v1/stacks/{name}/states/pushes/{id}", service.MaxStateSize, calls)
+		for _, route := range cloud.Routes() {
+			if route.TakesToken() {
+				signedIn(route.Pattern, route.MaxBody, route.Handler(p.service))
+			} else {
+				mux.Handle(route.Pattern, http.MaxBytesHandler(route.Handler(p.service), route.MaxBody))
+			}
+		}
 		signedIn("/", maxBody, web.New(p.service))
 	}
 	return p.observe(withSecurityHeaders(strings.HasPrefix(p.url, "https://"), mux))

@@ -60,16 +60,22 @@ func Replacing(current, next File, accept func(File) error) (File, error) {
 	if err := accept(current); err != nil || len(current.Raw) == 0 || next.Serial > current.Serial {
 		return next, err
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(next.Raw, &fields); err != nil {
-		return next, err
-	}
-	fields["serial"] = strconv.AppendUint(nil, current.Serial+1, 10)
-	raw, err := json.MarshalIndent(fields, "", "  ")
+	raw, err := WithSerial(next.Raw, current.Serial+1)
 	if err != nil {
 		return next, err
 	}
-	return Parse(append(raw, '\n'))
+	return Parse(raw)
+}
+
+// WithSerial returns a state file with another serial.
+func WithSerial(raw []byte, serial uint64) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(raw, &fields); err != nil {
+		return nil, err
+	}
+	fields["serial"] = strconv.AppendUint(nil, serial, 10)
+	text, err := json.MarshalIndent(fields, "", "  ")
+	return append(text, '\n'), err
 }
 
 // Emptied returns the next version of a state, with no resources and no outputs.

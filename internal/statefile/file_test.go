@@ -103,3 +103,22 @@ func TestOnlyAVersionThatMissedItsBackendIsToBeRestored(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutlineAgreesWithTheParsedState(t *testing.T) {
+	deposed := `"resources": [{"mode": "managed", "type": "t", "name": "a", "instances": [{"index_key": 0}, {"index_key": 0, "deposed": "x"}, {"index_key": "0"}]}]`
+	for _, fields := range []string{resources, noResources, deposed, `"encrypted_data": "abc"`} {
+		state := stateWith(t, 7, fields)
+		o, err := ReadOutline(state.Raw)
+		if err != nil || o.Managed != state.Managed() || o.Encrypted != state.Encrypted || o.Serial != 7 || o.Lineage != "first" {
+			t.Errorf("%s: got %+v and %v", fields, o, err)
+		}
+	}
+	for _, bad := range []string{
+		``, `{"version": 4, "lineage": "a"`, `{"version": 3, "lineage": "a"}`, `{"version": 4}`, `{"version": 4, "lineage": "a", "resources": [{}]}`,
+		`{"version": 4, "lineage": "a", "resources": [{"type": "t", "name": "a", "instances": [{"index_key": []}]}]}`,
+	} {
+		if _, err := ReadOutline([]byte(bad)); err == nil {
+			t.Errorf("%s was read", bad)
+		}
+	}
+}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -42,8 +41,7 @@ const FoundInBackend = "found in the backend"
 
 // Describe returns v with the current time, and with the details that come from the state itself.
 func Describe(v Version, state File) Version {
-	v.At, v.Lineage, v.Serial, v.Resources, v.Encrypted = run.Now(), state.Lineage, state.Serial, state.Managed(), state.Encrypted
-	return v
+	return Outline{Lineage: state.Lineage, Serial: state.Serial, Managed: state.Managed(), Encrypted: state.Encrypted}.Describe(v)
 }
 
 // Place names a state's location for a message. The empty location is the store.

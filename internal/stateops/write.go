@@ -46,10 +46,7 @@ func (op *Ops) push(ctx context.Context, src *load.Source, u addr.Unit, c Comman
 	if err != nil {
 		return r, err
 	}
-	sameLineage, err := history.OccupiedWhere(op.store, func(other addr.Unit) bool {
-		state, _ := op.store.CurrentState(other)
-		return other != u && state.Lineage == pushed.Lineage
-	})
+	sameLineage, err := history.SharingLineage(op.store, u, pushed.Lineage)
 	if err == nil && len(sameLineage) > 0 && pushed.Managed() > 0 && !c.Force {
 		err = diag.Errorf(c.FileName+" is already the state of "+sameLineage[0].String(),
 			"Two units would then manage the same resources. Check -d and -c, or use terrace state rename. If the file has been split, add --force.")

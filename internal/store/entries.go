@@ -33,6 +33,9 @@ func (c Collection[T]) ByStack(s *Store, name string) (map[string]T, error) {
 	return all, err
 }
 
+// All returns the documents of all stacks, by the stack's ID.
+func (c Collection[T]) All(s *Store) (map[string][]T, error) { return c.grouped(s, `TRUE`) }
+
 // Flaggable is a document that can say that its stack may need attention.
 type Flaggable interface{ Flagged() bool }
 

@@ -27,14 +27,10 @@ const (
 func (k *Stack) Lock(l *Lease, kind LockKind, purpose string, deployments ...string) error {
 	return k.Under(l).Repeatable(func(tx *Stack) error {
 		for _, name := range deployments {
-			others, err := tx.texts(`SELECT purpose FROM locks WHERE stack = $1 AND deployment = $2 AND lease != $3`, k.ID, name, l.ID)
-			if err != nil {
+			if err := tx.checkUnlocked(name, l.ID); err != nil {
 				return err
 			}
-			if len(others) > 0 {
-				return &LockedError{name, others[0]}
-			}
-			err = tx.exec(`INSERT INTO locks (stack, deployment, lease, kind, purpose) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+			err := tx.exec(`INSERT INTO locks (stack, deployment, lease, kind, purpose) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
 				k.ID, name, l.ID, string(kind), purpose)
 			if err != nil {
 				return err

@@ -1,10 +1,14 @@
 package auth
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 )
+
+// SignedPath starts every path that has a signed statement in it. The request log leaves out the rest.
+const SignedPath = "/signed/"
 
 // Signed is a kind of statement that the server signs, and does not store. Its value names the kind, so that a statement of
 // one kind is never taken for another. Whoever holds a statement can read it, so T must have no secret.
@@ -36,4 +40,21 @@ func (kind Signed[T]) Open(a *Service, statement string) (T, error) {
 		return none, Refuse(ErrUnauthenticated, "The link is not valid", "It may have expired. Run the command again.")
 	}
 	return claims.Content, nil
+}
+
+// Delegation lets a signed link act for the person who was given it, for as long as their token is valid.
+type Delegation struct {
+	Pass string `json:"pass"` // by ID, which opens nothing by itself
+}
+
+// Delegate returns a delegation from p.
+func (p *Principal) Delegate() Delegation { return Delegation{p.pass.ID} }
+
+// Resume returns whom a delegation acts for, with the grants that they have now.
+func (a *Service) Resume(d Delegation) (*Principal, error) {
+	pass, err := a.store.Pass(d.Pass)
+	if pass == nil {
+		return nil, cmp.Or(err, ErrUnauthenticated)
+	}
+	return a.Refresh(&Principal{pass: *pass})
 }

@@ -44,15 +44,17 @@ type Launcher struct {
 	catalog *catalog.Catalog
 	config  Config
 
-	graphs     catalog.Cache[string, *links.Graph]             // by commit and stacks
-	stateReads catalog.Cache[source.Hash, []change.RemoteRead] // by state
-	examined   *lru.Cache[string, examined]                    // by stack ID
+	graphs      catalog.Cache[string, *links.Graph]             // by commit and stacks
+	stateReads  catalog.Cache[source.Hash, []change.RemoteRead] // by state
+	examined    *lru.Cache[string, examined]                    // by stack ID
+	deployments catalog.Cache[branchReading, []string]
 }
 
 // New returns a launcher for the stacks of a catalog.
 func New(records *catalog.Catalog, c Config) *Launcher {
 	seen, _ := lru.New[string, examined](manyStacks) // it fails only for a size below 1
-	return &Launcher{records, c, catalog.NewCache[string, *links.Graph](), catalog.NewCacheOf[source.Hash, []change.RemoteRead](manyStates), seen}
+	return &Launcher{records, c, catalog.NewCache[string, *links.Graph](), catalog.NewCacheOf[source.Hash, []change.RemoteRead](manyStates), seen,
+		catalog.NewCache[branchReading, []string]()}
 }
 
 // manyStates is how many states' reads are cached. Each apply looks at those of all the stacks of its branch.

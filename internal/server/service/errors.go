@@ -64,7 +64,7 @@ func (s *Service) Explain(err error) (int, diag.List) {
 		{http.StatusTooManyRequests, []error{auth.ErrRateLimited}, diag.Errorf("Too many failed sign-ins", "Try again in a minute.")},
 		{http.StatusForbidden, []error{auth.ErrForbidden, run.ErrNoRole, run.ErrOwnRun}, diag.Errorf("You may not do that", "Ask an administrator.")},
 		{http.StatusNotFound, []error{auth.ErrNotFound}, diag.Errorf("Not found", "Check the address.")},
-		{http.StatusConflict, []error{ErrConflict, ErrStale, launch.ErrBranchMoved, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed since you read it", "Reload it and try again.")},
+		{http.StatusConflict, []error{ErrConflict, ErrLocked, ErrStale, launch.ErrBranchMoved, run.ErrDigest, run.ErrNotWaiting, run.ErrVoted, run.ErrLocalRun, run.ErrOtherRun}, diag.Errorf("That has changed since you read it", "Reload it and try again.")},
 	} {
 		for _, target := range kind.errs {
 			if errors.Is(err, target) && launch.ForUser(err) {

@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/server/launch"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -53,13 +54,14 @@ type Service struct {
 	queue    *jobs.Queue
 	log      *slog.Logger
 	diffs    catalog.Cache[source.Hash, change.Diff]
+	outlines catalog.Cache[source.Hash, statefile.Outline]
 }
 
 // New returns a service. From then on, whoever loses the right to approve also loses their votes on open runs.
 func New(c Config) *Service {
 	s := &Service{
 		Auth: c.Auth, config: c, store: c.Store, catalog: c.Catalog, launcher: c.Launcher, queue: c.Queue, log: c.Log,
-		diffs: catalog.NewCache[source.Hash, change.Diff](),
+		diffs: catalog.NewCache[source.Hash, change.Diff](), outlines: catalog.NewCache[source.Hash, statefile.Outline](),
 	}
 	c.Auth.OnRightsChanged(s.withdrawAllVotes)
 	return s

@@ -21,7 +21,7 @@ import (
 // credentials. Its caller chooses its ID. A request that is sent again gets the first one's command, and so is safe to repeat.
 
 // MaxStateSize is the size of the largest state that can be pushed.
-const MaxStateSize = 64 << 20
+const MaxStateSize = 256 << 20
 
 const maxFileName = 1000
 

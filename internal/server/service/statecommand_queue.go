@@ -107,6 +107,11 @@ func (s *Service) addCommand(ctx context.Context, a *commander, c catalog.StateC
 			moved := catalog.StateMovedOn(c.Unit, a.request.IfVersion, current.Version)
 			return conflict(moved.Summary, "%s", moved.Detail)
 		}
+		if c.Command.Verb == stateops.VerbUnlock {
+			if err := freeAnyLock(tx, c.Unit.Deployment, a.Principal); err != nil {
+				return err
+			}
+		}
 		// A change that has waited for an apply must not undo it, since nobody has seen what that apply wrote.
 		if !c.Command.Verb.Reads() && !c.Command.Verb.Unlocks() {
 			c.Base = &current.Version
