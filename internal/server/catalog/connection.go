@@ -33,6 +33,8 @@ type Connection struct {
 	Workspaces map[string]run.Workspace `json:"workspaces,omitempty"`
 	// SharedWith are the stacks whose runs may read its outputs and state. Each is a name, or a pattern such as infra.* or *.
 	SharedWith []string `json:"shared_with,omitempty"`
+	// RunAfter are the workspaces of other stacks. Each apply of one starts a run of this stack.
+	RunAfter []string `json:"run_after,omitempty"`
 	// Paused stops commits, pull requests and the schedule from starting runs.
 	Paused bool `json:"paused,omitempty"`
 	// NoPulls turns off plans of pull requests. Forks turns them on for pull requests from forks too.

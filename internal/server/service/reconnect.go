@@ -32,6 +32,7 @@ type StackChange struct {
 	Only       []string                 `json:"only_deployments,omitzero"`
 	Workspaces map[string]run.Workspace `json:"workspaces,omitzero"`
 	SharedWith []string                 `json:"shared_with,omitzero"`
+	RunAfter   []string                 `json:"run_after,omitzero"`
 
 	ApplyBeforeMerge *bool   `json:"apply_before_merge,omitempty"`
 	Automerge        *bool   `json:"automerge,omitempty"`
@@ -58,6 +59,7 @@ func (ch StackChange) Onto(c Connection) Connection {
 	replace(&c.CLIDriven, ch.CLIDriven)
 	replaceList(&c.Only, ch.Only)
 	replaceList(&c.SharedWith, ch.SharedWith)
+	replaceList(&c.RunAfter, ch.RunAfter)
 	if ch.Workspaces != nil {
 		c.Workspaces = ch.Workspaces
 	}
