@@ -127,6 +127,7 @@ var (
 	serverOnlyCommands = []string{
 		"stack add", "stack set", "stack list", "stack unlock", "stack rm", "credential add", "credential set", "credential list", "credential rm",
 		"user link", "user unlink", "hooks show", "hooks set",
+		"policy-set put", "policy-set list", "policy-set rm",
 	}
 	// These and their subcommands run on this machine even if a server is named.
 	alwaysLocalCommands = []string{

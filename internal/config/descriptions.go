@@ -31,7 +31,7 @@ func descriptions() map[string]description {
 		"checkov.baseline":        {"none", "a [file of findings](../guides/checks.md#baseline) that you already know about"},
 
 		"policy":       {"", "Names the folders of [Rego policies](../guides/checks.md#policies). Folders named `policy`, in the stack's folder or above it, apply even without this block."},
-		"policy.paths": {"`[\"policy\"]`", "the folders of Rego and data files; `[]` for none"},
+		"policy.paths": {"`[\"policy\"]`", "the folders of Rego and data files, or of [policy sets](../guides/checks.md#policy-sets-of-hcp-terraform); `[]` for none"},
 
 		"identity":              {"", "Says who the stack is in its [identity tokens](../guides/identity.md)."},
 		"identity.organization": {"`default`", "the organization in a token's subject and claims"},

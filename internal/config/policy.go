@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -42,12 +43,19 @@ func (c *Config) findPolicies(tree *source.Tree, layers []layer) {
 // not a policy gives a clear error.
 var aboutChecks = regexp.MustCompile(`(?im)^\s*(package\s+main\b|den|warn|viol)|resource_changes|planned_values|terraform|tfplan|input\.plan\b`)
 
+// aboutQueries distinguishes the list of a policy set from other files with its name, such as Vault's policies.
+var aboutQueries = regexp.MustCompile(`(?s)\bpolicy\b.*\b(query|enforcement_level)"?\s*[=:]`)
+
 func holdsPolicies(tree *source.Tree, folder string) bool {
 	return slices.ContainsFunc(tree.Walk(folder), func(name string) bool {
-		if path.Ext(name) != ".rego" {
+		sign := aboutChecks
+		switch base := path.Base(name); {
+		case base == filenames.PolicySet || base == filenames.PolicySetJSON:
+			sign = aboutQueries
+		case path.Ext(name) != ".rego":
 			return false
 		}
 		text, err := tree.ReadText(name)
-		return err != nil || !strings.HasSuffix(name, "_test.rego") && aboutChecks.Match(text)
+		return err != nil || !strings.HasSuffix(name, "_test.rego") && sign.Match(text)
 	})
 }

@@ -72,7 +72,7 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 		return nil, expansion.Deferred + atRisk(occupied), nil
 	}
 	env, _ := dep.Env(scope) // its errors have stopped the run already
-	serverPolicies, err := v.p.Policy.ServerPolicies(ctx)
+	oversight, err := v.p.Policy.OversightFingerprint(ctx, d)
 	if err != nil {
 		return nil, "", err
 	}
@@ -97,7 +97,7 @@ func (v *driver) instances(ctx context.Context, r *run.Run, d *run.Deployment, b
 			}
 		}
 		unit.Fingerprint, err = eval.Fingerprint(r, d, src, u, env)
-		unit.Fingerprint.Oversight = serverPolicies.Fingerprint() + v.p.opts.Oversight.HooksFingerprint()
+		unit.Fingerprint.Oversight = oversight
 		if err == nil && r.Request.Changed && !r.Request.Kind.FromLastApply() {
 			err = v.skipIfUnchanged(ctx, r, d, unit, b)
 		}

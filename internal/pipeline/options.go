@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/load"
+	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/sandbox"
@@ -90,6 +91,8 @@ type Options struct {
 	Observer Observer
 	// Oversight is what a server's administrators ask of every run.
 	Oversight run.Oversight
+	// Connection is the repository that a server follows for the stack, if any.
+	Connection policy.Connection
 }
 
 // Observer is told what is going on. Its methods are called concurrently.

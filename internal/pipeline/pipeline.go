@@ -106,7 +106,7 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 		Dir: o.Dir, Env: o.Env, Given: o.Given, Issuer: o.Issuer, Varsets: o.Varsets, UpstreamNamed: o.UpstreamNamed, Confine: o.Confine, LocalStates: o.localStates(),
 	}, p.Runner, p.Loader, &sh.records.Carried, &sh.eval)
 	p.Policy = policy.New(k, policy.Options{
-		Given: o.Given, Oversight: o.Oversight, Parallelism: o.Parallelism,
+		Given: o.Given, Oversight: o.Oversight, Connection: o.Connection, Env: o.Env, Parallelism: o.Parallelism,
 		Checkov: checkov.Options{Env: o.Env, Temp: p.temp(), Cache: p.checkovCache(), Sandbox: o.Sandbox, Shared: scanners},
 	}, p.Loader, &sh.policy)
 	p.Records = records.New(k, records.Options{

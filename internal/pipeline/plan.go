@@ -200,7 +200,7 @@ func (s *planning) describe(planned runner.PlanResult, values value.Unit) error 
 func (s *planning) check(ctx context.Context, planned runner.PlanResult, values value.Unit) (err error) {
 	s.p.opts.Observer.Progress(s.t.Name, "checking")
 	s.Plan.Checks, err = s.p.Policy.CheckPlan(ctx, policy.Plan{
-		JSON: planned.JSON, Summary: s.Plan.Summary, Deployment: s.d, Unit: s.u, Evaluated: s.t, Last: s.rec,
+		JSON: planned.JSON, Summary: s.Plan.Summary, Run: s.r, Deployment: s.d, Unit: s.u, Evaluated: s.t, Last: s.rec,
 	})
 	if err != nil || s.u.Shown == nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/check/rego"
 	"github.com/terrace/terrace/internal/eval"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
@@ -14,11 +15,14 @@ import (
 type Plan struct {
 	JSON       []byte
 	Summary    change.Summary
+	Run        *run.Run
 	Deployment *run.Deployment
 	Unit       *run.Unit
 	Evaluated  *eval.Unit
 	// Last is the unit's record of its last apply.
 	Last store.UnitRecord
+
+	about rego.Run // set by CheckPlan
 }
 
 // A checker looks at one plan. It reads its settings from the authority, never from the code that is being checked.
@@ -29,6 +33,7 @@ type checker func(ctx context.Context, ck *Checker, auth authority, p Plan) (cha
 var checkers = []checker{
 	repositoryChecker,
 	serverChecker,
+	policySetChecker,
 	checkovChecker,
 	protectChecker,
 	immutableChecker,
@@ -41,6 +46,7 @@ func (ck *Checker) CheckPlan(ctx context.Context, p Plan) (all change.Checks, er
 	if err != nil {
 		return all, err
 	}
+	p.about = ck.describeRun(auth, p)
 	for _, check := range checkers {
 		var found change.Checks
 		found, err = check(ctx, ck, auth, p)
@@ -60,7 +66,7 @@ func (ck *Checker) CheckPlan(ctx context.Context, p Plan) (all change.Checks, er
 // If nothing does, the engine is not asked for their JSON, and the checkers get a plan with no resources.
 func (ck *Checker) ReadsEmptyPlans(d *run.Deployment) bool {
 	auth, err := ck.authorityOf(d)
-	return err != nil || len(auth.src.Stack.Policy.Paths)+len(ck.opts.Oversight.Policies) > 0 || d.Scan.Status != run.Skipped ||
+	return err != nil || len(auth.src.Stack.Policy.Paths)+len(ck.opts.Oversight.Policies)+len(ck.setNames()) > 0 || d.Scan.Status != run.Skipped ||
 		len(auth.planned.unprovenPatterns(auth.planned.Stack.Defined(d.Defined))) > 0
 }
 
@@ -70,7 +76,7 @@ func repositoryChecker(ctx context.Context, _ *Checker, auth authority, p Plan) 
 	if err != nil {
 		return change.Checks{}, err
 	}
-	checks, err := policies.Check(ctx, p.JSON)
+	checks, err := policies.Check(ctx, p.JSON, p.about)
 	return auth.withoutPassedIfQuiet(checks), err
 }
 

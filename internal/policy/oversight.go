@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/check/rego"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -42,8 +43,19 @@ func compilePolicies(ctx context.Context, files map[string]string) (*rego.Polici
 	return policies, diags.Err()
 }
 
-// ServerPolicies returns the compiled policies of the server's administrators. They are compiled once for each Cache.
-func (ck *Checker) ServerPolicies(ctx context.Context) (*rego.Policies, error) {
+// OversightFingerprint identifies all that a server adds to the checks of a deployment's plans: its policies, the sets that
+// cover the stack, the required hooks, and what it says about the workspace. The error is for policies that do not compile.
+func (ck *Checker) OversightFingerprint(ctx context.Context, d *run.Deployment) (string, error) {
+	policies, err := ck.serverPolicies(ctx)
+	if err != nil {
+		return "", err
+	}
+	sets, err := ck.setsFingerprint(ctx)
+	return policies.Fingerprint() + ck.opts.Oversight.HooksFingerprint() + sets + workspaceFingerprint(d.Workspace), err
+}
+
+// serverPolicies returns the compiled policies of the server's administrators. They are compiled once for each Cache.
+func (ck *Checker) serverPolicies(ctx context.Context) (*rego.Policies, error) {
 	return ck.cache.server.Get(struct{}{}, func() (*rego.Policies, error) {
 		policies, err := compilePolicies(context.WithoutCancel(ctx), ck.opts.Oversight.Policies)
 		return policies, serverPolicyError(err)
@@ -53,11 +65,11 @@ func (ck *Checker) ServerPolicies(ctx context.Context) (*rego.Policies, error) {
 // checkServerPolicies runs the server's policies on a plan. The findings have no position, since the policy files are
 // not in the repository.
 func (ck *Checker) checkServerPolicies(ctx context.Context, planJSON []byte) (change.Checks, error) {
-	policies, err := ck.ServerPolicies(ctx)
+	policies, err := ck.serverPolicies(ctx)
 	if err != nil {
 		return change.Checks{}, err
 	}
-	checks, err := policies.Check(ctx, planJSON)
+	checks, err := policies.Check(ctx, planJSON, rego.Run{})
 	for _, findings := range [][]change.Finding{checks.Findings, checks.Passed, checks.Skipped} {
 		for i := range findings {
 			f := &findings[i]

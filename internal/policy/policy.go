@@ -23,6 +23,10 @@ type Options struct {
 	Given []stack.Given
 	// Oversight is what a server's administrators ask of every run.
 	Oversight run.Oversight
+	// Connection is the repository that a server follows for the stack, if any.
+	Connection Connection
+	// Env is the environment of the command, or the one that a server gives its engines.
+	Env []string
 	// Parallelism is how many scans may run at once.
 	Parallelism int
 	// Checkov says how Checkov is started.
@@ -33,6 +37,7 @@ type Options struct {
 type Cache struct {
 	settings memo.Map[*load.Source, *Settings]
 	server   memo.Map[struct{}, *rego.Policies]
+	sets     memo.Map[string, *rego.Policies] // the server's, by name
 	scanner  memo.Map[struct{}, *checkov.Scanner]
 	started  atomic.Pointer[checkov.Scanner]
 }

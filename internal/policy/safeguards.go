@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/check/checkov"
+	"github.com/terrace/terrace/internal/check/rego"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
@@ -47,6 +48,8 @@ func (s *Settings) policyFiles() map[string]run.PolicyFile {
 			f, isFile := s.Tree.File(name)
 			switch ext := path.Ext(name); {
 			case !isFile:
+			case rego.ListsPolicies(s.Tree, name):
+				files[name] = run.PolicyFile{Hash: f.Hash, SetsLevels: true}
 			case ext == ".rego":
 				text, _ := s.Tree.ReadText(name) // rego has already read this file
 				files[name] = run.PolicyFile{Hash: f.Hash, Waives: exceptionRule.Match(text)}

@@ -64,7 +64,7 @@ func (ck *Checker) TakeSettings(ctx context.Context, r *run.Run, d *run.Deployme
 	ck.opts.Oversight.Tighten(&d.Approval)
 	dep, diags := ck.fillSettings(ctx, auth.src, auth.dep, d)
 	d.Recalled, err = ck.acceptedFromSource(ctx, d)
-	_, badPolicy := ck.ServerPolicies(ctx)
+	_, badPolicy := ck.OversightFingerprint(ctx, d)
 	diags = slices.Concat(diags, diag.From(err), diag.From(badPolicy), ck.refuseForbidden(auth.planned.Stack.Hooks))
 	if r.Request.Base == "" {
 		return dep, diags

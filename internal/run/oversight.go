@@ -14,6 +14,8 @@ type Oversight struct {
 	Required      int               `json:"required,omitempty"`
 	ExcludeAuthor bool              `json:"exclude_author,omitempty"`
 	Policies      map[string]string `json:"policies,omitempty"` // Rego by file name
+	// PolicySets are policy sets of HCP Terraform, by name.
+	PolicySets map[string]PolicySet `json:"policy_sets,omitempty"`
 	// ForbidHooks stops the runs of a stack that has hooks of its own.
 	ForbidHooks bool `json:"forbid_hooks,omitempty"`
 	// Hooks is the text of hook blocks that run in every stack.

@@ -43,6 +43,8 @@ type PolicyFile struct {
 	Hash source.Hash `json:"hash"`
 	// Waives means that adding it may turn rules off: it has exceptions or data.
 	Waives bool `json:"waives,omitempty"`
+	// SetsLevels means that it lists the policies of a set. Adding it may lower the level of rules in its folder.
+	SetsLevels bool `json:"sets_levels,omitempty"`
 }
 
 // Protection is a protect pattern of one component, or of every component if Component is empty.
@@ -139,7 +141,11 @@ func (s *Safeguards) weakenedPolicies(last *Safeguards) (ways []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.PolicyFiles)) {
-		if _, had := last.PolicyFiles[name]; !had && s.PolicyFiles[name].Waives {
+		switch _, had := last.PolicyFiles[name]; {
+		case had:
+		case s.PolicyFiles[name].SetsLevels:
+			ways = append(ways, "the policy file "+name+" is new, and sets which rules count")
+		case s.PolicyFiles[name].Waives:
 			ways = append(ways, "the policy file "+name+" is new, and has exceptions or data")
 		}
 	}

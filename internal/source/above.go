@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/fspath"
 )
 
@@ -78,7 +79,7 @@ func (s *selection) addPolicies(settings []string, top string) {
 
 func (s *selection) holdsRego(dir string) bool {
 	return fspath.IsDir(dir) && s.admits(dir) && slices.ContainsFunc(s.readDir(dir), func(e fs.DirEntry) bool {
-		return filepath.Ext(e.Name()) == ".rego" || e.IsDir() && s.holdsRego(filepath.Join(dir, e.Name()))
+		return filepath.Ext(e.Name()) == ".rego" || e.Name() == filenames.PolicySet || e.IsDir() && s.holdsRego(filepath.Join(dir, e.Name()))
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/format/filenames"
 	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/git"
 )
@@ -62,7 +63,7 @@ func reachesFar(change []string, name string) bool {
 		return true
 	}
 	// Stacks, policies and installed packages are found by listing folders.
-	found := describesStack(name) || MakesStack(name) || path.Ext(base) == ".rego" || base == virtualenvMarker
+	found := describesStack(name) || MakesStack(name) || path.Ext(base) == ".rego" || base == filenames.PolicySet || base == virtualenvMarker
 	return found && change[len(change)-1] != "M"
 }
 

@@ -91,7 +91,7 @@ func (s *selection) affectsPlanByExisting(p string) bool {
 	switch {
 	case strings.HasPrefix(name, ".#"): // an editor's lock
 		return false
-	case filepath.Ext(name) == ".rego":
+	case filepath.Ext(name) == ".rego" || name == filenames.PolicySet:
 		return true
 	case !s.loaded[dir]:
 		return false

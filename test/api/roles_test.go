@@ -101,6 +101,8 @@ var table = []access{
 	{"GET /credentials", "", "", adminOnly, 200},
 	{"DELETE /credentials/{name}", "", "", adminOnly, 200},
 	{"PATCH /settings", "", `{"retention_days": 30}`, adminOnly, 200},
+	{"POST /policy-sets", "", `{"name": "shop", "files": {"policies.hcl": "policy \"a\" { query = \"data.a.deny\" }", "a.rego": "package a\ndeny := []"}}`, adminOnly, 201},
+	{"DELETE /policy-sets/{name}", "", "", adminOnly, 200},
 	{"GET /settings", "", "", adminOnly, 200},
 	{"POST /webhooks", "", `{"name": "shop", "url": "HOOK/` + secret + `", "secret": "` + secret + `"}`, adminOnly, 201},
 	{"GET /webhooks", "", "", adminOnly, 200},

@@ -242,7 +242,7 @@ func (b *body) ref(ref ast.Ref) *shape {
 	switch head, _ := ref[0].Value.(ast.Var); {
 	case ref.HasPrefix(ast.InputRootRef):
 		b.readsPlan = true
-		return b.resolvePath(b.format.root, ref[1:])
+		return b.resolvePath(b.format.input, ref[1:])
 	case !ref.HasPrefix(ast.DefaultRootRef):
 		return b.resolvePath(b.vars[head], ref[1:])
 	}
@@ -260,7 +260,7 @@ func (b *body) ref(ref ast.Ref) *shape {
 		switch {
 		case len(rules) == 1 && ref.HasPrefix(path):
 			value = b.resolvePath(whole, ref[len(path):])
-		case !isDeciding(definitions[0]):
+		case !b.decides(definitions[0]):
 			b.lacks = before // it is one of several that the reference may lead to
 		}
 	}

@@ -26,11 +26,17 @@ var refused = map[string]string{
 
 // capabilities is what blocks the forbidden functions. refuseBuiltins only gives a better message.
 func capabilities() *ast.Capabilities {
+	c := capabilitiesToRead()
+	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool { return refused[b.Name] != "" })
+	return c
+}
+
+// capabilitiesToRead has OPA's forbidden functions too. What is compiled with it must never be evaluated.
+func capabilitiesToRead() *ast.Capabilities {
 	c := ast.CapabilitiesForThisVersion()
 	c.AllowNet = []string{}
 	c.Features = append(slices.Clone(c.Features), ast.FeatureRegoV1Import)
-	c.Builtins = slices.DeleteFunc(slices.Clone(c.Builtins), func(b *ast.Builtin) bool { return refused[b.Name] != "" })
-	c.Builtins = append(c.Builtins, &ast.Builtin{Name: parseConfigDecl.Name, Decl: parseConfigDecl.Decl})
+	c.Builtins = append(slices.Clone(c.Builtins), &ast.Builtin{Name: parseConfigDecl.Name, Decl: parseConfigDecl.Decl})
 	return c
 }
 

@@ -139,7 +139,7 @@ func TestRuleThatCanFireIsKept(t *testing.T) {
 			t.Errorf("%s\ngot %v", text, diags)
 			continue
 		}
-		checks, err := p.Check(t.Context(), []byte(plan))
+		checks, err := p.Check(t.Context(), []byte(plan), Run{})
 		if err != nil || len(checks.Findings) != 1 || checks.Findings[0].Message != "aws_vpc.a" {
 			t.Errorf("%s\ngot %v, %v", text, checks.Findings, err)
 		}
@@ -165,7 +165,7 @@ func TestOptionalDataIsKept(t *testing.T) {
 			t.Errorf("%s\ngot %v", text, diags)
 			continue
 		}
-		checks, err := p.Check(t.Context(), []byte(plan))
+		checks, err := p.Check(t.Context(), []byte(plan), Run{})
 		if err != nil || len(checks.Findings) != 1 {
 			t.Errorf("%s\ngot %v, %v", text, checks.Findings, err)
 		}

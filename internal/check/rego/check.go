@@ -20,23 +20,56 @@ const (
 	findingOverhead = 128
 )
 
-// check evaluates every rule with the plan as input, and calls at with each rule that it starts on.
-func (p *compiled) check(ctx context.Context, planJSON []byte, at func(diag.Pos)) (change.Checks, error) {
-	input, err := ast.ValueFromReader(bytes.NewReader(planJSON))
-	if _, isObject := input.(ast.Object); err != nil || !isObject {
+// results gathers what the policies say about one plan.
+type results struct {
+	change.Checks
+	size int
+}
+
+// add takes the findings of one rule or policy, which whole names.
+func (r *results) add(whole change.Finding, findings []change.Finding) error {
+	for _, f := range findings {
+		r.size += findingOverhead + len(f.Message) + len(f.Resource)
+	}
+	if r.size > maxFindings {
+		return diag.Errorf("Policy has too many findings",
+			"They take more than %d MiB for one plan. Give one short message for each resource.", maxFindings>>20).At(whole.Pos)
+	}
+	r.Findings = append(r.Findings, findings...)
+	if len(findings) == 0 {
+		whole.Message = "no findings"
+		r.Passed = append(r.Passed, whole)
+	}
+	return nil
+}
+
+// check evaluates all the policies on a plan, and calls at with each rule that it starts on.
+func (c *compiled) check(ctx context.Context, planJSON []byte, run Run, at func(diag.Pos)) (change.Checks, error) {
+	plan, err := ast.ValueFromReader(bytes.NewReader(planJSON))
+	if _, isObject := plan.(ast.Object); err != nil || !isObject {
 		return change.Checks{}, diag.Errorf("The plan cannot be checked", "It is not the JSON of a plan. Plan again.")
 	}
+	var out results
+	if err := c.conftest.check(ctx, plan, at, &out); err != nil {
+		return change.Checks{}, err
+	}
+	for _, s := range c.sets {
+		if err := s.check(ctx, plan, run, at, &out); err != nil {
+			return change.Checks{}, err
+		}
+	}
+	return out.Checks, nil
+}
+
+// check evaluates every rule with the plan as input.
+func (p *conftest) check(ctx context.Context, input ast.Value, at func(diag.Pos), out *results) error {
 	if p.exception != nil {
 		at(p.exception.pos())
 	}
 	excepted, err := p.exceptions(ctx, input)
 	if err != nil {
-		return change.Checks{}, err
+		return err
 	}
-	var (
-		out  change.Checks
-		size int
-	)
 	for _, r := range p.rules {
 		whole := change.Finding{Source: change.Policy, ID: r.name, Pos: r.pos()}
 		if excepted[r.suffix()] {
@@ -47,26 +80,17 @@ func (p *compiled) check(ctx context.Context, planJSON []byte, at func(diag.Pos)
 		at(r.pos())
 		findings, err := p.findings(ctx, r, input)
 		if err != nil {
-			return change.Checks{}, err
+			return err
 		}
-		for _, f := range findings {
-			size += findingOverhead + len(f.Message) + len(f.Resource)
-		}
-		if size > maxFindings {
-			return change.Checks{}, diag.Errorf("Policy has too many findings",
-				"They take more than %d MiB for one plan. Give one short message for each resource.", maxFindings>>20).At(r.pos())
-		}
-		out.Findings = append(out.Findings, findings...)
-		if len(findings) == 0 {
-			whole.Message = "no findings"
-			out.Passed = append(out.Passed, whole)
+		if err := out.add(whole, findings); err != nil {
+			return err
 		}
 	}
-	return out, nil
+	return nil
 }
 
 // evaluate returns the members of a rule's value, as JSON values.
-func (p *compiled) evaluate(ctx context.Context, r *rule, input ast.Value, options ...opa.EvalOption) ([]any, error) {
+func (p *conftest) evaluate(ctx context.Context, r *rule, input ast.Value, options ...opa.EvalOption) ([]any, error) {
 	var failures []topdown.Error
 	results, err := r.query.Eval(ctx, append(options, opa.EvalParsedInput(input), opa.EvalBuiltinErrorList(&failures))...)
 	if err != nil {
@@ -96,7 +120,7 @@ func (r *rule) misshapen(at diag.Pos) diag.Diagnostic {
 }
 
 // exceptions returns the suffixes of the rules that are waived for this plan.
-func (p *compiled) exceptions(ctx context.Context, input ast.Value) (map[string]bool, error) {
+func (p *conftest) exceptions(ctx context.Context, input ast.Value) (map[string]bool, error) {
 	if p.exception == nil {
 		return nil, nil
 	}
@@ -119,7 +143,7 @@ func (p *compiled) exceptions(ctx context.Context, input ast.Value) (map[string]
 	return excepted, nil
 }
 
-func (p *compiled) findings(ctx context.Context, r *rule, input ast.Value) ([]change.Finding, error) {
+func (p *conftest) findings(ctx context.Context, r *rule, input ast.Value) ([]change.Finding, error) {
 	members, err := p.evaluate(ctx, r, input)
 	if err != nil {
 		return nil, err

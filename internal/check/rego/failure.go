@@ -53,7 +53,7 @@ var (
 
 // unevaluable turns an error from evaluating r into a diagnostic.
 func (r *rule) unevaluable(err error) diag.Diagnostic {
-	at, cause := r.pos(), "OPA could not evaluate it. Try it with conftest on the plan's JSON."
+	at, cause := r.pos(), "OPA could not evaluate it. Try it with opa or conftest on the plan's JSON."
 	if e, ok := errors.AsType[*topdown.Error](err); ok {
 		if e.Location != nil && e.Location.File != "" {
 			at = posOf(e.Location)

@@ -3,6 +3,7 @@ package rego
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -12,32 +13,59 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// files is what lies under the policy paths.
+// files is Rego and data that are compiled together.
 type files struct {
 	modules map[string]*ast.Module
 	data    []dataFile
+	pos     diag.Pos // the setting that names them
 }
 
-func readFiles(tree *source.Tree, p stack.Policy, at func(diag.Pos)) (files, diag.List) {
-	out := files{modules: map[string]*ast.Module{}}
+// filesAt returns the files at a policy path, which may be a single file, and the folder that they are in.
+func filesAt(tree *source.Tree, root string) (names []string, dir string) {
+	root = path.Clean(root)
+	if _, ok := tree.File(root); ok {
+		return []string{root}, path.Dir(root)
+	}
+	return tree.Walk(root), root
+}
+
+// findSets returns the policies.hcl or policies.json of each set under the policy paths.
+func findSets(tree *source.Tree, p stack.Policy) (lists []string) {
+	for _, root := range p.Paths {
+		names, _ := filesAt(tree, root)
+		for _, name := range names {
+			if ListsPolicies(tree, name) && !slices.Contains(lists, name) {
+				lists = append(lists, name)
+			}
+		}
+	}
+	return lists
+}
+
+// readFiles reads what lies under the policy paths, outside the folders of the sets that have the given lists.
+func readFiles(tree *source.Tree, p stack.Policy, lists []string, at func(diag.Pos)) (files, diag.List) {
+	inSet := map[string]bool{}
+	for _, list := range lists {
+		for _, name := range tree.Walk(path.Dir(list)) {
+			inSet[name] = true
+		}
+	}
+	out := files{modules: map[string]*ast.Module{}, pos: p.Pos}
 	var diags diag.List
 	for _, root := range p.Paths {
-		root = path.Clean(root)
-		names := tree.Walk(root)
-		if _, ok := tree.File(root); ok {
-			names, root = []string{root}, path.Dir(root)
-		}
+		names, root := filesAt(tree, root)
 		found := false
 		for _, name := range names {
-			switch path.Ext(name) {
-			case ".rego":
+			switch ext := path.Ext(name); {
+			case inSet[name]:
+			case ext == ".rego":
 				at(diag.Pos{File: name})
 				m, more := readModule(tree, name)
 				diags = append(diags, more...)
-				if m != nil {
+				if m != nil && !onlyTests(name, m) {
 					out.modules[name] = m
 				}
-			case ".json", ".yaml", ".yml":
+			case ext == ".json" || ext == ".yaml" || ext == ".yml":
 				out.data = append(out.data, dataFile{name: name, root: root})
 			default:
 				continue
@@ -52,7 +80,11 @@ func readFiles(tree *source.Tree, p stack.Policy, at func(diag.Pos)) (files, dia
 	return out, diags.Unique()
 }
 
-// readModule gives nil for a file that holds only the policies' own tests and their fixtures.
+// onlyTests reports whether a file holds only the policies' own tests and their fixtures.
+func onlyTests(name string, m *ast.Module) bool {
+	return strings.HasSuffix(name, "_test.rego") && len(decidingRules(m)) == 0
+}
+
 func readModule(tree *source.Tree, name string) (*ast.Module, diag.List) {
 	text, err := tree.ReadValidText(name)
 	if err != nil {
@@ -61,9 +93,6 @@ func readModule(tree *source.Tree, name string) (*ast.Module, diag.List) {
 	m, err := parse(name, strings.ReplaceAll(string(text), "\r\n", "\n"))
 	if err != nil {
 		return nil, fromOPA(err, diag.Pos{File: name, Line: 1})
-	}
-	if strings.HasSuffix(name, "_test.rego") && len(decidingRules(m)) == 0 {
-		return nil, nil
 	}
 	return m, nil
 }

@@ -1,5 +1,5 @@
-// Package rego evaluates Conftest policies against a plan's JSON, with an embedded OPA.
-// Policies see only the plan and their own data files, and whatever cannot be evaluated is an error.
+// Package rego evaluates Conftest policies and HCP Terraform's policy sets against a plan's JSON, with an embedded OPA.
+// Policies see only their input and their own data files, and what cannot be evaluated is never a pass.
 package rego
 
 import (
@@ -22,15 +22,22 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// compiled is a set of policies, ready to evaluate.
+// compiled is all the policies under some paths, ready to evaluate.
 type compiled struct {
+	conftest    *conftest
+	sets        []*policySet
+	fingerprint string
+}
+
+// conftest is rules that are written as for Conftest.
+type conftest struct {
 	rules       []*rule
 	exception   *rule
 	harmless    map[place]bool
 	fingerprint string
 }
 
-// rule is all the definitions of one name in package main.
+// rule is all the definitions of one name in package main, or all that a query leads to.
 type rule struct {
 	name        string
 	definitions []*ast.Rule
@@ -60,54 +67,77 @@ func posOf(l *ast.Location) diag.Pos {
 	return diag.Pos{File: l.File, Line: l.Row}
 }
 
-// compile reads the policies under the given paths, and calls at with each place that it starts on. With errors, the set is nil.
+// compile reads the policies under the given paths, and calls at with each place that it starts on. With errors, the result is nil.
 func compile(ctx context.Context, tree *source.Tree, p stack.Policy, at func(diag.Pos)) (*compiled, diag.List) {
-	files, diags := readFiles(tree, p, at)
+	lists := findSets(tree, p)
+	files, diags := readFiles(tree, p, lists, at)
 	if diags.HasErrors() {
 		return nil, diags
 	}
 	at(p.Pos)
-	diags = refuseBuiltins(files.modules)
-	if diags.HasErrors() {
-		return nil, diags
+	rules, diags := compileConftest(ctx, tree, files, at)
+	c := &compiled{conftest: rules}
+	var ofSets []string
+	for _, list := range lists {
+		s, more := compileSet(ctx, tree, list, at)
+		diags = append(diags, more...)
+		if s != nil {
+			c.sets, ofSets = append(c.sets, s), append(ofSets, s.fingerprint)
+		}
+	}
+	switch {
+	case diags.HasErrors():
+		return nil, diags.Unique()
+	case len(rules.rules)+len(c.sets) == 0:
+		return nil, append(diags, diag.Errorf("No policy rules",
+			"No file in %s has a deny, violation or warn rule in package main, so every plan would pass. Add one, or change the package to main.",
+			strings.Join(p.Paths, ", ")).At(p.Pos))
+	}
+	c.fingerprint = rules.fingerprint
+	if len(ofSets) > 0 {
+		slices.Sort(ofSets)
+		c.fingerprint = string(source.HashOf(fmt.Append(nil, rules.fingerprint, ofSets)))
+	}
+	return c, diags.Unique()
+}
+
+// compileModules compiles modules for evaluation, and loads the data that they read.
+func compileModules(tree *source.Tree, modules map[string]*ast.Module, files []dataFile, at func(diag.Pos)) (*ast.Compiler, document, diag.List) {
+	if diags := refuseBuiltins(modules); diags.HasErrors() {
+		return nil, nil, diags
 	}
 	compiler := ast.NewCompiler().WithCapabilities(capabilities())
-	compiler.Compile(files.modules)
+	compiler.Compile(modules)
 	if compiler.Failed() {
-		return nil, fromOPA(compiler.Errors, diag.Pos{})
+		return nil, nil, fromOPA(compiler.Errors, diag.Pos{})
 	}
-	data, diags := loadData(tree, files.data, compiler, at)
-	at(p.Pos)
+	data, diags := loadData(tree, files, compiler, at)
+	return compiler, data, diags
+}
+
+// compileConftest compiles the files that are in no set.
+func compileConftest(ctx context.Context, tree *source.Tree, files files, at func(diag.Pos)) (*conftest, diag.List) {
+	compiler, data, diags := compileModules(tree, files.modules, files.data, at)
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	set := &compiled{fingerprint: fingerprint(files.modules, data)}
+	at(files.pos)
+	p := &conftest{fingerprint: fingerprint(files.modules, data)}
 	problems := checkRules(compiler, data, files.modules)
 	if problems.HasErrors() {
 		diags = nil // its warnings of missing data would repeat them
 	}
-	diags = append(diags, set.prepare(ctx, compiler, inmem.NewFromObjectWithOpts(data, inmem.OptReturnASTValuesOnRead(true)))...)
-	diags = append(diags, problems...)
-	if len(set.rules) == 0 && !diags.HasErrors() {
-		diags = append(diags, diag.Errorf("No policy rules",
-			"No file in %s has a deny, violation or warn rule in package main, so every plan would pass. Add one, or change the package to main.",
-			strings.Join(p.Paths, ", ")).At(p.Pos))
-	}
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	return set, diags
+	store := inmem.NewFromObjectWithOpts(data, inmem.OptReturnASTValuesOnRead(true))
+	return p, slices.Concat(diags, p.prepare(ctx, compiler, store, allDecidingRules(compiler)), problems)
 }
 
-func (p *compiled) prepare(ctx context.Context, compiler *ast.Compiler, store storage.Store) (diags diag.List) {
+func (p *conftest) prepare(ctx context.Context, compiler *ast.Compiler, store storage.Store, deciding []*ast.Rule) (diags diag.List) {
 	byName := map[string][]*ast.Rule{}
-	for _, file := range slices.Sorted(maps.Keys(compiler.Modules)) {
-		for _, def := range decidingRules(compiler.Modules[file]) {
-			byName[nameOf(def)] = append(byName[nameOf(def)], def)
-			if len(def.Head.Ref()) == 2 && def.Head.Value != nil && def.Head.Value.Equal(ast.BooleanTerm(true)) {
-				diags = append(diags, diag.Errorf("Invalid policy", "This rule makes an object, not a set of messages. Write `%s contains msg if { ... }`.",
-					nameOf(def)).At(posOf(def.Location)))
-			}
+	for _, def := range deciding {
+		byName[nameOf(def)] = append(byName[nameOf(def)], def)
+		if len(def.Head.Ref()) == 2 && def.Head.Value != nil && def.Head.Value.Equal(ast.BooleanTerm(true)) {
+			diags = append(diags, diag.Errorf("Invalid policy", "This rule makes an object, not a set of messages. Write `%s contains msg if { ... }`.",
+				nameOf(def)).At(posOf(def.Location)))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
@@ -138,6 +168,14 @@ func decidingRules(m *ast.Module) []*ast.Rule {
 	return slices.DeleteFunc(slices.Clone(m.Rules), func(def *ast.Rule) bool {
 		return len(def.Head.Args) > 0 || nameOf(def) != exceptionName && !ruleName.MatchString(nameOf(def))
 	})
+}
+
+// allDecidingRules is decidingRules for every module, in the order of their files.
+func allDecidingRules(compiler *ast.Compiler) (deciding []*ast.Rule) {
+	for _, file := range slices.Sorted(maps.Keys(compiler.Modules)) {
+		deciding = append(deciding, decidingRules(compiler.Modules[file])...)
+	}
+	return deciding
 }
 
 // fingerprint hashes what was parsed, so comments, layout and file names do not count.

@@ -15,6 +15,7 @@ import (
 type reader struct {
 	compiler *ast.Compiler
 	format   planFormat
+	roots    []*ast.Rule          // the definitions that are evaluated for their findings
 	outcomes map[string]outcome   // by rule and arguments
 	made     map[madeShape]*shape // so that equal shapes are one pointer
 	data     document
@@ -48,10 +49,10 @@ func (o outcome) possible() bool {
 	return !slices.ContainsFunc(o.misses, func(m miss) bool { return !m.negated })
 }
 
-// checkReads reports the misses in the deciding rules (deny, violation and warn) and in the helpers that they use.
-func checkReads(compiler *ast.Compiler, data document, deciding []*ast.Rule) diag.List {
+// checkReads reports the misses in the deciding rules (deny, violation and warn, or those that a set queries) and in the helpers that they use.
+func checkReads(compiler *ast.Compiler, data document, format planFormat, deciding []*ast.Rule) diag.List {
 	r := &reader{
-		compiler: compiler, data: data, format: newPlanFormat(),
+		compiler: compiler, data: data, format: format, roots: deciding,
 		outcomes: map[string]outcome{}, made: map[madeShape]*shape{}, filled: map[*shape][]string{},
 	}
 	var diags diag.List
@@ -60,7 +61,7 @@ func checkReads(compiler *ast.Compiler, data document, deciding []*ast.Rule) dia
 		for _, m := range out.misses {
 			diags = append(diags, m.Diagnostic)
 		}
-		if isDeciding(definitions[0]) { // an exception that never applies lets nothing through
+		if r.decides(definitions[0]) { // an exception that never applies lets nothing through
 			diags = append(diags, out.lacks...)
 		}
 	}
@@ -153,7 +154,7 @@ func isFiller(def *ast.Rule) bool {
 // compensates reports whether a definition that works makes up for a miss in another definition of the same rule. Portable
 // policies have a definition for each document that they may be given, such as input.plan as well as input.
 func (r *reader) compensates(works, misses alternative, m miss) bool {
-	deciding := isDeciding(misses.def)
+	deciding := r.decides(misses.def)
 	switch {
 	case m.key == "":
 		return !deciding
@@ -163,12 +164,19 @@ func (r *reader) compensates(works, misses alternative, m miss) bool {
 		return true
 	case works.def != misses.def && sourceOf(works.def) == strings.ReplaceAll(sourceOf(misses.def), "."+m.key+".", "."):
 		return true
+	case works.def != misses.def && m.in == r.format.input && sourceOf(misses.def) == strings.ReplaceAll(sourceOf(works.def), "input.plan.", "input."):
+		return true
 	case deciding:
 		return false
 	case r.format.keys[m.key]:
 		return choosesValue(misses.def) || len(misses.def.Head.Args) > 0
 	}
-	return choosesValue(misses.def) && m.in == r.format.root && diag.Suggest(m.key, m.in.keys()) == ""
+	return choosesValue(misses.def) && m.in == r.format.input && diag.Suggest(m.key, m.in.keys()) == ""
+}
+
+// decides reports whether a definition gives findings. An exception does not.
+func (r *reader) decides(def *ast.Rule) bool {
+	return isDeciding(def) || slices.Contains(r.roots, def) && (r.format.ofSet() || nameOf(def) != exceptionName)
 }
 
 func isDeciding(def *ast.Rule) bool {
@@ -221,8 +229,13 @@ func (r *reader) missingKey(in *shape, key string, at diag.Pos) miss {
 		why = "It reads input as several files, as `conftest --combine` gives it, but here input is one plan. Write input.resource_changes, not input[_].contents.resource_changes."
 	case in.kind == list:
 		why = fmt.Sprintf("It reads %q from a list. Go through the elements first, as in `some r in input.resource_changes`.", key)
-	case in == r.format.root && slices.Contains(wrappers, key):
-		why = fmt.Sprintf("It reads input.%[1]s, but here the plan is input itself. Write input.resource_changes, not input.%[1]s.resource_changes.", key)
+	case in == r.format.input && r.format.ofSet() && slices.Contains(r.format.root.keys(), key):
+		why = fmt.Sprintf("It reads input.%[1]s, but in a policy set the plan is input.plan. Write input.plan.%[1]s.", key)
+	case in == r.format.input && !r.format.ofSet() && slices.Contains(wrappers, key):
+		why = fmt.Sprintf("It reads input.%[1]s, but here the plan is input itself. Write input.resource_changes, not input.%[1]s.resource_changes. "+
+			"For a policy set of HCP Terraform, add its policies.hcl.", key)
+	case key == "cost_estimate":
+		why = "It reads a cost estimate, and Terrace makes none. Remove this policy, and check costs with a hook."
 	case hint != "":
 		why = fmt.Sprintf("It reads %q from %s, which never has that key.%s", key, in.name, hint)
 	default:

@@ -79,7 +79,7 @@ denying := "not a rule"
 	var wg sync.WaitGroup
 	for range 4 {
 		wg.Go(func() {
-			checks, err := p.Check(t.Context(), []byte(plan))
+			checks, err := p.Check(t.Context(), []byte(plan), Run{})
 			var got []string
 			for _, f := range checks.Findings {
 				got = append(got, fmt.Sprintf("%s %s %s %s %s", f.Pos, f.Level, f.ID, f.Message, f.Resource))
@@ -96,7 +96,7 @@ denying := "not a rule"
 
 func TestNoPathsIsAnEmptySet(t *testing.T) {
 	p, diags := Load(t.Context(), source.FromMap(".", nil), stack.Policy{})
-	if got, err := p.Check(t.Context(), nil); diags != nil || !p.Empty() || err != nil || got.Findings != nil {
+	if got, err := p.Check(t.Context(), nil, Run{}); diags != nil || !p.Empty() || err != nil || got.Findings != nil {
 		t.Error(diags, got, err)
 	}
 }
@@ -149,18 +149,18 @@ func TestCheckFailsClosed(t *testing.T) {
 		`deny.nested contains "x" if true`:                                "unexpected result",
 		"exception contains \"x\" if true\ndeny_x contains \"x\" if true": "unexpected result",
 	} {
-		_, err := mustLoad(t, one(rules)).Check(t.Context(), []byte(plan))
+		_, err := mustLoad(t, one(rules)).Check(t.Context(), []byte(plan), Run{})
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "policy/a.rego:") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: want %q, got %v", rules, want, err)
 		}
 	}
-	if _, err := mustLoad(t, one(`deny contains "x" if input.variables.x.value`)).Check(t.Context(), []byte("null")); err == nil {
+	if _, err := mustLoad(t, one(`deny contains "x" if input.variables.x.value`)).Check(t.Context(), []byte("null"), Run{}); err == nil {
 		t.Error("null passed as a plan")
 	}
 }
 
 func TestFailedCallUnderNotFiresTheRule(t *testing.T) {
-	got, err := mustLoad(t, one(`deny contains "bad name" if not startswith(input.variables.none.value, "acme-")`)).Check(t.Context(), []byte(plan))
+	got, err := mustLoad(t, one(`deny contains "bad name" if not startswith(input.variables.none.value, "acme-")`)).Check(t.Context(), []byte(plan), Run{})
 	if err != nil || len(got.Findings) != 1 {
 		t.Error(got, err)
 	}
@@ -170,7 +170,7 @@ func TestEndlessRuleStops(t *testing.T) {
 	p := mustLoad(t, one("n := numbers.range(1, 5000)\ndeny contains \"x\" if n[_] + n[_] + n[_] < 0"))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := p.Check(ctx, []byte(plan)); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := p.Check(ctx, []byte(plan), Run{}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -35,6 +35,7 @@ type job struct {
 	Settings stack.Policy
 	Checking bool // or else only compiling
 	Plan     []byte
+	Run      Run
 }
 
 type result struct {
@@ -60,9 +61,9 @@ func Load(ctx context.Context, tree *source.Tree, settings stack.Policy) (*Polic
 	return &Policies{tree, settings, r.Fingerprint, r.Diags, make(chan struct{}, maxAtOnce)}, r.Diags
 }
 
-// Check evaluates every rule with the plan as input.
+// Check evaluates every rule and policy on a plan. Only the policies of a set see the run.
 // Messages are the policies' own words and can quote plan values; errors never do.
-func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, error) {
+func (p *Policies) Check(ctx context.Context, planJSON []byte, run Run) (change.Checks, error) {
 	if p.Empty() {
 		return change.Checks{}, nil
 	}
@@ -71,7 +72,7 @@ func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, e
 		defer func() { <-p.turns }()
 	case <-ctx.Done(): // Run then starts nothing
 	}
-	r, err := policyTask.Run(ctx, p.tree, job{p.settings, true, planJSON})
+	r, err := policyTask.Run(ctx, p.tree, job{p.settings, true, planJSON, run})
 	switch {
 	case ctx.Err() != nil:
 		return change.Checks{}, fmt.Errorf("the policies did not finish: %w", context.Cause(ctx))
@@ -83,7 +84,7 @@ func (p *Policies) Check(ctx context.Context, planJSON []byte) (change.Checks, e
 	return check.Merge(change.Checks{}, r.Checks), nil
 }
 
-// Fingerprint changes when a rule, or data that a rule reads, changes. It is "" for an empty set.
+// Fingerprint changes with a rule, the data that a rule reads, or a policy's query or level. It is "" for an empty set.
 func (p *Policies) Fingerprint() string { return p.fingerprint }
 
 // Warnings returns the warnings from loading the policies.
@@ -111,6 +112,6 @@ func do(j *isolate.Job, asked job) result {
 			return result{Fingerprint: set.fingerprint, Diags: diags}
 		}
 	}
-	checks, err := last.set.check(ctx, asked.Plan, j.At)
+	checks, err := last.set.check(ctx, asked.Plan, asked.Run, j.At)
 	return result{Checks: checks, Diags: diag.From(err)}
 }

@@ -21,7 +21,7 @@ func TestRunawayPoliciesAreStopped(t *testing.T) {
 	} {
 		p := mustLoad(t, one(c.rules))
 		restore := isolate.Lower(c.limits)
-		_, err := p.Check(t.Context(), []byte(plan))
+		_, err := p.Check(t.Context(), []byte(plan), Run{})
 		restore()
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.rules, err, c.want)
@@ -42,7 +42,7 @@ func TestOneProcessKeepsSetsApart(t *testing.T) {
 	a, b := mustLoad(t, one(`deny contains "a" if input.resource_changes`)), mustLoad(t, one(`deny contains "b" if input.resource_changes`))
 	got := ""
 	for _, p := range []*Policies{a, b, b, a} {
-		checks, err := p.Check(t.Context(), []byte(plan))
+		checks, err := p.Check(t.Context(), []byte(plan), Run{})
 		if err != nil || len(checks.Findings) != 1 {
 			t.Fatalf("got %v, %v", checks, err)
 		}

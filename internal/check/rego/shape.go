@@ -72,8 +72,9 @@ func (s *shape) keys() []string { return slices.Sorted(maps.Keys(s.fields)) }
 
 // planFormat is the JSON of a plan, with the keys that either engine writes.
 type planFormat struct {
-	root *shape
-	keys map[string]bool // at any depth
+	root  *shape
+	input *shape          // the plan itself, or an object that holds it
+	keys  map[string]bool // at any depth
 }
 
 func newPlanFormat() planFormat {
@@ -133,9 +134,36 @@ func newPlanFormat() planFormat {
 			"deferred_changes": listOf(object("a deferred change", "reason", fields{"resource_change": resourceChange})),
 			"output_changes":   mapOf(change),
 		})
-	f.root.each = &shape{kind: section}
+	f.root.each, f.input = &shape{kind: section}, f.root
 	return f
 }
+
+// newSetFormat is the input of a policy set: the plan, and what Run.document makes.
+func newSetFormat() planFormat {
+	type fields = map[string]*shape
+	object := func(name string, fixed fields) *shape { return &shape{kind: record, name: name, fields: fixed} }
+	str := &shape{kind: text}
+	texts := &shape{kind: list, name: "a list", each: str}
+	variable := object("a variable of the run", fields{
+		"sensitive": nil, "category": {kind: word, name: "category", words: []string{"input", "environment"}},
+	})
+	workspace := object("the workspace", fields{
+		"id": str, "name": str, "created_at": str, "description": nil, "execution_mode": str, "auto_apply": nil, "tags": texts, "working_directory": str,
+		"tag_bindings": {kind: list, name: "a list", each: object("a tag", fields{"key": str, "value": nil, "inherited": nil})},
+		"vcs_repo":     object("the repository", fields{"identifier": str, "display_identifier": str, "branch": str, "ingress_submodules": nil}),
+	})
+	f := newPlanFormat()
+	f.input = object("a policy set's input", fields{"plan": f.root, "run": object("the run", fields{
+		"id": str, "created_at": str, "created_by": str, "message": str, "commit_sha": nil,
+		"is_destroy": nil, "refresh": nil, "refresh_only": nil, "speculative": nil, "replace_addrs": texts, "target_addrs": texts,
+		"variables": {kind: mapping, each: variable}, "workspace": workspace,
+		"organization": object("the organization", fields{"name": str}), "project": object("the project", fields{"id": str, "name": str}),
+	})})
+	return f
+}
+
+// ofSet reports whether the input is that of a policy set.
+func (f planFormat) ofSet() bool { return f.input != f.root }
 
 // combined reports whether reading a key from a section assumes that input is a list of files, as with `conftest --combine`.
 func (f planFormat) combined(key string) bool {

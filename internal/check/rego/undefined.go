@@ -84,7 +84,7 @@ func (r *reader) joinLacks(out outcome, all []alternative) outcome {
 	collects := head.Value == nil || !head.Ref().IsGround()
 	switch {
 	case len(lacks) == 0:
-	case collects && isDeciding(all[0].def), !collects && !works:
+	case collects && r.decides(all[0].def), !collects && !works:
 		out.lacks = lacks.Unique()
 	case !works:
 		out.value = r.emptyShape(empty, lacks.Unique())

@@ -15,10 +15,7 @@ import (
 // checkRules reports the rules that cannot fire: those that nothing evaluates, and those that look for what no plan has.
 // parsed has the modules as written, before the compiler renamed their variables.
 func checkRules(compiler *ast.Compiler, data document, parsed map[string]*ast.Module) diag.List {
-	var deciding []*ast.Rule
-	for _, m := range compiler.Modules {
-		deciding = append(deciding, decidingRules(m)...)
-	}
+	deciding := allDecidingRules(compiler)
 	rules, packages := usedBy(compiler, deciding)
 	var diags diag.List
 	for _, file := range slices.Sorted(maps.Keys(parsed)) {
@@ -29,7 +26,7 @@ func checkRules(compiler *ast.Compiler, data document, parsed map[string]*ast.Mo
 			}
 		}
 	}
-	return append(diags, checkReads(compiler, data, deciding)...)
+	return append(diags, checkReads(compiler, data, newPlanFormat(), deciding)...)
 }
 
 func pathOf(m *ast.Module, def *ast.Rule) string { return m.Package.Path.String() + "." + nameOf(def) }
@@ -51,18 +48,26 @@ const (
 // usedBy returns the paths of the rules and packages that evaluating some definitions can reach.
 func usedBy(compiler *ast.Compiler, from []*ast.Rule) (rules map[string]bool, packages map[string]packageUse) {
 	rules, packages = map[string]bool{}, map[string]packageUse{}
+	for _, def := range reachedFrom(compiler, from) {
+		rules[pathOf(def.Module, def)] = true
+		pkg, use := def.Module.Package.Path.String(), helpersUsed
+		if isDeciding(def) {
+			use = decisionsUsed
+		}
+		packages[pkg] = max(packages[pkg], use)
+	}
+	return rules, packages
+}
+
+// reachedFrom returns some definitions, and all that evaluating them can reach.
+func reachedFrom(compiler *ast.Compiler, from []*ast.Rule) (reached []*ast.Rule) {
 	seen := map[*ast.Rule]bool{}
 	var visit func(*ast.Rule)
 	visit = func(def *ast.Rule) {
 		if seen[def] {
 			return
 		}
-		seen[def], rules[pathOf(def.Module, def)] = true, true
-		pkg, use := def.Module.Package.Path.String(), helpersUsed
-		if isDeciding(def) {
-			use = decisionsUsed
-		}
-		packages[pkg] = max(packages[pkg], use)
+		seen[def], reached = true, append(reached, def)
 		ast.WalkRefs(def, func(ref ast.Ref) bool {
 			if ref.HasPrefix(ast.DefaultRootRef) {
 				for _, next := range rulesAt(compiler, ref) {
@@ -75,7 +80,7 @@ func usedBy(compiler *ast.Compiler, from []*ast.Rule) (rules map[string]bool, pa
 	for _, def := range from {
 		visit(def)
 	}
-	return rules, packages
+	return reached
 }
 
 // unusedRule reports a definition that nothing uses, if it looks like a deny, violation or warn rule. Other unused
@@ -91,7 +96,7 @@ func unusedRule(m *ast.Module, def *ast.Rule, use packageUse) diag.List {
 			"No rule uses %s, and only deny, violation and warn decide, alone or as in deny_NAME. Rename it, or remove it.", name).At(at)}
 	case meant && use == notUsed:
 		return diag.List{diag.Errorf(summary,
-			"%s is in package %s, but only package main is evaluated, and no rule there uses it. Change the package to main.", name, pkg).At(at)}
+			"%s is in package %s, but only package main is evaluated, and no rule there uses it. Change the package to main. For a policy set of HCP Terraform, add its policies.hcl.", name, pkg).At(at)}
 	case meant:
 		// A library may offer several rules to choose from, or have a helper with a name like theirs.
 		report := diag.Warnf

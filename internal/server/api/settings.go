@@ -50,6 +50,7 @@ type Settings struct {
 }
 
 func (a *api) settingsRoutes() {
+	a.policySetRoutes()
 	read := func(ctx context.Context, _ *struct{}) (Settings, error) {
 		settings, err := a.service.Settings(ctx)
 		return Settings{head(), settings, service.Version(settings)}, err

@@ -23,9 +23,10 @@ type Settings struct {
 	RetentionDays int `json:"retention_days,omitempty"`
 }
 
-// Check reports all that is invalid. StoredPolicies are the policies from before the change.
-func (s Settings) Check(ctx context.Context, storedPolicies map[string]string) error {
-	err := errors.Join(policy.CheckPolicies(ctx, s.Policies, storedPolicies), runner.CheckProviders(s.Providers), policy.CheckHooks(s.Hooks))
+// Check reports all that is invalid. Stored has the policies and sets from before the change.
+func (s Settings) Check(ctx context.Context, stored run.Oversight) error {
+	err := errors.Join(policy.CheckPolicies(ctx, s.Policies, stored.Policies), policy.CheckSets(ctx, s.PolicySets, stored.PolicySets),
+		runner.CheckProviders(s.Providers), policy.CheckHooks(s.Hooks))
 	if !slices.Contains([]stack.Auto{"", stack.AutoNone, stack.AutoCreateOnly, stack.AutoNoDestroy, stack.AutoAll}, s.Ceiling) {
 		err = errors.Join(err, diag.Errorf("Unknown ceiling", "Choose none, create-only, no-destroy or all."))
 	}
@@ -35,17 +36,26 @@ func (s Settings) Check(ctx context.Context, storedPolicies map[string]string) e
 	return err
 }
 
-// Fingerprinted returns the settings with a short hash in place of each policy and of the hooks, for the audit record.
+// Fingerprinted returns the settings with a short hash in place of each policy, of each file of a set, and of the hooks, for the audit record.
 func (s Settings) Fingerprinted() Settings {
-	policies := map[string]string{}
-	for name, rego := range s.Policies {
-		policies[name] = "@" + string(source.HashOf([]byte(rego)))[:8]
+	sets := map[string]run.PolicySet{}
+	for name, set := range s.PolicySets {
+		set.Files = shortHashes(set.Files)
+		sets[name] = set
 	}
-	s.Policies = policies
+	s.Policies, s.PolicySets = shortHashes(s.Policies), sets
 	if s.Hooks != "" {
 		s.Hooks = "@" + s.HooksFingerprint()[:8]
 	}
 	return s
+}
+
+func shortHashes(files map[string]string) map[string]string {
+	hashes := map[string]string{}
+	for name, text := range files {
+		hashes[name] = "@" + string(source.HashOf([]byte(text)))[:8]
+	}
+	return hashes
 }
 
 // Settings returns the server's settings as they are now.

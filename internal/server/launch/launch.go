@@ -17,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/history"
 	"github.com/terrace/terrace/internal/links"
 	"github.com/terrace/terrace/internal/pipeline"
+	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/server/catalog"
@@ -72,7 +73,8 @@ func (l *Launcher) Options(k *catalog.Stack, by string) (pipeline.Options, error
 		Dir: filepath.Join(c.Cache, "no-checkout"), Cache: c.Cache, Env: c.Env, Key: c.Key, By: by,
 		Engine: c.Engine, Parallelism: c.Parallelism, Observer: logObserver{c.Log.With("stack", k.Name)},
 		Confine: true, Sandbox: c.Sandbox, Providers: settings.Providers, Oversight: settings.Oversight,
-		Issuer: c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...), Workspaces: k.Workspaces,
+		Connection: policy.Connection{Repo: k.Repo, Branch: k.Branch},
+		Issuer:     c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...), Workspaces: k.Workspaces,
 		Neighbours: catalog.Neighbours{Catalog: l.catalog, Of: k}, UpstreamNamed: k.UpstreamNamed, Stateless: k.IsRepository(),
 	}, nil
 }

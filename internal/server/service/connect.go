@@ -97,7 +97,8 @@ func deleteStack(whole *store.Store, p *auth.Principal, k *Stack, force bool) er
 		if err := cancelOpenRuns(tx, actor(p)); err != nil {
 			return err
 		}
-		err = errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), renameInLimits(whole, k.Name, tx.RetiredName()), tx.Retire())
+		err = errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), renameInLimits(whole, k.Name, tx.RetiredName()),
+			dropExceptions(whole, k.Name), tx.Retire())
 		if err != nil || len(occupied) == 0 {
 			return err
 		}

@@ -65,11 +65,11 @@ func (s *Service) EditSettings(ctx context.Context, edit func(*Settings) error) 
 			settings.Policies = map[string]string{}
 		}
 		before := settings
-		before.Policies = maps.Clone(settings.Policies)
+		before.Policies, before.PolicySets = maps.Clone(settings.Policies), maps.Clone(settings.PolicySets)
 		if err := edit(&settings); err != nil {
 			return err
 		}
-		if err := settings.Check(ctx, before.Policies); err != nil {
+		if err := settings.Check(ctx, before.Oversight); err != nil {
 			return err
 		}
 		detail := "change settings" + describeChange(before.Fingerprinted(), settings.Fingerprinted())

@@ -49,7 +49,7 @@ func deletePolicy(v *visit) error {
 
 // limitsOf returns the settings that the page of limits shows.
 func limitsOf(s service.Settings) service.Settings {
-	s.Policies, s.Hooks, s.ForbidHooks = nil, "", false
+	s.Policies, s.PolicySets, s.Hooks, s.ForbidHooks = nil, nil, "", false
 	return s
 }
 

@@ -99,7 +99,7 @@ func templateOf(file string) (*template.Template, error) {
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"link": link, "stackPath": stackPath, "repositoryPath": catalog.RepositoryPath, "runPath": runPath, "rolloutPath": rolloutPath, "userPath": userPath, "asset": asset,
+		"link": link, "stackPath": stackPath, "repositoryPath": catalog.RepositoryPath, "runPath": runPath, "policyPath": policyPath, "rolloutPath": rolloutPath, "userPath": userPath, "asset": asset,
 		"count": report.Count, "place": report.Place, "display": report.Value, "describe": auth.Describe, "join": strings.Join,
 		"runBadge": runBadge, "briefBadge": briefBadge, "markBadge": markBadge, "standingBadge": standingBadge, "stackBadge": stackBadge,
 		"markTitle": titleOfMark, "capital": capital, "troubles": troublesOf,
