@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/cloud"
 )
 
@@ -18,6 +19,8 @@ func services() map[string]any {
 		"tfe.v2.1": api, // the remote backend
 		"state.v2": api,
 		"tfe.v2.2": api, // the tfe provider
+
+		"modules.v1": catalog.RegistryPath,
 	}
 }
 

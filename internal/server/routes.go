@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/cloud"
+	"github.com/terrace/terrace/internal/server/registry"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/server/web"
 	"github.com/terrace/terrace/internal/source"
@@ -37,6 +38,7 @@ func (p *process) routes(workerOnly bool) http.Handler {
 		mux.HandleFunc("GET /"+identity.DiscoveryPath, p.serveIssuer)
 		mux.HandleFunc("GET /"+identity.KeysPath, p.serveIssuer)
 		mux.Handle("POST "+catalog.WebhookPath+"{credential}", http.MaxBytesHandler(http.HandlerFunc(p.serveDelivery), maxDelivery))
+		registry.Register(mux, p.service, func(h http.Handler) http.Handler { return p.auth.Authenticate(noteCaller(h)) })
 		calls := api.New(p.service)
 		signedIn("/api/", maxBody, calls)
 		signedIn("POST /api/v1/stacks/{name}/uploads", source.MaxArchiveSize, calls)

@@ -92,7 +92,7 @@ func assemble(ctx context.Context, st *store.Store, c Config) (*process, error) 
 	}
 	s := service.New(service.Config{
 		Store: st, Catalog: records, Launcher: launcher, Queue: w.Queue(), Auth: people, Mailer: o.Mailer, Log: o.Log,
-		URL: o.URL, Stopping: w.Stopping(),
+		URL: o.URL, Cache: o.Cache, Stopping: w.Stopping(),
 	})
 	return &process{url: o.URL, store: st, auth: people, service: s, worker: w, metrics: measured, log: o.Log}, nil
 }

@@ -129,6 +129,12 @@ var table = []access{
 	{"GET /repositories/{repository}", "", "", viewers, 200},
 	{"PATCH /repositories/{repository}", "", `{"notify": ["ops@example.com"]}`, adminOnly, 200},
 	{"DELETE /repositories/{repository}", "", "", adminOnly, 200},
+	{"POST /modules", "", `{"address": "acme/vpc/aws", "repo": "REPO"}`, adminOnly, 201},
+	{"GET /modules", "", "", signedIn, 200},
+	{"GET /modules/{namespace}/{module}/{system}", "", "", signedIn, 200},
+	{"GET /modules/{namespace}/{module}/{system}/{version}", "", "", signedIn, 404},
+	{"DELETE /modules/{namespace}/{module}/{system}/{version}", "", "", adminOnly, 404},
+	{"DELETE /modules/{namespace}/{module}/{system}", "", "", adminOnly, 200},
 	{"GET /audit", "", "", signedIn, 200},
 	{"GET /audit", "stack=shop", "", viewers, 200},
 	{"GET /audit/export", "format=csv", "", signedIn, 200},
@@ -179,7 +185,8 @@ func checkRoles(t *testing.T, s *rig.Server, waiting, hook string) {
 	var shop struct{ Repo string }
 	s.Call(http.MethodGet, "/stacks/shop", nil, &shop)
 	fill := strings.NewReplacer("{repository}", "infra", "REPO", shop.Repo, "/tokens/{id}", "/tokens/"+spare.ID, "{id}", waiting, "{name}", "shop", "{secret}", "password",
-		"{varset}", "shared", "{user}", "guest", "{hash}", blobOnlyOfPrd(t, s, callers["dev"], waiting), "HOOK", hook)
+		"{varset}", "shared", "{user}", "guest", "{hash}", blobOnlyOfPrd(t, s, callers["dev"], waiting), "HOOK", hook,
+		"{namespace}/{module}/{system}", "acme/vpc/aws", "{version}", "1.0.0")
 
 	for _, row := range table {
 		method, path, _ := strings.Cut(fill.Replace(row.operation), " ")
@@ -248,6 +255,8 @@ func checkOtherRoutes(t *testing.T, callers map[string]*rig.Client) {
 		{"GET", "/healthz", 200, 200}, {"GET", "/.well-known/openid-configuration", 200, 200},
 		{"GET", strings.TrimPrefix(keys, callers["nobody"].URL), 200, 200}, {"GET", "/metrics", 401, 200},
 		{"POST", "/webhooks/shop", 401, 401}, // only a signature opens it
+		{"GET", "/api/registry/v1/modules/acme/absent/aws/versions", 401, 404}, {"GET", "/api/registry/v1/modules/acme/absent/aws/1.0.0/download", 401, 404},
+		{"GET", "/signed/modules/unsigned/module.tar.gz", 401, 401},
 		{"GET", "/api/v1/absent", 401, 404}, {"GET", "/api/v1/docs", 401, 404}, {"PUT", "/api/v1/me", 401, 404},
 	} {
 		for name, c := range callers {

@@ -44,7 +44,7 @@ func New(s *service.Service) http.Handler {
 	mux := http.NewServeMux()
 	a := &api{s, humago.New(mux, config())}
 	for _, routes := range []func(){
-		a.stackRoutes, a.repositoryRoutes, a.runRoutes, a.uploadRoute, a.decisionRoutes, a.rolloutRoutes, a.detailRoutes, a.viewRoutes, a.stateRoutes, a.resourceRoutes, a.fileRoutes, a.secretRoutes,
+		a.stackRoutes, a.repositoryRoutes, a.moduleRoutes, a.runRoutes, a.uploadRoute, a.decisionRoutes, a.rolloutRoutes, a.detailRoutes, a.viewRoutes, a.stateRoutes, a.resourceRoutes, a.fileRoutes, a.secretRoutes,
 		a.credentialRoutes, a.settingsRoutes, a.webhookRoutes, a.peopleRoutes, a.commentRoutes, a.tokenRoutes, a.auditRoutes,
 	} {
 		routes()

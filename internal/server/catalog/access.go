@@ -45,11 +45,32 @@ func (c *Catalog) grantOf(of Credential) string {
 
 // FetchCredentials returns the credentials with which a stack may fetch repositories and modules.
 // If a GitHub app's token cannot be had, it returns the other credentials along with the error.
-func (c *Catalog) FetchCredentials(ctx context.Context, k *Stack) (granted []gitremote.Credential, err error) {
+func (c *Catalog) FetchCredentials(ctx context.Context, k *Stack) ([]gitremote.Credential, error) {
 	all, err := Credentials.List(c.store.Server())
 	if err != nil {
 		return nil, err
 	}
+	return c.forGit(ctx, all, k)
+}
+
+// ModuleCredentials is FetchCredentials for a published module. Every user can read what it fetches, so a credential
+// that is limited to some stacks counts only if the module names it.
+func (c *Catalog) ModuleCredentials(ctx context.Context, m Module) ([]gitremote.Credential, error) {
+	all, err := Credentials.List(c.store.Server())
+	if err != nil {
+		return nil, err
+	}
+	all = slices.DeleteFunc(all, func(stored Credential) bool { return len(stored.Stacks) > 0 && stored.Name != m.Credential })
+	for i := range all {
+		if all[i].Name == m.Credential {
+			all[i].Stacks = []string{m.Address} // so it wins over one for all stacks
+		}
+	}
+	return c.forGit(ctx, all, &Stack{Name: m.Address, Connection: Connection{Repo: m.Repo}})
+}
+
+// forGit returns those of some credentials that serve a stack, as git takes them.
+func (c *Catalog) forGit(ctx context.Context, all []Credential, k *Stack) (granted []gitremote.Credential, _ error) {
 	// If two are for the same host the last is used, so those that name the stack go last.
 	slices.SortStableFunc(all, func(a, b Credential) int { return min(len(a.Stacks), 1) - min(len(b.Stacks), 1) })
 	for _, stored := range all {
@@ -63,7 +84,7 @@ func (c *Catalog) FetchCredentials(ctx context.Context, k *Stack) (granted []git
 	if app.AppID == "" {
 		return granted, nil
 	}
-	host, err := c.Host(k)
+	host, err := c.hosts.Open(app.Forge(), k.Repo)
 	if err != nil {
 		return granted, err
 	}

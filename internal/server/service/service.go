@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/server/launch"
+	"github.com/terrace/terrace/internal/server/releases"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
@@ -38,7 +39,8 @@ type Config struct {
 	Mailer   *notify.Mailer // nil sends no mail
 	Log      *slog.Logger
 
-	URL string // of the server, with no final slash
+	URL   string // of the server, with no final slash
+	Cache string // holds the clones of published modules
 	// Stopping is closed when the server begins to stop. That ends every Watch.
 	Stopping <-chan struct{}
 }
@@ -51,6 +53,7 @@ type Service struct {
 	store    *store.Store
 	catalog  *catalog.Catalog
 	launcher *launch.Launcher
+	releases *releases.Shelf
 	queue    *jobs.Queue
 	log      *slog.Logger
 	diffs    catalog.Cache[source.Hash, change.Diff]
@@ -62,6 +65,7 @@ func New(c Config) *Service {
 	s := &Service{
 		Auth: c.Auth, config: c, store: c.Store, catalog: c.Catalog, launcher: c.Launcher, queue: c.Queue, log: c.Log,
 		diffs: catalog.NewCache[source.Hash, change.Diff](), outlines: catalog.NewCache[source.Hash, statefile.Outline](),
+		releases: releases.New(c.Store, c.Catalog, c.Cache, c.Log),
 	}
 	c.Auth.OnRightsChanged(s.withdrawAllVotes)
 	return s
