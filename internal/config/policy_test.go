@@ -25,6 +25,8 @@ func TestPolicyFoldersCountWithoutABlock(t *testing.T) {
 		},
 		"turned off":        {map[string]string{"infra/web/terrace.hcl": "policy { paths = [] }", "infra/web/policy/a.rego": rule, "policy/a.rego": rule}, nil},
 		"another stack's":   {map[string]string{"infra/terrace.hcl": "", "infra/main.tf": "", "infra/policy/a.rego": rule}, nil},
+		"a policy set":      {map[string]string{"policy/policies.hcl": `policy "a" { query = "data.a.rule" }`, "policy/a.rego": "package a"}, []string{"../../policy"}},
+		"Vault's":           {map[string]string{"policy/policies.hcl": `path "sys/policy" { capabilities = ["read"] }`}, nil},
 		"no Rego":           {map[string]string{"infra/web/policy/role.json": "${not json}"}, nil},
 		"an application's":  {map[string]string{"policy/api.rego": "package api\nallow if input.user == \"admin\""}, nil},
 		"in the wrong form": {map[string]string{"policy/a.rego": "package tags\ndenny contains \"no\" if true"}, []string{"../../policy"}},

@@ -44,6 +44,7 @@ func TestOnlyCommitsThatMissAFootprintArePassedOver(t *testing.T) {
 		{"infra/terrace.hcl", "# edited", false},
 		{"infra/main.tf", "# it makes those settings its own", false},
 		{"policy/deep/a.rego", "new", false},
+		{"policy/deep/policies.hcl", "new", false},
 		{"policy/data.json", "{}", false},
 		{".terraform-version", "1.9.0", false},
 		{".gitattributes", "* text", false},

@@ -12,6 +12,7 @@ import (
 	opa "github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
+	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/source"
 )
@@ -32,6 +33,8 @@ type setPolicy struct {
 	harmless map[place]bool
 	// words has the strings in the rules that it can reach, which include the keys that they read.
 	words map[string]bool
+	// mistakes keep an advisory policy, or a part of it, from ever firing.
+	mistakes diag.List
 }
 
 // compileSet compiles the set that a policies.hcl or policies.json describes. With errors, the set is nil.
@@ -69,11 +72,15 @@ func compileSet(ctx context.Context, tree *source.Tree, list string, at func(dia
 		if err != nil {
 			problems = append(problems, fromOPA(err, d.queryPos)...)
 		}
-		s.policies = append(s.policies, &setPolicy{d, r, negatedCalls([]*rule{r}), wordsIn(reachedFrom(compiler, r.definitions))})
+		p := &setPolicy{declared: d, rule: r, harmless: negatedCalls([]*rule{r}), words: wordsIn(reachedFrom(compiler, r.definitions))}
+		mistakes := checkReads(compiler, data, newSetFormat(), r.definitions)
+		if d.level == change.Note { // it could stop no run, so its mistakes do not keep the others from being enforced
+			p.mistakes, mistakes = mistakes, asWarnings(mistakes)
+		}
+		s.policies, problems = append(s.policies, p), append(problems, mistakes...)
 		queried = append(queried, r.definitions...)
 		settings = append(settings, fmt.Sprintf("%q %s %s", d.name, d.level, d.query))
 	}
-	problems = append(problems, checkReads(compiler, data, newSetFormat(), queried)...)
 	left, more := leftForConftest(compiler, data, queried)
 	problems = slices.Concat(problems, more, s.conftest.prepare(ctx, compiler, store, left))
 	if problems.HasErrors() {
@@ -81,7 +88,15 @@ func compileSet(ctx context.Context, tree *source.Tree, list string, at func(dia
 	}
 	slices.Sort(settings)
 	s.fingerprint = string(source.HashOf(fmt.Appendf(nil, "%s %q", fingerprint(modules, data), settings)))
-	return s, diags
+	return s, append(diags, problems...)
+}
+
+func asWarnings(diags diag.List) diag.List {
+	diags = slices.Clone(diags)
+	for i := range diags {
+		diags[i].Severity = diag.Warning
+	}
+	return diags
 }
 
 // readSetFolder reads all the Rego and the data below a set's folder.

@@ -65,7 +65,7 @@ none := [r | r := tfplan.resource_changes[_]; r.type == "other"]`,
 		"a/off.rego":            "package off\ndeny[m] { m := http.send({}).body }",
 		"a/lists/data.yaml":     "banned: [aws_s3_bucket]",
 		"a/lists/ignored.json":  `{"banned": ["aws_vpc"]}`,
-		"b/policies.json":       `{"policy": {"other": {"query": "data.terraform[_].deny", "enforcement_level": "advisory"}}}`,
+		"b/policies.json":       `{"policy": {"other": {"query": "data.terraform[_].deny", "enforcement_level": "advisory", "description": null}}}`,
 		"b/load_test.rego":      "package terraform.rules\ndeny contains {\"msg\": \"of b\", \"address\": \"x.y\"} if input.plan.variables",
 	}, Run{})
 	want := []string{
@@ -115,6 +115,7 @@ func TestBadSetsAreRefused(t *testing.T) {
 		{list("p.deny", "p"), "policies.hcl:2", "Name a rule, such as data.p.deny"},
 		{map[string]string{"policies.hcl": mandatory}, "policies.hcl:2", "no rule"},
 		{with(good, "policies.json", `{"policy": {"p": {"query": "data.p.deny"}}}`), "policies.hcl:1", "Keep one"},
+		{map[string]string{"policies.json": `{"polcy": {"p": {"query": "data.p.deny", "enforcement_level": "advisory"}}}`}, "policies.json:1", `Did you mean "policy"?`},
 		{with(good, "other.rego", "package"), "other.rego:1", "Invalid policy"},
 		{with(good, "main.rego", "package main\ndeny contains \"x\" if input.resource_chnages"), "main.rego:2", "no plan has"},
 		{setOf("deny if input.plan.errored"), "policies.hcl:2", "single value"},
@@ -161,6 +162,18 @@ func TestWhatCannotBeEvaluatedHasFailed(t *testing.T) {
 		if got := findingsOf(t, setOf(rules), Run{}); got != nil {
 			t.Errorf("%s needs nothing unknown, but got %q", rules, got)
 		}
+	}
+}
+
+func TestAnAdvisoryPolicyThatCannotFireStopsNothing(t *testing.T) {
+	p, diags := load(t, with(setOf(`deny contains "x" if input.resource_changes[_]`), "policies.hcl", `policy "p" { query = "data.p.deny" }`))
+	if p == nil || len(diags) != 1 {
+		t.Fatalf("got %v", diags)
+	}
+	checks, err := p.Check(t.Context(), []byte(plan), Run{})
+	if err != nil || checks.Passed != nil || len(checks.Findings) != 1 || checks.Findings[0].Level != change.Note ||
+		!strings.Contains(checks.Findings[0].Message, "policy/p.rego:2: It reads input.resource_changes") {
+		t.Errorf("got %+v, %v", checks, err)
 	}
 }
 

@@ -45,6 +45,9 @@ func (p *setPolicy) evaluate(ctx context.Context, input ast.Value, unknowns []un
 	unevaluable := func(why string, args ...any) {
 		findings = append(findings, change.Finding{Message: "It cannot be evaluated, so it counts as failed. " + fmt.Sprintf(why, args...)})
 	}
+	for _, m := range p.mistakes {
+		unevaluable("%s: %s", m.Pos, m.Detail)
+	}
 	var failures []topdown.Error
 	options := []opa.EvalOption{opa.EvalParsedInput(input), opa.EvalBuiltinErrorList(&failures)}
 	reads := watchUnknowns(unknowns, p.words)

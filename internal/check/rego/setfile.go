@@ -3,6 +3,7 @@ package rego
 import (
 	"bytes"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -23,8 +24,8 @@ func ListsPolicies(tree *source.Tree, name string) bool {
 		return path.Base(name) == filenames.PolicySet
 	}
 	text, _ := tree.ReadText(name) // whoever needs it as data reports the error
-	has := func(key string) bool { return bytes.Contains(text, []byte(`"`+key+`"`)) }
-	return has("policy") && (has("query") || has("enforcement_level"))
+	keys := slices.DeleteFunc([]string{`"policy"`, `"query"`, `"enforcement_level"`}, func(key string) bool { return !bytes.Contains(text, []byte(key)) })
+	return len(keys) > 1 // so that a list with one key misspelt is still reported as a list
 }
 
 // CountsInSet reports whether a set reads a file, named by its path below the set's folder.
@@ -104,6 +105,9 @@ func readPolicyBlock(block *hcl.Block) (declared, diag.List) {
 		}
 		at = diag.PosOf(attr.Range)
 		value, problems := attr.Expr.Value(nil)
+		if !problems.HasErrors() && value.IsNull() && name == "description" {
+			return "", at, false
+		}
 		if problems.HasErrors() || value.IsNull() || value.Type() != cty.String {
 			diags = append(diags, diag.Errorf("Invalid "+name, "It must be plain text. Put it in double quotes.").At(at))
 			return "", at, false
