@@ -25,6 +25,8 @@ import (
 type connectionFlags struct {
 	service.Connection
 	labels, cleared []string
+	workspace       string
+	tags            []string
 	recursive       bool
 }
 
@@ -35,6 +37,10 @@ func (f *connectionFlags) add(c *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.Repo, "repo", "", "the repository's git `URL`")
 	flags.StringVar(&f.Branch, "branch", "", "the `BRANCH` to apply")
 	flags.StringVar(&f.Path, "path", "", "the stack's `FOLDER` in the repository")
+	flags.BoolVar(&f.CLIDriven, "cli-driven", false, "have no repository: the code comes with each terraform plan or apply")
+	flags.StringSliceVar(&f.Only, "only-deployment", nil, "never run any deployment but `NAME`; repeatable")
+	flags.StringVar(&f.workspace, "workspace", "", "the `NAME` by which a cloud block knows the deployment that -d names, or the only one")
+	flags.StringSliceVar(&f.tags, "tag", nil, "give that workspace a `TAG`, such as network or env=prd; repeatable")
 	flags.BoolVar(&f.Paused, "paused", false, "start no run from commits, pull requests or the schedule")
 	flags.BoolVar(&f.NoPulls, "no-pull-requests", false, "do not plan pull requests")
 	flags.BoolVar(&f.Forks, "forks", false, "plan pull requests from forks too")
@@ -64,6 +70,10 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 	change.StatusPrefix = ifGiven(c, "status-prefix", &f.StatusPrefix)
 	change.ApplyBeforeMerge, change.Automerge = ifGiven(c, "apply-before-merge", &f.ApplyBeforeMerge), ifGiven(c, "automerge", &f.Automerge)
 	change.CommentDiff, change.CommandWord = ifGiven(c, "comment-diff", &f.CommentDiff), ifGiven(c, "command-word", &f.CommandWord)
+	change.CLIDriven, change.Only = ifGiven(c, "cli-driven", &f.CLIDriven), f.Only
+	if c.Flags().Changed("only-deployment") && len(f.Only) == 0 {
+		return change, diag.Errorf("--only-deployment is empty", "Give a name. To run them all, use: terrace stack set NAME --clear only-deployment")
+	}
 	if c.Flags().Changed("label") && len(f.labels) == 0 {
 		return change, diag.Errorf("--label is empty", "Give a label. To remove them all, use: terrace stack set NAME --clear label")
 	}
@@ -100,8 +110,11 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 			change.Varsets = []string{}
 		case name == "notify":
 			change.Notify = []string{}
+		case name == "only-deployment":
+			change.Only = []string{}
+		case name == "workspace" || name == "tag": // see addWorkspace
 		default:
-			return change, diag.Errorf("Cannot clear "+name, "--clear takes drift-every, status-prefix, command-word, label, varset or notify.")
+			return change, diag.Errorf("Cannot clear "+name, "--clear takes drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset or notify.")
 		}
 	}
 	return change, nil
@@ -133,16 +146,27 @@ func (o *stackAddOptions) run(c *cobra.Command, s *serverTarget, args []string) 
 		return err
 	}
 	var here service.Connection
-	if change.Repo == nil {
+	if change.Repo == nil && !o.CLIDriven {
 		_, here.Path = local.RepositoryAround(s.inv.folder.Dir)
 		here.Repo = git.Remotes(c.Context(), s.inv.folder.Dir)["origin"]
 		if here.Repo == "" {
 			return diag.Errorf("Say which repository", "This folder's repository has no remote named origin. Add --repo URL.")
 		}
 	}
-	body := api.NewStack{Name: cmp.Or(args...), Connection: change.Onto(here)}
-	if err := gitremote.CheckURL(body.Repo); err != nil { // an origin may hold a password, which must not leave this machine
+	err = o.addWorkspace(c, &change, s.inv.options.deployments, func() ([]string, error) {
+		if o.CLIDriven && len(o.Only) == 0 {
+			return []string{"default"}, nil
+		}
+		return o.Only, nil
+	})
+	if err != nil {
 		return err
+	}
+	body := api.NewStack{Name: cmp.Or(args...), Connection: change.Onto(here)}
+	if body.Repo != "" || !o.CLIDriven {
+		if err := gitremote.CheckURL(body.Repo); err != nil { // an origin may hold a password, which must not leave this machine
+			return err
+		}
 	}
 	if o.recursive {
 		return sendRepository(c.Context(), s, http.MethodPost, "/repositories", api.NewRepository(body))
@@ -162,12 +186,22 @@ func stackSetCommand() *cobra.Command {
 		Use: "set NAME", Short: "Change the settings that you give; a list replaces the previous one", Args: takes(1, 1),
 		RunE: serverHandler(o.run),
 	})
-	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, status-prefix, command-word, label, varset or notify")
+	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset or notify")
 	return c
 }
 
 func (o *stackSetOptions) run(c *cobra.Command, s *serverTarget, args []string) error {
 	change, err := o.change(c)
+	if err != nil {
+		return err
+	}
+	err = o.addWorkspace(c, &change, s.inv.options.deployments, func() ([]string, error) {
+		if len(o.Only) > 0 {
+			return o.Only, nil
+		}
+		k, err := client.Get[api.Stack](c.Context(), s.Client, client.Path("stacks", args[0]))
+		return k.Deployments, err
+	})
 	if err != nil {
 		return err
 	}
@@ -256,7 +290,11 @@ func (o *stackListOptions) run(c *cobra.Command, s *serverTarget, _ []string) er
 		if len(k.Problem) > 0 {
 			status += ", " + s.inv.Out.Red(report.Line(k.Problem[0].Summary))
 		}
-		rows = append(rows, []string{report.Line(k.Name), status, id, report.Line(k.Branch), report.Line(k.Path), report.Line(cmp.Or(k.Repo, "(not connected)"))})
+		branch, repo := k.Branch, cmp.Or(k.Repo, "(not connected)")
+		if k.CLIDriven {
+			branch, repo = "-", "(CLI-driven)"
+		}
+		rows = append(rows, []string{report.Line(k.Name), status, id, report.Line(branch), report.Line(k.Path), report.Line(repo)})
 	}
 	doc := api.Stacks{Stacks: report.List(stacks), Total: len(stacks), Counts: map[service.Condition]int{}}
 	for _, c := range service.Conditions {

@@ -24,6 +24,8 @@ type Options struct {
 	Head *run.Head
 	// Workspaces describe some deployments as workspaces, by the deployment's name.
 	Workspaces map[string]run.Workspace
+	// Only, if any, are the only deployments that a run may have.
+	Only []string
 }
 
 // Parts are the packages that a run is composed with.

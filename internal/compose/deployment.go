@@ -25,7 +25,7 @@ func (cp *Composer) Deployments(src *load.Source, named []string) ([]string, err
 	for _, u := range orphans {
 		names = append(names, u.Deployment)
 	}
-	return slices.Compact(names), err
+	return cp.Listed(slices.Compact(names)), err
 }
 
 // newDeployment makes one deployment's part of a run: its settings, and the blocks to plan or the units to destroy.
@@ -71,7 +71,7 @@ func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Sou
 		d.After = settings.After
 	}
 	after, problems := linksAfter(src)
-	d.Links, diags = after, append(diags, problems...)
+	d.Links, diags = after, slices.Concat(diags, problems, cp.checkAfterListed(r.Request, d, dep.Pos))
 	scans, missing := cp.policy.WillScan(settings)
 	d.Scan.Missing = settings.Checkov.Enable && !scans && !missing.HasErrors()
 	if scans {

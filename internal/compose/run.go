@@ -23,6 +23,9 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 	if err := q.Validate(); err != nil {
 		return nil, err
 	}
+	if err := cp.CheckListed(src, names, q); err != nil {
+		return nil, err
+	}
 	src, bin, engineErr := cp.state.ChooseEngine(ctx, src, names)
 	snap := src.Tree.Snapshot
 	q.Given, q.Ephemeral = cp.eval.SplitGiven(src)

@@ -39,6 +39,8 @@ type Options struct {
 	MayLackModules bool
 	// OnlySettings says that a snapshot is read for its policies and settings, and is never run. It may keep Git LFS pointers.
 	OnlySettings bool
+	// Workspaces go into each new snapshot.
+	Workspaces map[string]source.Workspace
 	// Hashes, if set, is shared with the loaders of other stacks.
 	Hashes *source.Hashes
 	Notice func(text string)

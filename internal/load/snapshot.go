@@ -58,7 +58,7 @@ func (ld *Loader) takeAndRead(ctx context.Context, options source.Options, earli
 	if err := ld.addTypes(snap, batch); err != nil {
 		return nil, err
 	}
-	snap.WillRun = !ld.opts.OnlySettings
+	snap.WillRun, snap.Workspaces = !ld.opts.OnlySettings, ld.opts.Workspaces
 	return ld.readWithModules(ctx, snap, batch)
 }
 

@@ -41,6 +41,10 @@ type Options struct {
 	Varsets []string
 	// Workspaces describe some deployments as workspaces, by the deployment's name.
 	Workspaces map[string]run.Workspace
+	// Only, if any, are the only deployments that the stack runs.
+	Only []string
+	// CLIDriven says that the stack's code comes with each terraform plan or apply.
+	CLIDriven bool
 	// UpstreamNamed, if set, returns the store's name for the stack that an upstream_input names.
 	UpstreamNamed func(name string) (string, error)
 	// Stateless says that the stack holds the plans of folders that are not stacks yet, so no folder's records may be read into it.
@@ -103,6 +107,22 @@ type Observer interface {
 	Progress(u addr.Unit, doing string)
 	// Notice is something that the user should know at once.
 	Notice(text string)
+}
+
+// workspacesOf returns the workspaces of a stack whose names may be what terraform.workspace says.
+func (o Options) workspacesOf(stackName string) map[string]source.Workspace {
+	all := map[string]source.Workspace{}
+	if o.CLIDriven {
+		for _, name := range o.Only {
+			all[name] = source.Workspace{Name: addr.WorkspaceName(stackName, name, string(addr.Main), false), CLIDriven: true}
+		}
+	}
+	for name, w := range o.Workspaces {
+		if w.Name != "" {
+			all[name] = source.Workspace{Name: w.Name, Chosen: true, CLIDriven: o.CLIDriven}
+		}
+	}
+	return all
 }
 
 // checked returns the options as a pipeline uses them. It refuses a sandbox or an allowlist that could not be enforced.

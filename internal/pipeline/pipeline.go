@@ -99,7 +99,7 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 	p.Loader = load.New(k, load.Options{
 		Dir: o.Dir, Cache: o.Cache, Exclude: o.Exclude, Env: o.Env, Engine: o.Engine, Given: o.Given, Types: o.Types,
 		RealStore: o.RealStore, Git: o.Git, Commit: o.Commit, Checkout: o.Checkout, Confine: o.Confine,
-		MayLackModules: o.MayLackModules, OnlySettings: o.OnlySettings, Hashes: hashes, Notice: notice,
+		MayLackModules: o.MayLackModules, OnlySettings: o.OnlySettings, Workspaces: o.workspacesOf(k.Name), Hashes: hashes, Notice: notice,
 		StoredValues: func() ([]filedeps.Given, error) { return p.Eval.StoredValues() },
 	}, p.Runner, p.Checkout, &sh.load)
 	p.Eval = eval.New(k, eval.Options{
@@ -126,7 +126,8 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 		Runner: p.Runner, Checkout: p.Checkout, Loader: p.Loader, Eval: p.Eval, Records: p.Records, Guard: p.Guard, Recovery: p.Recovery,
 	})
 	p.Composer = compose.New(k, compose.Options{
-		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, MayTravel: o.Key != "" && !o.Confine, Head: o.Head, Workspaces: o.Workspaces,
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, MayTravel: o.Key != "" && !o.Confine, Head: o.Head,
+		Workspaces: o.Workspaces, Only: o.Only,
 	}, compose.Parts{Loader: p.Loader, Eval: p.Eval, Policy: p.Policy, Guard: p.Guard, State: p.State})
 	return p
 }

@@ -103,6 +103,9 @@ type Snapshot struct {
 	// Atlantis is the repository's atlantis.yaml, from the root; "" if it has none. A snapshot that an earlier release
 	// stored has none, so it stays the stack that was applied.
 	Atlantis string `json:"atlantis,omitempty"`
+	// Workspaces are those of a server's stack, by deployment. They are kept with the files, so that a destroy or a
+	// drift check sees the terraform.workspace that the apply saw.
+	Workspaces map[string]Workspace `json:"workspaces,omitempty"`
 	// Git is set only if a module may run git. It does not affect the ID.
 	Git []GitData `json:"git,omitempty"`
 	// Ignored tells which of Files git would not commit, sorted by path. Outside git there are none.
@@ -126,6 +129,15 @@ type Snapshot struct {
 	Warnings diag.List `json:"-"`
 
 	syntax *filedeps.Syntax // the files that Take has already parsed
+}
+
+// Workspace is a deployment as a cloud block knows it. Its JSON is stored.
+type Workspace struct {
+	Name string `json:"name"`
+	// Chosen means that an administrator has given it that name.
+	Chosen bool `json:"chosen,omitempty"`
+	// CLIDriven means that the files came from terraform plan or apply, so their cloud block names the server itself.
+	CLIDriven bool `json:"cli_driven,omitempty"`
 }
 
 // ID is a hash of the files' paths, contents and executable bits. It does not depend on the commit.

@@ -161,6 +161,9 @@ func (t *Tree) Remote(r Remote) (string, bool) {
 func (t *Tree) From(dir string) *Tree {
 	moved, snap := *t, *t.Snapshot
 	snap.Dir = t.Rooted(dir)
+	if snap.Dir != t.Snapshot.Dir {
+		snap.Workspaces = nil // they are another stack's
+	}
 	moved.Snapshot = &snap
 	return &moved
 }

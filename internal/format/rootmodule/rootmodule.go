@@ -57,7 +57,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 
 func (d *deployment) build() *stack.Deployment {
 	built := d.Start()
-	built.Pos, built.VarFiles, built.Adopts, built.PlanProblems = d.pos, d.varFiles, hosted(d.root.Module.Backend), d.problems
+	built.Pos, built.VarFiles, built.Adopts, built.PlanProblems = d.pos, d.varFiles, d.adopts(), d.problems
 	built.Inputs, built.Expand, built.Outputs = d.effective, d.expand, d.outputs
 	built.RemoteStates, built.Presume = d.remoteStates, d.presume
 	return built
@@ -68,7 +68,7 @@ func (d *deployment) expand(block addr.Component, scope stack.Scope) (stack.Expa
 		return stack.Expansion{}, diag.List{diag.Errorf("Unknown component", "A root module has one component, %s, and no %s.", addr.Main, block)}
 	}
 	inputs, diags := d.inputs(scope)
-	unit := &stack.Unit{Addr: addr.Main, Module: d.root.Module, Inputs: inputs, Workspace: d.workspace()}
+	unit := &stack.Unit{Addr: addr.Main, Module: d.root.Module, Inputs: inputs, Workspace: d.visibleWorkspace()}
 	if _, ok := d.tree.File(lockFile); ok {
 		unit.LockFile = lockFile
 	}

@@ -32,6 +32,21 @@ func (d *deployment) workspace() string {
 	return cmp.Or(d.Workspace, d.Name)
 }
 
+// visibleWorkspace returns what terraform.workspace says. A server's name for the workspace counts where HCP Terraform
+// would have given it. It never counts with a backend of the module's own, where the workspace chooses the state.
+func (d *deployment) visibleWorkspace() string {
+	served, backend := d.tree.Snapshot.Workspaces[d.Name], d.root.Module.Backend
+	if served.Chosen && !keepsState(backend) || served.CLIDriven && hosted(backend) {
+		return cmp.Or(d.Workspace, served.Name)
+	}
+	return d.workspace()
+}
+
+// adopts reports whether the module says that another service has the deployment's state.
+func (d *deployment) adopts() bool {
+	return hosted(d.root.Module.Backend) && !d.tree.Snapshot.Workspaces[d.Name].CLIDriven
+}
+
 // placeState sets the unit's Backend or else its Strays.
 func (d *deployment) placeState(unit *stack.Unit, scope stack.Scope) diag.List {
 	b := d.backend(unit.Inputs, scope)

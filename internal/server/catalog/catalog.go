@@ -27,7 +27,7 @@ const (
 const (
 	// Connections has the connection of each stack that the server runs.
 	Connections store.Collection[Connection] = "connection"
-	// Disconnected has the last connection of each stack that was deleted while it had resources.
+	// Disconnected has the last connection of each stack that was deleted while it had resources, or has left its repository to be CLI-driven.
 	Disconnected store.Collection[Connection] = "disconnected"
 	// Cursors has the last commit that the server saw on each stack's branch.
 	Cursors store.Collection[Cursor] = "cursor"

@@ -57,6 +57,11 @@ type Connection struct {
 // Ref returns the git ref of the branch.
 func (c Connection) Ref() string { return "refs/heads/" + c.Branch }
 
+// Runs reports whether the stack may run a deployment.
+func (c Connection) Runs(deployment string) bool {
+	return len(c.Only) == 0 || slices.Contains(c.Only, deployment)
+}
+
 // Label returns the label of the workers that may run a deployment.
 func (c Connection) Label(deployment string) string {
 	return cmp.Or(c.Labels[deployment], c.Labels["*"], jobs.DefaultLabel)
@@ -85,6 +90,9 @@ func (c Connection) Awaited(r *run.Run) string {
 
 func (c Connection) String() string {
 	words := fmt.Sprintf("%s, branch %s, path %s", c.Repo, c.Branch, c.Path)
+	if c.CLIDriven {
+		words = "CLI-driven, path " + c.Path
+	}
 	var labels []string
 	for _, deployment := range slices.Sorted(maps.Keys(c.Labels)) {
 		labels = append(labels, strings.TrimPrefix(deployment+"="+c.Labels[deployment], "*="))
@@ -93,6 +101,8 @@ func (c Connection) String() string {
 		set  bool
 		text string
 	}{
+		{len(c.Only) > 0, "only deployments " + strings.Join(c.Only, " ")}, {len(c.Workspaces) > 0, c.workspaceWords()},
+		{len(c.SharedWith) > 0, "shared with " + strings.Join(c.SharedWith, " ")}, {len(c.RunAfter) > 0, "runs after " + strings.Join(c.RunAfter, " ")},
 		{c.Paused, "paused"}, {c.NoPulls, "no pull requests"}, {c.Forks, "forks"}, {c.DriftEvery != "", "drift every " + c.DriftEvery},
 		{len(c.Labels) > 0, "labels " + strings.Join(labels, " ")}, {len(c.Varsets) > 0, "variable sets " + strings.Join(c.Varsets, " ")},
 		{len(c.Notify) > 0, "notify " + strings.Join(c.Notify, " ")}, {c.StatusPrefix != "", "status prefix " + c.StatusPrefix},
@@ -109,7 +119,7 @@ func (c Connection) String() string {
 func (c *Connection) Check() error {
 	c.Repo, c.Branch = strings.TrimSpace(c.Repo), strings.TrimSpace(c.Branch)
 	c.Path = path.Clean(strings.Trim(strings.ReplaceAll(c.Path, `\`, "/"), "/ "))
-	err := errors.Join(c.checkSource(), checkStatusPrefix(c.StatusPrefix), checkCommandWord(c.CommandWord))
+	err := errors.Join(c.checkSource(), c.checkOnly(), c.checkWorkspaces(), checkStatusPrefix(c.StatusPrefix), checkCommandWord(c.CommandWord))
 	if c.Branch != "" {
 		err = errors.Join(err, gitremote.CheckBranch(c.Branch))
 	}
@@ -142,6 +152,18 @@ func (c *Connection) checkSource() error {
 		return diag.Errorf("A CLI-driven stack has no repository", "Its code comes with each terraform plan or apply. Leave out the repository and the branch.")
 	case len(c.Only) == 0:
 		c.Only = []string{"default"}
+	}
+	return nil
+}
+
+func (c *Connection) checkOnly() error {
+	for i, name := range c.Only {
+		if !addr.ValidName(name) {
+			return diag.Errorf("Invalid deployment name", "%q cannot be among the deployments to run. %s", name, config.NameRule)
+		}
+		if slices.Contains(c.Only[:i], name) {
+			return diag.Errorf("The deployment "+name+" is listed twice", "Remove one.")
+		}
 	}
 	return nil
 }

@@ -64,6 +64,7 @@ func settings() []setting {
 		{"command_word", func(a, b Connection) bool { return a.CommandWord == b.CommandWord }, func(to *Connection, from Connection) { to.CommandWord = from.CommandWord }},
 		{"drift_every", func(a, b Connection) bool { return a.DriftEvery == b.DriftEvery }, func(to *Connection, from Connection) { to.DriftEvery = from.DriftEvery }},
 		{"labels", func(a, b Connection) bool { return maps.Equal(a.Labels, b.Labels) }, func(to *Connection, from Connection) { to.Labels = from.Labels }},
+		{"only_deployments", func(a, b Connection) bool { return slices.Equal(a.Only, b.Only) }, func(to *Connection, from Connection) { to.Only = from.Only }},
 		{"varsets", func(a, b Connection) bool { return slices.Equal(a.Varsets, b.Varsets) }, func(to *Connection, from Connection) { to.Varsets = from.Varsets }},
 		{"notify", func(a, b Connection) bool { return slices.Equal(a.Notify, b.Notify) }, func(to *Connection, from Connection) { to.Notify = from.Notify }},
 	}

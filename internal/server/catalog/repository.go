@@ -111,7 +111,11 @@ func RepositoryAround(s *store.Store, c Connection) (*Repository, error) {
 }
 
 // SameBranch reports whether two connections are to the same branch of one git repository, however its address is spelled.
+// A CLI-driven stack is on no branch, so it shares none, not even with itself.
 func (c Connection) SameBranch(other Connection) bool {
+	if c.CLIDriven || other.CLIDriven {
+		return false
+	}
 	plain := func(address string) string { // it may also be a folder on the server
 		return path.Clean(strings.TrimSuffix(path.Clean(strings.TrimPrefix(address, "file://")), ".git"))
 	}

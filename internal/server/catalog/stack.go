@@ -58,6 +58,15 @@ func Find(s *store.Store, id string) (*Stack, error) {
 	return k, nil
 }
 
+// NeedBranch refuses to run the branch of a stack that has none.
+func (k *Stack) NeedBranch() error {
+	if !k.CLIDriven {
+		return nil
+	}
+	return diag.Errorf(k.Name+" has no branch to run",
+		"It is CLI-driven: its code comes with each run. Put the cloud block from the stack's page into the code, and run terraform apply or tofu apply there.")
+}
+
 // DeploymentsWithState returns the names of the deployments that have a unit with state.
 func (k *Stack) DeploymentsWithState() ([]string, error) {
 	units, err := k.Store.Units()

@@ -24,7 +24,7 @@ func (p StackPull) Covers(head string) bool { return p.Head == head && !p.Replan
 
 // PlansPull reports whether a connection asks for plans of a pull request.
 func (c Connection) PlansPull(p forge.Pull) bool {
-	return p.Open && p.Base == c.Branch && (c.Forks || !p.Fork) && !c.NoPulls && !c.Paused
+	return p.Open && p.Base == c.Branch && (c.Forks || !p.Fork) && !c.NoPulls && !c.Paused && !c.CLIDriven
 }
 
 // PullsOwner returns the stack that plans and reports a stack's pull requests: its repository's own, or else the stack itself.

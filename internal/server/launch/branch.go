@@ -87,6 +87,9 @@ type branchHead struct {
 
 // onBranch calls use with the head of a stack's branch. If use returns ErrBranchMoved, it fetches and calls again, up to three times in all.
 func (l *Launcher) onBranch(ctx context.Context, k *catalog.Stack, use func(*branchHead) error) error {
+	if err := k.NeedBranch(); err != nil {
+		return err
+	}
 	repo, err := l.Repo(ctx, k)
 	if err != nil {
 		return err

@@ -118,7 +118,7 @@ func (c *Checkout) composeAll(ctx context.Context, q run.Request) (*run.Run, err
 	var r *run.Run
 	src, err := c.Snapshot(ctx)
 	if err == nil {
-		r, err = c.Pipeline.Composer.Run(ctx, src, src.Stack.DeploymentNames(), q)
+		r, err = c.Pipeline.Composer.Run(ctx, src, c.Pipeline.Composer.Listed(src.Stack.DeploymentNames()), q)
 	}
 	if err == nil {
 		err = noteTwins(c.stack, r)

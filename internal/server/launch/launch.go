@@ -74,7 +74,8 @@ func (l *Launcher) Options(k *catalog.Stack, by string) (pipeline.Options, error
 		Engine: c.Engine, Parallelism: c.Parallelism, Observer: logObserver{c.Log.With("stack", k.Name)},
 		Confine: true, Sandbox: c.Sandbox, Providers: settings.Providers, Oversight: settings.Oversight,
 		Connection: policy.Connection{Repo: k.Repo, Branch: k.Branch},
-		Issuer:     c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...), Workspaces: k.Workspaces,
+		Issuer:     c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...),
+		Workspaces: k.Workspaces, Only: k.Only, CLIDriven: k.CLIDriven,
 		Neighbours: catalog.Neighbours{Catalog: l.catalog, Of: k}, UpstreamNamed: k.UpstreamNamed, Stateless: k.IsRepository(),
 	}, nil
 }

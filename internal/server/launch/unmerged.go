@@ -55,7 +55,7 @@ func (l *Launcher) Definitions(ctx context.Context, fetcher *catalog.Stack, stac
 		}
 		for _, k := range stacks {
 			if src, err := (load.EngineChooser{Named: l.config.Engine}).Read(ctx, tree.From(k.Path)); err == nil {
-				defined[k.Store.ID] = src.Stack.Deployments
+				defined[k.Store.ID] = slices.DeleteFunc(src.Stack.Deployments, func(d *stack.Deployment) bool { return !k.Runs(d.Name) })
 			}
 		}
 		return ctx.Err()

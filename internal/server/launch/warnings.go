@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
@@ -19,6 +20,12 @@ func warnOfUnknownNames(k *catalog.Stack, r *run.Run, src *load.Source) error {
 	for _, name := range k.StrayLabels(src.Stack.DeploymentNames()) {
 		r.Diagnostics = append(r.Diagnostics, diag.Warnf("The worker label "+k.Labels[name]+" is for a deployment that does not exist",
 			"The stack has no deployment named %s. An administrator can fix the label with: terrace stack set %s --label DEPLOYMENT=LABEL", name, k.Name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(k.Workspaces)) {
+		if src.Stack.Deployment(name) == nil {
+			r.Diagnostics = append(r.Diagnostics, diag.Warnf("A workspace is described for a deployment that does not exist",
+				"The stack has no deployment named %[1]s. An administrator can remove the description with: terrace stack set %[2]s -d %[1]s --clear workspace,tag", name, k.Name))
+		}
 	}
 	if len(k.Varsets) == 0 {
 		return nil

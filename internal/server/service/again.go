@@ -22,7 +22,7 @@ func (s *Service) FileLinks(r *Run) (func(diag.Pos) string, error) {
 	kind, err := s.catalog.HostKind(r.Stack)
 	return func(pos diag.Pos) string {
 		file := path.Join(r.Stack.Path, pos.File)
-		committed := r.Commit.ID != "" && !r.Commit.Dirty && !r.Request.Kind.FromLastApply() && !r.Stack.IsRepository()
+		committed := r.Commit.ID != "" && !r.Commit.Dirty && !r.Request.Kind.FromLastApply() && !r.Stack.IsRepository() && !r.Stack.CLIDriven
 		if pos.File == "" || !committed || path.IsAbs(pos.File) || !filepath.IsLocal(file) || strings.Contains(file, ".terraform/") {
 			return ""
 		}
@@ -104,7 +104,7 @@ func plannedAt(d *run.Deployment) (first time.Time) {
 // whose plans predate a secret. A run that failed before it had any deployment names none.
 func (s *Service) AgainOffer(ctx context.Context, r *Run) (deployments []string, offered bool, _ error) {
 	p, k := auth.From(ctx), r.Stack
-	if k.Local || k.IsRepository() || r.Trigger.Kind == "" || !r.Request.Kind.CanApply() || !p.CanSome(auth.Plan, k.Name) {
+	if k.Local || k.IsRepository() || r.Trigger.Kind == "" || !r.Request.Kind.CanApply() || !hasCodeFor(k, r.Run) || !p.CanSome(auth.Plan, k.Name) {
 		return nil, false, nil
 	}
 	for _, d := range r.Deployments {
@@ -112,11 +112,18 @@ func (s *Service) AgainOffer(ctx context.Context, r *Run) (deployments []string,
 		if err != nil {
 			return nil, false, err
 		}
-		if (d.FellShort() || len(changed) > 0) && p.Can(auth.Plan, k.Name, d.Name) {
+		if (d.FellShort() || len(changed) > 0) && k.Runs(d.Name) && p.Can(auth.Plan, k.Name, d.Name) {
 			deployments = append(deployments, d.Name)
 		}
 	}
 	return deployments, len(deployments) > 0 || len(r.Deployments) == 0, nil
+}
+
+// hasCodeFor reports whether the server can get the code for a run like an earlier one by itself.
+func hasCodeFor(k *Stack, r *run.Run) bool {
+	q := r.Request
+	ofLastApply := q.Kind.FromLastApply() || q.Mode == stack.Destroy && !q.FromFiles && q.Commit == ""
+	return r.Trigger.Kind != run.ByUpload && (ofLastApply || !k.CLIDriven)
 }
 
 // RunAgain starts a new run with the options of an earlier one, in the deployments that AgainOffer names.
@@ -129,6 +136,9 @@ func (s *Service) RunAgain(ctx context.Context, id string) (*Run, error) {
 		return nil, err
 	}
 	deployments, offered, err := s.AgainOffer(ctx, r)
+	if err == nil && !offered && r.Stack.CLIDriven {
+		return nil, r.Stack.NeedBranch()
+	}
 	if err != nil || !offered {
 		return nil, cmp.Or(err, conflict("There is nothing to run again in run "+r.ID, "Start a new run with: terrace apply"))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
@@ -46,6 +47,9 @@ func (s *Service) Connect(ctx context.Context, name string, c Connection) (*Stac
 		}
 		if _, taken, err := catalog.Connections.Get(added, ""); err != nil || taken {
 			return cmp.Or(err, conflict("That name is taken", "A stack named %s is already connected. Choose another name.", name))
+		}
+		if err := cmp.Or(keepsResources(added, k.Connection), checkWorkspaceNames(added, Connection{}, k.Connection)); err != nil {
+			return err
 		}
 		// The job is delayed, so that a script that starts the first run itself gets there first.
 		return errors.Join(catalog.Connections.Put(added, "", k.Connection), catalog.LabelsChecked.Put(added, "", deployments),
@@ -94,13 +98,16 @@ func deleteStack(whole *store.Store, p *auth.Principal, k *Stack, force bool) er
 		} else if len(occupied) > 0 {
 			detail = "delete by force, leaving the resources of " + report.Count(len(occupied), "unit")
 		}
-		if err := cancelOpenRuns(tx, actor(p)); err != nil {
+		if err := cancelOpenRuns(tx, actor(p), "the stack was deleted", nil); err != nil {
 			return err
 		}
 		err = errors.Join(record(tx, p, run.ActionStack, detail), whole.DropGrants(k.Name), renameInLimits(whole, k.Name, tx.RetiredName()),
 			dropExceptions(whole, k.Name), tx.Retire())
 		if err != nil || len(occupied) == 0 {
 			return err
+		}
+		if k.CLIDriven { // it may still have the record of the repository that it left
+			return nil
 		}
 		return catalog.Disconnected.Put(tx, "", k.Connection)
 	})
@@ -135,18 +142,22 @@ func renameInLimits(whole *store.Store, from, to string) error {
 	})
 }
 
-// cancelOpenRuns cancels a stack's open runs. It fails if a worker is running one.
-func cancelOpenRuns(tx *store.Stack, a run.Actor) error {
+// cancelOpenRuns cancels a stack's open runs. It fails if a worker is running one. If wanted is set, it takes only the runs
+// that have such a deployment.
+func cancelOpenRuns(tx *store.Stack, a run.Actor, why string, wanted func(*run.Deployment) bool) error {
 	open, err := tx.OpenRuns()
 	if err != nil {
 		return err
 	}
 	for _, r := range open {
-		if err := history.Stop(tx, r, "the stack was deleted", a); err != nil {
+		if wanted != nil && !slices.ContainsFunc(r.With(run.Queued, run.Running, run.Waiting), wanted) {
+			continue
+		}
+		if err := history.Stop(tx, r, why, a); err != nil {
 			return err
 		}
 		if r.StopBy != "" {
-			return conflict("Run "+r.ID+" is under way", "Wait for it to end, or cancel it, and then delete the stack.")
+			return conflict("Run "+r.ID+" is under way", "Wait for it to end, or cancel it, and then try again.")
 		}
 		if err := tx.SaveRun(r); err != nil {
 			return err

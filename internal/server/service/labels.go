@@ -16,9 +16,13 @@ func (s *Service) checkLabels(ctx context.Context, k *Stack, stateful []string) 
 	if !k.HasNamedLabels() {
 		return nil, nil
 	}
-	deployments, unreadable := s.launcher.DeploymentsOnBranch(ctx, k)
-	if unreadable != nil {
-		return nil, ctx.Err()
+	deployments, where := k.Only, "that it runs"
+	if !k.CLIDriven {
+		onBranch, unreadable := s.launcher.DeploymentsOnBranch(ctx, k)
+		if unreadable != nil {
+			return nil, ctx.Err()
+		}
+		deployments, where = onBranch, "on its branch"
 	}
 	if len(k.StrayLabels(deployments)) == 0 {
 		return deployments, nil
@@ -29,8 +33,8 @@ func (s *Service) checkLabels(ctx context.Context, k *Stack, stateful []string) 
 		return nil, nil
 	}
 	return nil, diag.Errorf(k.Name+" has no deployment "+strays[0],
-		"The deployments on its branch are: %s.%s If you will add %s later, also give each of those its own label, such as %s=%s.",
-		strings.Join(deployments, ", "), diag.Suggest(strays[0], deployments), strays[0], deployments[i], k.Label(deployments[i]))
+		"The deployments %s are: %s.%s If you will add %s later, also give each of those its own label, such as %s=%s.",
+		where, strings.Join(deployments, ", "), diag.Suggest(strays[0], deployments), strays[0], deployments[i], k.Label(deployments[i]))
 }
 
 // keepsLabels refuses a new list of labels that would send a labelled deployment to the default workers by leaving it out.

@@ -27,7 +27,7 @@ func (s *Service) DeploymentNames(ctx context.Context, k *StackDetail) []string 
 	unread := k.Paused || len(k.Standings) == 0 || slices.ContainsFunc(k.Standings, func(d Standing) bool {
 		return slices.ContainsFunc(d.Wrong, func(m run.Mark) bool { return m.Deployment == "" })
 	})
-	if k.Local || !unread {
+	if k.Local || len(k.Only) > 0 || !unread {
 		return names
 	}
 	ctx, cancel := context.WithTimeout(ctx, branchTimeout)

@@ -34,6 +34,8 @@ type StackChange struct {
 	SharedWith []string                 `json:"shared_with,omitzero"`
 	RunAfter   []string                 `json:"run_after,omitzero"`
 
+	ChangeWorkspaces map[string]WorkspaceChange `json:"change_workspaces,omitempty" doc:"By deployment. Unlike workspaces, it keeps what it does not give."`
+
 	ApplyBeforeMerge *bool   `json:"apply_before_merge,omitempty"`
 	Automerge        *bool   `json:"automerge,omitempty"`
 	CommentDiff      *bool   `json:"comment_diff,omitempty"`
@@ -42,6 +44,13 @@ type StackChange struct {
 
 // Onto returns a connection with the change made.
 func (ch StackChange) Onto(c Connection) Connection {
+	before := c
+	if ch.CLIDriven != nil && *ch.CLIDriven {
+		c.Repo, c.Branch = "", ""
+	}
+	if ch.Repo != nil && *ch.Repo != "" {
+		c.CLIDriven = false
+	}
 	replace(&c.Repo, ch.Repo)
 	replace(&c.Branch, ch.Branch)
 	replace(&c.Path, ch.Path)
@@ -63,6 +72,8 @@ func (ch StackChange) Onto(c Connection) Connection {
 	if ch.Workspaces != nil {
 		c.Workspaces = ch.Workspaces
 	}
+	c.Workspaces = withChanges(c.Workspaces, ch.ChangeWorkspaces)
+	c.Workspaces = workspacesKept(before, c)
 	if ch.Labels != nil {
 		c.Labels = ch.Labels
 	}
@@ -95,6 +106,13 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 	}
 	before := k.Connection
 	k.Connection = ch.Onto(before)
+	if k.CLIDriven && !before.CLIDriven && len(k.Only) == 0 { // it goes on with the deployments that it has
+		detail, err := s.Stack(ctx, name)
+		if err != nil {
+			return err
+		}
+		k.Only = detail.Deployments
+	}
 	if err := cmp.Or(needConnected(k), Unchanged(ch.Version, before), k.Check()); err != nil {
 		return err
 	}
@@ -105,7 +123,7 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 		}
 	}
 	deployments, _, err := catalog.LabelsChecked.Get(k.Store, "")
-	if err == nil && (moved || !maps.Equal(k.Labels, before.Labels)) {
+	if err == nil && (moved || !maps.Equal(k.Labels, before.Labels) || !slices.Equal(k.Only, before.Only)) {
 		deployments, err = s.relabel(ctx, k, before, ch.Version != "")
 	}
 	if err != nil {
@@ -119,6 +137,14 @@ func (s *Service) reconnect(ctx context.Context, name string, ch StackChange) er
 			return cmp.Or(err, notFound("stack", name))
 		}
 		if err := Unchanged(Version(before), now); err != nil {
+			return err
+		}
+		if k.CLIDriven != before.CLIDriven {
+			if err := switchSource(tx, actor(p), before); err != nil {
+				return err
+			}
+		}
+		if err := cmp.Or(changeDeployments(tx, actor(p), before, k.Connection), checkWorkspaceNames(tx, before, k.Connection)); err != nil {
 			return err
 		}
 		if k.Path != before.Path {

@@ -31,6 +31,17 @@ func checkRepositoryName(name string) error {
 	return nil
 }
 
+// checkForRepository refuses the settings that only one stack can have.
+func checkForRepository(c Connection) error {
+	switch {
+	case c.CLIDriven:
+		return diag.Errorf("A repository cannot be CLI-driven", "Add each CLI-driven stack by itself.")
+	case len(c.Workspaces) > 0:
+		return diag.Errorf("A repository has no workspaces", "Describe them in the settings of each of its stacks.")
+	}
+	return nil
+}
+
 // defaultRepositoryName is the name of the git repository, and of the folder if that is not its top.
 func defaultRepositoryName(c Connection) string {
 	name := gitremote.CloneName(c.Repo)
@@ -47,7 +58,7 @@ func (s *Service) ConnectRepository(ctx context.Context, name string, c Connecti
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Check(); err != nil {
+	if err := cmp.Or(checkForRepository(c), c.Check()); err != nil {
 		return nil, err
 	}
 	name = cmp.Or(name, defaultRepositoryName(c))
@@ -97,7 +108,7 @@ func (s *Service) ChangeRepository(ctx context.Context, name string, ch StackCha
 	}
 	before := r.Connection
 	r.Connection = ch.Onto(before)
-	if err := cmp.Or(Unchanged(ch.Version, before), r.Check()); err != nil {
+	if err := cmp.Or(Unchanged(ch.Version, before), checkForRepository(r.Connection), r.Check()); err != nil {
 		return nil, err
 	}
 	if r.Path != before.Path {
@@ -141,10 +152,14 @@ func (s *Service) storeRepository(tx *store.Store, p *auth.Principal, name strin
 		if err == nil && moved {
 			err = catalog.Cursors.Delete(k.Store, "")
 		}
+		if err == nil {
+			err = changeDeployments(k.Store, actor(p), k.Connection, c)
+		}
 		return cmp.Or(err, catalog.Connections.Put(k.Store, "", c), record(k.Store, p, run.ActionStack, "change"+describeChange(k.Connection, c)))
 	}
 	for _, m := range members {
 		c := m.Following(after)
+		c.Workspaces = workspacesKept(m.Connection, c)
 		if !moved {
 			c.Repo = m.Repo // it may be spelled differently, for another credential
 		}
@@ -177,7 +192,7 @@ func (s *Service) DisconnectRepository(ctx context.Context, name string) error {
 			}
 		}
 		return r.Store.Update(func(own *store.Stack) error {
-			if err := cancelOpenRuns(own, actor(p)); err != nil {
+			if err := cancelOpenRuns(own, actor(p), "the stack was deleted", nil); err != nil {
 				return err
 			}
 			return cmp.Or(record(own, p, run.ActionStack, "disconnect, keeping its stacks"), r.Remove())

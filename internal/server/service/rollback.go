@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/terrace/terrace/internal/run"
@@ -23,7 +24,7 @@ func (s *Service) RollBack(ctx context.Context, id string, o Rollback) (*Run, er
 	if err != nil {
 		return nil, err
 	}
-	if err := needConnected(r.Stack); err != nil {
+	if err := cmp.Or(needConnected(r.Stack), r.Stack.NeedBranch()); err != nil {
 		return nil, err
 	}
 	names := o.Deployments
@@ -62,8 +63,11 @@ func (r *Run) RollbackOffer(ctx context.Context) (names []string, err error) {
 
 // rollbackChoices names the deployments that the caller may roll back to the run.
 func (r *Run) rollbackChoices(ctx context.Context) (names []string) {
+	if r.Stack.Local || r.Stack.CLIDriven {
+		return nil
+	}
 	for _, d := range r.Deployments {
-		if !r.Stack.Local && r.Reached(d) && auth.From(ctx).Can(auth.Plan, r.Stack.Name, d.Name) {
+		if r.Stack.Runs(d.Name) && r.Reached(d) && auth.From(ctx).Can(auth.Plan, r.Stack.Name, d.Name) {
 			names = append(names, d.Name)
 		}
 	}

@@ -62,6 +62,9 @@ func (s *Service) StartRollout(ctx context.Context, o RolloutOptions) (*Rollout,
 		if err != nil {
 			return nil, err
 		}
+		if err := a.stack.NeedBranch(); err != nil {
+			return nil, err
+		}
 		order.Stacks, order.By, order.Request, starters[a.stack] = append(order.Stacks, a.stack), a.Name, a.request, a
 		if first := order.Stacks[0]; !first.SameBranch(a.stack.Connection) {
 			return nil, diag.Errorf(first.Name+" and "+name+" are not on one branch", "A rollout runs one commit. Start one for each repository and branch.")
@@ -123,7 +126,7 @@ func (a *starter) composeWanted(ctx context.Context, c *launch.Checkout, src *lo
 		return nil, false, err
 	}
 	if o.Commit != "" { // a deployment that was added after the commit is left as it is
-		known = src.Stack.DeploymentNames()
+		known = c.Pipeline.Composer.Listed(src.Stack.DeploymentNames())
 	}
 	for _, name := range known {
 		found[name] = true

@@ -126,11 +126,14 @@ func (a *starter) choose(known []string) (names []string, whole bool, err error)
 
 // compose makes the run of a source, and reports whether it applies all of its commit to every deployment.
 func (a *starter) compose(ctx context.Context, p *pipeline.Pipeline, src *load.Source, known []string) (*run.Run, bool, error) {
-	names, whole, err := a.choose(known)
+	q := a.request
+	if err := p.Composer.CheckListed(src, a.options.Deployments, q); err != nil {
+		return nil, false, err
+	}
+	names, whole, err := a.choose(p.Composer.Listed(known))
 	if err != nil {
 		return nil, false, err
 	}
-	q := a.request
 	r, err := launch.Compose(ctx, a.stack, p, src, names, q)
 	if err != nil {
 		return nil, false, err
@@ -155,13 +158,19 @@ func (s *Service) StartRun(ctx context.Context, name string, o RunOptions) (*Run
 		return nil, err
 	}
 	var r *run.Run
-	if o.Commit != "" {
+	// A destroy runs the source of the last apply, so it works even if the branch is broken or gone, or there is none.
+	destroysApplied := o.Destroy && !o.FromFiles
+	switch {
+	case o.Commit != "":
 		r, err = a.startFromCommit(ctx, s.launcher)
-	} else if !o.Drift {
+	case o.Drift || destroysApplied && a.stack.CLIDriven:
+		r, err = a.startFromApplied(ctx, s.launcher)
+	case a.stack.CLIDriven:
+		err = a.stack.NeedBranch()
+	default:
 		r, err = a.startFromBranch(ctx, s.launcher)
 	}
-	// A destroy runs the source of the last apply, so it works even if the branch is broken or gone.
-	if o.Drift || o.Destroy && !o.FromFiles && errors.As(err, &unreadable{}) {
+	if destroysApplied && errors.As(err, &unreadable{}) {
 		r, err = a.startFromApplied(ctx, s.launcher)
 	}
 	if errors.As(err, &unreadable{}) { // so that the stack shows it now, and not after the next poll
@@ -206,8 +215,8 @@ func (a *starter) startFromBranch(ctx context.Context, l *launch.Launcher) (*run
 func (a *starter) startFromApplied(ctx context.Context, l *launch.Launcher) (r *run.Run, err error) {
 	err = l.WithPipeline(a.stack, a.Name, func(p *pipeline.Pipeline) error {
 		src, applied, err := p.Loader.Applied()
-		if src == nil {
-			return cmp.Or(err, conflict(a.stack.Name+" has never been applied", "There is nothing to check for drift or to destroy."))
+		if src == nil || len(p.Composer.Listed(applied)) == 0 {
+			return cmp.Or(err, neverApplied(a.stack))
 		}
 		r, _, err = a.compose(ctx, p, src, applied)
 		if err != nil {
@@ -216,4 +225,12 @@ func (a *starter) startFromApplied(ctx context.Context, l *launch.Launcher) (r *
 		return a.stack.Store.Update(func(tx *store.Stack) error { return launch.Enqueue(tx, r, false) })
 	})
 	return r, err
+}
+
+func neverApplied(k *Stack) error {
+	if k.CLIDriven {
+		return conflict(k.Name+" has never been applied",
+			"So the server has no code to check for drift or to destroy with. In the code's folder, use terraform plan or terraform destroy.")
+	}
+	return conflict(k.Name+" has never been applied", "There is nothing to check for drift or to destroy.")
 }

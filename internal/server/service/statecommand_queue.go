@@ -132,6 +132,9 @@ func (s *Service) withConfiguration(ctx context.Context, a *commander, use func(
 	if err != nil {
 		return nil, err
 	}
+	if a.stack.CLIDriven {
+		return nil, s.withLastApply(ctx, a, o, use)
+	}
 	read := false
 	headErr := s.launcher.AtHead(ctx, a.stack, o, func(head launch.Head) error {
 		src, err := head.Snapshot(ctx)
@@ -152,6 +155,29 @@ func (s *Service) withConfiguration(ctx context.Context, a *commander, use func(
 		} else if len(applied) != 1 || a.request.Deployment != "" {
 			return cmp.Or(err, headErr)
 		}
+		if err != nil {
+			return err
+		}
+		return use(p, src)
+	})
+}
+
+// withLastApply is withConfiguration for a CLI-driven stack. It never takes an upload that was only planned, since a state
+// command runs its code with the credentials for applying.
+func (s *Service) withLastApply(ctx context.Context, a *commander, o pipeline.Options, use func(*pipeline.Pipeline, *load.Source) error) error {
+	name := a.request.Deployment
+	if name == "" && len(a.stack.Only) == 1 {
+		name = a.stack.Only[0]
+	}
+	rec, err := a.stack.Store.Deployment(name)
+	if err != nil {
+		return err
+	}
+	if rec.Last.Snapshot == "" {
+		return s.launcher.WithBlankModule(ctx, a.stack, o, use)
+	}
+	return launch.WithOptions(a.stack, o, func(p *pipeline.Pipeline) error {
+		src, _, err := p.Loader.LastApplied(name)
 		if err != nil {
 			return err
 		}

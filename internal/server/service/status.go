@@ -108,7 +108,14 @@ func factsOf(k *store.Stack) (f facts, err error) {
 
 // status is the one place that says how a stack stands. Lists, counts and a stack's own pages all use it.
 func (f facts) status(p *auth.Principal, k *Stack) (st Status, err error) {
-	st.Problem, st.Unplannable = f.cursor.Problem, f.standings.Wrong()
+	if len(k.Only) > 0 { // another stack may run the others in the configuration
+		listed := slices.DeleteFunc(slices.Clone(f.standings.Configured), func(name string) bool { return !k.Runs(name) })
+		f.standings.Configured = append(listed, slices.DeleteFunc(slices.Clone(k.Only), func(name string) bool { return slices.Contains(listed, name) })...)
+	}
+	st.Unplannable = f.standings.Wrong()
+	if !k.CLIDriven { // a poll may have been under way when the stack left its repository
+		st.Problem = f.cursor.Problem
+	}
 	st.Drift = slices.DeleteFunc(f.drift, func(d Drift) bool { return !p.Can(auth.View, k.Name, d.Deployment) })
 	st.Gone, err = isGone(k)
 	if err != nil {

@@ -38,7 +38,7 @@ type surroundings struct {
 
 func (a *surroundings) Repository(ctx context.Context, of *store.Stack, commit string) (string, error) {
 	k, err := catalog.StackOf(of)
-	if err != nil || k.Local {
+	if err != nil || k.Local || k.CLIDriven {
 		return "", err
 	}
 	dir := ""

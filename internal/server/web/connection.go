@@ -14,10 +14,17 @@ import (
 type connectionForm struct {
 	form
 	service.Connection
+	// OfRepository means that it is the connection of a whole repository.
+	OfRepository bool
 }
 
 // Connection returns the form that edits a connection.
-func (f form) Connection(c service.Connection) connectionForm { return connectionForm{f, c} }
+func (f form) Connection(c service.Connection) connectionForm { return connectionForm{f, c, false} }
+
+// RepositoryConnection is Connection for a whole repository.
+func (f form) RepositoryConnection(c service.Connection) connectionForm {
+	return connectionForm{f, c, true}
+}
 
 // LabelList returns the labels as they are typed.
 func (c connectionForm) LabelList() string {
@@ -35,6 +42,7 @@ func (v *visit) connection() (service.StackChange, error) {
 		ApplyBeforeMerge: new(v.ticked("apply_before_merge")), Automerge: new(v.ticked("automerge")),
 		CommentDiff: new(v.ticked("comment_diff")), CommandWord: new(v.trimmed("command_word")), StatusPrefix: new(v.trimmed("status_prefix")),
 		Varsets: v.list("varsets"), Notify: v.list("notify"), Labels: map[string]string{}, Version: v.trimmed("version"),
+		CLIDriven: new(v.ticked("cli_driven")), Only: v.list("only_deployments"), ChangeWorkspaces: v.workspaceChanges(),
 	}
 	for _, pair := range v.list("labels") {
 		deployment, label, found := strings.Cut(pair, "=")
@@ -68,7 +76,10 @@ func connect(v *visit) error {
 	return v.redirect(stackPath(k.Name))
 }
 
-type settingsView struct{ Resources int }
+type settingsView struct {
+	Resources  int
+	Workspaces []workspaceFields
+}
 
 func settingsPage(v *visit) error {
 	k, p, err := v.stack("settings")
@@ -82,7 +93,7 @@ func settingsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	var view settingsView
+	view := settingsView{Workspaces: workspaceFieldsOf(k.StackDetail)}
 	for _, s := range states {
 		view.Resources += s.Current.Resources
 	}

@@ -14,6 +14,7 @@ type overviewView struct {
 	Drift       []driftRow
 	Runs        []service.ListedRun
 	MayUnlock   map[string]bool // by deployment
+	Workspaces  workspacesView
 }
 
 type deploymentRow struct {
@@ -51,6 +52,10 @@ func stackPage(v *visit) error {
 		view.MayUnlock[lock.Deployment] = lock.MayBeFreedBy(v.who.On(k.Name))
 	}
 	view.Runs, _, err = v.s.Runs(v.ctx(), service.RunFilter{Stack: k.Name, Limit: 5})
+	if err != nil {
+		return err
+	}
+	view.Workspaces, err = v.workspacesOf(k.StackDetail)
 	if err != nil {
 		return err
 	}

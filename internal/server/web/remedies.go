@@ -118,6 +118,8 @@ func (s subject) pageFor(args []string) phrase {
 	switch {
 	case (is("show") || is("apply")) && len(args) == 2 && !strings.HasPrefix(args[1], "-"):
 		return phrase{"Open run " + args[1], runPath(args[1])}
+	case (is("apply") || is("plan")) && s.stack.CLIDriven:
+		return phrase{Text: "Run terraform " + args[0] + " in the code's folder."}
 	case is("apply") || is("plan"):
 		return to(plans, "a planner", "Go to Start a run", stackPath(name)+"/start")
 	case is("drift") || is("destroy") && !has("-c"):

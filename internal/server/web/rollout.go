@@ -242,7 +242,7 @@ func (v *visit) againLink(o *service.Rollout) string {
 			query.Add("stack", r.Stack.Name)
 		}
 	}
-	if len(query) == 0 || o.Active || o.Resuming || !lead.Request.Kind.CanApply() || lead.Stack.Local {
+	if len(query) == 0 || o.Active || o.Resuming || !lead.Request.Kind.CanApply() || lead.Stack.Local || lead.Stack.CLIDriven {
 		return ""
 	}
 	if lead.Request.Mode == stack.Destroy {

@@ -28,6 +28,9 @@ func startRolloutPage(v *visit) error {
 	if !k.MayStart {
 		return auth.ErrForbidden
 	}
+	if k.CLIDriven {
+		return v.redirect(k.URL + "/start")
+	}
 	peers, err := v.s.Peers(v.ctx(), k.Name)
 	if err != nil {
 		return err

@@ -28,7 +28,11 @@ func startPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return show(v, p, startView{cmp.Or(v.query.Get("kind"), "apply"), v.query.Get("d"), mine, len(peers) > 1})
+	kind := cmp.Or(v.query.Get("kind"), "apply")
+	if k.CLIDriven && kind != "destroy" {
+		kind = "drift"
+	}
+	return show(v, p, startView{kind, v.query.Get("d"), mine, len(peers) > 1})
 }
 
 func start(v *visit) error {

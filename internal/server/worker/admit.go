@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/compose"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -16,11 +17,18 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// admit reports whether the stack's current labels and credentials let a deployment of a run continue. If not, it fails the deployment.
+// admit reports whether the stack's current settings and credentials let a deployment of a run continue. If not, it fails the deployment.
 func (w *Worker) admit(k *catalog.Stack, p *pipeline.Pipeline, job jobs.Drive) (bool, error) {
 	_, r, err := w.catalog.Run(job.Run)
 	if err != nil {
 		return false, err
+	}
+	if !k.Runs(job.Deployment) {
+		return false, failQueued(k, job, compose.NotListed(k.Name, job.Deployment, k.Only))
+	}
+	if fromFormerSource(k, r) {
+		return false, failQueued(k, job, diag.Errorf("The stack's code now comes from elsewhere",
+			"It has been switched between a repository and CLI-driven since this run was started. Start a new run."))
 	}
 	stray, err := strayLabelFor(k, p, r, job.Deployment)
 	if err != nil {
@@ -35,6 +43,14 @@ func (w *Worker) admit(k *catalog.Stack, p *pipeline.Pipeline, job jobs.Drive) (
 	}
 	return false, failQueued(k, job, diag.Errorf("The credential for "+host+" was withdrawn",
 		"This run has files that were fetched with it. Start a new run, which fetches them with the credentials that %s has now.", k.Name))
+}
+
+// fromFormerSource reports whether a run could apply an upload to a stack that follows a branch, or a branch to one that does not.
+func fromFormerSource(k *catalog.Stack, r *run.Run) bool {
+	if k.CLIDriven {
+		return r.Trigger.Branch != ""
+	}
+	return r.Trigger.Kind == run.ByUpload && r.Request.Kind.CanApply()
 }
 
 // failQueued fails a deployment, unless another worker has already taken it.

@@ -31,7 +31,7 @@ func (w *Worker) Deliver(credential string, header http.Header, body []byte) err
 	var pushed, commented []string
 	for id, k := range all {
 		switch {
-		case !slices.ContainsFunc(d.RepoURLs, func(url string) bool { return forge.SameRepo(url, k.Repo) }):
+		case k.CLIDriven || !slices.ContainsFunc(d.RepoURLs, func(url string) bool { return forge.SameRepo(url, k.Repo) }):
 		case d.Kind == forge.Commented:
 			commented = append(commented, id)
 		case d.Kind == forge.PullRequest: // it may just have left the stack's branch

@@ -29,7 +29,8 @@ func (w *Worker) checkDrift(ctx context.Context, job jobs.CheckDrift) error {
 	}
 	return w.launcher.WithPipeline(k, "schedule", func(p *pipeline.Pipeline) error {
 		src, applied, err := p.Loader.Applied()
-		if src == nil {
+		applied = p.Composer.Listed(applied)
+		if src == nil || len(applied) == 0 {
 			return err
 		}
 		q := run.Request{Kind: run.KindDriftCheck, Mode: stack.Normal}

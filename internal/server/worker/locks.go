@@ -73,6 +73,7 @@ func (w *Worker) pullRunsIn(k *catalog.Stack) (runs []pullRun, _ error) {
 // restore starts one rollout for the stacks of each branch.
 func (w *Worker) restore(ctx context.Context, job jobs.Restore) error {
 	stacks, err := w.connected(job.Stacks)
+	stacks = slices.DeleteFunc(stacks, func(k *catalog.Stack) bool { return k.CLIDriven })
 	for len(stacks) > 0 {
 		first := stacks[0]
 		same := func(k *catalog.Stack) bool { return k.SameBranch(first.Connection) }

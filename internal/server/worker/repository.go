@@ -5,4 +5,6 @@ import (
 )
 
 // watchesBranch reports whether new commits concern a stack. A paused repository still follows its folders.
-func watchesBranch(k *catalog.Stack) bool { return k.IsRepository() || !k.Paused && k.Vanished == nil }
+func watchesBranch(k *catalog.Stack) bool {
+	return k.IsRepository() || !k.Paused && !k.CLIDriven && k.Vanished == nil
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/compose"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/pipeline"
@@ -122,6 +123,9 @@ func (w *Worker) admitCommand(k *catalog.Stack, p *pipeline.Pipeline, c catalog.
 	}
 	if !allowed {
 		return diag.Errorf(c.By+" may no longer do that", "Nothing was changed. Ask an administrator.")
+	}
+	if !k.Runs(name) {
+		return compose.NotListed(k.Name, name, k.Only)
 	}
 	stray, err := strayLabelFor(k, p, &run.Run{Snapshot: c.Snapshot}, name)
 	if err != nil {

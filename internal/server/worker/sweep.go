@@ -104,8 +104,9 @@ func (w *Worker) schedule(context.Context) error {
 		if c.Paused {
 			continue
 		}
-		branch := [2]string{c.Repo, c.Branch}
-		branches[branch] = append(branches[branch], id)
+		if branch := [2]string{c.Repo, c.Branch}; !c.CLIDriven {
+			branches[branch] = append(branches[branch], id)
+		}
 		if every, bad := config.ParseDuration(c.DriftEvery); bad == nil {
 			err = errors.Join(err, w.addInTurn("drift "+id+" "+c.DriftEvery, every, jobs.CheckDrift{Stack: id}))
 		}
