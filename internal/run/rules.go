@@ -30,6 +30,9 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	if r.Request.Commit != "" && r.Trigger.Kind != "" {
 		objections = append(objections, "on a server, no rule approves a run of a chosen commit")
 	}
+	if r.Trigger.Kind == ByUpload {
+		objections = append(objections, "no rule approves uploaded files")
+	}
 	if f.Interrupted {
 		objections = append(objections, "the last apply was interrupted, so check the plan against the real world")
 	}

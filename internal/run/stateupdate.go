@@ -34,3 +34,7 @@ func (r *Run) UpdatedState(d *Deployment, c addr.Component, res ApplyResult, wri
 		r.emit(d, a, Event{Action: ActionState, Component: c, Detail: written})
 	}
 }
+
+// MayUpdateState reports whether the run's plans with no changes may be applied, which passes no gate. That would give the
+// credentials of an apply to files that anyone who may plan can upload, so it takes an approval in advance.
+func (r *Run) MayUpdateState() bool { return r.Trigger.Kind != ByUpload || r.Trigger.AutoApprove != "" }

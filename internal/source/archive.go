@@ -57,7 +57,7 @@ func Pack(w io.Writer, snap *Snapshot, blobs Blobs) error {
 	return errors.Join(archive.Close(), zipped.Close())
 }
 
-// Unpack extracts an untrusted archive into an empty folder. It then runs git init there, so that a snapshot with
+// Unpack extracts an untrusted archive into an empty folder, without what is named .git. It then runs git init there, so that a snapshot with
 // Options.Confine includes the whole folder and not only the stack's.
 func Unpack(ctx context.Context, r io.Reader, dir string) error {
 	root, err := os.OpenRoot(dir)
@@ -66,7 +66,7 @@ func Unpack(ctx context.Context, r io.Reader, dir string) error {
 	}
 	defer func() { _ = root.Close() }()
 	if err := unpack(r, root); err != nil {
-		return errors.Join(diag.Errorf("Cannot read the archive", "It must be a gzipped tar file of files and links, all inside it and none under .git."), err)
+		return errors.Join(diag.Errorf("Cannot read the archive", "It must be a gzipped tar file of files and links, all inside it."), err)
 	}
 	_, err = git.Run(ctx, dir, "init", "--quiet", "--template=")
 	return err
@@ -92,8 +92,9 @@ func unpack(r io.Reader, root *os.Root) error {
 		switch {
 		case room < 0 || h.Size > MaxFileSize || count > maxArchiveFiles:
 			return errors.New("it contains over 2 GiB or 200,000 files, or a file of over 256 MiB")
-		case !filepath.IsLocal(name) || inGitDir:
+		case !filepath.IsLocal(name):
 			return errors.New("it contains a path that is not allowed: " + name)
+		case inGitDir: // git would obey it. The stock CLIs upload the .git file of a submodule or a worktree.
 		case h.Typeflag == tar.TypeSymlink:
 			links[name] = h.Linkname
 		case h.Typeflag == tar.TypeDir:

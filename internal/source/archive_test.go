@@ -18,7 +18,7 @@ func TestAnArchiveStaysInItsFolder(t *testing.T) {
 	}{
 		"plain":          {[]tar.Header{{Name: "a/main.tf", Typeflag: file}, {Name: "b", Linkname: "a", Typeflag: link}}, false},
 		"above":          {[]tar.Header{{Name: "../escaped", Typeflag: file}}, true},
-		"git's settings": {[]tar.Header{{Name: "a/.GIT/config", Typeflag: file}}, true},
+		"git's settings": {[]tar.Header{{Name: "a/.GIT/config", Typeflag: file}}, false},
 		"through a link": {[]tar.Header{{Name: "up", Linkname: "..", Typeflag: link}, {Name: "up/escaped", Typeflag: file}}, true},
 		"twice":          {[]tar.Header{{Name: "a", Typeflag: file}, {Name: "a", Typeflag: file}}, true},
 	} {
@@ -35,6 +35,9 @@ func TestAnArchiveStaysInItsFolder(t *testing.T) {
 		}
 		if err := Unpack(t.Context(), &packed, filepath.Join(outside, "top")); (err != nil) != c.refused {
 			t.Errorf("%s: %v", name, err)
+		}
+		if _, err := os.Lstat(filepath.Join(outside, "top", "a", ".GIT")); err == nil {
+			t.Errorf("%s: git's settings were written", name)
 		}
 		if entries, _ := os.ReadDir(outside); len(entries) != 1 {
 			t.Errorf("%s: something was written outside: %v", name, entries)

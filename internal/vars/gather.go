@@ -91,6 +91,20 @@ func readVarFile(typed, cwd, stackDir string) ([]stack.Given, diag.List) {
 	case err != nil:
 		return nil, diag.List{diag.Errorf("Cannot read variable file", "%s.", err).At(diag.Pos{File: name})}
 	}
+	return givenIn(name, text)
+}
+
+// FromHCL reads a value that came as an expression, as the stock CLIs send -var to a server.
+func FromHCL(name, expression string) (stack.Given, error) {
+	given, diags := givenIn("-var", []byte(name+" = "+expression+"\n"))
+	if diags.HasErrors() || len(given) != 1 || given[0].Name != name { // the parser's own words may quote a secret
+		return stack.Given{}, diag.Errorf("Invalid value for variable "+name, "It must be one constant, written as in a .tfvars file.")
+	}
+	given[0].Origin.Pos = diag.Pos{}
+	return given[0], nil
+}
+
+func givenIn(name string, text []byte) ([]stack.Given, diag.List) {
 	assignments, diags := assignmentsOf(module.Parse(name, text))
 	var given []stack.Given
 	for _, attr := range assignments {

@@ -143,3 +143,12 @@ func (c *Client) Approve(id, deployment string) {
 	c.T.Helper()
 	c.Call(http.MethodPost, "/runs/"+id+"/approve", Object{"deployment": deployment, "digest": c.Run(id).Deployment(deployment).Digest}, nil)
 }
+
+// Account makes a service account that has one grant, and returns a client that acts as it.
+func (c *Client) Account(name string, grant Object) *Client {
+	c.T.Helper()
+	c.Call(http.MethodPost, "/service-accounts", Object{"name": name, "grants": []Object{grant}}, nil)
+	var made struct{ Token string }
+	c.Call(http.MethodPost, "/tokens", Object{"name": "tests", "user": name}, &made)
+	return &Client{T: c.T, URL: c.URL, Token: made.Token}
+}

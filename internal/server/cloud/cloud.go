@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/source"
 )
 
 // Prefix starts the path of every route that takes a token.
@@ -87,7 +88,22 @@ func Routes() []Route {
 		api("GET state-version-outputs/{output}", readOutput),
 		{"PUT " + stateLinks.pattern(), service.MaxStateSize, stateLinks.open(uploadState)},
 		{"PUT " + jsonStateLinks.pattern(), 2 * service.MaxStateSize, jsonStateLinks.open(dropJSONState)},
-		//RUNS
+
+		api("POST workspaces/{workspace}/configuration-versions", onWorkspace(createConfiguration)),
+		api("GET configuration-versions/{configuration}", readConfiguration),
+		{"PUT " + archiveLinks.pattern(), source.MaxArchiveSize, archiveLinks.open(uploadArchive)},
+		api("POST runs", createRun),
+		api("GET runs/{run}", onRun(readRun)),
+		api("GET runs/{run}/run-events", onRun(runEvents)),
+		api("POST runs/{run}/actions/apply", decide(confirm)),
+		api("POST runs/{run}/actions/discard", decide(discard)),
+		api("POST runs/{run}/actions/cancel", decide(cancel)),
+		api("GET plans/{run}", onRun(readPlan)),
+		api("GET plans/{run}/json-output", onRun(readPlanJSON)),
+		api("GET plans/{run}/json-output-redacted", onRun(refuseToShow)),
+		api("GET applies/{run}", readApply),
+		{"GET " + logLinks.pattern(), 0, logLinks.open(readLog)},
+		{"GET /app/{org}/{name}/runs/{run}", 0, goToRun},
 	}
 }
 

@@ -121,6 +121,7 @@ type Upload struct {
 }
 
 // WithUpload unpacks an upload, and calls use with it and with the base for its run.
+// A CLI-driven stack has no base: an upload is all its code.
 func (l *Launcher) WithUpload(ctx context.Context, k *catalog.Stack, u Upload, use func(c *Checkout, base source.Hash) error) error {
 	uploads := filepath.Join(l.config.Cache, "uploads")
 	if err := os.MkdirAll(uploads, 0o700); err != nil {
@@ -149,12 +150,14 @@ func (l *Launcher) WithUpload(ctx context.Context, k *catalog.Stack, u Upload, u
 	}
 	o.Credentials = repo.Credentials
 	var base source.Hash
-	err = repo.Checkout(ctx, k.Ref(), func(top, commit string) error {
-		return withCheckout(k, baseOptions(o), workTree{top, k.Path, commit, k.Branch}, func(c *Checkout) (err error) {
-			base, err = c.storeBase(ctx)
-			return err
+	if !k.CLIDriven {
+		err = repo.Checkout(ctx, k.Ref(), func(top, commit string) error {
+			return withCheckout(k, baseOptions(o), workTree{top, k.Path, commit, k.Branch}, func(c *Checkout) (err error) {
+				base, err = c.storeBase(ctx)
+				return err
+			})
 		})
-	})
+	}
 	if err != nil {
 		return err
 	}

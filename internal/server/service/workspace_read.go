@@ -27,15 +27,18 @@ func storedState(k *store.Stack, w *Workspace) (store.StateVersion, error) {
 // WorkspaceVersion describes one version of a workspace's state, or for version 0 the current one.
 // It fails with auth.ErrNotFound only if there is none, since the stock CLIs take that for an empty state.
 func (s *Service) WorkspaceVersion(ctx context.Context, w *Workspace, version int) (StateVersion, error) {
-	if err := w.Allows(ctx, auth.ReadState); err != nil {
+	if err := w.Allows(ctx, auth.View); err != nil {
 		return StateVersion{}, err
 	}
 	current, err := storedState(w.Stack.Store, w)
+	refusal := w.Allows(ctx, auth.ReadState)
 	switch {
 	case err != nil:
 		return StateVersion{}, err
 	case current.Version == 0:
 		return StateVersion{}, noState(w.Unit)
+	case refusal != nil:
+		return StateVersion{}, refusal
 	case version == 0 || version == current.Version:
 		return versionOf(current), nil
 	}

@@ -81,7 +81,8 @@ func (o StateOffer) hasChecksumOf(content []byte) bool {
 
 // mayReplace refuses a state that would undo what the current one has recorded, or that is another workspace's.
 func (o StateOffer) mayReplace(k *store.Stack, w *Workspace, current store.StateVersion) error {
-	const anyway = "To replace the state anyway, use state push -force; the version before is kept. " + stillLocked
+	// With a cloud block, the clients do not pass -force on.
+	anyway := fmt.Sprintf("%s\nTo replace the state anyway, use: terrace state push FILE --force --stack %s -d %s", stillLocked, w.Stack.Name, w.Deployment)
 	if o.Force {
 		return nil
 	}

@@ -137,7 +137,7 @@ func (w *Worker) prune(ctx context.Context, _ jobs.Prune) error {
 			return w.pruneRuns(ctx, settings.RetentionDays)
 		})
 	}
-	return errors.Join(err, w.config.Auth.Prune())
+	return errors.Join(err, w.config.Auth.Prune(), w.catalog.PruneRemote(time.Now()))
 }
 
 // pruneRuns deletes the runs that are older than some days. If that is 0, it deletes only old plans.
