@@ -55,8 +55,8 @@ func ReadContents(raw []byte) (*Contents, error) {
 
 // attributesOf returns an object's attributes as a plan has them: marked, and without the types that a state adds.
 func attributesOf(resourceType string, i stateInstanceJSON) *value {
-	all := newValue(decoded(i.Attributes), nil, nil)
-	for _, path := range newValue(decoded(i.Sensitive), nil, nil).items {
+	all := newValue(Decoded(i.Attributes), nil, nil)
+	for _, path := range newValue(Decoded(i.Sensitive), nil, nil).items {
 		all.markPath(path.items)
 	}
 	for name, attribute := range all.fields {

@@ -17,7 +17,7 @@ type typedValue struct {
 }
 
 func (t typedValue) value() *value {
-	return newValue(decoded(t.Value), nil, t.Sensitive)
+	return newValue(Decoded(t.Value), nil, t.Sensitive)
 }
 
 // Outputs returns an object of the root outputs as they will be after the apply, with unknown values where

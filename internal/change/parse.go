@@ -201,7 +201,7 @@ func decodePlan(raw []byte) (*planJSON, error) {
 
 // unknownChanges turns a plan section that Terrace does not understand, such as deferred_changes, into Unknown changes.
 func unknownChanges(section string, raw json.RawMessage) []*instance {
-	all := newValue(decoded(raw), nil, true)
+	all := newValue(Decoded(raw), nil, true)
 	entries := all.items
 	if all.kind != listKind && !all.isZero() {
 		entries = []*value{all}

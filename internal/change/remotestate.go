@@ -88,4 +88,4 @@ func (r RemoteRead) gave(now map[string]*value) bool {
 	return maps.EqualFunc(r.outputs, now, func(read json.RawMessage, v *value) bool { return covers(untyped(read), v) })
 }
 
-func untyped(text json.RawMessage) *value { return newValue(decoded(text), nil, false) }
+func untyped(text json.RawMessage) *value { return newValue(Decoded(text), nil, false) }

@@ -96,7 +96,7 @@ func (s *State) addResource(r stateResourceJSON) error {
 			s.managed[address] = r.managed()
 		}
 		s.objects[objectKey{address, i.Deposed}] = Stored{Tainted: i.Status == "tainted", attributes: digestOf(i.Attributes)}
-		s.addSecrets(i.Attributes, newValue(decoded(i.Sensitive), nil, nil))
+		s.addSecrets(i.Attributes, newValue(Decoded(i.Sensitive), nil, nil))
 	}
 	slices.SortFunc(s.addresses[first:], compareAddresses)
 	return nil
@@ -113,7 +113,7 @@ func (s *State) addSecrets(raw json.RawMessage, paths *value) {
 	if len(paths.items) == 0 {
 		return
 	}
-	all := newValue(decoded(raw), nil, nil)
+	all := newValue(Decoded(raw), nil, nil)
 	for _, path := range paths.items {
 		all.markPath(path.items)
 	}

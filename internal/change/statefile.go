@@ -117,7 +117,7 @@ func (f *StateFile) Objects() map[string][]ObjectID {
 			if err != nil || !r.managed() || json.Unmarshal(i.Attributes, &attributes) != nil {
 				continue
 			}
-			id, _ := decoded(attributes["id"]).(string)
+			id, _ := Decoded(attributes["id"]).(string)
 			objects[address] = append(objects[address], ObjectID{Type: r.Type, ID: id})
 		}
 	}
@@ -135,7 +135,7 @@ func (r stateResourceJSON) address(i stateInstanceJSON) (string, error) {
 	if r.Module != "" {
 		block = r.Module + "." + block
 	}
-	switch key := decoded(i.Key).(type) {
+	switch key := Decoded(i.Key).(type) {
 	case nil:
 		return block, nil
 	case json.Number:
@@ -146,8 +146,8 @@ func (r stateResourceJSON) address(i stateInstanceJSON) (string, error) {
 	return "", fmt.Errorf("the state has an instance of %s whose key is neither a number nor a string", block)
 }
 
-// decoded decodes a part of a valid JSON document. A part that is missing gives nil.
-func decoded(raw json.RawMessage) any {
+// Decoded decodes a part of a valid JSON document, with exact numbers. A part that is missing gives nil.
+func Decoded(raw json.RawMessage) any {
 	if len(raw) == 0 {
 		return nil
 	}

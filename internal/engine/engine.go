@@ -49,11 +49,11 @@ type Session struct {
 
 	hosted   bool
 	types    []string
-	skip     []providerhost.Object  // what the present plan need not read
-	ahead    *providerhost.Prefetch // what a plan of the whole unit may read early
-	hasMeta  bool                   // the configuration may have a provider_meta block
-	applying ApplyOptions           // of the present apply
-	report   *providerhost.Report   // of the last command
+	skip     []providerhost.Object         // what the present plan need not read
+	ahead    func() *providerhost.Prefetch // what a plan of the whole unit may read early
+	hasMeta  bool                          // the configuration may have a provider_meta block
+	applying ApplyOptions                  // of the present apply
+	report   *providerhost.Report          // of the last command
 	log      strings.Builder
 	outputs  []string
 }

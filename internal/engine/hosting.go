@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/terrace/terrace/internal/engine/journal"
 	"github.com/terrace/terrace/internal/engine/keeper"
@@ -40,8 +41,11 @@ func (s *Session) HostFor(configuration [][]byte, state []byte) {
 }
 
 // ReadAhead lets later plans read the objects that a state has for some blocks before the engine asks for them.
-func (s *Session) ReadAhead(state []byte, blocks []string) {
-	s.ahead = &providerhost.Prefetch{State: state, Blocks: blocks, ByModule: s.hasMeta}
+// It calls blocks only if a plan can read ahead.
+func (s *Session) ReadAhead(state []byte, blocks func() []string) {
+	s.ahead = sync.OnceValue(func() *providerhost.Prefetch {
+		return &providerhost.Prefetch{State: state, Blocks: blocks(), ByModule: s.hasMeta}
+	})
 }
 
 // Host turns the provider host on for later commands. The schemas keep only the named types.
@@ -72,8 +76,8 @@ func (s *Session) useVerifiedProviders(c *keeper.Command) {
 			c.Env = append(slices.Clone(c.Env), "GOGC=400")
 		}
 		c.Host = &providerhost.Config{Providers: s.Verified, Names: s.types, Paced: isPaced(c.Args), Skip: s.skip, Board: s.Board}
-		if c.Host.Paced && len(s.skip) == 0 && !slices.ContainsFunc(c.Args, narrowsPlan) {
-			c.Host.Ahead = s.ahead
+		if s.ahead != nil && c.Host.Paced && len(s.skip) == 0 && !slices.ContainsFunc(c.Args, narrowsPlan) {
+			c.Host.Ahead = s.ahead()
 		}
 		if name == "apply" && !isOff(Variables(c.Env)["TERRACE_JOURNAL"]) {
 			machine, _ := os.Hostname()

@@ -1,6 +1,10 @@
 package engine
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/terrace/terrace/internal/engine/progress"
+)
 
 // Line is a line of the engine's output that can be shown while its command still runs. Its secrets are not hidden yet.
 type Line struct {
@@ -15,7 +19,7 @@ func (m message) liveLine() (Line, bool) {
 	switch m.Type {
 	case "provision_progress":
 		return Line{Text: strings.TrimSpace(m.Text), Provisioned: true}, true
-	case "apply_progress", ApplyComplete, ApplyErrored, "provision_start", "provision_complete", "provision_errored":
+	case "apply_progress", progress.ApplyComplete, progress.ApplyErrored, "provision_start", "provision_complete", "provision_errored":
 		text := m.Text
 		if m.Hook.IDValue != "" {
 			text = strings.TrimSuffix(text, " ["+m.Hook.IDKey+"="+m.Hook.IDValue+"]")

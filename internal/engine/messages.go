@@ -9,26 +9,20 @@ import (
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/engine/progress"
 	"github.com/terrace/terrace/internal/stack"
 )
 
-// EventKind is the type of one of the engine's progress messages.
-type EventKind string
-
-// The kinds of message that Terrace reads.
+// The other kinds of message that Terrace reads.
 const (
-	RefreshStart  EventKind = "refresh_start"
-	ApplyStart    EventKind = "apply_start"
-	ApplyComplete EventKind = "apply_complete"
-	ApplyErrored  EventKind = "apply_errored"
-	changePlanned EventKind = "planned_change"
-	changeSummary EventKind = "change_summary"
-	versionReport EventKind = "version"
+	changePlanned progress.Kind = "planned_change"
+	changeSummary progress.Kind = "change_summary"
+	versionReport progress.Kind = "version"
 )
 
 // Event is a resource's progress.
 type Event struct {
-	Kind    EventKind
+	Kind    progress.Kind
 	Address string
 	Action  string         // the engine's word, such as create or read; or invoke
 	Trigger change.Trigger // of an invoked action
@@ -76,8 +70,8 @@ func (j jsonDiagnostic) diagnostic() Diagnostic {
 }
 
 type message struct {
+	progress.Message
 	Text       string          `json:"@message"`
-	Type       EventKind       `json:"type"`
 	Diagnostic *jsonDiagnostic `json:"diagnostic"`
 	Tofu       string          `json:"tofu"` // the version, in a versionReport
 	Terraform  string          `json:"terraform"`
@@ -85,22 +79,6 @@ type message struct {
 	Changes    struct {
 		Operation string `json:"operation"`
 	} `json:"changes"`
-	Hook struct {
-		Resource addressed `json:"resource"`
-		IDKey    string    `json:"id_key"`
-		IDValue  string    `json:"id_value"`
-		// Action is a string for a resource, and an object with an address for an invoked action.
-		Action    json.RawMessage `json:"action"`
-		Lifecycle struct {
-			Resource addressed `json:"resource"`
-			Event    string    `json:"trigger_event"`
-		} `json:"lifecycle"`
-	} `json:"hook"`
-}
-
-type addressed struct {
-	Addr         string `json:"addr"`
-	ResourceType string `json:"resource_type"`
 }
 
 // builtInResource is the one resource type that the engine serves itself, with no provider process.
@@ -108,22 +86,20 @@ const builtInResource = "terraform_data"
 
 // MadeObject reports whether the event is the end of a create that has left something outside the state.
 func (e Event) MadeObject() bool {
-	return e.Kind == ApplyComplete && e.Action == string(change.Create) && e.Type != builtInResource
+	return e.Kind == progress.ApplyComplete && e.Action == string(change.Create) && e.Type != builtInResource
 }
 
 // actionKinds maps each message about an invoked action to the equivalent message about a resource.
-var actionKinds = map[EventKind]EventKind{"action_start": ApplyStart, "action_complete": ApplyComplete, "action_errored": ApplyErrored}
+var actionKinds = map[progress.Kind]progress.Kind{"action_start": progress.ApplyStart, "action_complete": progress.ApplyComplete, "action_errored": progress.ApplyErrored}
 
 func (m message) event() Event {
 	if kind, invoked := actionKinds[m.Type]; invoked {
-		var action addressed
+		var action progress.Subject
 		_ = json.Unmarshal(m.Hook.Action, &action) // an event without an address matches nothing in the plan
 		trigger := change.NewTrigger(m.Hook.Lifecycle.Resource.Addr, m.Hook.Lifecycle.Event)
 		return Event{Kind: kind, Address: action.Addr, Action: string(change.Invoke), Trigger: trigger}
 	}
-	e := Event{Kind: m.Type, Address: m.Hook.Resource.Addr, Type: m.Hook.Resource.ResourceType, ID: m.Hook.IDValue}
-	_ = json.Unmarshal(m.Hook.Action, &e.Action) // a refresh has none
-	return e
+	return Event{Kind: m.Type, Address: m.Hook.Resource.Addr, Action: m.Verb(), Type: m.Hook.Resource.ResourceType, ID: m.Hook.IDValue}
 }
 
 // reader turns the engine's lines, JSON or not, into a Result and a log.
@@ -173,7 +149,7 @@ func (r *reader) flush() {
 		r.onLine(live)
 	}
 	e := m.event()
-	if e.Kind == ApplyErrored && m.Hook.Resource.ResourceType != builtInResource {
+	if e.Kind == progress.ApplyErrored && m.Hook.Resource.ResourceType != builtInResource {
 		r.providerErrored = true
 	}
 	switch e.Kind {
@@ -186,8 +162,8 @@ func (r *reader) flush() {
 		r.planned = append(r.planned, m.Change)
 	case changeSummary:
 		r.done = m.Changes.Operation != "plan"
-	case RefreshStart, ApplyStart, ApplyComplete, ApplyErrored:
-		if e.Kind != RefreshStart {
+	case progress.RefreshStart, progress.ApplyStart, progress.ApplyComplete, progress.ApplyErrored:
+		if e.Kind != progress.RefreshStart {
 			r.Events = append(r.Events, e)
 		}
 		if r.onEvent != nil {

@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/progress"
 	"github.com/terrace/terrace/internal/engine/providerhost"
 )
 
 // plannedChange is what a plan does to one resource instance.
 type plannedChange struct {
-	Resource addressed `json:"resource"`
-	Previous addressed `json:"previous_resource"` // set if it has moved
-	Action   string    `json:"action"`
+	Resource progress.Subject `json:"resource"`
+	Previous progress.Subject `json:"previous_resource"` // set if it has moved
+	Action   string           `json:"action"`
 }
 
 // touchesObject reports whether the change acts on an existing object. An unknown action does.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/progress"
 )
 
 // Ending is how an apply ended.
@@ -24,11 +25,11 @@ func (e Ending) Outcomes(planned []change.Resource) []change.Resource {
 		address string
 		trigger change.Trigger
 	}
-	counts := map[subject]map[EventKind]int{}
+	counts := map[subject]map[progress.Kind]int{}
 	for _, ev := range e.Events {
 		s := subject{ev.Address, ev.Trigger}
 		if counts[s] == nil {
-			counts[s] = map[EventKind]int{}
+			counts[s] = map[progress.Kind]int{}
 		}
 		if ev.Action != string(change.Forget) { // it changes only the state, and is not half of a replace
 			counts[s][ev.Kind]++
@@ -38,15 +39,15 @@ func (e Ending) Outcomes(planned []change.Resource) []change.Resource {
 	for i, r := range resources {
 		seen := counts[subject{r.Address, r.Trigger}]
 		resources[i].Outcome = e.outcome(r, seen)
-		if r.Action == change.Invoke && seen[ApplyStart] > 0 { // one trigger may invoke it again
-			seen[ApplyStart]--
-			seen[ApplyComplete] = max(seen[ApplyComplete]-1, 0)
+		if r.Action == change.Invoke && seen[progress.ApplyStart] > 0 { // one trigger may invoke it again
+			seen[progress.ApplyStart]--
+			seen[progress.ApplyComplete] = max(seen[progress.ApplyComplete]-1, 0)
 		}
 	}
 	return resources
 }
 
-func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcome {
+func (e Ending) outcome(r change.Resource, seen map[progress.Kind]int) change.Outcome {
 	if e.Succeeded {
 		return change.Done
 	}
@@ -54,16 +55,16 @@ func (e Ending) outcome(r change.Resource, seen map[EventKind]int) change.Outcom
 	if r.Action == change.Replace && !r.Forgets {
 		operations = 2
 	}
-	finished := seen[ApplyComplete] >= operations
+	finished := seen[progress.ApplyComplete] >= operations
 	// stopped means that each operation which started has ended. With gaps in the output, an error must have been seen too.
-	stopped := seen[ApplyStart] <= seen[ApplyComplete]+seen[ApplyErrored] && (!e.Gaps || seen[ApplyErrored] > 0)
+	stopped := seen[progress.ApplyStart] <= seen[progress.ApplyComplete]+seen[progress.ApplyErrored] && (!e.Gaps || seen[progress.ApplyErrored] > 0)
 	shown, denied := e.stateEvidence(r)
 	switch {
-	case seen[ApplyStart] == 0 && shown && (e.HandedOver || r.Action != change.Delete):
+	case seen[progress.ApplyStart] == 0 && shown && (e.HandedOver || r.Action != change.Delete):
 		return change.Done
-	case seen[ApplyStart] == 0 && e.Gaps && (!e.HandedOver || !denied):
+	case seen[progress.ApplyStart] == 0 && e.Gaps && (!e.HandedOver || !denied):
 		return change.InDoubt
-	case seen[ApplyStart] == 0:
+	case seen[progress.ApplyStart] == 0:
 		return change.NotStarted
 	case finished && (shown || r.Action == change.Invoke || e.HandedOver && !denied):
 		return change.Done

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/progress"
 )
 
 // stateWith returns a state whose resource a.b has the given instances.
@@ -39,7 +40,7 @@ func TestAFinishedChangeIsDoneOnlyIfTheStateCanHaveIt(t *testing.T) {
 		{"a delete that is still at its old address", change.Resource{Address: "a.c", Previous: "a.b", Action: change.Delete}, old, old, false, change.InDoubt},
 		{"a delete of a deposed object", change.Resource{Address: "a.b", Deposed: "1", Action: change.Delete}, old, old, true, change.Done},
 	} {
-		events := []Event{{Kind: ApplyStart, Address: c.resource.Address}, {Kind: ApplyComplete, Address: c.resource.Address}}
+		events := []Event{{Kind: progress.ApplyStart, Address: c.resource.Address}, {Kind: progress.ApplyComplete, Address: c.resource.Address}}
 		ending := Ending{HandedOver: c.handedOver, Events: events, Before: c.before, State: c.state}
 		if got := ending.Outcomes([]change.Resource{c.resource})[0].Outcome; got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)

@@ -65,12 +65,15 @@ func (rv *Recoverer) storeStates(ctx context.Context, spool *spools.Spool, dead 
 		left.States = append(left.States, unsaved)
 	}
 	in := &runner.Collected{Orderly: left.Orderly}
-	if spool.Purpose == spools.Apply && runner.OwnsFolder(spool) {
-		in.Orderly = in.Orderly && !engine.ReadApply(runner.ScratchOf(spool.Folder)).BrokenOff
+	if spool.Purpose.AppliesPlan() && runner.OwnsFolder(spool) {
+		in.Output = engine.ReadApply(runner.ScratchOf(spool.Folder))
+	}
+	if spool.Purpose == spools.Apply && in.Output.BrokenOff {
+		in.Orderly = false
 	}
 	var j *spooledJournal
 	if spool.Purpose == spools.Apply && !in.Orderly {
-		j, err = rv.readJournal(spool, left.States)
+		j, err = rv.readJournal(spool, left.States, in.Output)
 		if err != nil {
 			return nil, err
 		}

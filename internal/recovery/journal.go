@@ -78,7 +78,7 @@ type spooledJournal struct {
 }
 
 // readJournal returns nil if the spool has no journal. states are those that the engine has saved there.
-func (rv *Recoverer) readJournal(spool *spools.Spool, states [][]byte) (*spooledJournal, error) {
+func (rv *Recoverer) readJournal(spool *spools.Spool, states [][]byte, output engine.Transcript) (*spooledJournal, error) {
 	k := rv.store.StackByID(spool.Stack)
 	identity, err := k.SpoolIdentity()
 	if err != nil {
@@ -90,7 +90,7 @@ func (rv *Recoverer) readJournal(spool *spools.Spool, states [][]byte) (*spooled
 	}
 	scratch, whole := runner.ScratchOf(spool.Folder), false
 	if runner.OwnsFolder(spool) {
-		entries, whole = journal.WithLastMarks(entries, engine.ApplyOutput(scratch)), !engine.ReadApply(scratch).Gaps
+		entries, whole = journal.WithLastMarks(entries, engine.ApplyOutput(scratch)), !output.Gaps
 	}
 	kept, err := describeJournal(k, spool)
 	if err != nil || kept.PlanJSON == "" {

@@ -44,7 +44,7 @@ func (rv *Recoverer) recoverApply(spool *spools.Spool, in *runner.Collected, l *
 	if err != nil {
 		return err
 	}
-	res.Log, err = recoverLog(k, spool, u, state, in.Orderly)
+	res.Log, err = recoverLog(k, spool, u, state, in)
 	if err != nil {
 		return err
 	}
@@ -59,10 +59,8 @@ func (rv *Recoverer) recoverApply(spool *spools.Spool, in *runner.Collected, l *
 }
 
 // recoverLog stores the engine's output of a dead process's apply, with secrets hidden. It returns nil if there is none.
-func recoverLog(k *store.Stack, spool *spools.Spool, u *run.Unit, state statefile.File, orderly bool) (*run.Log, error) {
-	scratch := runner.ScratchOf(spool.Folder)
-	output := engine.ReadApply(scratch)
-	if !output.Started || !runner.OwnsFolder(spool) {
+func recoverLog(k *store.Stack, spool *spools.Spool, u *run.Unit, state statefile.File, in *runner.Collected) (*run.Log, error) {
+	if !in.Output.Started || !runner.OwnsFolder(spool) {
 		return nil, nil
 	}
 	hide := redact.New(state.Secrets()...)
@@ -70,14 +68,15 @@ func recoverLog(k *store.Stack, spool *spools.Spool, u *run.Unit, state statefil
 	for _, s := range secrets {
 		hide.Add(s.Value)
 	}
-	if err := errors.Join(err, value.HideStored(k, u.Values, hide), runner.HidePlanSecrets(k, u.Plan, hide)); err != nil {
+	_, _, planErr := runner.LoadPlan(k, u.Plan, hide)
+	if err := errors.Join(err, value.HideStored(k, u.Values, hide), planErr); err != nil {
 		return nil, err
 	}
 	// Ephemeral values are not known here, so the output is safe only if the keeper has already hidden them.
-	text := output.Log
-	if !orderly {
+	text := in.Output.Log
+	if !in.Orderly {
 		text = "The engine's output is not kept, because it was killed.\n"
-	} else if !engine.ApplyRedacted(scratch) {
+	} else if !engine.ApplyRedacted(runner.ScratchOf(spool.Folder)) {
 		text = "The engine's output is not kept, because Terrace ended before it had hidden the secrets in it.\n"
 	}
 	log := &run.Log{Step: run.StepApply, Started: run.Now()}

@@ -13,9 +13,8 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
-	"github.com/terrace/terrace/internal/engine/deferral"
 	"github.com/terrace/terrace/internal/engine/keeper"
-	"github.com/terrace/terrace/internal/engine/replay"
+	"github.com/terrace/terrace/internal/engine/progress"
 	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -145,7 +144,8 @@ func (a *applier) apply(ctx context.Context) error {
 		return err
 	}
 	file, fileErr := s.runner.host.Blob(plan.File)
-	if err := errors.Join(fileErr, HidePlanSecrets(s.runner.host, plan, s.Target.Hide), ctx.Err()); err != nil {
+	_, parsed, jsonErr := LoadPlan(s.runner.host, plan, s.Target.Hide)
+	if err := errors.Join(fileErr, jsonErr, ctx.Err()); err != nil {
 		return err
 	}
 	if err := a.job.Begin(ctx); err != nil {
@@ -154,32 +154,22 @@ func (a *applier) apply(ctx context.Context) error {
 	if a.job.PushOnly {
 		return a.pushState(ctx, file, before)
 	}
-	options, err := a.options()
-	if err != nil {
-		return err
-	}
-	return a.runEngine(ctx, file, options)
+	return a.runEngine(ctx, file, a.options(parsed))
 }
 
-func (a *applier) options() (engine.ApplyOptions, error) {
+func (a *applier) options(parsed *change.Plan) engine.ApplyOptions {
 	s, plan := a.session, a.job.Planned.Plan
 	o := engine.ApplyOptions{Tuning: slices.Concat(s.Target.EngineArgs, a.job.EngineArgs)}
-	if plan.Hosting == nil {
-		return o, nil
+	if plan.Hosting == nil || len(s.Engine.Verified) == 0 {
+		return o
 	}
 	o.LocalExec, o.Encrypted = plan.Hosting.LocalExec, s.encrypts()
 	counts := plan.Summary.Counts()
 	if counts.Create+counts.Replace+counts.Update > 0 {
-		o.Needs = deferral.NewGraph(s.Folder.Configuration()).Needs()
+		o.Needs = s.providers.survey.Graph().Needs()
 	}
-	if counts.Create+counts.Replace < 2 {
-		return o, nil
-	}
-	planJSON, err := s.runner.host.Blob(plan.JSON)
-	if err == nil {
-		o.LookAlikes, err = replay.LookAlikes(planJSON)
-	}
-	return o, err
+	o.LookAlikes = parsed.LookAlikes()
+	return o
 }
 
 // checkState refuses a plan that was made from another state, and returns the state.
@@ -295,9 +285,9 @@ func (a *applier) reportProgress() func(engine.Event) {
 	verbs := map[string]string{"create": "creating", "update": "updating", "delete": "destroying", "read": "reading", "invoke": "invoking"}
 	return func(e engine.Event) {
 		switch {
-		case e.Kind == engine.ApplyComplete && e.Action != "read":
+		case e.Kind == progress.ApplyComplete && e.Action != "read":
 			done++
-		case e.Kind == engine.ApplyStart:
+		case e.Kind == progress.ApplyStart:
 			a.session.progress(fmt.Sprintf("%s %s (%d of %d done)", cmp.Or(verbs[e.Action], "changing"), e.Address, min(done, total), total))
 		}
 	}
@@ -347,15 +337,16 @@ func stateNotFullyUpdated(u addr.Unit, cause string) diag.Diagnostic {
 			"To do that now, run: terrace exec --ungated %s -- apply", cause, addr.Flags(u))
 }
 
-// HidePlanSecrets adds the sensitive values in a stored plan to hide.
-func HidePlanSecrets(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) error {
-	planJSON, err := blobs.Blob(plan.JSON)
+// LoadPlan reads a stored plan's JSON, and adds its sensitive values to hide.
+func LoadPlan(blobs source.Blobs, plan *run.Plan, hide *redact.Redactor) (planJSON []byte, parsed *change.Plan, err error) {
+	planJSON, err = blobs.Blob(plan.JSON)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	parsed, err := change.Parse(planJSON, false)
-	if err == nil {
-		hide.Add(parsed.Secrets()...)
+	parsed, err = change.Parse(planJSON, false)
+	if err != nil {
+		return nil, nil, err
 	}
-	return err
+	hide.Add(parsed.Secrets()...)
+	return planJSON, parsed, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/progress"
 	"github.com/terrace/terrace/internal/engine/workdir"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
@@ -52,7 +53,7 @@ func (o *Outcome) Conclude(blobs source.Blobs, spool *spools.Spool, in Ending, p
 	}
 	crashAssumed := false
 	if OwnsFolder(spool) {
-		transcript := engine.ReadApply(ScratchOf(spool.Folder))
+		transcript := in.Output
 		crashAssumed = transcript.CrashAssumed
 		ending.Events, ending.Gaps, ending.Crashed = transcript.Events, transcript.Gaps, transcript.Crashed
 		if transcript.Started { // what became of the resources is recorded even if this fails
@@ -62,7 +63,7 @@ func (o *Outcome) Conclude(blobs source.Blobs, spool *spools.Spool, in Ending, p
 		// With the engine's output gone, anything may have been started.
 		ending.HandedOver = false
 		for _, r := range plan.Summary.Resources {
-			ending.Events = append(ending.Events, engine.Event{Kind: engine.ApplyStart, Address: r.Address, Trigger: r.Trigger})
+			ending.Events = append(ending.Events, engine.Event{Kind: progress.ApplyStart, Address: r.Address, Trigger: r.Trigger})
 		}
 	}
 	o.Resources = ending.Outcomes(plan.Summary.Resources)

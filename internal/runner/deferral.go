@@ -64,7 +64,7 @@ func (p *planner) planInPart(ctx context.Context, failed engine.Result, errs []e
 	if attempt == nil {
 		return failed, err
 	}
-	verdict := deferral.NewGraph(s.Folder.Configuration()).Judge(deferral.Failure{
+	verdict := deferral.Judge(s.Folder.Survey().Graph(), deferral.Failure{
 		Errors: errs, Attempt: attempt, Stored: state.Addresses(), Targets: p.job.Options.Targets, Replace: p.job.Options.Replace, Preview: p.job.Preview,
 	})
 	part := verdict.Part

@@ -226,8 +226,8 @@ func (a *applier) beforeApply(ctx context.Context, rn *Runner, t *Target) (err e
 	if _, err := a.checkState(ctx); err != nil {
 		return err
 	}
-	planJSON, err := rn.host.Blob(plan.JSON)
-	if err := errors.Join(err, HidePlanSecrets(rn.host, plan, t.Hide)); err != nil {
+	planJSON, _, err := LoadPlan(rn.host, plan, t.Hide)
+	if err != nil {
 		return err
 	}
 	altered, err := a.hooks.runAndCompare(ctx, s, a.hooks.Hooks.At(stack.BeforeApply), planJSON)

@@ -10,6 +10,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/spools"
@@ -72,7 +73,8 @@ func (h *memoryHost) Collect(spool *spools.Spool) (*Collected, error) {
 			return nil, err
 		}
 	}
-	return &Collected{Orderly: left.Orderly, Added: len(left.States) > 0, Current: h.current.Content}, nil
+	output := engine.ReadApply(ScratchOf(spool.Folder))
+	return &Collected{Orderly: left.Orderly, Added: len(left.States) > 0, Current: h.current.Content, Output: output}, nil
 }
 
 func must(t *testing.T, err error) {

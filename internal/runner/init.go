@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
 	"github.com/terrace/terrace/internal/engine/choice"
 	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -33,6 +37,9 @@ func (s *Session) Init(ctx context.Context, o engine.InitOptions) error {
 	}
 	if err := s.Folder.PutBack(s.modules.downloaded); err != nil {
 		return err
+	}
+	if s.providers.survey != nil && slices.ContainsFunc(s.spec.Kept, func(f written.File) bool { return source.IsConfig(path.Base(f.Path)) }) {
+		s.providers.survey = s.Folder.Survey() // it may have been put back into a downloaded module
 	}
 	return s.writeGit()
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
-	"github.com/terrace/terrace/internal/engine/deferral"
 	"github.com/terrace/terrace/internal/engine/providerhost"
 	"github.com/terrace/terrace/internal/engine/providerstore"
 	"github.com/terrace/terrace/internal/engine/workdir"
@@ -33,9 +32,9 @@ type providerInstaller struct {
 	pinned     bool // the lock file is that of a saved plan, so no other version will do
 	anyCommand bool // the engine may run any command, such as test, which can need more providers
 
-	texts     [][]byte // the configuration files of all modules
-	addresses []string // the providers that the modules require, if Terrace can tell
-	notHosted string   // why the providers cannot be hosted; "" if they can
+	survey    *workdir.Survey // of the last init; nil unless the provider store served it
+	addresses []string        // the providers that the modules require, if Terrace can tell
+	notHosted string          // why the providers cannot be hosted; "" if they can
 }
 
 // install installs the providers that the surveyed modules and the state need, and sets up the backend.
@@ -61,7 +60,7 @@ func (p *providerInstaller) install(ctx context.Context, o engine.InitOptions, s
 	if err := p.checkAllowed(slices.Collect(maps.Keys(survey.Needs))); err != nil {
 		return err
 	}
-	p.texts, p.notHosted = survey.Texts, engine.WhyNotHosted(s.Engine.Env)
+	p.survey, p.notHosted = survey, engine.WhyNotHosted(s.Engine.Env)
 	if b := s.Target.Backend; b != nil && (b.Type == "remote" || b.Type == "cloud") {
 		p.notHosted = "the backend may run the engine elsewhere"
 	}
@@ -193,11 +192,12 @@ func (p *providerInstaller) host(state statefile.File) {
 	if p.notHosted != "" {
 		s.Engine.Unhost(p.notHosted)
 	}
-	if len(s.Engine.Verified) > 0 {
-		s.Engine.HostFor(p.texts, state.Raw)
+	if len(s.Engine.Verified) == 0 {
+		return
 	}
-	if len(s.Engine.Verified) > 0 && state.State != nil && state.Managed() > 1 {
-		s.Engine.ReadAhead(state.Raw, deferral.NewGraph(s.Folder.Configuration()).Unprepared())
+	s.Engine.HostFor(p.survey.Texts, state.Raw)
+	if state.State != nil && state.Managed() > 1 {
+		s.Engine.ReadAhead(state.Raw, func() []string { return p.survey.Graph().Unprepared() })
 	}
 }
 

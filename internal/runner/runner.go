@@ -88,6 +88,8 @@ type Collected struct {
 	NotCurrent statefile.Version
 	// Current is the unit's state afterwards. It is set only for a step that applies a plan.
 	Current source.Hash
+	// Output is what the engine printed, for a step that applies a plan. It is zero if the folder is no longer that step's.
+	Output engine.Transcript
 	// Journaled is set for a killed apply that has a journal.
 	Journaled *Journaled
 }

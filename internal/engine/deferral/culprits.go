@@ -5,11 +5,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/blockgraph"
 )
 
 // Failure is a plan that has ended in errors.
@@ -56,16 +56,16 @@ type reason struct {
 
 // analysis holds a failed plan against its configuration.
 type analysis struct {
-	*Graph
+	*blockgraph.Graph
 	Failure
-	planned  map[*node][]change.Attempted
+	planned  map[*blockgraph.Node][]change.Attempted
 	reached  map[string]bool // the addresses of the planned instances
-	deferred map[*node]reason
+	deferred map[*blockgraph.Node]reason
 	// awaited are the resources whose unknown values an error has been traced to.
-	awaited []*node
+	awaited []*blockgraph.Node
 }
 
-func (a *analysis) isDeferred(n *node) bool {
+func (a *analysis) isDeferred(n *blockgraph.Node) bool {
 	_, deferred := a.deferred[n]
 	return deferred
 }
@@ -73,23 +73,23 @@ func (a *analysis) isDeferred(n *node) bool {
 // blame marks the nodes that an error is about as deferred. It reports false if no apply would help, and then returns
 // the error to show: its own if it can say why, or else the engine's.
 func (a *analysis) blame(d engine.Diagnostic) (waits bool, shown engine.Diagnostic) {
-	places := a.placesAt(path.Clean(filepath.ToSlash(d.File)), d.Offset)
-	if named := a.blockOf(d.Address); named != nil {
-		places = slices.DeleteFunc(places, func(p *place) bool { return p.node != named })
+	places := a.PlacesAt(path.Clean(filepath.ToSlash(d.File)), d.Offset)
+	if named := a.BlockOf(d.Address); named != nil {
+		places = slices.DeleteFunc(places, func(p *blockgraph.Place) bool { return p.Node != named })
 	}
 	if d.NeedsKnownValue() {
 		return a.blameUnknown(d, places)
 	}
 	for _, p := range places {
-		provider, refs := p.node, p.refs
-		if fromProvider(d) && p.argument == "" && p.node.uses != nil {
-			provider, refs = p.node.uses, p.node.uses.allRefs()
+		provider, refs := p.Node, p.Refs
+		if fromProvider(d) && p.Argument == "" && p.Node.Uses != nil {
+			provider, refs = p.Node.Uses, p.Node.Uses.AllRefs()
 		}
-		if provider.kind != providerKind {
+		if provider.Kind != blockgraph.ProviderKind {
 			continue
 		}
 		if unknown := a.trace(refs).values; len(unknown) > 0 {
-			a.deferred[provider], waits = reason{change.ByProvider, unknown, provider.pos}, true
+			a.deferred[provider], waits = reason{change.ByProvider, unknown, provider.Pos}, true
 		}
 	}
 	if waits || !a.Preview || WaitsForUpstream(d) == "" {
@@ -97,39 +97,32 @@ func (a *analysis) blame(d engine.Diagnostic) (waits bool, shown engine.Diagnost
 	}
 	for _, p := range places {
 		cause := change.ByRead
-		if p.node.kind == providerKind {
+		if p.Node.Kind == blockgraph.ProviderKind {
 			cause = change.ByProvider
 		}
-		a.deferred[p.node] = reason{cause: cause, pos: d.Pos}
+		a.deferred[p.Node] = reason{cause: cause, pos: d.Pos}
 	}
 	return len(places) > 0 || d.IsUnreadRemoteState(), d
 }
 
 // blameUnknown is blame for a count, a for_each or an import. The engine does not say which call of a module it means, so
 // those count in which the expression leads to an unknown value, and that the engine has not planned.
-func (a *analysis) blameUnknown(d engine.Diagnostic, places []*place) (waits bool, shown engine.Diagnostic) {
+func (a *analysis) blameUnknown(d engine.Diagnostic, places []*blockgraph.Place) (waits bool, shown engine.Diagnostic) {
 	shown = d
 	for _, p := range places {
-		if len(places) > 1 && len(a.planned[p.node]) > 0 && !p.inImport {
+		if len(places) > 1 && len(a.planned[p.Node]) > 0 && !p.InImport {
 			continue
 		}
-		found := a.trace(p.refs)
+		found := a.trace(p.Refs)
 		if len(found.values) > 0 {
-			a.deferred[p.node], waits = reason{p.cause(), found.values, d.Pos}, true
-		} else if impure := cmp.Or(p.impure, found.impure); impure != "" {
+			a.deferred[p.Node], waits = reason{causeAt(p), found.values, d.Pos}, true
+		} else if impure := cmp.Or(p.Impure, found.impure); impure != "" {
 			shown = engine.Diagnostic{Diagnostic: diag.Errorf("The module cannot converge",
 				"The %s of %s depends on %s, which has no value in any plan. Use a value that the state keeps, or plantimestamp().",
-				p.cause(), p.node.address, impure).At(d.Pos)}
+				causeAt(p), p.Node.Address, impure).At(d.Pos)}
 		}
 	}
 	return waits, shown
-}
-
-func (n *node) allRefs() (refs []reference) {
-	for _, p := range n.reads {
-		refs = append(refs, p.refs...)
-	}
-	return refs
 }
 
 // unknowns is what makes an expression unknown.
@@ -140,28 +133,28 @@ type unknowns struct {
 }
 
 // trace follows references through locals, variables and outputs, to the values that are not known yet.
-func (a *analysis) trace(refs []reference) (found unknowns) {
-	seen := map[reference]bool{}
+func (a *analysis) trace(refs []blockgraph.Reference) (found unknowns) {
+	seen := map[blockgraph.Reference]bool{}
 	for queue := slices.Clone(refs); len(queue) > 0; queue = queue[1:] {
 		ref := queue[0]
 		if seen[ref] {
 			continue
 		}
 		seen[ref] = true
-		n := ref.to
-		unknown := slices.ContainsFunc(a.planned[n], func(i change.Attempted) bool { return i.Unknown(ref.attribute) })
+		n := ref.To
+		unknown := slices.ContainsFunc(a.planned[n], func(i change.Attempted) bool { return i.Unknown(ref.Attribute) })
 		switch {
-		case n.scope.Stands != "":
-			found.values = append(found.values, n.scope.parent.name(n.scope.Stands))
-		case unknown && (n.kind == managedKind || a.awaitsApply(n)):
+		case n.Scope.Stands != "":
+			found.values = append(found.values, n.Scope.Parent.Name(n.Scope.Stands))
+		case unknown && (n.Kind == blockgraph.ManagedKind || a.awaitsApply(n)):
 			found.values, a.awaited = append(found.values, ref.String()), append(a.awaited, n)
-		case n.kind == managedKind, n.kind == dataKind && !unknown:
-		case n.kind == wholeKind:
-			queue = append(queue, n.outputs()...)
+		case n.Kind == blockgraph.ManagedKind, n.Kind == blockgraph.DataKind && !unknown:
+		case n.Kind == blockgraph.WholeKind:
+			queue = append(queue, n.Outputs()...)
 		default:
-			queue = append(queue, n.allRefs()...)
-			for _, p := range n.reads {
-				found.impure = cmp.Or(found.impure, p.impure)
+			queue = append(queue, n.AllRefs()...)
+			for _, p := range n.Reads {
+				found.impure = cmp.Or(found.impure, p.Impure)
 			}
 		}
 	}
@@ -170,29 +163,21 @@ func (a *analysis) trace(refs []reference) (found unknowns) {
 }
 
 // awaitsApply reports whether a data source depends on something that changes. Otherwise no later plan could read it either.
-func (a *analysis) awaitsApply(data *node) bool {
-	return slices.ContainsFunc(above(data), func(n *node) bool {
-		return n.scope.Stands != "" || n.kind == managedKind && slices.ContainsFunc(a.planned[n], func(i change.Attempted) bool { return i.Changes })
+func (a *analysis) awaitsApply(data *blockgraph.Node) bool {
+	return slices.ContainsFunc(blockgraph.Above(data), func(n *blockgraph.Node) bool {
+		return n.Scope.Stands != "" || n.Kind == blockgraph.ManagedKind && slices.ContainsFunc(a.planned[n], func(i change.Attempted) bool { return i.Changes })
 	})
 }
 
-// outputs returns references to the outputs of the module that a node of wholeKind stands for.
-func (n *node) outputs() (refs []reference) {
-	for _, inner := range n.needs {
-		if inner.scope == n.scope && inner.outputName() != "" {
-			refs = append(refs, reference{to: inner})
-		}
+// causeAt says what waits if the value at a place is not known.
+func causeAt(p *blockgraph.Place) change.Cause {
+	switch {
+	case p.InImport:
+		return change.ByImport
+	case p.Node.Kind == blockgraph.ProviderKind || p.Argument == "provider" || p.Argument == "providers":
+		return change.ByProvider
+	case p.Argument == "count":
+		return change.ByCount
 	}
-	return refs
+	return change.ByForEach
 }
-
-// outputName returns "" for a node that is no output.
-func (n *node) outputName() string {
-	name, isOutput := strings.CutPrefix(n.address, n.scope.name("output")+".")
-	if !isOutput || n.kind != valueKind {
-		return ""
-	}
-	return name
-}
-
-func (r reference) String() string { return strings.TrimSuffix(r.to.address+"."+r.attribute, ".") }

@@ -6,19 +6,20 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/blockgraph"
 )
 
 // narrow works out the engine's options for a plan without the deferred part.
 func (a *analysis) narrow(part *Part) {
-	for _, n := range a.sorted {
-		if a.isDeferred(n) && n.scope.call == nil && n.outputName() != "" && !slices.ContainsFunc(above(n), a.isDeferredResource) {
-			part.HeldOutputs = append(part.HeldOutputs, n.outputName())
+	for _, n := range a.Sorted {
+		if a.isDeferred(n) && n.Scope.Call == nil && n.OutputName() != "" && !slices.ContainsFunc(blockgraph.Above(n), a.isDeferredResource) {
+			part.HeldOutputs = append(part.HeldOutputs, n.OutputName())
 		}
 	}
 	waiting := waitingBlocks{}
 	for n := range a.deferred {
-		if n.isListed() {
-			waiting.add(n.address)
+		if isListed(n) {
+			waiting.add(n.Address)
 		}
 	}
 	for _, d := range part.Deferrals {
@@ -44,7 +45,9 @@ func (a *analysis) narrow(part *Part) {
 	part.Targets, part.Excludes = a.complement(rest, waiting), a.excludes(part, waiting)
 }
 
-func (a *analysis) isDeferredResource(n *node) bool { return a.isDeferred(n) && n.isResource() }
+func (a *analysis) isDeferredResource(n *blockgraph.Node) bool {
+	return a.isDeferred(n) && n.IsResource()
+}
 
 // complement returns targets for all that does not wait. A target in a module with a count or a for_each must name the
 // module's instance, so those come from the instances that the engine has met. The configuration adds the blocks with no
@@ -57,9 +60,9 @@ func (a *analysis) complement(planned []string, waiting waitingBlocks) (targets 
 	for _, i := range a.Attempt.Planned {
 		known = append(known, i.Address)
 	}
-	for _, n := range a.sorted {
-		if (n.kind == managedKind || n.kind == dataKind) && !n.scope.repeated {
-			known = append(known, n.address)
+	for _, n := range a.Sorted {
+		if (n.Kind == blockgraph.ManagedKind || n.Kind == blockgraph.DataKind) && !n.Scope.Repeated {
+			known = append(known, n.Address)
 		}
 	}
 	for _, address := range known {
@@ -74,8 +77,8 @@ func (a *analysis) complement(planned []string, waiting waitingBlocks) (targets 
 // engine finds the ones that have no block.
 func (a *analysis) excludes(part *Part, waiting waitingBlocks) (excludes []string) {
 	for n := range a.deferred {
-		if n.isResource() {
-			excludes = append(excludes, n.address)
+		if n.IsResource() {
+			excludes = append(excludes, n.Address)
 		}
 	}
 	for _, i := range a.Attempt.Prior {

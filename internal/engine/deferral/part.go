@@ -1,3 +1,5 @@
+// Package deferral works out which part of a module must wait for a later round, from a plan that has failed on
+// values that are not known yet. It runs nothing: it reads the configuration and what the engine did plan.
 package deferral
 
 import (
@@ -10,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/blockgraph"
 )
 
 // Placeholder is a resource that is added to the root module for the held outputs, and is never planned.
@@ -38,10 +41,10 @@ type Verdict struct {
 }
 
 // Judge finds the blocks that a plan has failed on, and all that depends on them.
-func (g *Graph) Judge(f Failure) (v Verdict) {
-	a := &analysis{Graph: g, Failure: f, planned: map[*node][]change.Attempted{}, reached: map[string]bool{}, deferred: map[*node]reason{}}
+func Judge(g *blockgraph.Graph, f Failure) (v Verdict) {
+	a := &analysis{Graph: g, Failure: f, planned: map[*blockgraph.Node][]change.Attempted{}, reached: map[string]bool{}, deferred: map[*blockgraph.Node]reason{}}
 	for _, i := range f.Attempt.Planned {
-		n := g.blockOf(i.Address)
+		n := g.BlockOf(i.Address)
 		a.planned[n], a.reached[i.Address] = append(a.planned[n], i), true
 	}
 	for _, d := range f.Errors {
@@ -70,16 +73,16 @@ func (g *Graph) Judge(f Failure) (v Verdict) {
 // engine cannot have reached it.
 func (a *analysis) spread() {
 	culprits := a.deferred
-	a.deferred = map[*node]reason{}
+	a.deferred = map[*blockgraph.Node]reason{}
 	// The engine also shows what depends on a culprit, by not reaching it.
-	unreached := map[*node]bool{}
+	unreached := map[*blockgraph.Node]bool{}
 	for _, i := range a.Attempt.Prior {
 		if i.Mode == change.ManagedMode && !a.reached[i.Address] && len(a.Targets) == 0 {
-			unreached[a.blockOf(i.Address)] = true
+			unreached[a.BlockOf(i.Address)] = true
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(culprits), func(a, b *node) int { return cmp.Compare(a.address, b.address) })
-	for _, n := range above(a.sorted...) {
+	names := slices.SortedFunc(maps.Keys(culprits), func(a, b *blockgraph.Node) int { return cmp.Compare(a.Address, b.Address) })
+	for _, n := range blockgraph.Above(a.Sorted...) {
 		inherited, waits := a.inherit(n)
 		own, isCulprit := culprits[n]
 		switch {
@@ -88,21 +91,21 @@ func (a *analysis) spread() {
 		case isCulprit:
 			a.deferred[n] = own
 		case unreached[n] && len(names) > 0:
-			a.deferred[n] = reason{cause: change.ByDependency, waitsFor: []string{names[0].address}}
+			a.deferred[n] = reason{cause: change.ByDependency, waitsFor: []string{names[0].Address}}
 		}
 	}
 }
 
 // inherit returns the reason that a node takes from those that it needs, and reports whether any of them is deferred.
-func (a *analysis) inherit(n *node) (found reason, waits bool) {
+func (a *analysis) inherit(n *blockgraph.Node) (found reason, waits bool) {
 	var blocks []string
-	for _, need := range n.needs {
+	for _, need := range n.Needs {
 		r, deferred := a.deferred[need]
 		switch {
 		case !deferred:
 			continue
-		case need.isListed():
-			blocks = append(blocks, a.listedAs(need).address)
+		case isListed(need):
+			blocks = append(blocks, a.listedAs(need).Address)
 		case r.cause == change.ByDependency:
 			blocks = append(blocks, r.waitsFor...)
 		default:
@@ -117,13 +120,13 @@ func (a *analysis) inherit(n *node) (found reason, waits bool) {
 }
 
 // isListed reports whether users are told of a node when it is deferred.
-func (n *node) isListed() bool { return n.isResource() || n.kind == callKind }
+func isListed(n *blockgraph.Node) bool { return n.IsResource() || n.Kind == blockgraph.CallKind }
 
 // listedAs returns the outermost deferred module call around a node, or else the node itself.
-func (a *analysis) listedAs(n *node) *node {
-	for s := n.scope; s.call != nil; s = s.parent {
-		if a.isDeferred(s.call) {
-			n = s.call
+func (a *analysis) listedAs(n *blockgraph.Node) *blockgraph.Node {
+	for s := n.Scope; s.Call != nil; s = s.Parent {
+		if a.isDeferred(s.Call) {
+			n = s.Call
 		}
 	}
 	return n
@@ -131,39 +134,39 @@ func (a *analysis) listedAs(n *node) *node {
 
 // list returns the deferred blocks that the plan was asked for.
 func (a *analysis) list() (all change.Deferrals) {
-	wanted := a.sorted
+	wanted := a.Sorted
 	if len(a.Targets) > 0 {
-		wanted = above(slices.DeleteFunc(slices.Clone(a.sorted), func(n *node) bool {
-			return !slices.ContainsFunc(a.Targets, func(target string) bool { return within(n.address, addr.WithoutKeys(target)) })
+		wanted = blockgraph.Above(slices.DeleteFunc(slices.Clone(a.Sorted), func(n *blockgraph.Node) bool {
+			return !slices.ContainsFunc(a.Targets, func(target string) bool { return within(n.Address, addr.WithoutKeys(target)) })
 		})...)
 	}
 	for _, n := range wanted {
 		r, deferred := a.deferred[n]
-		if !deferred || !n.isListed() || a.listedAs(n) != n {
+		if !deferred || !isListed(n) || a.listedAs(n) != n {
 			continue
 		}
-		all = append(all, change.Deferral{Address: a.shownAs(n), Cause: r.cause, WaitsFor: a.shown(r.waitsFor), Pos: cmp.Or(r.pos, n.pos)})
+		all = append(all, change.Deferral{Address: a.shownAs(n), Cause: r.cause, WaitsFor: a.shown(r.waitsFor), Pos: cmp.Or(r.pos, n.Pos)})
 	}
 	slices.SortFunc(all, func(a, b change.Deferral) int { return cmp.Compare(a.Address, b.Address) })
 	return slices.CompactFunc(all, func(a, b change.Deferral) bool { return a.Address == b.Address })
 }
 
 // shownAs returns a node's address, or for one that a preview has generated, that of the user's block.
-func (g *Graph) shownAs(n *node) string {
-	s := n.scope
-	if called := g.scopes[n.address]; called != nil {
+func (a *analysis) shownAs(n *blockgraph.Node) string {
+	s := n.Scope
+	if called := a.Scopes[n.Address]; called != nil {
 		s = called
 	}
 	if s.Stands == "" {
-		return n.address
+		return n.Address
 	}
-	return s.parent.name(s.Stands)
+	return s.Parent.Name(s.Stands)
 }
 
-func (g *Graph) shown(names []string) (shown []string) {
+func (a *analysis) shown(names []string) (shown []string) {
 	for _, name := range names {
-		if n := g.nodes[name]; n != nil {
-			name = g.shownAs(n)
+		if n := a.Nodes[name]; n != nil {
+			name = a.shownAs(n)
 		}
 		shown = append(shown, name)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
+	"github.com/terrace/terrace/internal/engine/blockgraph"
 )
 
 // The engine destroys an object only after those that depend on it, and can keep that order only within one plan.
@@ -18,12 +19,12 @@ func (a *analysis) destroyTies() (ties []tie) {
 	}
 	destroys := func(i change.Attempted) bool { return i.Destroys }
 	for _, i := range a.Attempt.Prior {
-		user := a.blockOf(i.Address)
+		user := a.BlockOf(i.Address)
 		if i.Mode != change.ManagedMode || !a.isDeferred(user) {
 			continue
 		}
 		for _, need := range i.Needs {
-			if n := a.nodes[need]; n != nil && slices.ContainsFunc(a.planned[n], destroys) {
+			if n := a.Nodes[need]; n != nil && slices.ContainsFunc(a.planned[n], destroys) {
 				ties = append(ties, tie{block: n, to: user, cause: change.ByRemoval})
 			}
 		}
@@ -47,7 +48,7 @@ func (a *analysis) heldRemovals(deferred change.Deferrals) (held change.Deferral
 	}
 	for _, i := range a.Attempt.Prior {
 		block := addr.WithoutKeys(i.Address)
-		if i.Mode != change.ManagedMode || a.nodes[block] != nil || deferred.Covers(block) || held.Covers(block) {
+		if i.Mode != change.ManagedMode || a.Nodes[block] != nil || deferred.Covers(block) || held.Covers(block) {
 			continue
 		}
 		awaited := cmp.Or(neededBy[block], a.deferredProviderOf(block))
@@ -64,10 +65,10 @@ func (a *analysis) heldRemovals(deferred change.Deferrals) (held change.Deferral
 // deferredProviderOf names a deferred provider that a resource with no block may belong to, or returns "".
 func (a *analysis) deferredProviderOf(block string) string {
 	steps := addr.Steps(block)
-	name := impliedProvider(steps[len(steps)-2].Name)
-	for _, n := range a.sorted {
-		if a.isDeferred(n) && n.kind == providerKind && within(n.address, n.scope.name("provider", name)) {
-			return n.address
+	name := blockgraph.ImpliedProvider(steps[len(steps)-2].Name)
+	for _, n := range a.Sorted {
+		if a.isDeferred(n) && n.Kind == blockgraph.ProviderKind && within(n.Address, n.Scope.Name("provider", name)) {
+			return n.Address
 		}
 	}
 	return ""

@@ -7,11 +7,12 @@ import (
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
+	"github.com/terrace/terrace/internal/engine/blockgraph"
 )
 
 // tie says that a block must be in the same round as a deferred one, since the engine keeps what binds them only within one apply.
 type tie struct {
-	block, to *node
+	block, to *blockgraph.Node
 	cause     change.Cause
 	// ifSplit is the error for when the block cannot wait; nil if the run may go on then.
 	ifSplit *diag.Diagnostic
@@ -23,8 +24,8 @@ func (a *analysis) holdBack() (split []engine.Diagnostic) {
 	if a.Preview {
 		return nil
 	}
-	due := map[*node]bool{}
-	for _, n := range above(a.awaited...) {
+	due := map[*blockgraph.Node]bool{}
+	for _, n := range blockgraph.Above(a.awaited...) {
 		due[n] = true
 	}
 	for again := true; again && split == nil; {
@@ -33,7 +34,7 @@ func (a *analysis) holdBack() (split []engine.Diagnostic) {
 			switch {
 			case a.isDeferred(t.block):
 			case !due[t.block]:
-				a.deferred[t.block], again = reason{cause: t.cause, waitsFor: []string{a.listedAs(t.to).address}}, true
+				a.deferred[t.block], again = reason{cause: t.cause, waitsFor: []string{a.listedAs(t.to).Address}}, true
 			case t.ifSplit != nil:
 				split = append(split, engine.Diagnostic{Diagnostic: *t.ifSplit})
 			}
@@ -44,7 +45,7 @@ func (a *analysis) holdBack() (split []engine.Diagnostic) {
 }
 
 func (a *analysis) deferDependents() {
-	for _, n := range above(a.sorted...) {
+	for _, n := range blockgraph.Above(a.Sorted...) {
 		if inherited, waits := a.inherit(n); waits && !a.isDeferred(n) {
 			a.deferred[n] = inherited
 		}
@@ -56,18 +57,18 @@ func (a *analysis) deferDependents() {
 func (a *analysis) triggerTies() (ties []tie) {
 	alters := func(i change.Attempted) bool { return i.Alters }
 	for _, i := range a.Attempt.Prior {
-		user := a.blockOf(i.Address)
+		user := a.BlockOf(i.Address)
 		if i.Mode != change.ManagedMode || !a.isDeferred(user) || slices.Contains(a.Replace, i.Address) {
 			continue
 		}
-		for _, trigger := range user.triggers {
+		for _, trigger := range user.Triggers {
 			if !slices.ContainsFunc(a.planned[trigger], alters) {
 				continue
 			}
 			split := diag.Errorf("A replacement would be lost between rounds",
 				"%s can be planned only after %s has changed, and its replace_triggered_by would not see that change. To replace it, add: --replace %s\n"+
 					"To keep it, first run: terrace apply --target %s",
-				i.Address, trigger.address, diag.ShellWord(i.Address), diag.ShellWord(a.planned[trigger][0].Address)).At(user.pos)
+				i.Address, trigger.Address, diag.ShellWord(i.Address), diag.ShellWord(a.planned[trigger][0].Address)).At(user.Pos)
 			ties = append(ties, tie{block: trigger, to: user, cause: change.ByTie, ifSplit: &split})
 		}
 	}
@@ -76,29 +77,29 @@ func (a *analysis) triggerTies() (ties []tie) {
 
 // valueTies lists the changes that share with a deferred block a value which each apply makes anew.
 func (a *analysis) valueTies() (ties []tie) {
-	deferredUser := map[*node]*node{}
-	for _, n := range a.sorted {
-		if n.kind == managedKind && a.isDeferred(n) {
-			for _, source := range n.passingValues() {
+	deferredUser := map[*blockgraph.Node]*blockgraph.Node{}
+	for _, n := range a.Sorted {
+		if n.Kind == blockgraph.ManagedKind && a.isDeferred(n) {
+			for _, source := range passingValues(n) {
 				deferredUser[source] = n
 			}
 		}
 	}
 	changes := func(i change.Attempted) bool { return i.Changes }
-	for _, n := range a.sorted {
-		if len(deferredUser) == 0 || n.kind != managedKind || !slices.ContainsFunc(a.planned[n], changes) {
+	for _, n := range a.Sorted {
+		if len(deferredUser) == 0 || n.Kind != blockgraph.ManagedKind || !slices.ContainsFunc(a.planned[n], changes) {
 			continue
 		}
-		for _, source := range n.passingValues() {
+		for _, source := range passingValues(n) {
 			t := tie{block: n, to: deferredUser[source], cause: change.ByTie}
 			if t.to == nil {
 				continue
 			}
-			if source.isRandom() {
+			if isRandom(source) {
 				t.ifSplit = new(diag.Errorf("One value would become two between rounds",
 					"%s can be planned only after %s is applied, and each apply gives %s another value. "+
 						"Keep the value in the state, as a random_password resource does. If the two may differ, first run: terrace apply --target %s",
-					t.to.address, n.address, source.address, diag.ShellWord(a.planned[n][0].Address)).At(source.pos))
+					t.to.Address, n.Address, source.Address, diag.ShellWord(a.planned[n][0].Address)).At(source.Pos))
 			}
 			ties = append(ties, t)
 		}
@@ -107,29 +108,29 @@ func (a *analysis) valueTies() (ties []tie) {
 }
 
 // passingValues returns the values that a resource reads and no state keeps: ephemeral resources, and values from a random function.
-func (n *node) passingValues() (sources []*node) {
-	seen := map[*node]bool{}
-	for queue := n.allRefs(); len(queue) > 0; queue = queue[1:] {
-		read := queue[0].to
-		if seen[read] || read.kind == managedKind || read.kind == dataKind {
+func passingValues(n *blockgraph.Node) (sources []*blockgraph.Node) {
+	seen := map[*blockgraph.Node]bool{}
+	for queue := n.AllRefs(); len(queue) > 0; queue = queue[1:] {
+		read := queue[0].To
+		if seen[read] || read.Kind == blockgraph.ManagedKind || read.Kind == blockgraph.DataKind {
 			continue
 		}
 		seen[read] = true
-		if read.kind == ephemeralKind || read.isRandom() {
+		if read.Kind == blockgraph.EphemeralKind || isRandom(read) {
 			sources = append(sources, read)
 		}
-		queue = append(queue, read.allRefs()...)
-		if read.kind == wholeKind {
-			queue = append(queue, read.outputs()...)
+		queue = append(queue, read.AllRefs()...)
+		if read.Kind == blockgraph.WholeKind {
+			queue = append(queue, read.Outputs()...)
 		}
 	}
 	return sources
 }
 
 // isRandom reports whether a value is known to differ in each apply. Other ephemeral resources mostly read a stored secret.
-func (n *node) isRandom() bool {
-	if n.kind == ephemeralKind {
-		return strings.Contains(n.resourceType(), "random") || strings.Contains(n.resourceType(), "private_key")
+func isRandom(n *blockgraph.Node) bool {
+	if n.Kind == blockgraph.EphemeralKind {
+		return strings.Contains(n.ResourceType(), "random") || strings.Contains(n.ResourceType(), "private_key")
 	}
-	return slices.ContainsFunc(n.reads, func(p *place) bool { return p.impure == "uuid()" || p.impure == "bcrypt()" })
+	return slices.ContainsFunc(n.Reads, func(p *blockgraph.Place) bool { return p.Impure == "uuid()" || p.Impure == "bcrypt()" })
 }

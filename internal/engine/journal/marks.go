@@ -6,25 +6,16 @@ import (
 	"io"
 	"math"
 	"os"
-	"slices"
-)
 
-// Stage is how far the engine has got with a change.
-type Stage string
-
-// The stages, by the engine's names. A create is Completed only once its provisioners have run.
-const (
-	Started   Stage = "apply_start"
-	Completed Stage = "apply_complete"
-	Errored   Stage = "apply_errored"
+	"github.com/terrace/terrace/internal/engine/progress"
 )
 
 // Mark is the engine's word on one change. A call has no address, but it lies between two marks that do.
 type Mark struct {
-	Stage   Stage  `json:"stage"`
-	Address string `json:"address"`
-	Action  string `json:"action"`
-	ID      string `json:"id,omitempty"`
+	Stage   progress.Kind `json:"stage"`
+	Address string        `json:"address"`
+	Action  string        `json:"action"`
+	ID      string        `json:"id,omitempty"`
 }
 
 // readMarks reads the whole lines of an apply's output from an offset, and returns the offset after them.
@@ -32,16 +23,9 @@ func readMarks(output *os.File, offset int64) (marks []Mark, next int64) {
 	text, _ := io.ReadAll(io.NewSectionReader(output, offset, math.MaxInt64-offset)) // what is missed now is read next time
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
 	for line := range bytes.Lines(text) {
-		var m struct {
-			Type Stage
-			Hook struct {
-				Resource struct{ Addr string }
-				Action   string
-				ID       string `json:"id_value"`
-			}
-		}
-		if json.Unmarshal(line, &m) == nil && slices.Contains([]Stage{Started, Completed, Errored}, m.Type) {
-			marks = append(marks, Mark{Stage: m.Type, Address: m.Hook.Resource.Addr, Action: m.Hook.Action, ID: m.Hook.ID})
+		var m progress.Message
+		if json.Unmarshal(line, &m) == nil && m.Type.IsChange() {
+			marks = append(marks, Mark{Stage: m.Type, Address: m.Hook.Resource.Addr, Action: m.Verb(), ID: m.Hook.IDValue})
 		}
 	}
 	return marks, offset + int64(len(text))

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -148,45 +147,7 @@ func (c *planned) addSteps() bool {
 	if c.put == nil && c.remove == nil {
 		return false
 	}
-	c.before, c.after = decoded(c.Change.Before), decoded(c.Change.After)
-	c.unknown, c.sensitive = decoded(c.Change.Unknown), decoded(c.Change.Sensitive)
+	c.before, c.after = change.Decoded(c.Change.Before), change.Decoded(c.Change.After)
+	c.unknown, c.sensitive = change.Decoded(c.Change.Unknown), change.Decoded(c.Change.Sensitive)
 	return true
-}
-
-// decoded decodes a part of a valid document, with exact numbers. A part that is missing gives nil.
-func decoded(text json.RawMessage) (value any) {
-	d := json.NewDecoder(bytes.NewReader(text))
-	d.UseNumber()
-	_ = d.Decode(&value)
-	return value
-}
-
-// LookAlikes lists the types of which a plan creates several objects with the same known values. Only the order of their
-// calls can tell those apart.
-func LookAlikes(planJSON []byte) ([]string, error) {
-	var doc struct {
-		Changes []struct {
-			Type   string
-			Change struct {
-				Actions []string
-				After   json.RawMessage
-			}
-		} `json:"resource_changes"`
-	}
-	if json.Unmarshal(planJSON, &doc) != nil {
-		return nil, errors.New("the plan's JSON has an unknown form")
-	}
-	var types []string
-	seen := map[[2]string]bool{}
-	for _, c := range doc.Changes {
-		if !slices.Contains(c.Change.Actions, string(change.Create)) {
-			continue
-		}
-		look := [2]string{c.Type, string(c.Change.After)}
-		if seen[look] && !slices.Contains(types, c.Type) {
-			types = append(types, c.Type)
-		}
-		seen[look] = true
-	}
-	return types, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/engine/journal"
+	"github.com/terrace/terrace/internal/engine/progress"
 	"github.com/terrace/terrace/internal/statefile"
 )
 
@@ -70,7 +71,7 @@ func journalOf(lines []string) []journal.Entry {
 			leaky := strings.Replace(attributes(f[2]), `"token": null`, `"token": "write-only"`, 1)
 			e.Result = &journal.Result{Call: number, Object: journal.Value{JSON: []byte(leaky)}, Failed: f[0] == "error"}
 		default:
-			e.Marks = []journal.Mark{{Stage: journal.Stage("apply_" + f[0]), Address: "t." + f[1], Action: f[2], ID: strings.Join(f[3:], "")}}
+			e.Marks = []journal.Mark{{Stage: progress.Kind("apply_" + f[0]), Address: "t." + f[1], Action: f[2], ID: strings.Join(f[3:], "")}}
 		}
 		entries = append(entries, e)
 	}

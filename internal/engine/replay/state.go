@@ -14,7 +14,7 @@ import (
 type document map[string]json.RawMessage
 
 func (d document) text(name string) string {
-	text, _ := decoded(d[name]).(string)
+	text, _ := change.Decoded(d[name]).(string)
 	return text
 }
 
@@ -62,7 +62,7 @@ func (r *resource) block() string {
 }
 
 func (r *resource) address(object document) string {
-	switch key := decoded(object["index_key"]).(type) {
+	switch key := change.Decoded(object["index_key"]).(type) {
 	case json.Number:
 		return r.block() + "[" + key.String() + "]"
 	case string:
@@ -107,9 +107,9 @@ func (s *state) resourceOf(c *planned) *resource {
 
 // objectsOf returns the current and the deposed objects of a change's instance, by their deposed keys.
 func (r *resource) objectsOf(c *planned) map[string]document {
-	found, key := map[string]document{}, decoded(c.Index)
+	found, key := map[string]document{}, change.Decoded(c.Index)
 	for _, object := range r.objects {
-		if decoded(object["index_key"]) == key {
+		if change.Decoded(object["index_key"]) == key {
 			found[object.text("deposed")] = object
 		}
 	}
@@ -117,9 +117,9 @@ func (r *resource) objectsOf(c *planned) map[string]document {
 }
 
 func (r *resource) remove(c *planned, deposed string) {
-	key := decoded(c.Index)
+	key := change.Decoded(c.Index)
 	r.objects = slices.DeleteFunc(r.objects, func(object document) bool {
-		return decoded(object["index_key"]) == key && object.text("deposed") == deposed
+		return change.Decoded(object["index_key"]) == key && object.text("deposed") == deposed
 	})
 }
 

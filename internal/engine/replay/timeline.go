@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/engine/journal"
+	"github.com/terrace/terrace/internal/engine/progress"
 )
 
 // moment is a place in the journal, from 1. Zero is for what has not happened.
@@ -91,10 +92,10 @@ func (r *Replay) steps() (all []*step) {
 func note(m journal.Mark, steps []*step, now moment) {
 	for _, s := range steps {
 		switch {
-		case m.Stage == journal.Started:
+		case m.Stage == progress.ApplyStart:
 			s.started = cmp.Or(s.started, now)
 		case len(steps) == 1:
-			s.ended, s.completed, s.id = now, m.Stage == journal.Completed, m.ID
+			s.ended, s.completed, s.id = now, m.Stage == progress.ApplyComplete, m.ID
 		}
 	}
 }

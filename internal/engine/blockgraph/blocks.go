@@ -1,4 +1,4 @@
-package deferral
+package blockgraph
 
 import (
 	"maps"
@@ -16,17 +16,17 @@ import (
 )
 
 // declare adds the nodes of a module. Its parent has been declared.
-func (g *Graph) declare(s *scope) {
-	add := func(address string, k kind, pos diag.Pos) {
-		if g.nodes[address] == nil { // an override file repeats blocks
-			g.nodes[address] = &node{address: address, kind: k, scope: s, pos: pos}
+func (g *Graph) declare(s *Scope) {
+	add := func(address string, k Kind, pos diag.Pos) {
+		if g.Nodes[address] == nil { // an override file repeats blocks
+			g.Nodes[address] = &Node{Address: address, Kind: k, Scope: s, Pos: pos}
 		}
 	}
-	if s.parent != nil {
-		s.call = g.nodes[s.Address]
-		add(s.name(everything), wholeKind, diag.Pos{})
+	if s.Parent != nil {
+		s.Call = g.Nodes[s.Address]
+		add(s.Name(everything), WholeKind, diag.Pos{})
 	}
-	kinds := map[string]kind{"resource": managedKind, "data": dataKind, "ephemeral": ephemeralKind, "provider": providerKind, "module": callKind}
+	kinds := map[string]Kind{"resource": ManagedKind, "data": DataKind, "ephemeral": EphemeralKind, "provider": ProviderKind, "module": CallKind}
 	for _, f := range s.Files {
 		for _, b := range f.Blocks {
 			pos := diag.Pos{File: f.Name, Line: b.DefRange.Start.Line}
@@ -34,10 +34,10 @@ func (g *Graph) declare(s *scope) {
 			case "import":
 			case "locals":
 				for _, a := range argumentsOf(b.Body) {
-					add(s.name("local", a.Name), valueKind, pos)
+					add(s.Name("local", a.Name), ValueKind, pos)
 				}
 			default:
-				add(s.name(nameOfBlock(b)), kinds[b.Type], pos)
+				add(s.Name(nameOfBlock(b)), kinds[b.Type], pos)
 			}
 		}
 	}
@@ -51,109 +51,109 @@ func nameOfBlock(b Block) string {
 }
 
 // connect adds the dependencies that a module's blocks give rise to. Its parent has been connected.
-func (g *Graph) connect(s *scope) {
-	providers := map[*node]string{}
+func (g *Graph) connect(s *Scope) {
+	providers := map[*Node]string{}
 	for _, f := range s.Files {
 		for _, b := range f.Blocks {
 			r := blockReader{graph: g, scope: s, file: f, block: b}
 			switch b.Type {
 			case "locals":
 				for _, a := range argumentsOf(b.Body) {
-					r.argument(g.nodes[s.name("local", a.Name)], a.Name, a.Expr)
+					r.argument(g.Nodes[s.Name("local", a.Name)], a.Name, a.Expr)
 				}
 			case "import":
 				r.readImport()
 			case "module":
 				r.readCall()
 			default:
-				n := g.nodes[s.name(nameOfBlock(b))]
+				n := g.Nodes[s.Name(nameOfBlock(b))]
 				r.readBlock(n)
-				if chosen := b.Argument("provider"); chosen != nil && n.isResource() {
+				if chosen := b.Argument("provider"); chosen != nil && n.IsResource() {
 					providers[n], _ = staticName(chosen)
-				} else if providers[n] == "" && n.isResource() {
-					providers[n] = impliedProvider(b.Labels[0])
+				} else if providers[n] == "" && n.IsResource() {
+					providers[n] = ImpliedProvider(b.Labels[0])
 				}
 			}
 		}
 	}
 	for n, name := range providers {
-		n.uses = g.provider(s, name)
-		if n.uses != nil {
-			n.needs = append(n.needs, n.uses)
+		n.Uses = g.provider(s, name)
+		if n.Uses != nil {
+			n.Needs = append(n.Needs, n.Uses)
 		}
 	}
 }
 
-// impliedProvider returns the provider that a resource of some type has unless it names one.
-func impliedProvider(resourceType string) string {
+// ImpliedProvider returns the provider that a resource of some type has unless it names one.
+func ImpliedProvider(resourceType string) string {
 	name, _, _ := strings.Cut(resourceType, "_")
 	return name
 }
 
 // provider returns the block behind a module's name for a provider configuration, or nil if it has none.
-func (g *Graph) provider(s *scope, name string) *node {
+func (g *Graph) provider(s *Scope, name string) *Node {
 	if outer, passed := s.passed[name]; passed {
-		return g.provider(s.parent, outer)
+		return g.provider(s.Parent, outer)
 	}
-	if own := g.nodes[s.name("provider", name)]; own != nil || s.parent == nil {
+	if own := g.Nodes[s.Name("provider", name)]; own != nil || s.Parent == nil {
 		return own
 	}
-	return g.provider(s.parent, name)
+	return g.provider(s.Parent, name)
 }
 
 // blockReader adds the places and dependencies of one block.
 type blockReader struct {
 	graph *Graph
-	scope *scope
+	scope *Scope
 	file  File
 	block Block
 }
 
-func (r blockReader) readBlock(n *node) {
+func (r blockReader) readBlock(n *Node) {
 	whole := r.whole(n)
 	for _, a := range argumentsOf(r.block.Body) {
 		if a.Name == "depends_on" {
 			r.order(n, a.Expr)
 			continue
 		}
-		whole.refs = append(whole.refs, r.argument(n, a.Name, a.Expr).refs...)
+		whole.Refs = append(whole.Refs, r.argument(n, a.Name, a.Expr).Refs...)
 	}
 	for _, lifecycle := range module.Blocks(r.block.Body, "lifecycle") {
 		if triggers := lifecycle.Argument("replace_triggered_by"); triggers != nil {
-			before := len(n.needs)
+			before := len(n.Needs)
 			r.order(n, triggers)
-			n.triggers = append(n.triggers, n.needs[before:]...)
+			n.Triggers = append(n.Triggers, n.Needs[before:]...)
 		}
 	}
 }
 
 // readCall gives each input to the variable that it sets, since the engine lets the rest of the module go ahead without it.
 func (r blockReader) readCall() {
-	call := r.graph.nodes[r.scope.name(r.block.Address())]
-	child := r.graph.scopes[call.address]
+	call := r.graph.Nodes[r.scope.Name(r.block.Address())]
+	child := r.graph.Scopes[call.Address]
 	if child == nil {
 		return
 	}
 	r.whole(call)
-	child.repeated = child.repeated || r.scope.repeated
+	child.Repeated = child.Repeated || r.scope.Repeated
 	for _, a := range argumentsOf(r.block.Body) {
 		switch a.Name {
 		case "depends_on":
 			r.order(call, a.Expr)
 		case "count", "for_each":
-			child.repeated = true
+			child.Repeated = true
 			r.argument(call, a.Name, a.Expr)
 		case "providers":
 			child.passed = passedProviders(a.Expr)
 			r.argument(call, a.Name, a.Expr)
 		default:
-			variable := r.graph.nodes[child.name("var", a.Name)]
+			variable := r.graph.Nodes[child.Name("var", a.Name)]
 			if variable == nil { // the call's source or version
 				continue
 			}
 			input := r.argument(variable, a.Name, a.Expr)
 			if slices.ContainsFunc(a.Expr.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "each" }) {
-				input.refs = append(input.refs, reference{to: call})
+				input.Refs = append(input.Refs, Reference{To: call})
 			}
 		}
 	}
@@ -176,40 +176,40 @@ func (r blockReader) readImport() {
 		return
 	}
 	name, keys := staticName(to)
-	n := r.graph.nodes[r.scope.name(name)]
+	n := r.graph.Nodes[r.scope.Name(name)]
 	if n == nil {
 		return
 	}
 	whole := r.whole(n)
-	whole.inImport = true
+	whole.InImport = true
 	for _, a := range argumentsOf(r.block.Body) {
 		if a.Name != "to" {
 			keys = append(keys, a.Expr)
-			whole.impure = impureCall(a.Expr.Range().SliceBytes(r.file.Text), whole.impure)
+			whole.Impure = impureCall(a.Expr.Range().SliceBytes(r.file.Text), whole.Impure)
 		}
 	}
 	for _, expr := range keys {
-		whole.refs = append(whole.refs, r.depend(n, expr.Variables())...)
+		whole.Refs = append(whole.Refs, r.depend(n, expr.Variables())...)
 	}
 }
 
-func (r blockReader) whole(n *node) *place {
-	p := &place{node: n, file: r.file.Name, start: r.block.Start, end: r.block.End}
+func (r blockReader) whole(n *Node) *Place {
+	p := &Place{Node: n, file: r.file.Name, start: r.block.Start, end: r.block.End}
 	r.graph.places = append(r.graph.places, p)
 	return p
 }
 
 // argument makes a node depend on the value of an expression.
-func (r blockReader) argument(n *node, name string, expr hcl.Expression) *place {
+func (r blockReader) argument(n *Node, name string, expr hcl.Expression) *Place {
 	at := expr.Range()
-	p := &place{node: n, file: r.file.Name, start: at.Start.Byte, end: at.End.Byte, argument: name}
-	p.refs, p.impure = r.depend(n, expr.Variables()), impureCall(at.SliceBytes(r.file.Text), "")
-	r.graph.places, n.reads = append(r.graph.places, p), append(n.reads, p)
+	p := &Place{Node: n, file: r.file.Name, start: at.Start.Byte, end: at.End.Byte, Argument: name}
+	p.Refs, p.Impure = r.depend(n, expr.Variables()), impureCall(at.SliceBytes(r.file.Text), "")
+	r.graph.places, n.Reads = append(r.graph.places, p), append(n.Reads, p)
 	return p
 }
 
 // order makes a node come after a list of others. In JSON syntax, those are plain strings.
-func (r blockReader) order(n *node, list hcl.Expression) {
+func (r blockReader) order(n *Node, list hcl.Expression) {
 	r.depend(n, list.Variables())
 	items, _ := hcl.ExprList(list) // the engine has accepted it
 	for _, item := range items {
@@ -219,17 +219,17 @@ func (r blockReader) order(n *node, list hcl.Expression) {
 	}
 }
 
-func (r blockReader) depend(n *node, traversals []hcl.Traversal) (refs []reference) {
+func (r blockReader) depend(n *Node, traversals []hcl.Traversal) (refs []Reference) {
 	for _, t := range traversals {
-		if ref := r.graph.resolve(r.scope, namesIn(t)); ref.to != nil && ref.to != n {
-			refs, n.needs = append(refs, ref), append(n.needs, ref.to)
+		if ref := r.graph.resolve(r.scope, namesIn(t)); ref.To != nil && ref.To != n {
+			refs, n.Needs = append(refs, ref), append(n.Needs, ref.To)
 		}
 	}
 	return refs
 }
 
 // resolve follows the names of a reference. Those that lead to no node, such as each.key, give the zero reference.
-func (g *Graph) resolve(s *scope, names []string) reference {
+func (g *Graph) resolve(s *Scope, names []string) Reference {
 	if len(names) > 0 && names[0] == "resource" {
 		names = names[1:]
 	}
@@ -238,19 +238,19 @@ func (g *Graph) resolve(s *scope, names []string) reference {
 		length = 3
 	}
 	if len(names) < length {
-		return reference{}
+		return Reference{}
 	}
-	address, attribute := s.name(names[:length]...), ""
+	address, attribute := s.Name(names[:length]...), ""
 	if len(names) > length {
 		attribute = names[length]
 	}
 	if names[0] != "module" {
-		return reference{g.nodes[address], attribute}
+		return Reference{g.Nodes[address], attribute}
 	}
-	if output := g.nodes[address+".output."+attribute]; output != nil {
-		return reference{to: output}
+	if output := g.Nodes[address+".output."+attribute]; output != nil {
+		return Reference{To: output}
 	}
-	return reference{to: g.nodes[address+"."+everything]}
+	return Reference{To: g.Nodes[address+"."+everything]}
 }
 
 // argumentsOf returns a body's arguments, with those of its nested blocks. In JSON syntax, a nested block is one argument.

@@ -1,23 +1,20 @@
-package deferral
+package blockgraph
 
 import (
 	"slices"
-	"strings"
 )
-
-// The provider host needs to know the order of a configuration too, for its journal and for reading ahead.
 
 // Needs returns the resources and data sources that each of those depends on with no other in between, by their blocks.
 func (g *Graph) Needs() map[string][]string {
-	nearest, needs := map[*node][]string{}, map[string][]string{}
-	for _, n := range above(g.sorted...) {
+	nearest, needs := map[*Node][]string{}, map[string][]string{}
+	for _, n := range Above(g.Sorted...) {
 		var blocks []string
-		for _, need := range n.needs {
+		for _, need := range n.Needs {
 			blocks = append(blocks, nearest[need]...)
 		}
-		nearest[n] = sortedSet(blocks)
-		if n.kind == managedKind || n.kind == dataKind {
-			needs[n.address], nearest[n] = nearest[n], []string{n.address}
+		nearest[n] = slices.Compact(slices.Sorted(slices.Values(blocks)))
+		if n.Kind == ManagedKind || n.Kind == DataKind {
+			needs[n.Address], nearest[n] = nearest[n], []string{n.Address}
 		}
 	}
 	return needs
@@ -32,19 +29,14 @@ var lookUps = []string{
 
 // Unprepared lists the resource blocks that can be read at any moment: nothing that they depend on does anything while planning.
 func (g *Graph) Unprepared() (blocks []string) {
-	prepared := map[*node]bool{}
-	for _, n := range above(g.sorted...) {
-		acts := n.kind == ephemeralKind || n.kind == dataKind && !slices.Contains(lookUps, n.resourceType())
+	prepared := map[*Node]bool{}
+	for _, n := range Above(g.Sorted...) {
+		acts := n.Kind == EphemeralKind || n.Kind == DataKind && !slices.Contains(lookUps, n.ResourceType())
 		// The host reads through a provider only once the engine has configured it.
-		prepared[n] = n.kind != providerKind && (acts || slices.ContainsFunc(n.needs, func(need *node) bool { return prepared[need] }))
-		if n.kind == managedKind && !prepared[n] {
-			blocks = append(blocks, n.address)
+		prepared[n] = n.Kind != ProviderKind && (acts || slices.ContainsFunc(n.Needs, func(need *Node) bool { return prepared[need] }))
+		if n.Kind == ManagedKind && !prepared[n] {
+			blocks = append(blocks, n.Address)
 		}
 	}
 	return blocks
-}
-
-func (n *node) resourceType() string {
-	names := strings.Split(n.address, ".")
-	return names[len(names)-2]
 }
