@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/cli"
+	_ "github.com/terrace/terrace/internal/earlygc" // main sets the pace for the rest of the command
 	"github.com/terrace/terrace/internal/engine/keeper"
 	"github.com/terrace/terrace/internal/identity/awscaller"
 	"github.com/terrace/terrace/internal/isolate"

@@ -44,6 +44,8 @@ type Session struct {
 	// Verified lists providers that the caller has checked against the configuration and the lock file, so that the
 	// engine need not. Host needs every provider of the lock file to be here.
 	Verified []providerhost.Provider
+	// BuiltInOnly means that the unit is known to have no provider but the engine's own, and no local-exec provisioner.
+	BuiltInOnly bool
 	// Board is the folder in which the provider hosts of all units share what they learn of a cloud's pace.
 	Board string
 
@@ -106,6 +108,7 @@ func (s *Session) command(args []string) keeper.Command {
 	}
 	s.outputs = append(s.outputs, c.Stdout, c.Stderr)
 	s.useVerifiedProviders(&c)
+	s.collectLessOften(&c)
 	// Recovery reads what an apply did from its output, also if Terrace dies in a later command, such as state pull.
 	applied, appliedErrors := streamFiles(s.Scratch, "apply")
 	if slices.Contains(s.outputs, applied) {

@@ -68,13 +68,9 @@ func (s *Session) useVerifiedProviders(c *keeper.Command) {
 	}
 	name := c.Args[0]
 	switch {
-	case name == "init" || name == "workspace" || name == "force-unlock" || name == "state" && c.Args[1] == "pull":
+	case callsNoProvider(c.Args):
 		c.Env = append(slices.Clone(c.Env), providerhost.Placeholder(s.Verified))
 	case s.hosted && slices.Contains([]string{"plan", "show", "apply", "validate"}, name) || s.hosted && name == "providers" && c.Args[1] == "schema":
-		// With schemas cut down the heaps are small, so collecting less often costs little memory.
-		if Variables(c.Env)["GOGC"] == "" && !s.applying.LocalExec { // a provisioner would inherit it
-			c.Env = append(slices.Clone(c.Env), "GOGC=400")
-		}
 		c.Host = &providerhost.Config{Providers: s.Verified, Names: s.types, Paced: isPaced(c.Args), Skip: s.skip, Board: s.Board}
 		if s.ahead != nil && c.Host.Paced && len(s.skip) == 0 && !slices.ContainsFunc(c.Args, narrowsPlan) {
 			c.Host.Ahead = s.ahead()
@@ -85,6 +81,10 @@ func (s *Session) useVerifiedProviders(c *keeper.Command) {
 			c.Host.LookAlikes = s.applying.LookAlikes
 		}
 	}
+}
+
+func callsNoProvider(args []string) bool {
+	return slices.Contains([]string{"init", "workspace", "force-unlock"}, args[0]) || args[0] == "state" && args[1] == "pull"
 }
 
 func isOff(setting string) bool {

@@ -24,7 +24,7 @@ func (s *Session) Init(ctx context.Context, o engine.InitOptions) error {
 	if err := errors.Join(s.checkSameEngine(), s.beforeInit()); err != nil {
 		return err
 	}
-	s.Engine.Verified = nil
+	s.Engine.Verified, s.Engine.BuiltInOnly = nil, false
 	survey, err := s.modules.install(ctx)
 	if err == nil {
 		err = s.providers.install(ctx, o, survey)

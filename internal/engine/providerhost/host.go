@@ -148,7 +148,8 @@ func (p *proxy) start(ctx context.Context, names map[string]bool) error {
 		return err
 	}
 	p.server = grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.UnknownServiceHandler(p.handle),
-		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.MaxSendMsgSize(math.MaxInt32))
+		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.MaxSendMsgSize(math.MaxInt32),
+		grpc.StaticStreamWindowSize(flowWindow), grpc.StaticConnWindowSize(flowWindow))
 	go func() { _ = p.server.Serve(listener{socket, p.host}) }() // it serves until Close
 	return nil
 }

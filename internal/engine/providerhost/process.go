@@ -30,6 +30,10 @@ const (
 	endLimit   = 2 * time.Second
 )
 
+// flowWindow is how much a peer may send ahead. Unless that is fixed, gRPC measures the connection with a ping after each
+// message, which wakes both processes once more. It is the most that gRPC would choose.
+const flowWindow = 16 << 20
+
 // process is a running provider.
 type process struct {
 	address string
@@ -128,6 +132,7 @@ func (p *process) connect(handshake string) (err error) {
 			return p.dial(ctx, parts[3])
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithIdleTimeout(0), grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(flowWindow), grpc.WithStaticConnWindowSize(flowWindow),
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 	"time"
 
@@ -21,10 +22,12 @@ import (
 //go:embed templates/*.tmpl
 var files embed.FS
 
-var templates = template.Must(template.New("").Delims("«", "»").Funcs(template.FuncMap{
-	"quote": strconv.Quote, // Go's escapes are all YAML's too
-	"inert": strings.NewReplacer("$(", "$ (", "${", "$ {", "$[", "$ [").Replace,
-}).ParseFS(files, "templates/*.tmpl"))
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Delims("«", "»").Funcs(template.FuncMap{
+		"quote": strconv.Quote, // Go's escapes are all YAML's too
+		"inert": strings.NewReplacer("$(", "$ (", "${", "$ {", "$[", "$ [").Replace,
+	}).ParseFS(files, "templates/*.tmpl"))
+})
 
 // Stack is what a pipeline must know of its stack, or of all the stacks below a folder.
 type Stack struct {
@@ -84,7 +87,7 @@ func Draft(system ci.System, s Stack) ([]File, error) {
 	for i, places := range names {
 		var content bytes.Buffer
 		v.Destroy = i == 1
-		if err := templates.ExecuteTemplate(&content, string(system)+".tmpl", v); err != nil {
+		if err := templates().ExecuteTemplate(&content, string(system)+".tmpl", v); err != nil {
 			return nil, err
 		}
 		drafts = append(drafts, File{places, content.Bytes()})
