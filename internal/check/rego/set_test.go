@@ -27,9 +27,9 @@ func with(files map[string]string, name, text string) map[string]string {
 	return files
 }
 
-func findingsOf(t *testing.T, files map[string]string, run Run) (lines []string) {
+func findingsOf(t *testing.T, files map[string]string) (lines []string) {
 	t.Helper()
-	checks, err := mustLoad(t, files).Check(t.Context(), []byte(plan), run)
+	checks, err := mustLoad(t, files).Check(t.Context(), []byte(plan), Run{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +67,7 @@ none := [r | r := tfplan.resource_changes[_]; r.type == "other"]`,
 		"a/lists/ignored.json":  `{"banned": ["aws_vpc"]}`,
 		"b/policies.json":       `{"policy": {"other": {"query": "data.terraform[_].deny", "enforcement_level": "advisory", "description": null}}}`,
 		"b/load_test.rego":      "package terraform.rules\ndeny contains {\"msg\": \"of b\", \"address\": \"x.y\"} if input.plan.variables",
-	}, Run{})
+	})
 	want := []string{
 		"policy/a/policies.hcl:1 deny buckets: aws_s3_bucket.b is banned (No buckets here)",
 		"policy/a/policies.hcl:9 note by default: resources: [addresses: [x.y]; count: 1]; severity: low",
@@ -81,11 +81,11 @@ none := [r | r := tfplan.resource_changes[_]; r.type == "other"]`,
 
 func TestASetTurnsNoConftestRuleOff(t *testing.T) {
 	files := with(setOf("deny := []"), "main.rego", "package main\ndeny contains \"kept\" if input.resource_changes\nwarn contains \"off\" if input.plan.resource_changes")
-	if diff := cmp.Diff([]string{"policy/main.rego:2 deny deny: kept"}, findingsOf(t, files, Run{})); diff != "" {
+	if diff := cmp.Diff([]string{"policy/main.rego:2 deny deny: kept"}, findingsOf(t, files)); diff != "" {
 		t.Error(diff)
 	}
 	files = with(one("deny contains m if some m in data.policy"), "policies.json", `{"policy": ["data"]}`)
-	if diff := cmp.Diff([]string{"policy/a.rego:2 deny deny: data"}, findingsOf(t, files, Run{})); diff != "" {
+	if diff := cmp.Diff([]string{"policy/a.rego:2 deny deny: data"}, findingsOf(t, files)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -117,7 +117,7 @@ func TestBadSetsAreRefused(t *testing.T) {
 		{with(good, "policies.json", `{"policy": {"p": {"query": "data.p.deny"}}}`), "policies.hcl:1", "Keep one"},
 		{map[string]string{"policies.json": `{"polcy": {"p": {"query": "data.p.deny", "enforcement_level": "advisory"}}}`}, "policies.json:1", `Did you mean "policy"?`},
 		{with(good, "other.rego", "package"), "other.rego:1", "Invalid policy"},
-		{with(good, "main.rego", "package main\ndeny contains \"x\" if input.resource_chnages"), "main.rego:2", "no plan has"},
+		{with(good, "main.rego", "package main\ndeny contains \"x\" if input.resource_change"), "main.rego:2", "no plan has"},
 		{setOf("deny if input.plan.errored"), "policies.hcl:2", "single value"},
 		{setOf(`deny[m] if m := "x"`), "policies.hcl:2", "makes an object"},
 		{setOf(`deny contains http.send({}).body`), "p.rego:2", "Function not allowed"},
@@ -148,7 +148,7 @@ func TestWhatCannotBeEvaluatedHasFailed(t *testing.T) {
 		"deny contains \"x\" if is(input.run.workspace)\nis(w) if startswith(w.id, \"ws-\")":      "input.run.workspace.id",
 		`deny contains "x" if { w := input.run.workspace; w.created_at < "2020-01-01T00:00:00" }`: "input.run.workspace.created_at",
 	} {
-		got := strings.Join(findingsOf(t, setOf(rules), Run{}), "\n")
+		got := strings.Join(findingsOf(t, setOf(rules)), "\n")
 		if !strings.HasPrefix(got, "policy/policies.hcl:1 deny p: ") || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s\nwant %q, got %q", rules, want, got)
 		}
@@ -159,7 +159,7 @@ func TestWhatCannotBeEvaluatedHasFailed(t *testing.T) {
 		`deny contains "x" if { input.run.workspace.name == "prd"; input.run.id }`,
 		`deny contains "x" if count(input.run.target_addrs) > 0`,
 	} {
-		if got := findingsOf(t, setOf(rules), Run{}); got != nil {
+		if got := findingsOf(t, setOf(rules)); got != nil {
 			t.Errorf("%s needs nothing unknown, but got %q", rules, got)
 		}
 	}
