@@ -56,11 +56,17 @@ func findStacks(ctx context.Context, inv *invocation, commands []stack.Command, 
 		return foundStacks{}, err
 	}
 	stacks, gone := withoutRemoved(inv.folder, stacks)
-	units, err := unitReaders(ctx, inv, stacks, options, len(commands) > 0)
+	project, err := source.Project(ctx, inv.folder.SourceDir(), options)
 	if err != nil {
 		return foundStacks{}, err
 	}
-	left = slices.Concat(left, gone, added)
+	project = module.For(project, inv.folder.Engine)
+	stacks, filtered, refused := format.WithoutFiltered(project, stacks)
+	if err := refused.Err(); err != nil { // before any unit's programs run
+		return foundStacks{}, err
+	}
+	units := unitReaders(ctx, inv, stacks, project, len(commands) > 0)
+	left = slices.Concat(left, gone, added, filtered)
 	for _, command := range commands {
 		var excluded []format.LeftOut
 		stacks, excluded = withoutExcluded(stacks, command, units)

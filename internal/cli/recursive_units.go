@@ -7,7 +7,6 @@ import (
 
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/load"
-	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -17,12 +16,7 @@ const anyCommand stack.Command = "any"
 
 // unitReaders returns, by folder, a function that reads each of the Terragrunt stacks once. A tree has thousands, so they are
 // read from disk and not from snapshots. If the stacks will run, it fetches and runs what decides their dependencies.
-func unitReaders(ctx context.Context, inv *invocation, stacks []format.Found, o source.Options, willRun bool) (map[string]func() (*load.Source, error), error) {
-	files, err := source.Project(ctx, inv.folder.SourceDir(), o)
-	if err != nil {
-		return nil, err
-	}
-	files = module.For(files, inv.folder.Engine)
+func unitReaders(ctx context.Context, inv *invocation, stacks []format.Found, files *source.Tree, willRun bool) map[string]func() (*load.Source, error) {
 	readers := map[string]func() (*load.Source, error){}
 	for _, s := range stacks {
 		if !format.IsTerragrunt(files.From(s.Dir)) {
@@ -42,7 +36,7 @@ func unitReaders(ctx context.Context, inv *invocation, stacks []format.Found, o 
 			return folder.ReadWhole(ctx)
 		})
 	}
-	return readers, nil
+	return readers
 }
 
 // isFinal reports whether a snapshot, which is slow to take, would give what the project's files on disk have given.

@@ -96,6 +96,86 @@ func TestDiscoverLeavesOutUnitsThatAreOnlyExamples(t *testing.T) {
 	}
 }
 
+func TestAComputedSourceOfAStackFileLeavesOtherUnitsIn(t *testing.T) {
+	for catalog, want := range map[string][]string{
+		`"${get_terragrunt_dir()}/../../catalog"`:      {"live/eu", "live/us/db"},
+		`"git::https://example.com/shop.git//catalog"`: {"live/eu", "live/us/db"},
+		`run_cmd("catalog")`:                           {"live/eu"},
+	} {
+		dirs, _ := discovered(map[string]string{
+			"catalog/db/terragrunt.hcl": "",
+			"live/us/db/terragrunt.hcl": "",
+			"live/eu/shared.hcl":        "locals { catalog = " + catalog + " }",
+			"live/eu/terragrunt.stack.hcl": `locals { catalog = read_terragrunt_config("shared.hcl").locals.catalog }
+				unit "db" {
+				  source = "${local.catalog}/db"
+				  path   = "db"
+				}`,
+		})
+		if d := cmp.Diff(want, dirs); d != "" {
+			t.Errorf("%s: %s", catalog, d)
+		}
+	}
+}
+
+func TestAStackFileIsNotItsOwnSource(t *testing.T) {
+	dirs, left := discovered(map[string]string{
+		"stacks/shop/terragrunt.stack.hcl": "stack \"all\" {\n source = \"git::https://example.com/catalog.git//stacks/shop\"\n path = \"all\"\n}",
+	})
+	if !cmp.Equal(dirs, []string{"stacks/shop"}) {
+		t.Errorf("found %v, left out %v", dirs, left)
+	}
+}
+
+func TestFilterFiles(t *testing.T) {
+	const (
+		filters, excludes = ".terragrunt-filters", ".terragrunt-excludes"
+		refused, partly   = filters + ":1: Terrace cannot use this filter", "only some units of a stack file"
+	)
+	generate := func(kind, label, source string) string {
+		return kind + " \"" + label + "\" {\nsource = \"" + source + "\"\npath = \"" + label + "\"\n}\n"
+	}
+	for _, c := range []struct{ file, text, env, want string }{
+		{excludes, "# dev/app\r\n\r\n dev/db/ \r\nfar", "", "dev/app plain prd/db stack"},
+		{filters, "!./dev/**", "", "far plain prd/db stack"},
+		{filters, "./dev/*\n./prd/**\n!{dev/app}", "", "dev/db plain prd/db"},
+		{filters, "!far\nname=d?", "", "dev/db plain prd/db"},
+		{filters, "./dev/** | !db", "", "dev/app plain"},
+		{filters, "./dev/**/db\n./prd/**/d*", "", "dev/db plain"},
+		{filters, "./stack/**\n./far/**", "", "far plain stack"},
+		{filters, "!./stack/.terragrunt-stack/*", "", "dev/app dev/db far plain prd/db"},
+		{filters, "!./dev/**", "TG_NO_FILTERS_FILE=true", "dev/app dev/db far plain prd/db stack"},
+		{filters, "!./stack/.terragrunt-stack/one", "", partly},
+		{filters, "!db", "", partly}, // the units of far are not known
+		{filters, "db...", "", refused},
+		{filters, "[main...HEAD]", "", refused},
+		{filters, "reading=a.hcl", "", refused},
+		{filters, "!./dev/** | db", "", refused},
+		{filters, "./dev/** |", "", refused},
+		{filters, "", "TG_FILTER=db", "TG_FILTER is not supported"},
+	} {
+		tree := source.FromMap("live", map[string]string{
+			"live/" + c.file: c.text, "live/plain/main.tf": "", "unit/terragrunt.hcl": "",
+			"live/dev/app/terragrunt.hcl": "", "live/dev/db/terragrunt.hcl": "", "live/prd/db/terragrunt.hcl": "",
+			"live/stack/terragrunt.stack.hcl": generate("unit", "one", "../../unit") + generate("unit", "two", "../../unit"),
+			"live/far/terragrunt.stack.hcl":   generate("stack", "all", "git::https://example.com/a.git//b"),
+		})
+		tree.Snapshot.Machine = &source.Machine{Root: "/repo", Project: ".", Environ: []string{c.env}}
+		found, _, _ := Discover(tree, nil)
+		kept, left, diags := WithoutFiltered(tree, found)
+		var dirs []string
+		for _, s := range kept {
+			dirs = append(dirs, s.Dir)
+		}
+		switch got := strings.Join(dirs, " "); {
+		case diags.HasErrors() && !strings.Contains(diags.Error(), c.want):
+			t.Errorf("%q: want %q, got %v", c.text, c.want, diags)
+		case !diags.HasErrors() && (got != c.want || len(kept)+len(left) != len(found)):
+			t.Errorf("%q: want %q, got %q and %v", c.text, c.want, got, left)
+		}
+	}
+}
+
 func discovered(files map[string]string) (dirs []string, left []LeftOut) {
 	stacks, left, _ := Discover(source.FromMap(".", files), nil)
 	for _, s := range stacks {

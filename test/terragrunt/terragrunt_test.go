@@ -48,6 +48,16 @@ func TestSameAsTerragrunt(t *testing.T) {
 	}
 }
 
+func TestFiltersChooseTheSameUnits(t *testing.T) {
+	testenv.Long(t)
+	tr := newTree(t, "testdata/filters/units.txtar")
+	for _, queries := range []string{"!./dev/**", "!db", "!dev/**/db", "./dev/**/d*", "./dev/*\n!{dev/app}", "./dev/** | !db", "name=d?\n!./prd/*"} {
+		t.Log(queries)
+		tr.repo.Commit("Filter", rig.Files{"live/.terragrunt-filters": queries})
+		tr.compareUnits()
+	}
+}
+
 // compareUnits compares the folders that each tool finds, and the edges between them.
 func (tr *tree) compareUnits() {
 	want, got := map[string][]string{}, map[string][]string{}

@@ -24,6 +24,10 @@ type layout struct {
 	members []member
 	values  map[string]cty.Value // by generated folder
 	wanted  wanted
+	// copies are all the generated folders, whether they are units, stack files or neither.
+	copies []member
+	// partial means that it may have more members than can be listed yet.
+	partial bool
 }
 
 // member is a unit, or on the way to one a stack file. Its paths are names in the layout's tree.
@@ -58,12 +62,54 @@ func (s *session) layout(dir string) (*layout, diag.List) {
 		return all, nil
 	}
 	m.addr = ""
-	return all, s.generate(all, m, 0)
+	diags := s.generate(all, m)
+	for i := 0; i < len(all.copies) && !diags.HasErrors(); i++ { // a stack file among them adds more
+		diags = append(diags, s.addCarried(all, all.copies[i])...)
+	}
+	return all, diags
+}
+
+// addCarried adds the units and stack files in the folders below a source. They are copied with it, so Terragrunt runs them.
+// It leaves out those that are sources themselves, and those on disk, which discovery finds.
+func (s *session) addCarried(all *layout, parent member) (diags diag.List) {
+	byName := map[string][]string{}
+	for _, file := range all.tree.Walk(parent.origin) {
+		byName[path.Base(file)] = append(byName[path.Base(file)], file)
+	}
+	// Stack files come first, since they tell which of the units are sources.
+	for _, file := range slices.Concat(byName[filenames.TerragruntStack], byName[filenames.TerragruntUnit]) {
+		from := path.Dir(file)
+		below := fspath.Relative(s.abs(parent.origin), s.abs(from))
+		m := member{
+			addr: parent.addr + "." + nameOf(below), labels: append(slices.Clip(parent.labels), below),
+			dir: path.Join(parent.dir, below), pos: parent.pos, origin: from,
+		}
+		m.file = FileIn(all.tree, m.dir)
+		isHere := func(other member) bool { return other.dir == m.dir }
+		covers := func(c member) bool {
+			return isHere(c) || c.origin == m.dir || c.origin == from && fspath.WithinSlash(parent.dir, c.dir)
+		}
+		switch {
+		case m.file == "" || FileIn(s.tree, m.dir) != "" || slices.ContainsFunc(all.copies, covers) || slices.ContainsFunc(all.members, isHere):
+		case !all.isFree(m.addr):
+			diags = append(diags, diag.Errorf("Invalid name for a unit",
+				"Terrace would call %s %q, which is taken or is no name. Rename that folder.", from, m.addr).At(m.pos))
+		case path.Base(file) == filenames.TerragruntStack:
+			diags = append(diags, s.generate(all, m)...)
+		default:
+			all.members = append(all.members, m)
+		}
+	}
+	return diags
+}
+
+func (l *layout) isFree(name addr.Component) bool {
+	return addr.ValidName(string(name)) && !slices.ContainsFunc(l.members, func(m member) bool { return m.addr == name })
 }
 
 // generate adds the units of a stack file, and of those that it generates in turn.
-func (s *session) generate(all *layout, parent member, depth int) diag.List {
-	if depth > maxNesting || len(all.members) > maxMembers {
+func (s *session) generate(all *layout, parent member) diag.List {
+	if len(parent.labels) > maxNesting || max(len(all.members), len(all.copies)) > maxMembers {
 		return diag.List{diag.Errorf("Stack files nest without end", "Look for a stack whose source is a stack above it.").At(parent.pos)}
 	}
 	in := s.inquire(all, parent)
@@ -73,6 +119,7 @@ func (s *session) generate(all *layout, parent member, depth int) diag.List {
 		return diags
 	}
 	if in.result.Undecided {
+		all.partial = true
 		all.wanted.answerFirst(in.open)
 	}
 	taken := map[string]string{}
@@ -82,6 +129,7 @@ func (s *session) generate(all *layout, parent member, depth int) diag.List {
 				continue
 			}
 			if !b.Known("source", "path", "no_dot_terragrunt_stack", "enabled") {
+				all.partial = true
 				all.wanted.answerFirst(in.open)
 				diags = append(diags, diag.Warnf("The "+kind+" "+b.Label+" cannot be read yet",
 					"Its source or path depends on a value that is known only during a plan.").At(s.place(all.tree, b.Pos)))
@@ -95,8 +143,9 @@ func (s *session) generate(all *layout, parent member, depth int) diag.List {
 			switch {
 			case problems.HasErrors() || m.file == "" && !m.pending:
 			case m.pending && kind == "stack":
+				all.partial = true
 			case path.Base(m.file) == filenames.TerragruntStack:
-				diags = append(diags, s.generate(all, m, depth+1)...)
+				diags = append(diags, s.generate(all, m)...)
 			default:
 				all.members = append(all.members, m)
 			}
@@ -125,7 +174,7 @@ func (s *session) generateOne(all *layout, parent member, kind string, b *lang.B
 		return m, diag.List{diag.Errorf(summary, detail, args...).At(s.place(all.tree, b.At(attribute)))}
 	}
 	switch written := b.Text("path"); {
-	case !addr.ValidName(string(m.addr)) || slices.ContainsFunc(all.members, func(other member) bool { return other.addr == m.addr }):
+	case !all.isFree(m.addr):
 		return fail("", "Invalid name for a "+kind, `Terrace would call it %q, which is taken or is no name. Change its label.`, m.addr)
 	case path.IsAbs(written) || m.dir == parent.dir || !fspath.WithinSlash(s.abs(parent.dir), s.abs(m.dir)):
 		return fail("path", "Invalid path for a "+kind, "It must be a relative path to a folder below that of the stack file.")
@@ -147,7 +196,7 @@ func (s *session) generateOne(all *layout, parent member, kind string, b *lang.B
 	if !all.tree.IsDir(m.origin) {
 		return fail("source", "Source not found", "There is no folder %s. Correct the source.", m.origin)
 	}
-	all.tree = all.tree.WithCopy(m.origin, m.dir, nil)
+	all.tree, all.copies = all.tree.WithCopy(m.origin, m.dir, nil), append(all.copies, m)
 	if b.Has("values") {
 		all.values[m.dir] = b.Attrs["values"].Value.Value
 		all.tree = all.tree.WithFiles(map[string]source.Generated{

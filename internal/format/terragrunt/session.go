@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/format/terragrunt/lang"
 	"github.com/terrace/terrace/internal/fspath"
 	"github.com/terrace/terrace/internal/funcs/wire"
@@ -51,6 +53,13 @@ func (d deployment) session(scope stack.Scope) *session {
 	own, _ := d.settings.Env(scope) // its errors are reported when the environment is used
 	maps.Copy(s.env.Set, own)
 	return s
+}
+
+// bareSession is for discovery, which looks into a stack file without reading its units. It has the first deployment's environment.
+func bareSession(tree *source.Tree) *session {
+	cfg, _ := config.Read(tree) // running the stack reports the errors
+	name := append(cfg.Names(), envvars.Default)[0]
+	return deployment{newReader(tree, cfg), cfg.Deployment(name)}.session(stack.Scope{Phase: stack.Planning, Offline: true})
 }
 
 func variablesOf(environ []string) map[string]string {

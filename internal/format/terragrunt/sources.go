@@ -22,8 +22,11 @@ type Sources []reference
 type reference struct {
 	folders *regexp.Regexp // by their paths from the snapshot's root
 	pos     diag.Pos
-	// generates means that a stack file names it, so it is the template of a unit.
-	generates bool
+	// stackDir is set if a stack file names it, so that it is the template of a unit. It is that file's folder, which the
+	// reference never matches: a stack often has the path of its source in another repository.
+	stackDir string
+	// vague means that it is written as one path, whose start is computed.
+	vague bool
 }
 
 // FindSources reads the units of a tree and the files that they may include, except those for which skip is true.
@@ -44,9 +47,15 @@ func FindSources(tree *source.Tree, skip func(name string) bool) Sources {
 	for _, file := range files {
 		attrs, locals := sourceAttributes(tree, file)
 		for _, attr := range attrs {
-			for _, text := range (&sketcher{locals: locals}).sketch(attr.Expr) {
-				if folders := foldersOf(tree, file, text); folders != nil {
-					sources = append(sources, reference{folders, diag.Pos{File: file, Line: attr.Range.Start.Line}, path.Base(file) == filenames.TerragruntStack})
+			r := reference{pos: diag.Pos{File: file, Line: attr.Range.Start.Line}}
+			if path.Base(file) == filenames.TerragruntStack {
+				r.stackDir = tree.Resolve(path.Dir(file))
+			}
+			sketches := (&sketcher{locals: locals}).sketch(attr.Expr)
+			for _, text := range sketches {
+				r.folders, r.vague = foldersOf(tree, file, text), len(sketches) == 1 && strings.HasPrefix(text, anything)
+				if r.folders != nil {
+					sources = append(sources, r)
 				}
 			}
 		}
@@ -56,16 +65,52 @@ func FindSources(tree *source.Tree, skip func(name string) bool) Sources {
 
 // Naming returns the first place that names a folder, given by its path from the snapshot's root.
 func (s Sources) Naming(folder string) (diag.Pos, bool) {
-	i := slices.IndexFunc(s, func(r reference) bool { return r.folders.MatchString(folder) })
+	i := slices.IndexFunc(s, func(r reference) bool { return folder != r.stackDir && r.folders.MatchString(folder) })
 	if i < 0 {
 		return diag.Pos{}, false
 	}
 	return s[i].pos, true
 }
 
-// Templates returns the sources that stack files name.
-func (s Sources) Templates() Sources {
-	return slices.DeleteFunc(slices.Clone(s), func(r reference) bool { return !r.generates })
+// Templates returns the sources that stack files name. It evaluates the vague ones where it can, since "${local.catalog}/db"
+// would otherwise match every unit called db.
+func (s Sources) Templates(tree *source.Tree) (templates Sources) {
+	byFile := map[string]map[int]string{}
+	for _, r := range s {
+		if r.stackDir == "" {
+			continue
+		}
+		if r.vague && byFile[r.pos.File] == nil {
+			byFile[r.pos.File] = evaluatedSources(tree, r.pos.File)
+		}
+		if text, known := byFile[r.pos.File][r.pos.Line]; known && r.vague {
+			r.folders = foldersOf(tree, r.pos.File, text)
+		}
+		if r.folders != nil {
+			templates = append(templates, r)
+		}
+	}
+	return templates
+}
+
+// evaluatedSources returns, by line, the sources of a stack file that are remote or lead to a folder. Each is a sketch.
+func evaluatedSources(tree *source.Tree, file string) map[int]string {
+	own := tree.From(path.Dir(file))
+	s, byLine := bareSession(own), map[int]string{}
+	in := s.inquire(&layout{dir: ".", tree: own}, member{dir: ".", file: path.Base(file)})
+	in.run(nil)
+	for _, b := range slices.Concat(in.result.Config.All("unit"), in.result.Config.All("stack")) {
+		written, at := b.Text("source"), b.At("source")
+		from, err := s.find(own, written, "", ".")
+		switch {
+		case written == "" || err != nil || at.File != in.request.File:
+		case remoteAddress.MatchString(written):
+			byLine[at.Line] = written
+		case own.IsDir(from.module()):
+			byLine[at.Line] = topDir + "/" + own.Resolve(from.module())
+		}
+	}
+	return byLine
 }
 
 // SourceError refuses the folder of a module that units take as their source.

@@ -75,12 +75,20 @@ type reader struct {
 	refused diag.List
 }
 
+func newReader(tree *source.Tree, cfg *config.Config) *reader {
+	return &reader{tree: tree, cfg: cfg, machine: machineOf(tree), stack: cfg.NewStack(config.VersionFileForEngine)}
+}
+
+func machineOf(tree *source.Tree) source.Machine {
+	if tree.Snapshot.Machine == nil {
+		return source.Machine{Project: "."}
+	}
+	return *tree.Snapshot.Machine
+}
+
 // Read reads the unit or stack file in the tree's folder. The stack is never nil, but must not run if there are errors.
 func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
-	r := &reader{tree: tree, cfg: cfg, machine: source.Machine{Project: "."}, stack: cfg.NewStack(config.VersionFileForEngine)}
-	if tree.Snapshot.Machine != nil {
-		r.machine = *tree.Snapshot.Machine
-	}
+	r := newReader(tree, cfg)
 	s := r.stack
 	r.surveyed = map[string]*assembly{}
 	s.Computed, s.Variables, s.NamedAt = true, map[string]stack.Variable{}, map[source.Remote]diag.Pos{}

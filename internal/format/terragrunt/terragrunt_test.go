@@ -1,6 +1,7 @@
 package terragrunt
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -86,6 +87,89 @@ func TestAutoinclude(t *testing.T) {
 	outputs := map[addr.Component]cty.Value{"eu_net": cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal("vpc-1")})}
 	if got := expand(t, s, "web", stack.Scope{Outputs: outputs}).Inputs["a"].Value; !got.RawEquals(cty.StringVal("in vpc-1")) {
 		t.Errorf("a is %#v", got)
+	}
+}
+
+// block writes a unit or stack block.
+func block(kind, label, source, dir, rest string) string {
+	return fmt.Sprintf("%s %q {\nsource = \"${get_repo_root()}/%s\"\npath = %q\n%s\n}\n", kind, label, source, dir, rest)
+}
+
+func TestAutoincludeOfAStackFile(t *testing.T) {
+	inner := block("unit", "net", "unit", "old", "") + block("unit", "web", "unit", "web", "values = { a = basename(unit.net.path) }")
+	moved := block("unit", "net", "unit", "new", "values = { a = local.a }")
+	for prefix, files := range map[addr.Component]map[string]string{
+		"": {"live/app/terragrunt.stack.hcl": inner + `locals { a = "set" }`, "live/app/terragrunt.autoinclude.stack.hcl": moved},
+		"s.": {
+			"live/app/terragrunt.stack.hcl": block("stack", "s", "inner", "s", "autoinclude {\n"+moved+"}") + `locals { a = "set" }`,
+			"inner/terragrunt.stack.hcl":    inner,
+		},
+	} {
+		files["unit/terragrunt.hcl"] = withSource + `inputs = { a = values.a }`
+		s, diags := read(files)
+		if diags.HasErrors() {
+			t.Fatal(diags)
+		}
+		for c, want := range map[addr.Component]string{prefix + "net": "set", prefix + "web": "new"} {
+			if got := expand(t, s, c, stack.Scope{}).Inputs["a"].Value; !got.RawEquals(cty.StringVal(want)) {
+				t.Errorf("%s: a is %#v", c, got)
+			}
+		}
+	}
+}
+
+func TestAPathIntoANestedStack(t *testing.T) {
+	s, diags := read(map[string]string{
+		"live/app/terragrunt.stack.hcl": block("stack", "eu", "outer", "europe", "") +
+			block("unit", "web", "unit", "web", "autoinclude {\n dependency \"db\" { config_path = stack.eu.data.db.path }\n}"),
+		"outer/terragrunt.stack.hcl": block("stack", "data", "inner", "storage", "no_dot_terragrunt_stack = true"),
+		"inner/terragrunt.stack.hcl": block("unit", "db", "unit", "${local.dir}", "") + block("unit", "queue", "unit", "queue", "") + `locals { dir = "sql" }`,
+		"unit/terragrunt.hcl":        withSource,
+	})
+	needs := map[addr.Component][]addr.Component{}
+	for _, c := range s.Components {
+		needs[c.Addr] = c.Needs
+	}
+	if diags.HasErrors() || !slices.Equal(needs["web"], []addr.Component{"eu.data.db"}) {
+		t.Errorf("got %v with %v", needs, diags)
+	}
+}
+
+func TestUnitsBelowASourceComeWithIt(t *testing.T) {
+	s, diags := read(map[string]string{
+		"live/app/terragrunt.stack.hcl":   block("stack", "a", "group", "a", "") + block("stack", "b", "group", "b", ""),
+		"group/terragrunt.stack.hcl":      "unit \"made\" {\n source = \"template\"\n path = \"made\"\n}",
+		"group/template/terragrunt.hcl":   withSource,
+		"group/eu/dns/terragrunt.hcl":     withSource + `dependencies { paths = ["../../.terragrunt-stack/made"] }`,
+		"group/more/terragrunt.stack.hcl": "unit \"db\" {\n source = \"db\"\n path = \"db\"\n}",
+		"group/more/db/terragrunt.hcl":    withSource,
+	})
+	if diags.HasErrors() {
+		t.Fatal(diags)
+	}
+	needs := map[addr.Component][]addr.Component{}
+	for _, c := range s.Components {
+		needs[c.Addr] = c.Needs
+	}
+	want := map[addr.Component][]addr.Component{
+		"a.made": nil, "a.eu_dns": {"a.made"}, "a.more.db": nil, "b.made": nil, "b.eu_dns": {"b.made"}, "b.more.db": nil,
+	}
+	if diff := cmp.Diff(want, needs); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnAutoincludeInAnotherIsRefused(t *testing.T) {
+	for _, label := range []string{"replaced", "added"} {
+		injected := block("unit", label, "unit", label, "autoinclude { inputs = { a = 1 } }")
+		_, diags := read(map[string]string{
+			"live/app/terragrunt.stack.hcl": block("stack", "s", "inner", "s", "autoinclude {\n"+injected+"}"),
+			"inner/terragrunt.stack.hcl":    block("unit", "replaced", "unit", "replaced", ""),
+			"unit/terragrunt.hcl":           withSource,
+		})
+		if want := "terragrunt.stack.hcl:8: An autoinclude cannot hold another"; !strings.Contains(diags.Error(), want) {
+			t.Errorf("%s: want %q, got %v", label, want, diags)
+		}
 	}
 }
 

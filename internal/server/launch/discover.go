@@ -47,6 +47,8 @@ func (l *Launcher) discover(ctx context.Context, c catalog.Connection, members [
 	if err != nil {
 		return failed(err)
 	}
+	stacks, filtered, refused := format.WithoutFiltered(files, stacks)
+	problems = append(problems, refused...)
 	stacks, excluded := format.WithoutExcluded(stacks, stack.CommandApply, func(dir string) *stack.Stack {
 		if !format.IsTerragrunt(files.From(dir)) {
 			return nil
@@ -56,7 +58,7 @@ func (l *Launcher) discover(ctx context.Context, c catalog.Connection, members [
 		}
 		return nil
 	})
-	left = append(left, excluded...)
+	left = slices.Concat(left, filtered, excluded)
 	// A terrace.hcl with errors may have lost its stacks block, which decides both what is a stack and what is not.
 	checkSettings := func(dir string) {
 		_, diags := config.Read(tree.From(dir))

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/format/filenames"
@@ -15,24 +14,58 @@ import (
 // stack evaluates a stack file. Its Config has the blocks unit and stack.
 func (f *file) stack(generator *Generator) Config {
 	f.openStack()
-	c := Config{Block: *f.decode(f.body, stackSchema, diag.Pos{File: f.name}), Locals: wire.Value{Value: f.ctx.Variables["local"]}}
+	over := f.stackAutoinclude(generator)
+	if over != nil {
+		f.nameSiblings(f, over)
+	}
+	c := Config{Block: *f.decodeStack(), Locals: wire.Value{Value: f.ctx.Variables["local"]}}
+	if over == nil {
+		return c
+	}
+	added := over.decodeStack()
+	for _, b := range slices.Concat(added.All("unit"), added.All("stack")) {
+		// Terragrunt's manual says that such a block takes effect, but its code drops it.
+		if nested := b.One("autoinclude"); nested != nil {
+			f.report(diag.Errorf("An autoinclude cannot hold another",
+				"Terragrunt ignores it. Move the block %s to the nested stack's own file, or pass it values.", b.Label).At(nested.Pos))
+		}
+	}
+	c.Blocks = map[string][]*Block{"unit": replaceByLabel(c.All("unit"), added.All("unit")), "stack": replaceByLabel(c.All("stack"), added.All("stack"))}
+	return c
+}
+
+func (f *file) decodeStack() *Block {
+	all := f.decode(f.body, stackSchema, diag.Pos{File: f.name})
 	for _, kind := range []string{"unit", "stack"} {
-		for i, b := range c.All(kind) {
-			if first := indexOfLabel(c.All(kind), b.Label); first < i {
-				f.report(diag.Errorf("Two "+kind+"s are named "+b.Label, "The other is at %s. Rename one.", c.All(kind)[first].Pos).At(b.Pos))
+		for i, b := range all.All(kind) {
+			if first := indexOfLabel(all.All(kind), b.Label); first < i {
+				f.report(diag.Errorf("Two "+kind+"s are named "+b.Label, "The other is at %s. Rename one.", all.All(kind)[first].Pos).At(b.Pos))
 			}
 			if b.Has("values") {
 				b.set("values", asJSON(b.Attrs["values"].Value.Value), b.At("values"))
 			}
 		}
 	}
-	if generator == nil {
-		return c
+	return all
+}
+
+const stackAutoincludeName = "terragrunt.autoinclude.stack.hcl"
+
+// stackAutoinclude returns the blocks that are laid over a stack file: its generator's autoinclude, or a file beside it,
+// which sees the stack file's variables. It returns nil if there are none.
+func (f *file) stackAutoinclude(generator *Generator) *file {
+	if generator != nil {
+		return f.generatorFile(generator, stackSchema)
 	}
-	over := f.generatorFile(generator, stackSchema)
-	added := over.decode(over.body, stackSchema, c.Pos)
-	c.Blocks = map[string][]*Block{"unit": replaceByLabel(c.All("unit"), added.All("unit")), "stack": replaceByLabel(c.All("stack"), added.All("stack"))}
-	return c
+	name := path.Join(f.unitDir, stackAutoincludeName)
+	if !f.stat(name).File {
+		return nil
+	}
+	over := f.newFile(name, f.unitDir)
+	over.open(stackSchema, diag.Pos{})
+	over.ctx.Variables = f.ctx.Variables
+	over.checkAutoinclude()
+	return over
 }
 
 // openStack parses a stack file, takes in the blocks of those that it includes, and sets its variables.
@@ -57,32 +90,7 @@ func (f *file) openStack() {
 			f.body.Blocks = append(f.body.Blocks, b)
 		}
 	}
-	f.nameSiblings()
-}
-
-// nameSiblings sets the variables unit and stack, by which one block finds the folder of another.
-func (f *file) nameSiblings() {
-	variables := map[string]cty.Value{}
-	for _, kind := range []string{"unit", "stack"} {
-		siblings := map[string]cty.Value{}
-		for _, syntax := range f.body.Blocks.OfType(kind) {
-			b := &Block{}
-			_ = f.apart(func() { // decoding the whole block reports the errors
-				for name, attr := range f.content(syntax.Body, generatedSchema).Attributes {
-					if name == "path" || name == "no_dot_terragrunt_stack" {
-						f.setChecked(b, generatedSchema, name, f.eval(attr.Expr), diag.Pos{})
-					}
-				}
-			})
-			dir := cty.UnknownVal(text)
-			if b.Known() {
-				dir = cty.StringVal(GeneratedDir(f.unitDir, b))
-			}
-			siblings[syntax.Labels[0]] = cty.ObjectVal(map[string]cty.Value{"name": cty.StringVal(syntax.Labels[0]), "path": dir})
-		}
-		variables[kind] = cty.ObjectVal(siblings)
-	}
-	f.ctx.Variables["unit"], f.ctx.Variables["stack"] = variables["unit"], variables["stack"]
+	f.nameSiblings(f)
 }
 
 // GeneratedDir returns the folder of a unit or stack block, given that of its stack file.
@@ -99,16 +107,20 @@ func (e *evaluation) generatorFile(g *Generator, s *schema) *file {
 	f.openStack()
 	blocks := f.body.Blocks.OfType(g.Type)
 	f.body = &hcl.BodyContent{}
-	i := slices.IndexFunc(blocks, func(b *hcl.Block) bool { return b.Labels[0] == g.Label })
-	if i < 0 {
-		e.report(diag.Errorf("An autoinclude cannot hold another", "Move the block %s to a stack file.", g.Label).At(diag.Pos{File: g.File}))
-		return f
+	for _, b := range blocks {
+		if b.Labels[0] != g.Label {
+			continue
+		}
+		for _, inner := range e.content(b.Body, generatedSchema).Blocks {
+			f.body = e.content(inner.Body, s)
+		}
 	}
-	for _, b := range e.content(blocks[i].Body, generatedSchema).Blocks {
-		f.body = e.content(b.Body, s)
-	}
-	for _, b := range slices.Concat(f.body.Blocks.OfType("locals"), f.body.Blocks.OfType("include")) {
-		e.report(diag.Errorf("An autoinclude cannot have "+b.Type, "Move the block to the top of the stack file.").At(diag.PosOf(b.DefRange)))
-	}
+	f.checkAutoinclude()
 	return f
+}
+
+func (f *file) checkAutoinclude() {
+	for _, b := range slices.Concat(f.body.Blocks.OfType("locals"), f.body.Blocks.OfType("include")) {
+		f.report(diag.Errorf("An autoinclude cannot have "+b.Type, "Move the block to the top of the stack file.").At(diag.PosOf(b.DefRange)))
+	}
 }
