@@ -72,6 +72,9 @@ func (gd *Guard) FirstPlan(ctx context.Context, r *run.Run, d *run.Deployment, t
 			}
 			hold("the stack %s has resources from the same files", twin.Stack)
 		}
+		if gd.namesThisServer(t) {
+			hold("its cloud block may have named another host, whose state must be imported first")
+		}
 		for _, doubt := range past.Doubts {
 			hold("%s", doubt)
 		}

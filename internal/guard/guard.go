@@ -22,6 +22,8 @@ type Options struct {
 	Key   string        // TERRACE_KEY, for the records of earlier commits
 	// Confine says that this is a server, whose own files are not the stack's.
 	Confine bool
+	// ServerURL is set on a server.
+	ServerURL string
 	// Transient are the folders that are deleted when this CI job ends; none outside CI.
 	Transient []string
 }

@@ -80,13 +80,18 @@ func (gd *Guard) missingState(t *eval.Unit, found runner.Found) error {
 		return diag.Errorf(subject+" is gone",
 			"%s is empty, but had resources at the last apply. Check the credentials, or put Terrace's copy back with:\n  terrace state restore %d %s",
 			t.Location(), known.Version, addr.Flags(t.Name)).At(at)
-	case empty && (t.Backend == nil || t.Backend.Generated()) && (t.Deployment.Adopts || t.Adopts):
+	case empty && (t.Backend == nil || t.Backend.Generated()) && (t.Deployment.Adopts || t.Adopts) && !gd.namesThisServer(t):
 		return diag.Errorf(subject+" has not been imported",
 			"The configuration says that the state is kept elsewhere, so Terrace will not plan without it. "+
 				"Download it, for example with terraform state pull > old.json, then run:\n"+
 				"  terrace state push old.json %s\nIf there is nothing to import, remove that setting.", addr.Flags(t.Name)).At(cmp.Or(at, t.Pos))
 	}
 	return nil
+}
+
+// namesThisServer reports whether a unit's cloud block says that its state is on the server that runs it.
+func (gd *Guard) namesThisServer(t *eval.Unit) bool {
+	return t.Module.BackendHost != "" && strings.EqualFold("https://"+t.Module.BackendHost, gd.opts.ServerURL)
 }
 
 // LateState warns of a state version that was saved but is not the current state, so that the plan does not know its resources.

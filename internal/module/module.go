@@ -161,7 +161,20 @@ func (r *reader) terraform(body hcl.Body) {
 		if b.Type == "backend" {
 			r.Module.Backend = b.Labels[0]
 		}
+		r.Module.BackendHost = hostnameIn(b.Body)
 	}
+}
+
+func hostnameIn(backend hcl.Body) string {
+	content, _, _ := backend.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "hostname"}}})
+	attr := content.Attributes["hostname"]
+	if attr == nil {
+		return ""
+	}
+	if v, _ := attr.Expr.Value(nil); v.IsKnown() && !v.IsNull() && v.Type() == cty.String {
+		return v.AsString()
+	}
+	return ""
 }
 
 func (r *reader) declare(b Block) {

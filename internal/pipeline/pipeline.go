@@ -114,7 +114,7 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 		Checkout: o.Checkout, ReadOnly: o.ReadOnly, Parallelism: o.Parallelism, Notice: notice,
 	}, p.Runner, p.Loader, p.Eval, &sh.records)
 	p.Guard = guard.New(k, guard.Options{
-		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, Key: o.Key, Confine: o.Confine, Transient: o.Transient,
+		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, Key: o.Key, Confine: o.Confine, ServerURL: o.Issuer, Transient: o.Transient,
 	}, p.Loader, p.Eval, p.Records, &sh.guard)
 	p.Recovery = recovery.New(k, recovery.Options{
 		Cache: o.Cache, By: o.By, LockTimeout: o.LockTimeout, Notice: notice,

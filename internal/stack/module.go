@@ -20,6 +20,8 @@ type Module struct {
 	// Backend is the type in its backend block, "cloud" for a cloud block, or "".
 	Backend    string
 	BackendPos diag.Pos
+	// BackendHost is that block's hostname, if it is a constant.
+	BackendHost string
 	// RequiredVersions are the constraints of its required_version arguments.
 	RequiredVersions []string
 }

@@ -192,7 +192,7 @@ func TestAStackThatFollowsABranch(t *testing.T) {
 		cli.Write("env_vars/prd.tfvars", "size = 11\n")
 		expect(t, cli.Try("", "plan"), 1, "too large")
 		if testenv.All() {
-			expect(t, cli.Try("", "plan", "-detailed-exitcode", "-var", "size=4"), 2, "input = 4")
+			expect(t, cli.Try("", "plan", "-detailed-exitcode", "-var", "size=4"), 2, "input = 4", "it starts from no state")
 		}
 	})
 }

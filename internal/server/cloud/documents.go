@@ -98,8 +98,13 @@ func (c *call) fail(err error) {
 // request is a document that a client sends. Go-tfe's types for these can be written but not read.
 type request[Attributes any] struct {
 	Attributes    Attributes
-	Relationships map[string]struct{ Data struct{ ID string } }
+	Relationships struct {
+		Workspace     related
+		Configuration related `json:"configuration-version"`
+	}
 }
+
+type related struct{ Data struct{ ID string } }
 
 func read[Attributes any](c *call) (request[Attributes], error) {
 	var document struct{ Data request[Attributes] }

@@ -120,7 +120,7 @@ func createRun(c *call) error {
 	if err != nil {
 		return err
 	}
-	configuration := asked.Relationships["configuration-version"].Data.ID
+	configuration := asked.Relationships.Configuration.Data.ID
 	if configuration == "" {
 		return diag.Errorf("A run needs a configuration version", "Upload the files first. To run a stack's branch, use: terrace apply")
 	}
@@ -128,7 +128,7 @@ func createRun(c *call) error {
 	if err != nil {
 		return err
 	}
-	if asked.Relationships["workspace"].Data.ID != workspaceID.within(w) {
+	if asked.Relationships.Workspace.Data.ID != workspaceID.within(w) {
 		return diag.Errorf("The configuration version is another workspace's", "Name the workspace that it was uploaded to.")
 	}
 	options, err := asked.Attributes.options()
