@@ -1,9 +1,9 @@
 package cloud
 
 import (
-	"regexp"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
