@@ -104,36 +104,32 @@ type pair struct {
 // applies returns sides that each apply a new copy of the workload, with nothing cached, and leave it in p.
 func (b *bench) applies(w *workload, p *pair) map[string]side {
 	return map[string]side{
-		byTerrace: func(ctx context.Context) (s sample, err error) {
-			t, err := b.newTerrace(ctx, w)
-			if err != nil {
-				return s, err
-			}
-			s, err = t.apply(ctx)
-			if err != nil {
-				return s, err
-			}
-			err = w.checkStates(ctx, t.state)
-			if err == nil {
-				p.terrace = t
-			}
+		byTerrace:    applying(w, b.newTerrace, &p.terrace),
+		byTerragrunt: applying(w, b.newTerragrunt, &p.terragrunt),
+	}
+}
+
+// tool is Terrace or Terragrunt, with its copy of a workload.
+type tool interface {
+	apply(context.Context) (sample, error)
+	state(ctx context.Context, deployment, component string) ([]byte, error)
+}
+
+func applying[T tool](w *workload, newCopy func(context.Context, *workload) (T, error), applied *T) side {
+	return func(ctx context.Context) (sample, error) {
+		t, err := newCopy(ctx, w)
+		if err != nil {
+			return sample{}, err
+		}
+		s, err := t.apply(ctx)
+		if err != nil {
 			return s, err
-		},
-		byTerragrunt: func(ctx context.Context) (s sample, err error) {
-			t, err := b.newTerragrunt(ctx, w)
-			if err != nil {
-				return s, err
-			}
-			s, err = t.apply(ctx)
-			if err != nil {
-				return s, err
-			}
-			err = w.checkStates(ctx, t.state)
-			if err == nil {
-				p.terragrunt = t
-			}
-			return s, err
-		},
+		}
+		err = w.checkStates(ctx, t.state)
+		if err == nil {
+			*applied = t
+		}
+		return s, err
 	}
 }
 

@@ -3,7 +3,6 @@ package checkout
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/source/delivery"
 	"github.com/terrace/terrace/internal/source/written"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 var prod = addr.Unit{Deployment: "prod", Component: addr.Main}
@@ -22,16 +22,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func newStack(t *testing.T) *store.Stack {
-	t.Helper()
-	s, err := store.Open(filepath.Join(t.TempDir(), "store"), "")
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
-	k, err := s.Stack("shop", t.TempDir())
-	check(t, err)
-	return k
 }
 
 func TestUndeliveredWarnsOfEachFileUpToALimit(t *testing.T) {
@@ -52,7 +42,7 @@ func TestUndeliveredWarnsOfEachFileUpToALimit(t *testing.T) {
 }
 
 func TestClaimsCountRecordsAndTheLastStepOfADestroy(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	snapshot, err := source.PutJSON(k, source.Snapshot{Dir: "infra"})
 	check(t, err)
 	file := func(content source.Hash) []written.File {
@@ -69,7 +59,7 @@ func TestClaimsCountRecordsAndTheLastStepOfADestroy(t *testing.T) {
 }
 
 func TestTheSourceIsNotReadIfNothingWasWritten(t *testing.T) {
-	folder := New(newStack(t), Options{Dir: t.TempDir()}, &Cache{})
+	folder := New(storetest.Stack(t), Options{Dir: t.TempDir()}, &Cache{})
 	_, err := folder.WarnOfUnseenWrites(t.Context(), &run.Run{}, func() (*source.Tree, UnitReads, error) {
 		return nil, nil, os.ErrNotExist
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 var prod = addr.Unit{Deployment: "prod", Component: addr.Main}
@@ -26,16 +27,6 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func newStack(t *testing.T) *store.Stack {
-	t.Helper()
-	s, err := store.Open(filepath.Join(t.TempDir(), "store"), "")
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
-	k, err := s.Stack("shop", t.TempDir())
-	check(t, err)
-	return k
-}
-
 // stateOf returns a state with one resource.
 func stateOf(serial int) []byte {
 	return fmt.Appendf(nil, `{"version":4,"lineage":"one","serial":%d,"resources":[
@@ -44,7 +35,7 @@ func stateOf(serial int) []byte {
 
 func newGuard(t *testing.T, env ...string) *Guard {
 	t.Helper()
-	k, dir := newStack(t), t.TempDir()
+	k, dir := storetest.Stack(t), t.TempDir()
 	return New(k, Options{Dir: dir, Env: env}, load.New(k, load.Options{Dir: dir}, nil, nil, &load.Cache{}), nil, nil, &Cache{})
 }
 

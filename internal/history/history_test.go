@@ -1,7 +1,6 @@
 package history
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 var prod = addr.Unit{Deployment: "prod", Component: addr.Main}
@@ -20,16 +20,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func newStack(t *testing.T) *store.Stack {
-	t.Helper()
-	s, err := store.Open(filepath.Join(t.TempDir(), "store"), "")
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
-	k, err := s.Stack("shop", t.TempDir())
-	check(t, err)
-	return k
 }
 
 var noon = time.Date(2024, 5, 1, 12, 0, 0, 0, time.UTC)
@@ -64,7 +54,7 @@ func TestOnlyAWholeSuccessLetsLaterDeploymentsGo(t *testing.T) {
 		"other source": {func(r *run.Run, _ *run.Deployment) { r.Source = "other" }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			k := newStack(t)
+			k := storetest.Stack(t)
 			r, d := newRun(t, k, "first", run.KindApply, run.Applied)
 			c.edit(r, d)
 			check(t, RecordOutcome(k, r, d))
@@ -78,7 +68,7 @@ func TestOnlyAWholeSuccessLetsLaterDeploymentsGo(t *testing.T) {
 }
 
 func TestSuccessClearsAnInterruptionUnlessItOverlapped(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	check(t, MarkLateState(k, "prod", "overlapping"))
 	for _, id := range []string{"overlapping", "next"} {
 		r, d := newRun(t, k, id, run.KindApply, run.Applied)
@@ -90,7 +80,7 @@ func TestSuccessClearsAnInterruptionUnlessItOverlapped(t *testing.T) {
 }
 
 func TestAnEncryptedStateIsOccupiedWhileItsUnitIsApplied(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	_, err := k.AddState(prod, store.StateVersion{Encrypted: true}, []byte("sealed"))
 	check(t, err)
 	for _, c := range []struct {
@@ -112,7 +102,7 @@ func TestAnEncryptedStateIsOccupiedWhileItsUnitIsApplied(t *testing.T) {
 }
 
 func TestAPushedEncryptedStateIsOccupiedBeforeItsFirstApply(t *testing.T) {
-	k, u := newStack(t), addr.Unit{Deployment: "prod", Component: addr.Main}
+	k, u := storetest.Stack(t), addr.Unit{Deployment: "prod", Component: addr.Main}
 	_, err := k.AddState(u, store.StateVersion{Encrypted: true, From: source.HashOf([]byte("file"))}, []byte("sealed"))
 	check(t, err)
 	if got, err := Occupied(k); err != nil || !slices.Equal(got, []addr.Unit{u}) {
@@ -121,7 +111,7 @@ func TestAPushedEncryptedStateIsOccupiedBeforeItsFirstApply(t *testing.T) {
 }
 
 func TestAnImportKeepsThisStoresNewestRun(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	r, _ := newRun(t, k, "local", run.KindApply, run.Running)
 	check(t, Supersede(k, r, "prod", run.Actor{}))
 	check(t, ImportDeployment(k, "prod", store.DeploymentRecord{Applies: 7, Newest: 99, NewestRun: "remote"}))

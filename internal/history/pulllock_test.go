@@ -6,6 +6,7 @@ import (
 
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 // pullRun stores a pull request's run that has been sent to the gate, and asks for its lock.
@@ -28,7 +29,7 @@ func TestALockHoldsEveryOtherApply(t *testing.T) {
 	for kind, held := range map[run.Kind]bool{
 		run.KindApply: true, run.KindDriftCorrection: true, run.KindPlan: false, run.KindSpeculative: false, run.KindDriftCheck: false,
 	} {
-		k := newStack(t)
+		k := storetest.Stack(t)
 		mine, prod, err := pullRun(t, k, "mine", 1)
 		check(t, err)
 		if _, _, err := pullRun(t, k, "theirs", 2); err == nil || !strings.Contains(err.Error(), "Pull request 1 has locked prod") {
@@ -61,7 +62,7 @@ func TestALockHoldsEveryOtherApply(t *testing.T) {
 }
 
 func TestANewerPlanKeepsTheLockAndStopsTheOldRun(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	r, d, err := pullRun(t, k, "old", 1)
 	check(t, err)
 	check(t, Recall(k, r, "newer commit", run.Actor{}))
@@ -77,7 +78,7 @@ func TestANewerPlanKeepsTheLockAndStopsTheOldRun(t *testing.T) {
 }
 
 func TestAPullRequestsApplyLeavesItAheadUntilTheBranchRuns(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	newRun(t, k, "older", run.KindApply, run.Waiting)
 	r, d, err := pullRun(t, k, "mine", 1)
 	check(t, err)

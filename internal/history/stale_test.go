@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 func TestWhyStale(t *testing.T) {
@@ -37,7 +38,7 @@ func TestWhyStale(t *testing.T) {
 		}, run.StateChanged(prod)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			k := newStack(t)
+			k := storetest.Stack(t)
 			r, d := newRun(t, k, "old", run.KindApply, run.Running)
 			d.Units = []*run.Unit{{Addr: addr.Main, Status: run.Planned, Plan: &run.Plan{}}}
 			newer, newerProd := newRun(t, k, "new", run.KindApply, run.NoChanges)
@@ -56,7 +57,7 @@ func TestWhichDecisionsEndAWaitingRun(t *testing.T) {
 	for kind, want := range map[run.Kind]run.Status{
 		run.KindApply: run.Stale, run.KindPlan: run.Waiting, run.KindSpeculative: run.Waiting, run.KindDriftCorrection: run.Waiting,
 	} {
-		k := newStack(t)
+		k := storetest.Stack(t)
 		newRun(t, k, "old", run.KindApply, run.Waiting)
 		r, d := newRun(t, k, "new", kind, run.Waiting)
 		check(t, RecordDecision(k, record(t, k), r, d, run.Actor{}))
@@ -71,7 +72,7 @@ func TestWhichDecisionsEndAWaitingRun(t *testing.T) {
 }
 
 func TestASupersededApplyGoesOnButMayNotWait(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	r, d := newRun(t, k, "old", run.KindApply, run.Running)
 	rec := store.DeploymentRecord{Newest: r.Seq + 1, NewestRun: "new"}
 	if got := WhyStaleAtGate(rec, r, d); got != "run new is newer" {
@@ -126,7 +127,7 @@ func TestRunningAnOldJobAgainKeepsTheLaterFile(t *testing.T) {
 }
 
 func TestARunFileIsUsedOnce(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	r, d := newRun(t, k, "file", run.KindApply, run.Planned)
 	expect := func(want run.Status) {
 		t.Helper()

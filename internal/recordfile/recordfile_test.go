@@ -11,6 +11,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 var (
@@ -31,16 +32,6 @@ func wantError(t *testing.T, err error, want string) {
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("want an error with %q, got %v", want, err)
 	}
-}
-
-func newStack(t *testing.T) *store.Stack {
-	t.Helper()
-	s, err := store.Open(t.TempDir(), "")
-	must(t, err)
-	t.Cleanup(func() { _ = s.Close() })
-	k, err := s.Stack("shop", t.TempDir())
-	must(t, err)
-	return k
 }
 
 func TestRecordSurvivesEncoding(t *testing.T) {
@@ -131,7 +122,7 @@ func addState(t *testing.T, k *store.Stack, lineage, location string) {
 }
 
 func TestAnotherStoreGetsOutputsButNoResources(t *testing.T) {
-	here, there := newStack(t), newStack(t)
+	here, there := storetest.Stack(t), storetest.Stack(t)
 	addState(t, here, "one", "s3://b/app")
 	must(t, here.Record(run.Event{At: run.Now(), Action: run.ActionState, Deployment: "dev"}, run.Event{At: run.Now(), Action: run.ActionState, Deployment: "prd"}))
 	record, err := Export(here, "dev", &Claim{}, nil)
@@ -157,7 +148,7 @@ func TestAnotherStoreGetsOutputsButNoResources(t *testing.T) {
 }
 
 func TestImportKeepsStateThatOnlyTheStoreHas(t *testing.T) {
-	here, there := newStack(t), newStack(t)
+	here, there := storetest.Stack(t), storetest.Stack(t)
 	addState(t, here, "one", "s3://b/app")
 	addState(t, there, "two", "")
 	record, err := Export(here, "dev", nil, nil)

@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/spools"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 var prod = addr.Unit{Deployment: "prod", Component: addr.Main}
@@ -23,16 +24,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func newStack(t *testing.T) *store.Stack {
-	t.Helper()
-	s, err := store.Open(filepath.Join(t.TempDir(), "store"), "")
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
-	k, err := s.Stack("shop", t.TempDir())
-	check(t, err)
-	return k
 }
 
 // stateOf returns a state with one resource.
@@ -88,7 +79,7 @@ func TestWhichCollectedStateBecomesCurrent(t *testing.T) {
 		"not a speculative plan's":  {spools.Ticket{Purpose: spools.SpeculativePlan, Base: 1}, [][]byte{stateOf(2)}, 1, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			k := newStack(t)
+			k := storetest.Stack(t)
 			_, err := k.AddState(prod, store.StateVersion{Serial: 1}, stateOf(1))
 			check(t, err)
 			spool := newSpool(t, k, newLease(t, k), c.ticket, c.states...)
@@ -108,7 +99,7 @@ func TestWhichCollectedStateBecomesCurrent(t *testing.T) {
 }
 
 func TestRecoverEndsADeadApplyAndLeavesALiveOne(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	l := newLease(t, k)
 	unit := &run.Unit{Addr: addr.Main, Status: run.Running, Step: run.StepApply, Plan: &run.Plan{}}
 	d := &run.Deployment{Name: "prod", Status: run.Running, Begun: true, Units: []*run.Unit{unit}}
@@ -138,7 +129,7 @@ func TestRecoverEndsADeadApplyAndLeavesALiveOne(t *testing.T) {
 }
 
 func TestRecoverExpiresOnlyOverdueRuns(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	for i, c := range []struct {
 		left time.Duration
 		want run.Status

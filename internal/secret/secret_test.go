@@ -2,7 +2,6 @@ package secret
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/store/storetest"
 )
 
 func check(t *testing.T, err error) {
@@ -17,16 +17,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func newStack(t *testing.T) *store.Stack {
-	t.Helper()
-	s, err := store.Open(filepath.Join(t.TempDir(), "store"), "")
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
-	k, err := s.Stack("shop", t.TempDir())
-	check(t, err)
-	return k
 }
 
 func TestCheckName(t *testing.T) {
@@ -54,7 +44,7 @@ func TestCheckValue(t *testing.T) {
 }
 
 func TestEditsAreAuditedWithoutTheValue(t *testing.T) {
-	k := newStack(t)
+	k := storetest.Stack(t)
 	a := run.Actor{By: "ada", At: run.Now()}
 	names := []store.SecretName{{Name: "token", Deployment: "dev"}, {Name: "TOKEN", Env: true}}
 	check(t, Set(k, a, names, "hunter2"))
