@@ -44,7 +44,7 @@ type Session struct {
 	// Verified lists providers that the caller has checked against the configuration and the lock file, so that the
 	// engine need not. Host needs every provider of the lock file to be here.
 	Verified []providerhost.Provider
-	// BuiltInOnly means that the unit is known to have no provider but the engine's own, and no local-exec provisioner.
+	// BuiltInOnly means that the unit is known to have no provider but the engine's own.
 	BuiltInOnly bool
 	// Board is the folder in which the provider hosts of all units share what they learn of a cloud's pace.
 	Board string

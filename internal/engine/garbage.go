@@ -17,9 +17,9 @@ func (s *Session) collectLessOften(c *keeper.Command) {
 // provisioner, which would inherit the setting.
 func (s *Session) mayCollectLess(c *keeper.Command) bool {
 	switch {
-	case c.Host != nil:
-		return !s.applying.LocalExec
-	case c.Args[0] == "get" || callsNoProvider(c.Args):
+	case s.applying.LocalExec:
+		return false
+	case c.Host != nil || c.Args[0] == "get" || callsNoProvider(c.Args):
 		return true
 	}
 	return s.BuiltInOnly && slices.Contains([]string{"plan", "show", "apply", "validate"}, c.Args[0])

@@ -20,6 +20,7 @@ func TestWhichCommandsCollectGarbageLessOften(t *testing.T) {
 		"hosted":                  {&Session{Verified: providers, hosted: true}, []string{"plan"}, true},
 		"hosted, with local-exec": {&Session{Verified: providers, hosted: true, applying: ApplyOptions{LocalExec: true}}, []string{"apply"}, false},
 		"no providers":            {&Session{BuiltInOnly: true}, []string{"apply"}, true},
+		"a provisioner":           {&Session{BuiltInOnly: true, applying: ApplyOptions{LocalExec: true}}, []string{"apply"}, false},
 		"the user's command":      {&Session{BuiltInOnly: true}, []string{"exec"}, false},
 		"a hook":                  {&Session{BuiltInOnly: true}, []string{"program"}, false},
 		"the user's setting":      {&Session{Env: []string{"GOGC=50"}}, []string{"init"}, false},

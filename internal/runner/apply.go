@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -161,6 +162,8 @@ func (a *applier) options(parsed *change.Plan) engine.ApplyOptions {
 	s, plan := a.session, a.job.Planned.Plan
 	o := engine.ApplyOptions{Tuning: slices.Concat(s.Target.EngineArgs, a.job.EngineArgs)}
 	if plan.Hosting == nil || len(s.Engine.Verified) == 0 {
+		mentions := func(text []byte) bool { return bytes.Contains(text, []byte("local-exec")) }
+		o.LocalExec = s.providers.survey == nil || slices.ContainsFunc(s.providers.survey.Texts, mentions)
 		return o
 	}
 	o.LocalExec, o.Encrypted = plan.Hosting.LocalExec, s.encrypts()

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -62,8 +61,7 @@ func (p *providerInstaller) install(ctx context.Context, o engine.InitOptions, s
 		return err
 	}
 	p.survey, p.notHosted = survey, engine.WhyNotHosted(s.Engine.Env)
-	mayRunProgram := func(text []byte) bool { return bytes.Contains(text, []byte("local-exec")) }
-	s.Engine.BuiltInOnly = len(survey.Needs) == 0 && !slices.ContainsFunc(survey.Texts, mayRunProgram)
+	s.Engine.BuiltInOnly = len(survey.Needs) == 0
 	if b := s.Target.Backend; b != nil && (b.Type == "remote" || b.Type == "cloud") {
 		p.notHosted = "the backend may run the engine elsewhere"
 	}

@@ -73,7 +73,7 @@ func (f *finder) runVersion(ctx context.Context, path string) (string, error) {
 	env := slices.DeleteFunc(slices.Clone(f.Env), func(entry string) bool {
 		return strings.HasPrefix(strings.ToUpper(entry), "TF_")
 	})
-	env = append(env, "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE="+config)
+	env = append(env, "CHECKPOINT_DISABLE=1", "GOGC=400", "TF_CLI_CONFIG_FILE="+config)
 	out, err := backoff.Retry(ctx, func() ([]byte, error) {
 		cmd := exec.CommandContext(ctx, path, "version", "-json")
 		cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, 5*time.Second
