@@ -95,7 +95,7 @@ func TestExplainedValuesAreTheBareEngines(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, engine := range testenv.Engines {
+	for _, engine := range testenv.SomeEngines() {
 		for seed := range uint64(2) {
 			t.Run(fmt.Sprint(engine, "/", seed), func(t *testing.T) {
 				t.Parallel()

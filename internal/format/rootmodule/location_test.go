@@ -98,7 +98,7 @@ func TestS3LocationIsWhereTheEngineWrites(t *testing.T) {
 		body, _ := io.ReadAll(resp.Body)
 		return string(body)
 	}
-	for _, engine := range testenv.Engines {
+	for _, engine := range testenv.SomeEngines() {
 		t.Run(engine, func(t *testing.T) {
 			bucket := "location-" + engine
 			call(t, http.MethodPut, bucket)

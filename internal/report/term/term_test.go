@@ -60,7 +60,7 @@ func golden(t *testing.T, name string, plan *change.Plan) {
 }
 
 func TestDiffOfARealPlan(t *testing.T) {
-	for _, name := range testenv.Engines {
+	for _, name := range testenv.SomeEngines() {
 		t.Run(name, func(t *testing.T) {
 			testenv.Providers(t, "random")
 			engine, dir, env := testenv.Tool(t, name), t.TempDir(), testenv.Env(t)
