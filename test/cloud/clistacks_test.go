@@ -179,3 +179,25 @@ func TestSwitchBetweenRepositoryAndCLIDriven(t *testing.T) {
 	rig.Await(t, "a run of the branch", func() bool { return s.Runs("shop")[0].Commit == commit })
 	stacksLogIsQuiet(t, s)
 }
+
+func TestRepositoryPassesOnItsDeployments(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	s, repo := rig.NewServer(t, rig.Options{}), rig.NewRepo(t)
+	files := rig.Files{"net/terrace.hcl": stacksSettings, "app/terrace.hcl": `after = ["../net"]` + "\n" + stacksSettings}
+	for _, dir := range []string{"net", "app"} {
+		files[dir+"/main.tf"], files[dir+"/env_vars/dev.tfvars"], files[dir+"/env_vars/prd.tfvars"] = stacksModule, "size = 1", "size = 2"
+	}
+	commit := repo.Commit("Start", files)
+	s.Call(http.MethodPost, "/repositories", rig.Object{"name": "infra", "repo": repo.Dir, "only_deployments": []string{"prd"}}, nil)
+	for _, name := range []string{"infra.net", "infra.app"} {
+		if r := s.Settle(s.RunOf(name, commit).ID, "applied"); len(r.Deployments) != 1 || r.Deployments[0].Name != "prd" {
+			t.Errorf("%s ran %+v", name, r.Deployments)
+		}
+	}
+	stacksRefuses(t, s, http.MethodPatch, "/repositories/infra", rig.Object{"only_deployments": []string{"dev"}}, "still has resources")
+	stacksRefuses(t, s, http.MethodPatch, "/stacks/infra.net", rig.Object{"cli_driven": true}, "would come back")
+	s.Call(http.MethodPatch, "/repositories/infra", rig.Object{"only_deployments": []string{}}, nil)
+	rig.Await(t, "dev to be applied", func() bool { return s.Runs("infra.app")[0].Deployment("dev").Status == "applied" })
+	stacksLogIsQuiet(t, s)
+}

@@ -236,3 +236,19 @@ func (g *Linked) dropAmbiguous(p *Part) {
 		d.Upstreams = slices.DeleteFunc(d.Upstreams, func(u run.UpstreamRef) bool { return g.only(path.Join(p.Stack.Path, u.Dir)) == nil })
 	}
 }
+
+// dropUnlisted keeps a part from coming after the deployments that an earlier stack never runs. If that would leave no
+// link to the stack, they all stay, so that the part is held.
+func (g *Linked) dropUnlisted(p *Part) {
+	unlisted := func(l run.Link) bool {
+		k := g.only(l.Dir)
+		return k != nil && !k.Runs(l.Deployment)
+	}
+	for _, d := range p.Run.Deployments {
+		kept := map[string]bool{} // by folder
+		for _, l := range d.Links {
+			kept[l.Dir] = kept[l.Dir] || l.Kind == run.LinkAfter && !unlisted(l)
+		}
+		d.Links = slices.DeleteFunc(d.Links, func(l run.Link) bool { return l.Kind == run.LinkAfter && unlisted(l) && kept[l.Dir] })
+	}
+}

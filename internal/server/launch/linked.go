@@ -213,6 +213,7 @@ func (g *Linked) join(o links.Rollout, parts []*Part, earlier map[string]*run.Ru
 		}
 		o.Join(p.Stack.Path, p.Run)
 		g.dropAmbiguous(p)
+		g.dropUnlisted(p)
 		if p.Reader && !p.keepReading(joined) {
 			delete(runs, p.Stack.Path)
 			continue
