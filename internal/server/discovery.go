@@ -21,6 +21,7 @@ func services() map[string]any {
 		"tfe.v2.2": api, // the tfe provider
 
 		"modules.v1": catalog.RegistryPath,
+		"login.v1":   loginService(),
 	}
 }
 

@@ -21,8 +21,9 @@ import (
 
 // The most bytes that a request's body may have.
 const (
-	maxBody     = 4 << 20
-	maxDelivery = 25 << 20 // GitHub's own limit for a webhook
+	maxBody      = 4 << 20
+	maxLoginForm = 8 << 10
+	maxDelivery  = 25 << 20 // GitHub's own limit for a webhook
 )
 
 // routes returns the handler for all of a process's routes.
@@ -35,6 +36,7 @@ func (p *process) routes(workerOnly bool) http.Handler {
 	mux.Handle("GET /metrics", p.metricsHandler())
 	if !workerOnly {
 		mux.HandleFunc("GET "+discoveryPath, serveDiscovery)
+		mux.Handle("POST "+auth.LoginTokenPath, http.MaxBytesHandler(http.HandlerFunc(p.serveLoginToken), maxLoginForm))
 		mux.HandleFunc("GET /"+identity.DiscoveryPath, p.serveIssuer)
 		mux.HandleFunc("GET /"+identity.KeysPath, p.serveIssuer)
 		mux.Handle("POST "+catalog.WebhookPath+"{credential}", http.MaxBytesHandler(http.HandlerFunc(p.serveDelivery), maxDelivery))

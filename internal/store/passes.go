@@ -13,10 +13,11 @@ const (
 	TokenPass   PassKind = "token"
 	SessionPass PassKind = "session"
 	InvitePass  PassKind = "invitation"
+	CodePass    PassKind = "login code"
 )
 
-// Pass is a credential that the server issued: an API token, a browser session or an invitation. The store has only a hash
-// of its secret.
+// Pass is a credential that the server issued: an API token, a browser session, an invitation or the code of a
+// terraform login. The store has only a hash of its secret.
 type Pass struct {
 	ID      string    `json:"id"`
 	Kind    PassKind  `json:"kind"`
@@ -30,6 +31,9 @@ type Pass struct {
 	Parent string `json:"parent,omitempty"`
 	// Limit is when that token expires.
 	Limit time.Time `json:"limit,omitzero"`
+	// Challenge and Redirect tie a login code to the program that asked for it.
+	Challenge string `json:"challenge,omitempty"`
+	Redirect  string `json:"redirect,omitempty"`
 }
 
 // PassHash hashes a secret under the store's key, so that a copy of the database cannot confirm a guess.

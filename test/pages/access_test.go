@@ -25,6 +25,10 @@ const (
 	everyone  = members + " nobody"
 )
 
+// loginRequest is the query with which terraform login opens the browser.
+var loginRequest = formOf("client_id", "terraform-cli", "response_type", "code", "redirect_uri", "http://localhost:10000/login",
+	"state", "s", "code_challenge", strings.Repeat("c", 43), "code_challenge_method", "S256")
+
 type rule struct {
 	pattern string
 	may     string
@@ -42,6 +46,9 @@ var rules = []rule{
 	{"GET /login/callback", everyone, 404, ""},
 	{"GET /invite/{secret}", everyone, 200, ""},
 	{"POST /invite/{secret}", everyone, 404, ""},
+	{"GET /login/cli", members, 200, loginRequest},
+	{"POST /login/cli", members, 303, formOf("request", loginRequest)},
+	{"GET /app/settings/tokens", members, 303, ""},
 	{"GET /events", viewers, 200, "run={id}"},
 	{"GET /events", viewers, 200, "stack=shop"},
 	{"GET /events", members, 200, ""},

@@ -39,6 +39,10 @@ func TestSingleSignOn(t *testing.T) {
 	member.post("/logout", formOf("csrf", field(landed.body, "csrf")), http.StatusOK)
 	shows(t, member.get("/"), "Sign in", "!member@example.com")
 
+	idp.QueueUser(&mockoidc.MockUser{Subject: "member", Email: "member@example.com", EmailVerified: true, Groups: []string{"platform"}})
+	consent := member.get(first(member.get("/login/cli?"+loginRequest), `href="(/login/sso[^"]*)"`))
+	shows(t, consent, "http://localhost:10000", "all that member@example.com may")
+
 	stranger, refused := signIn("stranger", "sales")
 	if refused.status != http.StatusForbidden {
 		t.Errorf("someone with no grant gets %d: %s", refused.status, text(refused.body))

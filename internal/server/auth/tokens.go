@@ -79,19 +79,23 @@ func (a *Service) CreateToken(p *Principal, user, name string, lifetime time.Dur
 		case lifetime < 0 || lifetime > MaxTokenLifetime:
 			return diag.Errorf("Invalid token lifetime", "It must be positive, and at most %d days.", MaxTokenLifetime/day)
 		}
-		var pass store.Pass
-		pass, secret, err = a.issuePass(tx, store.Pass{Kind: store.TokenPass, User: u.ID, Name: name}, cmp.Or(lifetime, DefaultTokenLifetime), p.pass)
-		if err != nil {
-			return err
-		}
-		token = tokenOf(pass, u)
-		return a.record(tx, p.Name, run.ActionToken,
-			fmt.Sprintf("created token %q (%s) for %s, until %s", name, pass.ID, u.Name, pass.Expires.UTC().Format(time.RFC3339)))
+		token, secret, err = a.issueToken(tx, p.Name, u, name, cmp.Or(lifetime, DefaultTokenLifetime), p.pass)
+		return err
 	})
 	if err != nil {
 		return Token{}, "", err
 	}
 	return token, secret, nil
+}
+
+// issueToken is issuePass for a token, which goes into the audit record.
+func (a *Service) issueToken(tx *store.Store, by string, u *store.User, name string, lifetime time.Duration, from store.Pass) (Token, string, error) {
+	pass, secret, err := a.issuePass(tx, store.Pass{Kind: store.TokenPass, User: u.ID, Name: name}, lifetime, from)
+	if err != nil {
+		return Token{}, "", err
+	}
+	return tokenOf(pass, u), secret, a.record(tx, by, run.ActionToken,
+		fmt.Sprintf("created token %q (%s) for %s, until %s", name, pass.ID, u.Name, pass.Expires.UTC().Format(time.RFC3339)))
 }
 
 // RevokeToken ends one of p's tokens, or for an administrator anyone's, with the tokens and sessions made from it.

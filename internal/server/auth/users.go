@@ -121,7 +121,7 @@ func (a *Service) EditGrants(p *Principal, user string, edit func([]store.Grant)
 func (a *Service) Disable(p *Principal, user string) error {
 	return a.editUser(p, user, func(tx *store.Store, u *store.User) (string, error) {
 		u.Disabled = true
-		return "disabled " + u.Name, deletePasses(tx, u.ID, store.TokenPass, store.SessionPass, store.InvitePass)
+		return "disabled " + u.Name, deletePasses(tx, u.ID, store.TokenPass, store.SessionPass, store.InvitePass, store.CodePass)
 	})
 }
 

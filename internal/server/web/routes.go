@@ -28,6 +28,8 @@ func routes() []route {
 		{"GET " + auth.InvitePath + "{secret}", anyone, invitationPage},
 		{"POST " + auth.InvitePath + "{secret}", anyone, redeem},
 		{"POST /logout", member, signOut},
+		{"GET " + auth.LoginPath, member, consentPage},
+		{"POST " + auth.LoginPath, member, allowLogin},
 		{"GET /events", member, events},
 
 		{"GET /{$}", member, stacksPage},
@@ -77,6 +79,7 @@ func routes() []route {
 		{"POST /rollouts/{id}/reject", member, showAgainOnError(rolloutPage, rejectRollout)},
 
 		{"GET /audit", member, auditPage},
+		{"GET /app/settings/tokens", member, toTokensPage},
 		{"GET /account/tokens", member, tokensPage},
 		{"POST /account/tokens", member, showAgainOnError(tokensPage, createToken)},
 		{"POST /account/tokens/revoke", member, showAgainOnError(tokensPage, revokeToken)},

@@ -27,6 +27,9 @@ func tokensPage(v *visit) error {
 	return show(v, page{File: "tokens", Title: "API tokens"}, accountView{tokensView{tokensPath, tokens, true}, v.s.URL()})
 }
 
+// toTokensPage answers the address at which tools for HCP Terraform send people to get a token.
+func toTokensPage(v *visit) error { return v.redirect(tokensPath) }
+
 func createToken(v *visit) error {
 	days, err := v.integer("days", "the token's days")
 	if err != nil {
