@@ -1,9 +1,12 @@
 package cloud
 
 import (
+	"fmt"
+	"html"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +42,10 @@ func stacksRefuses(t *testing.T, s *rig.Server, method, path string, body rig.Ob
 	if status, answer := s.Try(method, path, body); status/100 != 4 || !strings.Contains(string(answer), says) {
 		t.Errorf("%s %s %v: %d, want a refusal with %q: %s", method, path, body, status, says, answer)
 	}
+}
+
+func stacksCloudBlock(s *rig.Server, workspace string) string {
+	return fmt.Sprintf("terraform {\n  cloud {\n    hostname = %q\n    organization = \"acme\"\n    workspaces { name = %q }\n  }\n}\n", s.Host(), workspace)
 }
 
 func stacksStart(s *rig.Server, stack string, options rig.Object) string {
@@ -199,5 +206,49 @@ func TestRepositoryPassesOnItsDeployments(t *testing.T) {
 	stacksRefuses(t, s, http.MethodPatch, "/stacks/infra.net", rig.Object{"cli_driven": true}, "would come back")
 	s.Call(http.MethodPatch, "/repositories/infra", rig.Object{"only_deployments": []string{}}, nil)
 	rig.Await(t, "dev to be applied", func() bool { return s.Runs("infra.app")[0].Deployment("dev").Status == "applied" })
+	stacksLogIsQuiet(t, s)
+}
+
+func TestCLIDrivenStackWorksFromItsLastApply(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	s := rig.NewServer(t, rig.Options{TLS: true})
+	b := newLoginBrowser(t, s, "dev")
+	for _, engine := range testenv.SomeEngines() {
+		name, cli := "web-"+engine, s.Stock(t, engine, rig.AdminToken)
+		s.Call(http.MethodPost, "/stacks", rig.Object{"name": name, "cli_driven": true}, nil)
+		cli.Write("main.tf", stacksModule)
+		cli.Write("terrace.hcl", stacksSettings)
+		cli.Write("cloud.tf", stacksCloudBlock(s, name))
+		cli.Run("init")
+		cli.Run("apply", "-auto-approve")
+		if got := cli.Run("output", "-raw", "workspace"); got != name {
+			t.Errorf("terraform.workspace is %q, want %s", got, name)
+		}
+		applied := s.Runs(name)[0].ID
+		s.Settle(stacksStart(s, name, rig.Object{"drift": true}), "no_changes")
+		stacksCommand(t, s, cli.Dir, "--stack "+name+" plan", 0, "no changes")
+		stacksCommand(t, s, cli.Dir, "--stack "+name+" apply", 1, "has no branch to run")
+		stacksCommand(t, s, cli.Dir, "--stack "+name+" why terraform_data.app --run "+applied, 0)
+		stacksCommand(t, s, cli.Dir, "--stack "+name+" state show terraform_data.app", 0, name)
+		stacksRefuses(t, s, http.MethodPost, "/runs/"+applied+"/rollback", rig.Object{}, "has no branch to run")
+		stacksCommand(t, s, cli.Dir, "--stack "+name+" destroy --auto-approve", 0, "1 destroyed")
+	}
+
+	seen := map[string]bool{}
+	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		response, page := b.send(http.MethodGet, s.URL+queue[0], nil)
+		if response.StatusCode != http.StatusOK || strings.Contains(page, `href=""`) || strings.Contains(page, `id="rollback"`) {
+			t.Errorf("%s: %d %s", queue[0], response.StatusCode, page)
+		}
+		for _, found := range regexp.MustCompile(` href="(/[^"]*)`).FindAllStringSubmatch(page, -1) {
+			to, _, _ := strings.Cut(html.UnescapeString(found[1]), "#")
+			queue = append(queue, to)
+		}
+	}
 	stacksLogIsQuiet(t, s)
 }

@@ -75,6 +75,7 @@ func TestLoginWithTheStockCLIs(t *testing.T) {
 		cli, home := s.Stock(t, engine, ""), t.TempDir()
 		// With nothing on PATH it finds no browser to open. With a file of settings named, it would not read the token that it saves.
 		cli.Env = append(cli.Env, "PATH="+t.TempDir(), "HOME="+home, "TF_CLI_CONFIG_FILE=", "TF_CLI_ARGS=")
+		rig.Must(t, os.Mkdir(filepath.Join(home, ".terraform.d"), 0o700)) // Terraform leaves that to its version check, which is off
 		login := cli.Command("login", s.Host())
 		output, err := login.StdoutPipe()
 		rig.Must(t, err)
@@ -112,7 +113,7 @@ func TestLoginWithTheStockCLIs(t *testing.T) {
 		if _, audit := s.Try(http.MethodGet, "/audit", nil); !strings.Contains(string(audit), name) || strings.Contains(string(audit)+s.Log(), token) {
 			t.Errorf("the audit record must name the token, and nothing may hold it: %s", audit)
 		}
-		cli.Write("main.tf", "terraform {\n  cloud {\n    hostname = \""+s.Host()+"\"\n    organization = \"acme\"\n    workspaces { name = \"web\" }\n  }\n}\n")
+		cli.Write("main.tf", stacksCloudBlock(s, "web"))
 		cli.Run("init")
 	}
 }
