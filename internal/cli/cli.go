@@ -126,7 +126,7 @@ func (p *program) root() *cobra.Command {
 	group("Inspect", runsCommand(), showCommand(), whyCommand(), logsCommand(), outputCommand(), resourcesCommand(), varsCommand(), consoleCommand(), graphCommand(), auditCommand())
 	group("Maintain", stateCommand(), importCommand(), forceUnlockCommand(), filesCommand(), secretCommand(), execCommand(),
 		bundleCommand(), providersCommand(), identityCommand(), ejectCommand(), backupCommand(), restoreCommand(), pruneCommand(), storeCommand())
-	group("Work as a team", serverCommand(), loginCommand(), logoutCommand(), stackCommand(), credentialCommand(), userCommand(), policySetCommand(), hooksCommand())
+	group("Work as a team", serverCommand(), loginCommand(), logoutCommand(), stackCommand(), moduleCommand(), credentialCommand(), userCommand(), policySetCommand(), hooksCommand())
 	root.AddCommand(ciCommand(), doctorCommand(), versionCommand())
 	p.addCompletions(root)
 	return root

@@ -37,6 +37,23 @@ func (t Tokens) Load(address string) (string, error) {
 	return string(token), err
 }
 
+// All returns the saved tokens that can be read, by their server's address.
+func (t Tokens) All() map[string]string {
+	tokens := map[string]string{}
+	example, err := t.file("any")
+	if err != nil {
+		return tokens
+	}
+	entries, _ := os.ReadDir(filepath.Dir(example)) // most users have none
+	for _, e := range entries {
+		address, _ := url.QueryUnescape(e.Name())
+		if token, err := t.Load(address); err == nil {
+			tokens[address] = token
+		}
+	}
+	return tokens
+}
+
 // Save writes a client's token where only this user can read it, and returns the file.
 func (t Tokens) Save(c *Client) (string, error) {
 	file, err := t.file(c.URL)

@@ -33,7 +33,7 @@ func (ld *Loader) fetch(ctx context.Context, src *Source, blobs source.Blobs) (*
 			call.SetAttributeValue("version", cty.StringVal(remote.Version))
 		}
 		err := ld.InEmptyModule(ctx, src, map[string][]byte{"main.tf": file.Bytes()}, func(s *engine.Session) error {
-			result, err := ld.runner.GetModules(ctx, s)
+			result, _, err := ld.runner.GetModules(ctx, s)
 			if err != nil {
 				return err
 			}

@@ -67,6 +67,8 @@ type Options struct {
 	Providers []string
 	// Credentials serve only to download modules, providers and Git LFS files.
 	Credentials []gitremote.Credential
+	// Registries, if set, is asked before each download of modules. Their tokens serve nothing else.
+	Registries func() ([]runner.Registry, error)
 	// Git, if set, gives a snapshot its git data in place of the repository around Dir.
 	Git load.GitReader
 	// Commit, if set, is snapshotted in place of the working tree around Dir.

@@ -43,7 +43,7 @@ func (rn *Runner) LendCredentials(s *engine.Session) (done func(), err error) {
 		token := strings.TrimSpace(c.Token)
 		s.Hide.Add(token, c.SSHKey)
 		if host := registryHost(c); host != "" {
-			s.Env = append(s.Env, "TF_TOKEN_"+strings.NewReplacer(".", "_", "-", "__").Replace(host)+"="+token)
+			s.Env = append(s.Env, tokenVariable(host)+"="+token)
 		}
 	}
 	if confine != nil {
@@ -56,14 +56,24 @@ func (rn *Runner) LendCredentials(s *engine.Session) (done func(), err error) {
 	}, nil
 }
 
-// GetModules downloads a module's child modules, with the credentials.
-func (rn *Runner) GetModules(ctx context.Context, s *engine.Session) (engine.Result, error) {
+// GetModules downloads a module's child modules, with the credentials and the registries' tokens. Lent says whether the
+// engine may have used any, which the module's own init would have to do without.
+func (rn *Runner) GetModules(ctx context.Context, s *engine.Session) (_ engine.Result, lent bool, _ error) {
 	done, err := rn.LendCredentials(s)
 	if err != nil {
-		return engine.Result{}, err
+		return engine.Result{}, false, err
 	}
 	defer done()
-	return s.Get(ctx)
+	hosts, takeBack, err := rn.lendRegistries(s)
+	if err != nil {
+		return engine.Result{}, false, err
+	}
+	defer takeBack()
+	result, err := s.Get(ctx)
+	named := func(host string) bool {
+		return strings.Contains(s.Log(), strings.ToLower(strings.TrimSuffix(host, ":443")))
+	}
+	return result, len(rn.opts.Credentials) > 0 || slices.ContainsFunc(hosts, named), err
 }
 
 // LFS returns a resolver for Git LFS files that has the runner's credentials and obeys its confinement.

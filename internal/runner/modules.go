@@ -73,17 +73,17 @@ func (m *moduleInstaller) place(ctx context.Context) (*workdir.Survey, error) {
 }
 
 // download runs the engine's get, and reports whether it succeeded. A failure is left for init to report, which explains it
-// better. If there are credentials it is reported here, since init would run without them.
+// better. If credentials were lent it is reported here, since init would run without them.
 func (m *moduleInstaller) download(ctx context.Context) (bool, error) {
 	s := m.session
-	result, err := s.runner.GetModules(ctx, s.Engine)
+	result, lent, err := s.runner.GetModules(ctx, s.Engine)
 	if err == nil {
 		err = m.checkSources()
 	}
 	if err == nil {
 		err = s.runner.LFS().Fill(ctx, s.Folder.Packages())
 	}
-	if len(s.runner.opts.Credentials) > 0 {
+	if lent {
 		err = s.Check(result, err)
 	}
 	return !result.Failed(), err

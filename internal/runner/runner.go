@@ -44,6 +44,8 @@ type Options struct {
 	Providers []string
 	// Credentials serve only to download modules, providers and Git LFS files.
 	Credentials []gitremote.Credential
+	// Registries, if set, is asked before each download of modules. Their tokens serve nothing else.
+	Registries func() ([]Registry, error)
 	// OnOutput, if set, gets the lines of an apply as they come, with secrets hidden. It is called concurrently.
 	OnOutput func(u addr.Unit, line string)
 }

@@ -81,7 +81,7 @@ func assemble(ctx context.Context, st *store.Store, c Config) (*process, error) 
 	records, measured := catalog.New(st), metrics.New(st)
 	launcher := launch.New(records, launch.Config{
 		URL: o.URL, Cache: o.Cache, Key: o.Key, Env: o.Env, Types: o.Types,
-		Sandbox: o.Sandbox, Engine: o.Engine, Parallelism: o.Parallelism, Log: o.Log,
+		Sandbox: o.Sandbox, Engine: o.Engine, Parallelism: o.Parallelism, Log: o.Log, Auth: people,
 	})
 	w, err := worker.New(ctx, worker.Config{
 		Store: st, Catalog: records, Launcher: launcher, Auth: people, Metrics: measured, Mailer: o.Mailer, Log: o.Log,

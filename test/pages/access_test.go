@@ -140,6 +140,12 @@ var rules = []rule{
 	{"POST /repositories/{repository}/settings", admins, 303, "branch=main&paused=on&repo={repo}"},
 	{"POST /repositories/{repository}/disconnect", admins, 303, "confirm=infra"},
 
+	{"POST /modules", admins, 303, "address=acme/vpc/aws&repo={repo}"},
+	{"GET /modules", members, 200, ""},
+	{"GET /modules/{namespace}/{module}/{system}", members, 200, ""},
+	{"POST /modules/{namespace}/{module}/{system}/withdraw", admins, 404, "withdraw=1.0.0&confirm=1.0.0"},
+	{"POST /modules/{namespace}/{module}/{system}/remove", admins, 303, ""},
+
 	{"POST /logout", members, 303, ""},
 }
 
@@ -180,6 +186,7 @@ func TestEveryRouteForEveryRole(t *testing.T) {
 	}
 	known := strings.NewReplacer(
 		"GET /invite/{secret}", "GET "+invitation(s, "guest"), "{secret}", "spent", "{$}", "", "{file}", "app.css", "{name}", "shop", "{id}", id,
+		"{namespace}/{module}/{system}", "acme/vpc/aws",
 		"{user}", "robot", "{repository}", "infra", "{repo}", url.QueryEscape(repo.Dir), "{hook}", url.QueryEscape(hook.URL),
 		"{row}", first(root.get("/runs/"+id), `id="changes">\s*<details id="(\w+)"`), "{step}", first(root.get("/runs/"+id+"?tab=logs"), `step=(\w+)`))
 

@@ -51,6 +51,7 @@ func (f *Folder) pipelineOptions(access Access) pipeline.Options {
 		Engine: f.Engine, Parallelism: f.Parallelism, LockTimeout: f.LockTimeout, Observer: f.console.Progress,
 		Key: f.Key(), ReadOnly: access != ReadWrite,
 		Commit: f.Commit, Checkout: true, Types: f.TypeFolders(), Transient: transientFolders(env, f.Dir),
+		Registries: f.registries,
 	}
 	if f.Timing {
 		o.OnStep = f.console.Progress.StepDone

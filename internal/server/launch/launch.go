@@ -20,6 +20,7 @@ import (
 	"github.com/terrace/terrace/internal/policy"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/sandbox"
+	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
@@ -38,6 +39,8 @@ type Config struct {
 	Engine      stack.EngineName
 	Parallelism int
 	Log         *slog.Logger
+	// Auth signs the tokens that runs are lent.
+	Auth *auth.Service
 }
 
 // Launcher checks out stacks and makes pipelines for them.
@@ -76,6 +79,7 @@ func (l *Launcher) Options(k *catalog.Stack, by string) (pipeline.Options, error
 		Connection: policy.Connection{Repo: k.Repo, Branch: k.Branch},
 		Issuer:     c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...),
 		Workspaces: k.Workspaces, Only: k.Only, CLIDriven: k.CLIDriven,
+		Registries: l.ownRegistry(k),
 		Neighbours: catalog.Neighbours{Catalog: l.catalog, Of: k}, UpstreamNamed: k.UpstreamNamed, Stateless: k.IsRepository(),
 	}, nil
 }

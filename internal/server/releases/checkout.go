@@ -52,9 +52,13 @@ func (c *checkout) read(ctx context.Context) (err error) {
 		return err
 	}
 	c.tree = fromTop(c.snap, &c.blobs)
-	for _, name := range c.tree.Walk(c.path) {
-		if source.IsConfig(path.Base(name)) {
-			c.modules = append(c.modules, path.Dir(name))
+	files, err := flatten(c.tree, []string{c.path})
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if source.IsConfig(path.Base(f.Path)) {
+			c.modules = append(c.modules, path.Dir(f.Path))
 		}
 	}
 	slices.Sort(c.modules)
@@ -91,9 +95,11 @@ func (c *checkout) published() []string {
 		for _, called := range reads.Modules {
 			names = append(names, c.filesOfModule(called.Dir)...)
 		}
-		for _, f := range reads.Files {
-			if f.Named {
-				names = append(names, f.Name)
+		// A string such as ".." may be no path at all, so it counts for a folder above only in a function that reads files.
+		named := slices.DeleteFunc(slices.Clone(reads.Sought), func(p filedeps.Place) bool { return isWithin(p.Dir, c.path) || isWithin(c.path, p.Dir) })
+		for _, f := range c.snap.Files {
+			if reads.Reads(f.Path) || slices.ContainsFunc(named, func(p filedeps.Place) bool { return p.Has(f.Path) }) {
+				names = append(names, f.Path)
 			}
 		}
 	}
@@ -101,10 +107,13 @@ func (c *checkout) published() []string {
 	return slices.Compact(names)
 }
 
+// isWithin reports whether a name is at or below a folder.
+func isWithin(dir, name string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
+
 // filesOfModule returns the folder of a module that is called. If that lies above the published one, it returns only the
 // files in it, since its other folders are the rest of the repository.
 func (c *checkout) filesOfModule(dir string) (names []string) {
-	if dir != "." && !strings.HasPrefix(c.path, dir+"/") {
+	if dir == c.path || !isWithin(dir, c.path) {
 		return []string{dir}
 	}
 	for _, name := range c.tree.FilesIn(dir) {
@@ -157,7 +166,7 @@ func flatten(tree *source.Tree, names []string) ([]source.File, error) {
 			return
 		}
 		target := tree.Resolve(name)
-		if slices.ContainsFunc(around, func(dir string) bool { return target == "." || strings.HasPrefix(dir+"/", target+"/") }) {
+		if slices.ContainsFunc(around, func(dir string) bool { return isWithin(target, dir) }) {
 			return
 		}
 		for _, e := range tree.ReadDir(name) {
@@ -165,7 +174,11 @@ func flatten(tree *source.Tree, names []string) ([]source.File, error) {
 		}
 	}
 	for _, name := range names {
-		walk(name, nil)
+		if name == "." {
+			walk(name, nil)
+		} else {
+			walk(name, []string{tree.Resolve(path.Dir(name))})
+		}
 	}
 	if len(seen) > maxEntries || size > maxSize {
 		return nil, diag.Errorf("The module is too large", "A version may have 256 MiB in 100,000 files and folders, with links counted as copies. Publish only the module's folder.")

@@ -108,6 +108,21 @@ func Find(m catalog.Module, versions []Version, name string) (Version, error) {
 	return versions[i], nil
 }
 
+// Note says in a few words what is unusual about a version, or is "".
+func (v Version) Note() string {
+	switch {
+	case v.Withdrawn:
+		return "withdrawn"
+	case len(v.Conflict) > 0:
+		return "its tags name different commits"
+	case v.MovedTo != "":
+		return "the tag has moved"
+	case v.TagGone:
+		return "the tag is gone"
+	}
+	return ""
+}
+
 // check says why a version cannot be served, if it cannot.
 func (v Version) check() error {
 	switch {

@@ -63,6 +63,12 @@ func routes() []route {
 		{"POST /repositories/{repository}/settings", administrator, showAgainOnError(repositoryPage, changeRepository)},
 		{"POST /repositories/{repository}/disconnect", administrator, showAgainOnError(repositoryPage, disconnectRepository)},
 
+		{"GET " + modulesPath, member, modulesPage},
+		{"POST " + modulesPath, administrator, showAgainOnError(modulesPage, publishModule)},
+		{"GET /modules/{namespace}/{module}/{system}", member, modulePage},
+		{"POST /modules/{namespace}/{module}/{system}/withdraw", administrator, showAgainOnError(modulePage, withdrawModuleVersion)},
+		{"POST /modules/{namespace}/{module}/{system}/remove", administrator, removeModule},
+
 		{"GET /awaiting", member, awaitingPage},
 		{"GET /runs", member, runsPage},
 		{"GET /runs/{id}", member, runPage},
