@@ -25,8 +25,8 @@ const (
 	anyName = "\xfe" // text without a slash
 )
 
-// inBuckets are the schemes whose addresses start with a bucket or an account, which has no slash in its name.
-var inBuckets = []string{"s3", "gs", "oss", "cos", "oci", "azurerm"}
+// inBuckets are the schemes whose addresses start with a bucket, an account or a host, which has no slash in its name.
+var inBuckets = []string{"s3", "gs", "oss", "cos", "oci", "azurerm", "remote"}
 
 // localScheme starts the location of a state file in the repository.
 const localScheme = "repository:///"

@@ -52,6 +52,8 @@ func (f *connectionFlags) add(c *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.DriftEvery, "drift-every", "", "check for drift at this `INTERVAL`, such as 6h")
 	flags.StringSliceVar(&f.labels, "label", nil, "use the workers with a label, as `[DEPLOYMENT=]LABEL`; repeatable")
 	flags.StringSliceVar(&f.Varsets, "varset", nil, "let it read the variable `SET`; repeatable")
+	flags.StringSliceVar(&f.SharedWith, "share-with", nil, "let the runs of a `STACK` read its outputs and state; also REPOSITORY.* or *; repeatable")
+	flags.StringSliceVar(&f.RunAfter, "run-after", nil, "run it after each apply of another stack's `WORKSPACE`; repeatable")
 	flags.StringSliceVar(&f.Notify, "notify", nil, "mail this `ADDRESS` too; repeatable")
 	return c
 }
@@ -67,6 +69,7 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 	change.Repo, change.Branch, change.Path = ifGiven(c, "repo", &f.Repo), ifGiven(c, "branch", &f.Branch), ifGiven(c, "path", &f.Path)
 	change.Paused, change.NoPulls, change.Forks = ifGiven(c, "paused", &f.Paused), ifGiven(c, "no-pull-requests", &f.NoPulls), ifGiven(c, "forks", &f.Forks)
 	change.DriftEvery, change.Varsets, change.Notify = ifGiven(c, "drift-every", &f.DriftEvery), f.Varsets, f.Notify
+	change.SharedWith, change.RunAfter = f.SharedWith, f.RunAfter
 	change.StatusPrefix = ifGiven(c, "status-prefix", &f.StatusPrefix)
 	change.ApplyBeforeMerge, change.Automerge = ifGiven(c, "apply-before-merge", &f.ApplyBeforeMerge), ifGiven(c, "automerge", &f.Automerge)
 	change.CommentDiff, change.CommandWord = ifGiven(c, "comment-diff", &f.CommentDiff), ifGiven(c, "command-word", &f.CommandWord)
@@ -108,13 +111,17 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 			change.Labels = map[string]string{}
 		case name == "varset":
 			change.Varsets = []string{}
+		case name == "share-with":
+			change.SharedWith = []string{}
+		case name == "run-after":
+			change.RunAfter = []string{}
 		case name == "notify":
 			change.Notify = []string{}
 		case name == "only-deployment":
 			change.Only = []string{}
 		case name == "workspace" || name == "tag": // see addWorkspace
 		default:
-			return change, diag.Errorf("Cannot clear "+name, "--clear takes drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset or notify.")
+			return change, diag.Errorf("Cannot clear "+name, "--clear takes drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset, share-with, run-after or notify.")
 		}
 	}
 	return change, nil
@@ -186,7 +193,7 @@ func stackSetCommand() *cobra.Command {
 		Use: "set NAME", Short: "Change the settings that you give; a list replaces the previous one", Args: takes(1, 1),
 		RunE: serverHandler(o.run),
 	})
-	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset or notify")
+	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset, share-with, run-after or notify")
 	return c
 }
 
@@ -216,6 +223,7 @@ func (o *stackSetOptions) run(c *cobra.Command, s *serverTarget, args []string) 
 }
 
 func (s *serverTarget) printStack(k api.Stack) error {
+	s.inv.Warn(k.Diagnostics...)
 	return console.Answer(s.inv.Console, func(report.Header) api.Stack { return k }, func() { s.inv.Out.Text("", k.Name+": "+k.String()) })
 }
 

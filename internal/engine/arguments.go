@@ -56,7 +56,7 @@ func (in invocation) evaluates() bool {
 func (s *Session) prepareAndRun(ctx context.Context, c keeper.Command) (keeper.Exit, error) {
 	in := invocationOf(c)
 	c.Args, c.Env = slices.Clone(c.Args), slices.Clone(c.Env)
-	for _, add := range []func(*keeper.Command, invocation) error{s.addBackend, addUserArgs, s.addValues} {
+	for _, add := range []func(*keeper.Command, invocation) error{s.addBackend, addUserArgs, s.addValues, s.addLogin} {
 		if err := add(&c, in); err != nil {
 			return keeper.Exit{}, err
 		}

@@ -26,18 +26,30 @@ type CLIConfig struct {
 // ReadCLIConfig reads the file that the environment names, or else the one in the home folder.
 func ReadCLIConfig(environ []string) (CLIConfig, error) {
 	env := Variables(environ)
-	if name := cmp.Or(env["TF_CLI_CONFIG_FILE"], env["TERRAFORM_CONFIG"]); name != "" {
-		return readCLIConfig(name)
-	}
-	for _, name := range []string{".tofurc", ".terraformrc"} {
-		if home := cmp.Or(env["HOME"], os.Getenv("HOME")); home != "" {
-			if c, err := readCLIConfig(filepath.Join(home, name)); !errors.Is(err, fs.ErrNotExist) {
-				return c, err
-			}
+	for _, name := range cliConfigFiles(env) {
+		if c, err := readCLIConfig(name); namedCLIConfig(env) != "" || !errors.Is(err, fs.ErrNotExist) {
+			return c, err
 		}
 	}
 	return CLIConfig{}, nil
 }
+
+// cliConfigFiles lists where the CLI configuration may be. The first file that exists counts.
+func cliConfigFiles(env map[string]string) []string {
+	if name := namedCLIConfig(env); name != "" {
+		return []string{name}
+	}
+	if home := homeOf(env); home != "" {
+		return []string{filepath.Join(home, ".tofurc"), filepath.Join(home, ".terraformrc")}
+	}
+	return nil
+}
+
+func namedCLIConfig(env map[string]string) string {
+	return cmp.Or(env["TF_CLI_CONFIG_FILE"], env["TERRAFORM_CONFIG"])
+}
+
+func homeOf(env map[string]string) string { return cmp.Or(env["HOME"], os.Getenv("HOME")) }
 
 func readCLIConfig(name string) (c CLIConfig, err error) {
 	text, err := os.ReadFile(name)

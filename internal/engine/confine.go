@@ -69,6 +69,8 @@ func (s *Session) Enclose(cmd *exec.Cmd) error {
 
 func (s *Session) home() string { return filepath.Join(s.Scratch, "home") }
 
+func (s *Session) configFile() string { return filepath.Join(s.Scratch, "cli.tfrc") }
+
 // sandboxRules returns the rules and the environment for one sandboxed program. It makes a new, empty home folder each
 // time, so that no command can leave settings for the next.
 func (s *Session) sandboxRules(program string, env, write []string) (*sandbox.Rules, []string, error) {
@@ -76,8 +78,8 @@ func (s *Session) sandboxRules(program string, env, write []string) (*sandbox.Ru
 	if c.Policy == nil {
 		return nil, env, nil
 	}
-	config := filepath.Join(s.Scratch, "cli.tfrc")
-	if err := errors.Join(sandbox.Remove(s.home()), os.Mkdir(s.home(), 0o700), os.WriteFile(config, c.Config.Text, 0o600)); err != nil {
+	config, text := s.configFile(), slices.Concat(c.Config.Text, s.Login.config())
+	if err := errors.Join(sandbox.Remove(s.home()), os.Mkdir(s.home(), 0o700), os.WriteFile(config, text, 0o600)); err != nil {
 		return nil, nil, err
 	}
 	tokens := slices.DeleteFunc(slices.Clone(s.Private), func(name string) bool { return filepath.Dir(name) != s.Scratch })

@@ -37,6 +37,8 @@ type Session struct {
 	BackendOverride string
 	// Confine is set if the module is not trusted.
 	Confine *Confinement
+	// Login is set on a server.
+	Login Login
 	// OnEvent is called as plan and apply make progress. It may be nil.
 	OnEvent func(Event)
 	// OnLine gets the lines that can be shown at once. It may be nil.

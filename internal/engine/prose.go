@@ -89,6 +89,12 @@ func (d Diagnostic) IsUnreadRemoteState() bool {
 // With other wording, the error is shown without Terrace's hint.
 func (d Diagnostic) IsMissingRemoteState() bool { return d.Summary == "Unable to find remote state" }
 
+// LacksHost reports whether an error says that the remote backend has no hostname, or no token for the one that it has.
+// With other wording, the error is shown without Terrace's hint.
+func (d Diagnostic) LacksHost() bool {
+	return strings.HasPrefix(d.Summary, "Hostname is required for the remote backend") || strings.HasPrefix(d.Summary, "Required token could not be found")
+}
+
 // LacksChecksum reports whether init failed on a provider that matches no hash in the lock file.
 // With other wording, the error is shown without Terrace's hint.
 func LacksChecksum(diags diag.List) bool {

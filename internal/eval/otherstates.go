@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
@@ -58,6 +59,29 @@ func (t *Unit) hideOutputs(outputs cty.Value) {
 			t.SecretOutputs = append(t.SecretOutputs, name)
 		}
 	}
+}
+
+// HideRead hides the sensitive outputs of the workspaces that a unit's engine has read.
+func (ev *Evaluator) HideRead(t *Unit, reads []run.Read) error {
+	for _, read := range reads {
+		if read.By != t.Name.Component || read.State == "" {
+			continue
+		}
+		raw, err := ev.store.Blob(read.State)
+		if err != nil {
+			return err
+		}
+		outline, _ := statefile.ReadOutline(raw) // the engine can read no output from such a state either
+		secret := map[string]cty.Value{}
+		for name, output := range outline.Outputs {
+			var v ctyjson.SimpleJSONValue
+			if output.Sensitive && v.UnmarshalJSON(output.Value) == nil {
+				secret[name] = v.Mark(stack.Sensitive)
+			}
+		}
+		t.hideOutputs(cty.ObjectVal(secret))
+	}
+	return nil
 }
 
 // HideEarlierOutputs hides the values that those outputs had when the unit's state last read them, which a diff would show.

@@ -27,6 +27,7 @@ import (
 // applied since the plan". No newer run makes a pull request's apply stale: those wait for its lock.
 //
 // Decided in links/stale.go: "the outputs of X have changed since the plan", for a reader in a rollout.
+// Decided in links/workspaces.go: "the outputs of the workspace X have changed since the plan", on a server.
 //
 // Decided just before a unit is applied, which returns run.StalePlan:
 //   - runner/apply.go: the state is not the one that the plan was made from. Only here is a backend's state compared.

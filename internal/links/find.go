@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/format"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/parallel"
@@ -23,6 +24,9 @@ type Options struct {
 	Select func(dir string, s *stack.Stack) (deployments []string, given []stack.Given, _ error)
 	// Applied adds the reads of a stack's last apply, for a destroy.
 	Applied AppliedFunc
+	// Workspace returns the location by which a server serves a unit of the stack in a folder, or "" if it does not.
+	// Several says whether the deployment has more than one component.
+	Workspace func(dir string, u addr.Unit, several bool) string
 }
 
 // AppliedFunc returns what AppliedReads finds for the stack in a folder. tree is that stack's.
@@ -39,7 +43,7 @@ func Find(ctx context.Context, tree *source.Tree, found []format.Found, o Option
 	}
 	readsStates := o.Applied != nil || mayReadStates(tree)
 	stacks := parallel.Map(found, func(f format.Found) Stack {
-		s := Stack{Found: f}
+		s := Stack{Found: f, workspace: o.Workspace}
 		if (readsStates || format.IsTerragrunt(tree.From(f.Dir))) && ctx.Err() == nil {
 			s.Unread = s.read(tree, o, readsStates) != nil
 		}
@@ -80,13 +84,13 @@ func (s *Stack) read(tree *source.Tree, o Options, withStates bool) error {
 	return err
 }
 
-// mayReadStates reports whether any file mentions terraform_remote_state. If none does, no stack need be read.
+// mayReadStates reports whether any file mentions terraform_remote_state or tfe_outputs. If none does, no stack need be read.
 func mayReadStates(tree *source.Tree) bool {
 	return slices.ContainsFunc(tree.Snapshot.Files, func(f source.File) bool {
 		if !source.IsConfig(f.Path) && path.Ext(f.Path) != ".hcl" {
 			return false
 		}
 		text, _ := tree.ReadText(tree.Name(f.Path)) // the engine cannot read such a file either
-		return bytes.Contains(text, []byte(RemoteState))
+		return bytes.Contains(text, []byte(RemoteState)) || bytes.Contains(text, []byte("tfe_outputs"))
 	})
 }

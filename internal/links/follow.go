@@ -62,6 +62,9 @@ func look(ctx context.Context, k *store.Stack, others history.Neighbours, r *run
 	if l.Kind != run.LinkUpstream || seen.Stage == run.StageBusy || seen.Stage == run.StageFailed {
 		return seen, nil
 	}
+	if may, err := mayCopyOutputs(others, there, l); !may {
+		return seen, err // its engine then asks the server, which says why it refuses
+	}
 	seen.Changing = seen.Stage == run.StagePending && linked.ChangesOutputs()
 	var outputs source.Hash
 	if u := linked.Unit(l.Component); u != nil {

@@ -18,7 +18,7 @@ type Stack struct {
 	format.Found
 	// States are the states that it owns.
 	States []Owned
-	// Reads are its terraform_remote_state data sources.
+	// Reads are its terraform_remote_state and tfe_outputs data sources.
 	Reads []Read
 	// Dependencies are the stacks that its configuration names.
 	Dependencies []stack.Dependency
@@ -28,6 +28,8 @@ type Stack struct {
 	// These hold the stack.Presumed of its deployments. They count only for a read whose owner is not certain without them.
 	presumedAt    map[string][]string
 	presumedReads []Read
+	// workspace is Options.Workspace.
+	workspace func(dir string, u addr.Unit, several bool) string
 }
 
 // Owned is one of the locations of a unit's state.
@@ -109,9 +111,11 @@ func resolve(stacks []Stack) (*Graph, error) {
 			if how == unsure && !noted {
 				g.Unsure, noted = append(g.Unsure, link), true
 			}
+			// Workspaces may read each other. A link that is left out costs only a preview, since the server sees what is read.
+			_, hosted := addr.WorkspaceIn(read.Location)
 			for _, state := range states {
 				link.Upstream, link.State = state.dir, state.Owned
-				if how == certain {
+				if how == certain && !hosted {
 					g.add(link)
 				} else {
 					likely = append(likely, link)

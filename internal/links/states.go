@@ -17,8 +17,14 @@ func (s *Stack) ReadStates(src *load.Source, deployments []string, given []stack
 	for _, dep := range src.Stack.Deployments {
 		units, _ := src.ExpandAll(dep, scope) // running the stack reports its errors
 		for _, u := range units {
-			for _, location := range format.Locations(src.Tree, u) {
-				s.States = append(s.States, Owned{addr.Unit{Deployment: dep.Name, Component: u.Addr}, location, src.Tree.Snapshot.Dir})
+			name, locations := addr.Unit{Deployment: dep.Name, Component: u.Addr}, format.Locations(src.Tree, u)
+			if s.workspace != nil && u.Backend == nil {
+				locations = append(locations, s.workspace(s.Dir, name, len(units) > 1))
+			}
+			for _, location := range locations {
+				if location != "" {
+					s.States = append(s.States, Owned{name, location, src.Tree.Snapshot.Dir})
+				}
 			}
 		}
 		if slices.Contains(deployments, dep.Name) {

@@ -73,8 +73,9 @@ func UpstreamHolds(ctx context.Context, k *store.Stack, others history.Neighbour
 		}
 		holds = append(holds, found...)
 	}
+	holds, err := withReadHolds(k.Store, r, d, holds)
 	slices.Sort(holds)
-	return slices.Compact(holds), nil
+	return slices.Compact(holds), err
 }
 
 // ownersOfFilesRead returns the deployments whose local state files the plans were given, and to which no link leads.

@@ -178,6 +178,9 @@ func (s *applying) prepare(ctx context.Context) (store.UnitRecord, error) {
 	if err != nil {
 		return rec, err
 	}
+	if err := s.p.Eval.HideRead(s.t, s.d.Reads); err != nil {
+		return rec, err
+	}
 	if err := s.p.Eval.CheckDependencies(ctx, s.t, s.d, s.r.ID, s.phase); err != nil {
 		return rec, err
 	}

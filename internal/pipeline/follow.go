@@ -155,9 +155,13 @@ func (p *Pipeline) currentVariables(ctx context.Context, r *run.Run, d *run.Depl
 	return variables.Refresh(context.WithoutCancel(ctx), d)
 }
 
-// whyUpstreamStale is links.WhyStale on the command line. A server starts a newer run of the reader by itself.
+// whyUpstreamStale is links.WhyStale on the command line. A server starts a newer run of a linked reader by itself,
+// and checks only the workspaces that were read.
 func (p *Pipeline) whyUpstreamStale(ctx context.Context, r *run.Run, d *run.Deployment) (string, error) {
-	if p.opts.Neighbours == nil || r.Trigger.Kind != "" || d.Previewing() {
+	if r.Trigger.Kind != "" {
+		return links.WhyReadsStale(p.Store.Store, d)
+	}
+	if p.opts.Neighbours == nil || d.Previewing() {
 		return "", nil
 	}
 	return links.WhyStale(ctx, p.Store, p.opts.Neighbours, r, d)

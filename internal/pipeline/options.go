@@ -69,6 +69,8 @@ type Options struct {
 	Credentials []gitremote.Credential
 	// Registries, if set, is asked before each download of modules. Their tokens serve nothing else.
 	Registries func() ([]runner.Registry, error)
+	// Logins, if set, lets engines read the workspaces of a server.
+	Logins runner.Logins
 	// Git, if set, gives a snapshot its git data in place of the repository around Dir.
 	Git load.GitReader
 	// Commit, if set, is snapshotted in place of the working tree around Dir.

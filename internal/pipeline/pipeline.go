@@ -94,7 +94,7 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 	p.Runner = runner.New(runner.Options{
 		StackID: k.ID, StackName: k.Name, Dir: o.Dir, Cache: o.Cache, Work: o.Work, Temp: p.temp(), Env: o.Env,
 		Confine: o.Confine, Sandbox: o.Sandbox, Providers: o.Providers, Credentials: o.Credentials, OnOutput: o.OnOutput,
-		Registries: o.Registries,
+		Registries: o.Registries, Logins: o.Logins,
 	}, host{k, p}, &sh.runner)
 	p.Checkout = checkout.New(k, checkout.Options{Dir: o.Dir, Cache: o.Cache, Checkout: o.Checkout}, &sh.checkout)
 	p.Loader = load.New(k, load.Options{

@@ -15,6 +15,7 @@ import (
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
+	"github.com/terrace/terrace/internal/statefile"
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/value"
 )
@@ -32,6 +33,8 @@ type planning struct {
 	shown *change.Plan
 	// examined has what inspect learnt of the state, in the fields of a plan.
 	examined run.Plan
+	// state is the one that inspect was shown.
+	state statefile.File
 }
 
 // plan is the step that plans one unit. It always sends exactly one result, which frees its slot.

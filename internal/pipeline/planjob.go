@@ -76,6 +76,7 @@ func (s *planning) job() runner.PlanJob {
 		OwnSnapshot:    s.t.Basis.Snapshot == s.r.Snapshot,
 		InCheckout:     s.p.opts.Checkout,
 		Inspect:        s.inspect,
+		HideRead:       s.hideRead,
 	}
 }
 
@@ -99,6 +100,7 @@ func publishing(r *run.Run, u *run.Unit, rec store.UnitRecord) runner.Publishing
 
 // inspect runs the guards on the state that the runner has found, and notes what the gate must know of it.
 func (s *planning) inspect(ctx context.Context, found runner.Found) (stateOnly bool, err error) {
+	s.state = found.State
 	if err := errors.Join(s.t.HideEarlierOutputs(found.State), s.p.Guard.State(s.t, found)); err != nil {
 		return false, err
 	}
@@ -125,6 +127,22 @@ func (s *planning) inspect(ctx context.Context, found runner.Found) (stateOnly b
 		s.p.Policy.ExpectScan(s.d, s.u, s.rec)
 	}
 	return plan.StateOnly, err
+}
+
+// hideRead hides the sensitive outputs of the workspaces that the engine has just read, which the server has noted in the run.
+func (s *planning) hideRead() error {
+	if s.p.opts.Logins == nil {
+		return nil
+	}
+	r, err := s.p.Store.Run(s.r.ID)
+	if err != nil {
+		return err
+	}
+	reads := r.Deployment(s.d.Name).Reads
+	if len(reads) == 0 {
+		return nil
+	}
+	return errors.Join(s.p.Eval.HideRead(s.t, reads), s.t.HideEarlierOutputs(s.state))
 }
 
 // withRemedy says how to get past an error in source that the user can no longer edit.

@@ -138,6 +138,8 @@ type Deployment struct {
 	// Upstreams are all the deployments of other stacks that it rests on, whether or not they run with it.
 	// The list is nil if the command did not look for links.
 	Upstreams []UpstreamRef `json:"upstreams,omitzero"`
+	// Reads are the server's workspaces that its engines have read.
+	Reads []Read `json:"reads,omitempty"`
 	// HasReaders means that other stacks of its rollout read it, and have not been previewed on its plans yet.
 	HasReaders bool `json:"has_readers,omitempty"`
 	// ReadersLeftOut name the deployments of other stacks that read it, and that -d leaves out of its rollout.

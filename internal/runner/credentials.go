@@ -43,7 +43,7 @@ func (rn *Runner) LendCredentials(s *engine.Session) (done func(), err error) {
 		token := strings.TrimSpace(c.Token)
 		s.Hide.Add(token, c.SSHKey)
 		if host := registryHost(c); host != "" {
-			s.Env = append(s.Env, tokenVariable(host)+"="+token)
+			s.Env = append(s.Env, engine.TokenVariable(host)+"="+token)
 		}
 	}
 	if confine != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/change"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/engine"
@@ -17,6 +18,10 @@ func (s *Session) diagnostics(r engine.Result) diag.List {
 		if d.IsMissingRemoteState() {
 			d.Detail += "\nCheck that the backend settings and the workspace name a state that exists. " +
 				"If it is another stack's, apply that stack first, or run both with --recursive."
+		}
+		if host := s.Engine.Login.Host; host != "" && d.LacksHost() {
+			d.Detail = strings.TrimSpace(d.Detail + "\nTo read a workspace of this server, set hostname = \"" + host + "\" in the block's config. " +
+				"For another host, store its token as a secret of the stack's environment, such as " + engine.TokenVariable(addr.HostedDefault) + ".")
 		}
 		if d.Address != "" {
 			d.Summary += " (" + d.Address + ")"

@@ -48,6 +48,8 @@ type PlanJob struct {
 	// Inspect is called once the state has been read, and stops the job by returning an error.
 	// With stateOnly, the state is only compared with the real infrastructure.
 	Inspect func(context.Context, Found) (stateOnly bool, err error)
+	// HideRead, if set, is called after each of the engine's plans, to add the secrets that it may have read to the target's.
+	HideRead func() error
 }
 
 // PlanResult is what came of a PlanJob. After an error, only Log, Hooks and the diagnostics count.
@@ -193,6 +195,9 @@ func (p *planner) planUntilMarked(ctx context.Context) (engine.Result, error) {
 	for {
 		s.progress("planning")
 		result, err := s.Engine.Plan(ctx, options)
+		if p.job.HideRead != nil {
+			err = errors.Join(err, p.job.HideRead())
+		}
 		unmarked := s.outputsToMark(result)
 		if err != nil || len(unmarked) == 0 {
 			return result, err

@@ -23,16 +23,11 @@ type Registry struct {
 // genericHosts are the names by which a module's source means the server that runs it.
 var genericHosts = []string{"localterraform.com", "localtofu.com"}
 
-// tokenVariable returns the variable from which the engine takes its token for a host.
-func tokenVariable(host string) string {
-	return "TF_TOKEN_" + strings.NewReplacer(".", "_", "-", "__").Replace(host)
-}
-
 // setsToken reports whether a pair of an environment has a host's token, in any of the spellings that the engine accepts.
 func setsToken(pair, host string) bool {
 	name, _, _ := strings.Cut(pair, "=")
 	spelled, found := strings.CutPrefix(name, "TF_TOKEN_")
-	return found && strings.EqualFold(tokenVariable(spelled), tokenVariable(host))
+	return found && strings.EqualFold(engine.TokenVariable(spelled), engine.TokenVariable(host))
 }
 
 // lendRegistries gives a session the registries' tokens until done is called, and returns the hosts that got one.
@@ -48,7 +43,7 @@ func (rn *Runner) lendRegistries(s *engine.Session) (hosts []string, done func()
 	env, confine := s.Env, s.Confine
 	lend := func(host, token string) {
 		s.Hide.Add(token)
-		s.Env = append(slices.DeleteFunc(slices.Clone(s.Env), func(pair string) bool { return setsToken(pair, host) }), tokenVariable(host)+"="+token)
+		s.Env = append(slices.DeleteFunc(slices.Clone(s.Env), func(pair string) bool { return setsToken(pair, host) }), engine.TokenVariable(host)+"="+token)
 		hosts = append(hosts, host)
 	}
 	var aliases []byte

@@ -46,6 +46,8 @@ type Options struct {
 	Credentials []gitremote.Credential
 	// Registries, if set, is asked before each download of modules. Their tokens serve nothing else.
 	Registries func() ([]Registry, error)
+	// Logins is set on a server.
+	Logins Logins
 	// OnOutput, if set, gets the lines of an apply as they come, with secrets hidden. It is called concurrently.
 	OnOutput func(u addr.Unit, line string)
 }

@@ -159,6 +159,10 @@ func (s *Session) startKeeper(job Job) error {
 	if err != nil {
 		return err
 	}
+	login, err := s.login(job.Purpose)
+	if err != nil {
+		return err
+	}
 	k, err := s.runner.pool.keepers().Start(config)
 	if err != nil {
 		return err
@@ -168,7 +172,7 @@ func (s *Session) startKeeper(job Job) error {
 	s.Engine = &engine.Session{
 		Binary: job.Binary, Keeper: k, Dir: s.Folder.Module(), Scratch: ScratchOf(s.spool.Folder), Hide: s.Target.Hide,
 		Private: slices.AppendSeq(s.Folder.Private(), maps.Keys(s.Target.Tokens)), Confine: confine,
-		Board: filepath.Join(s.runner.opts.Cache, "pace"),
+		Board: filepath.Join(s.runner.opts.Cache, "pace"), Login: login,
 	}
 	return s.useFolder()
 }

@@ -46,9 +46,12 @@ func (p *process) routes(workerOnly bool) http.Handler {
 		signedIn("POST /api/v1/stacks/{name}/uploads", source.MaxArchiveSize, calls)
 		signedIn("PUT /api/v1/stacks/{name}/states/pushes/{id}", service.MaxStateSize, calls)
 		for _, route := range cloud.Routes() {
-			if route.TakesToken() {
+			switch {
+			case route.TakesRunToken():
+				mux.Handle(route.Pattern, http.MaxBytesHandler(p.service.AuthenticateRuns(noteCaller(route.Handler(p.service))), route.MaxBody))
+			case route.TakesToken():
 				signedIn(route.Pattern, route.MaxBody, route.Handler(p.service))
-			} else {
+			default:
 				mux.Handle(route.Pattern, http.MaxBytesHandler(route.Handler(p.service), route.MaxBody))
 			}
 		}

@@ -6,12 +6,14 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 )
 
-// RemoteState is one instance of a terraform_remote_state data source.
+// RemoteState is one instance of a terraform_remote_state or tfe_outputs data source.
 type RemoteState struct {
 	Pos diag.Pos
 	// Dir is the folder of its module, and Name is its name there.
 	Dir, Name string
-	// Location names the state as Backend.Location does, or as addr.LocalState does for a file in the repository.
+	// Provider is the source of a tfe_outputs' provider, and "" for a terraform_remote_state.
+	Provider string
+	// Location names the state as Backend.Location does, or as addr.LocalState and addr.WorkspaceState do.
 	// A part that is known only during a plan is a placeholder in parentheses.
 	Location string
 	// Conditions tell it from the other instances of its block, in every call of its module.
@@ -30,7 +32,7 @@ type Presumed struct {
 // Condition holds for an instance of a terraform_remote_state if one of its arguments matches a regular expression.
 type Condition struct {
 	Argument string // backend, workspace or config
-	Key      string // within config
+	Key      string // within config; workspaces.name is a member of workspaces
 	Pattern  string
 }
 

@@ -44,6 +44,9 @@ func (k *Stack) lastVersion(u addr.Unit) (last int, err error) {
 	return last, err
 }
 
+// OnState sets what to do in the transaction that adds a version of any state. It is called once, before the store is used.
+func (s *Store) OnState(do func(tx *Stack) error) { s.onState = do }
+
 // AddState appends a version with the given content, and returns it numbered.
 func (k *Stack) AddState(u addr.Unit, v StateVersion, content []byte) (StateVersion, error) {
 	err := k.Repeatable(func(tx *Stack) error {
@@ -57,6 +60,11 @@ func (k *Stack) AddState(u addr.Unit, v StateVersion, content []byte) (StateVers
 		}
 		if err := tx.markUnindexed(u); err != nil {
 			return err
+		}
+		if tx.onState != nil {
+			if err := tx.onState(tx); err != nil {
+				return err
+			}
 		}
 		v.Version = last + 1
 		return put(tx.Store, "state", v, `INSERT INTO states (stack, deployment, component, version, sealed) VALUES ($1, $2, $3, $4, $5)`,

@@ -36,7 +36,9 @@ type shared struct {
 	using  *flock.Flock // shared by all who have a folder's store open
 	pg     *postgres    // nil with SQLite
 	outbox Outbox
-	closed sync.Once
+	// onState is called with each new version of a state.
+	onState func(tx *Stack) error
+	closed  sync.Once
 }
 
 func (h *shared) root() *Store { return &Store{shared: h, q: querier{shared: h}} }

@@ -32,6 +32,9 @@ func standsFor(key string) string {
 	if name, generated := strings.CutPrefix(call, stateCall); generated {
 		return "data." + remoteState + "." + name
 	}
+	if name, generated := strings.CutPrefix(call, outputsCall); generated {
+		return "data." + tfeOutputs + "." + name
+	}
 	return ""
 }
 

@@ -19,6 +19,8 @@ var previewReference = regexp.MustCompile(`module\.` + previewCall + `([\w-]+)(?
 
 var stateReference = regexp.MustCompile(`module\.` + stateCall + `([\w-]+)`)
 
+var outputsReference = regexp.MustCompile(`module\.` + outputsCall + `([\w-]+)`)
+
 // Locate moves an engine's diagnostic, whose file is absolute or relative to Module, to the user's own file and line.
 func (d *Dir) Locate(found diag.Diagnostic) diag.Diagnostic {
 	if d.layout == nil {
@@ -93,6 +95,7 @@ func (l locator) locateText(text string) string {
 	})
 	text = strings.ReplaceAll(text, l.tree.abs(l.layout.stackDir())+string(filepath.Separator), "")
 	text = stateReference.ReplaceAllString(text, "data."+remoteState+".$1")
+	text = outputsReference.ReplaceAllString(text, "data."+tfeOutputs+".$1")
 	return previewReference.ReplaceAllString(text, "var.$1$2")
 }
 

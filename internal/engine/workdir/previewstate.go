@@ -21,7 +21,9 @@ import (
 
 const (
 	remoteState = "terraform_remote_state"
+	tfeOutputs  = "tfe_outputs"
 	stateCall   = "terrace_state_"
+	outputsCall = "terrace_outputs_"
 )
 
 // stateArguments are the arguments of a terraform_remote_state, and callArguments those that a module call has as well.
@@ -30,15 +32,31 @@ var (
 	callArguments  = []string{"count", "for_each", "depends_on"}
 )
 
+// reader is a type of data source that reads another stack.
+type reader struct {
+	kind string
+	// call starts the name of the module call that replaces such a block.
+	call      string
+	arguments []string
+	addModule func(l *layout, dir string, states []stack.PlannedState) error
+}
+
+func readerOf(s stack.PlannedState) reader {
+	if s.Provider != "" {
+		return reader{tfeOutputs, outputsCall, []string{"organization", "workspace"}, (*layout).addOutputsModule}
+	}
+	return reader{remoteState, stateCall, stateArguments, (*layout).addStateModule}
+}
+
 // previewStates replaces the blocks of the unit's planned states, in its root module and in its local modules.
 func (g *generator) previewStates() error {
-	byModule := map[string]map[string][]stack.PlannedState{}
+	byModule := map[string]map[string][]stack.PlannedState{} // by folder, and then by the name of the call
 	for _, s := range g.Unit.PlannedStates {
-		dir := g.resolve(s.Dir)
+		dir, call := g.resolve(s.Dir), readerOf(s).call+s.Name
 		if byModule[dir] == nil {
 			byModule[dir] = map[string][]stack.PlannedState{}
 		}
-		byModule[dir][s.Name] = append(byModule[dir][s.Name], s)
+		byModule[dir][call] = append(byModule[dir][call], s)
 	}
 	for i, dir := range slices.Sorted(maps.Keys(byModule)) {
 		e := g.editor
@@ -48,12 +66,13 @@ func (g *generator) previewStates() error {
 				return err
 			}
 		}
-		for _, name := range slices.Sorted(maps.Keys(byModule[dir])) {
-			target := path.Join(previewDir, fmt.Sprintf("state.%d.%s", i, name))
-			if !e.callInPlaceOf(name, target) {
+		for _, call := range slices.Sorted(maps.Keys(byModule[dir])) {
+			states, target := byModule[dir][call], path.Join(previewDir, fmt.Sprintf("%s.%d", call, i))
+			r := readerOf(states[0])
+			if !e.callInPlaceOf(r, states[0].Name, target) {
 				continue
 			}
-			if err := g.addStateModule(target, byModule[dir][name]); err != nil {
+			if err := r.addModule(g.layout, target, states); err != nil {
 				return err
 			}
 		}
@@ -66,19 +85,19 @@ func (g *generator) previewStates() error {
 	return nil
 }
 
-// callInPlaceOf turns a terraform_remote_state, and each override of it, into a call of the module in target.
+// callInPlaceOf turns a data block, and each override of it, into a call of the module in target.
 // It reports false if the module has no such block at its top level. One in a check block stays, since it changes nothing.
-func (e *editor) callInPlaceOf(name, target string) (found bool) {
+func (e *editor) callInPlaceOf(r reader, name, target string) (found bool) {
 	for _, f := range e.files {
 		for _, b := range f.blocksOf("data") {
-			if b.Labels[0] != remoteState || b.Labels[1] != name {
+			if b.Labels[0] != r.kind || b.Labels[1] != name {
 				continue
 			}
 			found = true
 			e.removeBlock(f, b)
-			call := e.stateCall(f, b, target)
+			call := e.stateCall(r, f, b, target)
 			// The name keeps the file's syntax, whether it overrides, and its place among those that do.
-			file := stateCall + name + "._" + f.name
+			file := r.call + name + "._" + f.name
 			e.emit(path.Join(e.dir, file), call, item{})
 			if parsed := parseConfig(file, call.content.Bytes()); parsed != nil {
 				e.files = append(e.files, parsed) // its arguments may have references to swap
@@ -86,26 +105,29 @@ func (e *editor) callInPlaceOf(name, target string) (found bool) {
 		}
 	}
 	if found {
-		e.swaps["data."+remoteState+"."+name] = "module." + stateCall + name
+		e.swaps["data."+r.kind+"."+name] = "module." + r.call + name
 	}
 	return found
 }
 
 // stateCall writes a module call with the arguments of a data block, in the syntax of its file.
-func (e *editor) stateCall(f *config, b block, target string) *text {
+func (e *editor) stateCall(r reader, f *config, b block, target string) *text {
 	at := func(line int) diag.Pos { return e.origin(path.Join(e.dir, f.name), line) }
-	name, source, start := stateCall+b.Labels[1], fspath.Relative(e.dir, target), at(b.DefRange.Start.Line)
-	call, argument, end := &text{}, "%s = %s", "}"
+	name, source, start := r.call+b.Labels[1], fspath.Relative(e.dir, target), at(b.DefRange.Start.Line)
+	call, argument, providers, end := &text{}, "%s = %s", "providers = { tfe = %s }", "}"
 	if f.json == nil {
 		call.linef(start, "module %s {\nsource = %s", quote(name), quote(source))
 	} else {
 		call.linef(start, `{"module": {%s: {"source": %s`, jsonString(name), jsonString(source))
-		argument, end = ", %q: %s", "}}}"
+		argument, providers, end = ", %q: %s", `, "providers": {"tfe": %s}`, "}}}"
 	}
-	for _, name := range slices.Concat(stateArguments, callArguments) {
+	for _, name := range slices.Concat(r.arguments, callArguments) {
 		if expr := b.Argument(name); expr != nil {
 			call.linef(at(expr.Range().Start.Line), argument, name, expr.Range().SliceBytes(f.text))
 		}
+	}
+	if expr := b.Argument("provider"); expr != nil && r.kind != remoteState {
+		call.linef(at(expr.Range().Start.Line), providers, expr.Range().SliceBytes(f.text))
 	}
 	call.linef(start, "%s", end)
 	return call
@@ -178,7 +200,9 @@ func (l *layout) addConditions(dir, name string, s stack.PlannedState) string {
 		case "workspace":
 			value = `coalesce(var.workspace, "default")`
 		case "config":
-			value += "[" + quote(c.Key) + "]"
+			for key := range strings.SplitSeq(c.Key, ".") {
+				value += "[" + quote(key) + "]"
+			}
 		}
 		tests, patterns = append(tests, fmt.Sprintf("can(regex(%s[%d], %s))", readJSON(name), i, value)), append(patterns, jsonString(c.Pattern))
 	}

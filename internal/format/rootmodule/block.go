@@ -76,11 +76,16 @@ func (b block) text(e *early, name, unset string) string {
 
 // settings evaluates the config argument. A string that is only partly known has unknownPart in place of the rest.
 func (b block) settings(e *early) map[string]cty.Value {
-	config := b.value(e, "config")
-	var pairs []hcl.KeyValuePair
 	if expr := b.argument("config"); expr != nil {
-		pairs, _ = hcl.ExprMap(expr) // none unless it is written as an object
+		return membersOf(e, expr)
 	}
+	return nil
+}
+
+// membersOf is settings for any expression.
+func membersOf(e *early, expr hcl.Expression) map[string]cty.Value {
+	config, _ := e.eval(expr).UnmarkDeep()
+	pairs, _ := hcl.ExprMap(expr) // none unless it is written as an object
 	settings := map[string]cty.Value{}
 	switch {
 	case config.IsKnown() && isMapping(config):

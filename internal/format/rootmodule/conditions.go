@@ -40,7 +40,9 @@ func argumentsOf(kind, workspace string, settings map[string]cty.Value) map[argu
 	return arguments
 }
 
-func (r foundRead) sameBlock(other foundRead) bool { return r.Dir == other.Dir && r.Name == other.Name }
+func (r foundRead) sameBlock(other foundRead) bool {
+	return r.Dir == other.Dir && r.Name == other.Name && r.Provider == other.Provider
+}
 
 func (r foundRead) equal(other foundRead) bool {
 	return r.sameBlock(other) && r.Location == other.Location && maps.Equal(r.arguments, other.arguments)

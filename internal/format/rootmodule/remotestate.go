@@ -64,10 +64,11 @@ func RemoteStatesOf(tree *source.Tree, u *stack.Unit, env map[string]string, sco
 	})
 }
 
-// stateSearch walks a tree of local modules for terraform_remote_state blocks.
+// stateSearch walks a tree of local modules for terraform_remote_state and tfe_outputs blocks.
 type stateSearch struct {
 	tree    *source.Tree
 	env     map[string]string
+	top     *early                    // evaluates in the root module
 	modules map[string]*module.Syntax // by folder
 	reads   map[string]bool           // by folder, the answers of readsState
 	visits  int
@@ -94,7 +95,7 @@ func (s *stateSearch) folderOf(parent, source string) string {
 	return s.tree.Name(s.tree.Resolve(path.Join(parent, from)))
 }
 
-// readsState reports whether a module, or one that it calls, has a terraform_remote_state. Nothing else is evaluated.
+// readsState reports whether a module, or one that it calls, has such a block. Nothing else is evaluated.
 func (s *stateSearch) readsState(dir string) bool {
 	if answer, asked := s.reads[dir]; asked || dir == "" {
 		return answer
@@ -112,6 +113,9 @@ func (s *stateSearch) search(e *early, callers []string) {
 	s.visits++
 	if slices.Contains(callers, dir) || s.visits > maxVisits {
 		return
+	}
+	if len(callers) == 0 {
+		s.top = e
 	}
 	for _, data := range declared(e.root, isRemoteState) {
 		for _, instance := range data.instances(e) {
@@ -131,16 +135,29 @@ func (s *stateSearch) search(e *early, callers []string) {
 }
 
 func (s *stateSearch) add(data block, e *early) {
+	if data[0].Labels[0] == outputsType {
+		s.addOutputs(data, e)
+		return
+	}
 	kind, workspace, settings := data.text(e, "backend", ""), data.text(e, "workspace", defaultName), data.settings(e)
+	if kind == remoteBackend && settings != nil {
+		settings = withWorkspaces(settings, data.workspacesOf(e, settings))
+	}
 	read := foundRead{stack.RemoteState{Pos: diag.PosOf(data[0].DefRange), Dir: e.root.Module.Dir, Name: data[0].Labels[1]}, argumentsOf(kind, workspace, settings)}
 	switch {
 	case kind == unknownPart:
 		read.Location = unknownPart
 	case kind == localBackend:
 		read.Location = locateFile(s.tree, workspace, settings)
+	case kind == remoteBackend:
+		read.Location = locateWorkspace(workspace, settings)
 	case keepsState(kind):
 		read.Location = locateRead(kind, workspace, settings, s.env, e)
 	}
+	s.note(read)
+}
+
+func (s *stateSearch) note(read foundRead) {
 	if !slices.ContainsFunc(s.found, read.equal) {
 		s.found = append(s.found, read)
 	}
@@ -183,6 +200,9 @@ func LocateRead(tree *source.Tree, read change.RemoteRead) string {
 	if read.Backend == localBackend {
 		return locateFile(tree, cmp.Or(read.Workspace, defaultName), settings)
 	}
+	if read.Backend == remoteBackend {
+		return locateWorkspace(cmp.Or(read.Workspace, defaultName), withWorkspaces(settings, knownMembers(settings[workspacesKey])))
+	}
 	if !keepsState(read.Backend) {
 		return ""
 	}
@@ -198,7 +218,9 @@ func locateRead(kind, workspace string, settings map[string]cty.Value, env map[s
 	return b.location()
 }
 
-func isRemoteState(b module.Block) bool { return b.Type == "data" && b.Labels[0] == remoteStateType }
+func isRemoteState(b module.Block) bool {
+	return b.Type == "data" && (b.Labels[0] == remoteStateType || b.Labels[0] == outputsType)
+}
 
 func isMapping(v cty.Value) bool {
 	return !v.IsNull() && (v.Type().IsObjectType() || v.Type().IsMapType())

@@ -57,6 +57,17 @@ func (a *api) stack(k *service.StackDetail, err error) (Stack, error) {
 	return Stack{head(), a.listedStack(k.StackSummary), k.Deployments, service.Version(k.Connection)}, nil
 }
 
+// changedStack is stack with warnings of the names in its connection that stand for nothing.
+func (a *api) changedStack(ctx context.Context, k *service.StackDetail, err error) (Stack, error) {
+	doc, err := a.stack(k, err)
+	if err != nil {
+		return doc, err
+	}
+	warnings, err := a.service.UnknownInSharing(ctx, k.Connection)
+	doc.Header = report.Head(warnings)
+	return doc, err
+}
+
 // Stacks is a page of stacks, by name.
 type Stacks struct {
 	report.Header
@@ -69,7 +80,8 @@ type Stacks struct {
 func (a *api) stackRoutes() {
 	add(a, route{"POST /stacks", "connect-stack", "Connect a stack to a git repository", http.StatusCreated, a.admin},
 		func(ctx context.Context, in *body[NewStack]) (Stack, error) {
-			return a.stack(a.service.Connect(ctx, in.Body.Name, in.Body.Connection))
+			k, err := a.service.Connect(ctx, in.Body.Name, in.Body.Connection)
+			return a.changedStack(ctx, k, err)
 		})
 	add(a, route{"GET /stacks", "list-stacks", "List stacks", http.StatusOK, anyone},
 		func(ctx context.Context, in *struct {
@@ -92,7 +104,8 @@ func (a *api) stackRoutes() {
 			OnStack
 			Body service.StackChange
 		}) (Stack, error) {
-			return a.stack(a.service.Reconnect(ctx, in.Name, in.Body))
+			k, err := a.service.Reconnect(ctx, in.Name, in.Body)
+			return a.changedStack(ctx, k, err)
 		})
 	add(a, route{"DELETE /stacks/{name}", "delete-stack", "Delete a stack; 409 while it has resources", http.StatusOK, a.onStack(auth.Manage)},
 		func(ctx context.Context, in *struct {

@@ -65,6 +65,8 @@ type Principal struct {
 	Service bool   `json:"service,omitempty"`
 	// Grants are the user's own and those of their groups.
 	Grants []store.Grant `json:"grants"`
+	// Reader is set if it is an engine with a run's token. It then has no grants.
+	Reader *Reader `json:"-"`
 
 	pass store.Pass // the token or session that the request came with
 }

@@ -103,6 +103,7 @@ func (c Connection) String() string {
 	}{
 		{len(c.Only) > 0, "only deployments " + strings.Join(c.Only, " ")}, {len(c.Workspaces) > 0, c.workspaceWords()},
 		{len(c.SharedWith) > 0, "shared with " + strings.Join(c.SharedWith, " ")}, {len(c.RunAfter) > 0, "runs after " + strings.Join(c.RunAfter, " ")},
+		{len(c.SharedWith) > 0, "shared with " + strings.Join(c.SharedWith, " ")}, {len(c.RunAfter) > 0, "runs after " + strings.Join(c.RunAfter, " ")},
 		{c.Paused, "paused"}, {c.NoPulls, "no pull requests"}, {c.Forks, "forks"}, {c.DriftEvery != "", "drift every " + c.DriftEvery},
 		{len(c.Labels) > 0, "labels " + strings.Join(labels, " ")}, {len(c.Varsets) > 0, "variable sets " + strings.Join(c.Varsets, " ")},
 		{len(c.Notify) > 0, "notify " + strings.Join(c.Notify, " ")}, {c.StatusPrefix != "", "status prefix " + c.StatusPrefix},
@@ -119,7 +120,7 @@ func (c Connection) String() string {
 func (c *Connection) Check() error {
 	c.Repo, c.Branch = strings.TrimSpace(c.Repo), strings.TrimSpace(c.Branch)
 	c.Path = path.Clean(strings.Trim(strings.ReplaceAll(c.Path, `\`, "/"), "/ "))
-	err := errors.Join(c.checkSource(), c.checkOnly(), c.checkWorkspaces(), checkStatusPrefix(c.StatusPrefix), checkCommandWord(c.CommandWord))
+	err := errors.Join(c.checkSource(), c.checkOnly(), c.checkWorkspaces(), checkStatusPrefix(c.StatusPrefix), checkCommandWord(c.CommandWord), c.checkSharing())
 	if c.Branch != "" {
 		err = errors.Join(err, gitremote.CheckBranch(c.Branch))
 	}

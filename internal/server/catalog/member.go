@@ -66,6 +66,8 @@ func settings() []setting {
 		{"labels", func(a, b Connection) bool { return maps.Equal(a.Labels, b.Labels) }, func(to *Connection, from Connection) { to.Labels = from.Labels }},
 		{"only_deployments", func(a, b Connection) bool { return slices.Equal(a.Only, b.Only) }, func(to *Connection, from Connection) { to.Only = from.Only }},
 		{"varsets", func(a, b Connection) bool { return slices.Equal(a.Varsets, b.Varsets) }, func(to *Connection, from Connection) { to.Varsets = from.Varsets }},
+		{"shared_with", func(a, b Connection) bool { return slices.Equal(a.SharedWith, b.SharedWith) }, func(to *Connection, from Connection) { to.SharedWith = from.SharedWith }},
+		{"run_after", func(a, b Connection) bool { return slices.Equal(a.RunAfter, b.RunAfter) }, func(to *Connection, from Connection) { to.RunAfter = from.RunAfter }},
 		{"notify", func(a, b Connection) bool { return slices.Equal(a.Notify, b.Notify) }, func(to *Connection, from Connection) { to.Notify = from.Notify }},
 	}
 }

@@ -50,6 +50,17 @@ type Route struct {
 // TakesToken reports whether the route must sit behind auth's Authenticate. The others are redirects, or signed links.
 func (r Route) TakesToken() bool { return strings.Contains(r.Pattern, Prefix) }
 
+// TakesRunToken reports whether the route is one with which terraform_remote_state or tfe_outputs reads a workspace.
+func (r Route) TakesRunToken() bool {
+	switch strings.TrimPrefix(r.Pattern, "GET "+Prefix) {
+	case "ping", "organizations/{org}/entitlement-set", "organizations/{org}/workspaces/{name}",
+		"workspaces/{workspace}/current-state-version", "state-versions/{version}/download",
+		"workspaces/{workspace}/current-state-version-outputs", "state-version-outputs/{output}":
+		return true
+	}
+	return false
+}
+
 // Routes lists every route.
 func Routes() []Route {
 	api := func(pattern string, handle func(*call) error) Route {

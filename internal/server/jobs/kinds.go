@@ -40,6 +40,27 @@ type RunReaders struct {
 	Deployment string `json:"deployment"`
 }
 
+// FindReaders queues a CheckReads for each stack that has read one whose state has been written, or which has succeeded.
+// After a success it also queues each RunAfter.
+type FindReaders struct {
+	Stack string `json:"stack"`
+	// Run and Deployment name what has succeeded, if anything.
+	Run        string `json:"run,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
+}
+
+// CheckReads runs a stack if the workspaces that it has read have other outputs now.
+type CheckReads struct {
+	Stack string `json:"stack"`
+}
+
+// RunAfter runs a stack that is set to run after a deployment of another stack's run.
+type RunAfter struct {
+	Stack      string `json:"stack"`
+	Run        string `json:"run"`
+	Deployment string `json:"deployment"`
+}
+
 // CheckDrift starts a stack's scheduled drift check.
 type CheckDrift struct {
 	Stack string `json:"stack"`
@@ -88,6 +109,9 @@ func (CheckBranch) Kind() string { return "look" }
 func (ResumeHeld) Kind() string  { return "follow" }
 func (FollowLinks) Kind() string { return "follow_links" }
 func (RunReaders) Kind() string  { return "run_readers" }
+func (FindReaders) Kind() string { return "find_readers" }
+func (CheckReads) Kind() string  { return "check_reads" }
+func (RunAfter) Kind() string    { return "run_after" }
 func (CheckDrift) Kind() string  { return "check_drift" }
 func (PlanPull) Kind() string    { return "plan_pull" }
 func (ReportPull) Kind() string  { return "report_pull" }

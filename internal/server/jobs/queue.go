@@ -69,7 +69,7 @@ func (w *worker[T]) Timeout(job *river.Job[T]) time.Duration {
 	switch job.Kind {
 	case Drive{}.Kind(), StateCommand{}.Kind():
 		return driveLimit
-	case CheckBranch{}.Kind(), RunReaders{}.Kind(), Restore{}.Kind(), Prune{}.Kind():
+	case CheckBranch{}.Kind(), RunReaders{}.Kind(), CheckReads{}.Kind(), RunAfter{}.Kind(), Restore{}.Kind(), Prune{}.Kind():
 		return rolloutLimit
 	}
 	return choreLimit

@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func (l *Launcher) link(ctx context.Context, top, commit string, stacks []*catal
 	}
 	key := []string{commit}
 	for _, k := range stacks {
-		key = append(key, k.Name, k.Path)
+		key = append(key, k.Name, k.Path, fmt.Sprint(k.Only, k.Workspaces))
 	}
 	graph, err := l.graphs.Get(strings.Join(key, "\n"), func() (*links.Graph, error) { return l.findLinks(ctx, top, stacks, false, nil) })
 	return linkedBy(ctx, stacks, graph, err)
@@ -110,7 +111,7 @@ func (l *Launcher) findLinks(ctx context.Context, top string, stacks []*catalog.
 		}
 		return earlier, nil
 	}
-	o := links.Options{Read: read}
+	o := links.Options{Read: read, Workspace: l.workspaceLocations(stacks)}
 	if destroy {
 		o.Applied = func(dir string, own *source.Tree) ([]links.Read, error) {
 			return links.AppliedReads(byDir[dir].Store, own)

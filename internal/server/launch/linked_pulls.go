@@ -8,6 +8,7 @@ import (
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/links"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/catalog"
 )
 
@@ -81,11 +82,11 @@ func (l *Launcher) JoinPull(ctx context.Context, linked *Linked, pr forge.Pull, 
 // if the branch reads them too, or if that stack would run the same code with its own secrets.
 func (l *Launcher) NeighboursOf(k *catalog.Stack, r *run.Run) catalog.Neighbours {
 	n := catalog.Neighbours{Catalog: l.catalog, Of: k, Run: r}
-	if r.Request.Kind.CanApply() && r.Request.Base == "" {
+	if isMerged(r) {
 		return n
 	}
 	n.Allow = func(peer *catalog.Stack) error {
-		if r.Trigger.Kind == run.ByPull && !peer.NoPulls && (peer.Forks || !k.Forks) {
+		if wouldRunToo(peer, k, r) {
 			return nil
 		}
 		base, err := storedSource(k, r.Request.Base)
@@ -96,4 +97,35 @@ func (l *Launcher) NeighboursOf(k *catalog.Stack, r *run.Run) catalog.Neighbours
 			"On branch %s the stack does not read it, and code that is not merged gets no other stack's outputs. Merge the terraform_remote_state block first.", k.Branch)
 	}
 	return n
+}
+
+// CheckRead refuses a deployment of a run a workspace that is shared with its stack, by the rule of NeighboursOf.
+// A CLI-driven stack has no other code than that which comes with its runs.
+func (l *Launcher) CheckRead(k *catalog.Stack, r *run.Run, deployment string, w catalog.Workspace) error {
+	if isMerged(r) || k.CLIDriven || w.Stack.SameBranch(k.Connection) && wouldRunToo(w.Stack, k, r) {
+		return nil
+	}
+	readings, _, err := catalog.Readings.Get(k.Store, "")
+	wasRead := slices.ContainsFunc(readings, func(read catalog.Reading) bool {
+		return read.Deployment == deployment && read.Stack == w.Stack.Store.ID && read.Unit == w.Unit
+	})
+	if err != nil || wasRead {
+		return err
+	}
+	if r.Request.Base != "" {
+		// The host does not count, so that the change which only points a block at this server can be planned.
+		base, err := storedSource(k, r.Request.Base)
+		if err != nil || slices.Contains(links.WorkspacesRead(base, deployment), w.Name) {
+			return err
+		}
+	}
+	return auth.Refuse(auth.ErrForbidden, "This plan may not read the workspace "+w.Name,
+		"On branch %s the deployment does not read it, and code that is not merged gets no other stack's outputs. Merge the data block first.", k.Branch)
+}
+
+func isMerged(r *run.Run) bool { return r.Request.Kind.CanApply() && r.Request.Base == "" }
+
+// wouldRunToo reports whether a stack plans every pull request that k does, if r is one's run.
+func wouldRunToo(peer, k *catalog.Stack, r *run.Run) bool {
+	return r.Trigger.Kind == run.ByPull && !peer.NoPulls && (peer.Forks || !k.Forks)
 }

@@ -20,6 +20,8 @@ import (
 // maxChain is how many runs in a row may start each other. Stacks whose states read each other could do so for ever.
 const maxChain = 10
 
+const endlessHold = "stacks keep changing the outputs that the others read"
+
 // outdated is a stack that may have read outputs which are no longer the same.
 type outdated struct {
 	stack      *catalog.Stack
@@ -245,16 +247,16 @@ func (d *draft) addReader(ctx context.Context, k *catalog.Stack, names []string,
 			dep.Holds = append(dep.Holds, holds[dep.Name])
 		}
 		if endless {
-			dep.Holds = append(dep.Holds, "stacks keep changing the outputs that the others read")
+			dep.Holds = append(dep.Holds, endlessHold)
 		}
 	}
 	return nil
 }
 
 // endsLongChain reports whether a run is the last of maxChain that were each started by the one before.
-func (d *draft) endsLongChain(r *run.Run) bool {
+func (l *Launcher) endsLongChain(r *run.Run) bool {
 	for range maxChain {
-		_, cause, err := d.catalog.Run(r.Trigger.Cause)
+		_, cause, err := l.catalog.Run(r.Trigger.Cause)
 		if err != nil { // it has none, or that has been pruned
 			return false
 		}

@@ -2,9 +2,13 @@ package launch
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"time"
 
+	svchost "github.com/hashicorp/terraform-svchost"
+
+	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/server/catalog"
 )
@@ -69,4 +73,33 @@ func (l *Launcher) WorkspaceNamed(ctx context.Context, stacks []*catalog.Stack, 
 	}
 	return nil, diag.Errorf("Several workspaces are named "+name,
 		"A stack's name and a deployment's add up to the same name twice. An administrator can give one of them another name in its stack's settings.")
+}
+
+// WorkspaceHost returns the hostname under which engines find the server's workspaces.
+// It is "" if they cannot, since they speak only https, and only to a valid hostname.
+func (l *Launcher) WorkspaceHost() string {
+	address, err := url.Parse(l.config.URL)
+	if err != nil || address.Scheme != "https" {
+		return ""
+	}
+	host, err := svchost.ForComparison(svchost.ForDisplay(address.Host))
+	if err != nil {
+		return ""
+	}
+	return host.ForDisplay()
+}
+
+// workspaceLocations returns links.Options.Workspace for the stacks of one branch.
+func (l *Launcher) workspaceLocations(stacks []*catalog.Stack) func(string, addr.Unit, bool) string {
+	host, byFolder := l.WorkspaceHost(), &Linked{stacks: stacks}
+	if host == "" {
+		return nil
+	}
+	return func(dir string, u addr.Unit, several bool) string {
+		k := byFolder.only(dir)
+		if k == nil || k.IsRepository() || !k.Runs(u.Deployment) {
+			return ""
+		}
+		return addr.WorkspaceState(host, k.WorkspaceName(u, several))
+	}
 }

@@ -113,9 +113,12 @@ func deleteStack(whole *store.Store, p *auth.Principal, k *Stack, force bool) er
 	})
 }
 
-// renameInLimits renames a stack in the credentials and webhooks that are limited to it, so that a later stack
+// renameInLimits renames a stack in the credentials, webhooks and stacks that are limited to it or shared with it, so that a later stack
 // with the same name does not inherit them. Removing the name instead could leave an empty list, which means every stack.
 func renameInLimits(whole *store.Store, from, to string) error {
+	if err := catalog.RenameReader(whole, from, to); err != nil {
+		return err
+	}
 	return whole.Server().Update(func(tx *store.Stack) error {
 		renamed := func(names []string) bool {
 			found := false

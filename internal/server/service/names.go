@@ -99,6 +99,28 @@ func (s *Service) UnknownStacks(ctx context.Context, names []string) (warnings d
 	return warnings, err
 }
 
+// UnknownInSharing warns of each stack that a connection is shared with, and each workspace that it runs after, that does not exist.
+func (s *Service) UnknownInSharing(ctx context.Context, c Connection) (diag.List, error) {
+	if _, err := admin(ctx); err != nil {
+		return nil, err
+	}
+	warnings, err := s.UnknownStacks(ctx, c.NamedReaders())
+	if err != nil || len(c.RunAfter) == 0 {
+		return warnings, err
+	}
+	all, err := s.Workspaces(ctx, WorkspaceFilter{})
+	var known []string
+	for _, w := range all {
+		known = append(known, w.Name)
+	}
+	for _, name := range c.RunAfter {
+		if !slices.Contains(known, name) {
+			warnings = append(warnings, diag.Warnf("No workspace named "+name+" is known yet", "Correct the name, unless its stack has yet to be added or run.%s", diag.Suggest(name, known)))
+		}
+	}
+	return warnings, err
+}
+
 // UnknownInGrants warns of each stack and deployment that some grants name, and that does not exist.
 func (s *Service) UnknownInGrants(ctx context.Context, grants []store.Grant) (warnings diag.List, _ error) {
 	for _, g := range grants {

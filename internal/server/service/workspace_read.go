@@ -41,6 +41,8 @@ func (s *Service) WorkspaceVersion(ctx context.Context, w *Workspace, version in
 		return StateVersion{}, refusal
 	case version == 0 || version == current.Version:
 		return versionOf(current), nil
+	case version < w.oldest:
+		return StateVersion{}, auth.Refuse(auth.ErrForbidden, "A run may read only the current state of "+w.Name, "If that has just changed, plan again.")
 	}
 	all, err := w.Stack.Store.StateHistory(w.Unit, -1)
 	if err != nil {
@@ -82,6 +84,11 @@ type WorkspaceOutputs struct {
 func (s *Service) WorkspaceOutputs(ctx context.Context, w *Workspace) (WorkspaceOutputs, error) {
 	if err := w.Allows(ctx, auth.View); err != nil {
 		return WorkspaceOutputs{}, err
+	}
+	if auth.From(ctx).Reader != nil {
+		if err := w.noteReading(ctx, "the outputs"); err != nil {
+			return WorkspaceOutputs{}, err
+		}
 	}
 	outputs, err := s.currentOutputs(w)
 	for name, o := range outputs.Values {

@@ -17,10 +17,15 @@ type Workspace struct {
 	catalog.Workspace
 	// Locked means that a person, a run or a state command holds its deployment.
 	Locked bool
+	// oldest is the first version of its state that the caller may read. An engine gets no history.
+	oldest int
 }
 
 // allows is the one place that says whether someone has a right on a workspace.
 func allows(p *auth.Principal, right auth.Right, w catalog.Workspace) error {
+	if p != nil && p.Reader != nil {
+		return allowsReader(p.Reader, right, w)
+	}
 	return need(p, right, w.Stack, w.Deployment)
 }
 
@@ -33,16 +38,23 @@ func (w *Workspace) Allows(ctx context.Context, rights ...auth.Right) (err error
 }
 
 // seen returns a workspace for a caller who may see it. To anyone else it does not exist.
-func seen(p *auth.Principal, w *catalog.Workspace, name string) (*Workspace, error) {
+func (s *Service) seen(p *auth.Principal, w *catalog.Workspace, name string) (*Workspace, error) {
 	if w == nil || allows(p, auth.View, *w) != nil {
-		return nil, notFound("workspace", name)
+		return nil, noWorkspace(p, name)
+	}
+	if p.Reader != nil {
+		oldest, err := s.beginReading(p.Reader, *w)
+		if err != nil {
+			return nil, err
+		}
+		return &Workspace{Workspace: *w, oldest: oldest}, nil
 	}
 	holder, err := w.Stack.Store.LockHolder(w.Deployment)
 	if err != nil {
 		return nil, err
 	}
 	_, personal, err := store.StateLocks.Get(w.Stack.Store, w.Deployment)
-	return &Workspace{*w, personal || holder != ""}, err
+	return &Workspace{Workspace: *w, Locked: personal || holder != ""}, err
 }
 
 // Workspace returns the workspace that has a name.
@@ -59,7 +71,7 @@ func (s *Service) Workspace(ctx context.Context, name string) (*Workspace, error
 	if err != nil {
 		return nil, err
 	}
-	return seen(p, w, name)
+	return s.seen(p, w, name)
 }
 
 // WorkspaceRef identifies a workspace, whatever its name is.
@@ -79,7 +91,7 @@ func (s *Service) WorkspaceAt(ctx context.Context, ref WorkspaceRef) (*Workspace
 	}
 	k, err := s.catalog.Connected(ref.StackID)
 	if k == nil {
-		return nil, cmp.Or(err, notFound("workspace", ref.Unit.String()))
+		return nil, cmp.Or(err, noWorkspace(p, ref.Unit.String()))
 	}
 	// The store knows most units, and then the branch need not be read.
 	names, _, err := k.KnownDeployments()
@@ -92,9 +104,9 @@ func (s *Service) WorkspaceAt(ctx context.Context, ref WorkspaceRef) (*Workspace
 	}
 	i := slices.IndexFunc(all, func(w catalog.Workspace) bool { return w.Unit == ref.Unit })
 	if err != nil || i < 0 {
-		return nil, cmp.Or(err, notFound("workspace", ref.Unit.String()))
+		return nil, cmp.Or(err, noWorkspace(p, ref.Unit.String()))
 	}
-	return seen(p, &all[i], ref.Unit.String())
+	return s.seen(p, &all[i], ref.Unit.String())
 }
 
 // WorkspaceFilter chooses workspaces. A field with its zero value filters nothing.

@@ -42,6 +42,7 @@ func (v *visit) connection() (service.StackChange, error) {
 		ApplyBeforeMerge: new(v.ticked("apply_before_merge")), Automerge: new(v.ticked("automerge")),
 		CommentDiff: new(v.ticked("comment_diff")), CommandWord: new(v.trimmed("command_word")), StatusPrefix: new(v.trimmed("status_prefix")),
 		Varsets: v.list("varsets"), Notify: v.list("notify"), Labels: map[string]string{}, Version: v.trimmed("version"),
+		SharedWith: v.list("shared_with"), RunAfter: v.list("run_after"),
 		CLIDriven: new(v.ticked("cli_driven")), Only: v.list("only_deployments"), ChangeWorkspaces: v.workspaceChanges(),
 	}
 	for _, pair := range v.list("labels") {
@@ -79,6 +80,8 @@ func connect(v *visit) error {
 type settingsView struct {
 	Resources  int
 	Workspaces []workspaceFields
+	// Unknown warns an administrator of the names in the connection that stand for nothing.
+	Unknown diag.List
 }
 
 func settingsPage(v *visit) error {
@@ -94,6 +97,12 @@ func settingsPage(v *visit) error {
 		return err
 	}
 	view := settingsView{Workspaces: workspaceFieldsOf(k.StackDetail)}
+	if auth.From(v.ctx()).Admin() {
+		view.Unknown, err = v.s.UnknownInSharing(v.ctx(), k.Connection)
+		if err != nil {
+			return err
+		}
+	}
 	for _, s := range states {
 		view.Resources += s.Current.Resources
 	}

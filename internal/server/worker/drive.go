@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/addr"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/server/launch"
@@ -68,7 +69,7 @@ func (w *Worker) runSteps(ctx context.Context, k *catalog.Stack, job jobs.Drive,
 			return err
 		}
 		defer progress.publish(p.Store)()
-		err := p.Work(ctx, job.Run, job.Deployment, w.stopping)
+		err := w.loggedIn(p, auth.RunPass{Run: job.Run}).Work(ctx, job.Run, job.Deployment, w.stopping)
 		if err == nil && progress.status != "" {
 			w.config.Metrics.Results.WithLabelValues(string(progress.status)).Inc()
 			log.Info("worked on a deployment", "status", progress.status)

@@ -52,7 +52,7 @@ func (w *Worker) outbox(tx *store.Stack, r *run.Run, events []run.Event, unqueue
 			return err
 		}
 	}
-	return errors.Join(w.queueAnnouncements(tx, r, events), w.noteDrift(tx, r, events), w.queueReaders(tx, r, events))
+	return errors.Join(w.queueAnnouncements(tx, r, events), w.noteDrift(tx, r, events), w.queueReaders(tx, r, events), w.noteStops(tx, c, r, events))
 }
 
 // hasNews reports whether a change to a run is worth an edit of its pull request's comment. The apply of one unit is not.

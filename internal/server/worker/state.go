@@ -13,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/pipeline"
 	"github.com/terrace/terrace/internal/run"
+	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/catalog"
 	"github.com/terrace/terrace/internal/server/jobs"
 	"github.com/terrace/terrace/internal/server/launch"
@@ -49,7 +50,7 @@ func (w *Worker) stateCommand(ctx context.Context, job jobs.StateCommand) error 
 		if taken, err := takeCommand(p, &c); !taken {
 			return err
 		}
-		result, err := w.carryOut(ctx, k, p, c)
+		result, err := w.carryOut(ctx, k, w.loggedIn(p, auth.RunPass{Command: c.ID}), c)
 		if err == nil {
 			return c.End(k.Store, catalog.CommandDone, result, nil)
 		}

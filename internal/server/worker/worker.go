@@ -65,6 +65,9 @@ func New(ctx context.Context, c Config) (*Worker, error) {
 	jobs.Handle(h, w.resumeHeld)
 	jobs.Handle(h, w.followLinks)
 	jobs.Handle(h, w.runReaders)
+	jobs.Handle(h, w.findReaders)
+	jobs.Handle(h, w.checkReads)
+	jobs.Handle(h, w.runAfter)
 	jobs.Handle(h, w.checkDrift)
 	jobs.Handle(h, w.planPull)
 	jobs.Handle(h, w.reportPull)
@@ -81,6 +84,7 @@ func New(ctx context.Context, c Config) (*Worker, error) {
 	}
 	w.queue, w.desk.Queue = queue, queue
 	c.Store.SetOutbox(w.outbox)
+	c.Store.OnState(w.stateAdded)
 	return w, nil
 }
 
