@@ -356,12 +356,14 @@ resource "terraform_data" "both" {
 		// A reader that has lost its access gets neither the planned outputs nor the real ones.
 		w.share("infra.net", "infra.app")
 		commit = repo.Commit("Rename it again", rig.Files{"net/main.tf": network("three")})
-		o = w.SettleRollout(w.RunOf("infra.net", commit).ID, "net waiting, app waiting, web failed")
+		o = w.SettleRollout(w.RunOf("infra.net", commit).ID, "net waiting, app waiting, web waiting")
 		shown := w.shown(o.Run("web").ID)
-		w.want(shown, "is not shared with infra.web")
+		w.want(shown, "deferred", "is not shared with infra.web")
 		if strings.Contains(shown, "three") {
 			t.Errorf("it got the planned outputs:\n%s", shown)
 		}
+		w.ApproveRollout(o)
+		w.SettleRollout(o.ID, "net applied, app applied, web failed")
 		if runs := w.Runs("infra.app"); len(runs) != 3 {
 			t.Errorf("app has %d runs, want one for each commit", len(runs))
 		}
