@@ -76,7 +76,7 @@ func (s *planning) job() runner.PlanJob {
 		OwnSnapshot:    s.t.Basis.Snapshot == s.r.Snapshot,
 		InCheckout:     s.p.opts.Checkout,
 		Inspect:        s.inspect,
-		HideRead:       s.hideRead,
+		AfterReads:     s.afterReads,
 	}
 }
 
@@ -129,20 +129,20 @@ func (s *planning) inspect(ctx context.Context, found runner.Found) (stateOnly b
 	return plan.StateOnly, err
 }
 
-// hideRead hides the sensitive outputs of the workspaces that the engine has just read, which the server has noted in the run.
-func (s *planning) hideRead() error {
+// afterReads looks at what the server has noted in the run while the engine ran. It hides the sensitive outputs that were read.
+func (s *planning) afterReads() (refused bool, _ error) {
 	if s.p.opts.Logins == nil {
-		return nil
+		return false, nil
 	}
 	r, err := s.p.Store.Run(s.r.ID)
 	if err != nil {
-		return err
+		return false, err
 	}
-	reads := r.Deployment(s.d.Name).Reads
-	if len(reads) == 0 {
-		return nil
+	now := r.Deployment(s.d.Name)
+	if len(now.Reads) > 0 {
+		err = errors.Join(s.p.Eval.HideRead(s.t, now.Reads), s.t.HideEarlierOutputs(s.state))
 	}
-	return errors.Join(s.p.Eval.HideRead(s.t, reads), s.t.HideEarlierOutputs(s.state))
+	return now.Refused[s.u.Addr] != s.d.Refused[s.u.Addr], err
 }
 
 // withRemedy says how to get past an error in source that the user can no longer edit.

@@ -44,3 +44,11 @@ func (d *Deployment) NoteRead(read Read, planning bool) Read {
 	}
 	return read
 }
+
+// NoteRefusal records that a step of a component was refused a workspace.
+func (d *Deployment) NoteRefusal(by addr.Component, step string) {
+	if d.Refused == nil {
+		d.Refused = map[addr.Component]string{}
+	}
+	d.Refused[by] = step
+}

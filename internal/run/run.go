@@ -140,6 +140,8 @@ type Deployment struct {
 	Upstreams []UpstreamRef `json:"upstreams,omitzero"`
 	// Reads are the server's workspaces that its engines have read.
 	Reads []Read `json:"reads,omitempty"`
+	// Refused has, by component, the last step whose engine was refused a workspace.
+	Refused map[addr.Component]string `json:"refused,omitempty"`
 	// HasReaders means that other stacks of its rollout read it, and have not been previewed on its plans yet.
 	HasReaders bool `json:"has_readers,omitempty"`
 	// ReadersLeftOut name the deployments of other stacks that read it, and that -d leaves out of its rollout.

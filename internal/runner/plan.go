@@ -48,8 +48,9 @@ type PlanJob struct {
 	// Inspect is called once the state has been read, and stops the job by returning an error.
 	// With stateOnly, the state is only compared with the real infrastructure.
 	Inspect func(context.Context, Found) (stateOnly bool, err error)
-	// HideRead, if set, is called after each of the engine's plans, to add the secrets that it may have read to the target's.
-	HideRead func() error
+	// AfterReads, if set, is called after each of the engine's plans. It adds the secrets that the engine has read from a
+	// server to the target's, and reports whether the server has refused it anything.
+	AfterReads func() (refused bool, err error)
 }
 
 // PlanResult is what came of a PlanJob. After an error, only Log, Hooks and the diagnostics count.
@@ -107,6 +108,8 @@ type planner struct {
 	result  PlanResult
 	hooks   hookRunner
 	built   []written.File // what the before_plan hooks changed
+	// refused means that the engine may not read a workspace. No later round changes that, so nothing is deferred.
+	refused bool
 }
 
 // removes reports whether the unit is being destroyed, whatever the mode of its deployment.
@@ -167,7 +170,7 @@ func (p *planner) plan(ctx context.Context) error {
 	for failed := 1; err == nil && result.Failed() && s.retries(ctx, failed, s.diagnostics(result)); failed++ {
 		result, err = p.planUntilMarked(ctx)
 	}
-	if err == nil && result.Failed() && ctx.Err() == nil {
+	if err == nil && result.Failed() && !p.refused && ctx.Err() == nil {
 		result, err = p.planAround(ctx, result, plain)
 	}
 	if err != nil {
@@ -195,9 +198,7 @@ func (p *planner) planUntilMarked(ctx context.Context) (engine.Result, error) {
 	for {
 		s.progress("planning")
 		result, err := s.Engine.Plan(ctx, options)
-		if p.job.HideRead != nil {
-			err = errors.Join(err, p.job.HideRead())
-		}
+		err = errors.Join(err, p.afterReads())
 		unmarked := s.outputsToMark(result)
 		if err != nil || len(unmarked) == 0 {
 			return result, err
@@ -211,6 +212,13 @@ func (p *planner) planUntilMarked(ctx context.Context) (engine.Result, error) {
 			return result, err
 		}
 	}
+}
+
+func (p *planner) afterReads() (err error) {
+	if p.job.AfterReads != nil {
+		p.refused, err = p.job.AfterReads()
+	}
+	return err
 }
 
 // read turns the plan that the engine has made from state into the result. plain is that state, decrypted.

@@ -356,14 +356,12 @@ resource "terraform_data" "both" {
 		// A reader that has lost its access gets neither the planned outputs nor the real ones.
 		w.share("infra.net", "infra.app")
 		commit = repo.Commit("Rename it again", rig.Files{"net/main.tf": network("three")})
-		o = w.SettleRollout(w.RunOf("infra.net", commit).ID, "net waiting, app waiting, web waiting")
+		o = w.SettleRollout(w.RunOf("infra.net", commit).ID, "net waiting, app waiting, web failed")
 		shown := w.shown(o.Run("web").ID)
-		w.want(shown, "deferred", "is not shared with infra.web")
+		w.want(shown, "is not shared with infra.web")
 		if strings.Contains(shown, "three") {
 			t.Errorf("it got the planned outputs:\n%s", shown)
 		}
-		w.ApproveRollout(o)
-		w.SettleRollout(o.ID, "net applied, app applied, web failed")
 		if runs := w.Runs("infra.app"); len(runs) != 3 {
 			t.Errorf("app has %d runs, want one for each commit", len(runs))
 		}
@@ -407,19 +405,28 @@ func TestStacksElsewhereFollowAnApply(t *testing.T) {
 			t.Errorf("it was not planned:\n%s", shown)
 		}
 
-		// A state command has a token too. A data source that its state lacks is read by an import.
-		code := w.block("net") + readsUsing(readsID) + "resource \"terraform_data\" \"old\" {}\n"
-		w.share("net", "app", "importer")
-		_, waiting := w.connect("importer", "none", code, nil)
-		w.Settle(waiting, "waiting")
-		got := w.Terrace(t.TempDir(), "", []string{"TERRACE_SERVER=" + w.URL, "TERRACE_TOKEN=" + w.Token}, "state", "import", "terraform_data.old", "some-id", "--stack", "importer")
-		w.want(w.get("/audit?stack=net&limit=500")+got.Stderr, "a state command of importer by ")
-
 		// --changed never skips a reader.
 		var changed rig.Run
 		w.Call(http.MethodPost, "/stacks/app/runs", rig.Object{"changed": true}, &changed)
 		w.Settle(changed.ID, "no_changes")
 		w.want(w.get("/audit?stack=net&limit=500"), "run "+changed.ID+" of app")
+	})
+}
+
+func TestAnApprovedPlanOnOldOutputsIsNotApplied(t *testing.T) {
+	testenv.Long(t)
+	onReadsWorlds(t, nil, func(t *testing.T, w *readsWorld) {
+		w.pushed("net", "one", "app")
+		_, first := w.connect("app", "none", w.block("net")+readsUsing(readsID), nil)
+		w.Settle(first, "waiting")
+		// The approval is given while no worker can take it, and the outputs change before one does.
+		w.Call(http.MethodPatch, "/stacks/app", rig.Object{"labels": rig.Object{"*": "absent"}}, nil)
+		w.Approve(first, "default")
+		w.push("net", "two")
+		w.Call(http.MethodPatch, "/stacks/app", rig.Object{"labels": rig.Object{"*": "default"}}, nil)
+		w.want(w.Settle(first, "stale").Deployment("default").Reason, "the outputs of the workspace net have changed")
+		w.apply(w.next("app", first))
+		w.want(w.get("/stacks/app/outputs"), `"two"`)
 	})
 }
 

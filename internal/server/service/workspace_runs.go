@@ -1,6 +1,8 @@
 package service
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -63,6 +65,25 @@ func noWorkspace(p *auth.Principal, name string) error {
 		return notShared(p.Reader, name)
 	}
 	return notFound("workspace", name)
+}
+
+// seenByReader is seen for an engine. A refusal is noted in the run, so that its plan fails and is not put off to a later round.
+func (s *Service) seenByReader(p *auth.Principal, w *catalog.Workspace, name string) (*Workspace, error) {
+	reader, oldest, err := p.Reader, 0, noWorkspace(p, name)
+	if w != nil && allows(p, auth.View, *w) == nil {
+		oldest, err = s.beginReading(reader, *w)
+	}
+	if err == nil {
+		return &Workspace{Workspace: *w, oldest: oldest}, nil
+	}
+	if !errors.Is(err, auth.ErrForbidden) || reader.Run == "" {
+		return nil, err
+	}
+	_, unnoted := s.store.StackByID(reader.Stack).UpdateRun(reader.Run, func(_ *store.Stack, r *run.Run) error {
+		r.Deployment(reader.Unit.Deployment).NoteRefusal(reader.Unit.Component, reader.Step)
+		return nil
+	})
+	return nil, cmp.Or(unnoted, err)
 }
 
 // beginReading admits an engine to a workspace that is shared with its stack, and notes the read in its run before

@@ -39,15 +39,11 @@ func (w *Workspace) Allows(ctx context.Context, rights ...auth.Right) (err error
 
 // seen returns a workspace for a caller who may see it. To anyone else it does not exist.
 func (s *Service) seen(p *auth.Principal, w *catalog.Workspace, name string) (*Workspace, error) {
+	if p.Reader != nil {
+		return s.seenByReader(p, w, name)
+	}
 	if w == nil || allows(p, auth.View, *w) != nil {
 		return nil, noWorkspace(p, name)
-	}
-	if p.Reader != nil {
-		oldest, err := s.beginReading(p.Reader, *w)
-		if err != nil {
-			return nil, err
-		}
-		return &Workspace{Workspace: *w, oldest: oldest}, nil
 	}
 	holder, err := w.Stack.Store.LockHolder(w.Deployment)
 	if err != nil {
