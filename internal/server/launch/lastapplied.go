@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,65 +26,54 @@ func (l *Launcher) runLastApplied(ctx context.Context, k *catalog.Stack, due []s
 	if err != nil || k.Paused {
 		return err
 	}
-	runs := map[*run.Run]store.DeploymentRecord{} // each with the record that it was made from
 	for _, name := range names {
 		own := slices.DeleteFunc(slices.Clone(due), func(s summons) bool { return s.deployment != "" && s.deployment != name })
 		if len(own) == 0 {
 			continue
 		}
-		rec, err := k.Store.Deployment(name)
-		if err != nil {
+		if err := l.rerun(ctx, k, name, own); err != nil {
 			return err
-		}
-		r, err := l.composeLastApplied(ctx, k, name, rec)
-		if err != nil {
-			return err
-		}
-		if r == nil {
-			continue
-		}
-		r.Trigger = run.Trigger{Kind: run.ByLink, Cause: own[0].cause.ID}
-		explain(r, own)
-		if l.endsLongChain(own[0].cause) {
-			for _, d := range r.Deployments {
-				d.Holds = append(d.Holds, endlessHold)
-			}
-		}
-		runs[r] = rec
-	}
-	return k.Store.Update(func(tx *store.Stack) error {
-		for r, rec := range runs {
-			if err := checkUnused(tx, r, rec); err != nil {
-				return err
-			}
-			if err := Enqueue(tx, r, false); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// checkUnused returns ErrInUse if a run would take the place of a person's, or no longer has the code of the last apply.
-func checkUnused(tx *store.Stack, r *run.Run, from store.DeploymentRecord) error {
-	open, err := tx.OpenRuns()
-	if err != nil {
-		return err
-	}
-	for _, d := range r.Deployments {
-		rec, err := tx.Deployment(d.Name)
-		if err != nil {
-			return err
-		}
-		inUse := slices.ContainsFunc(open, func(other *run.Run) bool {
-			same := other.Deployment(d.Name)
-			return other.Trigger.Kind == run.ByPerson && other.Request.Kind.Applies() && same != nil && (same.Status.Active() || same.Status == run.Waiting)
-		})
-		if inUse || rec.Last.Run != from.Last.Run {
-			return ErrInUse
 		}
 	}
 	return nil
+}
+
+// rerun queues a run of one deployment's last apply, unless another job has been quicker.
+func (l *Launcher) rerun(ctx context.Context, k *catalog.Stack, name string, due []summons) error {
+	from, err := k.Store.Deployment(name)
+	if err != nil {
+		return err
+	}
+	r, err := l.composeLastApplied(ctx, k, name, from)
+	if r == nil {
+		return err
+	}
+	r.Trigger = run.Trigger{Kind: run.ByLink, Cause: due[0].cause.ID}
+	explain(r, due)
+	if len(r.Deployments) > 0 && l.endsLongChain(due[0].cause) {
+		r.Deployments[0].Holds = append(r.Deployments[0].Holds, endlessHold)
+	}
+	return k.Store.Update(func(tx *store.Stack) error {
+		open, err := tx.OpenRuns()
+		if err != nil {
+			return err
+		}
+		for _, other := range open {
+			d := other.Deployment(name)
+			switch {
+			case d == nil || !other.Request.Kind.Applies() || !d.Status.Active() && d.Status != run.Waiting:
+			case !slices.ContainsFunc(due, func(s summons) bool { return !s.seenBy(other, s.cause, s.done) }):
+				return nil
+			case other.Trigger.Kind == run.ByPerson:
+				return ErrInUse
+			}
+		}
+		now, err := tx.Deployment(name)
+		if err != nil || now.Last.Run != from.Last.Run { // it no longer has the code of the last apply
+			return cmp.Or(err, ErrInUse)
+		}
+		return Enqueue(tx, r, false)
+	})
 }
 
 // composeLastApplied returns nil for a deployment that this server has not applied, or that a person has destroyed.
