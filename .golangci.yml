@@ -5,11 +5,14 @@ run:
 
 linters:
   default: standard
-  disable: [govet] # go vet runs by itself
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   exclusions:
     presets: [std-error-handling] # errors from Close, Flush, Remove and printing
   settings:
+    # The checks of go vet. By itself, that would read and type-check every dependency once more.
+    govet:
+      enable: [hostport, waitgroup]
+      disable: [inline]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -169,7 +172,9 @@ linters:
             - {pkg: github.com/terrace/terrace/internal/server/service, desc: a background job acts for no user}
         testenv:
           files: [$all, "!$test", "!**/test/rig/**"]
-          deny: [{pkg: github.com/terrace/terrace/internal/testenv, desc: it is for test files only}]
+          deny:
+            - {pkg: github.com/terrace/terrace/internal/testenv, desc: &tests it is for test files only}
+            - {pkg: github.com/terrace/terrace/internal/store/storetest, desc: *tests}
 
 formatters:
   enable: [gofmt, goimports]

@@ -2,7 +2,7 @@
 # Makes the programs that Terrace's demo, tests, linter, benchmark and packages need available under .tools/.
 # A program on PATH is used if it runs and is new enough; the rest come from conda-forge, pinned.
 #
-#   scripts/tools.sh [demo|test|lint|bench|release|all]
+#   scripts/tools.sh [demo|test|lint|ci|bench|release|all]
 #   . .tools/env.sh
 set -euo pipefail
 
@@ -52,10 +52,11 @@ case ${1:-all} in
 demo) programs="tofu checkov" providers=$small_providers ;;
 test) programs=$test_programs providers=$test_providers ;;
 lint) programs=$lint_programs providers="" ;;
+ci) programs="$test_programs $lint_programs" providers=$test_providers ;;
 release) programs="goreleaser" providers="" ;;
 bench) programs="tofu checkov moto_server terragrunt" providers="$small_providers aws=6.46.0" ;;
 all) programs="$test_programs $lint_programs" providers="$test_providers $cloud_providers" ;;
-*) die "unknown set \"$1\"; choose demo, test, lint, bench, release or all" ;;
+*) die "unknown set \"$1\"; choose demo, test, lint, ci, bench, release or all" ;;
 esac
 
 # installed PACKAGE[=VERSION]
@@ -175,12 +176,12 @@ if [ "${1:-all}" = all ]; then
 	link "$tools/azurite/node_modules/.bin/azurite-blob" "$prefix/bin/azurite-blob"
 fi
 
-if [[ ${1:-all} =~ ^(lint|all)$ ]]; then
+if [[ ${1:-all} =~ ^(lint|ci|all)$ ]]; then
 	from_npm typescript typescript "$typescript_version"
 fi
 
 # The browser tests need Chromium, which conda-forge lacks, and axe-core from npm.
-if [[ ${1:-all} =~ ^(test|all)$ ]]; then
+if [[ ${1:-all} =~ ^(test|ci|all)$ ]]; then
 	from_npm axe axe-core "$axe_version"
 	if [ -z "${TERRACE_TEST_CHROMIUM:-}" ] && ! type -P chromium >/dev/null; then
 		if [ "$(id -u)" = 0 ] && type -P apt-get >/dev/null; then
