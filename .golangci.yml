@@ -45,9 +45,10 @@ linters:
     depguard:
       rules:
         cli:
-          files: [&all "**/internal/**", &cli "!**/internal/cli/**"]
+          files: [&all "**/internal/**", &cli "!**/internal/{cli,hcp}/**"]
           deny:
             - {pkg: github.com/terrace/terrace/internal/cli, desc: &up imports point down the layers}
+            - {pkg: github.com/terrace/terrace/internal/hcp, desc: *up}
         client:
           files: [*all, *cli, &client "!**/internal/client/**"]
           deny:

@@ -57,7 +57,7 @@ func (s *serverTarget) stacksBelow(ctx context.Context, _ bool) ([]stackBelow, e
 	if s.stack != "" || format.Check(dir) == nil {
 		return nil, nil
 	}
-	all, err := s.stacks(ctx)
+	all, err := s.Stacks(ctx)
 	if err != nil {
 		return nil, err
 	}

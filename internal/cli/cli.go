@@ -127,6 +127,7 @@ func (p *program) root() *cobra.Command {
 	group("Maintain", stateCommand(), importCommand(), forceUnlockCommand(), filesCommand(), secretCommand(), execCommand(),
 		bundleCommand(), providersCommand(), identityCommand(), ejectCommand(), backupCommand(), restoreCommand(), pruneCommand(), storeCommand())
 	group("Work as a team", serverCommand(), loginCommand(), logoutCommand(), stackCommand(), moduleCommand(), credentialCommand(), userCommand(), policySetCommand(), hooksCommand())
+	group("Move to Terrace", hcpCommand())
 	root.AddCommand(ciCommand(), doctorCommand(), versionCommand())
 	p.addCompletions(root)
 	return root

@@ -14,7 +14,6 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -72,7 +71,7 @@ func (s *serverTarget) guessStack(ctx context.Context) (string, error) {
 	if diags.HasErrors() {
 		return "", diags.Err()
 	}
-	stacks, err := s.stacks(ctx)
+	stacks, err := s.Stacks(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -110,15 +109,4 @@ func (s *serverTarget) guessStack(ctx context.Context) (string, error) {
 		here = append(here[:most], "and others")
 	}
 	return "", diag.Errorf("Say which stack", "Add --stack with one of: %s.", strings.Join(here, ", "))
-}
-
-func (s *serverTarget) stacks(ctx context.Context) (all []api.ListedStack, _ error) {
-	for after := ""; ; {
-		page, err := client.Get[api.Stacks](ctx, s.Client, "/stacks?limit=500&after="+url.QueryEscape(after))
-		all = append(all, page.Stacks...)
-		after = page.Next
-		if err != nil || after == "" {
-			return all, err
-		}
-	}
 }

@@ -31,7 +31,7 @@ func (s *serverTarget) stacksHere(ctx context.Context) (present, gone []api.List
 	if s.inv.options.stack != "" {
 		return nil, nil, diag.Errorf("--stack names one stack", "Leave out --recursive.")
 	}
-	stacks, err := s.stacks(ctx)
+	stacks, err := s.Stacks(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

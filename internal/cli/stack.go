@@ -17,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/git/gitremote"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/report/term"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
 )
@@ -107,6 +108,8 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 			change.StatusPrefix = new("")
 		case name == "command-word":
 			change.CommandWord = new("")
+		case name == "import":
+			change.Imports = map[string]run.Import{}
 		case name == "label":
 			change.Labels = map[string]string{}
 		case name == "varset":
@@ -121,7 +124,7 @@ func (f *connectionFlags) change(c *cobra.Command) (change service.StackChange, 
 			change.Only = []string{}
 		case name == "workspace" || name == "tag": // see addWorkspace
 		default:
-			return change, diag.Errorf("Cannot clear "+name, "--clear takes drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset, share-with, run-after or notify.")
+			return change, diag.Errorf("Cannot clear "+name, "--clear takes drift-every, status-prefix, command-word, import, label, only-deployment, workspace, tag, varset, share-with, run-after or notify.")
 		}
 	}
 	return change, nil
@@ -193,7 +196,7 @@ func stackSetCommand() *cobra.Command {
 		Use: "set NAME", Short: "Change the settings that you give; a list replaces the previous one", Args: takes(1, 1),
 		RunE: serverHandler(o.run),
 	})
-	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, status-prefix, command-word, label, only-deployment, workspace, tag, varset, share-with, run-after or notify")
+	c.Flags().StringSliceVar(&o.cleared, "clear", nil, "empty a `SETTING`: drift-every, status-prefix, command-word, import, label, only-deployment, workspace, tag, varset, share-with, run-after or notify")
 	return c
 }
 
@@ -279,7 +282,7 @@ func (o *stackListOptions) run(c *cobra.Command, s *serverTarget, _ []string) er
 	if o.recursive {
 		return listRepositories(c.Context(), s)
 	}
-	stacks, err := s.stacks(c.Context())
+	stacks, err := s.Stacks(c.Context())
 	if err != nil {
 		return err
 	}

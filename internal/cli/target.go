@@ -127,7 +127,7 @@ var (
 	serverOnlyCommands = []string{
 		"stack add", "stack set", "stack list", "stack unlock", "stack rm", "credential add", "credential set", "credential list", "credential rm",
 		"module add", "module list", "module rm",
-		"user link", "user unlink", "hooks show", "hooks set",
+		"user link", "user unlink", "hooks show", "hooks set", "hcp import",
 		"policy-set put", "policy-set list", "policy-set rm",
 	}
 	// These and their subcommands run on this machine even if a server is named.

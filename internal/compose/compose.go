@@ -22,6 +22,8 @@ type Options struct {
 	MayTravel bool
 	// Head is set if the loader reads an earlier commit than the head of the branch.
 	Head *run.Head
+	// Imports describe the deployments that were imported, by name.
+	Imports map[string]run.Import
 	// Workspaces describe some deployments as workspaces, by the deployment's name.
 	Workspaces map[string]run.Workspace
 	// Only, if any, are the only deployments that a run may have.

@@ -53,6 +53,9 @@ func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Sou
 	if err != nil {
 		return d, diag.From(err)
 	}
+	if lacking := cp.checkImport(src, dep, rec); lacking.HasErrors() {
+		return d, lacking
+	}
 	d.Base, d.Predecessors = rec.Applies, rec.Announced()
 	settings, diags := cp.policy.TakeSettings(ctx, r, d)
 	if settings == nil {

@@ -37,6 +37,8 @@ type Options struct {
 	RealStore func() *store.Stack
 	// Issuer signs the tokens of a stack that names none. A server sets it to its own URL.
 	Issuer string
+	// Imports describe the deployments that were imported, by name.
+	Imports map[string]run.Import
 	// Varsets, unless nil, are the only variable sets that the stack may read. The first wins.
 	Varsets []string
 	// Workspaces describe some deployments as workspaces, by the deployment's name.

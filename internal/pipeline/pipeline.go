@@ -128,7 +128,7 @@ func assemble(k *store.Stack, o Options, lease *store.Lease, sh *shared) *Pipeli
 	})
 	p.Composer = compose.New(k, compose.Options{
 		Dir: o.Dir, Env: o.Env, Given: o.Given, By: o.By, MayTravel: o.Key != "" && !o.Confine, Head: o.Head,
-		Workspaces: o.Workspaces, Only: o.Only,
+		Workspaces: o.Workspaces, Only: o.Only, Imports: o.Imports,
 	}, compose.Parts{Loader: p.Loader, Eval: p.Eval, Policy: p.Policy, Guard: p.Guard, State: p.State})
 	return p
 }

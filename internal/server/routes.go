@@ -45,6 +45,7 @@ func (p *process) routes(workerOnly bool) http.Handler {
 		signedIn("/api/", maxBody, calls)
 		signedIn("POST /api/v1/stacks/{name}/uploads", source.MaxArchiveSize, calls)
 		signedIn("PUT /api/v1/stacks/{name}/states/pushes/{id}", service.MaxStateSize, calls)
+		signedIn("PUT /api/v1/stacks/{name}/states/imports/{id}", service.MaxStateSize, calls)
 		for _, route := range cloud.Routes() {
 			switch {
 			case route.TakesRunToken():

@@ -47,6 +47,13 @@ type outlineJSON struct {
 	}
 }
 
+// OldFormatError is the error for a state from before Terraform 0.12. The outline then has only its lineage and serial.
+type OldFormatError struct{ Version int }
+
+func (e OldFormatError) Error() string {
+	return fmt.Sprintf("it has version %d, and Terrace reads version 4", e.Version)
+}
+
 // ReadOutline reads a state file as an engine wrote it. Its errors never quote the state.
 func ReadOutline(raw []byte) (Outline, error) {
 	var doc outlineJSON
@@ -55,6 +62,8 @@ func ReadOutline(raw []byte) (Outline, error) {
 	}
 	o := Outline{Lineage: doc.Lineage, Serial: doc.Serial, Encrypted: bool(doc.Encrypted), Outputs: doc.Outputs}
 	switch {
+	case !o.Encrypted && doc.Version >= 1 && doc.Version < 4:
+		return Outline{Lineage: doc.Lineage, Serial: doc.Serial}, OldFormatError{doc.Version}
 	case doc.Lineage == "":
 		return o, errors.New("it has no lineage")
 	case !o.Encrypted && doc.Version != 4:

@@ -24,6 +24,8 @@ type Version struct {
 	Encrypted bool `json:"encrypted,omitempty"`
 	// From is the hash of the file that was pushed to make it.
 	From source.Hash `json:"from,omitempty"`
+	// Imported is its ID in the service that it was imported from.
+	Imported string `json:"imported,omitempty"`
 	// Spool is the ID of the spool that it came from, so that it is stored only once.
 	Spool string `json:"spool,omitempty"`
 	// Location is set on a copy of state that lives in a backend.

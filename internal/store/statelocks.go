@@ -27,6 +27,9 @@ func (k *Stack) LockFor(l PersonalLock) error {
 	})
 }
 
+// CheckUnlocked returns a *LockedError if anyone holds a deployment.
+func (k *Stack) CheckUnlocked(deployment string) error { return k.checkUnlocked(deployment, "") }
+
 // checkUnlocked returns a *LockedError if a person, or another lease than the one named, holds a deployment.
 func (k *Stack) checkUnlocked(deployment, lease string) error {
 	others, err := k.texts(`SELECT purpose FROM locks WHERE stack = $1 AND deployment = $2 AND lease != $3`, k.ID, deployment, lease)

@@ -85,6 +85,7 @@ var table = []access{
 	{"PUT /stacks/{name}/states/commands/{id}", "", `{"command": "rm", "deployment": "prd"}`, adminOnly, 422},
 	{"PUT /stacks/{name}/states/commands/{id}", "", `{"command": "force-unlock", "deployment": "prd"}`, managers, 422},
 	{"PUT /stacks/{name}/states/pushes/{id}", "deployment=prd", secret, adminOnly, 422},
+	{"PUT /stacks/{name}/states/imports/{id}", "deployment=prd", secret, adminOnly, 422},
 	{"GET /stacks/{name}/states/commands/{id}", "", "", signedIn, 404},
 	{"GET /stacks/{name}/files", "deployment=prd", "", "reader", 200},
 	{"GET /stacks/{name}/files/content", "deployment=prd&path=none", "", "reader", 404},

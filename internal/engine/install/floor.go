@@ -15,7 +15,8 @@ func lowest(name stack.EngineName) string {
 	return "1.4.0" // the first with "workspace select -or-create"
 }
 
-func supported(name stack.EngineName, v *version.Version) bool {
+// Supported reports whether a version is new enough for Terrace to drive.
+func Supported(name stack.EngineName, v *version.Version) bool {
 	return v.Core().GreaterThanOrEqual(version.Must(version.NewVersion(lowest(name))))
 }
 

@@ -48,7 +48,7 @@ func Ensure(ctx context.Context, want stack.Engine, o Options) (Binary, error) {
 	}
 	req.prefers = Required(want.Modules)
 	b, err := f.ensure(ctx, req)
-	if err == nil && !supported(name, version.Must(version.NewVersion(b.Version))) {
+	if err == nil && !Supported(name, version.Must(version.NewVersion(b.Version))) {
 		return Binary{}, tooOld(b, req.pos)
 	}
 	return b, err

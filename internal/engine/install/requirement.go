@@ -25,7 +25,7 @@ type requirement struct {
 
 // suits reports whether an allowed version is one to prefer.
 func (r requirement) suits(v *version.Version) bool {
-	return supported(r.name, v) && r.prefers.Check(v.Core())
+	return Supported(r.name, v) && r.prefers.Check(v.Core())
 }
 
 // Required joins the required_version arguments of some modules. One that is not valid is the engine's to report.

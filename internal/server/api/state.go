@@ -55,6 +55,7 @@ func (u OnUnit) unit() addr.Unit {
 
 func (a *api) stateRoutes() {
 	a.stateCommandRoutes()
+	a.stateImportRoute()
 	add(a, route{"GET /stacks/{name}/outputs", "get-outputs", "Read outputs and artifacts", http.StatusOK, a.onStack(auth.View)},
 		func(ctx context.Context, in *struct {
 			OnStack

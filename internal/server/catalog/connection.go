@@ -35,6 +35,8 @@ type Connection struct {
 	SharedWith []string `json:"shared_with,omitempty"`
 	// RunAfter are the workspaces of other stacks. Each apply of one starts a run of this stack.
 	RunAfter []string `json:"run_after,omitempty"`
+	// Imports describe the deployments that terrace hcp import has made, by name.
+	Imports map[string]run.Import `json:"imports,omitempty"`
 	// Paused stops commits, pull requests and the schedule from starting runs.
 	Paused bool `json:"paused,omitempty"`
 	// NoPulls turns off plans of pull requests. Forks turns them on for pull requests from forks too.

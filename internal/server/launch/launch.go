@@ -78,7 +78,7 @@ func (l *Launcher) Options(k *catalog.Stack, by string) (pipeline.Options, error
 		Confine: true, Sandbox: c.Sandbox, Providers: settings.Providers, Oversight: settings.Oversight,
 		Connection: policy.Connection{Repo: k.Repo, Branch: k.Branch},
 		Issuer:     c.URL, Types: c.Types, Varsets: append([]string{}, k.Varsets...),
-		Workspaces: k.Workspaces, Only: k.Only, CLIDriven: k.CLIDriven,
+		Workspaces: k.Workspaces, Only: k.Only, CLIDriven: k.CLIDriven, Imports: k.Imports,
 		Registries: l.ownRegistry(k),
 		Neighbours: catalog.Neighbours{Catalog: l.catalog, Of: k}, UpstreamNamed: k.UpstreamNamed, Stateless: k.IsRepository(),
 	}, nil

@@ -33,6 +33,7 @@ type StackChange struct {
 	Workspaces map[string]run.Workspace `json:"workspaces,omitzero"`
 	SharedWith []string                 `json:"shared_with,omitzero"`
 	RunAfter   []string                 `json:"run_after,omitzero"`
+	Imports    map[string]run.Import    `json:"imports,omitzero"`
 
 	ChangeWorkspaces map[string]WorkspaceChange `json:"change_workspaces,omitempty" doc:"By deployment. Unlike workspaces, it keeps what it does not give."`
 
@@ -74,6 +75,9 @@ func (ch StackChange) Onto(c Connection) Connection {
 	}
 	c.Workspaces = withChanges(c.Workspaces, ch.ChangeWorkspaces)
 	c.Workspaces = workspacesKept(before, c)
+	if ch.Imports != nil {
+		c.Imports = ch.Imports
+	}
 	if ch.Labels != nil {
 		c.Labels = ch.Labels
 	}

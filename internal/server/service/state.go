@@ -78,10 +78,12 @@ type StateVersion struct {
 	Location string `json:"location,omitempty"`
 	// Aside marks a version that was saved but never became the current state.
 	Aside bool `json:"aside,omitempty"`
+	// Imported is the version's ID in the service that it was imported from.
+	Imported string `json:"imported,omitempty"`
 }
 
 func versionOf(v store.StateVersion) StateVersion {
-	return StateVersion{v.Version, v.Serial, v.Lineage, v.Resources, v.At, v.By, v.Run, v.Note, v.Location, v.Aside}
+	return StateVersion{v.Version, v.Serial, v.Lineage, v.Resources, v.At, v.By, v.Run, v.Note, v.Location, v.Aside, v.Imported}
 }
 
 // UnitState is a unit with its current state, whose Version is 0 if it has none.

@@ -3,9 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"net/http"
 	"strings"
 	"time"
 	"unicode"
@@ -128,12 +126,9 @@ func (s *Service) PushState(ctx context.Context, stackName, id string, q StatePu
 	if len(q.FileName) > maxFileName || strings.ContainsFunc(q.FileName, unicode.IsControl) {
 		return StateCommand{}, diag.Errorf("Invalid file name", "Give one line of up to %d bytes.", maxFileName)
 	}
-	content, err := io.ReadAll(io.LimitReader(file, MaxStateSize+1))
-	switch {
-	case len(content) > MaxStateSize, errors.As(err, new(*http.MaxBytesError)):
-		return StateCommand{}, &http.MaxBytesError{Limit: MaxStateSize}
-	case err != nil:
-		return StateCommand{}, diag.Errorf("The file did not arrive whole", "Nothing was changed. Send it again.")
+	content, err := readState(file)
+	if err != nil {
+		return StateCommand{}, err
 	}
 	return s.queueCommand(ctx, a, stateops.Command{
 		Verb: stateops.VerbPush, File: content, FileName: cmp.Or(q.FileName, "the uploaded file"), Force: q.Force, NewerOnly: true,
