@@ -49,8 +49,8 @@ func onReadsWorlds(t *testing.T, options func(*testing.T) rig.Options, test func
 	}
 }
 
-func (w *readsWorld) settings(auto string) string {
-	return fmt.Sprintf("engine {\n  name = %q\n}\ncheckov {\n  enable = false\n}\napproval {\n  auto = %q\n}\n", w.engine, auto)
+func (w *readsWorld) settings() string {
+	return fmt.Sprintf("engine {\n  name = %q\n}\ncheckov {\n  enable = false\n}\napproval {\n  auto = \"none\"\n}\n", w.engine)
 }
 
 // block returns a terraform_remote_state named up.
@@ -70,9 +70,9 @@ func readsUsing(value string) string {
 const readsID = "data.terraform_remote_state.up.outputs.id"
 
 // connect adds a stack with a repository of its own, and returns that and the stack's first run.
-func (w *readsWorld) connect(name, auto, code string, more rig.Object) (*rig.Repo, string) {
+func (w *readsWorld) connect(name, code string, more rig.Object) (*rig.Repo, string) {
 	repo := rig.NewRepo(w.t)
-	commit := repo.Commit("Add it", rig.Files{"terrace.hcl": w.settings(auto), "main.tf": code})
+	commit := repo.Commit("Add it", rig.Files{"terrace.hcl": w.settings(), "main.tf": code})
 	body := rig.Object{"name": name, "repo": repo.Dir, "branch": "main"}
 	for key, value := range more {
 		body[key] = value
@@ -194,7 +194,7 @@ func TestARunReadsWhatIsSharedWithIt(t *testing.T) {
 }`
 		net, oldest := w.pushed("net", "one", "another")
 		private, hidden := w.pushed("private", "one", "apps.*")
-		_, first := w.connect("app", "none", code, nil)
+		_, first := w.connect("app", code, nil)
 		w.Settle(first, "failed")
 		w.want(w.get("/runs/"+first), "The workspace net is not shared with app", "--share-with app")
 
@@ -309,7 +309,7 @@ func TestReadersOfOneRepositoryArePreviewed(t *testing.T) {
 		}
 		repo := rig.NewRepo(t)
 		commit := repo.Commit("Add the stacks", rig.Files{
-			"terrace.hcl": w.settings("none"), "net/main.tf": network("one"),
+			"terrace.hcl": w.settings(), "net/main.tf": network("one"),
 			"app/main.tf": strings.NewReplacer(`name = "infra.net"`, `prefix = "infra."`, "  backend", "  workspace = \"net\"\n  backend").Replace(w.block("infra.net")) + readsUsing(readsID),
 			"web/main.tf": fmt.Sprintf(readsOutputs, "infra.net") + readsUsing("data.tfe_outputs.up.nonsensitive_values.id") + `
 provider "tfe" {
@@ -371,16 +371,16 @@ resource "terraform_data" "both" {
 func TestStacksElsewhereFollowAnApply(t *testing.T) {
 	testenv.Long(t)
 	onReadsWorlds(t, nil, func(t *testing.T, w *readsWorld) {
-		upstream, first := w.connect("net", "none", readsUsing(`"one"`), rig.Object{"shared_with": []string{"app", "manual"}})
+		upstream, first := w.connect("net", readsUsing(`"one"`), rig.Object{"shared_with": []string{"app", "manual"}})
 		w.Settle(first, "waiting")
 		// A reader that came too early is run again, and its workspace may be known only to the engine.
 		hiddenName := strings.Replace(w.block("net"), `name = "net"`, `name = substr("net${plantimestamp()}", 0, 3)`, 1)
-		_, early := w.connect("app", "none", hiddenName+readsUsing(readsID), nil)
+		_, early := w.connect("app", hiddenName+readsUsing(readsID), nil)
 		w.Settle(early, "failed")
 		w.apply(first)
 		app := w.next("app", early)
 		w.apply(app)
-		_, after := w.connect("after", "none", readsUsing(`"same"`), rig.Object{"run_after": []string{"net"}})
+		_, after := w.connect("after", readsUsing(`"same"`), rig.Object{"run_after": []string{"net"}})
 		w.apply(after)
 
 		// A person's own token reads outside a run. A CLI-driven reader is run again with the code of its last apply.
@@ -388,7 +388,7 @@ func TestStacksElsewhereFollowAnApply(t *testing.T) {
 		cli.Write("main.tf", w.block("net")+readsUsing(readsID))
 		w.want(cli.Run("plan"), `"one"`)
 		w.Call(http.MethodPost, "/stacks", rig.Object{"name": "manual", "cli_driven": true}, nil)
-		cli.Write("terrace.hcl", w.settings("none"))
+		cli.Write("terrace.hcl", w.settings())
 		cli.Write("cloud.tf", fmt.Sprintf("terraform {\n  cloud {\n    hostname = %q\n    organization = \"acme\"\n    workspaces { name = \"manual\" }\n  }\n}\n", w.Host()))
 		cli.Run("init")
 		cli.Run("apply", "-auto-approve")
@@ -417,7 +417,7 @@ func TestAnApprovedPlanOnOldOutputsIsNotApplied(t *testing.T) {
 	testenv.Long(t)
 	onReadsWorlds(t, nil, func(t *testing.T, w *readsWorld) {
 		w.pushed("net", "one", "app")
-		_, first := w.connect("app", "none", w.block("net")+readsUsing(readsID), nil)
+		_, first := w.connect("app", w.block("net")+readsUsing(readsID), nil)
 		w.Settle(first, "waiting")
 		// The approval is given while no worker can take it, and the outputs change before one does.
 		w.Call(http.MethodPatch, "/stacks/app", rig.Object{"labels": rig.Object{"*": "absent"}}, nil)
@@ -437,7 +437,7 @@ func TestCodeThatIsNotMergedReadsWhatItsBranchDoes(t *testing.T) {
 		w.pushed("dns", "zone", "*")
 		// The branch names net at a port where nothing listens, as it may still name HCP Terraform.
 		elsewhere := strings.Replace(w.block("net"), w.Host(), testenv.Loopback(testenv.Port(t)), 1)
-		repo, first := w.connect("app", "none", elsewhere+readsUsing(readsID), nil)
+		repo, first := w.connect("app", elsewhere+readsUsing(readsID), nil)
 		w.Settle(first, "failed")
 		plan := func(code string) string {
 			repo.Write(rig.Files{"main.tf": code + readsUsing(readsID)})
@@ -461,14 +461,14 @@ func TestARunReadsWithoutTheSandbox(t *testing.T) {
 	}
 	onReadsWorlds(t, unconfined, func(t *testing.T, w *readsWorld) {
 		w.pushed("net", "one", "*")
-		_, plain := w.connect("app", "none", w.block("net")+readsUsing(readsID), nil)
-		_, provided := w.connect("web", "none", fmt.Sprintf(readsOutputs, "net")+readsUsing("data.tfe_outputs.up.nonsensitive_values.id"), nil)
+		_, plain := w.connect("app", w.block("net")+readsUsing(readsID), nil)
+		_, provided := w.connect("web", fmt.Sprintf(readsOutputs, "net")+readsUsing("data.tfe_outputs.up.nonsensitive_values.id"), nil)
 		for _, id := range []string{plain, provided} {
 			w.Settle(id, "waiting")
 			w.want(w.shown(id), `"one"`)
 		}
 		// A token that may be meant for HCP Terraform is not sent to this server.
-		_, own := w.connect("own", "none", "provider \"tfe\" { token = \"for-hcp\" }\n"+fmt.Sprintf(readsOutputs, "net"), nil)
+		_, own := w.connect("own", "provider \"tfe\" { token = \"for-hcp\" }\n"+fmt.Sprintf(readsOutputs, "net"), nil)
 		w.Settle(own, "failed")
 		w.want(w.shown(own), "this would go to app.terraform.io")
 	})
