@@ -104,16 +104,20 @@ func refuseToCreate(c *call) error {
 	if err != nil {
 		return err
 	}
-	known, err := c.s.Workspaces(c.ctx(), service.WorkspaceFilter{})
-	if err != nil {
-		return err
-	}
+	name := asked.Attributes.Name
 	var names []string
-	for _, w := range known {
-		names = append(names, w.Name)
+	// The second search is for the deployments of a stack that has not run yet.
+	for _, search := range []string{"", name[:strings.LastIndex(name, "-")+1]} {
+		known, err := c.s.Workspaces(c.ctx(), service.WorkspaceFilter{Search: search})
+		if err != nil {
+			return err
+		}
+		for _, w := range known {
+			names = append(names, w.Name)
+		}
 	}
-	return diag.Errorf("There is no workspace "+asked.Attributes.Name+" that you may see",
-		"Nothing was created.%s An administrator adds a stack with: terrace stack add", diag.Suggest(asked.Attributes.Name, names))
+	return diag.Errorf("There is no workspace "+name+" that you may see",
+		"Nothing was created.%s An administrator adds a stack with: terrace stack add", diag.Suggest(name, names))
 }
 
 func refuseToChange(_ *call, w *service.Workspace) error {
