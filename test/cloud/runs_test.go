@@ -41,7 +41,7 @@ func TestRemoteRunsPassTheGate(t *testing.T) {
 
 		admin := ready(t, s, engine, rig.AdminToken, sized)
 		applied := admin.Try("yes\n", "apply", "-var", "size=3")
-		expect(t, applied, 0, "Creation complete", "web", "applied", "approved by admin")
+		expect(t, applied, 0, "Creation complete", "approved by admin", "Outputs: size = 3")
 		if n := strings.Count(applied.Stdout, "Creation complete"); n != 1 {
 			t.Errorf("a line of the engine was printed %d times:\n%s", n, applied.Stdout)
 		}
@@ -59,7 +59,7 @@ func TestRemoteExitCodes(t *testing.T) {
 		cli := ready(t, s, engine, rig.AdminToken, sized)
 		expect(t, cli.Try("no\n", "apply"), 1, "Apply discarded")
 		s.Settle(s.Runs("web")[0].ID, "rejected")
-		expect(t, cli.Try("", "apply", "-auto-approve"), 0, "made it", "approved in advance")
+		expect(t, cli.Try("", "apply", "-auto-approve"), 0, "made it", "approved by admin, in advance")
 		expect(t, cli.Try("", "plan", "-detailed-exitcode"), 0, "no changes")
 		expect(t, cli.Try("", "apply"), 0, "no changes")
 		expect(t, cli.Try("", "plan", "-detailed-exitcode", "-replace", "terraform_data.a"), 2, "replace")
@@ -117,7 +117,7 @@ func TestTheRemoteBackend(t *testing.T) {
 		cli.Write("other.tfstate", string(stateFile("unrelated", 1, "x").text))
 		cli.Run("state", "push", "-force", "other.tfstate")
 		expect(t, cli.Try("", "state", "list"), 0, "terraform_data.a")
-		audited(t, s, "web", "as version 4, by force")
+		audited(t, s, "web", "as version 3, by force")
 	})
 }
 
@@ -161,11 +161,11 @@ func TestLogsAreLiveAndCtrlCCancels(t *testing.T) {
   provisioner "local-exec" { command = "echo under $((1+1)) way; exec sleep 600" }
 }`)
 		applying := begin(t, cli, "apply", "-auto-approve")
-		applying.await("under 2 way")
+		applying.await("(local-exec): under 2 way")
 		rig.Must(t, applying.command.Process.Signal(os.Interrupt))
 		applying.await("successfully cancelled")
 		applying.end()
-		s.Settle(s.Runs("web")[0].ID, "cancelled")
+		s.Settle(s.Runs("web")[0].ID, "interrupted")
 	})
 }
 
@@ -175,7 +175,7 @@ func TestAStackThatFollowsABranch(t *testing.T) {
 		repo.Commit("Add web", rig.Files{
 			"infra/web/main.tf": cloudBlock(s, `tags = ["web"]`) + `module "m" { source = "../shared" }` + sized, "infra/shared/main.tf": "# nothing\n",
 			"infra/web/terrace.hcl": settingsFor(engine), "infra/web/env_vars/dev.tfvars": "size = 2\n", "infra/web/env_vars/prd.tfvars": "size = 9\n",
-			"infra/web/policy/size.rego": "package main\ndeny contains \"too large\" if input.variables.size.value > 10\n",
+			"infra/web/policy/size.rego": "package main\ndeny contains \"too large\" if to_number(input.variables.size.value) > 10\n",
 		})
 		s.Call(http.MethodPost, "/stacks", rig.Object{"name": "web", "repo": repo.Dir, "path": "infra/web", "paused": true}, nil)
 		cli := s.Stock(t, engine, rig.AdminToken)

@@ -4,15 +4,20 @@ package transcript
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/report"
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/source"
+	"github.com/terrace/terrace/internal/stack"
 	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/value"
 )
 
 // Transcript is the log of a run of one deployment. Its JSON is stored.
@@ -125,7 +130,7 @@ func (w writer) applying() (ended bool, _ error) {
 	}
 	if w.d.Status != run.Waiting {
 		w.summary()
-		return true, nil
+		return true, w.rootOutputs()
 	}
 	if w.Status != w.waiting() {
 		w.summary()
@@ -146,7 +151,7 @@ func (w writer) say(status string) {
 	}
 }
 
-// progress writes the live lines. Once the engine's own lines come, Terrace's would only repeat them.
+// progress writes the live lines: what the unit is doing, and what its provisioners print.
 func (w writer) progress() {
 	if w.now.Awaits != "" {
 		w.say("Waiting for " + w.now.Awaits + ".")
@@ -160,7 +165,7 @@ func (w writer) progress() {
 		case line.Output:
 			w.Live = append(w.Live, strings.Split(line.Text, "\n")...)
 			w.out.Text("", line.Text)
-		case len(w.Live) == 0 && line.Text != "":
+		case line.Text != "":
 			w.say(line.Text)
 		}
 	}
@@ -235,4 +240,25 @@ func (w writer) summary() {
 	w.out.Linef("")
 	w.out.Diagnostics(fresh)
 	w.out.Summary(w.now.Run)
+}
+
+// rootOutputs writes the outputs after an apply, as the engine does.
+func (w writer) rootOutputs() error {
+	if w.d.Status != run.Applied || w.d.Mode == stack.Destroy || len(w.d.Units) != 1 || w.d.Units[0].Outputs == "" {
+		return nil
+	}
+	values, err := value.Get(w.now.Blobs, w.d.Units[0].Outputs)
+	if err != nil || len(values) == 0 {
+		return err
+	}
+	masked, err := report.OutputsOf(map[string]map[string]cty.Value{w.d.Name: values}, false)
+	if err != nil {
+		return err
+	}
+	w.out.Linef("\nOutputs:")
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		o := masked[w.d.Name][name]
+		w.out.Text("  ", name+" = "+report.Value(run.Display{Value: o.Value, Sensitive: o.Sensitive}))
+	}
+	return nil
 }
