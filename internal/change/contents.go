@@ -29,6 +29,21 @@ func ReadContents(raw []byte) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
+	c, err := f.objects(func(_ objectKey, resourceType string, i stateInstanceJSON) *value {
+		return attributesOf(resourceType, i)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for name, o := range f.doc.Outputs {
+		c.outputs[name] = o.value()
+		c.secrets.add(c.outputs[name])
+	}
+	return c, nil
+}
+
+// objects returns the contents without the outputs. It calls attributes for those of each object.
+func (f *StateFile) objects(attributes func(key objectKey, resourceType string, i stateInstanceJSON) *value) (*Contents, error) {
 	c := &Contents{objects: map[objectKey]*stateObject{}, outputs: map[string]*value{}, secrets: secrets{}}
 	for _, r := range f.doc.Resources {
 		for _, i := range r.Instances {
@@ -36,20 +51,17 @@ func ReadContents(raw []byte) (*Contents, error) {
 			if err != nil {
 				return nil, err
 			}
-			o := &stateObject{r.Type, r.managed(), i.Status == "tainted", attributesOf(r.Type, i), i.Dependencies}
+			key := objectKey{address, i.Deposed}
+			o := &stateObject{r.Type, r.managed(), i.Status == "tainted", attributes(key, r.Type, i), i.Dependencies}
 			c.secrets.add(o.attributes)
 			if r.Type == "terraform_remote_state" { // the state does not say which of the other's outputs are sensitive
 				o.attributes.field("outputs").mark()
 				o.attributes.field("config").mark()
 			}
-			c.objects[objectKey{address, i.Deposed}] = o
+			c.objects[key] = o
 		}
 	}
 	c.order = sortedKeys(c.objects)
-	for name, o := range f.doc.Outputs {
-		c.outputs[name] = o.value()
-		c.secrets.add(c.outputs[name])
-	}
 	return c, nil
 }
 
@@ -94,46 +106,6 @@ func (c *Contents) Empty() bool { return len(c.objects) == 0 }
 
 func (c *Contents) censor(known *redact.Redactor) censor {
 	return newCensor(known.Secrets(), &Plan{secrets: c.secrets})
-}
-
-// Identity says which object a managed resource instance is. It holds nothing sensitive.
-type Identity struct {
-	Address, Type string
-	ID            string   // "" if it has none, or a sensitive one
-	Aliases       []string // its other names in the cloud
-}
-
-// aliases are the attributes by which clouds also name an object.
-var aliases = []string{"arn", "self_link"}
-
-// Identities lists the managed instances by address. It leaves out a name that is sensitive or holds a secret.
-func (c *Contents) Identities(known *redact.Redactor) []Identity {
-	hide := c.censor(known)
-	public := func(v *value) string {
-		if !v.is(stringKind) && !v.is(numberKind) || v.sensitive || hide.text(v.text) != v.text {
-			return ""
-		}
-		return v.text
-	}
-	var all []Identity
-	for i, key := range c.order {
-		o := c.objects[key]
-		if !o.managed {
-			continue
-		}
-		names := append([]string{"id"}, aliases...)
-		if i == 0 || c.order[i-1].address != key.address { // a deposed object only adds its names to its instance's
-			all = append(all, Identity{Address: hide.address(key.address), Type: o.resourceType, ID: public(o.attributes.field("id"))})
-			names = aliases
-		}
-		last := &all[len(all)-1]
-		for _, name := range names {
-			if alias := public(o.attributes.field(name)); alias != "" && alias != last.ID {
-				last.Aliases = append(last.Aliases, alias)
-			}
-		}
-	}
-	return all
 }
 
 // Dependents lists the managed instances that were made from a resource, directly or not. block has no instance keys.

@@ -103,13 +103,13 @@ func (s *State) addResource(r stateResourceJSON) error {
 }
 
 // digestOf does not depend on how the JSON is indented.
-func digestOf(raw json.RawMessage) [sha256.Size]byte {
+func digestOf(raw []byte) [sha256.Size]byte {
 	var compact bytes.Buffer
 	_ = json.Compact(&compact, raw) // it fails only for a missing value
 	return sha256.Sum256(compact.Bytes())
 }
 
-func (s *State) addSecrets(raw json.RawMessage, paths *value) {
+func (s *State) addSecrets(raw []byte, paths *value) {
 	if len(paths.items) == 0 {
 		return
 	}

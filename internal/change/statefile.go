@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/addr"
+	"github.com/terrace/terrace/internal/heap"
 	"github.com/terrace/terrace/internal/source"
 )
 
@@ -44,18 +46,29 @@ type stateInstanceJSON struct {
 	Deposed    string
 	Status     string
 	Provider   string // set instead of the resource's if the provider block has for_each
-	Attributes json.RawMessage
+	Attributes part
 	Sensitive  json.RawMessage `json:"sensitive_attributes"`
 	// Dependencies are the addresses, without keys, of the resources that it was made from, directly or not.
 	Dependencies []string
 }
 
+// part is json.RawMessage without the copy, which would double the memory that a large state takes. It is only for
+// json.Unmarshal of text that nobody changes: a Decoder uses its buffer again.
+type part []byte
+
+func (p *part) UnmarshalJSON(raw []byte) error {
+	*p = slices.Clip(raw)
+	return nil
+}
+
 // DecodeState decodes a state file. Empty input gives a file with no resources. Its errors never quote the state.
 func DecodeState(raw []byte) (*StateFile, error) {
+	heap.MakeRoom(len(raw))
 	text, err := source.DecodeText(raw)
 	if err != nil {
 		return nil, fmt.Errorf("the state is not text: %w", err)
 	}
+	heap.MakeRoom(len(text)) // often raw is garbage now
 	f := &StateFile{empty: len(bytes.TrimSpace(text)) == 0}
 	if f.empty {
 		return f, nil
@@ -147,7 +160,7 @@ func (r stateResourceJSON) address(i stateInstanceJSON) (string, error) {
 }
 
 // Decoded decodes a part of a valid JSON document, with exact numbers. A part that is missing gives nil.
-func Decoded(raw json.RawMessage) any {
+func Decoded(raw []byte) any {
 	if len(raw) == 0 {
 		return nil
 	}

@@ -62,15 +62,15 @@ func whyUnreadable(v store.StateVersion) string {
 
 // List returns the resources in a unit's state. version is the one that the state is, or stands in for.
 func List(k *store.Stack, u addr.Unit, version store.StateVersion, raw []byte) (list store.ResourceList, _ error) {
-	contents, err := change.ReadContents(raw)
-	if err != nil {
-		return store.ResourceList{Unreadable: err.Error()}, nil //nolint:nilerr // the search says so
-	}
 	secrets, err := secretsOf(k, u, version)
 	if err != nil {
 		return list, err
 	}
-	for _, identity := range contents.Identities(secrets.in(contents)) {
+	identities, err := change.ReadIdentities(raw, secrets.plans, secrets.known)
+	if err != nil {
+		return store.ResourceList{Unreadable: err.Error()}, nil //nolint:nilerr // the search says so
+	}
+	for _, identity := range identities {
 		list.Resources = append(list.Resources, store.ListedResource(identity))
 	}
 	return list, nil

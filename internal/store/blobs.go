@@ -126,7 +126,7 @@ func (b *Batch) PutBlob(content []byte) (source.Hash, error) {
 	}
 	b.mu.Lock()
 	b.pending[h] = sealed
-	b.size += len(sealed)
+	b.size += cap(sealed)
 	full := b.size > batchBytes
 	b.mu.Unlock()
 	if full {

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/jsonapi"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/heap"
 )
 
 func (c *call) send(status int, document any) error {
@@ -123,6 +124,7 @@ func (c *call) content(limit int64) (content []byte, err error) {
 	case size < 0:
 		content, err = io.ReadAll(c.r.Body)
 	default:
+		heap.MakeRoom(int(size))
 		content = make([]byte, size)
 		_, err = io.ReadFull(c.r.Body, content)
 	}

@@ -60,11 +60,14 @@ type Service struct {
 	outlines catalog.Cache[source.Hash, statefile.Outline]
 }
 
+// fewOutlines is small, since an output can be as large as a state.
+const fewOutlines = 4
+
 // New returns a service. From then on, whoever loses the right to approve also loses their votes on open runs.
 func New(c Config) *Service {
 	s := &Service{
 		Auth: c.Auth, config: c, store: c.Store, catalog: c.Catalog, launcher: c.Launcher, queue: c.Queue, log: c.Log,
-		diffs: catalog.NewCache[source.Hash, change.Diff](), outlines: catalog.NewCache[source.Hash, statefile.Outline](),
+		diffs: catalog.NewCache[source.Hash, change.Diff](), outlines: catalog.NewCacheOf[source.Hash, statefile.Outline](fewOutlines),
 		releases: releases.New(c.Store, c.Catalog, c.Cache, c.Log),
 	}
 	c.Auth.OnRightsChanged(s.withdrawAllVotes)
