@@ -35,17 +35,37 @@ func (s *Store) Blob(h source.Hash) ([]byte, error) {
 	if h == "" {
 		return nil, nil
 	}
-	var sealed []byte
 	name := s.cipher.name(string(h))
 	// The range includes content that is set aside, whose ID is longer.
-	err := s.q.QueryRow(`SELECT sealed FROM blobs WHERE id >= $1 AND id < $2 ORDER BY id LIMIT 1`, name, append(slices.Clip(name), 0xff)).Scan(&sealed)
+	sealed, err := s.blobRow(`SELECT sealed FROM blobs WHERE id >= $1 AND id < $2 ORDER BY id LIMIT 1`, name, append(slices.Clip(name), afterName))
+	if err != nil {
+		return nil, err
+	}
+	content, err := s.cipher.open(string(h), sealed)
+	var parts head
+	if err != nil && s.cipher.openJSON(headKind(h), sealed, &parts) == nil {
+		return s.joinParts(h, parts)
+	}
+	return content, err
+}
+
+func (s *Store) blobRow(query string, args ...any) (sealed []byte, _ error) {
+	err := s.q.QueryRow(query, args...).Scan(&sealed)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, fmt.Errorf("the store is %w that it refers to; restore it from a backup", source.ErrMissingBlob)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the store: %w", err)
 	}
-	return s.cipher.open(string(h), sealed)
+	return sealed, nil
+}
+
+// sealBlob returns what content's own row holds.
+func (s *Store) sealBlob(h source.Hash, content []byte) ([]byte, error) {
+	if len(content) > maxWhole {
+		return s.putParts(h, content)
+	}
+	return s.cipher.seal(string(h), content)
 }
 
 // Batch puts many blobs in few transactions. They are safely stored only after Flush.
@@ -120,13 +140,13 @@ func (b *Batch) PutBlob(content []byte) (source.Hash, error) {
 	if has, err := b.HasBlob(h); has || err != nil {
 		return h, err
 	}
-	sealed, err := b.store.cipher.seal(string(h), content)
+	sealed, err := b.store.sealBlob(h, content)
 	if err != nil {
 		return "", err
 	}
 	b.mu.Lock()
 	b.pending[h] = sealed
-	b.size += cap(sealed)
+	b.size += len(sealed)
 	full := b.size > batchBytes
 	b.mu.Unlock()
 	if full {
@@ -155,6 +175,10 @@ func (s *Store) insertBlobs(blobs map[source.Hash][]byte) error {
 	for h, sealed := range blobs {
 		ids, contents = append(ids, s.cipher.name(string(h))), append(contents, sealed)
 	}
+	return s.insertRows(ids, contents)
+}
+
+func (s *Store) insertRows(ids, contents [][]byte) error {
 	if !s.Postgres() {
 		return s.Update(func(tx *Store) error {
 			for i := range ids {

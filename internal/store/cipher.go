@@ -13,7 +13,6 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/terrace/terrace/internal/diag"
-	"github.com/terrace/terrace/internal/heap"
 )
 
 // cipher compresses and encrypts. To seal is to encrypt, and to open is to decrypt. Each value is bound to a kind, such as
@@ -58,13 +57,8 @@ func (c *cipher) seal(kind string, plain []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// One buffer holds the nonce, then the packed content, which is encrypted in place.
-	heap.MakeRoom(len(plain))
-	n := aead.NonceSize()
-	sealed := make([]byte, n, n+z.MaxEncodedSize(len(plain))+aead.Overhead())
-	copy(sealed, random(n))
-	sealed = z.EncodeAll(plain, sealed)
-	return aead.Seal(sealed[:n], sealed[:n], sealed[n:], []byte(kind)), nil
+	nonce := random(aead.NonceSize())
+	return aead.Seal(nonce, nonce, z.EncodeAll(plain, nil), []byte(kind)), nil
 }
 
 func (c *cipher) open(kind string, sealed []byte) ([]byte, error) {
@@ -75,7 +69,6 @@ func (c *cipher) open(kind string, sealed []byte) ([]byte, error) {
 	n := min(aead.NonceSize(), len(sealed))
 	var nonce [chacha20poly1305.NonceSizeX]byte
 	copy(nonce[:], sealed[:n])
-	heap.MakeRoom(len(sealed))
 	packed, err := aead.Open(nil, nonce[:], sealed[n:], []byte(kind))
 	if err != nil {
 		return nil, diag.Errorf("The store is damaged", "A stored value does not decrypt. Restore the store from a backup.")
@@ -83,10 +76,6 @@ func (c *cipher) open(kind string, sealed []byte) ([]byte, error) {
 	z, err := decompressor()
 	if err != nil {
 		return nil, err
-	}
-	var frame zstd.Header
-	if frame.Decode(packed) == nil {
-		heap.MakeRoom(int(frame.FrameContentSize))
 	}
 	return z.DecodeAll(packed, []byte{})
 }

@@ -54,7 +54,7 @@ func (s *Store) eachDocument(queries []string, visit func(runID string, doc []by
 func (s *Store) usedBlobs(ctx context.Context, stored []blobRow, without []expiredRun) (map[string]bool, error) {
 	exists, used, seen := map[string]bool{}, map[string]bool{}, map[source.Hash]bool{}
 	for _, row := range stored {
-		exists[row.name()] = true
+		exists[row.name()] = exists[row.name()] || !row.isPart()
 	}
 	var unread []source.Hash
 	note := func(h source.Hash) {

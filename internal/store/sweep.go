@@ -70,16 +70,23 @@ func (s *Store) sweep(ctx context.Context, o Retention, gone []expiredRun, prune
 		return err
 	}
 	var changes []func(*Store) error
+	kept := map[string]bool{} // by name; a part comes after its head
 	for _, b := range stored {
 		since := b.setAside()
+		expired := alone || !since.IsZero() && began.Sub(since) > Grace
+		if b.isPart() {
+			expired = !kept[b.name()] && (alone || began.Sub(b.written()) > Grace)
+		} else if !expired {
+			kept[b.name()] = true
+		}
 		switch {
 		case used[b.name()] && since.IsZero():
 		case used[b.name()]:
 			changes = append(changes, b.putBack)
-		case alone || !since.IsZero() && began.Sub(since) > Grace:
+		case expired:
 			pruned.Freed += b.size
 			changes = append(changes, b.delete)
-		case since.IsZero():
+		case since.IsZero() && !b.isPart():
 			pruned.Pending += b.size
 			changes = append(changes, b.putAside)
 		default:

@@ -71,7 +71,7 @@ func TestRemoteExitCodes(t *testing.T) {
 		expect(t, cli.Try("", "plan", "-detailed-exitcode", "-target", "terraform_data.a"), 0)
 		expect(t, cli.Try("", "apply", "-auto-approve"), 1, "exit status 7", "failed")
 
-		s.Call(http.MethodPatch, "/settings", rig.Object{"policies": rig.Object{"none": "package main\ndeny contains \"nothing new today\" if input.resource_changes[_].change.actions[_] == \"create\"\n"}}, nil)
+		s.Call(http.MethodPatch, "/settings", rig.Object{"policies": rig.Object{"none.rego": "package main\ndeny contains \"nothing new today\" if input.resource_changes[_].change.actions[_] == \"create\"\n"}}, nil)
 		expect(t, cli.Try("", "plan"), 1, "nothing new today", "blocked")
 		expect(t, cli.Try("", "apply", "-auto-approve"), 1, "nothing new today")
 		expect(t, cli.Try("yes\n", "destroy"), 0, "Destruction complete")
