@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/terrace/terrace/internal/heap"
 	"github.com/terrace/terrace/internal/redact"
 )
 
@@ -63,7 +64,9 @@ func ReadIdentities(raw []byte, plans []*Plan, known *redact.Redactor) ([]Identi
 			planned[key] = append(planned[key], i)
 		}
 	}
+	var garbage heap.Meter
 	c, err := f.objects(func(key objectKey, resourceType string, i stateInstanceJSON) *value {
+		garbage.Add(len(i.Attributes))
 		if paths, _ := Decoded(i.Sensitive).([]any); len(paths)+len(planned[key]) == 0 {
 			i.Attributes = onlyNames(i.Attributes)
 		}

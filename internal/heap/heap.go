@@ -13,3 +13,15 @@ func MakeRoom(bytes int) {
 		debug.FreeOSMemory()
 	}
 }
+
+// Meter is MakeRoom for work in small pieces, each of which leaves garbage. The zero value is ready for use.
+type Meter struct{ bytes int }
+
+// Add counts a piece.
+func (m *Meter) Add(bytes int) {
+	m.bytes += bytes
+	if m.bytes >= large {
+		MakeRoom(m.bytes)
+		m.bytes = 0
+	}
+}

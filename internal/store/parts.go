@@ -45,6 +45,7 @@ func partKind(id []byte) string { return "part " + hex.EncodeToString(id) }
 // putParts stores large content, and returns its sealed head.
 func (s *Store) putParts(h source.Hash, content []byte) ([]byte, error) {
 	of := head{append(binary.BigEndian.AppendUint64(nil, uint64(time.Now().Unix())), random(8)...), len(content)}
+	var garbage heap.Meter
 	for offset := 0; offset < of.Size; offset += partSize {
 		id := s.partID(h, of, offset)
 		sealed, err := s.cipher.seal(partKind(id), content[offset:min(offset+partSize, of.Size)])
@@ -54,21 +55,15 @@ func (s *Store) putParts(h source.Hash, content []byte) ([]byte, error) {
 		if err := s.insertRows([][]byte{id}, [][]byte{sealed}); err != nil {
 			return nil, err
 		}
-		collectAt(offset)
+		garbage.Add(partSize)
 	}
 	return s.cipher.sealJSON(headKind(h), of)
-}
-
-// collectAt frees the driver's copies of the parts so far, every few parts.
-func collectAt(offset int) {
-	if offset%maxWhole == 0 {
-		heap.MakeRoom(maxWhole)
-	}
 }
 
 func (s *Store) joinParts(h source.Hash, of head) ([]byte, error) {
 	heap.MakeRoom(of.Size)
 	content := make([]byte, 0, of.Size)
+	var garbage heap.Meter
 	for offset := 0; offset < of.Size; offset += partSize {
 		id := s.partID(h, of, offset)
 		sealed, err := s.blobRow(`SELECT sealed FROM blobs WHERE id = $1`, id)
@@ -80,7 +75,7 @@ func (s *Store) joinParts(h source.Hash, of head) ([]byte, error) {
 			return nil, err
 		}
 		content = append(content, part...)
-		collectAt(offset)
+		garbage.Add(partSize)
 	}
 	return content, nil
 }

@@ -54,13 +54,10 @@ func BenchmarkLargeState(b *testing.B) {
 				for b.Loop() {
 					state = largeState(state.serial+2, resources)
 					rig.Must(b, c.push(state))
-					b.Logf("push %.2f", peakMemory(b, s.PID())/1e8) //DEBUG
 					s.Call(http.MethodGet, "/resources?q=id-0", nil, nil)
-					b.Logf("index %.2f", peakMemory(b, s.PID())/1e8) //DEBUG
 					if !bytes.Equal(c.pull(), state.text) {
 						b.Fatal("another state came down")
 					}
-					b.Logf("pull %.2f", peakMemory(b, s.PID())/1e8) //DEBUG
 					_, err := c.StateVersionOutputs.ReadCurrent(b.Context(), c.workspace.ID)
 					rig.Must(b, err)
 				}
