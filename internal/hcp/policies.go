@@ -134,9 +134,9 @@ func (im *importer) policyFiles(ctx context.Context, set *tfe.PolicySet) (map[st
 		if err != nil {
 			return nil, err
 		}
-		level := p.EnforcementLevel
-		if level == "" && len(p.Enforce) > 0 { // as older versions have it
-			level = p.Enforce[0].Mode
+		level, older := p.EnforcementLevel, p.Enforce //nolint:staticcheck // older releases of Terraform Enterprise send only this
+		if level == "" && len(older) > 0 {
+			level = older[0].Mode
 		}
 		files[p.Name+".rego"], policies[p.Name] = string(code), declared{p.Query, string(level), p.Description}
 	}

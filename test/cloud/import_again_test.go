@@ -178,7 +178,7 @@ func TestImportAgainTakesWhatIsNewAndHarmsNothing(t *testing.T) {
 	importSame(t, "deployments", im.stacks()["shop"].Only, []string{"shop-dev", "shop-prd"})
 	importSame(t, "the edited file", repo.Git("show", "HEAD:shop/env_vars/shop-dev.tfvars"), "# mine")
 	importSays(t, repo.Git("show", "HEAD:shop/terrace.hcl"), `deployment "shop-dev"`, `deployment "shop-prd"`)
-	im.refusesRun("shop", "shop-prd", "secret set: TOKEN.")
+	im.refusesRun("shop", "secret set: TOKEN.")
 
 	// While newer versions are on their way, no run starts from an older one.
 	im.source.change(func() {
@@ -193,7 +193,7 @@ func TestImportAgainTakesWhatIsNewAndHarmsNothing(t *testing.T) {
 		t.Errorf("a download's URL is shown:\n%s", failed.Stderr)
 	}
 	im.hasHistory("shop", dev)
-	im.refusesRun("shop", "shop-prd", "The newest state of shop-prd has not been imported")
+	im.refusesRun("shop", "The newest state of shop-prd has not been imported")
 	im.source.change(func() { im.source.onDownload = nil })
 	r = im.run(3, "--no-plan", "--project", "shop")
 	importSame(t, "secrets after one was skipped", len(r.Secrets), 0)

@@ -117,12 +117,12 @@ func (im *importing) hasHistory(stack string, k *hcpWorkspace) {
 	}
 }
 
-// refusesRun checks that the server starts no run of a deployment, and why.
-func (im *importing) refusesRun(stack, deployment, why string) {
+// refusesRun checks that the server starts no run of the deployment shop-prd, and why.
+func (im *importing) refusesRun(stack, why string) {
 	im.t.Helper()
-	status, answer := im.Try(http.MethodPost, "/stacks/"+stack+"/runs", rig.Object{"deployments": []string{deployment}, "auto_approve": "all"})
+	status, answer := im.Try(http.MethodPost, "/stacks/"+stack+"/runs", rig.Object{"deployments": []string{"shop-prd"}, "auto_approve": "all"})
 	if status != http.StatusUnprocessableEntity || !strings.Contains(string(answer), why) {
-		im.t.Fatalf("a run of %s got %d, want a refusal with %q:\n%s", deployment, status, why, answer)
+		im.t.Fatalf("a run got %d, want a refusal with %q:\n%s", status, why, answer)
 	}
 }
 
@@ -342,12 +342,12 @@ func TestImportKeepsTheEffectiveValues(t *testing.T) {
 	importSame(t, "the plan", r.Workspaces[0].Plan.Status, "not_planned")
 
 	// Neither half of the files, nor all of them without the secrets, lets a run start.
-	im.refusesRun("shop-prd", "shop-prd", "no deployment")
+	im.refusesRun("shop-prd", "no deployment")
 	repo.Git("add", "shop/env_vars")
 	repo.Git("commit", "--quiet", "--message", "Half")
-	im.refusesRun("shop-prd", "shop-prd", "do not set: TF_VAR_from_env, TF_VAR_under_file.")
+	im.refusesRun("shop-prd", "do not set: TF_VAR_from_env, TF_VAR_under_file.")
 	repo.Commit("Move to Terrace", nil)
-	im.refusesRun("shop-prd", "shop-prd", "secret set: secret_winner, shared_secret, zones.")
+	im.refusesRun("shop-prd", "secret set: secret_winner, shared_secret, zones.")
 
 	im.enterSecrets(r)
 	importSays(t, im.text(0, "--lock").Stdout, "✓ no changes", "Ready, with no changes: 1 of 1 workspace.", "terrace stack set shop-prd --paused=false")
