@@ -5,14 +5,11 @@ run:
 
 linters:
   default: standard
+  disable: [govet] # go vet runs by itself
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   exclusions:
     presets: [std-error-handling] # errors from Close, Flush, Remove and printing
   settings:
-    # The checks of go vet. By itself, that would read and type-check every dependency once more.
-    govet:
-      enable: [hostport, waitgroup]
-      disable: [inline]
     nolintlint:
       require-explanation: true
       require-specific: true

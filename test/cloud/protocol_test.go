@@ -190,7 +190,17 @@ func TestABadWriteLosesNothing(t *testing.T) {
 	s.Call(http.MethodPost, "/users/other/disable", nil, nil)
 	answers("the link of a user who was disabled", put(t, link, fourth.text), 401)
 	holds(third, 3)
-	audited(t, s, "web", "unlock by force, from admin")
+	var shown struct {
+		Locks []struct{ By string } `json:"state_locks"`
+	}
+	s.Call(http.MethodGet, "/stacks/web", nil, &shown)
+	_, page := send(t, http.MethodGet, s.URL+"/stacks/web", rig.AdminToken, nil, 0)
+	if len(shown.Locks) != 1 || shown.Locks[0].By != "other" || !strings.Contains(page, "is locked by other") {
+		t.Errorf("the API shows the locks %v, and the page is:\n%s", shown, page)
+	}
+	s.Call(http.MethodPost, "/stacks/web/unlock", rig.Object{"deployment": "default"}, nil)
+	c.lock()
+	audited(t, s, "web", "unlock by force, from admin", "unlock by force, from other")
 	if strings.Contains(s.Log(), link[strings.LastIndex(link, "/"):]) {
 		t.Error("the server's log has a signed link")
 	}

@@ -3,14 +3,18 @@ package golden
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/md5"
 	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/go-tfe"
 
 	"github.com/terrace/terrace/test/rig"
 )
@@ -157,14 +161,43 @@ func fillServer(p *place, out, waiting string) {
 	s.Call(http.MethodPost, "/credentials", rig.Object{"name": "git", "host": "git.example.com", "token": "not-a-real-token"}, nil)
 	s.Call(http.MethodPatch, "/settings", rig.Object{"ceiling": "no-destroy", "providers": []string{"hashicorp/*"}}, nil)
 	s.Call(http.MethodPost, "/stacks", rig.Object{"name": "connected", "repo": p.path("repo"), "branch": "main", "paused": true, "labels": rig.Object{"default": "a"}}, nil)
+	paths := []string{"/users", "/groups", "/credentials", "/settings", "/stacks/connected", "/runs/" + waiting}
+	if status, _ := s.Try(http.MethodGet, "/modules", nil); status == http.StatusOK {
+		paths = append(paths, addWorkspace(p, s)...)
+	}
 	answers := map[string]json.RawMessage{}
-	for _, path := range []string{"/users", "/groups", "/credentials", "/settings", "/stacks/connected", "/runs/" + waiting} {
+	for _, path := range paths {
 		var answer json.RawMessage
 		s.Call(http.MethodGet, path, nil, &answer)
 		answers[path] = answer
 	}
 	s.Stop()
 	writeJSON(p.t, answers, out, apiFile)
+}
+
+// addWorkspace adds a CLI-driven stack that is locked, whose state is large enough to be stored in parts, and a policy set.
+// It returns the paths that show them.
+func addWorkspace(p *place, s *rig.Server) []string {
+	s.Call(http.MethodPost, "/stacks", rig.Object{
+		"name": "uploaded", "cli_driven": true, "shared_with": []string{"connected"}, "workspaces": rig.Object{"default": rig.Object{"name": "live", "tags": []string{"env=prd"}}},
+	}, nil)
+	s.Call(http.MethodPost, "/policy-sets", rig.Object{"name": "sizes", "stacks": []string{"uploaded"}, "files": rig.Object{
+		"policies.hcl": "policy \"small\" {\n  query = \"data.small.deny\"\n}\n",
+		"small.rego":   "package small\n\ndeny contains \"too many\" if count(input.plan.resource_changes) > 9\n",
+	}}, nil)
+	state := []byte(`{"version": 4, "serial": 3, "lineage": "large", "resources": [{"mode": "managed", "type": "terraform_data", "name": "a",` +
+		strings.Repeat(" ", 17<<20) + `"instances": [{"attributes": {"id": "last"}}]}]}`)
+	client, err := tfe.NewClient(&tfe.Config{Address: s.URL, Token: s.Token})
+	rig.Must(p.t, err)
+	ctx := p.t.Context()
+	workspace, err := client.Workspaces.Read(ctx, "any", "live")
+	rig.Must(p.t, err)
+	_, err = client.Workspaces.Lock(ctx, workspace.ID, tfe.WorkspaceLockOptions{})
+	rig.Must(p.t, err)
+	described := tfe.StateVersionCreateOptions{Serial: new(int64(3)), MD5: new(fmt.Sprintf("%x", md5.Sum(state)))}
+	_, err = client.StateVersions.Upload(ctx, workspace.ID, tfe.StateVersionUploadOptions{StateVersionCreateOptions: described, RawState: state})
+	rig.Must(p.t, err)
+	return []string{"/stacks/uploaded", "/stacks/uploaded/resource?deployment=default&address=terraform_data.a"}
 }
 
 func writeJSON(t *testing.T, answers map[string]json.RawMessage, path ...string) {

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/store"
 )
 
 // OnStack names a stack in a path.
@@ -46,15 +47,16 @@ func (a *api) listedStack(k service.StackSummary) ListedStack {
 type Stack struct {
 	report.Header
 	ListedStack
-	Deployments []string `json:"deployments"`
-	Version     string   `json:"version" doc:"Send it with a PATCH to get 409 if someone has changed the stack since."`
+	Deployments []string             `json:"deployments"`
+	Version     string               `json:"version" doc:"Send it with a PATCH to get 409 if someone has changed the stack since."`
+	StateLocks  []store.PersonalLock `json:"state_locks,omitempty" doc:"The locks that people hold through the terraform or tofu command."`
 }
 
 func (a *api) stack(k *service.StackDetail, err error) (Stack, error) {
 	if err != nil {
 		return Stack{}, err
 	}
-	return Stack{head(), a.listedStack(k.StackSummary), k.Deployments, service.Version(k.Connection)}, nil
+	return Stack{head(), a.listedStack(k.StackSummary), k.Deployments, service.Version(k.Connection), k.StateLocks}, nil
 }
 
 // changedStack is stack with warnings of the names in its connection that stand for nothing.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -75,6 +76,17 @@ func (k *Stack) DeploymentsWithState() ([]string, error) {
 		names = append(names, u.Deployment)
 	}
 	return slices.Compact(names), err
+}
+
+// Awaited is Connection.Awaited, but names a person's lock first, since no worker helps against that.
+func (k *Stack) Awaited(r *run.Run) string {
+	for _, d := range r.With(run.Queued, run.Running) {
+		// If the lock cannot be read, the run is only explained less well.
+		if lock, held, _ := store.StateLocks.Get(k.Store, d.Name); held && r.Request.Kind.NeedsLock() {
+			return "the lock that is held by " + lock.Purpose()
+		}
+	}
+	return k.Connection.Awaited(r)
 }
 
 // Cursor is the last commit that the server saw on a stack's branch. Its JSON is stored.

@@ -81,12 +81,8 @@ func (s *Service) standingOf(tx *store.Stack, k *Stack, id string) (now transcri
 	if err != nil {
 		return now, err
 	}
-	now.Awaits = k.Awaited(now.Run)
-	lock, held, err := store.StateLocks.Get(tx, now.Run.Deployments[0].Name)
-	if held && now.Run.Request.Kind.NeedsLock() {
-		now.Awaits = "the lock that is held by " + lock.Purpose()
-	}
-	return now, err
+	now.Awaits = (&Stack{Connection: k.Connection, Store: tx}).Awaited(now.Run)
+	return now, nil
 }
 
 // HasVoteOf reports whether a person has approved the plans that the log shows.

@@ -84,6 +84,8 @@ type StackDetail struct {
 	StackSummary
 	// Deployments names the deployments in Standings, and then any others that have resources.
 	Deployments []string
+	// StateLocks are those that people hold through the stock CLI.
+	StateLocks []store.PersonalLock
 }
 
 // Stack returns one stack.
@@ -100,6 +102,11 @@ func (s *Service) Stack(ctx context.Context, name string) (*StackDetail, error) 
 	for _, standing := range detail.Standings {
 		detail.Deployments = append(detail.Deployments, standing.Name)
 	}
+	locks, err := store.StateLocks.List(k.Store)
+	if err != nil {
+		return nil, err
+	}
+	detail.StateLocks = slices.DeleteFunc(locks, func(l store.PersonalLock) bool { return !p.Can(auth.View, k.Name, l.Deployment) })
 	others, err := history.OccupiedWhere(k.Store, func(u addr.Unit) bool {
 		return p.Can(auth.View, k.Name, u.Deployment) && !slices.Contains(detail.Deployments, u.Deployment)
 	})

@@ -19,6 +19,7 @@ type Unlocking struct {
 }
 
 // Unlock frees a deployment that a pull request has locked. What that has applied stays.
+// If the request names no pull request, a lock that a person holds through the stock CLI goes first.
 func (s *Service) Unlock(ctx context.Context, name string, u Unlocking) error {
 	k, p, err := s.open(ctx, name)
 	if err != nil {
@@ -28,6 +29,16 @@ func (s *Service) Unlock(ctx context.Context, name string, u Unlocking) error {
 		return err
 	}
 	return k.Store.Update(func(tx *store.Stack) error {
+		personal, held, err := store.StateLocks.Get(tx, u.Deployment)
+		if err != nil {
+			return err
+		}
+		if held && u.Pull == 0 {
+			if err := need(p, auth.Manage, k, u.Deployment); err != nil {
+				return err
+			}
+			return freeLock(tx, personal, p)
+		}
 		lock, found, err := store.PullLocks.Get(tx, u.Deployment)
 		switch {
 		case !found:

@@ -6,6 +6,7 @@ import (
 	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/auth"
 	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/store"
 )
 
 type overviewView struct {
@@ -14,7 +15,13 @@ type overviewView struct {
 	Drift       []driftRow
 	Runs        []service.ListedRun
 	MayUnlock   map[string]bool // by deployment
+	StateLocks  []stateLockRow
 	Workspaces  workspacesView
+}
+
+type stateLockRow struct {
+	store.PersonalLock
+	MayFree bool
 }
 
 type deploymentRow struct {
@@ -50,6 +57,9 @@ func stackPage(v *visit) error {
 	view := overviewView{Grid: gridOf(columns, nil, false), MayUnlock: map[string]bool{}}
 	for _, lock := range k.Locks {
 		view.MayUnlock[lock.Deployment] = lock.MayBeFreedBy(v.who.On(k.Name))
+	}
+	for _, lock := range k.StateLocks {
+		view.StateLocks = append(view.StateLocks, stateLockRow{lock, v.who.Can(auth.Manage, k.Name, lock.Deployment)})
 	}
 	view.Runs, _, err = v.s.Runs(v.ctx(), service.RunFilter{Stack: k.Name, Limit: 5})
 	if err != nil {
