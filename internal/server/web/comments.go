@@ -5,7 +5,7 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
-// unlock frees a deployment that a pull request has locked.
+// unlock frees a deployment that a pull request or a person has locked.
 func unlock(v *visit) error {
 	name := v.r.PathValue("name")
 	pull, err := v.integer("pull", "the pull request")

@@ -1,0 +1,3 @@
+package main
+
+warn contains "it grows" if input.variables.size.value == "2"

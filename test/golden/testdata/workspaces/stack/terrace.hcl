@@ -1,0 +1,8 @@
+name = "shop"
+checkov {
+  enable = false
+}
+approval {
+  timeout = "36500d"
+}
+policy {}
