@@ -200,7 +200,7 @@ func TestABadWriteLosesNothing(t *testing.T) {
 	}
 	s.Call(http.MethodPost, "/stacks/web/unlock", rig.Object{"deployment": "default"}, nil)
 	c.lock()
-	audited(t, s, "web", "unlock by force, from admin", "unlock by force, from other")
+	audited(t, s, "unlock by force, from admin", "unlock by force, from other")
 	if strings.Contains(s.Log(), link[strings.LastIndex(link, "/"):]) {
 		t.Error("the server's log has a signed link")
 	}

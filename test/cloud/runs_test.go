@@ -48,7 +48,7 @@ func TestRemoteRunsPassTheGate(t *testing.T) {
 		s.Settle(waiting, "stale")
 		expect(t, admin.Try("", "output", "-raw", "size"), 0, "3")
 		expect(t, planner.Try("", "plan", "-detailed-exitcode"), 2, "3 -> 1")
-		audited(t, s, "web", `"approved"`, `"applied"`)
+		audited(t, s, `"approved"`, `"applied"`)
 	})
 }
 
@@ -117,7 +117,7 @@ func TestTheRemoteBackend(t *testing.T) {
 		cli.Write("other.tfstate", string(stateFile("unrelated", 1, "x").text))
 		cli.Run("state", "push", "-force", "other.tfstate")
 		expect(t, cli.Try("", "state", "list"), 0, "terraform_data.a")
-		audited(t, s, "web", "as version 3, by force")
+		audited(t, s, "as version 3, by force")
 	})
 }
 

@@ -60,7 +60,7 @@ func TestStateCommands(t *testing.T) {
 		if v := history.Versions; len(v) != 5 || v[0].Serial <= v[1].Serial || v[2].Resources != 2 {
 			t.Errorf("the history is %+v", v)
 		}
-		audited(t, s, "web", `"lock"`, `"unlock"`, "as version 5", "read version 1")
+		audited(t, s, `"lock"`, `"unlock"`, "as version 5", "read version 1")
 	})
 }
 

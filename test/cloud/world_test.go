@@ -121,10 +121,10 @@ func expect(t *testing.T, got rig.Result, code int, texts ...string) {
 	}
 }
 
-// audited fails the test unless a stack's audit record has some texts.
-func audited(t *testing.T, s *rig.Server, stack string, texts ...string) {
+// audited fails the test unless the audit record of web has some texts.
+func audited(t *testing.T, s *rig.Server, texts ...string) {
 	t.Helper()
-	_, record := s.Try(http.MethodGet, "/audit?limit=500&stack="+stack, nil)
+	_, record := s.Try(http.MethodGet, "/audit?limit=500&stack=web", nil)
 	for _, text := range texts {
 		if !strings.Contains(string(record), text) {
 			t.Errorf("the audit record lacks %q:\n%s", text, record)

@@ -110,7 +110,8 @@ func factsOf(k *store.Stack) (f facts, err error) {
 func (f facts) status(p *auth.Principal, k *Stack) (st Status, err error) {
 	if len(k.Only) > 0 { // another stack may run the others in the configuration
 		listed := slices.DeleteFunc(slices.Clone(f.standings.Configured), func(name string) bool { return !k.Runs(name) })
-		f.standings.Configured = append(listed, slices.DeleteFunc(slices.Clone(k.Only), func(name string) bool { return slices.Contains(listed, name) })...)
+		unread := slices.DeleteFunc(slices.Clone(k.Only), func(name string) bool { return slices.Contains(listed, name) })
+		f.standings.Configured = slices.Concat(listed, unread)
 	}
 	st.Unplannable = f.standings.Wrong()
 	if !k.CLIDriven { // a poll may have been under way when the stack left its repository
