@@ -149,21 +149,22 @@ func WithoutFiltered(tree *source.Tree, found []Found) (kept []Found, left []Lef
 	return kept, left, diags
 }
 
-// WithoutExcluded leaves out the stacks whose own configuration excludes them from a command. read returns nil for a stack
-// that has errors, or that cannot exclude itself.
+// WithoutExcluded leaves out the stacks that their own or another's configuration excludes from a command. read returns nil
+// for a stack that has errors, or that cannot exclude any.
 func WithoutExcluded(found []Found, command stack.Command, read func(dir string) *stack.Stack) (kept []Found, left []LeftOut) {
 	reasons := map[string]string{}
 	for i, s := range parallel.Map(found, func(f Found) *stack.Stack { return read(f.Dir) }) {
-		if s == nil || s.Excluded == nil || s.Excluded(command).Pos.File == "" {
+		if s == nil {
 			continue
 		}
-		dir, exclusion := found[i].Dir, s.Excluded(command)
-		at := diag.Pos{File: path.Join(dir, exclusion.Pos.File), Line: exclusion.Pos.Line}
-		reasons[dir] = cmp.Or(exclusion.Why, "excluded at "+at.String())
-		for _, dep := range s.Dependencies {
-			if other := path.Join(dir, dep.Dir); exclusion.Dependencies && reasons[other] == "" {
-				reasons[other] = "excluded with " + dir + " at " + at.String()
-			}
+		dir := found[i].Dir
+		place := func(at diag.Pos) string { return diag.Pos{File: path.Join(dir, at.File), Line: at.Line}.String() }
+		if s.Excluded != nil && s.Excluded(command).Pos.File != "" {
+			reasons[dir] = cmp.Or(s.Excluded(command).Why, "excluded at "+place(s.Excluded(command).Pos))
+		}
+		for _, dep := range s.LeavesOut[command] {
+			other := path.Join(dir, dep.Dir)
+			reasons[other] = cmp.Or(reasons[other], "excluded with "+dir+" at "+place(dep.Pos))
 		}
 	}
 	for _, f := range found {

@@ -35,6 +35,8 @@ type Stack struct {
 	Dependencies []Dependency
 	// Excluded says whether a command on many stacks leaves this one out. It may be nil.
 	Excluded func(Command) Exclusion
+	// LeavesOut has the other stacks that its configuration excludes from a command on many stacks.
+	LeavesOut map[Command][]Folder
 
 	// Hooks run around the plan and the apply of each unit.
 	Hooks Hooks
@@ -102,8 +104,6 @@ type Dependency struct {
 // Exclusion says that a stack is left out of a command. The zero value leaves nothing out.
 type Exclusion struct {
 	Pos diag.Pos
-	// Dependencies are left out with it.
-	Dependencies bool
 	// Why is set if no setting excludes it.
 	Why string
 	// Always means that not even a command in its own folder runs it.

@@ -14,7 +14,6 @@ import (
 	"github.com/terrace/terrace/internal/filedeps"
 	"github.com/terrace/terrace/internal/format/terragrunt/lang"
 	"github.com/terrace/terrace/internal/graph"
-	"github.com/terrace/terrace/internal/module"
 	"github.com/terrace/terrace/internal/source"
 	"github.com/terrace/terrace/internal/stack"
 )
@@ -27,6 +26,7 @@ func (d deployment) survey(first bool) diag.List {
 	all, diags := s.layout(".")
 	d.noteWanted(all.wanted, true)
 	tree := all.tree
+	var assembled []*assembly
 	for _, m := range all.members {
 		a := s.assemble(all, m, tree)
 		diags = append(diags, a.errors...)
@@ -37,15 +37,16 @@ func (d deployment) survey(first bool) diag.List {
 			_ = d.link(a, d.component(m)) // so that it keeps its place in the order of a tree
 			continue
 		}
-		if at := a.exclusion(stack.CommandApply).Pos; m.addr != addr.Main && at.File != "" {
-			c := d.component(m)
-			c.Excluded = true
-			a.guard(c)
-			diags = append(diags, diag.Warnf("The unit "+string(m.addr)+" is excluded", "It is not planned or applied.").At(at))
+		assembled = append(assembled, a)
+		if m.addr != addr.Main && a.isExcluded(stack.CommandApply) {
+			diags = append(diags, d.addExcluded(a)...)
 			continue
 		}
 		diags = append(diags, d.add(a, first)...)
 		tree = a.withInputsFile()
+	}
+	for _, a := range assembled {
+		diags = append(diags, d.excludeDependencies(a)...)
 	}
 	if first {
 		d.stack.Tree = tree
@@ -100,7 +101,7 @@ func (d deployment) add(a *assembly, first bool) diag.List {
 		return diags
 	}
 	exclusions := map[stack.Command]stack.Exclusion{}
-	for _, command := range []stack.Command{stack.CommandPlan, stack.CommandApply, stack.CommandDestroy} {
+	for _, command := range excludable {
 		exclusions[command] = a.exclusion(command)
 	}
 	s.Excluded = func(command stack.Command) stack.Exclusion { return exclusions[command] }
@@ -112,7 +113,7 @@ func (a *assembly) guard(c *stack.Component) {
 	if a.config.Is("prevent_destroy", true) || !a.config.Known("prevent_destroy") {
 		c.Guards.PreventDestroy, c.Guards.PreventDestroyPos = true, a.pos(a.config.At("prevent_destroy"))
 	}
-	if c.Addr != addr.Main && a.exclusion(stack.CommandDestroy).Pos.File != "" {
+	if c.Addr != addr.Main && a.isExcluded(stack.CommandDestroy) {
 		c.Guards.Retain = true
 	}
 }
@@ -160,6 +161,14 @@ func orderComponents(s *stack.Stack) (diags diag.List) {
 		slices.Sort(c.Needs)
 		c.Needs = slices.DeleteFunc(slices.Compact(c.Needs), func(need addr.Component) bool { return !slices.Contains(all, need) })
 		byAddr[name] = c
+	}
+	// A unit that never runs only passes the order on, so it closes no cycle.
+	group := graph.Cycles(all, func(c addr.Component) []addr.Component { return byAddr[c].Needs })
+	for name, c := range byAddr {
+		if c.Excluded && c.Guards.Retain {
+			c.Needs = slices.DeleteFunc(c.Needs, func(need addr.Component) bool { return group[need] == group[name] })
+			byAddr[name] = c
+		}
 	}
 	order := graph.Sort(all, func(c addr.Component) []addr.Component { return byAddr[c].Needs }, func(cycle []addr.Component, _ int) {
 		var names []string
@@ -211,23 +220,6 @@ func (d deployment) chooseEngine(a *assembly) (diags diag.List) {
 
 // refuse notes a problem that stops a plan, although the configuration is valid for Terragrunt.
 func (r *reader) refuse(d diag.Diagnostic) { r.refused = append(r.refused, d).Unique() }
-
-// exclusion says whether the unit is left out of a command.
-func (a *assembly) exclusion(command stack.Command) stack.Exclusion {
-	if a.config.Is("skip", true) {
-		return stack.Exclusion{Pos: a.pos(a.config.At("skip")), Always: true}
-	}
-	if a.hasModule && a.unit.Waits == "" && !a.config.One("terraform").Has("source") && !module.Has(a.tree, a.dir) {
-		return stack.Exclusion{Pos: a.member.pos, Why: "has no source and no Terraform files"}
-	}
-	b := a.config.One("exclude")
-	actions := b.List("actions")
-	named := slices.ContainsFunc(actions, func(action string) bool { return strings.EqualFold(action, string(command)) })
-	if !b.Is("if", true) || !named && !slices.Contains(actions, "all") && !slices.Contains(actions, "all_except_output") {
-		return stack.Exclusion{}
-	}
-	return stack.Exclusion{Pos: a.pos(b.Pos), Dependencies: b.Is("exclude_dependencies", true), Always: b.Is("no_run", true) || named && !b.Has("no_run")}
-}
 
 // named is a folder that a unit depends on.
 type named struct {

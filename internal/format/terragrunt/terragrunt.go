@@ -92,6 +92,7 @@ func Read(tree *source.Tree, cfg *config.Config) (*stack.Stack, diag.List) {
 	s := r.stack
 	r.surveyed = map[string]*assembly{}
 	s.Computed, s.Variables, s.NamedAt = true, map[string]stack.Variable{}, map[source.Remote]diag.Pos{}
+	s.LeavesOut = map[stack.Command][]stack.Folder{}
 	names := cfg.Names()
 	if len(names) == 0 {
 		names = []string{envvars.Default}
