@@ -51,6 +51,7 @@ var (
 	Terragrunt = Format{
 		Example: TerragruntUnit,
 		Markers: Patterns{TerragruntUnit, TerragruntUnit + ".json", TerragruntStack},
+		Parsed:  Patterns{TerragruntManifest},
 	}
 )
 
@@ -74,6 +75,8 @@ const (
 	TerragruntUnit   = "terragrunt.hcl"
 	TerragruntStack  = "terragrunt.stack.hcl"
 	TerragruntValues = "terragrunt.values.hcl"
+	// TerragruntManifest is in each folder that Terragrunt has copied for a stack file.
+	TerragruntManifest = ".terragrunt-stack-manifest"
 	// TerragruntCache holds a unit's working copy, and TerragruntUnits the units that a stack file generates.
 	TerragruntCache = ".terragrunt-cache"
 	TerragruntUnits = ".terragrunt-stack"

@@ -70,7 +70,7 @@ func (s *session) layout(dir string) (*layout, diag.List) {
 }
 
 // addCarried adds the units and stack files in the folders below a source. They are copied with it, so Terragrunt runs them.
-// It leaves out those that are sources themselves, and those on disk, which discovery finds.
+// It leaves out those that are sources themselves, and those written by hand in that place, which discovery finds.
 func (s *session) addCarried(all *layout, parent member) (diags diag.List) {
 	byName := map[string][]string{}
 	for _, file := range all.tree.Walk(parent.origin) {
@@ -85,12 +85,13 @@ func (s *session) addCarried(all *layout, parent member) (diags diag.List) {
 			dir: path.Join(parent.dir, below), pos: parent.pos, origin: from,
 		}
 		m.file = FileIn(all.tree, m.dir)
+		byHand := FileIn(s.tree, m.dir) != "" && !IsGenerated(s.tree, m.dir)
 		isHere := func(other member) bool { return other.dir == m.dir }
 		covers := func(c member) bool {
 			return isHere(c) || c.origin == m.dir || c.origin == from && fspath.WithinSlash(parent.dir, c.dir)
 		}
 		switch {
-		case m.file == "" || FileIn(s.tree, m.dir) != "" || slices.ContainsFunc(all.copies, covers) || slices.ContainsFunc(all.members, isHere):
+		case m.file == "" || byHand || slices.ContainsFunc(all.copies, covers) || slices.ContainsFunc(all.members, isHere):
 		case !all.isFree(m.addr):
 			diags = append(diags, diag.Errorf("Invalid name for a unit",
 				"Terrace would call %s %q, which is taken or is no name. Rename that folder.", from, m.addr).At(m.pos))

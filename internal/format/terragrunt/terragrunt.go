@@ -55,7 +55,8 @@ func Outline(tree *source.Tree) outline.Folder { return rootmodule.Outline(tree)
 // IsGenerated reports whether Terragrunt has written a folder, for a stack file that keeps its units out of .terragrunt-stack.
 func IsGenerated(tree *source.Tree, dir string) bool {
 	text, _ := tree.ReadText(path.Join(dir, filenames.TerragruntValues))
-	return bytes.HasPrefix(text, []byte(valuesHeader)) && stackFileAbove(tree, dir) != ""
+	_, copied := tree.File(path.Join(dir, filenames.TerragruntManifest))
+	return (copied || bytes.HasPrefix(text, []byte(valuesHeader))) && stackFileAbove(tree, dir) != ""
 }
 
 // reader holds what all the evaluations of one stack share.

@@ -159,6 +159,24 @@ func TestUnitsBelowASourceComeWithIt(t *testing.T) {
 	}
 }
 
+func TestUnitsThatTerragruntHasGeneratedStayInTheirStack(t *testing.T) {
+	s, diags := read(map[string]string{
+		"live/app/terragrunt.stack.hcl":               block("unit", "web", "unit", "web", "no_dot_terragrunt_stack = true"),
+		"unit/terragrunt.hcl":                         withSource,
+		"unit/dns/terragrunt.hcl":                     withSource + `dependencies { paths = [".."] }`,
+		"live/app/web/terragrunt.hcl":                 withSource,
+		"live/app/web/.terragrunt-stack-manifest":     "",
+		"live/app/web/dns/terragrunt.hcl":             withSource,
+		"live/app/web/dns/.terragrunt-stack-manifest": "",
+	})
+	if diags.HasErrors() {
+		t.Fatal(diags)
+	}
+	if diff := cmp.Diff([]string{"web []", "web.dns [web]"}, describeOrder(s)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAnAutoincludeInAnotherIsRefused(t *testing.T) {
 	for _, label := range []string{"replaced", "added"} {
 		injected := block("unit", label, "unit", label, "autoinclude { inputs = { a = 1 } }")
