@@ -58,7 +58,7 @@ func (ld *Loader) takeAndRead(ctx context.Context, options source.Options, earli
 	if err := ld.addTypes(snap, batch); err != nil {
 		return nil, err
 	}
-	snap.WillRun, snap.Workspaces = !ld.opts.OnlySettings, ld.opts.Workspaces
+	snap.WillRun = !ld.opts.OnlySettings
 	return ld.readWithModules(ctx, snap, batch)
 }
 
@@ -96,8 +96,12 @@ func (ld *Loader) takeFiles(ctx context.Context, blobs source.Blobs, options sou
 		return nil, err
 	}
 	snap, err = ld.withLFS(ctx, snap, blobs, options.Values)
-	if err != nil || !ld.opts.Confine {
-		return snap, err
+	if err != nil {
+		return nil, err
+	}
+	snap.Workspaces = ld.opts.Workspaces
+	if !ld.opts.Confine {
+		return snap, nil
 	}
 	return snap, asCheckout(ld.store, snap)
 }

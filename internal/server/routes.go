@@ -47,13 +47,17 @@ func (p *process) routes(workerOnly bool) http.Handler {
 		signedIn("PUT /api/v1/stacks/{name}/states/pushes/{id}", service.MaxStateSize, calls)
 		signedIn("PUT /api/v1/stacks/{name}/states/imports/{id}", service.MaxStateSize, calls)
 		for _, route := range cloud.Routes() {
+			handler := route.Handler(p.service)
+			if route.FollowsRun() {
+				handler = p.pollers.watch(handler)
+			}
 			switch {
 			case route.TakesRunToken():
-				mux.Handle(route.Pattern, http.MaxBytesHandler(p.service.AuthenticateRuns(noteCaller(route.Handler(p.service))), route.MaxBody))
+				mux.Handle(route.Pattern, http.MaxBytesHandler(p.service.AuthenticateRuns(noteCaller(handler)), route.MaxBody))
 			case route.TakesToken():
-				signedIn(route.Pattern, route.MaxBody, route.Handler(p.service))
+				signedIn(route.Pattern, route.MaxBody, handler)
 			default:
-				mux.Handle(route.Pattern, http.MaxBytesHandler(route.Handler(p.service), route.MaxBody))
+				mux.Handle(route.Pattern, http.MaxBytesHandler(handler, route.MaxBody))
 			}
 		}
 		signedIn("/", maxBody, web.New(p.service))

@@ -69,6 +69,7 @@ type process struct {
 	worker  *worker.Worker
 	metrics *metrics.Metrics
 	log     *slog.Logger
+	pollers pollers
 }
 
 func assemble(ctx context.Context, st *store.Store, c Config) (*process, error) {
@@ -137,19 +138,20 @@ func Run(ctx context.Context, st *store.Store, c Config) error {
 	case err = <-failed:
 	}
 	log.Info("stopping; running applies finish first")
-	return errors.Join(err, stop(context.WithoutCancel(ctx), p.worker, web, c.ShutdownTimeout))
+	return errors.Join(err, p.stop(context.WithoutCancel(ctx), web, c.ShutdownTimeout))
 }
 
 // stop closes the listener last, since a cloud may ask for the issuer's keys during an apply.
-func stop(ctx context.Context, w *worker.Worker, web *http.Server, limit time.Duration) error {
+func (p *process) stop(ctx context.Context, web *http.Server, limit time.Duration) error {
 	applying, cancel := ctx, func() {}
 	if limit > 0 {
 		applying, cancel = context.WithTimeout(ctx, limit)
 	}
 	defer cancel()
-	err := w.Stop(applying)
+	err := p.worker.Stop(applying)
 	answering, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
+	p.pollers.linger(answering)
 	if web.Shutdown(answering) != nil {
 		_ = web.Close()
 	}

@@ -98,9 +98,9 @@ func unpack(r io.Reader, root *os.Root) error {
 		case h.Typeflag == tar.TypeSymlink:
 			links[name] = h.Linkname
 		case h.Typeflag == tar.TypeDir:
-			err = root.MkdirAll(name, 0o700)
+			err = errors.Join(root.MkdirAll(name, 0o755), root.Chmod(name, fs.FileMode(h.Mode).Perm()|0o700))
 		case h.Typeflag == tar.TypeReg:
-			err = writeEntry(root, name, fs.FileMode(h.Mode)&0o100|0o600, archive)
+			err = writeEntry(root, name, fs.FileMode(h.Mode).Perm()|0o400, archive)
 		}
 		if err != nil {
 			return err
@@ -112,7 +112,7 @@ func unpack(r io.Reader, root *os.Root) error {
 	}
 	// Create links last, and all their folders first, so that nothing is ever written through a link.
 	for name := range links {
-		if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func unpack(r io.Reader, root *os.Root) error {
 }
 
 func writeEntry(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
-	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
@@ -133,5 +133,5 @@ func writeEntry(root *os.Root, name string, mode fs.FileMode, content io.Reader)
 		return err
 	}
 	_, err = io.Copy(f, content)
-	return errors.Join(err, f.Close())
+	return errors.Join(err, f.Chmod(mode), f.Close()) // whatever the umask is
 }

@@ -97,6 +97,8 @@ func (s *Snapshot) describeFolders(root string, folders []string) {
 // AsCheckout removes the details that depend on how and where a server checked the files out, so that all servers
 // produce the same snapshot. Permissions become the two that git knows. As with git pull, a file keeps its modification
 // time from the previous snapshot, which may be nil, until the file changes.
+//
+// The files of a CLI-driven stack never pass through git, so they keep their permissions, which an archive's hash depends on.
 func (s *Snapshot) AsCheckout(before *Snapshot, now time.Time) {
 	s.Place = placeOf(path.Base(s.Root()))
 	earlier := map[string]File{}
@@ -105,18 +107,22 @@ func (s *Snapshot) AsCheckout(before *Snapshot, now time.Time) {
 			earlier[f.Path] = f
 		}
 	}
+	kept := fs.FileMode(0)
+	if slices.ContainsFunc(slices.Collect(maps.Values(s.Workspaces)), func(w Workspace) bool { return w.CLIDriven }) {
+		kept = fs.ModePerm
+	}
 	newest := map[string]int64{}
 	for i := range s.Files {
 		f := &s.Files[i]
 		was := earlier[f.Path]
-		f.Perm, f.Modified = 0, was.Modified
+		f.Perm, f.Modified = f.Perm&kept, was.Modified
 		if was.Modified == 0 || was.Version() != f.Version() || was.Executable != f.Executable {
 			f.Modified = now.UnixNano()
 		}
 		newest[path.Dir(f.Path)] = max(newest[path.Dir(f.Path)], f.Modified)
 	}
 	for i, f := range s.Folders {
-		s.Folders[i] = Folder{Path: f.Path, Modified: newest[f.Path]}
+		s.Folders[i] = Folder{Path: f.Path, Perm: f.Perm & kept, Modified: newest[f.Path]}
 	}
 }
 

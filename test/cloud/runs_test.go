@@ -169,6 +169,63 @@ func TestLogsAreLiveAndCtrlCCancels(t *testing.T) {
 	})
 }
 
+func TestAnApplyOutlivesAStopOfTheServer(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	s := cliDriven(t)
+	cli := ready(t, s, "tofu", rig.AdminToken, `resource "terraform_data" "slow" {
+  provisioner "local-exec" { command = "echo under $((1+1)) way; sleep 5" }
+}`)
+	applying := begin(t, cli, "apply", "-auto-approve")
+	applying.await("(local-exec): under 2 way")
+	s.Stop()
+	expect(t, applying.end(), 0, "Apply complete")
+}
+
+func TestAnUploadCannotQuietlyWeakenTheGate(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	s := cliDriven(t)
+	cli := ready(t, s, "tofu", rig.AdminToken, sized)
+	cli.Write("policy/size.rego", "package main\ndeny contains \"too large\" if to_number(input.variables.size.value) > 10\n")
+	cli.Run("apply", "-auto-approve")
+	cli.Write(".terraformignore", "policy/\n")
+	expect(t, cli.Try("", "apply", "-auto-approve", "-var", "size=11"), 0, "policy/size.rego is removed")
+
+	cli.Write("terrace.hcl", settingsFor("tofu")+"approval {\n  required = 2\n}\n")
+	applying := begin(t, cli, "apply")
+	applying.answer(question, "yes")
+	applying.await("1 of 2 approvals")
+	s.Account("colleague", rig.Object{"role": "approver", "stack": "web"}).Approve(s.Runs("web")[0].ID, "default")
+	expect(t, applying.end(), 0)
+	cli.Write("terrace.hcl", settingsFor("tofu"))
+	expect(t, cli.Try("", "apply", "-auto-approve", "-var", "size=2"), 1, "cannot be approved in advance")
+}
+
+func TestAnUploadKeepsItsModes(t *testing.T) {
+	testenv.Long(t)
+	testenv.Providers(t, "archive")
+	t.Parallel()
+	s := cliDriven(t)
+	cli := s.Stock(t, "tofu", rig.AdminToken)
+	for name, mode := range map[string]os.FileMode{"src/a": 0o444, "src/b": 0o600, "src/c": 0o664, "src/d": 0o750} {
+		cli.Write(name, name)
+		rig.Must(t, os.Chmod(filepath.Join(cli.Dir, name), mode))
+	}
+	cli.Write("terrace.hcl", settingsFor("tofu"))
+	cli.Write("main.tf", `data "archive_file" "z" {
+  type        = "zip"
+  source_dir  = "src"
+  output_path = "z.zip"
+}
+resource "terraform_data" "function" { triggers_replace = data.archive_file.z.output_md5 }`)
+	cli.Run("init")
+	cli.Run("apply", "-auto-approve")
+	cli.Write("cloud.tf", cloudBlock(s, `name = "web"`))
+	expect(t, cli.Try("yes\n", "init"), 0)
+	expect(t, cli.Try("", "plan", "-detailed-exitcode"), 0, "no changes")
+}
+
 func TestAStackThatFollowsABranch(t *testing.T) {
 	onEngines(t, func(t *testing.T, engine string) {
 		s, repo := rig.NewServer(t, rig.Options{TLS: true}), rig.NewRepo(t)

@@ -102,7 +102,7 @@ func TestStateCommandsLoseNothing(t *testing.T) {
 	u.run(1, stateWith("one", 5, "a"), "state push - -d dev", "is not newer")
 	u.run(1, stateWith("two", 9, "a"), "state push - -d dev", "lineage differs")
 	u.run(1, "", "import terraform_data.c id -d dev", "to = terraform_data.c")
-	oversized := io.MultiReader(strings.NewReader(stateWith("one", 9)), strings.NewReader(strings.Repeat(" ", 64<<20)))
+	oversized := io.MultiReader(strings.NewReader(stateWith("one", 9)), strings.NewReader(strings.Repeat(" ", 256<<20)))
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, s.URL+"/api/v1/stacks/web/states/pushes/large?deployment=dev", oversized)
 	rig.Must(t, err)
 	request.Header.Set("Authorization", "Bearer "+u.Token)

@@ -41,6 +41,8 @@ type StateCommand struct {
 	Unit     addr.Unit        `json:"unit"`
 	Command  stateops.Command `json:"command"`
 	Snapshot source.Hash      `json:"snapshot"` // the configuration to use
+	// File is what a push is to store, until it ends.
+	File source.Hash `json:"file,omitempty"`
 	// Base, if set, is the version of the state that the person means to change.
 	Base *int `json:"base,omitempty"`
 	// Deadline is when it fails if it has not started.
@@ -60,8 +62,6 @@ type StateCommand struct {
 const (
 	// StateCommands are never deleted, so that no request is carried out twice.
 	StateCommands store.Collection[StateCommand] = "state-command"
-	// CommandFiles has the file of each push that has not ended.
-	CommandFiles store.Collection[[]byte] = "state-command-file"
 	// CommandContents has what a command has read, for a few minutes.
 	CommandContents store.Collection[stateops.Contents] = "state-command-contents"
 )
@@ -80,14 +80,14 @@ func (c StateCommand) End(k *store.Stack, status CommandStatus, result stateops.
 			return err
 		}
 		now.Status, now.Waiting, now.Result, now.Diagnostics = status, "", result, diags
-		now.Ended, now.Result.Contents = run.Now(), stateops.Contents{}
+		now.Ended, now.Result.Contents, now.File = run.Now(), stateops.Contents{}, ""
 		switch reads := c.Command.Verb.Reads(); {
 		case reads && status == CommandDone:
 			err = CommandContents.Put(tx, c.ID, result.Contents)
 		case !reads && status != CommandDone:
 			err = c.Audit(tx, string(status)+":")
 		}
-		return errors.Join(err, CommandFiles.Delete(tx, c.ID), StateCommands.Put(tx, c.ID, now))
+		return errors.Join(err, StateCommands.Put(tx, c.ID, now))
 	})
 }
 

@@ -61,6 +61,9 @@ func (r Route) TakesRunToken() bool {
 	return false
 }
 
+// FollowsRun reports whether a client polls the route while it follows a run.
+func (r Route) FollowsRun() bool { return r.Pattern == "GET "+logLinks.pattern() }
+
 // Routes lists every route.
 func Routes() []Route {
 	api := func(pattern string, handle func(*call) error) Route {

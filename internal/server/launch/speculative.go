@@ -134,7 +134,7 @@ func (l *Launcher) WithUpload(ctx context.Context, k *catalog.Stack, u Upload, u
 	defer func() { _ = os.RemoveAll(temp) }()
 	// The top folder gets the name that the branch's checkout has, since a module can see that name.
 	top := filepath.Join(temp, gitremote.CloneName(k.Repo))
-	if err := os.Mkdir(top, 0o700); err != nil {
+	if err := os.Mkdir(top, 0o755); err != nil {
 		return err
 	}
 	if err := source.Unpack(ctx, u.Archive, top); err != nil {

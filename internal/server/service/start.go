@@ -139,7 +139,12 @@ func (a *starter) compose(ctx context.Context, p *pipeline.Pipeline, src *load.S
 		return nil, false, err
 	}
 	for _, d := range r.Deployments {
-		if a.options.AutoApprove != "" && (d.Needed() > 1 || d.Approval.ExcludeAuthor) {
+		rec, err := a.stack.Store.Deployment(d.Name) // what the last apply asked for counts too
+		if err != nil {
+			return nil, false, err
+		}
+		needsAnother := max(d.Needed(), rec.Quorum.Required) > 1 || d.Approval.ExcludeAuthor || rec.Quorum.ExcludeAuthor
+		if a.options.AutoApprove != "" && needsAnother {
 			return nil, false, auth.Refuse(auth.ErrForbidden, d.Name+" cannot be approved in advance", "It needs another person's approval. Start the run without the auto-approve option.")
 		}
 	}

@@ -117,7 +117,7 @@ func (s *Service) addCommand(ctx context.Context, a *commander, c catalog.StateC
 			c.Base = &current.Version
 		}
 		if c.Command.Verb == stateops.VerbPush {
-			err = catalog.CommandFiles.Put(tx, c.ID, c.Command.File)
+			c.File, err = tx.PutBlob(c.Command.File)
 		}
 		job := jobs.StateCommand{Stack: tx.ID, ID: c.ID}
 		return errors.Join(err, catalog.StateCommands.Put(tx, c.ID, c), c.Audit(tx, "requested:"),

@@ -104,11 +104,16 @@ func (w writer) planning() (ended bool, _ error) {
 	if err := w.outputs(func(l run.Log) bool { return !belongsToApply(l) }); err != nil {
 		return false, err
 	}
-	if err := w.plans(); err != nil || approved {
-		return true, err
+	if err := w.plans(); err != nil {
+		return false, err
+	}
+	if approved { // nobody was asked, so nobody has been told of a weakened policy
+		for _, reason := range report.ReasonsBesideFindings(w.d) {
+			w.out.Text("", "It needed a person: "+reason)
+		}
+		return true, nil
 	}
 	w.summary()
-	w.Status = w.waiting() // the summary has said that
 	return true, nil
 }
 

@@ -106,7 +106,7 @@ func (w *Worker) carryOut(ctx context.Context, k *catalog.Stack, p *pipeline.Pip
 	if err != nil {
 		return result, err
 	}
-	c.Command.File, _, err = catalog.CommandFiles.Get(k.Store, c.ID)
+	c.Command.File, err = k.Store.Blob(c.File)
 	if err != nil {
 		return result, err
 	}
