@@ -55,6 +55,9 @@ func TestSessions(t *testing.T) {
 	}
 	for _, s := range sessions {
 		t.Run(filepath.Base(s.page), func(t *testing.T) {
+			if s.bucket != "" || slices.Contains(s.tools, "terragrunt") { // the scenarios have the same ground, with the same slow programs
+				testenv.Long(t)
+			}
 			t.Parallel()
 			s.run(t)
 		})

@@ -77,7 +77,13 @@ func TestSets(t *testing.T) {
 	rig.Must(t, err)
 	for _, set := range sets {
 		if set.IsDir() {
-			t.Run(set.Name(), func(t *testing.T) { open(t, filepath.Join("testdata", set.Name())) })
+			t.Run(set.Name(), func(t *testing.T) {
+				dir := filepath.Join("testdata", set.Name())
+				if replaceable(dir) == nil { // no release has written it
+					testenv.Long(t)
+				}
+				open(t, dir)
+			})
 		}
 	}
 }

@@ -23,6 +23,7 @@ resource "terraform_data" "image" {
 `
 
 func TestGitAndLFSOnAServer(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	testenv.Providers(t, "external")
 	testenv.Tool(t, "git-lfs")
