@@ -56,6 +56,12 @@ func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Sou
 	if lacking := cp.checkImport(src, dep, rec); lacking.HasErrors() {
 		return d, lacking
 	}
+	if err := cp.checkExpected(src, dep, r.Request.Expected); err != nil {
+		return d, diag.From(err)
+	}
+	if cp.newlyImported(name, rec) {
+		d.Holds = append(d.Holds, "it was imported, and has not been applied here yet")
+	}
 	d.Base, d.Predecessors = rec.Applies, rec.Announced()
 	settings, diags := cp.policy.TakeSettings(ctx, r, d)
 	if settings == nil {

@@ -11,13 +11,19 @@ import (
 	"github.com/terrace/terrace/internal/store"
 )
 
+// newlyImported reports whether an import has made a deployment, and no apply of it is on record.
+func (cp *Composer) newlyImported(deployment string, rec store.DeploymentRecord) bool {
+	_, found := cp.opts.Imports[deployment]
+	return found && rec.Last.Snapshot == ""
+}
+
 // checkImport refuses an imported deployment that still lacks its newest state, or a value that its workspace had.
 // After the first apply the deployment's own record says what it had, and its values may change as any others do.
 func (cp *Composer) checkImport(src *load.Source, dep *stack.Deployment, rec store.DeploymentRecord) diag.List {
-	imported, found := cp.opts.Imports[dep.Name]
-	if !found || rec.Last.Snapshot != "" {
+	if !cp.newlyImported(dep.Name, rec) {
 		return nil
 	}
+	imported := cp.opts.Imports[dep.Name]
 	return slices.Concat(cp.checkImportedState(dep.Name, imported), cp.checkImportedValues(src, dep, imported))
 }
 

@@ -41,6 +41,15 @@ func (im *importer) plan(ctx context.Context, w *workspace) Plan {
 	if slices.ContainsFunc(w.missing, func(v value) bool { return v.Env }) {
 		return Plan{Status: NotPlanned, Reason: "its secrets have not been entered"}
 	}
+	if len(w.stale) > 0 {
+		return Plan{Status: NotPlanned, Reason: "the stack is in use, so it keeps secrets that the source has since deleted or made sensitive: " +
+			strings.Join(w.stale, ", ") + ". Remove or replace them with terrace secret"}
+	}
+	// No branch shows what a CLI-driven stack will run, so only the import's own files can be vouched for.
+	edited := slices.IndexFunc(im.result.Files, func(f File) bool { return f.Stack == w.stack.name && f.Status == FileKept })
+	if w.stack.repo == "" && edited >= 0 {
+		return Plan{Status: NotPlanned, Reason: im.result.Files[edited].Path + " is not as the import would write it"}
+	}
 	p := Plan{Status: NotPlanned}
 	started, err := im.startPlan(ctx, w, &p)
 	if err != nil {
@@ -60,19 +69,27 @@ func (im *importer) plan(ctx context.Context, w *workspace) Plan {
 	default:
 		p.Status, p.Reason = PlanFailed, strings.TrimSuffix(string(r.Status)+": "+reasonOf(r.Diagnostics), ": ")
 	}
+	// The last configuration version predates the change of host name, and runs have no token for the source.
+	if p.Status == PlanFailed && p.BranchRefused != "" && strings.Contains(p.Reason, "terraform login "+im.from.Host) {
+		p.Status, p.Reason = NotPlanned, "its code still reads from "+im.from.Host+
+			". Change that to the server's host name, as in each terraform_remote_state, and commit it with the files"
+	}
 	return p
 }
 
 // startPlan plans the stack's branch. The server refuses that until the files are committed, so it then plans the code that
 // the workspace last had, with the files added. It says in p which it was.
 func (im *importer) startPlan(ctx context.Context, w *workspace, p *Plan) (api.Run, error) {
-	k, options := w.stack, service.RunOptions{Deployments: []string{w.deployment}, PlanOnly: true}
+	k, options := w.stack, service.RunOptions{Deployments: []string{w.deployment}, PlanOnly: true, Expected: w.expected}
 	var refused error
 	if k.repo != "" {
 		started, err := client.Send[api.Run](ctx, im.server, http.MethodPost, client.Path("stacks", k.name, "runs"), options)
 		if err == nil {
 			p.From = FromBranch
 			return started, nil
+		}
+		if slices.ContainsFunc(diag.From(err), func(d diag.Diagnostic) bool { return d.Summary == run.Unexpected }) {
+			return started, err
 		}
 		refused, p.BranchRefused = err, cmp.Or(reasonOf(diag.From(err)), "it was refused")
 	}

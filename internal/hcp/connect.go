@@ -20,16 +20,18 @@ const assessmentInterval = "24h"
 // connect makes a stack, paused, or brings one that an import has made up to date.
 func (im *importer) connect(ctx context.Context, k *target) {
 	c := im.connection(k)
-	if im.DryRun || k.stored != nil && service.Version(c) == service.Version(*k.stored) {
+	if k.stored != nil && service.Version(c) == service.Version(*k.stored) {
 		return
 	}
-	var (
-		answer api.Stack
-		err    error
-	)
-	if k.stored == nil {
+	var answer api.Stack
+	err := c.Check() // as the server will, so that a dry run finds the same
+	switch {
+	case err != nil:
+	case im.DryRun:
+		return
+	case k.stored == nil:
 		answer, err = client.Send[api.Stack](ctx, im.server, http.MethodPost, "/stacks", api.NewStack{Name: k.name, Connection: c})
-	} else {
+	default:
 		answer, err = client.Send[api.Stack](ctx, im.server, http.MethodPatch, client.Path("stacks", k.name), service.StackChange{
 			Version: service.Version(*k.stored), Only: c.Only, Workspaces: c.Workspaces, Imports: c.Imports,
 			Varsets: append([]string{}, c.Varsets...), SharedWith: append([]string{}, c.SharedWith...), RunAfter: c.RunAfter,

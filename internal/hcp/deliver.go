@@ -71,10 +71,13 @@ func (im *importer) takes(c checkout, k *target) bool {
 	})
 }
 
+// cliFolder, below Options.Dir, has a folder for each CLI-driven stack.
+const cliFolder = "cli-driven"
+
 // ownFolder returns the folder below Options.Dir that stands for the top of a stack's repository.
 func ownFolder(k *target) string {
 	if k.repo == "" {
-		return filepath.Join("cli-driven", k.name)
+		return filepath.Join(cliFolder, k.name)
 	}
 	address := repoKey(k.repo)
 	if _, rest, found := strings.Cut(address, "://"); found {

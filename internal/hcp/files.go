@@ -16,6 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/engine/install"
 	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/graph"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/stack"
 )
 
@@ -37,11 +38,15 @@ func (im *importer) render(k *target) map[string][]byte {
 	slices.SortFunc(inFolder, func(a, b *workspace) int { return strings.Compare(a.deployment, b.deployment) })
 
 	files, settings := map[string][]byte{}, hclwrite.NewEmptyFile()
+	constraint := im.engineVersion(onBranch)
 	engine := settings.Body().AppendNewBlock("engine", nil).Body()
 	engine.SetAttributeValue("name", cty.StringVal(string(stack.Terraform)))
-	engine.SetAttributeValue("version", cty.StringVal(im.engineVersion(onBranch)))
+	engine.SetAttributeValue("version", cty.StringVal(constraint))
 	after := im.promotions(inFolder)
 	for _, w := range inFolder {
+		if w.stack == k {
+			w.expected = im.expect(w, constraint, after[w])
+		}
 		varFiles := w.varFiles
 		if text := variablesText(w); len(text) > 0 {
 			files[path.Join(k.path, w.varFile())] = stamped(text)
@@ -59,6 +64,37 @@ func (im *importer) render(k *target) map[string][]byte {
 	}
 	files[path.Join(k.path, config.FileName)] = stamped(settings.Bytes())
 	return files
+}
+
+// expect returns the values and settings that the files and the stored secrets give a workspace's deployment.
+func (im *importer) expect(w *workspace, constraint string, after []string) *run.Expected {
+	if w.runsLocally() {
+		return nil
+	}
+	e := &run.Expected{
+		Inputs: map[string]string{}, Env: map[string]string{}, Ignored: withAll(im.skipped(w), im.Skip),
+		VarFiles: withAll(nil, w.varFiles), Workspace: w.Name, After: after, Auto: []string{im.approval(w)},
+	}
+	if e.Auto[0] == string(stack.AutoNoDestroy) { // all is what the workspace had
+		e.Auto = append(e.Auto, string(stack.AutoAll))
+	}
+	if constraint != latest {
+		e.Version = constraint
+	}
+	for name, text := range im.environment(w) {
+		e.Env[name] = text.AsString()
+	}
+	for _, v := range w.values {
+		switch {
+		case v.Sensitive || !v.secret && v.parsed == cty.NilVal:
+			e.Ignored = append(e.Ignored, v.Name)
+		case v.Env:
+			e.Env[v.Name] = v.Value
+		default:
+			e.Inputs[v.Name] = string(tokensFor(v.parsed).Bytes())
+		}
+	}
+	return e
 }
 
 func setList(body *hclwrite.Body, name string, texts []string) {
@@ -99,6 +135,9 @@ func (im *importer) environment(w *workspace) map[string]cty.Value {
 	}
 	if w.projectName() != "" {
 		env["TF_VAR_TFC_PROJECT_NAME"] = cty.StringVal(w.projectName())
+	}
+	if branch := cmp.Or(w.stack.branch, w.lastDefaultBranch()); w.stack.repo != "" && branch != "" {
+		env["TF_VAR_TFC_CONFIGURATION_VERSION_GIT_BRANCH"] = cty.StringVal(branch)
 	}
 	for _, v := range w.values {
 		if v.Env && v.parsed != cty.NilVal {

@@ -14,6 +14,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace/terrace/internal/hcp/origin"
+	"github.com/terrace/terrace/internal/server/service"
+	"github.com/terrace/terrace/internal/store"
 )
 
 func same[T any](t *testing.T, what string, got, want T) {
@@ -191,4 +193,52 @@ func TestFindToken(t *testing.T) {
 			t.Errorf("%s: %q, %v; want %q", env, got, err, want)
 		}
 	}
+}
+
+func TestCredentialsStayOutOfTheFiles(t *testing.T) {
+	for line, want := range map[string]bool{
+		"DB_PASS=x": true, "GH_PAT=x": true, "PGPASSWORD=x": true, "DATABASE_URL=postgres://u:p@db/x": true, "CACHE=redis://:p@cache": true, "DSN=host=db password=p": true,
+		"DB_PASS=": false, "BYPASS=x": false, "PWD_FORMAT=x": false, "REPO=ssh://git@host:22/a@b": false, "SITE=https://host:8443/x": false,
+	} {
+		name, text, _ := strings.Cut(line, "=")
+		w := newWorkspace("w", []origin.Variable{{Name: name, Value: text, Env: true}})
+		newImporter().takeValues(w)
+		same(t, line, w.values[0].secret, want)
+	}
+}
+
+func TestOnlyAnImportsOwnSecretsFollowTheSource(t *testing.T) {
+	var stored []service.SecretInfo
+	for name, imported := range map[string]bool{"OWN_TOKEN": true, "GONE_TOKEN": true, "ENTERED_TOKEN": false, "EXTRA_TOKEN": false} {
+		stored = append(stored, service.SecretInfo{SecretName: store.SecretName{Name: name, Deployment: "w", Env: true}, Imported: imported})
+	}
+	stored = append(stored, service.SecretInfo{SecretName: store.SecretName{Name: "OTHER_TOKEN", Deployment: "other", Env: true}, Imported: true})
+	for frozen, want := range map[bool]string{false: "put OWN_TOKEN, remove GONE_TOKEN", true: "report GONE_TOKEN"} {
+		im, w := newImporter(), newWorkspace("w", []origin.Variable{{Name: "OWN_TOKEN", Value: "new", Env: true}, {Name: "ENTERED_TOKEN", Value: "new", Env: true}})
+		w.stack, w.deployment = &target{frozen: frozen}, "w"
+		im.takeValues(w)
+		put, remove := im.sortSecrets(w, stored)
+		var got []string
+		for _, v := range put {
+			got = append(got, "put "+v.Name)
+		}
+		for _, s := range remove {
+			got = append(got, "remove "+s.Name)
+		}
+		for _, name := range w.stale {
+			got = append(got, "report "+name)
+		}
+		same(t, fmt.Sprint("in use: ", frozen), strings.Join(got, ", "), want)
+	}
+}
+
+func TestANameThatDiffersOnlyInCaseFailsAlone(t *testing.T) {
+	var all []*workspace
+	for _, name := range []string{"Prod", "other", "prod"} {
+		w := newWorkspace(name, nil)
+		w.VCSRepo = &tfe.VCSRepo{RepositoryHTTPURL: "https://git.example.com/acme/infra"}
+		all = append(all, w)
+	}
+	layOut(all, nil, "acme", "")
+	same(t, "failures", []bool{all[0].failed(), all[1].failed(), all[2].failed()}, []bool{false, false, true})
 }

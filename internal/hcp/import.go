@@ -16,6 +16,7 @@ import (
 	"github.com/terrace/terrace/internal/diag"
 	"github.com/terrace/terrace/internal/hcp/origin"
 	"github.com/terrace/terrace/internal/report"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
 )
 
@@ -63,6 +64,10 @@ type workspace struct {
 	last     string
 	upToDate bool    // last is the current one
 	missing  []value // its secrets that have not been entered
+	// stale names the secrets that an import has stored and may not remove, though the source no longer shows them.
+	stale []string
+	// expected is what its deployment must have for a plan to count; nil if the source does not know its values.
+	expected *run.Expected
 
 	result WorkspaceResult
 }

@@ -3,6 +3,7 @@ package hcp
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/terrace/terrace/internal/forge"
 	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/memo"
+	"github.com/terrace/terrace/internal/run"
 	"github.com/terrace/terrace/internal/server/api"
 	"github.com/terrace/terrace/internal/server/service"
 )
@@ -131,7 +133,7 @@ func layOut(all []*workspace, existing []api.ListedStack, organization, prefix s
 	slices.SortStableFunc(fresh, func(a, b *target) int { return cmp.Compare(min(len(a.all), 2), min(len(b.all), 2)) })
 	for _, k := range fresh {
 		k.name = freeName(prefix+k.naturalName(), k.branch, taken)
-		k.err = k.clash(others)
+		k.err = cmp.Or(k.err, k.clash(others))
 	}
 	stacks = append(stacks, fresh...)
 	slices.SortFunc(stacks, func(a, b *target) int { return strings.Compare(a.name, b.name) })
@@ -194,11 +196,22 @@ func group(all []*workspace, own []*target) (fresh []*target) {
 			open[key(p)], open[key(k.place)] = k, k
 		}
 	}
+	owners := map[string]*workspace{} // by name in lower case
+	for _, w := range all {
+		if name := strings.ToLower(w.Name); owners[name] == nil || w.imported {
+			owners[name] = w
+		}
+	}
 	for _, w := range all {
 		if w.imported {
 			continue
 		}
 		p := resolved(w)
+		if owner := owners[strings.ToLower(w.Name)]; owner != w { // it fails alone, in a stack that is never made
+			err := diag.Errorf("The names "+owner.Name+" and "+w.Name+" differ only in case", "The server cannot tell them apart. Rename %s at the source.", w.Name)
+			fresh = append(fresh, &target{place: p, isNew: true, all: []*workspace{w}, err: err})
+			continue
+		}
 		k := open[key(p)]
 		if k == nil || p.repo == "" {
 			k = &target{place: p, isNew: true}
@@ -261,6 +274,9 @@ func freeName(name, branch string, taken map[string]bool) string {
 // clash refuses a new stack that would take another's name, or whose deployments another would run as well.
 func (k *target) clash(others []api.ListedStack) error {
 	for _, other := range others {
+		taken := slices.IndexFunc(k.all, func(w *workspace) bool {
+			return w.selected && slices.ContainsFunc(slices.Collect(maps.Values(other.Workspaces)), func(theirs run.Workspace) bool { return strings.EqualFold(theirs.Name, w.Name) })
+		})
 		switch {
 		case other.Name == k.name:
 			return diag.Errorf("The server already has a stack named "+k.name,
@@ -268,6 +284,8 @@ func (k *target) clash(others []api.ListedStack) error {
 		case k.repo != "" && forge.SameRepo(k.repo, other.Repo) && other.Path == k.path && len(other.Only) == 0:
 			return diag.Errorf("The stack "+other.Name+" already runs this folder",
 				"Once the files are committed, it would run the imported deployments too. Delete it, or limit it with: terrace stack set %s --only-deployment NAME", other.Name)
+		case taken >= 0:
+			return diag.Errorf("The workspace name "+k.all[taken].Name+" is taken", "The stack %s has it. Rename one of the two workspaces.", other.Name)
 		}
 	}
 	return (&service.Connection{Repo: k.repo, Branch: k.branch, Path: k.path, CLIDriven: k.repo == ""}).Check()

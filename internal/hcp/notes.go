@@ -18,6 +18,8 @@ var (
 	kindHidden       = kind{"unreadable", "Not readable", "The token may not read these, or the organization does not have the feature. Use an owner's token."}
 	kindExposed      = kind{"exposed_value", "Values that look like secrets, but were not marked sensitive", "They are in the files. Before you commit, move each real one to terrace secret set."}
 	kindVariable     = kind{"variable", "Variables", "The server's operator can pass environment variables with --pass-env."}
+	kindInjected     = kind{"injected_variable", "Variables that the service set for each run", "A module that declares one now gets its default. The other TFC_ variables are in terrace.hcl, as TF_VAR_ only."}
+	kindPriority     = kind{"priority_set", "Values of priority sets", "They are no longer enforced: -var, or a commit, now overrides them."}
 	kindArguments    = kind{"cli_arguments", "Arguments for the engine", "Put their values into variable files."}
 	kindDynamic      = kind{"dynamic_credentials", "Dynamic credentials", "Add an identity_token block to terrace.hcl, and make the cloud trust the server."}
 	kindAutoApply    = kind{"auto_apply", "Auto-apply", "This is approval.auto in terrace.hcl. A destroy or a replacement waits for a person, unless you set it to all."}
@@ -40,7 +42,8 @@ var (
 
 // kinds are in the order to show them.
 var kinds = []kind{
-	kindHidden, kindExposed, kindVariable, kindArguments, kindDynamic, kindAutoApply, kindVersion, kindLocal, kindAgent, kindTags, kindPaths, kindTrigger,
+	kindHidden, kindExposed, kindVariable, kindInjected, kindPriority, kindArguments,
+	kindDynamic, kindAutoApply, kindVersion, kindLocal, kindAgent, kindTags, kindPaths, kindTrigger,
 	kindSharing, kindHistory, kindPolicy, kindPolicyScope, kindTask, kindTeam, kindNotification, kindModule, kindOther,
 }
 
@@ -71,6 +74,7 @@ func (im *importer) noteOrganization() {
 	for _, part := range o.Hidden {
 		im.add(kindHidden, name, string(part))
 	}
+	im.add(kindInjected, name, "TFC_RUN_ID, TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA, TFC_CONFIGURATION_VERSION_GIT_TAG")
 	for _, team := range o.Teams {
 		im.add(kindTeam, name, "the team "+team.Name)
 	}

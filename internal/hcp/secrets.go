@@ -3,7 +3,9 @@ package hcp
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	tfe "github.com/hashicorp/go-tfe"
@@ -82,9 +84,13 @@ func suitsAll(set origin.VariableSet, members []*workspace) bool {
 }
 
 // checkSkip refuses to skip a variable that no workspace needs, since its name may be a typo.
+// Once a workspace is imported, the name may be that of a variable which only its deployment has.
 func (im *importer) checkSkip() error {
 	var known []string
 	for _, w := range im.selected() {
+		if w.imported {
+			return nil
+		}
 		for _, v := range w.values {
 			known = append(known, v.Name)
 		}
@@ -110,29 +116,62 @@ func (im *importer) skipped(w *workspace) (names []string) {
 	return names
 }
 
-// storeSecrets finds the secrets that a stack lacks, and stores those whose values could be read. It replaces none.
+// storeSecrets brings the secrets of a stack's deployments up to date, as far as their values can be read.
 func (im *importer) storeSecrets(ctx context.Context, k *target) {
 	var stored api.Secrets
 	if k.stored != nil {
 		stored, k.err = client.Get[api.Secrets](ctx, im.server, client.Path("stacks", k.name, "secrets"))
 	}
 	for _, w := range k.members {
-		skipped := im.skipped(w)
-		for _, v := range w.values {
-			entered := slices.ContainsFunc(stored.Secrets, func(s service.SecretInfo) bool {
-				return s.Name == v.Name && s.Env == v.Env && (s.Varset == "" || s.Varset == v.varset) && (s.Deployment == "" || s.Deployment == w.deployment)
-			})
-			switch {
-			case k.err != nil || !w.selected || !v.secret || entered || slices.Contains(skipped, v.Name):
-			case v.Sensitive:
-				w.missing = append(w.missing, v)
-			case !im.DryRun:
-				body := api.StackSecret{SecretValue: api.SecretValue{Value: v.Value, Env: v.Env}, Deployment: w.deployment}
-				_, err := client.Send[report.Header](ctx, im.server, http.MethodPut, client.Path("stacks", k.name, "secrets", v.Name), body)
-				w.fail(err)
-			}
+		if k.err != nil || !w.selected {
+			continue
+		}
+		put, remove := im.sortSecrets(w, stored.Secrets)
+		if im.DryRun {
+			continue
+		}
+		for _, s := range remove {
+			query := url.Values{"deployment": {s.Deployment}, "env": {strconv.FormatBool(s.Env)}}
+			w.fail(im.server.Delete(ctx, client.Path("stacks", k.name, "secrets", s.Name)+"?"+query.Encode()))
+		}
+		for _, v := range put {
+			body := api.StackSecret{SecretValue: api.SecretValue{Value: v.Value, Env: v.Env}, Deployment: w.deployment, Imported: true}
+			_, err := client.Send[report.Header](ctx, im.server, http.MethodPut, client.Path("stacks", k.name, "secrets", v.Name), body)
+			w.fail(err)
 		}
 	}
+}
+
+// sortSecrets returns the secrets to store and to remove, and records those that are missing or stale.
+// It changes only what an import has stored, and not even that once the stack is in use.
+func (im *importer) sortSecrets(w *workspace, stored []service.SecretInfo) (put []value, remove []service.SecretInfo) {
+	skipped := withAll(im.skipped(w), im.Skip)
+	var kept []service.SecretInfo
+	for _, s := range stored {
+		readable := slices.ContainsFunc(w.values, func(v value) bool { return v.Name == s.Name && v.Env == s.Env && v.secret && !v.Sensitive })
+		switch {
+		case !s.Imported || s.Deployment != w.deployment || slices.Contains(skipped, s.Name), readable && w.stack.frozen:
+			kept = append(kept, s)
+		case readable: // it is stored again below
+		case w.stack.frozen:
+			w.stale = append(w.stale, s.Name)
+		default:
+			remove = append(remove, s)
+		}
+	}
+	for _, v := range w.values {
+		entered := slices.ContainsFunc(kept, func(s service.SecretInfo) bool {
+			return s.Name == v.Name && s.Env == v.Env && (s.Varset == "" || s.Varset == v.varset) && (s.Deployment == "" || s.Deployment == w.deployment)
+		})
+		switch {
+		case !v.secret || entered || slices.Contains(skipped, v.Name):
+		case v.Sensitive:
+			w.missing = append(w.missing, v)
+		default:
+			put = append(put, v)
+		}
+	}
+	return put, remove
 }
 
 // missingSecrets lists what must be entered again. A set's secret is listed once.

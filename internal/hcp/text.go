@@ -1,6 +1,7 @@
 package hcp
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -179,10 +180,28 @@ func (r *Result) printSummary(p report.Printer) {
 		p.Linef("%s may still apply to %s. Before you unpause a stack, run this command with --lock.", r.Hostname, report.Count(unlocked, "workspace"))
 	}
 	for _, k := range r.Stacks {
-		if k.Paused && k.ready {
+		switch {
+		case !k.Paused || !k.ready:
+		case k.CLIDriven:
+			r.printCopying(p, k)
+		default:
 			p.Linef("To start using it: %s stack set %s --paused=false", r.command, k.Name)
 		}
 	}
+}
+
+// printCopying says how to start using a CLI-driven stack, whose runs get only the files that are beside its code.
+func (r *Result) printCopying(p report.Printer, k StackResult) {
+	p.Linef("To start using %s, copy these into the folder of its root module:", k.Name)
+	var rows [][]string
+	for _, f := range r.Files {
+		if f.Stack == k.Name {
+			name := strings.TrimPrefix(f.Path, filepath.Join(r.dir, cliFolder, k.Name, k.Path)+string(filepath.Separator))
+			rows = append(rows, []string{report.Line(f.Path), "as " + report.Line(name)})
+		}
+	}
+	p.Table("  ", rows)
+	p.Linef("Then: %s stack set %s --paused=false", r.command, k.Name)
 }
 
 func (r *Result) nextStep() string {

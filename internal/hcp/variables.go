@@ -18,6 +18,7 @@ import (
 	"github.com/terrace/terrace/internal/funcs"
 	"github.com/terrace/terrace/internal/hcp/origin"
 	"github.com/terrace/terrace/internal/module"
+	"github.com/terrace/terrace/internal/redact"
 	"github.com/terrace/terrace/internal/sandbox"
 )
 
@@ -88,9 +89,6 @@ func (w *workspace) effective() []value {
 	})
 }
 
-// credentialName matches the names that usually hold a credential.
-var credentialName = regexp.MustCompile(`(?i)(secret|secret_(access_)?key|password|token|private_key|api_key|credentials)$|^TF_TOKEN_`)
-
 // takeValues decides what becomes of each of a workspace's variables.
 func (im *importer) takeValues(w *workspace) {
 	if w.runsLocally() {
@@ -103,6 +101,9 @@ func (im *importer) takeValues(w *workspace) {
 			keep = im.takeEnv(w, &v)
 		} else {
 			keep = im.takeInput(w, &v)
+		}
+		if keep && !v.Env && v.set != nil && v.set.Priority {
+			im.note(w, kindPriority, "%s, from %s", v.Name, v.set.Name)
 		}
 		if keep {
 			w.values = append(w.values, v)
@@ -118,7 +119,7 @@ func (im *importer) takeInput(w *workspace, v *value) bool {
 		return false
 	case v.secret:
 		return true
-	case credentialName.MatchString(v.Name) && v.Value != "":
+	case redact.LooksLikeCredential(v.Name, v.Value):
 		im.note(w, kindExposed, "%s", v.Name)
 	}
 	v.parsed = cty.StringVal(v.Value)
@@ -176,7 +177,7 @@ func (im *importer) takeEnv(w *workspace, v *value) bool {
 		return true
 	}
 	// A credential that nobody marked as sensitive must not get into git. But the secret store would make an input sensitive.
-	if credentialName.MatchString(v.Name) && v.Value != "" {
+	if redact.LooksLikeCredential(v.Name, v.Value) {
 		v.secret = !strings.HasPrefix(v.Name, "TF_VAR_") && hclsyntax.ValidIdentifier(v.Name)
 		if v.secret {
 			return true

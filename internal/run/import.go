@@ -22,3 +22,23 @@ type ImportedValue struct {
 	// Varset is the variable set that should hold the secret. Without one, the deployment should.
 	Varset string `json:"varset,omitempty"`
 }
+
+// Expected is what an imported deployment's workspace has now. It may hold credentials, so it is never stored.
+type Expected struct {
+	// Inputs are Terraform variables, each as a constant in HCL. Env are environment variables.
+	Inputs map[string]string `json:"inputs,omitempty"`
+	Env    map[string]string `json:"env,omitempty"`
+	// Ignored names the variables that may have any value, or none.
+	Ignored []string `json:"ignored,omitempty"`
+	// VarFiles are the repository's own variable files that it must read. Their values win over Inputs.
+	VarFiles  []string `json:"var_files,omitempty"`
+	Workspace string   `json:"workspace"`
+	After     []string `json:"after,omitempty"`
+	// Auto has the values that approval.auto may have.
+	Auto []string `json:"auto"`
+	// Version is Terraform's version constraint; "" allows any.
+	Version string `json:"version,omitempty"`
+}
+
+// Unexpected is the summary of the error for a deployment that is not as Expected.
+const Unexpected = "The deployment differs from its workspace"

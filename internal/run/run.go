@@ -72,6 +72,9 @@ type Engine struct {
 
 // Request is what was asked for.
 type Request struct {
+	// Expected, if set, refuses the run unless its deployments have these values and settings.
+	Expected *Expected `json:"-"`
+
 	Kind        Kind          `json:"-"` // see requestJSON
 	Mode        stack.Mode    `json:"mode"`
 	Targets     []string      `json:"targets,omitempty"`

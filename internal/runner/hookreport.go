@@ -152,20 +152,15 @@ func cut(text string, most int) string {
 	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
-var (
-	colorCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;:]*m`) })
-	secretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(SECRET|TOKEN|PASSWORD|PASSPHRASE|CREDENTIALS|_KEY|_PAT)$|^TF_TOKEN_|^TF_ENCRYPTION$`)
-	})
-)
+var colorCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;:]*m`) })
 
 // hookRedactor returns a function that hides the unit's secrets in a hook's text. A script prints its environment more
-// readily than an engine does, so the variables with names like those of credentials are hidden too.
+// readily than an engine does, so the variables that look like credentials are hidden too.
 func (s *Session) hookRedactor() func(string) string {
 	hide := redact.New(s.Target.Hide.Secrets()...)
 	for name, text := range engine.Variables(s.Engine.Env) {
 		const shortest = 8 // anything shorter is a switch, such as "true"
-		if len(text) >= shortest && secretName().MatchString(name) {
+		if len(text) >= shortest && redact.LooksLikeCredential(name, text) {
 			hide.Add(text)
 		}
 	}

@@ -3,6 +3,7 @@ package secret
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -52,6 +53,17 @@ func CheckValue(name, value string) error {
 func Set(k *store.Stack, a run.Actor, names []store.SecretName, value string) error {
 	return edit(k, a, false, names, func(tx *store.Stack, n store.SecretName) error {
 		return tx.SetSecret(store.Secret{SecretName: n, Value: value, By: a.By, At: a.At})
+	})
+}
+
+// Import stores a value for an import. It replaces only one that an import has stored, and only if that differs.
+func Import(k *store.Stack, a run.Actor, n store.SecretName, value string) error {
+	all, err := k.Secrets()
+	if err != nil || slices.ContainsFunc(all, func(s store.Secret) bool { return s.SecretName == n && (!s.Imported || s.Value == value) }) {
+		return err
+	}
+	return edit(k, a, false, []store.SecretName{n}, func(tx *store.Stack, n store.SecretName) error {
+		return tx.SetSecret(store.Secret{SecretName: n, Value: value, By: a.By, At: a.At, Imported: true})
 	})
 }
 

@@ -20,6 +20,8 @@ type Secret struct {
 	Value      string    `json:"value"`
 	By         string    `json:"by"`
 	At         time.Time `json:"at"`
+	// Imported means that an import has stored it, and that no person has replaced it.
+	Imported bool `json:"imported,omitempty"`
 }
 
 func (k *Stack) secretKey(n SecretName) []any {

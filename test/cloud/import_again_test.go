@@ -76,7 +76,7 @@ func TestImportCarriesSettingsAndListsTheRest(t *testing.T) {
 		notes = append(notes, n.Kind+" "+n.Subject)
 	}
 	importSame(t, "notes", notes, []string{
-		"cli_arguments shop-dev", "dynamic_credentials shop-prd", "auto_apply net", "auto_apply shop-dev", "auto_apply shop-prd", "engine_version shop-dev",
+		"injected_variable acme", "cli_arguments shop-dev", "dynamic_credentials shop-prd", "auto_apply net", "auto_apply shop-dev", "auto_apply shop-prd", "engine_version shop-dev",
 		"local_execution laptop", "agent_pool net", "state_sharing shop-dev", "policy_set old", "run_task net", "team acme", "team net", "notification net", "module acme/uploaded/aws",
 	})
 	importSame(t, "secrets", len(r.Secrets), 0)
@@ -101,10 +101,11 @@ deployment "shop-dev" {
   workspace = "shop-dev"
   var_files = ["dev.tfvars"]
   env = {
-    AWS_REGION                = "eu-north-1"
-    TF_VAR_TFC_PROJECT_NAME   = "shop"
-    TF_VAR_TFC_WORKSPACE_NAME = "shop-dev"
-    TF_VAR_TFC_WORKSPACE_SLUG = "acme/shop-dev"
+    AWS_REGION                                  = "eu-north-1"
+    TF_VAR_TFC_CONFIGURATION_VERSION_GIT_BRANCH = "main"
+    TF_VAR_TFC_PROJECT_NAME                     = "shop"
+    TF_VAR_TFC_WORKSPACE_NAME                   = "shop-dev"
+    TF_VAR_TFC_WORKSPACE_SLUG                   = "acme/shop-dev"
   }
   approval {
     auto = "no-destroy"
@@ -115,9 +116,10 @@ deployment "shop-prd" {
   workspace = "shop-prd"
   after     = ["shop-dev"]
   env = {
-    TF_VAR_TFC_PROJECT_NAME   = "shop"
-    TF_VAR_TFC_WORKSPACE_NAME = "shop-prd"
-    TF_VAR_TFC_WORKSPACE_SLUG = "acme/shop-prd"
+    TF_VAR_TFC_CONFIGURATION_VERSION_GIT_BRANCH = "main"
+    TF_VAR_TFC_PROJECT_NAME                     = "shop"
+    TF_VAR_TFC_WORKSPACE_NAME                   = "shop-prd"
+    TF_VAR_TFC_WORKSPACE_SLUG                   = "acme/shop-prd"
   }
   approval {
     auto = "none"
@@ -284,4 +286,29 @@ func TestImportOfAWorkspaceThatWasNeverApplied(t *testing.T) {
 	importSame(t, "versions", im.run(3, "--no-plan").Workspaces[0].StateVersions, 1)
 	_, current := im.Try(http.MethodGet, "/stacks/shop-prd/states/content?deployment=shop-prd", nil)
 	importSame(t, "the current state", string(current), string(k.states[0].content))
+}
+
+func TestImportVouchesOnlyForTheSourcesValuesAndHoldsTheFirstApply(t *testing.T) {
+	testenv.Long(t)
+	im := newImporting(t)
+	repo, _ := importRepo(t, importPlainModule+`variable "size" {}`, "shop")
+	k := im.add(&hcpWorkspace{name: "shop", project: "core", repo: repo.Dir, dir: "shop", attributes: rig.Object{"auto-apply": true}, vars: []hcpVar{
+		{key: "size", value: "1"}, {key: "API_TOKEN", value: "the old token", env: true}, {key: "OLD_SECRET", value: "soon deleted", env: true},
+	}})
+	k.states = nil
+	im.run(3, "--no-plan", "--checkout", repo.Dir)
+	repo.Commit("Move to Terrace", nil)
+	im.source.change(func() {
+		k.vars = []hcpVar{{key: "size", value: "2"}, {key: "API_TOKEN", value: "the new token", env: true}}
+	})
+	importSays(t, im.run(3, "--checkout", repo.Dir).Workspaces[0].Plan.Reason, "These differ: size.")
+	if _, secrets := im.Try(http.MethodGet, "/stacks/shop/secrets", nil); strings.Contains(string(secrets), "OLD_SECRET") {
+		t.Error("a secret that the source has deleted is still there")
+	}
+
+	commit := repo.Commit("Take the new value", nil)
+	im.Call(http.MethodPatch, "/stacks/shop", rig.Object{"paused": false}, nil)
+	im.Settle(im.RunOf("shop", commit).ID, "waiting")
+	im.source.change(func() { k.vars[1].value = "the third token" })
+	importSays(t, im.run(3).Workspaces[0].Plan.Reason, "These differ: API_TOKEN.")
 }

@@ -71,6 +71,8 @@ type hcpStandIn struct {
 
 	log       []string // of every request but those that got 429
 	throttled int
+	// pageLimit, unless 0, makes every page smaller.
+	pageLimit int
 	requests  int
 
 	api, blobs *httptest.Server
@@ -162,11 +164,14 @@ func hcpMany(kind, prefix string, names []string) rig.Object {
 	return rig.Object{"data": data}
 }
 
-// hcpPage answers with one page: of 20 unless asked, and of 100 at most.
-func hcpPage(w http.ResponseWriter, r *http.Request, all, included []rig.Object) {
+// page answers with one page: of 20 unless asked, and of 100 at most.
+func (h *hcpStandIn) page(w http.ResponseWriter, r *http.Request, all, included []rig.Object) {
 	size, number := 20, 1
 	if asked, err := strconv.Atoi(r.FormValue("page[size]")); err == nil {
 		size = min(asked, 100)
+	}
+	if h.pageLimit > 0 {
+		size = min(size, h.pageLimit)
 	}
 	if asked, err := strconv.Atoi(r.FormValue("page[number]")); err == nil {
 		number = asked
@@ -293,18 +298,18 @@ func (h *hcpStandIn) routes() http.Handler {
 		if slices.Contains(strings.Split(r.FormValue("include"), ","), "project") {
 			included = h.projects()
 		}
-		hcpPage(w, r, all, included)
+		h.page(w, r, all, included)
 	})
-	get("organizations/acme/varsets", func(w http.ResponseWriter, r *http.Request) { hcpPage(w, r, h.setsOf(nil), nil) })
-	get("organizations/acme/policy-sets", func(w http.ResponseWriter, r *http.Request) { hcpPage(w, r, h.lists["policy-sets"], h.included) })
-	get("organizations/acme/{list}", func(w http.ResponseWriter, r *http.Request) { hcpPage(w, r, h.lists[r.PathValue("list")], nil) })
+	get("organizations/acme/varsets", func(w http.ResponseWriter, r *http.Request) { h.page(w, r, h.setsOf(nil), nil) })
+	get("organizations/acme/policy-sets", func(w http.ResponseWriter, r *http.Request) { h.page(w, r, h.lists["policy-sets"], h.included) })
+	get("organizations/acme/{list}", func(w http.ResponseWriter, r *http.Request) { h.page(w, r, h.lists[r.PathValue("list")], nil) })
 	get("policies/{id}/download", func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, h.policies[r.PathValue("id")]) })
 	get("team-workspaces", func(w http.ResponseWriter, r *http.Request) {
-		hcpPage(w, r, h.lists[r.FormValue("filter[workspace][id]")+"/teams"], nil)
+		h.page(w, r, h.lists[r.FormValue("filter[workspace][id]")+"/teams"], nil)
 	})
 	get("varsets/{id}/relationships/vars", func(w http.ResponseWriter, r *http.Request) {
 		i, _ := strconv.Atoi(strings.TrimPrefix(r.PathValue("id"), "varset-"))
-		hcpPage(w, r, hcpVariables(r.PathValue("id"), h.sets[i].vars), nil)
+		h.page(w, r, hcpVariables(r.PathValue("id"), h.sets[i].vars), nil)
 	})
 	get("state-versions", func(w http.ResponseWriter, r *http.Request) {
 		k := h.named(r.FormValue("filter[workspace][name]"))
@@ -316,7 +321,7 @@ func (h *hcpStandIn) routes() http.Handler {
 		for _, s := range slices.Backward(k.states) {
 			all = append(all, h.version(s))
 		}
-		hcpPage(w, r, all, nil)
+		h.page(w, r, all, nil)
 	})
 	get("configuration-versions/{id}/download", func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, h.blobs.URL+"/v1/object/"+r.PathValue("id"), http.StatusFound)
@@ -373,7 +378,7 @@ func (h *hcpStandIn) workspace(w http.ResponseWriter, r *http.Request) {
 		hcpRefuse(w, http.StatusNotFound, "not found")
 		return
 	}
-	hcpPage(w, r, all, nil)
+	h.page(w, r, all, nil)
 }
 
 // blob serves states and configuration versions. It stands for another host, which must never get the token.

@@ -155,31 +155,36 @@ func importRepo(t *testing.T, module string, folders ...string) (*rig.Repo, rig.
 
 const importPlainModule = `resource "terraform_data" "it" {}` + "\n"
 
-func TestImportOf250WorkspacesSurvivesAKill(t *testing.T) {
+func TestImportOfManyWorkspacesSurvivesAKill(t *testing.T) {
 	im := newImporting(t)
+	count, states := 250, 100
+	if !testenv.All() { // small pages keep every list longer than one
+		count, states = 25, 40
+		im.source.change(func() { im.source.pageLimit = 10 })
+	}
 	folders := []string{"app", "data", "dns", "net"}
 	repo, _ := importRepo(t, importPlainModule, folders...)
 	repo.Git("branch", "next")
-	for i := range 250 {
+	for i := range count {
 		folder := folders[i%len(folders)]
 		k := &hcpWorkspace{name: fmt.Sprintf("%s-%03d", folder, i), project: "core", repo: repo.Dir, dir: folder, vars: []hcpVar{{key: "n", value: fmt.Sprint(i)}}}
 		switch {
-		case i >= 245:
+		case i >= count-5:
 			k.repo = ""
-		case i >= 240:
+		case i >= count-10:
 			k.branch = "next"
 		}
 		k.addState("finalized", hcpStateFile(k.name, 1))
 		im.source.workspaces = append(im.source.workspaces, k)
 	}
-	// One history has two pages, an old format, versions with no content, and a new lineage whose serial starts again.
+	// One history has several pages, an old format, versions with no content, and a new lineage whose serial starts again.
 	long := im.source.workspaces[0]
 	long.states = nil
 	long.addState("finalized", []byte(`{"version": 3, "serial": 7, "lineage": "old", "modules": [{"path": ["root"], "resources": {}}]}`))
 	long.addState("discarded", nil)
 	long.addState("backing_data_permanently_deleted", nil)
-	for serial := range 100 {
-		long.addState("finalized", hcpStateFile(fmt.Sprint("lineage-", serial/90), 1+serial%90))
+	for serial := range states {
+		long.addState("finalized", hcpStateFile(fmt.Sprint("lineage-", serial/(states-10)), 1+serial%(states-10)))
 	}
 	long.addState("pending", nil)
 
@@ -208,7 +213,7 @@ func TestImportOf250WorkspacesSurvivesAKill(t *testing.T) {
 		}
 	})
 	r := im.run(3, "--no-plan")
-	importSame(t, "workspaces", len(r.Workspaces), 250)
+	importSame(t, "workspaces", len(r.Workspaces), count)
 	importSame(t, "versions of the long history that were left to copy", r.workspace(long.name).StateVersions, len(long.kept())-18)
 	importSame(t, "downloads of a version from before the kill", len(im.source.seen("GET /v1/object/"+long.states[19].id)), 1)
 	stacks := im.stacks()
@@ -226,7 +231,7 @@ func TestImportOf250WorkspacesSurvivesAKill(t *testing.T) {
 	}
 	importSame(t, "writes to the source", im.source.writes(), []string{})
 	im.source.change(func() {
-		if im.source.throttled < 50 || !broken {
+		if im.source.throttled < count/5 || !broken {
 			t.Errorf("%d requests were throttled, and a download was broken: %t", im.source.throttled, broken)
 		}
 	})

@@ -26,6 +26,7 @@ type SecretValue struct {
 type StackSecret struct {
 	SecretValue
 	Deployment string `json:"deployment,omitempty" doc:"By default, all of them."`
+	Imported   bool   `json:"imported,omitempty" doc:"For terrace hcp import: leave a secret that a person has entered."`
 }
 
 // OnSecret names a secret in a path.
@@ -47,7 +48,11 @@ func (a *api) secretRoutes() {
 			OnSecret
 			Body StackSecret
 		}) (report.Header, error) {
-			return head(), a.service.SetSecret(ctx, in.Name, store.SecretName{Name: in.Secret, Deployment: in.Body.Deployment, Env: in.Body.Env}, in.Body.Value)
+			set := a.service.SetSecret
+			if in.Body.Imported {
+				set = a.service.ImportSecret
+			}
+			return head(), set(ctx, in.Name, store.SecretName{Name: in.Secret, Deployment: in.Body.Deployment, Env: in.Body.Env}, in.Body.Value)
 		})
 	add(a, route{"DELETE /stacks/{name}/secrets/{secret}", "delete-secret", "Remove a stack's secret", http.StatusOK, a.onStack(auth.Manage)},
 		func(ctx context.Context, in *struct {

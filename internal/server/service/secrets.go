@@ -20,6 +20,8 @@ type SecretInfo struct {
 	store.SecretName
 	By string    `json:"by"`
 	At time.Time `json:"at"`
+
+	Imported bool `json:"imported,omitempty" doc:"An import has stored it, and no person has replaced it."`
 }
 
 // Secrets lists the secrets that a stack may read. With no stack, it lists those of all variable sets.
@@ -42,7 +44,7 @@ func (s *Service) Secrets(ctx context.Context, stackName string) ([]SecretInfo, 
 	var infos []SecretInfo
 	for _, secret := range all {
 		if visible(secret.SecretName) {
-			infos = append(infos, SecretInfo{secret.SecretName, secret.By, secret.At})
+			infos = append(infos, SecretInfo{secret.SecretName, secret.By, secret.At, secret.Imported})
 		}
 	}
 	return infos, err
@@ -66,18 +68,36 @@ func (s *Service) secretOwner(ctx context.Context, stackName string, n store.Sec
 
 // SetSecret stores a secret of a stack, or of a variable set. Nothing can read it back.
 func (s *Service) SetSecret(ctx context.Context, stackName string, n store.SecretName, value string) error {
-	owner, p, err := s.secretOwner(ctx, stackName, n)
-	err = cmp.Or(err, secret.CheckName(n), secret.CheckValue(n.Name, value))
+	owner, p, err := s.admitSecret(ctx, stackName, n, value)
 	if err != nil {
 		return err
 	}
+	return secret.Set(owner, actor(p), []store.SecretName{n}, value)
+}
+
+// ImportSecret is SetSecret for an import. It leaves a secret that a person has entered.
+func (s *Service) ImportSecret(ctx context.Context, stackName string, n store.SecretName, value string) error {
+	owner, p, err := s.admitSecret(ctx, stackName, n, value)
+	if err != nil {
+		return err
+	}
+	return secret.Import(owner, actor(p), n, value)
+}
+
+// admitSecret is secretOwner for a new value, which it checks.
+func (s *Service) admitSecret(ctx context.Context, stackName string, n store.SecretName, value string) (*store.Stack, *auth.Principal, error) {
+	owner, p, err := s.secretOwner(ctx, stackName, n)
+	err = cmp.Or(err, secret.CheckName(n), secret.CheckValue(n.Name, value))
+	if err != nil {
+		return nil, nil, err
+	}
 	if n.Env && sandbox.Reserved(n.Name) {
-		return runner.ReservedVariable(n.Name)
+		return nil, nil, runner.ReservedVariable(n.Name)
 	}
 	if n.Deployment != "" && !addr.ValidName(n.Deployment) {
-		return diag.Errorf("Invalid deployment name", "Give one of the stack's deployments, or none for all of them.")
+		return nil, nil, diag.Errorf("Invalid deployment name", "Give one of the stack's deployments, or none for all of them.")
 	}
-	return secret.Set(owner, actor(p), []store.SecretName{n}, value)
+	return owner, p, nil
 }
 
 // DeleteSecret removes a secret.

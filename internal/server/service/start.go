@@ -40,6 +40,8 @@ type RunOptions struct {
 	// AutoApprove is once, all, no-destroy or create-only, as for --auto-approve.
 	AutoApprove string `json:"auto_approve,omitempty"`
 	Comment     string `json:"comment,omitempty"`
+
+	Expected *run.Expected `json:"expected,omitempty" writeOnly:"true" doc:"For terrace hcp import: refuse the run unless it has these values and settings. Only an administrator may give it."`
 }
 
 func (o RunOptions) kind() run.Kind {
@@ -59,7 +61,7 @@ func (o RunOptions) request() (run.Request, error) {
 	}
 	q := run.Request{
 		Kind: o.kind(), Mode: mode, NoRefresh: o.NoRefresh, MinimalRefresh: o.MinimalRefresh, Changed: o.Changed,
-		IgnoreAfter: o.IgnoreAfter, FromFiles: o.FromFiles, Targets: o.Targets, Replace: o.Replace, Commit: o.Commit,
+		IgnoreAfter: o.IgnoreAfter, FromFiles: o.FromFiles, Targets: o.Targets, Replace: o.Replace, Commit: o.Commit, Expected: o.Expected,
 	}
 	for _, c := range o.Components {
 		q.Components = append(q.Components, addr.Component(strings.TrimPrefix(c, "component.")))
@@ -94,6 +96,11 @@ func (s *Service) starter(ctx context.Context, name string, o RunOptions) (*star
 	}
 	if !p.CanSome(auth.Plan, name) {
 		return nil, need(p, auth.Plan, k, "")
+	}
+	if o.Expected != nil { // the answer tells whether a guess at a secret is right
+		if _, err := admin(ctx); err != nil {
+			return nil, err
+		}
 	}
 	q, err := o.request()
 	return &starter{p, k, o, q}, cmp.Or(needConnected(k), err)
