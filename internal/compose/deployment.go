@@ -31,6 +31,7 @@ func (cp *Composer) Deployments(src *load.Source, named []string) ([]string, err
 // newDeployment makes one deployment's part of a run: its settings, and the blocks to plan or the units to destroy.
 func (cp *Composer) newDeployment(ctx context.Context, r *run.Run, src *load.Source, name string) (*run.Deployment, diag.List) {
 	d := &run.Deployment{Name: name, Status: run.Queued, Mode: r.Request.Mode, Scan: run.Scan{Status: run.Skipped}}
+	d.Uploaded = src.Tree.Snapshot.Workspaces[name].CLIDriven
 	if w, described := cp.opts.Workspaces[name]; described {
 		d.Workspace = &w
 	}

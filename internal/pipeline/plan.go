@@ -97,7 +97,7 @@ func (s *planning) do(ctx context.Context) error {
 	}
 	s.Plan = &planned.Saved
 	s.Plan.Snapshot, s.Plan.Upstream, s.Plan.Mocked = s.t.Basis.Snapshot, s.t.Basis.Upstream, s.t.Mocked
-	s.Plan.AltersState = s.Plan.AltersState && s.r.MayUpdateState()
+	s.Plan.AltersState = s.Plan.AltersState && s.r.MayUpdateState(s.d)
 	if s.t.Mocked {
 		s.Plan.AltersState, s.Plan.Holds = false, append(s.Plan.Holds, "it is only a sketch, and cannot be applied")
 	}

@@ -30,7 +30,7 @@ func (r *Run) byRule(d *Deployment, f Facts) (rule string, objections []string) 
 	if r.Request.Commit != "" && r.Trigger.Kind != "" {
 		objections = append(objections, "on a server, no rule approves a run of a chosen commit")
 	}
-	if r.Trigger.Kind == ByUpload {
+	if d.Uploaded {
 		objections = append(objections, "no rule approves uploaded files")
 	}
 	if f.Interrupted {

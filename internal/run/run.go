@@ -159,6 +159,9 @@ type Deployment struct {
 	LockedBy int `json:"locked_by,omitempty"`
 	// Workspace is set if a server's administrator has described the deployment as a workspace.
 	Workspace *Workspace `json:"workspace,omitempty"`
+	// Uploaded means that its files came to a CLI-driven stack, now or for its last apply. Nobody need have reviewed them:
+	// anyone who may plan can make theirs the last apply's, if they change nothing yet.
+	Uploaded bool `json:"uploaded,omitempty"`
 	// From is set in a drift run.
 	From *LastApply `json:"from,omitempty"`
 

@@ -35,6 +35,6 @@ func (r *Run) UpdatedState(d *Deployment, c addr.Component, res ApplyResult, wri
 	}
 }
 
-// MayUpdateState reports whether the run's plans with no changes may be applied, which passes no gate. That would give the
-// credentials of an apply to files that anyone who may plan can upload, so it takes an approval in advance.
-func (r *Run) MayUpdateState() bool { return r.Trigger.Kind != ByUpload || r.Trigger.AutoApprove != "" }
+// MayUpdateState reports whether a deployment's plans with no changes may be applied, which passes no gate. That would give
+// the credentials of an apply to uploaded files, so for those it takes an approval in advance.
+func (r *Run) MayUpdateState(d *Deployment) bool { return !d.Uploaded || r.Trigger.AutoApprove != "" }

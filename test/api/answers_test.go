@@ -37,7 +37,7 @@ resource "terraform_data" "web" { input = data.terraform_remote_state.net.output
 	admin.run(0, "resources web --details", "main.tf:5", "update input, output", moved[:7])
 	admin.run(0, "why terraform_data.web --stack infra.app --json", `"file": "../net/terraform.tfvars"`, `"commit": "`+moved+`"`)
 
-	viewer := admin.with("", "TERRACE_TOKEN="+account(s, "viewer", rig.Object{"role": "viewer", "stack": "infra.app"}).Token)
+	viewer := admin.with("", "TERRACE_TOKEN="+s.Account("viewer", rig.Object{"role": "viewer", "stack": "infra.app"}).Token)
 	viewer.run(0, "resources", "terraform_data.web", "!vpc")
 	viewer.run(1, "resources --stack infra.net", "No such stack")
 	viewer.run(0, "why terraform_data.web --stack infra.app", "that you may not see", "!tfvars", "!Move to zone b")

@@ -23,11 +23,11 @@ func TestWrittenFilesAreFetchedAsStateIs(t *testing.T) {
 	admin.run(0, "apply", "id.pem", "terrace files get PATH -d default", "!private")
 	admin.run(0, "show latest --json", `"path": "id.pem"`, `"delivered": false`)
 
-	viewer := admin.with("", "TERRACE_TOKEN="+account(s, "viewer", rig.Object{"role": "viewer", "stack": "keys"}).Token)
+	viewer := admin.with("", "TERRACE_TOKEN="+s.Account("viewer", rig.Object{"role": "viewer", "stack": "keys"}).Token)
 	viewer.run(1, "files list", "!id.pem")
 	viewer.run(1, "files get id.pem", "!private")
 
-	reader := admin.with("", "TERRACE_TOKEN="+account(s, "reader", rig.Object{"role": "viewer", "stack": "keys", "state": true}).Token)
+	reader := admin.with("", "TERRACE_TOKEN="+s.Account("reader", rig.Object{"role": "viewer", "stack": "keys", "state": true}).Token)
 	reader.run(0, "files list", "id.pem", "0600")
 	reader.run(0, "files get id.pem --json", `"content_base64": "cHJpdmF0ZQo="`)
 	reader.run(0, "files get id.pem --output saved")

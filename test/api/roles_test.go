@@ -179,7 +179,7 @@ func checkRoles(t *testing.T, s *rig.Server, waiting, hook string) {
 		"dev": {"role": "admin", "stack": "shop", "deployment": "dev"}, "other": {"role": "admin", "stack": "other", "state": true},
 		"reader": {"role": "viewer", "stack": "shop", "state": true},
 	} {
-		callers[name] = account(s, name, grant)
+		callers[name] = s.Account(name, grant)
 	}
 	var spare struct{ ID string }
 	s.Call(http.MethodPost, "/tokens", rig.Object{"name": "spare"}, &spare)

@@ -46,14 +46,6 @@ func shop(t *testing.T) *rig.Repo {
 	return repo
 }
 
-// account returns a client for a new service account.
-func account(s *rig.Server, name string, grant rig.Object) *rig.Client {
-	s.Call(http.MethodPost, "/service-accounts", rig.Object{"name": name, "grants": []rig.Object{grant}}, nil)
-	var made struct{ Token string }
-	s.Call(http.MethodPost, "/tokens", rig.Object{"name": "tests", "user": name}, &made)
-	return &rig.Client{T: s.T, URL: s.URL, Token: made.Token}
-}
-
 // send makes a request to any path, with a body as it is and the content type that curl -d gives.
 func send(t *testing.T, c *rig.Client, method, path, body string) (int, string) {
 	t.Helper()

@@ -396,7 +396,12 @@ func TestStacksElsewhereFollowAnApply(t *testing.T) {
 
 		w.apply(w.RunOf("net", upstream.Commit("Rename it", rig.Files{"main.tf": readsUsing(`"two"`)})).ID)
 		for stack, last := range map[string]string{"app": app, "manual": manual} {
-			w.apply(w.next(stack, last))
+			next := w.next(stack, last)
+			if stack == "manual" { // a planner could have made those files the last apply's
+				w.Settle(next, "waiting")
+				w.want(w.get("/runs/"+next), "no rule approves uploaded files")
+			}
+			w.apply(next)
 			w.want(w.get("/stacks/"+stack+"/outputs"), `"two"`)
 		}
 		after = w.Settle(w.next("after", after), "no_changes").ID

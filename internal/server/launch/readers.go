@@ -212,18 +212,7 @@ func (l *Launcher) summon(ctx context.Context, k *catalog.Stack, due []summons) 
 			p.Run.Request.Changed = false // nothing in its files need show what it depends on
 			explain(p.Run, due)
 		}
-		linked, err := l.link(ctx, b.top, b.commit, d.peers)
-		if err != nil {
-			return err
-		}
-		if linked.problem != nil {
-			d.fail(ctx, linked.problem)
-		}
-		if err := d.complete(ctx, linked, false); err != nil {
-			return err
-		}
-		dissolve(d.parts)
-		return d.store()
+		return d.storeWithLinked(ctx)
 	})
 }
 

@@ -62,7 +62,12 @@ func (b *branchHead) runNewCommit(ctx context.Context, k *catalog.Stack) error {
 	if len(d.parts) == 0 {
 		return d.store()
 	}
-	linked, err := b.link(ctx, b.top, b.commit, d.peers)
+	return d.storeWithLinked(ctx)
+}
+
+// storeWithLinked adds the stacks that are linked to the draft's, and stores all their runs.
+func (d *draft) storeWithLinked(ctx context.Context) error {
+	linked, err := d.link(ctx, d.top, d.commit, d.peers)
 	if err != nil {
 		return err
 	}
