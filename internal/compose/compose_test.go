@@ -184,3 +184,13 @@ func TestADeploymentThatWasNeverAppliedHasNoDrift(t *testing.T) {
 		t.Errorf("got status %s and %d blocks to plan", d.Status, len(d.Blocks))
 	}
 }
+
+func TestASpareFileStopsOnlyAStackThatRunsEveryDeployment(t *testing.T) {
+	cp, src := newComposer(t, map[string]string{"main.tf": `variable "size" {}`, "env_vars/prd.tfvars": "size = 1", "env_vars/old.tfvars": "size = 0", "env_vars/common.tfvars": "size = 2"})
+	for only, want := range map[string]string{"": "Is common a deployment?; Is old a deployment?", "prd": "Is common a deployment?"} {
+		cp.opts.Only = strings.Fields(only)
+		if got := summaries(cp.withoutSpareFiles(src.Unsupported([]string{"prd"}, nil))); got != want {
+			t.Errorf("only %q: got %q, want %q", only, got, want)
+		}
+	}
+}

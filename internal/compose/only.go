@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/diag"
+	"github.com/terrace/terrace/internal/format/envvars"
 	"github.com/terrace/terrace/internal/load"
 	"github.com/terrace/terrace/internal/run"
 )
@@ -17,6 +18,11 @@ func (cp *Composer) runs(deployment string) bool {
 // Listed leaves out the deployments that the stack does not run.
 func (cp *Composer) Listed(deployments []string) []string {
 	return slices.DeleteFunc(slices.Clone(deployments), func(name string) bool { return !cp.runs(name) })
+}
+
+// withoutSpareFiles drops the question whether a spare file is a deployment, if the stack's list has answered it.
+func (cp *Composer) withoutSpareFiles(diags diag.List) diag.List {
+	return slices.DeleteFunc(slices.Clone(diags), func(d diag.Diagnostic) bool { return len(cp.opts.Only) > 0 && d.Code == envvars.SpareFile })
 }
 
 // NotListed is the error for a deployment that is not among the only ones that a stack runs.

@@ -34,7 +34,7 @@ func (cp *Composer) Run(ctx context.Context, src *load.Source, names []string, q
 		ID: newRunID(), Salt: rand.Text(), By: cp.opts.By, Created: run.Now(), Request: q,
 		Snapshot: src.Manifest, Source: snap.Undelivered(nil).ID(), Commit: snap.Commit, Dir: snap.Dir, Selectors: Selectors(cp.opts.Env),
 	}
-	diags := slices.Concat(src.Warnings, cp.guard.Unsupported(src, names, q.Mode == stack.Destroy))
+	diags := slices.Concat(src.Warnings, cp.withoutSpareFiles(cp.guard.Unsupported(src, names, q.Mode == stack.Destroy)))
 	diags = append(diags, src.CheckNotExcluded(q.Command(q.Mode))...)
 	if err := diags.Err(); err != nil {
 		return nil, err

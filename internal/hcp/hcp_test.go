@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/hcp/origin"
 	"github.com/terrace/terrace/internal/server/service"
 	"github.com/terrace/terrace/internal/store"
@@ -241,4 +242,22 @@ func TestANameThatDiffersOnlyInCaseFailsAlone(t *testing.T) {
 	}
 	layOut(all, nil, "acme", "")
 	same(t, "failures", []bool{all[0].failed(), all[1].failed(), all[2].failed()}, []bool{false, false, true})
+}
+
+func TestTheDefaultBranchIsOneStackWhetherOrNotItIsNamed(t *testing.T) {
+	repo := t.TempDir()
+	for _, command := range []string{"init --initial-branch=trunk", "-c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit --allow-empty -m Start"} {
+		if _, err := git.Run(t.Context(), repo, strings.Fields(command)...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var all []*workspace
+	for _, branch := range []string{"", "trunk", "next"} {
+		w := newWorkspace("on-"+branch, nil)
+		w.VCSRepo = &tfe.VCSRepo{RepositoryHTTPURL: repo, Branch: branch}
+		all = append(all, w)
+	}
+	findDefaultBranches(t.Context(), all)
+	layOut(all, nil, "acme", "")
+	same(t, "in the first one's stack", []bool{all[1].stack == all[0].stack, all[2].stack == all[0].stack}, []bool{true, false})
 }

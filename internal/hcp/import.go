@@ -50,6 +50,9 @@ type workspace struct {
 	// selected means that this import is asked for it, and imported that an earlier one has made its deployment.
 	selected, imported bool
 
+	// defaultBranch is that of its repository, if git was asked for it.
+	defaultBranch string
+
 	details *origin.Details
 	values  []value
 	// varFiles are the files that its TF_CLI_ARGS name.
@@ -161,6 +164,7 @@ func (im *importer) read(ctx context.Context) (err error) {
 	if err := selectWorkspaces(all, im.Projects, im.Workspaces); err != nil {
 		return err
 	}
+	findDefaultBranches(ctx, all)
 	im.layout, im.foreign = layOut(all, existing, im.from.Organization, im.Prefix)
 	im.stacks = needed(im.layout)
 	var members []*workspace

@@ -77,11 +77,11 @@ func placeOf(w *workspace) place {
 	return p
 }
 
-// lastDefaultBranch returns the name that the default branch had at the workspace's last commit, if that is known.
+// lastDefaultBranch returns the name that the default branch had at the workspace's last commit, or else what git has said.
 func (w *workspace) lastDefaultBranch() string {
 	cv := w.CurrentConfigurationVersion
 	if cv == nil || cv.IngressAttributes == nil || !cv.IngressAttributes.OnDefaultBranch {
-		return ""
+		return w.defaultBranch
 	}
 	return cv.IngressAttributes.Branch
 }

@@ -226,6 +226,9 @@ func (c *classifier) unlisted(name string) []string {
 	return slices.DeleteFunc(slices.Clone(c.Files[name]), func(file string) bool { return len(c.listers(file)) > 0 })
 }
 
+// SpareFile is the code of the error for a file that is named like an example or a spare copy, and that no deployment reads.
+const SpareFile diag.Code = "spare variable file"
+
 func (c *classifier) ambiguous(name, file, why string) diag.Diagnostic {
 	confirm := fmt.Sprintf("If it is one, add to %s: deployment %q {}", config.FileName, name)
 	if !addr.ValidName(name) {
@@ -238,10 +241,14 @@ func (c *classifier) ambiguous(name, file, why string) diag.Diagnostic {
 	} else if len(others) > 0 {
 		user, files = others[0], append(files, c.Files[others[0]]...)
 	}
-	return diag.Errorf("Is "+name+" a deployment?",
+	problem := diag.Errorf("Is "+name+" a deployment?",
 		"%s As a deployment, it would get a whole copy of the stack.\n%s\n"+
 			"If it holds values for others, list it in the block of each. Later files win: deployment %q { var_files = [%s] }\n"+
 			"If nothing needs it, move it out of %s.", why, confirm, user, quoted(files), Dir).At(diag.Pos{File: file})
+	if hasWord(name, spareWord) {
+		return problem.WithCode(SpareFile)
+	}
+	return problem
 }
 
 // missingShared warns about each deployment that has no var_files, while other deployments list a file whose name suggests

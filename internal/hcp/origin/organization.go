@@ -79,6 +79,12 @@ func (c *Client) ReadOrganization(ctx context.Context) (*Organization, error) {
 	o.Teams = optional[tfe.Team](ctx, r, "teams", c.ofOrganization("teams"), nil)
 	o.Stacks = optional[tfe.Stack](ctx, r, "Stacks", c.ofOrganization("stacks"), nil)
 	o.Hidden = r.hidden
+	for _, w := range o.Workspaces { // runs get the project's name, so it must not depend on the include
+		i := slices.IndexFunc(o.Projects, func(p *tfe.Project) bool { return w.Project != nil && p.ID == w.Project.ID })
+		if i >= 0 && w.Project.Name == "" {
+			w.Project = o.Projects[i]
+		}
+	}
 	slices.SortFunc(o.Workspaces, func(a, b *tfe.Workspace) int { return strings.Compare(a.Name, b.Name) })
 	return o, r.err
 }
