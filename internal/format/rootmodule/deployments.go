@@ -33,8 +33,8 @@ func findDeployments(tree *source.Tree, cfg *config.Config, root *module.Syntax)
 		}
 	}
 	sorted := envvars.Folder{Tree: tree, Config: cfg, Files: found}.Sort()
-	if served := tree.Snapshot.Workspaces; len(served) == 1 && served[defaultName].CLIDriven && len(cfg.Names())+len(found[defaultName]) == 0 {
-		// The stock CLI's one workspace. As for the bare engine, a file in env_vars counts only if -var-file names it.
+	if served := tree.Snapshot.Workspaces; len(served) == 1 && served[defaultName].CLIDriven && len(cfg.Names()) == 0 {
+		// The stock CLI's one workspace. As for the bare engine, another file in env_vars counts only if -var-file names it.
 		sorted = envvars.Sorting{Deployments: []string{defaultName}}
 	}
 	names, diags := cfg.Order(sorted.Deployments)

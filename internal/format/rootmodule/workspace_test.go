@@ -9,12 +9,12 @@ import (
 	"github.com/terrace/terrace/internal/stack"
 )
 
-func TestOneCLIDrivenWorkspaceHasNoFileInEnvVars(t *testing.T) {
-	tree := source.FromMap(".", map[string]string{"main.tf": "# Empty.\n", "env_vars/prd.tfvars": "", "env_vars/common.tfvars": ""})
+func TestOneCLIDrivenWorkspaceHasOnlyItsOwnFileInEnvVars(t *testing.T) {
+	tree := source.FromMap(".", map[string]string{"main.tf": "# Empty.\n", "env_vars/prd.tfvars": "", "env_vars/default.tfvars": ""})
 	tree.Snapshot.Workspaces = map[string]source.Workspace{"default": {Name: "web", CLIDriven: true}}
 	cfg, _ := config.Read(tree)
 	s, diags := Read(tree, cfg)
-	if d := s.Deployment("default"); len(diags) > 0 || len(s.Deployments) != 1 || d == nil || len(d.VarFiles)+len(d.PlanProblems) > 0 {
+	if d := s.Deployment("default"); len(diags) > 0 || len(s.Deployments) != 1 || d == nil || len(d.VarFiles) != 1 || len(d.PlanProblems) > 0 {
 		t.Errorf("got %v and %v", s.DeploymentNames(), diags)
 	}
 }
