@@ -41,7 +41,7 @@ func defaultBranch(ctx context.Context, repo string) string {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	out, err := git.Run(ctx, os.TempDir(), "ls-remote", "--symref", "--", repo, "HEAD")
-	rest, found := strings.CutPrefix(string(out), "ref: refs/heads/")
+	rest, found := strings.CutPrefix(out, "ref: refs/heads/")
 	if err != nil || !found {
 		return ""
 	}

@@ -146,11 +146,14 @@ func (a *starter) compose(ctx context.Context, p *pipeline.Pipeline, src *load.S
 		return nil, false, err
 	}
 	for _, d := range r.Deployments {
-		rec, err := a.stack.Store.Deployment(d.Name) // what the last apply asked for counts too
+		rec, err := a.stack.Store.Deployment(d.Name)
 		if err != nil {
 			return nil, false, err
 		}
-		needsAnother := max(d.Needed(), rec.Quorum.Required) > 1 || d.Approval.ExcludeAuthor || rec.Quorum.ExcludeAuthor
+		needsAnother := d.Needed() > 1 || d.Approval.ExcludeAuthor
+		if d.Uploaded { // the gate also asks for the last apply's approvers, and the stock CLI would wait for them
+			needsAnother = needsAnother || rec.Quorum.Required > 1 || rec.Quorum.ExcludeAuthor
+		}
 		if a.options.AutoApprove != "" && needsAnother {
 			return nil, false, auth.Refuse(auth.ErrForbidden, d.Name+" cannot be approved in advance", "It needs another person's approval. Start the run without the auto-approve option.")
 		}
