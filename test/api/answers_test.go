@@ -7,9 +7,12 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/test/rig"
+
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 func TestResourcesAndWhyAgainstAServer(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s, repo := rig.NewServer(t, rig.Options{}), rig.NewRepo(t)
 	first := repo.Commit("Add the stacks", rig.Files{

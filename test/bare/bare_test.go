@@ -31,6 +31,9 @@ func TestSameAsTheBareEngine(t *testing.T) {
 				continue
 			}
 			t.Run(engine+"/"+strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
+				if strings.HasSuffix(file, "-long.txtar") {
+					testenv.Long(t)
+				}
 				t.Parallel()
 				play(t, engine, module)
 			})
