@@ -6,9 +6,8 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/terrace/terrace/test/rig"
-
 	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/test/rig"
 )
 
 func TestResourcesAndWhyAgainstAServer(t *testing.T) {
